@@ -1,0 +1,1 @@
+"""Dagster assets, checks and automation: they call the library and report."""

@@ -1,0 +1,1 @@
+"""Dagster resources that hand plain library objects to the assets."""

@@ -1,0 +1,1 @@
+"""Decoding, measuring and fingerprinting."""

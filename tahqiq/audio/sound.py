@@ -1,0 +1,19 @@
+"""What decoding a clip shows about it."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Sound:
+    samples: int
+    """Decoded samples in one channel, never a header's figure."""
+    sample_rate: int
+    channels: int
+    level_db: float
+    """Root mean square of the mono sound, in dB below full scale."""
+    is_phase_inverted: bool = False
+    fingerprint: bytes = b""
+
+    @property
+    def seconds(self) -> float:
+        return self.samples / self.sample_rate

@@ -1,0 +1,65 @@
+"""What all sections of the config share."""
+
+import difflib
+import re
+from typing import Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    StringConstraints,
+    ValidationInfo,
+    model_validator,
+)
+
+from tahqiq.store.locations import resolve
+
+
+def _from_config_folder(location: str, info: ValidationInfo) -> str:
+    return resolve(location, (info.context or {}).get("folder"))
+
+
+def _safe_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w-]{0,99}", name):
+        raise ValueError(f"{name!r} must be at most 100 letters, digits, '_' and '-'")
+    return name
+
+
+Location = Annotated[str, StringConstraints(min_length=1), AfterValidator(_from_config_folder)]
+"""A path or URL. A relative path starts at the config file."""
+
+Name = Annotated[str, AfterValidator(_safe_name)]
+"""Becomes a folder's name, and part of ids and partition keys."""
+
+AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
+"""Lets a choice among fixed words be typed in any letter case."""
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        unknown = [str(key) for key in given if key not in cls.model_fields]
+        if unknown:
+            raise ValueError("; ".join(map(cls._suggestion, unknown)))
+        # A key with nothing after it, as left by commenting out its lines, means the default.
+        return {key: value for key, value in given.items() if value is not None}
+
+    @classmethod
+    def _suggestion(cls, key: str) -> str:
+        close = difflib.get_close_matches(key.lower(), cls.model_fields, n=1)
+        hint = f"did you mean {close[0]!r}?" if close else f"use {', '.join(cls.model_fields)}"
+        return f"unknown key {key!r}: {hint}"
+
+
+class SourceSection(Section):
+    name: Name
+    path: Location

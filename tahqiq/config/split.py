@@ -1,0 +1,20 @@
+"""How kept items are divided."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from tahqiq.config.recitations import Sura
+from tahqiq.config.section import AnyCase, Location, Section
+
+
+class SplitConfig(Section):
+    valid_fraction: float = Field(default=0.005, ge=0, le=1)
+    test_fraction: float = Field(default=0, ge=0, le=1)
+    """For the datasets that have no reciters: sample tars, releases and multi-view shards."""
+    test_reciters: tuple[str, ...] = ()
+    warsh_test_surahs: tuple[Sura, ...] = ()
+    max_hours_per_reciter: float | None = Field(default=None, gt=0)
+    by: Annotated[Literal["clip", "speaker", "text"], AnyCase] = "clip"
+    exclude: tuple[Location, ...] = ()
+    seed: int = 0

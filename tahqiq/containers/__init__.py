@@ -1,0 +1,1 @@
+"""Reading items in place from tars and Parquet files."""

@@ -1,0 +1,1 @@
+"""The C-Space transform and its stored tensors."""

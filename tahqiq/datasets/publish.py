@@ -1,0 +1,144 @@
+"""Writing a dataset so that a reader sees the old one or the new one, and never a part."""
+
+import hashlib
+import json
+import shutil
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tahqiq.config import Config
+from tahqiq.datasets.draft import Builder, Check, Gathered, Line
+from tahqiq.datasets.published import CARD, LISTS, REJECTED, Card, Dataset, dataset_folder
+from tahqiq.digests import digest_of
+from tahqiq.items import Split
+from tahqiq.store import join
+
+_encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    check: str
+    problems: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Publication:
+    dataset: Dataset
+    verdicts: tuple[Verdict, ...]
+
+    @property
+    def is_published(self) -> bool:
+        return not any(verdict.problems for verdict in self.verdicts)
+
+
+def _unaccounted(dataset: Dataset, gathered: Gathered[Any]) -> list[str]:
+    listed = Counter(row["id"] for name in LISTS for row in dataset.rows(name))
+    problems = [
+        f"{id_} is listed {count} times. Give each item an id of its own."
+        for id_, count in listed.items()
+        if count > 1
+    ]
+    found = dataset.card.counts["found"]
+    if listed.total() != found:
+        problems.append(f"{found} items were found, but {listed.total()} are listed.")
+    return problems
+
+
+NOTHING_VANISHES: Check[Any] = Check(
+    name="nothing_vanishes",
+    description="Each item found is in exactly one of train, valid, test and rejected.",
+    problems=_unaccounted,
+)
+
+
+def publish(
+    builder: Builder[Any], gathered: Gathered[Any], found: int, missing: Sequence[str] = ()
+) -> Publication:
+    """Writes a version, checks its files, and publishes it only if every check passes."""
+    draft = builder.build(gathered)
+    tally = _Tally()
+    files = _sorted_lists(tally.counting(draft.lines))
+    files |= {name: [data] for name, data in draft.files().items()}
+    card = Card(
+        name=gathered.name,
+        kind=builder.kind,
+        version="",
+        settings=dataset_settings(gathered.config, gathered.name),
+        models=sorted(set(draft.models)),
+        counts={"found": found, **{name: len(files[f"{name}.jsonl"]) for name in LISTS}},
+        hours=_hours(sum(tally.milliseconds.values(), Counter())),
+        speaker_hours={name: _hours(spent) for name, spent in sorted(tally.milliseconds.items())},
+        rejections=dict(sorted(tally.reasons.items())),
+        missing_partitions=sorted(missing),
+        warnings=list(draft.warnings),
+        files={name: _sha256(chunks) for name, chunks in sorted(files.items())},
+    )
+    card.version = digest_of(card)[:16]
+    dataset = Dataset(gathered.store, dataset_folder(gathered.config.output, card.name), card)
+    while files:
+        name, chunks = files.popitem()
+        with dataset.store.create(dataset.location(name)) as stream:
+            stream.writelines(chunks)
+    checks = (NOTHING_VANISHES, *builder.checks)
+    verdicts = tuple(Verdict(c.name, tuple(c.problems(dataset, gathered))) for c in checks)
+    publication = Publication(dataset, verdicts)
+    if publication.is_published:
+        _point_at(dataset)
+    return publication
+
+
+def dataset_settings(config: Config, name: str) -> dict[str, Any]:
+    """The settings that bear on a dataset's rows."""
+    shared = config.model_dump(mode="json", include={"listen", "clips", "text", "labels", "split"})
+    return {"sources": [s.model_dump(mode="json") for s in config.datasets[name]], **shared}
+
+
+def _point_at(dataset: Dataset) -> None:
+    store = dataset.store
+    card = (dataset.card.model_dump_json(indent=2) + "\n").encode()
+    store.write(dataset.location(CARD), card)
+    store.write(join(dataset.folder, CARD), card)
+    for name in dataset.card.files:
+        with (
+            store.open(dataset.location(name)) as original,
+            store.create(join(dataset.folder, name)) as copy,
+        ):
+            shutil.copyfileobj(original, copy)
+
+
+class _Tally:
+    def __init__(self) -> None:
+        # Whole numbers, so that the sum does not depend on the order of the rows.
+        self.milliseconds: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self.reasons: Counter[str] = Counter()
+
+    def counting(self, lines: Iterable[Line]) -> Iterator[Line]:
+        for line in lines:
+            if line.split is None:
+                self.reasons[line.fields["reason"]] += 1
+            elif "duration" in line.fields:
+                speaker = line.fields.get("reciter") or line.fields["source"]
+                self.milliseconds[speaker][line.split] += round(line.fields["duration"] * 1000)
+            yield line
+
+
+def _hours(milliseconds: Counter[str]) -> dict[str, float]:
+    return {split: round(milliseconds[split] / 3_600_000, 6) for split in Split}
+
+
+def _sorted_lists(lines: Iterable[Line]) -> dict[str, list[bytes]]:
+    lists: dict[str, list[tuple[str, bytes]]] = {name: [] for name in LISTS}
+    for line in lines:
+        encoded = (_encode(line.fields) + "\n").encode()
+        lists[line.split or REJECTED].append((line.fields["id"], encoded))
+    return {f"{name}.jsonl": [data for _, data in sorted(rows)] for name, rows in lists.items()}
+
+
+def _sha256(chunks: Iterable[bytes]) -> str:
+    digest = hashlib.sha256()
+    for chunk in chunks:
+        digest.update(chunk)
+    return digest.hexdigest()

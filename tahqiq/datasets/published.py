@@ -1,0 +1,111 @@
+"""Opening a published dataset."""
+
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from tahqiq.errors import BadInputError
+from tahqiq.items import Blob, Split
+from tahqiq.store import Store, join, name_of, parent_of, resolve
+
+FORMAT_VERSION = 1
+CARD = "dataset.json"
+REJECTED = "rejected"
+LISTS = (*Split, REJECTED)
+
+Row = dict[str, Any]
+
+
+class Card(BaseModel):
+    """`dataset.json`."""
+
+    format_version: int = FORMAT_VERSION
+    name: str
+    kind: str
+    """`recitation`, `sample_tars`, `release` or `multiview`."""
+    version: str
+    """The folder under `versions/` that holds the files."""
+    settings: dict[str, Any]
+    models: list[str]
+    counts: dict[str, int]
+    """Rows in each of the four lists, and `found`."""
+    hours: dict[str, float]
+    """By split, for speech."""
+    speaker_hours: dict[str, dict[str, float]]
+    """By reciter (or by source, for clips that have none), then by split."""
+    rejections: dict[str, int]
+    missing_partitions: list[str]
+    warnings: list[str]
+    files: dict[str, str]
+    """Each file's SHA-256."""
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """One version of a dataset. It never changes, whatever is published later."""
+
+    store: Store
+    folder: str
+    """`OUTPUT/manifests/DATASET`."""
+    card: Card
+
+    @classmethod
+    def open(cls, path: str | os.PathLike[str], store: Store | None = None) -> "Dataset":
+        """`path` is a dataset's folder, a folder under its `versions/`, or a file in either."""
+        store = store or Store()
+        location = resolve(path)
+        if location.endswith((".json", ".jsonl")):
+            location = parent_of(location)
+        try:
+            card = Card.model_validate_json(store.read(join(location, CARD)))
+        except (FileNotFoundError, NotADirectoryError) as error:
+            raise BadInputError(
+                f"{location} has no {CARD}. Give the folder OUTPUT/manifests/DATASET of a run."
+            ) from error
+        except ValidationError as error:
+            raise BadInputError(f"{location}/{CARD} is damaged. Run Tahqiq again.") from error
+        if card.format_version > FORMAT_VERSION:
+            raise BadInputError(f"{location} was written by a newer Tahqiq. Upgrade to read it.")
+        is_version = name_of(location) == card.version
+        return cls(store, parent_of(parent_of(location)) if is_version else location, card)
+
+    @property
+    def output(self) -> str:
+        return parent_of(parent_of(self.folder))
+
+    @property
+    def is_speech(self) -> bool:
+        return self.card.kind in ("recitation", "sample_tars")
+
+    def location(self, name: str) -> str:
+        return join(self.folder, "versions", self.card.version, name)
+
+    def rows(self, name: str) -> Iterator[Row]:
+        """The rows of `train`, `valid`, `test` or `rejected`, sorted by id."""
+        if name not in LISTS:
+            raise ValueError(f"{name!r} is not one of {', '.join(LISTS)}")
+        with self.store.open(self.location(f"{name}.jsonl")) as stream:
+            yield from map(json.loads, stream)
+
+
+def open_split(
+    path: str | os.PathLike[str], split: str | None = None, store: Store | None = None
+) -> tuple[Dataset, Split]:
+    """What a loader is given: `.../train.jsonl`, or a dataset and a split (train by default)."""
+    name = name_of(resolve(path))
+    wanted = split or (name.removesuffix(".jsonl") if name.endswith(".jsonl") else Split.TRAIN)
+    if wanted not in tuple(Split):
+        raise BadInputError(f"{wanted!r} is no split. Use train, valid or test.")
+    return Dataset.open(path, store), Split(wanted)
+
+
+def dataset_folder(output: str, name: str) -> str:
+    return join(output, "manifests", name)
+
+
+def blob_of(row: Row) -> Blob:
+    return Blob(row["path"], row["member"], row.get("offset"), row.get("size"))

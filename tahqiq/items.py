@@ -1,0 +1,76 @@
+"""What every kind of input has in common: an id, a place, and perhaps a reason to be left out."""
+
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import Self
+
+
+class Split(StrEnum):
+    TRAIN = "train"
+    VALID = "valid"
+    TEST = "test"
+
+
+class Reason(StrEnum):
+    """Why an item is in `rejected.jsonl`."""
+
+    BENCHMARK = "benchmark"
+    CHECKSUM = "checksum"
+    DAMAGED = "damaged"
+    DUPLICATE = "duplicate"
+    DURATION = "duration"
+    EXCLUDED = "excluded"
+    FORMULA_ONLY = "formula_only"
+    INCOMPLETE = "incomplete"
+    NO_LABEL = "no_label"
+    OVER_CAP = "over_cap"
+    REVIEW = "review"
+    SILENT = "silent"
+    TOO_FAST = "too_fast"
+    TOO_LARGE = "too_large"
+    UNRECOGNIZED = "unrecognized"
+    WRONG_LABEL = "wrong_label"
+
+
+@dataclass(frozen=True, slots=True)
+class Rejection:
+    reason: Reason
+    detail: str
+    """A sentence that says what is wrong and what to do."""
+
+
+@dataclass(frozen=True, slots=True)
+class Blob:
+    """Where an item's bytes lie: a file, a tar member or a Parquet row."""
+
+    path: str
+    """Absolute, or a URL."""
+    member: str | None = None
+    """The name inside a tar, or `row/N` inside a Parquet file."""
+    offset: int | None = None
+    """Where a tar member's bytes start in the uncompressed tar."""
+    size: int | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Item:
+    """One input. It passes through every stage, rejected or not, so that nothing vanishes."""
+
+    id: str
+    source: str
+    blob: Blob
+    sha256: str | None = None
+    flags: tuple[str, ...] = ()
+    rejection: Rejection | None = None
+
+    @property
+    def seconds(self) -> float:
+        """How long it plays, where that is known."""
+        return 0.0
+
+    def rejected(self, reason: Reason, detail: str) -> Self:
+        """A rejected copy. The first rejection stands, as it is nearest to the cause."""
+        return self if self.rejection else replace(self, rejection=Rejection(reason, detail))
+
+    def flagged(self, *flags: str) -> Self:
+        return replace(self, flags=tuple(sorted({*self.flags, *flags}))) if flags else self

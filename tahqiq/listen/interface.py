@@ -1,0 +1,57 @@
+"""The two kinds of evidence that a speech model can give."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+from numpy.typing import NDArray
+
+SAMPLE_RATE = 16_000
+
+Wave = NDArray[np.float32]
+"""Mono, at `SAMPLE_RATE`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    """How likely is each of these texts, given this sound?"""
+
+    wave: Wave
+    """At most the scorer's `window_seconds` long."""
+    texts: tuple[str, ...]
+    """Arabic in modern spelling, without diacritics, with one space between words."""
+
+
+@dataclass(frozen=True, slots=True)
+class TextScore:
+    """Log-probabilities of one text, word by word, so that any prefix of it can be judged too."""
+
+    words: tuple[float, ...]
+    """For each word, the sum over its tokens. A text too long for the model stops short."""
+    tokens: tuple[int, ...]
+    """How many tokens each word has."""
+    ends: tuple[float, ...]
+    """For each word, that the speech ends after it."""
+
+
+@runtime_checkable
+class Listener(Protocol):
+    """A result depends on its own clip alone, never on the others in the call."""
+
+    @property
+    def identity(self) -> str:
+        """The model, revision, device and precision. Results are cached under it."""
+
+    def transcribe(self, waves: Sequence[Wave], language: str | None) -> list[str]:
+        """What is said in each clip, of any length. A `language` of None is detected."""
+
+
+@runtime_checkable
+class Scorer(Listener, Protocol):
+    """A listener that gives token probabilities, and so can weigh known texts in one pass."""
+
+    @property
+    def window_seconds(self) -> float: ...
+
+    def score(self, queries: Sequence[Query]) -> list[tuple[TextScore, ...]]: ...

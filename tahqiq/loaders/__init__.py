@@ -1,0 +1,39 @@
+"""Datasets for training. Each is imported when first named, as some need torch."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tahqiq.loaders.clips import ClipDataset, DurationBatchSampler, collate_clips
+    from tahqiq.loaders.cspace import CSpaceDataset, collate_variable_length
+    from tahqiq.loaders.multiview import MultiViewDataset
+    from tahqiq.loaders.release import Release
+    from tahqiq.loaders.sample_tars import SampleTars
+
+__all__ = [
+    "CSpaceDataset",
+    "ClipDataset",
+    "DurationBatchSampler",
+    "MultiViewDataset",
+    "Release",
+    "SampleTars",
+    "collate_clips",
+    "collate_variable_length",
+]
+
+_MODULES = {
+    "CSpaceDataset": "cspace",
+    "ClipDataset": "clips",
+    "DurationBatchSampler": "clips",
+    "MultiViewDataset": "multiview",
+    "Release": "release",
+    "SampleTars": "sample_tars",
+    "collate_clips": "clips",
+    "collate_variable_length": "cspace",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

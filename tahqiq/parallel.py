@@ -1,0 +1,37 @@
+"""Running work on several threads, in order and in bounded memory."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from typing import TypeVar
+
+In = TypeVar("In")
+Out = TypeVar("Out")
+
+
+def core_count() -> int:
+    """The cores that this process may use, which in a container is not all of them."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def map_ahead(
+    pool: Executor, function: Callable[[In], Out], inputs: Iterable[In], ahead: int
+) -> Iterator[Out]:
+    """Like `pool.map`, but never more than `ahead` inputs in front of the reader."""
+    pending: deque[Future[Out]] = deque()
+    try:
+        for value in inputs:
+            pending.append(pool.submit(function, value))
+            if len(pending) > ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+def map_threads(function: Callable[[In], Out], inputs: Iterable[In], threads: int) -> Iterator[Out]:
+    with ThreadPoolExecutor(threads) as pool:
+        yield from map_ahead(pool, function, inputs, 2 * threads)

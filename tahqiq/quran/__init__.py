@@ -1,0 +1,1 @@
+"""The Quran's text in Hafs and Warsh, in both numberings."""

@@ -1,0 +1,1 @@
+"""A page on which to look at a dataset and listen to it."""

@@ -1,0 +1,59 @@
+"""What each kind of source must offer."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Generic, TypeVar
+
+from tahqiq.config.section import SourceSection
+from tahqiq.items import Item
+from tahqiq.stage import Result, Work
+from tahqiq.store import Entry, Store
+
+Settings = TypeVar("Settings", bound=SourceSection)
+Found = TypeVar("Found", bound=Item)
+
+_LITTER = {".ds_store", "thumbs.db", "desktop.ini", "__macosx"}
+
+
+class Source(ABC, Generic[Settings, Found]):
+    """Finds a source's partitions and their items.
+
+    An instance serves one run, and may remember what it has listed or parsed. `names` and
+    `files` are called for every partition even when nothing changed, so they must be cheap.
+    """
+
+    def __init__(self, settings: Settings, store: Store) -> None:
+        self.settings = settings
+        self.store = store
+
+    @classmethod
+    @abstractmethod
+    def recognizes(cls, store: Store, path: str) -> bool:
+        """Whether `path`, a folder or a file, looks like a source of this kind."""
+
+    @abstractmethod
+    def names(self) -> list[str]:
+        """The partitions, in natural order.
+
+        A damaged index file is no reason to raise: give it a partition, and fail that in `verify`.
+        """
+
+    @abstractmethod
+    def files(self, name: str) -> list[Entry]:
+        """Every file whose change makes the partition stale, in a stable order."""
+
+    @abstractmethod
+    def verify(self, work: Work, files: Sequence[Entry]) -> Result[Found]:
+        """The partition's items, hashed and checked, with ids that are unique in the source."""
+
+
+def is_litter(name: str) -> bool:
+    """Whether a file or member is one that an operating system leaves behind."""
+    return any(part.startswith("._") or part.lower() in _LITTER for part in name.split("/"))
+
+
+def natural_order(name: str) -> tuple[list[str | int], str]:
+    """A sort key that puts 2 before 10."""
+    parts = re.split(r"([0-9]{1,30})", name)
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], name

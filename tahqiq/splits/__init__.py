@@ -1,0 +1,1 @@
+"""Which split each item joins, and the proof that none leaks."""

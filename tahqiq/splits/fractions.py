@@ -1,0 +1,12 @@
+"""The split of a group of items, by a seeded hash of its name."""
+
+from tahqiq.digests import seeded_fraction
+from tahqiq.items import Split
+
+
+def split_of(group: str, *, seed: int, valid_fraction: float, test_fraction: float = 0) -> Split:
+    """Valid and test fill from opposite ends, so changing one fraction leaves the other split."""
+    position = seeded_fraction(seed, "split", group)
+    if position >= 1 - test_fraction:
+        return Split.TEST
+    return Split.VALID if position < valid_fraction else Split.TRAIN

@@ -1,0 +1,67 @@
+"""What a stage is: a function from one table of a partition to the next."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+from tahqiq.config import Config
+from tahqiq.listen.interface import Listener
+from tahqiq.partitions import Partition
+from tahqiq.progress import Progress
+from tahqiq.store import Store, join
+
+In = TypeVar("In")
+Out = TypeVar("Out")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Work:
+    """All that a stage may use."""
+
+    config: Config
+    store: Store
+    partition: Partition
+    listener: Callable[[], Listener]
+    """Call it only when there is something to listen to."""
+    progress: Progress = field(default_factory=Progress)
+    rehash: bool = False
+    """Whether to read every byte again, even of files that seem unchanged."""
+
+    @property
+    def folder(self) -> str:
+        """Where this partition's tables lie."""
+        return stage_folder(self.config, self.partition)
+
+
+def stage_folder(config: Config, partition: Partition) -> str:
+    return join(config.output, "stages", partition.key)
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    """A finding about a whole partition, for people to read. No code depends on one."""
+
+    title: str
+    text: str
+    is_warning: bool = False
+
+
+@dataclass(frozen=True)
+class Result(Generic[Out]):
+    rows: Sequence[Out]
+    notes: Sequence[Note] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stage(Generic[In, Out]):
+    name: str
+    description: str
+    record: type[Out]
+    """The dataclass of a row, which is also the table's schema."""
+    run: Callable[[Work, Sequence[In]], Result[Out]]
+    """Returns every item that it is given. Raises `BadInputError` to fail the partition."""
+    settings: Callable[[Work], object] = lambda work: None
+    """Everything but the rows that bears on the result. It must be cheap, and load no model."""
+    version: int = 1
+    """Raised when the same input comes to give another result."""
+    listens: bool = False

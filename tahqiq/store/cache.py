@@ -1,0 +1,48 @@
+"""Results keyed on content, so that no clip is decoded or listened to twice."""
+
+from collections.abc import Sequence
+from typing import Generic, TypeVar
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+from tahqiq.parallel import map_threads
+from tahqiq.store.locations import is_url, join
+from tahqiq.store.store import Store
+
+FORMAT_VERSION = 1
+_REQUESTS_AT_ONCE = 16
+_JSON = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64", ser_json_inf_nan="constants")
+
+Value = TypeVar("Value")
+
+
+class Cache(Generic[Value]):
+    """One small file for each result, at `OUTPUT/cache/vN/NAME/`.
+
+    So a result is safe the moment it is made, a look-up costs the same however large the cache
+    is, and runs that share it need no lock, in a folder or a bucket.
+    """
+
+    def __init__(self, store: Store, output: str, name: str, record: type[Value]) -> None:
+        self._store = store
+        self._folder = join(output, "cache", f"v{FORMAT_VERSION}", name)
+        # Wrapped, since pydantic takes no settings for a bare dataclass.
+        self._adapter: TypeAdapter[tuple[Value]] = TypeAdapter(tuple[record], config=_JSON)  # type: ignore[valid-type]
+
+    def get(self, key: str) -> Value | None:
+        """`key` is a hex digest of the content and of every setting that bears on the result."""
+        try:
+            return self._adapter.validate_json(self._store.read(self._location(key)))[0]
+        except (FileNotFoundError, ValidationError):  # a power cut can leave an entry empty
+            return None
+
+    def get_many(self, keys: Sequence[str]) -> list[Value | None]:
+        if is_url(self._folder):
+            return list(map_threads(self.get, keys, _REQUESTS_AT_ONCE))
+        return [self.get(key) for key in keys]
+
+    def put(self, key: str, value: Value) -> None:
+        self._store.write(self._location(key), self._adapter.dump_json((value,)))
+
+    def _location(self, key: str) -> str:
+        return f"{self._folder}/{key[:2]}/{key[2:]}.json"

@@ -1,0 +1,79 @@
+"""Files on this machine."""
+
+import os
+import secrets
+import stat
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from tahqiq.store.backend import Backend, Entry, Listing
+
+PARTIAL_SUFFIX = ".tahqiq-partial"
+
+
+class LocalBackend(Backend):
+    def list(self, folder: str) -> Listing:
+        try:
+            children = sorted(os.scandir(folder), key=lambda child: child.name)
+        except (FileNotFoundError, NotADirectoryError):
+            return Listing()
+        files, folders = [], []
+        for child in children:
+            if child.is_dir():
+                if not _loops_back(child, folder):
+                    folders.append(child.path)
+            elif not child.name.endswith(PARTIAL_SUFFIX) and (entry := self.stat(child.path)):
+                files.append(entry)
+        return Listing(tuple(files), tuple(folders))
+
+    def stat(self, location: str) -> Entry | None:
+        try:
+            status = os.stat(location)  # noqa: PTH116 - a Path for each file doubles a listing's time
+        except (FileNotFoundError, NotADirectoryError):
+            try:  # A link to nothing is listed, so that reading it can say what is wrong.
+                status = os.lstat(location)
+            except OSError:
+                return None
+        if not (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)):
+            return None
+        # The change time shows a replacement that kept its size and date, as `cp -p` does.
+        stamp = f"{status.st_mtime_ns}-{status.st_ctime_ns}"
+        return Entry(location, status.st_size, stamp, status.st_ctime)
+
+    def read(self, location: str, offset: int = 0, size: int | None = None) -> bytes:
+        with self.open(location) as stream:
+            stream.seek(offset)
+            return stream.read(-1 if size is None else size)
+
+    def open(self, location: str) -> BinaryIO:
+        return Path(location).open("rb")
+
+    open_whole = open
+
+    def local_copy(self, location: str) -> AbstractContextManager[Path]:
+        return nullcontext(Path(location))
+
+    @contextmanager
+    def create(self, location: str) -> Iterator[BinaryIO]:
+        target = Path(location)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial = target.with_name(f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}")
+        try:
+            with partial.open("wb") as stream:
+                yield stream
+            partial.replace(target)
+        except OSError as error:
+            error.filename = error.filename or location  # a full disk names no file by itself
+            raise
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def delete(self, location: str) -> None:
+        with suppress(FileNotFoundError):
+            Path(location).unlink()
+
+
+def _loops_back(child: os.DirEntry[str], folder: str) -> bool:
+    return child.is_symlink() and Path(folder).resolve().is_relative_to(Path(child).resolve())

@@ -1,0 +1,61 @@
+"""The store: each call goes to the backend that its location names."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from tahqiq.errors import ConfigError
+from tahqiq.store.backend import Backend, Entry, Listing
+from tahqiq.store.local import LocalBackend
+from tahqiq.store.locations import is_url
+
+
+@dataclass
+class Store(Backend):
+    """Safe to share between threads, and to send to worker processes."""
+
+    s3_client: Callable[[], Any] | None = None
+    """Makes the boto3 client; by default one from the usual AWS settings."""
+    cache_gb: float = 20.0
+    """The bound of the local cache of remote files."""
+    _backends: dict[str, Backend] = field(default_factory=dict, init=False, repr=False)
+
+    def _backend(self, location: str) -> Backend:
+        scheme = location.partition("://")[0] if is_url(location) else ""
+        if scheme not in self._backends:
+            if scheme:
+                raise ConfigError(f"{location} is not a path, an s3:// URL or an hf:// URL.")
+            self._backends[scheme] = LocalBackend()
+        return self._backends[scheme]
+
+    def list(self, folder: str) -> Listing:
+        return self._backend(folder).list(folder)
+
+    def walk(self, folder: str) -> tuple[Entry, ...]:
+        return self._backend(folder).walk(folder)
+
+    def stat(self, location: str) -> Entry | None:
+        return self._backend(location).stat(location)
+
+    def read(self, location: str, offset: int = 0, size: int | None = None) -> bytes:
+        return self._backend(location).read(location, offset, size)
+
+    def open(self, location: str) -> BinaryIO:
+        return self._backend(location).open(location)
+
+    def open_whole(self, location: str) -> BinaryIO:
+        return self._backend(location).open_whole(location)
+
+    def local_copy(self, location: str) -> AbstractContextManager[Path]:
+        return self._backend(location).local_copy(location)
+
+    def create(self, location: str) -> AbstractContextManager[BinaryIO]:
+        return self._backend(location).create(location)
+
+    def write(self, location: str, data: bytes) -> None:
+        self._backend(location).write(location, data)
+
+    def delete(self, location: str) -> None:
+        self._backend(location).delete(location)

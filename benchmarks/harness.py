@@ -1,0 +1,35 @@
+"""What the benchmarks share: the recordings, a timer, and one way to print a figure."""
+
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+SHARED = Path(os.environ.get("TAHQIQ_DATA") or Path(__file__).resolve().parents[2] / "shared/data")
+
+
+def best_of(rounds: int, *contenders: Callable[[], object]) -> list[float]:
+    """Each contender's least wall time. They take turns, so that a busy spell hits all alike."""
+    best = [float("inf")] * len(contenders)
+    for _ in range(rounds):
+        for index, contender in enumerate(contenders):
+            start = time.perf_counter()
+            contender()
+            best[index] = min(best[index], time.perf_counter() - start)
+    return best
+
+
+def show(
+    name: str,
+    value: float,
+    unit: str = "",
+    *,
+    at_least: float | None = None,
+    at_most: float | None = None,
+) -> None:
+    verdict = ""
+    if at_least is not None:
+        verdict = f"at least {at_least:g}: {'met' if value >= at_least else 'MISSED'}"
+    if at_most is not None:
+        verdict = f"at most {at_most:g}: {'met' if value <= at_most else 'MISSED'}"
+    print(f"{name:<68} {value:>10,.2f} {unit:<14} {verdict}".rstrip(), flush=True)

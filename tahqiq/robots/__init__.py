@@ -1,0 +1,1 @@
+"""Robot episodes and multi-view samples: their contents, checks and actions."""

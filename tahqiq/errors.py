@@ -1,5 +1,7 @@
 """Errors meant for people: each message names the file, the cause and what to do."""
 
+import errno
+
 from tahqiq.items import Reason, Rejection
 
 
@@ -28,3 +30,15 @@ class ItemError(BadInputError):
 
     def __str__(self) -> str:
         return self.rejection.detail
+
+
+def describe(error: BaseException) -> str:
+    """One message for people, whatever was raised."""
+    if isinstance(error, TahqiqError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        where = f"{error.filename}: " if error.filename else ""
+        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        advice = " Make room and run again: finished work is kept." if is_full else ""
+        return f"{where}{error.strerror}.{advice}"
+    return f"Unexpected {type(error).__name__}: {error}"

@@ -1,0 +1,147 @@
+"""Hashing a partition's files once, and noticing when their bytes change unasked."""
+
+import hashlib
+import math
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Self
+
+import pyarrow as pa
+
+from tahqiq.items import Reason, Rejection
+from tahqiq.parallel import core_count, map_threads
+from tahqiq.sources.checksums import Checksums
+from tahqiq.sources.folders import is_unreadable, why_unreadable
+from tahqiq.stage import Work
+from tahqiq.store import Entry, is_url, join
+from tahqiq.store.tables import from_table, read_table, to_table, write_table
+
+FORMAT_VERSION = 1
+_SAVE_EVERY_SECONDS = 10
+_CHUNK_BYTES = 1 << 20
+_REQUESTS_AT_ONCE = 16
+
+
+@dataclass(frozen=True, slots=True)
+class Hashed:
+    sha256: str | None
+    """None for a file that cannot be read."""
+    rejection: Rejection | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class _Memo:
+    path: str
+    size: int
+    stamp: str
+    sha256: str
+    md5: str | None
+    first_sha256: str
+    """What the file held when it was first seen with this stamp."""
+
+    @property
+    def rot(self) -> Rejection | None:
+        if self.sha256 == self.first_sha256:
+            return None
+        return Rejection(
+            Reason.CHECKSUM,
+            f"Its bytes changed though nothing wrote to it: its SHA-256 was {self.first_sha256}. "
+            "The storage may be failing. Replace it with a good copy.",
+        )
+
+
+class Hasher:
+    """Remembers each file's digests for as long as its size and stamp stay the same.
+
+    What it learns is saved every few seconds, and at the end of `hash_files` or a `with` block.
+    """
+
+    def __init__(self, work: Work) -> None:
+        self._work = work
+        self._location = join(work.folder, f"hashes-v{FORMAT_VERSION}.parquet")
+        self._is_saved = True
+        self._saved_at = -math.inf
+        try:
+            memos = from_table(_Memo, read_table(work.store, self._location))
+        except (FileNotFoundError, pa.ArrowInvalid):  # a power cut can leave it empty
+            memos = []
+        self._memos = {memo.path: memo for memo in memos}
+
+    def hash_files(self, files: Sequence[Entry], listed: Checksums) -> dict[str, Hashed]:
+        """By location. A file is rejected if it is unreadable, has rotted or is not as listed."""
+        due = [entry for entry in files if self._is_due(entry, listed)]
+        unreadable = self._hash(due, listed) if due else {}
+        hashed = {}
+        for entry in files:
+            if entry.path in unreadable:
+                hashed[entry.path] = Hashed(None, unreadable[entry.path])
+            else:
+                memo = self._memos[entry.path]
+                fault = memo.rot or listed.mismatch(entry.path, memo.sha256, memo.md5)
+                hashed[entry.path] = Hashed(memo.sha256, fault)
+        return hashed
+
+    def observe(self, entry: Entry, sha256: str, md5: str | None = None) -> Rejection | None:
+        """Takes in the digests of a file that was just read. Returns a rejection for bit rot."""
+        before = self._recall(entry)
+        first = before.first_sha256 if before else sha256
+        memo = _Memo(entry.path, entry.size, entry.stamp, sha256, md5, first)
+        if memo != before:
+            self._memos[entry.path] = memo
+            self._is_saved = False
+            if time.monotonic() - self._saved_at > _SAVE_EVERY_SECONDS:
+                self._save()
+        return memo.rot
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._save()
+
+    def _recall(self, entry: Entry) -> _Memo | None:
+        memo = self._memos.get(entry.path)
+        return memo if memo and (memo.size, memo.stamp) == (entry.size, entry.stamp) else None
+
+    def _is_due(self, entry: Entry, listed: Checksums) -> bool:
+        memo = self._recall(entry)
+        return self._work.rehash or not memo or (not memo.md5 and listed.needs_md5(entry.path))
+
+    def _hash(self, files: Sequence[Entry], listed: Checksums) -> dict[str, Rejection]:
+        """Returns the files that could not be read."""
+        unreadable = {}
+        threads = max(core_count(), _REQUESTS_AT_ONCE if is_url(files[0].path) else 1)
+        results = map_threads(lambda e: self._digests(e, listed.needs_md5(e.path)), files, threads)
+        total = sum(entry.size for entry in files)
+        with self, self._work.progress.task("Hashing", total) as advance:
+            for entry, result in zip(files, results, strict=True):
+                if isinstance(result, Rejection):
+                    unreadable[entry.path] = result
+                else:
+                    self.observe(entry, *result)
+                advance(entry.size)
+        return unreadable
+
+    def _digests(self, entry: Entry, with_md5: bool) -> list[str] | Rejection:
+        store = self._work.store
+        # The local copy of a remote file would hide what has become of the original.
+        open_file = store.open if self._work.rehash else store.open_whole
+        hashes = [hashlib.sha256(), *([hashlib.md5(usedforsecurity=False)] if with_md5 else [])]
+        try:
+            with closing(open_file(entry.path)) as stream:
+                while chunk := stream.read(_CHUNK_BYTES):
+                    for state in hashes:
+                        state.update(chunk)
+        except OSError as error:
+            if not is_unreadable(error):
+                raise
+            return Rejection(Reason.DAMAGED, why_unreadable(entry.path, error))
+        return [state.hexdigest() for state in hashes]
+
+    def _save(self) -> None:
+        if not self._is_saved:
+            memos = (self._memos[path] for path in sorted(self._memos))
+            write_table(self._work.store, self._location, to_table(_Memo, memos))
+            self._is_saved, self._saved_at = True, time.monotonic()

@@ -1,0 +1,189 @@
+"""Studio recordings in the everyayah layout: `FOLDER/SSSAAA.mp3`, a partition for each folder."""
+
+import difflib
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from tahqiq.clips import Claim, Clip, Riwaya
+from tahqiq.config.recitations import RecitersConfig
+from tahqiq.errors import BadInputError, ConfigError
+from tahqiq.items import Blob, Reason
+from tahqiq.sources.checksums import Checksums, read_lists
+from tahqiq.sources.folders import (
+    AUDIO_EXTENSIONS,
+    Folders,
+    ignored_notes,
+    is_audio,
+    is_checksum_list,
+    printable,
+    some_of,
+    stem_of,
+    with_printable_path,
+)
+from tahqiq.sources.hashing import Hasher
+from tahqiq.sources.source import Source, is_litter, natural_order
+from tahqiq.stage import Note, Result, Work
+from tahqiq.store import Entry, Store, name_of, parent_of
+
+_AYAH = re.compile(r"([0-9]{3})([0-9]{3})")
+_FORMULA_FILES = {"bismillah", "audhubillah"}
+_SUPERSEDED = re.compile(r"(old|mistakes?|zips?|backups?)([ _-]?(files|[0-9]+))?", re.IGNORECASE)
+
+
+class Reciters(Source[RecitersConfig, Clip]):
+    def __init__(self, settings: RecitersConfig, store: Store) -> None:
+        super().__init__(settings, store)
+        self._folders = Folders(store)
+
+    @classmethod
+    def recognizes(cls, store: Store, path: str) -> bool:
+        source = cls(RecitersConfig(name="any", path=path), store)
+        return any(
+            _numbers(entry.name) and is_audio(entry.name)
+            for folder in source._candidates.values()
+            for entry in source._folders.list(folder).files
+        )
+
+    def names(self) -> list[str]:
+        for key in ("reciters", "riwaya", "numbering"):
+            for name in getattr(self.settings, key):
+                if name not in self._candidates or not self._is_reciter(name):
+                    raise ConfigError(self._no_such_reciter(key, name))
+        chosen = set(self.settings.reciters) or filter(self._is_reciter, self._candidates)
+        return sorted(chosen, key=natural_order)
+
+    def files(self, name: str) -> list[Entry]:
+        folder = self._candidates.get(name)
+        if folder is None:
+            return []
+        files = [entry for entry in self._folders.list(folder).files if self._is_wanted(entry.name)]
+        lists = self._folders.lists_over([folder], self.settings.path)
+        return [with_printable_path(entry) for entry in (*files, *lists)]
+
+    def verify(self, work: Work, files: Sequence[Entry]) -> Result[Clip]:
+        name = work.partition.name
+        folder = self._candidates.get(name)
+        if folder is None:
+            raise BadInputError(f"{self.settings.path} has no reciter folder {name!r}.")
+        self._folders.require_readable(folder)
+        audio = [entry for entry in files if is_audio(entry.name)]
+        listed = read_lists(self.store, files)
+        hashes = Hasher(work).hash_files(audio, listed)
+        riwaya = self.settings.riwaya.get(name) or _riwaya_of(name.split("/")[0]) or Riwaya.HAFS
+        id_parts = _id_parts([entry.name for entry in audio])
+        clips = []
+        for entry in audio:
+            sura, aya = _numbers(entry.name) or (None, None)
+            clip = Clip(
+                id=f"{self.settings.name}/{name}/{id_parts[entry.name]}",
+                source=self.settings.name,
+                blob=Blob(entry.path, size=entry.size),
+                sha256=hashes[entry.path].sha256,
+                rejection=hashes[entry.path].rejection,
+                speaker=name,
+                claim=Claim(riwaya=riwaya, sura=sura, aya=aya),
+            )
+            clips.append(_judged_by_name(clip))
+        notes = [*listed.notes(list(hashes)), *self._folder_notes(folder, listed)]
+        return Result(clips, notes)
+
+    @cached_property
+    def _candidates(self) -> dict[str, str]:
+        """The folders that would be reciters if they held audio, by name. None is looked into."""
+        root = self.settings.path
+        own_name = name_of(root)
+        prefix = f"{own_name}/" if _riwaya_of(own_name) else ""
+        found = {}
+        for folder in self._subfolders(root):
+            found[prefix + name_of(folder)] = folder
+            if not prefix and _riwaya_of(name_of(folder)):
+                for inner in self._subfolders(folder):
+                    found[f"{name_of(folder)}/{name_of(inner)}"] = inner
+        if _riwaya_of(above := name_of(parent_of(root))):
+            own_name = f"{above}/{own_name}"
+        found["." if own_name in found or not own_name else own_name] = root
+        return {printable(name): folder for name, folder in found.items()}
+
+    def _subfolders(self, folder: str) -> list[str]:
+        return [
+            child
+            for child in self._folders.list(folder).folders
+            if not (is_litter(name_of(child)) or _SUPERSEDED.fullmatch(name_of(child)))
+        ]
+
+    def _is_reciter(self, name: str) -> bool:
+        """A folder that cannot be listed counts, so that its partition fails and says why."""
+        folder = self._candidates[name]
+        has_audio = any(is_audio(entry.name) for entry in self._folders.list(folder).files)
+        return has_audio or (self._folders.is_unreadable(folder) and name != "lost+found")
+
+    def _is_wanted(self, file_name: str) -> bool:
+        numbers = _numbers(file_name) if self.settings.surahs else None
+        return is_audio(file_name) and (not numbers or numbers[0] in self.settings.surahs)
+
+    def _no_such_reciter(self, key: str, name: str) -> str:
+        known = sorted(filter(self._is_reciter, self._candidates), key=natural_order)
+        folded = {known_name.casefold(): known_name for known_name in known}
+        close = [option for option in folded if name.casefold() in option]
+        close += difflib.get_close_matches(name.casefold(), folded, n=1)
+        hint = f"Did you mean {folded[close[0]]!r}?" if close else f"It has {some_of(known, 20)}."
+        return (
+            f"`{key}` of the source {self.settings.name!r} names {name!r}, but "
+            f"{self.settings.path} has no such reciter. {hint if known else 'It has none.'}"
+        )
+
+    def _folder_notes(self, folder: str, listed: Checksums) -> Iterator[Note]:
+        listing = self._folders.list(folder)
+        present = {entry.path for entry in listing.files}
+        absent = sorted(
+            name_of(location)
+            for location in listed.by_location.keys() - present
+            if parent_of(location) == folder and self._is_wanted(name_of(location))
+        )
+        if absent:
+            text = f"The folder lacks {len(absent)} files of its checksum list: {some_of(absent)}."
+            yield Note("Missing files", text, is_warning=True)
+        names = [entry.name for entry in listing.files]
+        yield from ignored_notes([n for n in names if not (is_audio(n) or is_checksum_list(n))])
+        reciters = set(self._candidates.values())
+        if inner := [name_of(child) for child in listing.folders if child not in reciters]:
+            yield Note("Subfolders", f"Taken to hold superseded files, not read: {some_of(inner)}.")
+
+
+def _riwaya_of(folder_name: str) -> Riwaya | None:
+    return next((riwaya for riwaya in Riwaya if riwaya == folder_name.lower()), None)
+
+
+def _numbers(file_name: str) -> tuple[int, int] | None:
+    match = _AYAH.fullmatch(stem_of(file_name))
+    return (int(match[1]), int(match[2])) if match else None
+
+
+def _id_parts(file_names: Sequence[str]) -> dict[str, str]:
+    """Each file's stem. Of files that share one, the MP3 keeps it and the rest use full names."""
+
+    def preference(name: str) -> tuple[int, str]:
+        return AUDIO_EXTENSIONS.index(name.rpartition(".")[2].lower()), name
+
+    taken = set(file_names)
+    parts = {}
+    for name in sorted(file_names, key=preference):
+        parts[name] = name if stem_of(name) in taken else stem_of(name)
+        taken.add(parts[name])
+    return parts
+
+
+def _judged_by_name(clip: Clip) -> Clip:
+    if clip.claim.aya == 0 or stem_of(name_of(clip.blob.path)).lower() in _FORMULA_FILES:
+        return clip.rejected(
+            Reason.FORMULA_ONLY,
+            "By its name it holds the basmala or the isti'adha alone, which is no ayah. "
+            "Nothing needs doing.",
+        )
+    if clip.claim.aya is None:
+        return clip.rejected(
+            Reason.UNRECOGNIZED,
+            "Its name does not say which ayah it holds. Name it SSSAAA, as in 002255.mp3.",
+        )
+    return clip

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from tahqiq.audio.sound import Sound
-from tahqiq.items import Item, Split
+from tahqiq.items import Blob, Item, Split
 from tahqiq.labels.evidence import Evidence
 
 
@@ -59,6 +59,8 @@ class Clip(Item):
     speaker: str | None = None
     """A reciter's folder, a crowd speaker or a channel, where one is known."""
     sample_id: str | None = None
+    members: tuple[Blob, ...] = ()
+    """Every feature of a sample from a tar, the audio among them."""
     split: Split | None = None
     """Set where the source itself decides the split."""
     sound: Sound | None = None

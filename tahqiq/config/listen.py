@@ -1,14 +1,37 @@
 """Which model listens, and to what."""
 
+import re
+from pathlib import Path
 from typing import Annotated, Literal
 
+from pydantic import Field, ValidationInfo, field_validator
+
 from tahqiq.config.section import AnyCase, Section
+from tahqiq.store.locations import resolve
+
+Precision = Literal["auto", "int8", "fp32", "bf16"]
 
 
 class ListenConfig(Section):
-    model: str = "openai/whisper-base"
+    model: str = Field(default="openai/whisper-base", min_length=1)
+    """A hub id, a folder, a preset or `package.module:factory`. A folder is made absolute."""
     revision: str | None = None
     device: Annotated[str, AnyCase] = "auto"
+    precision: Annotated[Precision, AnyCase] = "auto"
     studio: Annotated[Literal["none", "openings", "suspects", "all"], AnyCase] = "suspects"
     transcribe_all: bool = False
     """Whether to store what was heard in every clip, and not only where a label needs it."""
+
+    @field_validator("model")
+    @classmethod
+    def _folder_from_config(cls, model: str, info: ValidationInfo) -> str:
+        model = model.strip()
+        folder = resolve(model, (info.context or {}).get("folder"))
+        return folder if model.startswith((".", "~")) or Path(folder).is_dir() else model
+
+    @field_validator("device")
+    @classmethod
+    def _known_device(cls, device: str) -> str:
+        if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
+            raise ValueError(f"{device!r} is not a device: use auto, cpu, cuda or cuda:N")
+        return device

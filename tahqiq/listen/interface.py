@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 
 SAMPLE_RATE = 16_000
 
+NUMERICS_VERSION = 1
+"""Raised when the same model and sound come to give another result, so that it is heard again."""
+
 Wave = NDArray[np.float32]
 """Mono, at `SAMPLE_RATE`."""
 

@@ -1,0 +1,152 @@
+"""Finding a model's files: in a folder, in the hub's local cache, or else by download."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tahqiq.digests import digest_of
+from tahqiq.errors import ConfigError
+from tahqiq.progress import Progress
+
+HUB_TIMEOUT_SECONDS = 15
+
+_ONNX_FILES = ("model.int8.onnx", "model.onnx")
+_ONNX_TOKENS = "tokens.txt"
+_WEIGHTS = "model.safetensors"
+_WEIGHTS_INDEX = "model.safetensors.index.json"
+_SMALL_SUFFIXES = (".json", ".txt", ".model")
+
+
+@dataclass(frozen=True, slots=True)
+class ModelFiles:
+    name: str
+    """The hub id, or the folder's own name."""
+    revision: str
+    """The hub's commit, or a digest of the folder's files."""
+    folder: Path
+
+    @property
+    def identity(self) -> str:
+        return f"{self.name}@{self.revision}"
+
+    @property
+    def weights(self) -> list[Path]:
+        return [self.folder / name for name in _weights_among(_names_in(self.folder))]
+
+    @property
+    def is_onnx(self) -> bool:
+        return self.weights[0].suffix == ".onnx"
+
+    def read_json(self, name: str) -> dict[str, Any]:
+        path = self.folder / name
+        try:
+            return dict(json.loads(path.read_bytes()))
+        except (OSError, TypeError, ValueError) as error:
+            raise ConfigError(f"{path} cannot be read ({error}). Get the model again.") from error
+
+
+def find_model(model: str, revision: str | None, progress: Progress) -> ModelFiles:
+    """`model` is an absolute folder or a hub id. What is cached needs no network."""
+    if Path(model).is_absolute():
+        return _in_folder(Path(model))
+    from huggingface_hub import try_to_load_from_cache
+    from huggingface_hub.errors import HFValidationError
+
+    try:
+        cached = [
+            try_to_load_from_cache(model, name, revision=revision)
+            for name in ("config.json", _ONNX_TOKENS)
+        ]
+    except HFValidationError as error:
+        raise ConfigError(
+            f"listen.model: {model!r} is not a folder, a hub id such as openai/whisper-base, "
+            "or a plug-in such as package.module:factory."
+        ) from error
+    folders = [Path(path).parent for path in cached if isinstance(path, str)]
+    is_cached = folders and not _lacking(_names_in(folders[0]))
+    folder = folders[0] if is_cached else _download(model, revision, progress)
+    return ModelFiles(model, folder.name, folder)
+
+
+def model_paths(folder: Path) -> list[Path]:
+    """The files in a folder that bear on what its model hears."""
+    return [folder / name for name in _needed(_names_in(folder))]
+
+
+def _in_folder(folder: Path) -> ModelFiles:
+    if not folder.is_dir():
+        raise ConfigError(f"listen.model: {folder} is not a folder. Name the model's folder.")
+    if lacking := _lacking(_names_in(folder)):
+        raise ConfigError(f"listen.model: {folder} lacks {lacking}.")
+    digests = {}
+    for path in model_paths(folder):
+        with path.open("rb") as stream:
+            digests[path.name] = hashlib.file_digest(stream, "sha256").hexdigest()
+    return ModelFiles(folder.name, digest_of(digests)[:40], folder)
+
+
+def _download(model: str, revision: str | None, progress: Progress) -> Path:
+    from huggingface_hub import HfApi, hf_hub_download
+
+    try:
+        info = HfApi().model_info(model, revision=revision, timeout=HUB_TIMEOUT_SECONDS)
+        names = [sibling.rfilename for sibling in info.siblings or ()]
+        names = [name for name in names if "/" not in name]
+        if lacking := _lacking(names):
+            raise ConfigError(f"listen.model: {model} on the Hugging Face hub lacks {lacking}.")
+        progress.say(f"Downloading {model} from the Hugging Face hub. It is kept for later runs.")
+        # By the name given, not by commit, so that the cache learns what that name stands for.
+        paths = [hf_hub_download(model, name, revision=revision) for name in _needed(names)]
+    except ConfigError:
+        raise
+    except Exception as error:  # the hub's client lets its HTTP library's errors through
+        at = f" at revision {revision}" if revision else ""
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        raise ConfigError(
+            f"listen.model: {model}{at} is not on this machine, and could not be downloaded "
+            f"({cause}). Check its name and the network, set HF_TOKEN if it is private, "
+            "or name a folder that holds it."
+        ) from error
+    return Path(paths[-1]).parent
+
+
+def _names_in(folder: Path) -> list[str]:
+    return [path.name for path in folder.glob("*") if path.is_file()]
+
+
+def _needed(names: list[str]) -> list[str]:
+    """Weights come last, so that a download that has them is whole."""
+    return sorted(name for name in names if name.endswith(_SMALL_SUFFIXES)) + _weights_among(names)
+
+
+def _weights_among(names: list[str]) -> list[str]:
+    if _WEIGHTS in names:
+        return [_WEIGHTS]
+    if _WEIGHTS_INDEX in names:
+        shards = sorted(n for n in names if n.startswith("model-") and n.endswith(".safetensors"))
+        is_whole = shards and shards[0].endswith(f"-of-{len(shards):05}.safetensors")
+        return shards if is_whole else []
+    return [name for name in _ONNX_FILES if name in names][:1]
+
+
+def _lacking(names: list[str]) -> str | None:
+    weights = _weights_among(names)
+    if not weights and "pytorch_model.bin" in names:
+        return (
+            f"{_WEIGHTS}. Its pytorch_model.bin is a pickle, which is never opened here: "
+            "save the model again with transformers' save_pretrained, and name that folder"
+        )
+    if not weights:
+        return f"weights: {_WEIGHTS} or all its shards, or else {' or '.join(_ONNX_FILES)}"
+    choices = (
+        [(_ONNX_TOKENS,)]
+        if weights[0] in _ONNX_FILES
+        else [
+            ("config.json",),
+            ("preprocessor_config.json", "processor_config.json"),
+            ("tokenizer.json", "vocab.json"),
+        ]
+    )
+    return ", ".join(choice[0] for choice in choices if not set(choice) & set(names)) or None

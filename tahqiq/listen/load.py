@@ -1,0 +1,66 @@
+"""From the `listen` section of a config to a listener."""
+
+import pkgutil
+import re
+import threading
+from pathlib import Path
+
+from tahqiq.config.listen import ListenConfig
+from tahqiq.errors import ConfigError
+from tahqiq.listen.files import find_model, model_paths
+from tahqiq.listen.interface import NUMERICS_VERSION, Listener
+from tahqiq.progress import Progress
+
+PRESETS = {
+    "fastconformer": "mah92/sherpa-onnx-nemo-ctc-ar-fastconformer-hybrid-large-pcd-v1.0"
+    "-non-streaming-int8-2024-12-25"
+}
+
+_PLUG_IN = re.compile(r"[\w.]+:[\w.]+")
+_QUIET = Progress()
+_lock = threading.Lock()
+_opened: dict[object, Listener] = {}
+
+
+def model_settings(config: ListenConfig) -> object:
+    """What bears on what is heard, found without torch or the network."""
+    folder = Path(config.model)
+    paths = model_paths(folder) if folder.is_absolute() else []
+    stamps = tuple((path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in paths)
+    return NUMERICS_VERSION, config.model, config.revision, config.device, config.precision, stamps
+
+
+def open_listener(config: ListenConfig, progress: Progress = _QUIET) -> Listener:
+    """The same listener for the whole process. Its weights load when it first listens."""
+    settings = model_settings(config)
+    with _lock:
+        if settings not in _opened:
+            _opened[settings] = _open(config, progress)
+        return _opened[settings]
+
+
+def _open(config: ListenConfig, progress: Progress) -> Listener:
+    if _PLUG_IN.fullmatch(config.model):
+        return _plug_in(config)
+    files = find_model(PRESETS.get(config.model.lower(), config.model), config.revision, progress)
+    from tahqiq.listen.compute import choose_compute
+    from tahqiq.listen.whisper.listener import Whisper
+
+    return Whisper(files, choose_compute(config.device, config.precision))
+
+
+def _plug_in(config: ListenConfig) -> Listener:
+    try:
+        factory = pkgutil.resolve_name(config.model)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise ConfigError(
+            f"listen.model: {config.model} cannot be imported ({error}). "
+            "Install its package, or put its folder on PYTHONPATH."
+        ) from error
+    listener = factory(config)
+    if not isinstance(listener, Listener):
+        raise ConfigError(
+            f"listen.model: {config.model} returned a {type(listener).__name__}, which is no "
+            "listener. Return an object with `identity` and `transcribe(waves, language)`."
+        )
+    return listener

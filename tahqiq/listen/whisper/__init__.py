@@ -1,0 +1,1 @@
+"""Whisper, run straight from its weights, to weigh known texts and to transcribe."""

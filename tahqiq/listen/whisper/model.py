@@ -1,0 +1,35 @@
+"""A Whisper model in memory."""
+
+from collections.abc import Sequence
+from dataclasses import fields
+
+import torch
+
+from tahqiq.listen.compute import Compute
+from tahqiq.listen.files import ModelFiles
+from tahqiq.listen.interface import SAMPLE_RATE, Wave
+from tahqiq.listen.whisper.features import SAMPLES_PER_POSITION, log_mel
+from tahqiq.listen.whisper.network import Decoder, Encoder, Memory, Shape, Weights
+from tahqiq.listen.whisper.vocabulary import Vocabulary
+
+POSITIONS_PER_SECOND = SAMPLE_RATE // SAMPLES_PER_POSITION
+
+
+def read_shape(files: ModelFiles) -> Shape:
+    config = files.read_json("config.json")
+    return Shape(**{size.name: config[size.name] for size in fields(Shape)})
+
+
+class Model:
+    def __init__(self, files: ModelFiles, compute: Compute) -> None:
+        self.compute = compute
+        self.shape = read_shape(files)
+        self.vocabulary = Vocabulary(files)
+        weights = Weights(files, compute)
+        self.encoder = Encoder(weights, self.shape)
+        self.decoder = Decoder(weights, self.shape)
+
+    def hear(self, waves: Sequence[Wave], positions: int) -> Memory:
+        """The decoder's memory of each wave, and of any rows that fill the batch after them."""
+        features = [log_mel(wave, positions, self.shape.num_mel_bins) for wave in waves]
+        return self.decoder.remember(self.encoder(self.compute.fill(torch.stack(features))))

@@ -1,0 +1,189 @@
+"""Whisper's encoder and decoder, with a context of any length and an attention mask of any shape."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from safetensors import safe_open
+from torch import Tensor
+
+from tahqiq.listen.compute import Compute
+from tahqiq.listen.files import ModelFiles
+from tahqiq.listen.linear import Linear
+
+Memory = list[Tensor]
+"""For each decoder layer, its keys and values: [2, batch, heads, positions, head width]."""
+
+
+@dataclass(frozen=True, slots=True)
+class Shape:
+    """The sizes in `config.json`."""
+
+    num_mel_bins: int
+    d_model: int
+    encoder_layers: int
+    encoder_attention_heads: int
+    decoder_layers: int
+    decoder_attention_heads: int
+    max_source_positions: int
+    max_target_positions: int
+
+
+class Weights:
+    """Reads one tensor at a time, so that the model is never in memory in two precisions."""
+
+    def __init__(self, files: ModelFiles, compute: Compute) -> None:
+        self.compute = compute
+        self._paths = {}
+        for path in files.weights:
+            with safe_open(path, "pt") as stored:
+                self._paths.update(dict.fromkeys(stored.keys(), path))
+
+    def __getitem__(self, name: str) -> Tensor:
+        with safe_open(self._paths[f"model.{name}"], "pt") as stored:
+            tensor: Tensor = stored.get_tensor(f"model.{name}")
+            return tensor.to(torch.float32, copy=True)
+
+    def linear(self, *names: str) -> Linear:
+        """The layers of those names as one, with their outputs side by side."""
+        weights = [self[f"{name}.weight"] for name in names]
+        biases = [
+            torch.zeros(len(weight)) if name.endswith("k_proj") else self[f"{name}.bias"]
+            for name, weight in zip(names, weights, strict=True)
+        ]
+        return self.compute.linear(torch.cat(weights), torch.cat(biases))
+
+    def norm(self, name: str) -> Callable[[Tensor], Tensor]:
+        weight, bias = (self.compute.place(self[f"{name}.{part}"]) for part in ("weight", "bias"))
+        return functools.partial(
+            F.layer_norm, normalized_shape=weight.shape, weight=weight, bias=bias
+        )
+
+
+def _split_heads(states: Tensor, parts: int, heads: int) -> Tensor:
+    """[batch, positions, parts x width] to [parts, batch, heads, positions, head width]."""
+    return states.unflatten(-1, (parts, heads, -1)).permute(2, 0, 3, 1, 4)
+
+
+def _attend(queries: Tensor, keys_and_values: Tensor, mask: Tensor | None = None) -> Tensor:
+    keys, values = keys_and_values.unbind()
+    return F.scaled_dot_product_attention(queries, keys, values, mask).transpose(1, 2).flatten(2)
+
+
+class _SelfAttention:
+    def __init__(self, weights: Weights, layer: str, heads: int) -> None:
+        self._heads = heads
+        self._norm = weights.norm(f"{layer}.self_attn_layer_norm")
+        self._project = weights.linear(*(f"{layer}.self_attn.{part}_proj" for part in "qkv"))
+        self._out = weights.linear(f"{layer}.self_attn.out_proj")
+
+    def __call__(
+        self, states: Tensor, mask: Tensor | None = None, past: Tensor | None = None
+    ) -> Tensor:
+        """`past` holds the keys and values so far, and ends with room for the new ones."""
+        parts = _split_heads(self._project(self._norm(states)), 3, self._heads)
+        if past is not None:
+            past[:, :, :, -states.shape[1] :] = parts[1:]
+        return self._out(_attend(parts[0], parts[1:] if past is None else past, mask))
+
+
+class _CrossAttention:
+    def __init__(self, weights: Weights, layer: str, heads: int) -> None:
+        self._heads = heads
+        self._norm = weights.norm(f"{layer}.encoder_attn_layer_norm")
+        self._query = weights.linear(f"{layer}.encoder_attn.q_proj")
+        self._remember = weights.linear(*(f"{layer}.encoder_attn.{part}_proj" for part in "kv"))
+        self._out = weights.linear(f"{layer}.encoder_attn.out_proj")
+
+    def remember(self, encoded: Tensor) -> Tensor:
+        return _split_heads(self._remember(encoded), 2, self._heads)
+
+    def __call__(self, states: Tensor, memory: Tensor) -> Tensor:
+        queries = _split_heads(self._query(self._norm(states)), 1, self._heads)[0]
+        return self._out(_attend(queries, memory))
+
+
+class _FeedForward:
+    def __init__(self, weights: Weights, layer: str) -> None:
+        self._norm = weights.norm(f"{layer}.final_layer_norm")
+        self._widen = weights.linear(f"{layer}.fc1")
+        self._narrow = weights.linear(f"{layer}.fc2")
+
+    def __call__(self, states: Tensor) -> Tensor:
+        return self._narrow(F.gelu(self._widen(self._norm(states))))
+
+
+class Encoder:
+    def __init__(self, weights: Weights, shape: Shape) -> None:
+        def kernel(name: str) -> Tensor:
+            return weights[f"encoder.{name}.weight"].transpose(1, 2).flatten(1)
+
+        place = weights.compute.place
+        # The spectrogram itself stays in floating point, as its layer costs next to nothing.
+        self._first: Linear = functools.partial(
+            F.linear, weight=place(kernel("conv1")), bias=place(weights["encoder.conv1.bias"])
+        )
+        self._second = weights.compute.linear(kernel("conv2"), weights["encoder.conv2.bias"])
+        self._positions = place(weights["encoder.embed_positions.weight"])
+        self._layers = [
+            (
+                _SelfAttention(weights, layer, shape.encoder_attention_heads),
+                _FeedForward(weights, layer),
+            )
+            for layer in map("encoder.layers.{}".format, range(shape.encoder_layers))
+        ]
+        self._norm = weights.norm("encoder.layer_norm")
+
+    def __call__(self, features: Tensor) -> Tensor:
+        """[batch, frames, bins] to [batch, frames / 2, width]."""
+        states = F.gelu(self._first(_with_neighbours(features, stride=1)))
+        states = F.gelu(self._second(_with_neighbours(states, stride=2)))
+        states += self._positions[: states.shape[1]]
+        for attention, feed_forward in self._layers:
+            states += attention(states)
+            states += feed_forward(states)
+        return self._norm(states)
+
+
+def _with_neighbours(frames: Tensor, stride: int) -> Tensor:
+    """Each frame between the two beside it, which makes a convolution a linear layer."""
+    return F.pad(frames, (0, 0, 1, 1)).unfold(1, 3, stride).transpose(2, 3).flatten(2)
+
+
+class Decoder:
+    def __init__(self, weights: Weights, shape: Shape) -> None:
+        heads = shape.decoder_attention_heads
+        self.embeddings = weights.compute.place(weights["decoder.embed_tokens.weight"])
+        """[tokens, width]. They are the output layer too."""
+        self._positions = weights.compute.place(weights["decoder.embed_positions.weight"])
+        self._layers = [
+            (
+                _SelfAttention(weights, layer, heads),
+                _CrossAttention(weights, layer, heads),
+                _FeedForward(weights, layer),
+            )
+            for layer in map("decoder.layers.{}".format, range(shape.decoder_layers))
+        ]
+        self._norm = weights.norm("decoder.layer_norm")
+
+    def remember(self, encoded: Tensor) -> Memory:
+        """What the decoder needs of a sound, worked out once for every text and step."""
+        return [cross.remember(encoded) for _, cross, _ in self._layers]
+
+    def __call__(
+        self,
+        tokens: Tensor,
+        positions: Tensor,
+        memory: Memory,
+        mask: Tensor | None = None,
+        past: Memory | None = None,
+    ) -> Tensor:
+        """[batch, tokens] to [batch, tokens, width]."""
+        states = self.embeddings[tokens] + self._positions[positions]
+        for index, (attention, cross, feed_forward) in enumerate(self._layers):
+            states += attention(states, mask, past[index] if past else None)
+            states += cross(states, memory[index])
+            states += feed_forward(states)
+        return self._norm(states)

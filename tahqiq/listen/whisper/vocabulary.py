@@ -1,0 +1,70 @@
+"""Whisper's tokens: its prompts, and the few that Quranic text needs."""
+
+import functools
+
+from tokenizers import Tokenizer
+
+from tahqiq.errors import ConfigError
+from tahqiq.listen.files import ModelFiles
+
+_ENGLISH_ONLY_TOKENS = 51_864
+
+
+class Vocabulary:
+    def __init__(self, files: ModelFiles) -> None:
+        self._name = files.name
+        self._tokenizer = _read_tokenizer(files)
+        special = {
+            token.content.strip("<|>"): number
+            for number, token in self._tokenizer.get_added_tokens_decoder().items()
+        }
+        self.end: int = special["endoftext"]
+        """Every token above this one is a special one."""
+        self.start: int = special["startoftranscript"]
+        self.no_speech: int = special.get("nospeech") or special["nocaptions"]
+        self._transcribe: int = special["transcribe"]
+        self._no_timestamps: int = special["notimestamps"]
+        self.languages: dict[str, int] = {
+            code: number
+            for code, number in special.items()
+            if self.start < number < special["translate"]
+        }
+        self.is_multilingual = files.read_json("config.json")["vocab_size"] > _ENGLISH_ONLY_TOKENS
+        self.word = functools.lru_cache(1 << 15)(self._word)
+
+    def language(self, code: str) -> int:
+        known = self.languages if self.is_multilingual else {"en": self.languages["en"]}
+        if code.lower() not in known:
+            raise ConfigError(
+                f"{self._name} does not know the language {code!r}. "
+                f"Choose another model, or one of: {', '.join(sorted(known))}."
+            )
+        return known[code.lower()]
+
+    def prompt(self, language: int) -> list[int]:
+        task = [language, self._transcribe] if self.is_multilingual else []
+        return [self.start, *task, self._no_timestamps]
+
+    def text(self, tokens: list[int]) -> str:
+        # A letter can span two tokens, and be left half written.
+        return " ".join(self._tokenizer.decode(tokens).replace("\ufffd", "").split())
+
+    def quranic(self) -> list[int]:
+        """The tokens of the Quran in modern spelling without diacritics."""
+        from quran_text import Mushaf
+
+        words = {word for ayah in Mushaf.hafs().ayahs for word in ayah.rasm_imlai if word}
+        return sorted(set(self._word(" ".join(sorted(words)))))
+
+    def _word(self, word: str) -> tuple[int, ...]:
+        return tuple(self._tokenizer.encode(f" {word}", add_special_tokens=False).ids)
+
+
+def _read_tokenizer(files: ModelFiles) -> Tokenizer:
+    path = files.folder / "tokenizer.json"
+    if path.is_file():
+        return Tokenizer.from_file(str(path))
+    # Many fine-tuned models were saved with vocab.json and merges.txt alone.
+    from transformers import WhisperTokenizer
+
+    return WhisperTokenizer.from_pretrained(files.folder).backend_tokenizer

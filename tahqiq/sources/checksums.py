@@ -2,14 +2,14 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
 from tahqiq.errors import BadInputError
 from tahqiq.items import Reason, Rejection
 from tahqiq.parallel import map_threads
-from tahqiq.sources.folders import is_checksum_list, read_text, some_of
+from tahqiq.sources.folders import Folders, is_checksum_list, read_text, some_of, stem_of
 from tahqiq.stage import Note
 from tahqiq.store import Entry, Store, is_url, join, name_of, parent_of
 
@@ -80,105 +80,103 @@ class Checksums:
 
 
 def read_lists(store: Store, files: Sequence[Entry]) -> Checksums:
-    """Reads the lists among `files`. The other files show which location a listed name means."""
-    lists = [entry for entry in files if is_checksum_list(entry.name)]
-    places = _Places(store, files)
-    by_location: dict[str, list[Checksum]] = {}
-    faults = []
-
-    def read(entry: Entry) -> _Parsed:
-        try:
-            return _parse(entry.path, read_text(store, entry, MAX_LIST_BYTES))
-        except BadInputError as error:
-            return _Parsed([], str(error))
-
-    is_remote = any(is_url(entry.path) for entry in lists)
-    results = map_threads(read, lists, _REQUESTS_AT_ONCE) if is_remote else map(read, lists)
-    for entry, parsed in zip(lists, results, strict=True):
-        names = [line.name for line in parsed.lines]
-        for line, location in zip(parsed.lines, places.locate(entry.path, names), strict=True):
-            by_location.setdefault(location, []).append(Checksum(line.digest, entry.path))
-        if parsed.fault:
-            faults.append(parsed.fault)
-    return Checksums(by_location, faults)
+    """What the lists among `files` say of the folders that `files` lie in."""
+    return ListReader(store).read(files)
 
 
 @dataclass(frozen=True, slots=True)
 class _Line:
     digest: str
+    folder: str
+    """As written."""
     name: str
-    """`.` for a digest that stands alone."""
 
 
 @dataclass(frozen=True, slots=True)
-class _Parsed:
-    lines: list[_Line]
+class _List:
+    by_folder: dict[str, list[_Line]] = field(default_factory=dict)
     fault: str | None = None
 
 
-def _parse(location: str, text: str) -> _Parsed:
-    lines, unread = [], []
-    for number, raw in enumerate(text.splitlines(), 1):
-        if line := _parse_line(raw.strip()):
-            lines.append(line)
-        elif re.search("[0-9a-fA-F]{16}", raw) and not raw.lstrip().startswith(("#", ";")):
-            unread.append(str(number))  # Titles and comments are harmless; a lost digest is not.
-    if not lines:
-        return _Parsed([], f"{location} holds no MD5 or SHA-256 checksum. Download it again.")
-    if unread:
-        return _Parsed(lines, f"{location}, line {some_of(unread)}: expected `DIGEST  NAME`.")
-    return _Parsed(lines)
+class ListReader:
+    """Parses each list once, though one list may cover many partitions."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._parsed: dict[Entry, _List] = {}
+
+    def read(self, files: Sequence[Entry]) -> Checksums:
+        lists = [entry for entry in files if is_checksum_list(entry.name)]
+        new = [entry for entry in lists if entry not in self._parsed]
+        threads = _REQUESTS_AT_ONCE if new and is_url(new[0].path) else 1
+        self._parsed.update(zip(new, map_threads(self._load, new, threads), strict=True))
+        known = {entry.path for entry in files}
+        in_any_case = {entry.path.casefold(): entry.path for entry in files}
+        folders = {parent_of(location) for location in known}
+        by_location: dict[str, list[Checksum]] = {}
+        for entry in lists:
+            by_folder = self._parsed[entry].by_folder
+            for folder in sorted(by_folder.keys() & folders):
+                for line in by_folder[folder]:
+                    location = f"{folder.rstrip('/')}/{line.name}"
+                    if location not in known:
+                        location = in_any_case.get(location.casefold(), location)
+                    by_location.setdefault(location, []).append(Checksum(line.digest, entry.path))
+        return Checksums(by_location, [f for entry in lists if (f := self._parsed[entry].fault)])
+
+    def _load(self, entry: Entry) -> _List:
+        try:
+            text = read_text(self._store, entry, MAX_LIST_BYTES)
+        except BadInputError as error:
+            return _List(fault=str(error))
+        lines, unread = [], []
+        for number, raw in enumerate(text.splitlines(), 1):
+            if line := _parse_line(raw.strip().lstrip("\ufeff")):
+                lines.append(line)
+            elif re.search("[0-9a-fA-F]{16}", raw) and not raw.lstrip().startswith(("#", ";")):
+                unread.append(str(number))  # Titles are harmless; a lost digest is not.
+        if not lines:
+            return _List(fault=f"{entry.path} holds no MD5 or SHA-256 checksum. Copy it again.")
+        fault = (
+            f"{entry.path}, line {some_of(unread)}: expected `DIGEST  NAME`." if unread else None
+        )
+        return _List(self._by_folder(entry, lines), fault)
+
+    def _by_folder(self, entry: Entry, lines: Sequence[_Line]) -> dict[str, list[_Line]]:
+        home, subject = parent_of(entry.path), stem_of(entry.name)
+        if len(lines) == 1 and self._store.stat(join(home, subject)):
+            return {home: [_Line(lines[0].digest, "", subject)]}  # whatever NAME.sha256 calls NAME
+        meant = self._meant_folders(home, {line.folder for line in lines})
+        by_folder: dict[str, list[_Line]] = {}
+        for line in lines:
+            by_folder.setdefault(meant[line.folder], []).append(line)
+        return by_folder
+
+    def _meant_folders(self, home: str, written: set[str]) -> dict[str, str]:
+        """A list that was made from further up starts its names with the way to its own folder."""
+        common = posixpath.commonpath(written)
+        is_renamed = bool(common) and not self._has_subfolder(home, common)
+        meant = {}
+        for path in written:
+            _, own_name, below = f"/{path}/".rpartition(f"/{name_of(home)}/")
+            if own_name and not self._has_subfolder(home, path):
+                meant[path] = join(home, below)
+            else:
+                meant[path] = join(home, path[len(common) + 1 :] if is_renamed else path)
+        return meant
+
+    def _has_subfolder(self, home: str, path: str) -> bool:
+        if path.split("/")[0] == "..":
+            return False
+        listing = Folders(self._store).list(join(home, path))
+        return bool(listing.files or listing.folders)
 
 
 def _parse_line(text: str) -> _Line | None:
-    if len(text) <= MAX_LIST_LINE:
+    if len(text) <= MAX_LIST_LINE and "\0" not in text:
         for form in _LINE_FORMS:
             if match := form.fullmatch(text):
                 name = (match["name"] or "").replace("\\", "/")
-                return _Line(match["digest"].lower(), posixpath.normpath(f"./{name}"))
+                path = posixpath.normpath(f"./{name}")
+                return _Line(match["digest"].lower(), *posixpath.split(path))
     return None
-
-
-class _Places:
-    """Finds what a listed name means, though the list was made elsewhere or on Windows."""
-
-    def __init__(self, store: Store, files: Sequence[Entry]) -> None:
-        self._store = store
-        self._known = {entry.path for entry in files}
-        self._in_any_case = {entry.path.casefold(): entry.path for entry in files}
-
-    def locate(self, list_location: str, names: Sequence[str]) -> Iterator[str]:
-        subject = list_location.rpartition(".")[0]
-        if len(names) == 1 and subject in self._known:  # NAME.sha256, whatever its line calls NAME
-            yield subject
-            return
-        folder = parent_of(list_location)
-        meant = self._folders(folder, {posixpath.dirname(name) for name in names})
-        for name in names:
-            written, base = posixpath.split(name)
-            location = join(meant[written], base)
-            if location not in self._known:
-                location = self._in_any_case.get(location.casefold(), location)
-            yield location
-
-    def _folders(self, folder: str, written: set[str]) -> dict[str, str]:
-        """A list that was made from further up starts its names with the way to its own folder."""
-        common = posixpath.commonpath(written) if written else ""
-        is_renamed = bool(common) and not self._is_inside(folder, common)
-        meant = {}
-        for path in written:
-            _, own, below = f"/{path}/".rpartition(f"/{name_of(folder)}/")
-            if own and not self._is_inside(folder, path):
-                meant[path] = join(folder, below)
-            else:
-                meant[path] = join(folder, path[len(common) + 1 :] if is_renamed else path)
-        return meant
-
-    def _is_inside(self, folder: str, path: str) -> bool:
-        if path.split("/")[0] == "..":
-            return False
-        try:
-            listing = self._store.list(join(folder, path))
-        except (OSError, ValueError):  # a name that no folder here could have
-            return False
-        return bool(listing.files or listing.folders)

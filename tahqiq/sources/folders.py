@@ -19,7 +19,7 @@ _LIST_NAME = re.compile(
     r"((.*[._-])?(md5|sha256)sums?|.*\.(md5|sha256)|checksums?)(\.txt)?", re.IGNORECASE
 )
 # Faults of the file itself. Others, such as a full disk under the cache, say nothing about it.
-_UNREADABLE = {errno.EACCES, errno.EPERM, errno.ENOENT, errno.EIO, errno.ELOOP}
+_UNREADABLE = {errno.EACCES, errno.EPERM, errno.ENOENT, errno.EIO, errno.ELOOP, errno.ENAMETOOLONG}
 
 
 class Folders:
@@ -42,13 +42,10 @@ class Folders:
                 self._faults[folder] = printable(why_unreadable(folder, error))
         return self._listings[folder]
 
-    def is_unreadable(self, folder: str) -> bool:
+    def fault(self, folder: str) -> str | None:
+        """Why the folder cannot be listed."""
         self.list(folder)
-        return folder in self._faults
-
-    def require_readable(self, folder: str) -> None:
-        if self.is_unreadable(folder):
-            raise BadInputError(self._faults[folder])
+        return self._faults.get(folder)
 
     def lists_over(self, folders: Iterable[str], top: str) -> Sequence[Entry]:
         """The checksum lists in these folders, and in those above them as far as `top`."""

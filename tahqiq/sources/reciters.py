@@ -9,7 +9,7 @@ from tahqiq.clips import Claim, Clip, Riwaya
 from tahqiq.config.recitations import RecitersConfig
 from tahqiq.errors import BadInputError, ConfigError
 from tahqiq.items import Blob, Reason
-from tahqiq.sources.checksums import Checksums, read_lists
+from tahqiq.sources.checksums import Checksums, ListReader
 from tahqiq.sources.folders import (
     AUDIO_EXTENSIONS,
     Folders,
@@ -35,6 +35,7 @@ class Reciters(Source[RecitersConfig, Clip]):
     def __init__(self, settings: RecitersConfig, store: Store) -> None:
         super().__init__(settings, store)
         self._folders = Folders(store)
+        self._lists = ListReader(store)
 
     @classmethod
     def recognizes(cls, store: Store, path: str) -> bool:
@@ -66,9 +67,10 @@ class Reciters(Source[RecitersConfig, Clip]):
         folder = self._candidates.get(name)
         if folder is None:
             raise BadInputError(f"{self.settings.path} has no reciter folder {name!r}.")
-        self._folders.require_readable(folder)
+        if fault := self._folders.fault(folder):
+            raise BadInputError(fault)
         audio = [entry for entry in files if is_audio(entry.name)]
-        listed = read_lists(self.store, files)
+        listed = self._lists.read(files)
         hashes = Hasher(work).hash_files(audio, listed)
         riwaya = self.settings.riwaya.get(name) or _riwaya_of(name.split("/")[0]) or Riwaya.HAFS
         id_parts = _id_parts([entry.name for entry in audio])
@@ -116,7 +118,7 @@ class Reciters(Source[RecitersConfig, Clip]):
         """A folder that cannot be listed counts, so that its partition fails and says why."""
         folder = self._candidates[name]
         has_audio = any(is_audio(entry.name) for entry in self._folders.list(folder).files)
-        return has_audio or (self._folders.is_unreadable(folder) and name != "lost+found")
+        return has_audio or (bool(self._folders.fault(folder)) and name != "lost+found")
 
     def _is_wanted(self, file_name: str) -> bool:
         numbers = _numbers(file_name) if self.settings.surahs else None

@@ -1,0 +1,30 @@
+"""Phone recordings with labels that are only claims, such as Tarteel's tlog."""
+
+import re
+from collections.abc import Mapping, Set
+from typing import Any
+
+from tahqiq.config.recitations import CrowdConfig
+from tahqiq.sources.label_files import Row, row_of
+from tahqiq.sources.shards import ShardSource
+from tahqiq.store import name_of
+
+_SURA_AYA_ID = re.compile(r"(?P<sura>-?[0-9]{1,9})_(?P<aya>-?[0-9]{1,9})_")
+
+
+class Crowd(ShardSource[CrowdConfig]):
+    kind = "crowd"
+    audio_folder = "tlog"
+    parquet_columns = ("label", "speaker")
+
+    def shard_of(self, row: Row) -> str | None:
+        return None if row.shard is None else f"{row.shard:05}"
+
+    def row_in_parquet(self, location: str, place: str, cells: Mapping[str, Any]) -> Row:
+        path = cells["audio"]["path"]
+        numbers = _SURA_AYA_ID.match(name_of(str(path)))
+        given = {"file": path, "text": cells["label"], "speaker": cells.get("speaker")}
+        return row_of(place, given | (numbers.groupdict() if numbers else {}))
+
+    def lack_of(self, columns: Set[str]) -> str | None:
+        return None if "text" in columns or columns >= {"sura", "aya"} else "`sura` and `aya`"

@@ -1,0 +1,133 @@
+"""Where a crowd or sentence corpus keeps its labels and audio, and how they fall into shards."""
+
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from tahqiq.sources.folders import Folders, is_audio, printable
+from tahqiq.sources.label_files import LABEL_EXTENSIONS, Row
+from tahqiq.sources.source import is_litter, natural_order
+from tahqiq.store import Entry, Store, is_url, join, name_of, parent_of, relative_to
+
+# Deep enough for `data/dev/0.parquet`, and short of the tables in an output folder.
+MAX_LABEL_DEPTH = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Placed:
+    row: Row
+    location: str | None
+    """Where the row's audio is or should be. None if the row does not say."""
+
+
+@dataclass
+class Shard:
+    index: Entry
+    """The label file, or the Parquet file."""
+    rows: list[Placed] = field(default_factory=list)
+    audio: dict[str, Entry] = field(default_factory=dict)
+    """By location: the files that its rows name, then those that no row of any shard names."""
+    folders: list[str] = field(default_factory=list)
+    """Those whose unlabelled files it answers for."""
+    fault: str | None = None
+
+
+def is_parquet(name: str) -> bool:
+    return name.lower().endswith(".parquet")
+
+
+class Layout:
+    def __init__(self, store: Store, path: str) -> None:
+        self.folders = Folders(store)
+        self._named_file = store.stat(path)
+        self.root = parent_of(path) if self._named_file else path
+        self._files: dict[str, dict[str, Entry]] = {}
+
+    def indexes(self) -> dict[str, Entry]:
+        """The label and Parquet files, by their names under the root, in natural order."""
+        found = [self._named_file] if self._named_file else self._search(self.root, MAX_LABEL_DEPTH)
+        named = {printable(relative_to(entry.path, self.root)): entry for entry in found}
+        return {name: named[name] for name in sorted(named, key=natural_order)}
+
+    def add_row(self, shard: Shard, row: Row, audio_folder: str | None) -> None:
+        """`audio_folder` is where the row's audio lies under `../audio`, if not by its labels."""
+        if row.file is None:
+            shard.rows.append(Placed(replace(row, fault=row.fault or "it has no `file`"), None))
+            return
+        written = row.file.replace("\\", "/")
+        beside = parent_of(shard.index.path)
+        tree = f"{parent_of(beside).rstrip('/')}/audio"
+        homes = [f"{tree}/{audio_folder}", beside] if audio_folder else [beside]
+        inside = (f"{self.root.rstrip('/')}/", f"{tree}/")
+        options = [written if is_url(written) else join(home, written) for home in homes]
+        options = [location for location in options if location.startswith(inside)]
+        if not options:
+            fault = f"`file` leads outside the corpus: {row.file!r:.100}"
+            shard.rows.append(Placed(replace(row, fault=fault), None))
+            return
+        entry = next(filter(None, map(self._find, options)), None)
+        if entry:
+            shard.audio[entry.path] = entry
+        elif not self.folders.list(parent_of(options[0])).files:
+            options.reverse()  # Name the missing file where the others are.
+        shard.rows.append(Placed(row, entry.path if entry else options[0]))
+
+    def share_out_unlabelled(self, shards: dict[str, Shard], indexes: Mapping[str, Entry]) -> None:
+        """Gives each audio file that no row names to one shard, so that none vanishes."""
+        labelled = {location for shard in shards.values() for location in shard.audio}
+        owners: dict[str, str] = {}
+        around: dict[str, str] = {}
+        index_names = {entry.path: name for name, entry in indexes.items()}
+        for name in sorted(shards, key=natural_order):
+            shard = shards[name]
+            if is_parquet(shard.index.path):
+                continue
+            beside = parent_of(shard.index.path)
+            around.setdefault(beside, index_names[shard.index.path])
+            for folder in sorted({parent_of(location) for location in shard.audio}):
+                owners.setdefault(folder, name)
+                if folder != beside:
+                    around.setdefault(parent_of(folder), index_names[shard.index.path])
+        for parent, name in around.items():
+            for folder in (parent, *self.folders.list(parent).folders):
+                owners.setdefault(folder, name)
+        for folder, name in owners.items():
+            files = self.folders.list(folder).files
+            spare = {e.path: e for e in files if is_audio(e.name) and e.path not in labelled}
+            if spare and name not in shards:
+                shards[name] = Shard(indexes[name])
+            if name in shards:
+                shards[name].audio.update(spare)
+                shards[name].folders.append(folder)
+
+    def _search(self, folder: str, depth: int) -> Iterator[Entry]:
+        listing = self.folders.list(folder)
+        yield from (entry for entry in listing.files if is_index(entry.name))
+        for child in listing.folders if depth else ():
+            if not (name_of(child).startswith(".") or is_litter(name_of(child))):
+                yield from self._search(child, depth - 1)
+
+    def _find(self, location: str) -> Entry | None:
+        folder = parent_of(location)
+        if folder not in self._files:
+            self._files[folder] = _by_name(self.folders.list(folder).files)
+        files, name = self._files[folder], name_of(location)
+        return files.get(name) or files.get(f"/{_folded(name)}")
+
+
+def is_index(name: str) -> bool:
+    is_hidden = name.startswith((".", "~$"))  # Excel keeps `~$NAME` beside a file that is open.
+    return not is_hidden and (is_parquet(name) or name.lower().endswith(LABEL_EXTENSIONS))
+
+
+def _by_name(files: Sequence[Entry]) -> dict[str, Entry]:
+    """Also by `/` and the name as Windows and macOS compare it, where that fits only one file."""
+    alike: dict[str, list[Entry]] = {}
+    for entry in files:
+        alike.setdefault(f"/{_folded(entry.name)}", []).append(entry)
+    loosely = {key: entries[0] for key, entries in alike.items() if len(entries) == 1}
+    return loosely | {entry.name: entry for entry in files}
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()

@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+pytest_plugins = ["tests.s3"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
@@ -16,3 +18,11 @@ def shared():
     if not SHARED.is_dir():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs the recordings in {SHARED}")
     return SHARED
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    """Keeps copies of remote files out of the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TAHQIQ_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield

@@ -3,17 +3,24 @@
 import os
 import secrets
 import stat
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from tahqiq.store.backend import Backend, Entry, Listing
+from tahqiq.store.pins import pin, remove_unless_pinned
 
 PARTIAL_SUFFIX = ".tahqiq-partial"
+# A partial file is not pinned in the moment after it is made, nor in the one before it is renamed.
+_GRACE_SECONDS = 2
 
 
 class LocalBackend(Backend):
+    def __init__(self) -> None:
+        self._swept: set[Path] = set()
+
     def list(self, folder: str) -> Listing:
         try:
             children = sorted(os.scandir(folder), key=lambda child: child.name)
@@ -21,7 +28,7 @@ class LocalBackend(Backend):
             return Listing()
         files, folders = [], []
         for child in children:
-            if child.is_dir():
+            if _is_folder(child):
                 if not _loops_back(child, folder):
                     folders.append(child.path)
             elif not child.name.endswith(PARTIAL_SUFFIX) and (entry := self.stat(child.path)):
@@ -31,7 +38,9 @@ class LocalBackend(Backend):
     def stat(self, location: str) -> Entry | None:
         try:
             status = os.stat(location)  # noqa: PTH116 - a Path for each file doubles a listing's time
-        except (FileNotFoundError, NotADirectoryError):
+        except PermissionError:
+            raise
+        except OSError:
             try:  # A link to nothing is listed, so that reading it can say what is wrong.
                 status = os.lstat(location)
             except OSError:
@@ -59,9 +68,13 @@ class LocalBackend(Backend):
     def create(self, location: str) -> Iterator[BinaryIO]:
         target = Path(location)
         target.parent.mkdir(parents=True, exist_ok=True)
+        if target.parent not in self._swept:
+            self._swept.add(target.parent)
+            _sweep(target.parent)
         partial = target.with_name(f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}")
         try:
             with partial.open("wb") as stream:
+                pin(stream)
                 yield stream
             partial.replace(target)
         except OSError as error:
@@ -75,5 +88,26 @@ class LocalBackend(Backend):
             Path(location).unlink()
 
 
+def _sweep(folder: Path) -> None:
+    """Removes the partial files of writers that were killed."""
+    with suppress(OSError):  # tidying must never fail a write
+        for child in list(os.scandir(folder)):
+            is_partial = child.name.endswith(PARTIAL_SUFFIX)
+            if is_partial and child.stat().st_mtime < time.time() - _GRACE_SECONDS:
+                remove_unless_pinned(Path(child))
+
+
+def _is_folder(child: os.DirEntry[str]) -> bool:
+    try:
+        return child.is_dir()
+    except OSError:  # a link to itself
+        return False
+
+
 def _loops_back(child: os.DirEntry[str], folder: str) -> bool:
-    return child.is_symlink() and Path(folder).resolve().is_relative_to(Path(child).resolve())
+    if not child.is_symlink():
+        return False
+    target = Path(child).resolve()
+    return any(
+        way.resolve().is_relative_to(target) for way in (Path(folder), *Path(folder).parents)
+    )

@@ -1,5 +1,6 @@
 """The store: each call goes to the backend that its location names."""
 
+import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -17,18 +18,38 @@ class Store(Backend):
     """Safe to share between threads, and to send to worker processes."""
 
     s3_client: Callable[[], Any] | None = None
-    """Makes the boto3 client; by default one from the usual AWS settings."""
+    """Makes the boto3 client; by default one from the usual AWS settings. It must pickle."""
     cache_gb: float = 20.0
     """The bound of the local cache of remote files."""
-    _backends: dict[str, Backend] = field(default_factory=dict, init=False, repr=False)
+    _backends: dict[tuple[int, str], Backend] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_backends": {}}
 
     def _backend(self, location: str) -> Backend:
         scheme = location.partition("://")[0] if is_url(location) else ""
-        if scheme not in self._backends:
-            if scheme:
-                raise ConfigError(f"{location} is not a path, an s3:// URL or an hf:// URL.")
-            self._backends[scheme] = LocalBackend()
-        return self._backends[scheme]
+        key = os.getpid(), scheme  # a forked process must not share its parent's connections
+        return self._backends.get(key) or self._backends.setdefault(
+            key, self._new(scheme, location)
+        )
+
+    def _new(self, scheme: str, location: str) -> Backend:
+        if not scheme:
+            return LocalBackend()
+        from tahqiq.store.copies import Copies
+
+        copies = Copies(round(self.cache_gb * 1e9))
+        if scheme == "s3":
+            from tahqiq.store.s3 import S3Backend
+
+            return S3Backend(self.s3_client, copies)
+        if scheme == "hf":
+            from tahqiq.store.hub import HubBackend
+
+            return HubBackend(copies)
+        raise ConfigError(f"{location} is not a path, an s3:// URL or an hf:// URL.")
 
     def list(self, folder: str) -> Listing:
         return self._backend(folder).list(folder)

@@ -1,0 +1,187 @@
+"""A remote file as a seekable stream that outlives dropped connections."""
+
+import io
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from tahqiq.errors import TransientError
+
+MAX_ATTEMPTS = 5
+"""Tries in a row that bring no byte, before a read gives up."""
+FIRST_PAUSE_SECONDS = 0.1
+
+BUFFER_BYTES = 2**16
+CHUNK_BYTES = 2**18
+_WINDOW_GROWTH = 8
+
+Value = TypeVar("Value")
+
+
+class DroppedError(TransientError):
+    """A fault that no library below has tried again for."""
+
+
+class ChangedError(TransientError):
+    def __init__(self, location: str) -> None:
+        super().__init__(location)
+
+    def __str__(self) -> str:
+        return f"{self.args[0]} changed while it was being read. Run again once it is still."
+
+
+@dataclass(frozen=True, slots=True)
+class Response:
+    """The answer to a request for a range of a file."""
+
+    stamp: str
+    start: int
+    end: int
+    file_size: int
+    chunks: Iterator[bytes]
+    close: Callable[[], None]
+
+    @classmethod
+    def of(
+        cls,
+        stamp: str,
+        content_range: str | None,
+        length: int,
+        chunks: Iterator[bytes],
+        close: Callable[[], None],
+    ) -> "Response":
+        """With no `content_range`, such as `bytes 10-19/100`, it is the whole file."""
+        if not content_range:
+            return cls(stamp, 0, length, length, chunks, close)
+        span, _, file_size = content_range.removeprefix("bytes ").partition("/")
+        start = int(span.partition("-")[0])
+        return cls(stamp, start, start + length, int(file_size), chunks, close)
+
+
+Get = Callable[[str, str | None], Response | None]
+"""Takes a location and a Range header. Gives None if the range starts past the file's end."""
+
+
+def retrying(attempt: Callable[[], Value]) -> Value:
+    for failures in range(MAX_ATTEMPTS - 1):
+        try:
+            return attempt()
+        except DroppedError:
+            time.sleep(FIRST_PAUSE_SECONDS * 2**failures)
+    return attempt()
+
+
+class Download(io.RawIOBase):
+    """Reads one version of a file, from `start` to `end`.
+
+    With `read_ahead`, a request asks for little after a seek and for ever more while reading goes
+    straight on, which suits both a zip's directory and a manifest's lines. Without it, a request
+    asks for all that is left.
+    """
+
+    def __init__(
+        self,
+        get: Get,
+        location: str,
+        start: int = 0,
+        end: int | None = None,
+        *,
+        read_ahead: bool = False,
+        stamp: str | None = None,
+    ) -> None:
+        self._response: Response | None = None
+        self._get, self._location, self._stamp = get, location, stamp
+        self._position, self._end = start, end
+        self._window = BUFFER_BYTES if read_ahead else None
+        self._file_size: int | None = None
+        self._chunk, self._chunk_start = b"", start
+        retrying(lambda: self._request(0))
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
+        position = offset + (0, self._position, self._file_size or 0)[whence]
+        if position < 0:
+            raise OSError(22, "Seek before the start of the file", self._location)
+        self._position = position
+        return position
+
+    def readinto(self, buffer: Any, /) -> int:
+        piece = retrying(lambda: self._piece(len(buffer)))
+        buffer[: len(piece)] = piece
+        return len(piece)
+
+    def pieces(self) -> Iterator[memoryview]:
+        """All that is left."""
+        while piece := retrying(lambda: self._piece(self._stop - self._position)):
+            yield piece
+
+    def readall(self) -> bytes:
+        return b"".join(self.pieces())
+
+    def close(self) -> None:
+        self._hang_up()
+        super().close()
+
+    @property
+    def _stop(self) -> int:
+        size = self._file_size or 0
+        return size if self._end is None else min(size, self._end)
+
+    @property
+    def _received(self) -> int:
+        return self._chunk_start + len(self._chunk)
+
+    def _piece(self, wanted: int) -> memoryview:
+        if self._position >= self._stop:
+            return memoryview(b"")
+        if not self._chunk_start <= self._position < self._received:
+            self._receive(wanted)
+        start = self._position - self._chunk_start
+        piece = memoryview(self._chunk)[start : start + min(wanted, self._stop - self._position)]
+        self._position += len(piece)
+        return piece
+
+    def _receive(self, wanted: int) -> None:
+        goes_on = 0 <= self._position - self._received <= CHUNK_BYTES
+        if not (goes_on and self._response and self._position < self._response.end):
+            if self._window:
+                self._window = self._window * _WINDOW_GROWTH if goes_on else BUFFER_BYTES
+            self._request(wanted)
+        try:
+            while self._received <= self._position:
+                chunk = next(self._response.chunks, b"") if self._response else b""
+                if not chunk:
+                    raise DroppedError(f"{self._location} stopped short of its end. Run again.")
+                self._chunk_start, self._chunk = self._received, chunk
+        except TransientError:
+            self._hang_up()
+            raise
+
+    def _request(self, wanted: int) -> None:
+        self._hang_up()
+        end = self._end
+        if self._window:
+            self._window = min(self._window, self._file_size or self._window)
+            end = self._position + wanted + self._window
+        span = f"bytes={self._position}-{'' if end is None else end - 1}"
+        response = self._response = self._get(self._location, None if span == "bytes=0-" else span)
+        if response is None:
+            if self._file_size:
+                raise ChangedError(self._location)
+            return
+        if self._stamp not in (None, response.stamp):
+            self._hang_up()
+            raise ChangedError(self._location)
+        self._stamp, self._file_size = response.stamp, response.file_size
+        self._chunk, self._chunk_start = b"", response.start
+
+    def _hang_up(self) -> None:
+        if self._response:
+            self._response.close()
+            self._response = None

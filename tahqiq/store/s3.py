@@ -1,0 +1,183 @@
+"""Objects in S3, or in any store that speaks its protocol."""
+
+import os
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, BinaryIO
+
+import boto3
+from boto3.s3.transfer import TransferConfig
+from botocore import exceptions as boto_errors
+from botocore.config import Config
+
+from tahqiq.errors import BadInputError, ConfigError, TransientError
+from tahqiq.store.backend import Entry
+from tahqiq.store.copies import Copies
+from tahqiq.store.download import CHUNK_BYTES, DroppedError, Response
+from tahqiq.store.remote import RemoteBackend, missing
+
+PART_BYTES = 2**24
+_CONNECTIONS = 32
+_PASSING_CODES = {"RequestTimeout", "BadDigest", "IncompleteBody", "OperationAborted", "SlowDown"}
+_SETTINGS = "Check the AWS settings: the credentials, AWS_PROFILE, the region and AWS_ENDPOINT_URL."
+
+
+class S3Backend(RemoteBackend):
+    """The client tries each request again by itself. A broken body is resumed by `Download`."""
+
+    def __init__(self, make_client: Callable[[], Any] | None, copies: Copies) -> None:
+        super().__init__(copies)
+        self._make_client = make_client or _default_client
+        self._made: Any = None
+        self._making = threading.Lock()
+
+    @property
+    def _client(self) -> Any:
+        with self._making:
+            self._made = self._made or self._make_client()
+        return self._made
+
+    def _children(self, folder: str, *, recursive: bool) -> Iterator[Entry | str]:
+        bucket, key = _parts(folder)
+        with _explained(folder):
+            for page in self._client.get_paginator("list_objects_v2").paginate(
+                Bucket=bucket, Prefix=key and f"{key}/", **({} if recursive else {"Delimiter": "/"})
+            ):
+                for found in page.get("Contents", ()):
+                    if not found["Key"].endswith("/"):  # consoles mark a folder by such an object
+                        yield _entry(f"s3://{bucket}/{found['Key']}", found["Size"], found)
+                for found in page.get("CommonPrefixes", ()):
+                    if not (child := f"s3://{bucket}/{found['Prefix'][:-1]}").endswith("/"):
+                        yield child
+
+    def _stat(self, location: str) -> Entry | None:
+        bucket, key = _parts(location)
+        with suppress(FileNotFoundError), _explained(location):
+            if key:
+                found = self._client.head_object(Bucket=bucket, Key=key)
+                return _entry(location, found["ContentLength"], found)
+        return None
+
+    def _get(self, location: str, span: str | None) -> Response | None:
+        bucket, key = _parts(location)
+        if not key:
+            raise missing(location)
+        with _explained(location):
+            try:
+                found = self._client.get_object(
+                    Bucket=bucket, Key=key, **({"Range": span} if span else {})
+                )
+            except boto_errors.ClientError as error:
+                if _status(error) == 416:
+                    return None
+                raise
+        body, length = found["Body"], found["ContentLength"]
+        chunks = _chunks(body, location)
+        return Response.of(_stamp(found), found.get("ContentRange"), length, chunks, body.close)
+
+    @contextmanager
+    def create(self, location: str) -> Iterator[BinaryIO]:
+        # Through a nameless file, the writer may seek or close as it may on disk, and the upload
+        # starts only when all is written.
+        with tempfile.TemporaryFile() as spool:
+            with os.fdopen(os.dup(spool.fileno()), "wb") as stream:
+                yield stream
+            spool.seek(0)
+            parts = TransferConfig(PART_BYTES, max_concurrency=4, multipart_chunksize=PART_BYTES)
+            with self._changing(location):  # it aborts a multipart upload that fails
+                self._client.upload_fileobj(spool, *_parts(location), Config=parts)
+
+    def write(self, location: str, data: bytes) -> None:
+        if len(data) >= PART_BYTES:
+            super().write(location, data)
+            return
+        bucket, key = _parts(location)
+        with self._changing(location):
+            self._client.put_object(Bucket=bucket, Key=key, Body=data)
+
+    def delete(self, location: str) -> None:
+        bucket, key = _parts(location)
+        with suppress(FileNotFoundError), self._changing(location):
+            self._client.delete_object(Bucket=bucket, Key=key)
+
+    @contextmanager
+    def _changing(self, location: str) -> Iterator[None]:
+        try:
+            with _explained(location):
+                yield
+        finally:
+            self._listed.pop(location, None)
+
+
+def _default_client() -> Any:
+    config = Config(retries={"mode": "standard"}, max_pool_connections=_CONNECTIONS)
+    return boto3.Session().client("s3", config=config)
+
+
+def _parts(location: str) -> tuple[str, str]:
+    bucket, _, key = location.partition("://")[2].partition("/")
+    return bucket, key
+
+
+def _stamp(found: dict[str, Any]) -> str:
+    return str(found["ETag"]).strip('"')
+
+
+def _entry(location: str, size: int, found: dict[str, Any]) -> Entry:
+    # A listing may give fractions of a second, which an object's own headers never do.
+    return Entry(location, size, _stamp(found), found["LastModified"].timestamp() // 1)
+
+
+def _chunks(body: Any, location: str) -> Iterator[bytes]:
+    from urllib3.exceptions import HTTPError  # boto3 lets a TLS error through as it is
+
+    try:
+        while chunk := body.read(CHUNK_BYTES):
+            yield chunk
+    except boto_errors.FlexibleChecksumError as error:  # too late to resume: the bytes are out
+        raise TransientError(f"{location} was damaged on its way here. Run again.") from error
+    except (boto_errors.BotoCoreError, HTTPError) as error:
+        raise DroppedError(
+            f"The connection broke again and again while reading {location} ({error}). Run again."
+        ) from error
+
+
+def _status(error: Any) -> int:
+    return int(error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 500))
+
+
+@contextmanager
+def _explained(location: str) -> Iterator[None]:
+    try:
+        yield
+    except boto_errors.ClientError as error:
+        raise _refusal(location, error) from error
+    except (
+        boto_errors.ConnectionError,
+        boto_errors.HTTPClientError,
+        boto_errors.IncompleteReadError,
+    ) as error:
+        raise TransientError(
+            f"Cannot reach {location} ({error}). Check the network and AWS_ENDPOINT_URL, "
+            "and run again."
+        ) from error
+    except boto_errors.BotoCoreError as error:
+        raise ConfigError(f"Cannot use {location} ({error}). {_SETTINGS}") from error
+
+
+def _refusal(location: str, error: Any) -> Exception:
+    details, status = error.response.get("Error", {}), _status(error)
+    code = details.get("Code", "")
+    cause = f"{code}: {details.get('Message', '')}"
+    if code == "NoSuchBucket":
+        return ConfigError(f"The bucket of {location} does not exist. Create it, or fix the name.")
+    if code in ("NoSuchKey", "404"):
+        return missing(location)
+    if code == "InvalidObjectState":
+        return BadInputError(f"{location} is in an archive storage class. Restore it first.")
+    # A multipart upload can fail under the status 200.
+    if status >= 500 or status in (200, 408, 429) or code in {*_PASSING_CODES, "NoSuchUpload"}:
+        return TransientError(f"The server failed on {location} ({cause}). Run again later.")
+    return ConfigError(f"Access to {location} was refused ({cause}). {_SETTINGS}")

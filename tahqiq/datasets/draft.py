@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 from tahqiq.config import Config
 from tahqiq.datasets.published import Dataset
@@ -12,6 +12,7 @@ from tahqiq.progress import Progress
 from tahqiq.store import Store
 
 Found = TypeVar("Found", bound=Item)
+Fact = TypeVar("Fact")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +26,15 @@ class Gathered(Generic[Found]):
     read: Callable[[Partition], Sequence[Found]]
     """Reads a partition's last table. Only one at a time need be in memory."""
     progress: Progress = field(default_factory=Progress)
+    missing: Sequence[str] = ()
+    """The keys of the partitions that failed, and that the dataset goes without."""
+    _facts: dict[object, object] = field(default_factory=dict, init=False, repr=False)
+
+    def once(self, find: Callable[["Gathered[Found]"], Fact]) -> Fact:
+        """`find(self)`, remembered, for slow work that a builder and its checks both need."""
+        if find not in self._facts:
+            self._facts[find] = find(self)
+        return cast(Fact, self._facts[find])
 
     def items(self) -> Iterator[Found]:
         for partition in self.partitions:
@@ -44,11 +54,11 @@ class Line:
         return cls(split, {**_place(item), "sha256": item.sha256, **fields})
 
     @classmethod
-    def rejected(cls, item: Item) -> "Line":
+    def rejected(cls, item: Item, **fields: Any) -> "Line":
         if item.rejection is None:
             raise ValueError(f"{item.id} has no rejection")
         why = {"reason": item.rejection.reason, "detail": item.rejection.detail}
-        return cls(None, {**_place(item), "sha256": item.sha256, **why})
+        return cls(None, {**_place(item), "sha256": item.sha256, **why, **fields})
 
 
 def _place(item: Item) -> dict[str, Any]:

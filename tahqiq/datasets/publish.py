@@ -5,12 +5,20 @@ import json
 import shutil
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from tahqiq.config import Config
 from tahqiq.datasets.draft import Builder, Check, Gathered, Line
-from tahqiq.datasets.published import CARD, LISTS, REJECTED, Card, Dataset, dataset_folder
+from tahqiq.datasets.published import (
+    CARD,
+    LISTS,
+    REJECTED,
+    Card,
+    CheckResult,
+    Dataset,
+    dataset_folder,
+)
 from tahqiq.digests import digest_of
 from tahqiq.items import Split
 from tahqiq.store import join
@@ -58,8 +66,9 @@ def publish(
     builder: Builder[Any], gathered: Gathered[Any], found: int, missing: Sequence[str] = ()
 ) -> Publication:
     """Writes a version, checks its files, and publishes it only if every check passes."""
+    gathered = replace(gathered, missing=sorted({*gathered.missing, *missing}))
     draft = builder.build(gathered)
-    tally = _Tally()
+    tally = _Tally(gathered.config)
     files = _sorted_lists(tally.counting(draft.lines))
     files |= {name: [data] for name, data in draft.files().items()}
     card = Card(
@@ -72,7 +81,7 @@ def publish(
         hours=_hours(sum(tally.milliseconds.values(), Counter())),
         speaker_hours={name: _hours(spent) for name, spent in sorted(tally.milliseconds.items())},
         rejections=dict(sorted(tally.reasons.items())),
-        missing_partitions=sorted(missing),
+        missing_partitions=list(gathered.missing),
         warnings=list(draft.warnings),
         files={name: _sha256(chunks) for name, chunks in sorted(files.items())},
     )
@@ -84,6 +93,10 @@ def publish(
             stream.writelines(chunks)
     checks = (NOTHING_VANISHES, *builder.checks)
     verdicts = tuple(Verdict(c.name, tuple(c.problems(dataset, gathered))) for c in checks)
+    card.checks = [
+        CheckResult(name=check.name, description=check.description, problems=len(verdict.problems))
+        for check, verdict in zip(checks, verdicts, strict=True)
+    ]
     publication = Publication(dataset, verdicts)
     if publication.is_published:
         _point_at(dataset)
@@ -110,7 +123,8 @@ def _point_at(dataset: Dataset) -> None:
 
 
 class _Tally:
-    def __init__(self) -> None:
+    def __init__(self, config: Config) -> None:
+        self._studios = {source.name for source in config.sources if source.kind == "reciters"}
         # Whole numbers, so that the sum does not depend on the order of the rows.
         self.milliseconds: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self.reasons: Counter[str] = Counter()
@@ -120,7 +134,11 @@ class _Tally:
             if line.split is None:
                 self.reasons[line.fields["reason"]] += 1
             elif "duration" in line.fields:
-                speaker = line.fields.get("reciter") or line.fields["source"]
+                # A crowd has thousands of speakers, and is counted as one.
+                source = line.fields["source"]
+                speaker = (
+                    line.fields.get("reciter") or source if source in self._studios else source
+                )
                 self.milliseconds[speaker][line.split] += round(line.fields["duration"] * 1000)
             yield line
 

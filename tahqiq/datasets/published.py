@@ -1,12 +1,12 @@
 """Opening a published dataset."""
 
-import json
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
+from pydantic_core import from_json
 
 from tahqiq.errors import BadInputError
 from tahqiq.items import Blob, Split
@@ -18,6 +18,12 @@ REJECTED = "rejected"
 LISTS = (*Split, REJECTED)
 
 Row = dict[str, Any]
+
+
+class CheckResult(BaseModel):
+    name: str
+    description: str
+    problems: int
 
 
 class Card(BaseModel):
@@ -36,12 +42,14 @@ class Card(BaseModel):
     hours: dict[str, float]
     """By split, for speech."""
     speaker_hours: dict[str, dict[str, float]]
-    """By reciter (or by source, for clips that have none), then by split."""
+    """By reciter (or by source, for clips from no reciter's folder), then by split."""
     rejections: dict[str, int]
     missing_partitions: list[str]
     warnings: list[str]
     files: dict[str, str]
     """Each file's SHA-256."""
+    checks: list[CheckResult] = []
+    """The checks that were run on those files."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +97,11 @@ class Dataset:
         if name not in LISTS:
             raise ValueError(f"{name!r} is not one of {', '.join(LISTS)}")
         with self.store.open(self.location(f"{name}.jsonl")) as stream:
-            yield from map(json.loads, stream)
+            yield from map(from_json, stream)
+
+    def kept(self) -> Iterator[tuple[Split, Row]]:
+        """The rows of train, valid and test."""
+        return ((split, row) for split in Split for row in self.rows(split))
 
 
 def open_split(

@@ -1,0 +1,126 @@
+"""The builders of speech datasets: recitation, and sample tars."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from functools import partial
+from typing import cast
+
+from tahqiq.audio.sound import Sound
+from tahqiq.clips import Clip, Label
+from tahqiq.config import Config
+from tahqiq.datasets.draft import Builder, Draft, Gathered, Line
+from tahqiq.datasets.published import Row
+from tahqiq.datasets.tokens import TOKENS, TOKENS_COVER_LABELS, Tokens
+from tahqiq.partitions import Partition
+from tahqiq.splits import leaks
+from tahqiq.splits.assign import RecitationSplits, channel_split
+from tahqiq.splits.benchmark_lists import read_listed
+from tahqiq.splits.placing import Placed, cap_hours, place
+from tahqiq.splits.survey import Survey, survey
+from tahqiq.store import Store
+
+
+def _build_recitation(gathered: Gathered[Clip]) -> Draft:
+    config = gathered.config
+    splits = RecitationSplits(config)
+    found = gathered.once(survey)
+    failed = (Partition.from_key(config, key) for key in gathered.missing)
+    names = {p.name for p in (*gathered.partitions, *failed) if p.source.kind == "reciters"}
+    names |= {clip.speaker for clip in found.all_clips() if clip.speaker}
+    splits.speakers.require_test_reciters(names)
+    placed = place(found, splits.split)
+    cap_hours(placed, config.split, splits.speakers)
+    warnings = splits.speakers.doubts(names)
+    if config.split.by == "speaker":
+        warnings += _unnamed_speakers(placed)
+    return _draft(found, placed, _recitation_fields, warnings)
+
+
+def _build_sample_tars(gathered: Gathered[Clip]) -> Draft:
+    found = gathered.once(survey)
+    return _draft(found, place(found, partial(channel_split, gathered.config)), _sample_fields)
+
+
+def _draft(
+    found: Survey,
+    placed: Sequence[Placed],
+    own_fields: Callable[[Clip, Label], Row],
+    warnings: Sequence[str] = (),
+) -> Draft:
+    tokens = Tokens.covering(
+        entry.clip.label.text for entry in placed if entry.clip.label and not entry.clip.rejection
+    )
+    return Draft(
+        lines=(_line(entry, own_fields) for entry in placed),
+        files=lambda: {TOKENS: tokens.to_bytes()},
+        models=sorted(found.models),
+        warnings=[*warnings, *found.benchmarks.warnings],
+    )
+
+
+def _line(entry: Placed, own_fields: Callable[[Clip, Label], Row]) -> Line:
+    clip = entry.clip
+    if clip.rejection:
+        return Line.rejected(clip, partition=entry.partition)
+    sound, label = cast(Sound, clip.sound), cast(Label, clip.label)  # `place` rejects any without
+    return Line.kept(
+        clip,
+        entry.split,
+        partition=entry.partition,
+        duration=sound.seconds,
+        samples=sound.samples,
+        sample_rate=sound.sample_rate,
+        text=label.text,
+        text_diacritized=label.text_diacritized,
+        flags=clip.flags,
+        is_listened=label.is_listened,
+        **own_fields(clip, label),
+    )
+
+
+def _recitation_fields(clip: Clip, label: Label) -> Row:
+    return {
+        "reciter": clip.speaker,
+        "riwaya": clip.claim.riwaya,
+        "numbering": label.numbering,
+        "sura": label.sura,
+        "aya": label.aya,
+        "aya_end": label.aya_end,
+        "has_basmala": label.has_basmala,
+        "has_istiadha": label.has_istiadha,
+        "repair": asdict(label.repair) if label.repair else None,
+    }
+
+
+def _sample_fields(clip: Clip, label: Label) -> Row:
+    members = [asdict(blob) for blob in clip.members]
+    return {"channel": clip.speaker, "sample_id": clip.sample_id, "members": members}
+
+
+def _unnamed_speakers(placed: Sequence[Placed]) -> list[str]:
+    count = sum(not (e.clip.speaker or e.clip.split or e.clip.rejection) for e in placed)
+    warning = (
+        f"{count} clips name no speaker, so `split.by: speaker` placed each by itself. "
+        "Add `speaker` to their label files to keep a voice in one split."
+    )
+    return [warning] if count else []
+
+
+def _outside_inputs(config: Config, store: Store) -> object:
+    return [read_listed(store, location) for location in config.split.exclude]
+
+
+_SHARED_CHECKS = (leaks.RECORDINGS_IN_ONE_SPLIT, leaks.NO_BENCHMARK_CLIPS, TOKENS_COVER_LABELS)
+
+RECITATION: Builder[Clip] = Builder(
+    kind="recitation",
+    build=_build_recitation,
+    checks=(leaks.TEST_SPEAKERS_HELD_OUT, *_SHARED_CHECKS),
+    outside_inputs=_outside_inputs,
+)
+SAMPLE_TARS: Builder[Clip] = Builder(
+    kind="sample_tars",
+    build=_build_sample_tars,
+    checks=(leaks.CHANNELS_IN_ONE_SPLIT, *_SHARED_CHECKS),
+    outside_inputs=_outside_inputs,
+)

@@ -1,0 +1,65 @@
+"""`tokens.txt`: the characters of a dataset's labels, as sherpa-onnx reads them."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
+
+from tahqiq.datasets.draft import Check, Gathered
+from tahqiq.datasets.published import Dataset
+
+TOKENS = "tokens.txt"
+BLANK = "<blk>"
+SEPARATOR = "\N{LOWER ONE EIGHTH BLOCK}"
+
+
+class Tokens:
+    """A character vocabulary. The CTC blank is 0, and the word separator is 1."""
+
+    def __init__(self, symbols: Sequence[str]) -> None:
+        self.symbols = tuple(symbols)
+        self._ids = {symbol: id_ for id_, symbol in enumerate(symbols)}
+
+    @classmethod
+    def covering(cls, texts: Iterable[str]) -> Self:
+        characters: set[str] = set()
+        for text in texts:
+            characters.update(text)
+        letters = sorted(c for c in characters - {SEPARATOR} if not c.isspace())
+        return cls([BLANK, SEPARATOR, *letters])
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> Self:
+        lines = dataset.store.read(dataset.location(TOKENS)).decode().splitlines()
+        return cls([line.rpartition(" ")[0] for line in lines])
+
+    def __len__(self) -> int:
+        return len(self.symbols)
+
+    def encode(self, text: str) -> list[int]:
+        return [self._ids[symbol] for symbol in SEPARATOR.join(text.split())]
+
+    def decode(self, ids: Iterable[int]) -> str:
+        """Drops blanks. Merging a CTC model's repeats is left to the caller."""
+        return "".join(self.symbols[id_] for id_ in ids if id_).replace(SEPARATOR, " ")
+
+    def to_bytes(self) -> bytes:
+        return "".join(f"{symbol} {id_}\n" for id_, symbol in enumerate(self.symbols)).encode()
+
+
+def _uncovered(dataset: Dataset, gathered: Gathered[Any]) -> list[str]:
+    known = set(Tokens.of(dataset).symbols)
+    if SEPARATOR in known:
+        known.add(" ")
+    return [
+        f"{row['id']} has {''.join(sorted(lacking))!r} in its text, which {TOKENS} lacks. "
+        "No model could learn that label."
+        for _, row in dataset.kept()
+        if not known.issuperset(row["text"])
+        and (lacking := set(SEPARATOR.join(row["text"].split())) - known)
+    ]
+
+
+TOKENS_COVER_LABELS: Check[Any] = Check(
+    name="tokens_cover_labels",
+    description=f"{TOKENS} has every character of every label.",
+    problems=_uncovered,
+)

@@ -1,0 +1,140 @@
+"""Reading what `split.exclude` names. No audio is read here, so it is cheap to do on each run."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from tahqiq.errors import ConfigError
+from tahqiq.items import Blob
+from tahqiq.sources.source import is_litter
+from tahqiq.store import Entry, Store, is_url, name_of, parent_of, relative_to, resolve
+
+MAX_BENCHMARK_LIST_BYTES = 256 << 20
+HOLDOUT = "tlog_holdout"
+
+_AUDIO = re.compile(r"\.(aac|aiff?|flac|m4a|mp3|mp4|oga|ogg|opus|wav|webm|wma)$", re.IGNORECASE)
+_CHECKSUM_LINE = re.compile(r"([0-9a-fA-F]{64})(?:\s+\*?(.+))?|[0-9a-fA-F]{32}\s+\*?(.+)")
+_PATH_FIELDS = ("path", "audio_filepath", "file", "file_name", "audio")
+
+
+@dataclass
+class Listed:
+    """The benchmark clips that one list or folder names."""
+
+    location: str
+    hashes: list[str] = field(default_factory=list)
+    ids: list[str] = field(default_factory=list)
+    """The last parts of tlog names."""
+    audio: list[tuple[Blob, str]] = field(default_factory=list)
+    """With the stamp of the file that holds each."""
+    absent: list[str] = field(default_factory=list)
+    """The files that are named but not there, and that no id stands for."""
+
+
+def read_listed(store: Store, location: str) -> Listed:
+    listed = Listed(location)
+    if entry := store.stat(location):
+        files = [entry]
+    else:
+        files = [
+            entry
+            for entry in store.walk(location)
+            if not is_litter(relative_to(entry.path, location))
+            and (_AUDIO.search(entry.name) or entry.name.lower().endswith(".jsonl"))
+        ]
+    for entry in files:
+        if _AUDIO.search(entry.name):
+            listed.audio.append((Blob(entry.path), entry.stamp))
+        else:
+            for row in _rows(store, entry):
+                _add_row(listed, row, store, parent_of(entry.path))
+    if not (listed.hashes or listed.ids or listed.audio):
+        cause = f"names files that are not there, such as {listed.absent[0]}" if listed.absent else (
+            "names no clip" if files else "is not there, or holds no audio"
+        )  # fmt: skip
+        raise ConfigError(
+            f"split.exclude: {location} {cause}. Give a folder of audio, or a list of paths, "
+            f"SHA-256 digests or `{HOLDOUT}` ids."
+        )
+    listed.audio = list(dict.fromkeys(listed.audio))
+    return listed
+
+
+def last_part(stem: str) -> str:
+    """What identifies a tlog clip: the ID of `SURA_AYA_ID`."""
+    return stem.rpartition("_")[2]
+
+
+def _add_row(listed: Listed, row: Mapping[str, Any], store: Store, folder: str) -> None:
+    words = {key: value.strip() for key, value in row.items() if isinstance(value, str)}
+    is_holdout = row.get("id") is not None and HOLDOUT in map(str.lower, words.values())
+    if is_holdout:
+        listed.ids.append(last_part(_AUDIO.sub("", str(row["id"]).strip())))
+    if words.get("sha256"):
+        listed.hashes.append(words["sha256"].lower())
+    name = next(filter(None, map(words.get, _PATH_FIELDS)), None)
+    if name is None:
+        return
+    path = resolve(name.replace("\\", "/"), folder)
+    is_readable = not is_url(path) or path.startswith(("s3://", "hf://"))
+    if is_readable and (entry := store.stat(path)):
+        offset, size = (n if isinstance(n := row.get(k), int) else None for k in ("offset", "size"))
+        listed.audio.append((Blob(path, words.get("member") or None, offset, size), entry.stamp))
+    elif not is_holdout:
+        listed.absent.append(name_of(path))
+
+
+def _rows(store: Store, entry: Entry) -> Iterator[Mapping[str, Any]]:
+    if entry.size > MAX_BENCHMARK_LIST_BYTES:
+        raise ConfigError(
+            f"split.exclude: {entry.path} is past the limit of {MAX_BENCHMARK_LIST_BYTES} bytes "
+            "for a list. Divide it."
+        )
+    try:
+        text = store.read(entry.path).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise ConfigError(f"split.exclude: {entry.path} is not UTF-8. Save it so.") from error
+    lines = io.StringIO(text, newline=None)
+    if entry.name.lower().endswith((".csv", ".tsv")):
+        rows = _table_rows(lines)
+    else:
+        rows = _line_rows(lines, entry.path)
+    try:
+        for row in rows:
+            yield {str(key).strip().lower(): value for key, value in row.items()}
+    except csv.Error as error:
+        raise ConfigError(f"split.exclude: {entry.path}: {error}. Mend the list.") from error
+
+
+def _table_rows(lines: Iterator[str]) -> Iterator[Mapping[str, Any]]:
+    """The header is the first line that names a known column."""
+    for line in lines:
+        delimiter = max(",;\t", key=line.count)
+        header = [cell.strip().lower() for cell in next(csv.reader([line], delimiter=delimiter))]
+        if not {"id", "sha256", *_PATH_FIELDS}.isdisjoint(header):
+            yield from csv.DictReader(lines, header, delimiter=delimiter)
+
+
+def _line_rows(lines: Iterator[str], path: str) -> Iterator[Mapping[str, Any]]:
+    for number, line in enumerate(map(str.strip, lines), 1):
+        if line.startswith("{"):
+            try:
+                yield json.loads(line)
+            except (ValueError, RecursionError) as error:
+                raise ConfigError(
+                    f"split.exclude: line {number} of {path} is not JSON. "
+                    "Give one whole object on each line."
+                ) from error
+        elif match := _CHECKSUM_LINE.fullmatch(line):
+            yield {"sha256": match[1], "path": match[2] or match[3]}
+        elif _AUDIO.search(line):
+            yield {"path": line}
+        elif line and not line.startswith("#"):
+            raise ConfigError(
+                f"split.exclude: line {number} of {path} is no JSON object, SHA-256 digest or "
+                "path of an audio file. Mend or remove it."
+            )

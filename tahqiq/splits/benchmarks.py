@@ -1,0 +1,120 @@
+"""The benchmark clips, which enter no split: known by hash, by sound and by id."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from tahqiq.clips import Clip
+from tahqiq.config import Config
+from tahqiq.containers.blobs import BlobReader
+from tahqiq.digests import digest_of
+from tahqiq.errors import ItemError
+from tahqiq.items import Blob
+from tahqiq.parallel import core_count, map_threads
+from tahqiq.progress import Progress
+from tahqiq.splits.benchmark_lists import Listed, last_part, read_listed
+from tahqiq.store import Store, name_of
+from tahqiq.store.cache import Cache
+
+_CLIPS_FOR_EACH_READER = 64
+
+
+@dataclass(frozen=True, kw_only=True)
+class Benchmarks:
+    hashes: dict[str, str] = field(default_factory=dict)
+    """The name of the list or folder that each SHA-256 comes from."""
+    ids: dict[str, str] = field(default_factory=dict)
+    fingerprints: dict[str, bytes] = field(default_factory=dict)
+    crowds: frozenset[str] = frozenset()
+    """The sources whose clips may have tlog's names."""
+    warnings: list[str] = field(default_factory=list)
+
+    def origin(self, source: str, id_: str, sha256: str | None) -> str | None:
+        """The name of the list or folder that rules a clip out, if one does."""
+        if sha256 is None:
+            return None
+        if sha256 in self.hashes or not self.ids or source not in self.crowds:
+            return self.hashes.get(sha256)
+        return self.ids.get(last_part(_stem(id_)))
+
+    def origin_of(self, clip: Clip) -> str | None:
+        return self.origin(clip.source, clip.id, clip.sha256)
+
+    def with_copies(self, pairs: Iterable[tuple[str, str]]) -> Self:
+        """Adds the hashes that are paired with a benchmark recording's."""
+        copies = {
+            copy: self.hashes[original]
+            for pair in pairs
+            for original, copy in (pair, pair[::-1])
+            if original in self.fingerprints
+        }
+        return replace(self, hashes=copies | self.hashes)
+
+
+@dataclass(frozen=True, slots=True)
+class _Recording:
+    sha256: str | None
+    fingerprint: bytes | None
+    """None where it could not be read or decoded."""
+
+
+def load_benchmarks(config: Config, store: Store, progress: Progress) -> Benchmarks:
+    found = Benchmarks(crowds=frozenset(s.name for s in config.sources if s.kind == "crowd"))
+    for location in config.split.exclude:
+        listed, name = read_listed(store, location), name_of(location)
+        found.hashes.update(dict.fromkeys(listed.hashes, name))
+        found.ids.update(dict.fromkeys(listed.ids, name))
+        unheard = list(listed.absent)
+        recordings = _measured(listed, config, store, progress)
+        for (blob, _), recording in zip(listed.audio, recordings, strict=True):
+            if recording.sha256:
+                found.hashes[recording.sha256] = name
+                found.fingerprints[recording.sha256] = recording.fingerprint or b""
+            if recording.fingerprint is None:
+                unheard.append(name_of(blob.path))
+        if unheard:
+            found.warnings.append(
+                f"split.exclude: {len(unheard)} files of {name}, such as {unheard[0]}, are missing "
+                "or do not decode, so their copies cannot be found by sound."
+            )
+    return found
+
+
+def _measured(listed: Listed, config: Config, store: Store, progress: Progress) -> list[_Recording]:
+    from tahqiq.audio.measure import measure
+    from tahqiq.audio.stage import DURATIONS
+
+    cache = Cache(store, config.output, "benchmarks", _Recording)
+
+    def recording_of(reader: BlobReader, blob: Blob, stamp: str) -> _Recording:
+        key = digest_of(blob, stamp, DURATIONS.version)
+        if known := cache.get(key):
+            return known
+        recording = _Recording(None, None)
+        try:
+            data = reader.read(blob)
+            recording = _Recording(hashlib.sha256(data).hexdigest(), None)
+            recording = _Recording(recording.sha256, measure(data).sound.fingerprint)
+        except (ItemError, FileNotFoundError):
+            pass  # The caller warns of it.
+        cache.put(key, recording)
+        return recording
+
+    def read_run(run: Sequence[tuple[Blob, str]]) -> list[_Recording]:
+        with BlobReader(store) as reader:
+            return [recording_of(reader, blob, stamp) for blob, stamp in run]
+
+    starts = range(0, len(listed.audio), _CLIPS_FOR_EACH_READER)
+    runs = (listed.audio[start : start + _CLIPS_FOR_EACH_READER] for start in starts)
+    recordings: list[_Recording] = []
+    with progress.task(f"Measuring {name_of(listed.location)}", len(listed.audio)) as advance:
+        for measured in map_threads(read_run, runs, core_count()):
+            recordings += measured
+            advance(len(measured))
+    return recordings
+
+
+def _stem(id_: str) -> str:
+    """A crowd clip's id is `SOURCE/STEM-HASH`."""
+    return name_of(id_).rpartition("-")[0]

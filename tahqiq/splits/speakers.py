@@ -1,0 +1,91 @@
+"""Which names are one voice."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Collection
+
+from tahqiq.config.split import SplitConfig
+from tahqiq.errors import ConfigError
+from tahqiq.splits.groups import leaders
+from tahqiq.store import name_of
+
+_BITRATE = re.compile(r"(?<!\d)(\d{1,4})[ _-]?kb(?:ps|it|s)?(?![a-z])", re.IGNORECASE)
+_WORD_BREAK = re.compile(r"[\s_-]")
+
+
+def bitrate_of(name: str) -> int:
+    """The kbps that a folder's name gives, or 0."""
+    match = _BITRATE.search(name)
+    return int(match[1]) if match else 0
+
+
+def _plain(name: str) -> str:
+    """everyayah has both `MaherAlMuaiqly128kbps` and `Maher_AlMuaiqly_64kbps`."""
+    # macOS stores the letters of a folder's name decomposed, and people type them composed.
+    folded = unicodedata.normalize("NFC", name).casefold().replace("\\", "/").strip("/")
+    return _WORD_BREAK.sub("", _BITRATE.sub("", folded)) or folded
+
+
+class Speakers:
+    """It knows only the config, so that no new data can change who a speaker is."""
+
+    def __init__(self, config: SplitConfig) -> None:
+        self._config = config
+        self._aliases = leaders(
+            (_plain(name), _plain(alias))
+            for name, aliases in config.speaker_aliases.items()
+            for alias in aliases
+        )
+        self._voices: dict[str, str] = {}
+        self._test_voices = {self.voice(name) for name in config.test_reciters}
+
+    def voice(self, name: str) -> str:
+        """The same for all names of one speaker."""
+        if name not in self._voices:
+            plain = _plain(name)
+            self._voices[name] = self._aliases.get(plain, plain)
+        return self._voices[name]
+
+    def is_test(self, name: str | None) -> bool:
+        return name is not None and self.voice(name) in self._test_voices
+
+    def require_test_reciters(self, names: Collection[str]) -> None:
+        """A misspelt test reciter would leave that voice in training."""
+        voices = {self.voice(name) for name in names}
+        problems = [
+            f"split.test_reciters: no reciter is named {name!r}. {_hint(name, names)}"
+            for name in self._config.test_reciters
+            if self.voice(name) not in voices
+        ]
+        if problems:
+            raise ConfigError("\n".join(problems))
+
+    def doubts(self, names: Collection[str]) -> list[str]:
+        """Warnings of aliases that match nothing, and of namesakes of a test reciter."""
+        known = {_plain(name) for name in names}
+        tested = {name_of(_plain(name)): name for name in sorted(names) if self.is_test(name)}
+        return [
+            f"split.speaker_aliases: no speaker is named {alias!r}. {_hint(alias, names)}"
+            for aliases in self._config.speaker_aliases.values()
+            for alias in aliases
+            if _plain(alias) not in known
+        ] + [
+            f"{name} is not held out, but is named like the test reciter {namesake}. "
+            "If they are one voice, say so in split.speaker_aliases."
+            for name in sorted(names)
+            if (namesake := tested.get(name_of(_plain(name)))) and not self.is_test(name)
+        ]
+
+
+def _hint(wanted: str, names: Collection[str]) -> str:
+    by_plain = {_plain(name): name for name in sorted(names, reverse=True)}
+    plain = _plain(wanted)
+    close = difflib.get_close_matches(plain, by_plain, n=1) or [
+        known for known in by_plain if name_of(plain) in known
+    ]
+    if close:
+        return f"Did you mean {by_plain[close[0]]!r}?"
+    if names:
+        return f"Use a name such as {min(names)!r}."
+    return "These sources name no speakers."

@@ -1,0 +1,57 @@
+"""What is known of a dataset's clips before any is placed: which are copies, which benchmarks."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+from tahqiq.clips import Claim, Clip, Riwaya
+from tahqiq.datasets.draft import Gathered
+from tahqiq.splits.benchmarks import Benchmarks, load_benchmarks
+from tahqiq.splits.groups import leaders
+
+_BARE_CLAIMS = {riwaya: Claim(riwaya=riwaya) for riwaya in (*Riwaya, None)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Survey:
+    clips: dict[str, list[Clip]]
+    """By partition key, without the evidence and claims that no row holds."""
+    models: set[str]
+    benchmarks: Benchmarks
+    """With the hashes of the clips that sound like a benchmark recording."""
+    copies: dict[str, str]
+    """For the hash of each file that has a copy in other bytes, one hash for all those copies."""
+
+    def recording(self, sha256: str) -> str:
+        """The same for all copies of one recording."""
+        return self.copies.get(sha256, sha256)
+
+    def all_clips(self) -> Iterator[Clip]:
+        return (clip for clips in self.clips.values() for clip in clips)
+
+
+def survey(gathered: Gathered[Clip]) -> Survey:
+    from tahqiq.splits.duplicates import find_copies
+
+    benchmarks = load_benchmarks(gathered.config, gathered.store, gathered.progress)
+    review: Callable[[Clip], Clip] = lambda clip: clip
+    clips: dict[str, list[Clip]] = {}
+    models: set[str] = set()
+    fingerprints = dict(benchmarks.fingerprints)
+    with gathered.progress.task("Reading partitions", len(gathered.partitions)) as advance:
+        for partition in gathered.partitions:
+            found = clips[partition.key] = []
+            for clip in map(review, gathered.read(partition)):
+                found.append(replace(clip, evidence=None, claim=_BARE_CLAIMS[clip.claim.riwaya]))
+                if clip.evidence:
+                    models.add(clip.evidence.model)
+                # A benchmark clip that was rejected still rules out its copies.
+                is_compared = not clip.rejection or benchmarks.origin_of(clip)
+                if is_compared and clip.sha256 and clip.sound:
+                    fingerprints[clip.sha256] = clip.sound.fingerprint
+            advance(1)
+
+    hashes = sorted(fingerprints)
+    pairs = [(hashes[i], hashes[j]) for i, j in find_copies([fingerprints[h] for h in hashes])]
+    return Survey(
+        clips=clips, models=models, benchmarks=benchmarks.with_copies(pairs), copies=leaders(pairs)
+    )

@@ -79,6 +79,10 @@ class Checksums:
         return notes
 
 
+def holds_checksums(text: str) -> bool:
+    return any(_parse_line(line) for line in text.splitlines())
+
+
 def read_lists(store: Store, files: Sequence[Entry]) -> Checksums:
     """What the lists among `files` say of the folders that `files` lie in."""
     return ListReader(store).read(files)
@@ -131,7 +135,7 @@ class ListReader:
             return _List(fault=str(error))
         lines, unread = [], []
         for number, raw in enumerate(text.splitlines(), 1):
-            if line := _parse_line(raw.strip().lstrip("\ufeff")):
+            if line := _parse_line(raw):
                 lines.append(line)
             elif re.search("[0-9a-fA-F]{16}", raw) and not raw.lstrip().startswith(("#", ";")):
                 unread.append(str(number))  # Titles are harmless; a lost digest is not.
@@ -172,7 +176,8 @@ class ListReader:
         return bool(listing.files or listing.folders)
 
 
-def _parse_line(text: str) -> _Line | None:
+def _parse_line(raw: str) -> _Line | None:
+    text = raw.strip().lstrip("\ufeff")  # joined files keep their BOMs
     if len(text) <= MAX_LIST_LINE and "\0" not in text:
         for form in _LINE_FORMS:
             if match := form.fullmatch(text):

@@ -38,8 +38,8 @@ class Folders:
             except OSError as error:
                 if not is_unreadable(error):
                     raise
-                self._listings[folder] = Listing()
                 self._faults[folder] = printable(why_unreadable(folder, error))
+                self._listings[folder] = Listing()
         return self._listings[folder]
 
     def fault(self, folder: str) -> str | None:

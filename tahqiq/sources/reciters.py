@@ -22,6 +22,7 @@ from tahqiq.sources.folders import (
     with_printable_path,
 )
 from tahqiq.sources.hashing import Hasher
+from tahqiq.sources.indexes import is_index, kind_of_index
 from tahqiq.sources.source import Source, is_litter, natural_order
 from tahqiq.stage import Note, Result, Work
 from tahqiq.store import Entry, Store, name_of, parent_of
@@ -40,10 +41,15 @@ class Reciters(Source[RecitersConfig, Clip]):
     @classmethod
     def recognizes(cls, store: Store, path: str) -> bool:
         source = cls(RecitersConfig(name="any", path=path), store)
-        return any(
-            _numbers(entry.name) and is_audio(entry.name)
+        listed = source._folders.list
+
+        def is_labelled(folder: str) -> bool:  # A crowd's clips may have six-digit names too.
+            return any(is_index(e.name) and kind_of_index(store, e) for e in listed(folder).files)
+
+        return not is_labelled(path) and any(
+            any(_numbers(entry.name) and is_audio(entry.name) for entry in listed(folder).files)
+            and not is_labelled(folder)
             for folder in source._candidates.values()
-            for entry in source._folders.list(folder).files
         )
 
     def names(self) -> list[str]:
@@ -58,7 +64,9 @@ class Reciters(Source[RecitersConfig, Clip]):
         folder = self._candidates.get(name)
         if folder is None:
             return []
-        files = [entry for entry in self._folders.list(folder).files if self._is_wanted(entry.name)]
+        files = [
+            e for e in self._folders.list(folder).files if is_selected(e.name, self.settings.surahs)
+        ]
         lists = self._folders.lists_over([folder], self.settings.path)
         return [with_printable_path(entry) for entry in (*files, *lists)]
 
@@ -72,7 +80,7 @@ class Reciters(Source[RecitersConfig, Clip]):
         audio = [entry for entry in files if is_audio(entry.name)]
         listed = self._lists.read(files)
         hashes = Hasher(work).hash_files(audio, listed)
-        riwaya = self.settings.riwaya.get(name) or _riwaya_of(name.split("/")[0]) or Riwaya.HAFS
+        riwaya = self.settings.riwaya.get(name) or riwaya_of_folder(name)
         id_parts = _id_parts([entry.name for entry in audio])
         clips = []
         for entry in audio:
@@ -120,10 +128,6 @@ class Reciters(Source[RecitersConfig, Clip]):
         has_audio = any(is_audio(entry.name) for entry in self._folders.list(folder).files)
         return has_audio or (bool(self._folders.fault(folder)) and name != "lost+found")
 
-    def _is_wanted(self, file_name: str) -> bool:
-        numbers = _numbers(file_name) if self.settings.surahs else None
-        return is_audio(file_name) and (not numbers or numbers[0] in self.settings.surahs)
-
     def _no_such_reciter(self, key: str, name: str) -> str:
         known = sorted(filter(self._is_reciter, self._candidates), key=natural_order)
         folded = {known_name.casefold(): known_name for known_name in known}
@@ -141,16 +145,30 @@ class Reciters(Source[RecitersConfig, Clip]):
         absent = sorted(
             name_of(location)
             for location in listed.by_location.keys() - present
-            if parent_of(location) == folder and self._is_wanted(name_of(location))
+            if parent_of(location) == folder
+            and is_selected(name_of(location), self.settings.surahs)
         )
         if absent:
             text = f"The folder lacks {len(absent)} files of its checksum list: {some_of(absent)}."
-            yield Note("Missing files", text, is_warning=True)
+            # A surah that is absent as a whole was left out on purpose, as `tahqiq fetch` can.
+            begun = {name_of(location)[:3] for location in present}
+            is_gap = any(name[:3] in begun or not _numbers(name) for name in absent)
+            yield Note("Missing files", text, is_warning=is_gap)
         names = [entry.name for entry in listing.files]
         yield from ignored_notes([n for n in names if not (is_audio(n) or is_checksum_list(n))])
         reciters = set(self._candidates.values())
         if inner := [name_of(child) for child in listing.folders if child not in reciters]:
             yield Note("Subfolders", f"Taken to hold superseded files, not read: {some_of(inner)}.")
+
+
+def riwaya_of_folder(name: str) -> Riwaya:
+    return _riwaya_of(name.split("/")[0]) or Riwaya.HAFS
+
+
+def is_selected(file_name: str, surahs: Sequence[int]) -> bool:
+    """Whether it is audio, and of no surah outside the selection. An empty one selects all."""
+    numbers = _numbers(file_name) if surahs else None
+    return is_audio(file_name) and (not numbers or numbers[0] in surahs)
 
 
 def _riwaya_of(folder_name: str) -> Riwaya | None:

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from tahqiq.sources.folders import Folders, is_audio, printable
-from tahqiq.sources.label_files import LABEL_EXTENSIONS, Row
+from tahqiq.sources.indexes import is_index, is_parquet
+from tahqiq.sources.label_files import Row
 from tahqiq.sources.source import is_litter, natural_order
 from tahqiq.store import Entry, Store, is_url, join, name_of, parent_of, relative_to
 
@@ -32,10 +33,6 @@ class Shard:
     fault: str | None = None
 
 
-def is_parquet(name: str) -> bool:
-    return name.lower().endswith(".parquet")
-
-
 class Layout:
     def __init__(self, store: Store, path: str) -> None:
         self.folders = Folders(store)
@@ -56,11 +53,9 @@ class Layout:
             return
         written = row.file.replace("\\", "/")
         beside = parent_of(shard.index.path)
-        tree = f"{parent_of(beside).rstrip('/')}/audio"
-        homes = [f"{tree}/{audio_folder}", beside] if audio_folder else [beside]
-        inside = (f"{self.root.rstrip('/')}/", f"{tree}/")
+        homes = [f"{_audio_tree(beside)}/{audio_folder}", beside] if audio_folder else [beside]
         options = [written if is_url(written) else join(home, written) for home in homes]
-        options = [location for location in options if location.startswith(inside)]
+        options = [location for location in options if self._is_inside(location, beside)]
         if not options:
             fault = f"`file` leads outside the corpus: {row.file!r:.100}"
             shard.rows.append(Placed(replace(row, fault=fault), None))
@@ -84,9 +79,9 @@ class Layout:
                 continue
             beside = parent_of(shard.index.path)
             around.setdefault(beside, index_names[shard.index.path])
-            for folder in sorted({parent_of(location) for location in shard.audio}):
+            for folder in sorted({parent_of(p.location) for p in shard.rows if p.location}):
                 owners.setdefault(folder, name)
-                if folder != beside:
+                if folder != beside and self._is_inside(parent_of(folder), beside):
                     around.setdefault(parent_of(folder), index_names[shard.index.path])
         for parent, name in around.items():
             for folder in (parent, *self.folders.list(parent).folders):
@@ -99,6 +94,9 @@ class Layout:
             if name in shards:
                 shards[name].audio.update(spare)
                 shards[name].folders.append(folder)
+
+    def _is_inside(self, location: str, beside: str) -> bool:
+        return f"{location}/".startswith((f"{self.root.rstrip('/')}/", f"{_audio_tree(beside)}/"))
 
     def _search(self, folder: str, depth: int) -> Iterator[Entry]:
         listing = self.folders.list(folder)
@@ -115,9 +113,8 @@ class Layout:
         return files.get(name) or files.get(f"/{_folded(name)}")
 
 
-def is_index(name: str) -> bool:
-    is_hidden = name.startswith((".", "~$"))  # Excel keeps `~$NAME` beside a file that is open.
-    return not is_hidden and (is_parquet(name) or name.lower().endswith(LABEL_EXTENSIONS))
+def _audio_tree(label_folder: str) -> str:
+    return f"{parent_of(label_folder).rstrip('/')}/audio"
 
 
 def _by_name(files: Sequence[Entry]) -> dict[str, Entry]:

@@ -1,6 +1,7 @@
 """What crowd and sentence corpora share: rows of labels, with audio in files or in Parquet."""
 
 import hashlib
+import re
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence, Set
@@ -25,15 +26,19 @@ from tahqiq.sources.folders import (
     with_printable_path,
 )
 from tahqiq.sources.hashing import Hashed, Hasher
+from tahqiq.sources.indexes import is_index, is_parquet, kind_of_columns, kind_of_index
 from tahqiq.sources.label_files import MAX_LABEL_FILE_BYTES, LabelFile, Row, parse_labels
-from tahqiq.sources.shard_layout import Layout, Placed, Shard, is_index, is_parquet
+from tahqiq.sources.shard_layout import Layout, Placed, Shard
 from tahqiq.sources.source import Settings, Source, natural_order
 from tahqiq.stage import Result, Work
-from tahqiq.store import Entry, Store, name_of, parent_of
+from tahqiq.store import Entry, Store, join, name_of, parent_of
 
 _ID_DIGITS = 12
-_SNIFFED_BYTES = 1 << 16
 _SNIFFED_FILES = 5
+# Labels in a subfolder with any other name are a corpus of their own, among others.
+_PART_OF_A_CORPUS = re.compile(
+    r"data|default|labels|manifests|metadata|train|dev|test|(shard[_-]?)?[0-9]+", re.IGNORECASE
+)
 
 
 class ShardSource(Source[Settings, Clip]):
@@ -65,8 +70,14 @@ class ShardSource(Source[Settings, Clip]):
 
     @classmethod
     def recognizes(cls, store: Store, path: str) -> bool:
-        indexes = list(Layout(store, path).indexes().values())[:_SNIFFED_FILES]
-        return any(_kind_of(_first_columns(store, entry)) == cls.kind for entry in indexes)
+        layout = Layout(store, path)
+        has_tree = bool(layout.folders.list(join(layout.root, "audio", cls.audio_folder)).folders)
+        own = [
+            entry
+            for name, entry in layout.indexes().items()
+            if has_tree or "/" not in name or _PART_OF_A_CORPUS.fullmatch(name.split("/")[0])
+        ]
+        return any(kind_of_index(store, entry) == cls.kind for entry in own[:_SNIFFED_FILES])
 
     def names(self) -> list[str]:
         return sorted(self._shards, key=natural_order)
@@ -122,7 +133,7 @@ class ShardSource(Source[Settings, Clip]):
             except BadInputError as error:
                 shards[name] = Shard(entry, fault=str(error))
         # One folder may hold the label files of both kinds, each for a source of its own.
-        kinds = {name: _kind_of(label_file.columns) for name, label_file in labels.items()}
+        kinds = {name: kind_of_columns(label_file.columns) for name, label_file in labels.items()}
         taken = (self.kind, None) if self.kind in kinds.values() else set(kinds.values())
         for name, label_file in labels.items():
             if kinds[name] in taken:
@@ -149,8 +160,8 @@ class ShardSource(Source[Settings, Clip]):
             entry.name
             for folder in shard.folders
             for entry in self._layout.folders.list(folder).files
-            if not (entry.path in used or is_audio(entry.name) or is_checksum_list(entry.name))
-            and not is_index(entry.name)
+            if entry.path not in used
+            and not (is_audio(entry.name) or is_checksum_list(entry.name) or is_index(entry.name))
         ]
 
     def _loose_clips(
@@ -221,27 +232,6 @@ class ShardSource(Source[Settings, Clip]):
             reason = Reason.NO_LABEL if clip.sha256 else Reason.UNRECOGNIZED
             return clip.rejected(reason, f"{index.name}, {row.place}: {fault}. Correct the row.")
         return clip
-
-
-def _kind_of(columns: Set[str]) -> str | None:
-    if columns >= {"audio", "sentence"} or (
-        columns >= {"file", "text", "split"} and "shard" not in columns
-    ):
-        return "sentences"
-    if columns >= {"audio", "label"} or columns >= {"file", "sura", "aya"}:
-        return "crowd"
-    return None
-
-
-def _first_columns(store: Store, entry: Entry) -> Set[str]:
-    try:
-        if is_parquet(entry.name):
-            with closing(ParquetAudio(store, entry.path)) as parquet:
-                return set(parquet.columns)
-        start = store.read(entry.path, size=_SNIFFED_BYTES)
-        return parse_labels(entry.path, start.decode("utf-8-sig", "ignore")).columns
-    except (BadInputError, OSError):
-        return set()
 
 
 def _with_distinct_ids(clips: Sequence[Clip]) -> list[Clip]:

@@ -1,0 +1,227 @@
+"""Downloading reciters from everyayah or a mirror, into the layout that `reciters` reads."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Mapping, Sequence, Set
+from concurrent.futures import Executor, ThreadPoolExecutor
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from tahqiq.clips import Riwaya
+from tahqiq.download import Downloader, DownloadError
+from tahqiq.errors import ConfigError, TransientError
+from tahqiq.parallel import map_ahead
+from tahqiq.progress import Progress
+from tahqiq.quran.text import ayah_count
+from tahqiq.sources.checksums import Checksums, holds_checksums, read_lists
+from tahqiq.sources.reciters import is_selected, riwaya_of_folder
+from tahqiq.store import Store, join, name_of, resolve
+
+EVERYAYAH = "https://everyayah.com"
+MAX_WORKERS = 16
+
+_LIST = "000_checksum.md5"
+_SURAHS = range(1, 115)
+_TRIES_TO_MATCH = 2
+_SNIFFED_BYTES = 4096
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    name: str
+    cause: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class FetchedReciter:
+    name: str
+    folder: str
+    downloaded: int
+    present: int
+    """Files that were here already."""
+    bytes_downloaded: int
+    unverified: int
+    """Files that are here and that no checksum list names."""
+    missing: tuple[str, ...]
+    """Files that the server lacks."""
+    failed: tuple[Failure, ...]
+
+    @property
+    def is_served(self) -> bool:
+        """False if the server gave no sign of this reciter, as when the name is misspelt."""
+        return bool(self.downloaded or self.present or self.failed)
+
+
+@dataclass(frozen=True, slots=True)
+class Fetched:
+    reciters: tuple[FetchedReciter, ...]
+
+    @property
+    def is_complete(self) -> bool:
+        return not any(reciter.missing or reciter.failed for reciter in self.reciters)
+
+
+def fetch(
+    reciters: Sequence[str],
+    surahs: Sequence[int],
+    to: str,
+    base_url: str = EVERYAYAH,
+    workers: int = 4,
+    store: Store | None = None,
+    progress: Progress | None = None,
+) -> Fetched:
+    """Downloads what `to/RECITER/` lacks of these surahs, or of all if none is named.
+
+    `base_url` is a site that serves `/data/RECITER/`, or the folder that holds the reciters.
+    """
+    names = list(dict.fromkeys(map(_folder_name, reciters)))
+    if not names:
+        raise ConfigError("Name a reciter by its folder on the site, such as Husary_64kbps.")
+    if wrong := [sura for sura in surahs if sura not in _SURAHS]:
+        raise ConfigError(f"There is no surah {wrong[0]}. They run from 1 to 114.")
+    if not 1 <= workers <= MAX_WORKERS:
+        raise ConfigError(f"Use from 1 to {MAX_WORKERS} workers, not {workers}.")
+    site, progress = _data_url(base_url), progress or Progress()
+    # The downloader closes first, so that Ctrl-C does not sit out a worker's wait.
+    with ThreadPoolExecutor(workers) as pool, Downloader(progress) as downloader:
+        job = _Job(site, resolve(to), store or Store(), downloader, pool, workers, progress)
+        return Fetched(tuple(job.reciter(name, sorted(set(surahs))) for name in names))
+
+
+@dataclass(frozen=True, slots=True)
+class _Outcome:
+    is_here: bool = False
+    bytes_downloaded: int = 0
+    fault: str | None = None
+
+    @property
+    def exists(self) -> bool:
+        return self.is_here or self.fault is not None
+
+
+@dataclass(frozen=True)
+class _Job:
+    site: str
+    to: str
+    store: Store
+    downloader: Downloader
+    pool: Executor
+    workers: int
+    progress: Progress
+
+    def reciter(self, name: str, surahs: Sequence[int]) -> FetchedReciter:
+        folder = join(self.to, name)
+        listed = self._checksums(name)
+        in_list = {name_of(location) for location in listed.by_location}
+        promised = {file for file in in_list if is_selected(file, surahs)}
+        # A Warsh folder may be numbered either way, and only its files can show which.
+        numberings = list(Riwaya) if riwaya_of_folder(name) == Riwaya.WARSH else [Riwaya.HAFS]
+        layouts = [_ayah_files(surahs or _SURAHS, numbering) for numbering in numberings]
+        outcomes = self._files(name, promised.union(*layouts), listed)
+        existing = {file for file, outcome in outcomes.items() if outcome.exists}
+        expected = promised | min(layouts, key=lambda files: len(files ^ (existing | promised)))
+        here = [file for file, outcome in outcomes.items() if outcome.is_here]
+        sizes = [size for outcome in outcomes.values() if (size := outcome.bytes_downloaded)]
+        return FetchedReciter(
+            name=name,
+            folder=folder,
+            downloaded=len(sizes),
+            present=len(here) - len(sizes),
+            bytes_downloaded=sum(sizes),
+            unverified=len(set(here) - in_list),
+            missing=tuple(sorted(expected - existing)),
+            failed=tuple(Failure(f, o.fault) for f, o in sorted(outcomes.items()) if o.fault),
+        )
+
+    def _checksums(self, name: str) -> Checksums:
+        url, location = self._url(name, _LIST), join(self.to, name, _LIST)
+        try:
+            data = self.downloader.get(url)
+        except DownloadError as error:
+            raise TransientError(
+                f"Cannot fetch {url}: {error}. Check the address, or try again later."
+            ) from error
+        # Writing the same bytes again would make the reciter's partition stale.
+        is_list = data is not None and holds_checksums(data.decode("utf-8-sig", "replace"))
+        if data and is_list and data != self._local(location):
+            self.store.write(location, data)
+        entry = self.store.stat(location)
+        return read_lists(self.store, [entry] if entry else [])
+
+    def _files(self, name: str, files: Set[str], listed: Checksums) -> Mapping[str, _Outcome]:
+        """Tries each surah's first ayat first, so that a misspelt name costs few requests."""
+        openings = {file for file in files if file[3:6] in ("001", "002")}
+        outcomes: dict[str, _Outcome] = {}
+        with self.progress.task(name, len(files)) as advance:
+            for batch in (sorted(openings), sorted(files - openings)):
+                results = map_ahead(
+                    self.pool, lambda file: self._file(name, file, listed), batch, 8 * self.workers
+                )
+                for file, outcome in zip(batch, results, strict=True):
+                    outcomes[file] = outcome
+                    advance(1)
+                if not (listed.by_location or any(o.exists for o in outcomes.values())):
+                    break
+        return outcomes
+
+    def _file(self, name: str, file: str, listed: Checksums) -> _Outcome:
+        location = join(self.to, name, file)
+        local = self._local(location)
+        if local and not _is_page(local) and _matches(local, location, listed):
+            return _Outcome(is_here=True)
+        for _ in range(_TRIES_TO_MATCH):
+            try:
+                data = self.downloader.get(self._url(name, file))
+            except DownloadError as error:
+                return _Outcome(fault=str(error))
+            if not data or _is_page(data):
+                return _Outcome()
+            if _matches(data, location, listed):
+                self.store.write(location, data)
+                return _Outcome(is_here=True, bytes_downloaded=len(data))
+        return _Outcome(fault=f"what the server sends does not match {_LIST}")
+
+    def _local(self, location: str) -> bytes | None:
+        try:
+            return self.store.read(location)
+        except FileNotFoundError:
+            return None
+
+    def _url(self, name: str, file: str) -> str:
+        return f"{self.site}/{quote(f'{name}/{file}')}"
+
+
+def _folder_name(reciter: str) -> str:
+    name = reciter.strip().replace("\\", "/").strip("/")
+    if not name.isprintable() or any(part in ("", ".", "..") for part in name.split("/")):
+        raise ConfigError(
+            f"{reciter!r} is not a reciter's folder, such as Husary_64kbps or warsh/NAME."
+        )
+    return name
+
+
+def _data_url(base_url: str) -> str:
+    url = base_url.strip().rstrip("/")
+    if not re.fullmatch(r"https?://[^/?#\s]+(/[^?#]*)?", url, re.IGNORECASE):
+        raise ConfigError(f"{base_url!r} is not the address of a site, such as {EVERYAYAH}.")
+    return url if url.count("/") > 2 else f"{url}/data"
+
+
+def _ayah_files(surahs: Iterable[int], numbering: Riwaya) -> set[str]:
+    return {
+        f"{sura:03}{aya:03}.mp3"
+        for sura in surahs
+        for aya in range(1, ayah_count(sura, numbering) + 1)
+    }
+
+
+def _is_page(data: bytes) -> bool:
+    """Audio has control bytes from its header on. HTML, JSON and plain words have none."""
+    return not re.search(rb"[\x00-\x08]", data[:_SNIFFED_BYTES])
+
+
+def _matches(data: bytes, location: str, listed: Checksums) -> bool:
+    if location not in listed.by_location:
+        return True
+    md5 = hashlib.md5(data, usedforsecurity=False).hexdigest()
+    return not listed.mismatch(location, hashlib.sha256(data).hexdigest(), md5)

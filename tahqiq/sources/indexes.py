@@ -1,0 +1,43 @@
+"""Telling label files and Parquet shards from other files, and one kind of them from the other."""
+
+from collections.abc import Set
+from contextlib import closing
+
+from tahqiq.containers.parquet import ParquetAudio
+from tahqiq.errors import BadInputError
+from tahqiq.sources.label_files import LABEL_EXTENSIONS, parse_labels
+from tahqiq.store import Entry, Store
+
+_SNIFFED_BYTES = 1 << 16
+
+
+def is_parquet(name: str) -> bool:
+    return name.lower().endswith(".parquet")
+
+
+def is_index(name: str) -> bool:
+    is_hidden = name.startswith((".", "~$"))  # Excel keeps `~$NAME` beside a file that is open.
+    return not is_hidden and (is_parquet(name) or name.lower().endswith(LABEL_EXTENSIONS))
+
+
+def kind_of_columns(columns: Set[str]) -> str | None:
+    """`crowd` or `sentences`, where the columns settle it."""
+    if columns >= {"audio", "sentence"}:
+        return "sentences"
+    if columns >= {"file", "text", "split"} and "shard" not in columns:
+        return "sentences"
+    if columns >= {"audio", "label"} or columns >= {"file", "sura", "aya"}:
+        return "crowd"
+    return None
+
+
+def kind_of_index(store: Store, entry: Entry) -> str | None:
+    """Reads only a Parquet file's footer, or a label file's first rows."""
+    try:
+        if is_parquet(entry.name):
+            with closing(ParquetAudio(store, entry.path)) as parquet:
+                return kind_of_columns(set(parquet.columns))
+        start = store.read(entry.path, size=_SNIFFED_BYTES).decode("utf-8-sig", "ignore")
+        return kind_of_columns(parse_labels(entry.path, start).columns)
+    except (BadInputError, OSError):
+        return None

@@ -1,6 +1,7 @@
 """Where torch runs and in what precision, such that a clip's result is its own alone."""
 
 import functools
+import math
 import platform
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -22,6 +23,8 @@ Out = TypeVar("Out")
 MAX_WORKERS = 16
 """Each holds one batch in memory. More would mostly wait for Python's lock."""
 
+_LARGEST_REUSED_BYTES = 31 << 20
+
 
 @dataclass
 class Compute:
@@ -40,6 +43,9 @@ class Compute:
 
     def __post_init__(self) -> None:
         self._pool = ThreadPoolExecutor(self.workers, "listen", _use_one_thread)
+        # glibc gives freed memory back to the system, to fault it in again for the next layer,
+        # until it has seen a block of this size come and go.
+        torch.empty(_LARGEST_REUSED_BYTES, dtype=torch.uint8)
 
     @property
     def identity(self) -> str:
@@ -53,6 +59,11 @@ class Compute:
     def is_exact(self) -> bool:
         """Whether a row's result is the same in a batch of any size."""
         return self.precision == "int8"
+
+    def padded_seconds(self, seconds: float) -> float:
+        """The length bucket. A GPU needs wide ones to fill a batch; a CPU pays for each frame."""
+        step = 0.125 if self.device.type == "cpu" else 2.0
+        return math.ceil(seconds / step) * step
 
     def place(self, tensor: Tensor) -> Tensor:
         return tensor.to(self.device, self.dtype)

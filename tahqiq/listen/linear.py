@@ -27,12 +27,14 @@ class Int8Linear:
         self._packed = torch.ops.onednn.qlinear_prepack(integers.to(torch.int8), None)
         self._zero_points = torch.zeros(len(weight), dtype=torch.int64)
         self._bias = torch.zeros(len(weight)) if bias is None else bias
-        self._rounding = torch.tensor(_ZERO + 0.5)
+        self._rounding = torch.full(weight.shape[1:], _ZERO + 0.5)
 
     def __call__(self, inputs: Tensor) -> Tensor:
         rows = inputs.flatten(0, -2)
         scales = _row_scales(rows, _ZERO - 1)
-        integers = torch.addcdiv(self._rounding, rows, scales).to(torch.uint8)
+        # By way of int16, since the direct cast is not vectorized.
+        shifted = torch.addcmul(self._rounding, rows, scales.reciprocal())
+        integers = shifted.to(torch.int16).to(torch.uint8)
         sums = torch.ops.onednn.qlinear_pointwise(
             *(integers, 1.0, 0),
             *(self._packed, self._scales, self._zero_points, self._offsets),

@@ -29,6 +29,11 @@ class Model:
         self.encoder = Encoder(weights, self.shape)
         self.decoder = Decoder(weights, self.shape)
 
+    def context(self, seconds: float) -> int:
+        """How many encoder positions the bucket for that length has."""
+        positions = round(self.compute.padded_seconds(seconds) * POSITIONS_PER_SECOND)
+        return min(positions, self.shape.max_source_positions)
+
     def hear(self, waves: Sequence[Wave], positions: int) -> Memory:
         """The decoder's memory of each wave, and of any rows that fill the batch after them."""
         features = [log_mel(wave, positions, self.shape.num_mel_bins) for wave in waves]

@@ -1,18 +1,18 @@
 """Weighing known texts against a sound, in one pass with no generation."""
 
 import itertools
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 
 import torch
 
 from tahqiq.listen.interface import SAMPLE_RATE, Query, TextScore, Wave
-from tahqiq.listen.whisper.model import POSITIONS_PER_SECOND, Model
+from tahqiq.listen.whisper.model import Model
 from tahqiq.listen.whisper.network import Memory
 from tahqiq.listen.whisper.tree import PrefixTree, grow_trees
 
-MIN_SILENCE_SECONDS = 1.5
+MIN_SILENCE_SECONDS = 0.6
+"""After the clip, to tell the model that it has ended. More costs time, and ranks no better."""
 
 Words = list[tuple[int, ...]]
 
@@ -42,21 +42,19 @@ class Scoring:
         scores = compute.run(
             self._score_batch,
             list(by_wave.values()),
-            bucket=lambda group: self.positions(group[0].wave),
+            bucket=lambda group: self._positions(group[0].wave),
             # One clip already fills a core, and stays in its caches.
             at_most=1 if compute.is_exact else None,
         )
         answers = dict(zip(by_wave, map(iter, scores), strict=True))
         return [next(answers[id(query.wave)]) for query in queries]
 
-    def positions(self, wave: Wave) -> int:
-        """The encoder's context: the clip and a little silence, in whole seconds."""
-        seconds = math.ceil(len(wave) / SAMPLE_RATE + MIN_SILENCE_SECONDS)
-        return min(seconds * POSITIONS_PER_SECOND, self._model.shape.max_source_positions)
+    def _positions(self, wave: Wave) -> int:
+        return self._model.context(len(wave) / SAMPLE_RATE + MIN_SILENCE_SECONDS)
 
     def _score_batch(self, groups: list[list[Query]]) -> list[list[tuple[TextScore, ...]]]:
         waves = [group[0].wave for group in groups]
-        memory = self._model.hear(waves, self.positions(waves[0]))
+        memory = self._model.hear(waves, self._positions(waves[0]))
         return [
             [self._score(query, [layer[:, row : row + 1] for layer in memory]) for query in group]
             for row, group in enumerate(groups)

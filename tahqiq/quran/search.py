@@ -1,0 +1,87 @@
+"""Finding a sentence in the Quran, however it is spelled."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import accumulate
+
+from rapidfuzz.distance import Levenshtein
+
+from tahqiq.clips import Riwaya
+from tahqiq.quran.mushaf import words_of
+from tahqiq.quran.spelling import consonants, folded
+from tahqiq.quran.text import Passage, Word, ayah_at, words_at
+
+MAX_SENTENCE_CHARACTERS = 20_000
+"""The longest ayah has about 1,200, with its diacritics."""
+
+_SPELLING_EDITS = 0.25
+"""The share of a sentence's letters by which it may differ from both spellings of its words."""
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    positions: range
+    passage: Passage
+    """The ayat that the words lie in."""
+
+    @property
+    def is_whole(self) -> bool:
+        return self.positions == self.passage.positions
+
+
+def find(sentence: str, near: tuple[int | None, int | None] = (None, None)) -> Found | None:
+    """The run of whole words of Hafs, within one surah, that a sentence spells.
+
+    Of several, the closest spelling wins, then the surah and ayah of `near`, then whole ayat,
+    then the first.
+    """
+    if len(sentence) > MAX_SENTENCE_CHARACTERS:
+        return None
+    letters = _joined(sentence)
+
+    def rank(found: Found) -> tuple[int, bool, bool, bool]:
+        passage = found.passage
+        is_in_ayah = passage.aya <= (near[1] or 0) <= passage.aya_end
+        edits = _edits(letters, words_at(found.positions, Riwaya.HAFS))
+        return edits, passage.sura != near[0], not is_in_ayah, not found.is_whole
+
+    best = min(_occurrences(consonants(sentence)), key=rank, default=None)
+    return best if best and rank(best)[0] <= _SPELLING_EDITS * len(letters) else None
+
+
+def _joined(text: str) -> str:
+    return folded(text).replace(" ", "")
+
+
+def _edits(letters: str, words: list[Word]) -> int:
+    spellings = (word.imlai for word in words), (word.diacritized for word in words)
+    return min(Levenshtein.distance(letters, _joined(" ".join(each))) for each in spellings)
+
+
+def _occurrences(needle: str) -> Iterator[Found]:
+    for haystack, offsets in _indexes() if needle else ():
+        start = haystack.find(needle)
+        while start >= 0:
+            # Words such as "أو" have no consonants, so several words can start at one offset.
+            for first in _words_starting_at(start, offsets):
+                for after in _words_starting_at(start + len(needle), offsets):
+                    opening, closing = ayah_at(first, Riwaya.HAFS), ayah_at(after - 1, Riwaya.HAFS)
+                    if opening and closing and opening.sura == closing.sura:
+                        passage = Passage(Riwaya.HAFS, opening.sura, opening.aya, closing.aya)
+                        yield Found(range(first, after), passage)
+            start = haystack.find(needle, start + 1)
+
+
+def _words_starting_at(offset: int, offsets: list[int]) -> range:
+    return range(bisect_right(offsets, offset - 1), bisect_right(offsets, offset))
+
+
+@cache
+def _indexes() -> list[tuple[str, list[int]]]:
+    """For each spelling, all consonants in one string, and where each word starts in it."""
+    words = words_at(range(len(words_of(Riwaya.HAFS))), Riwaya.HAFS)
+    of_word = cache(consonants)
+    spellings = [of_word(w.imlai) for w in words], [of_word(w.diacritized) for w in words]
+    return [("".join(parts), [0, *accumulate(map(len, parts))]) for parts in spellings]

@@ -1,0 +1,89 @@
+"""The forms in which Arabic is written for training, for comparing and for a listener."""
+
+import re
+import unicodedata
+
+LETTERS = "ءابتثجحخدذرزسشصضطظعغفقكلمنهوي"
+"""The 29 letters of a label in the Uthmani script."""
+
+# Warsh is printed with yeh barree, and text typed on a Persian keyboard has its own kaf and yeh.
+_VARIANTS = str.maketrans("ٱےۓیک", "ايئيك")
+_FOLDS = str.maketrans("أإآؤئةى", "اااويهي")
+_WEAK = str.maketrans("", "", "ءاوي ")
+_MARKS = re.compile(
+    r"[\u0610-\u061a\u0640\u064b-\u065f\u0670\u06d6-\u06ed\u08d3-\u08ff\u200c-\u200f]"
+)
+_NOT_LETTERS = re.compile(r"[^\u0621-\u063a\u0641-\u064a]+")
+_DOUBLED = re.compile(r"(.)\1+")
+_LETTER_NAMES = {
+    "ا": "ألف",
+    "ح": "حا",
+    "ر": "را",
+    "س": "سين",
+    "ص": "صاد",
+    "ط": "طا",
+    "ع": "عين",
+    "ق": "قاف",
+    "ك": "كاف",
+    "ل": "لام",
+    "م": "ميم",
+    "ن": "نون",
+    "ه": "ها",
+    "ي": "يا",
+}
+_VOWELS = re.compile(r"[\u064b-\u0650]")
+_MODERN = [
+    (re.compile(pattern), modern)
+    for pattern, modern in (
+        ("\u0653", ""),  # the sign of a long vowel, which would turn an alif into alif madda
+        ("و\u0670(?=ة)", "ا"),  # a small alif that sits on a waw or a ya is said in its place
+        ("(?<=[\u064e\u0651\u06ea])[ىي]\u0670(?=\\W*[\u0621-\u064a])", "ا"),
+        ("(?<!ى)\u0670", "ا"),
+        ("\u0640\\W*?[\u0654\u0655]", "ئ"),  # a hamza with no seat
+        ("\u06e7", "ي"),
+        ("\u06e8", "ن"),
+        ("ء\u064eا", "آ"),
+    )
+]
+
+
+def undiacritized(text: str) -> str:
+    """The Arabic words alone, with one space between them."""
+    bare = _MARKS.sub("", unicodedata.normalize("NFKC", text)).translate(_VARIANTS)
+    return _NOT_LETTERS.sub(" ", bare).strip()
+
+
+def folded(text: str) -> str:
+    """In `LETTERS`: ta marbuta as ha, alif maqsura as ya, and a seated hamza as its seat."""
+    return undiacritized(text).translate(_FOLDS)
+
+
+def consonants(text: str) -> str:
+    """Without spaces, hamza and the long vowels, and with every final ta written alike."""
+    return f"{folded(text)} ".replace("ت ", "ه ").translate(_WEAK)
+
+
+def skeleton(text: str) -> str:
+    """What both spellings agree on: the consonants, with a doubled one written once."""
+    return _DOUBLED.sub(r"\1", consonants(text))
+
+
+def modernized(word: str) -> str:
+    """An Uthmani word with its small letters written out, for want of a listed modern spelling."""
+    for pattern, modern in _MODERN:
+        word = pattern.sub(modern, word)
+    return undiacritized(word)
+
+
+def is_disjoined(word: str) -> bool:
+    """Whether a word of the Hafs text is a row of letters, which alone are printed unvowelled."""
+    return not _VOWELS.search(word)
+
+
+def letter_names(word: str) -> str:
+    return " ".join(_LETTER_NAMES[letter] for letter in folded(word))
+
+
+def sounded(word: str) -> str:
+    """Equal for two printings of one word, whatever they do with hamza and the small letters."""
+    return _DOUBLED.sub(r"\1", folded(modernized(word)).replace("ء", "ا"))

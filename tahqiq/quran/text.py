@@ -1,0 +1,79 @@
+"""Passages of the Quran, and their words in each script."""
+
+from bisect import bisect_right
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+from tahqiq.clips import Riwaya
+from tahqiq.quran.mushaf import listed_imlai, starts_of, words_of
+from tahqiq.quran.spelling import is_disjoined, letter_names, modernized, sounded, undiacritized
+
+SURAS = 114
+
+
+class Word(NamedTuple):
+    diacritized: str
+    imlai: str
+    spoken: str
+    """What a listener is asked about: modern spelling, with disjoined letters by their names."""
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    """One ayah, or several in a row within a surah."""
+
+    numbering: Riwaya
+    sura: int
+    aya: int
+    aya_end: int
+
+    def __str__(self) -> str:
+        return f"{self.sura}:{self.aya}" + (f"-{self.aya_end}" if self.aya_end != self.aya else "")
+
+    @property
+    def exists(self) -> bool:
+        return 1 <= self.aya <= self.aya_end <= ayah_count(self.sura, self.numbering)
+
+    @property
+    def positions(self) -> range:
+        starts = starts_of(self.numbering)[self.sura - 1]
+        return range(starts[self.aya - 1], starts[self.aya_end])
+
+
+def ayah_count(sura: int, numbering: Riwaya) -> int:
+    """0 for a surah that does not exist."""
+    return len(starts_of(numbering)[sura - 1]) - 1 if 1 <= sura <= SURAS else 0
+
+
+def ayah_at(position: int, numbering: Riwaya) -> Passage | None:
+    """The ayah that holds a word. None outside the numbered text."""
+    suras = starts_of(numbering)
+    if not suras[0][0] <= position < suras[-1][-1]:
+        return None
+    sura = bisect_right(suras, position, key=lambda starts: starts[0])
+    aya = bisect_right(suras[sura - 1], position)
+    return Passage(numbering, sura, aya, aya)
+
+
+def words_at(positions: Iterable[int], riwaya: Riwaya) -> list[Word]:
+    printed, hafs, listed = words_of(riwaya), words_of(Riwaya.HAFS), listed_imlai()
+    return [_word(printed[at], hafs[at], listed[at]) for at in positions if printed[at]]
+
+
+@cache
+def _word(printed: str, hafs: str, listed: str | None) -> Word:
+    """A Warsh word takes the modern spelling of its Hafs counterpart, unless it is another word."""
+    hafs_imlai = listed or _spellings().get(hafs) or modernized(hafs)
+    if is_disjoined(hafs):
+        return Word(printed, hafs_imlai, letter_names(hafs))
+    is_same = printed == hafs or sounded(printed) == sounded(hafs)
+    imlai = undiacritized(hafs_imlai) if is_same else modernized(printed)
+    return Word(printed, imlai, imlai)
+
+
+@cache
+def _spellings() -> dict[str, str]:
+    pairs = zip(words_of(Riwaya.HAFS), listed_imlai(), strict=True)
+    return {word: imlai for word, imlai in pairs if imlai}

@@ -1,0 +1,173 @@
+"""Manifests of robot data, in which an episode lies in one split."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from typing import Any, cast
+
+from tahqiq.config.robots import MultiViewOptions, ReleaseConfig
+from tahqiq.config.section import SourceSection
+from tahqiq.datasets.draft import Builder, Check, Draft, Gathered, Line
+from tahqiq.datasets.published import Dataset, Row
+from tahqiq.items import Blob, Reason, Split
+from tahqiq.robots.actions import COLUMNS, pooled, statistics
+from tahqiq.robots.records import Moments, Part, Rollout, Sample
+from tahqiq.robots.shards import miscount
+from tahqiq.robots.wdinfo import camera_of
+from tahqiq.sources.folders import some_of
+from tahqiq.splits.fractions import split_of
+from tahqiq.store import join
+
+ACTION_STATISTICS = "action_stats.json"
+STATISTICS_VERSION = 1
+
+
+def _source(gathered: Gathered[Any]) -> SourceSection:
+    return gathered.config.datasets[gathered.name][0]
+
+
+def _split(gathered: Gathered[Any], group: str | None) -> Split:
+    split = gathered.config.split
+    return split_of(
+        f"{gathered.name}/{group}",
+        seed=split.seed,
+        valid_fraction=split.valid_fraction,
+        test_fraction=split.test_fraction,
+    )
+
+
+def _release_group(gathered: Gathered[Rollout]) -> str:
+    is_by_task = cast(ReleaseConfig, _source(gathered)).split_by == "task"
+    return "task" if is_by_task else "episode_id"
+
+
+def _build_release(gathered: Gathered[Rollout]) -> Draft:
+    return Draft(lines=_release_lines(gathered))
+
+
+def _release_lines(gathered: Gathered[Rollout]) -> Iterator[Line]:
+    originals: dict[str | None, str] = {}
+    for rollout in sorted(gathered.items(), key=lambda rollout: rollout.id):
+        if not rollout.rejection and originals.setdefault(rollout.sha256, rollout.id) != rollout.id:
+            detail = f"Its core is a copy of that of {originals[rollout.sha256]}, which is kept."
+            rollout = rollout.rejected(Reason.DUPLICATE, detail)
+        if rollout.rejection:
+            yield Line.rejected(rollout)
+            continue
+        names = ("episode_id", "method", "task", "steps", "decisions", "core", "flags")
+        fields = {name: getattr(rollout, name) for name in names}
+        yield Line.kept(rollout, _split(gathered, fields[_release_group(gathered)]), **fields)
+
+
+def _build_multiview(gathered: Gathered[Sample]) -> Draft:
+    lines, trained = [], []
+    found: Counter[tuple[str, int]] = Counter()
+    holders: defaultdict[str | None, dict[Split, str]] = defaultdict(dict)
+    for sample in gathered.items():
+        found[sample.wdinfo, sample.total_key_count or 0] += 1
+        if sample.rejection:
+            lines.append(Line.rejected(sample))
+            continue
+        split = _split(gathered, sample.episode)
+        lines.append(Line.kept(sample, split, **_sample_fields(sample)))
+        if split == Split.TRAIN and sample.actions:
+            trained.append(sample.actions)
+        for part in sample.parts:
+            if camera_of(part.data_key):
+                holders[part.sha256][split] = min(
+                    sample.id, holders[part.sha256].get(split, sample.id)
+                )
+    warnings = [
+        miscount(f"The wdinfo of {name or gathered.name}", claimed, count)
+        for (name, claimed), count in sorted(found.items())
+        if count != claimed
+    ]
+    if copies := sorted({" and ".join(sorted(h.values())) for h in holders.values() if len(h) > 1}):
+        warnings.append(
+            f"The same video lies in two splits: {some_of(copies)}. "
+            "Give copies one episode_id in their annotations, or remove them."
+        )
+    files = {ACTION_STATISTICS: _action_statistics(gathered, trained)} if trained else {}
+    return Draft(lines=lines, files=lambda: files, warnings=warnings)
+
+
+def _sample_fields(sample: Sample) -> dict[str, Any]:
+    return {
+        "key": sample.key,
+        "frames": sample.frames,
+        "cameras": [camera for part in sample.parts if (camera := camera_of(part.data_key))],
+        "episode": sample.episode,
+        "windows": sample.windows,
+        "frame_ids": sample.frame_ids,
+        "shard": sample.shard,
+        "parts": {
+            part.data_key: {
+                "member": part.blob.member,
+                "offset": part.blob.offset,
+                "size": part.blob.size,
+                "sha256": part.sha256,
+            }
+            for part in sample.parts
+        },
+    }
+
+
+def sample_of(row: Row) -> Sample:
+    """The sample that a multi-view row stands for. Its `path` is the tar of its first part."""
+    root = row["path"].removesuffix(f"/{next(iter(row['parts']))}/{row['shard']}")
+    parts = tuple(
+        Part(key, Blob(join(root, key, row["shard"]), at["member"], at["offset"], at["size"]))
+        for key, at in row["parts"].items()
+    )
+    return Sample(
+        id=row["id"],
+        source=row["source"],
+        blob=parts[0].blob,
+        key=row["key"],
+        shard=row["shard"],
+        parts=parts,
+        frames=row["frames"],
+        frame_ids=row["frame_ids"] and tuple(row["frame_ids"]),
+    )
+
+
+def _action_statistics(gathered: Gathered[Sample], trained: list[Moments]) -> bytes:
+    moments = pooled(trained)
+    settings = {*MultiViewOptions.model_fields} - {"data_keys", "camera_ids", "load_action"}
+    content = {
+        "format_version": STATISTICS_VERSION,
+        "settings": _source(gathered).model_dump(include=settings),
+        "columns": COLUMNS,
+        "count": moments.count,
+        **statistics(moments),
+    }
+    return (json.dumps(content, indent=2, ensure_ascii=False) + "\n").encode()
+
+
+def _no_leak(field_of: Callable[[Gathered[Any]], str]) -> Check[Any]:
+    def problems(dataset: Dataset, gathered: Gathered[Any]) -> list[str]:
+        field = field_of(gathered)
+        homes: defaultdict[str, dict[str, str]] = defaultdict(dict)
+        for split in Split:
+            for row in dataset.rows(split):
+                homes[row[field]].setdefault(split, row["id"])
+        return [
+            f"The {field} {group!r} is in {' and '.join(ids)}: see {' and '.join(ids.values())}. "
+            "Do not train on this version."
+            for group, ids in homes.items()
+            if len(ids) > 1
+        ]
+
+    return Check(
+        name="no_episode_in_two_splits",
+        description="No episode lies in two splits, nor any task under `split_by: task`.",
+        problems=problems,
+    )
+
+
+RELEASE: Builder[Rollout] = Builder(
+    kind="release", build=_build_release, checks=(_no_leak(_release_group),)
+)
+MULTIVIEW: Builder[Sample] = Builder(
+    kind="multiview", build=_build_multiview, checks=(_no_leak(lambda gathered: "episode"),)
+)

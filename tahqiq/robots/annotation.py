@@ -1,0 +1,107 @@
+"""What a multi-view sample's annotation says of the arm."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tahqiq.config.robots import MultiViewOptions
+from tahqiq.errors import ItemError
+from tahqiq.items import Reason
+from tahqiq.robots.actions import Floats, relative_actions
+from tahqiq.robots.documents import damaged
+from tahqiq.sources.folders import some_of
+
+MAX_MAGNITUDE = 1e9
+
+_POSITION_NAMES = ("position", "xyz", "pos")
+_ROTATION_NAMES = ("rotation", "euler", "rot")
+_USE_EULER = "Convert it to roll, pitch and yaw in radians."
+
+
+@dataclass(frozen=True, slots=True)
+class Motion:
+    poses: Floats
+    """[frames, 6]: x, y, z, roll, pitch, yaw."""
+    gripper: Floats
+
+    def actions(self, frames: NDArray[np.int64], options: MultiViewOptions) -> NDArray[np.float32]:
+        """`frames` is one window [T], or several [N, T]."""
+        return relative_actions(
+            self.poses[frames],
+            self.gripper[frames],
+            accumulate=options.accumulate_action,
+            gripper_scale=options.gripper_rescale_factor,
+        )
+
+
+def parse_motion(annotation: dict[str, Any], options: MultiViewOptions) -> Motion:
+    states = _field(annotation, options.state_key, "state_key")
+    called = f"Its {options.state_key!r}"
+    if not isinstance(states, list) or not states:
+        raise damaged(f"{called} is not a list of states, one for each frame. Correct it.")
+    rows = _numbers([_state_row(state, called) for state in states], called)
+    if rows.ndim != 2:
+        raise damaged(f"{called} has states that are not plain lists of numbers. Correct it.")
+    gripper = _gripper(annotation, options.gripper_key, len(rows))
+    if _holds_quaternions(rows, gripper):
+        raise damaged(f"{called} has a unit quaternion after x, y and z. {_USE_EULER}")
+    return Motion(rows[:, :6], gripper)
+
+
+def _field(annotation: dict[str, Any], key: str, option: str) -> Any:
+    if annotation.get(key) is None:
+        raise ItemError(
+            Reason.INCOMPLETE,
+            f"Its annotation has no {key!r}. Set {option} to one of its fields: "
+            f"{some_of([name[:60] for name in annotation], 20)}.",
+        )
+    return annotation[key]
+
+
+def _state_row(state: object, called: str) -> list[Any]:
+    if isinstance(state, list) and len(state) >= 6:
+        return state[:7]
+    if isinstance(state, dict):
+        position, rotation = (
+            next((state[name] for name in names if isinstance(state.get(name), list)), [])
+            for names in (_POSITION_NAMES, _ROTATION_NAMES)
+        )
+        if len(rotation) == 4:
+            raise damaged(f"{called} has a rotation of four numbers, a quaternion. {_USE_EULER}")
+        if len(position) == len(rotation) == 3:
+            return [*position, *rotation]
+    raise damaged(
+        f"{called} has a state that is neither [x, y, z, roll, pitch, yaw, ...] nor an object "
+        "with a position and a rotation of three numbers each. Correct it."
+    )
+
+
+def _gripper(annotation: dict[str, Any], key: str, frames: int) -> Floats:
+    values = _numbers(_field(annotation, key, "gripper_key"), f"Its {key!r}")
+    if values.size == 1:
+        return np.full(frames, values.item())
+    if values.shape not in ((frames,), (frames, 1)):
+        raise damaged(
+            f"Its {key!r} has the shape {values.shape}, but there are {frames} states. "
+            "Give a number for each frame, or one for all."
+        )
+    return values.reshape(frames)
+
+
+def _numbers(value: object, called: str) -> Floats:
+    try:
+        numbers = np.array(value, dtype=np.float64)
+    except (OverflowError, TypeError, ValueError) as error:
+        raise damaged(f"{called} is not numbers in rows of one length. Correct it.") from error
+    if not (np.abs(numbers) <= MAX_MAGNITUDE).all():
+        raise damaged(f"{called} holds null, NaN or a number past {MAX_MAGNITUDE:g}. Correct it.")
+    return numbers
+
+
+def _holds_quaternions(rows: Floats, gripper: Floats) -> bool:
+    """Three angles and a gripper have length 1 in every frame only by a chance that is allowed."""
+    if rows.shape[1] < 7 or not rows[:, 3:6].any() or np.array_equal(rows[:, 6], gripper):
+        return False
+    return bool(np.allclose(np.linalg.norm(rows[:, 3:7], axis=1), 1, atol=2e-3))

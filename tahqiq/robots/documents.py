@@ -1,0 +1,76 @@
+"""Reading the JSON that robot data carries, and the paths that it names."""
+
+import posixpath
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
+from pydantic_core import from_json
+
+from tahqiq.errors import ItemError
+from tahqiq.items import Reason
+
+MAX_JSON_BYTES = 64 << 20
+MAX_PATH_BYTES = 1024
+MAX_NAME_BYTES = 255
+
+
+class Document(BaseModel):
+    """The fields that are demanded of a JSON object. Others may be there."""
+
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
+
+
+Shape = TypeVar("Shape", bound=Document)
+
+
+def damaged(detail: str) -> ItemError:
+    return ItemError(Reason.DAMAGED, detail)
+
+
+def require_at_most(amount: int, limit: int, name: str, unit: str = "bytes") -> None:
+    if amount > limit:
+        raise ItemError(
+            Reason.TOO_LARGE,
+            f"{name} has {amount:,} {unit}, past the limit of {limit:,}. Make it smaller.",
+        )
+
+
+def parse_json(data: bytes | str, name: str) -> Any:
+    """Unlike `json`, this parser bounds nesting, and lets no lone surrogate through."""
+    try:
+        return from_json(data.decode("utf-8-sig") if isinstance(data, bytes) else data)
+    except ValueError as error:
+        raise damaged(f"{name} is not JSON in UTF-8 ({error}). Copy or write it again.") from error
+
+
+def conform(shape: type[Shape], value: object, name: str) -> Shape:
+    try:
+        return shape.model_validate(value)
+    except ValidationError as error:
+        raise damaged(f"{name} is malformed: {first_problem(error)}. Correct it.") from error
+
+
+def first_problem(error: ValidationError) -> str:
+    problem = error.errors(include_url=False)[0]
+    message = problem["msg"].removeprefix("Value error, ")
+    if problem["type"] == "model_type":
+        message = "expected an object"
+    where = ".".join(map(str, problem["loc"]))
+    return f"{where:.100}: {message}" if where else message
+
+
+def inner_path(written: str) -> str:
+    """The path in its plain form, or `ValueError` if it could lead out of its folder."""
+    path = posixpath.normpath(written.replace("\\", "/"))
+    steps = path.split("/")
+    if steps[0] in ("", ".", "..") or steps[0].endswith(":") or "\0" in path:
+        raise ValueError(f"{written!r:.100} is not a path inside the folder")
+    if len(path.encode()) > MAX_PATH_BYTES or max(len(s.encode()) for s in steps) > MAX_NAME_BYTES:
+        raise ValueError(
+            f"{written!r:.40}... is past the limit of {MAX_PATH_BYTES} bytes for a path "
+            f"and {MAX_NAME_BYTES} for a name"
+        )
+    return path
+
+
+InnerPath = Annotated[str, AfterValidator(inner_path)]

@@ -1,0 +1,118 @@
+"""A release's `manifest.json`, and its word on the files."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, StringConstraints, field_validator
+
+from tahqiq.errors import BadInputError, ItemError
+from tahqiq.items import Reason
+from tahqiq.robots.documents import MAX_JSON_BYTES, Document, InnerPath, conform, parse_json
+from tahqiq.sources.folders import read_text
+from tahqiq.store import Entry, Store, is_url, join
+
+MANIFEST = "manifest.json"
+SCHEMA = "astra.robodojo.dataset.v1"
+CORE, OBSERVATIONS = "core", "observations"
+
+
+class ListedFile(Document):
+    path: InnerPath
+    bytes: int = Field(ge=0)
+    sha256: Annotated[str, StringConstraints(to_lower=True, pattern="^[0-9a-fA-F]{64}$")]
+
+    def locate(self, root: str) -> str:
+        location = join(root, self.path)
+        if not is_url(root) and not _stays_inside(Path(location), Path(root)):
+            raise ItemError(
+                Reason.DAMAGED,
+                f"{self.path} is a link that leads out of the release. Put the file in its place.",
+            )
+        return location
+
+    def require_size(self, entry: Entry | None) -> Entry:
+        if entry is None:
+            raise ItemError(Reason.INCOMPLETE, f"{self.path} is missing. Download it.")
+        if entry.size != self.bytes:
+            raise self._mismatch(f"{entry.size:,} bytes", f"{self.bytes:,}")
+        return entry
+
+    def require_hash(self, sha256: str | None) -> None:
+        if sha256 != self.sha256:
+            raise self._mismatch(f"the SHA-256 {sha256}", self.sha256)
+
+    def _mismatch(self, found: str, listed: str) -> ItemError:
+        return ItemError(
+            Reason.CHECKSUM,
+            f"{self.path} has {found}, but {MANIFEST} says {listed}. Download it again.",
+        )
+
+
+class ListedEpisode(Document):
+    method: str
+    task: str
+    files: dict[str, ListedFile]
+
+    @field_validator("files")
+    @classmethod
+    def _has_core(cls, files: dict[str, ListedFile]) -> dict[str, ListedFile]:
+        if CORE not in files:
+            raise ValueError(f"there is no {CORE!r}")
+        return files
+
+
+class _Named(Document):
+    episode_id: str = Field(min_length=1)
+
+
+class _Outline(Document):
+    schema_name: str = Field(alias="schema")
+    episodes: list[_Named] = Field(fail_fast=True)
+
+
+@dataclass(frozen=True)
+class Manifest:
+    root: str
+    fields: dict[str, Any]
+    """All but the episodes."""
+    entries: dict[str, dict[str, Any]]
+    """By episode id, as written."""
+
+    def episode(self, episode_id: str) -> ListedEpisode:
+        """Raises `ItemError`, so that a malformed entry costs only its own episode."""
+        return conform(ListedEpisode, self.entries[episode_id], f"Its entry in {MANIFEST}")
+
+
+def read_manifest(store: Store, root: str) -> Manifest:
+    location = join(root, MANIFEST)
+    if (entry := store.stat(location)) is None:
+        raise BadInputError(f"{root} has no {MANIFEST}. Give the folder of a release.")
+    return parse_manifest(read_text(store, entry, MAX_JSON_BYTES), root)
+
+
+def parse_manifest(text: str, root: str) -> Manifest:
+    location = join(root, MANIFEST)
+    fields = parse_json(text, location)
+    outline = conform(_Outline, fields, location)
+    if outline.schema_name != SCHEMA:
+        raise BadInputError(
+            f"{location} has the schema {outline.schema_name!r:.100}. Only {SCHEMA} can be read."
+        )
+    entries: dict[str, dict[str, Any]] = {}
+    for named, entry in zip(outline.episodes, fields.pop("episodes"), strict=True):
+        if entries.setdefault(named.episode_id, entry) is not entry:
+            raise BadInputError(
+                f"{location} lists {named.episode_id!r:.100} twice. Give each episode its own id."
+            )
+    return Manifest(root, fields, entries)
+
+
+def _stays_inside(file: Path, root: Path) -> bool:
+    try:
+        target, root = file.resolve(), root.resolve()
+    except RuntimeError:  # a loop of links
+        return False
+    # The files of a Hugging Face snapshot, REPO/snapshots/REVISION, are links into REPO/blobs.
+    blobs = [folder.with_name("blobs") for folder in root.parents if folder.name == "snapshots"]
+    return any(target.is_relative_to(home) for home in (root, *blobs))

@@ -1,0 +1,146 @@
+"""Multi-view robot shards: one partition for each shard, whose tars are joined by key."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from tahqiq.config.robots import MultiViewConfig
+from tahqiq.containers.tar import TarIndex, index_tar
+from tahqiq.digests import digest_of
+from tahqiq.errors import BadInputError, ConfigError
+from tahqiq.items import Blob
+from tahqiq.progress import Advance
+from tahqiq.robots.records import Part, Sample
+from tahqiq.robots.shards import join_by_key, miscount, missing_tar
+from tahqiq.robots.wdinfo import WDINFO, WdInfo, locate_wdinfo, read_wdinfo
+from tahqiq.sources.folders import Folders, ignored_notes
+from tahqiq.sources.hashing import Hasher
+from tahqiq.sources.source import Source, is_litter, natural_order
+from tahqiq.stage import Note, Result, Work
+from tahqiq.store import Entry, Store, name_of, parent_of
+from tahqiq.store.cache import Cache
+
+
+@dataclass(frozen=True, slots=True)
+class _Shard:
+    wdinfo_name: str
+    wdinfo_location: str
+    name: str
+    wdinfo: WdInfo | BadInputError
+    """A wdinfo that cannot be read stands as one shard, which fails."""
+
+
+class MultiViewSource(Source[MultiViewConfig, Sample]):
+    """The path is a wdinfo file, or the folder that holds `wdinfo.json`."""
+
+    def __init__(self, settings: MultiViewConfig, store: Store) -> None:
+        super().__init__(settings, store)
+        self._folders = Folders(store)
+        self._entries: dict[str, dict[str, Entry]] = {}
+
+    @classmethod
+    def recognizes(cls, store: Store, path: str) -> bool:
+        location = locate_wdinfo(path)
+        return "wdinfo" in name_of(location).lower() and store.stat(location) is not None
+
+    def names(self) -> list[str]:
+        return sorted(self._shards, key=natural_order)
+
+    def files(self, name: str) -> list[Entry]:
+        shard = self._shard(name)
+        locations = [shard.wdinfo_location]
+        if isinstance(shard.wdinfo, WdInfo):
+            locations += [shard.wdinfo.tar(key, shard.name) for key in shard.wdinfo.data_keys]
+        return [entry for location in locations if (entry := self._entry(location))]
+
+    def verify(self, work: Work, files: Sequence[Entry]) -> Result[Sample]:
+        shard = self._shard(work.partition.name)
+        if isinstance(wdinfo := shard.wdinfo, BadInputError):
+            raise wdinfo
+        entries = {entry.path: entry for entry in files}
+        tars = {key: wdinfo.tar(key, shard.name) for key in wdinfo.data_keys}
+        for location in tars.values():
+            if location not in entries:
+                raise missing_tar(location, wdinfo)
+        parts = []
+        total = sum(entries[location].size for location in tars.values())
+        with Hasher(work) as hasher, work.progress.task("Indexing", total) as advance:
+            for key, location in tars.items():
+                index = _index(work, entries[location], advance)
+                if rot := hasher.observe(entries[location], index.sha256):
+                    raise BadInputError(f"{location}: {rot.detail}")
+                parts += [
+                    Part(
+                        key, Blob(location, member.name, member.offset, member.size), member.sha256
+                    )
+                    for member in index.members
+                ]
+        samples = list(
+            join_by_key(
+                parts, wdinfo, shard.name, source=self.settings.name, name=shard.wdinfo_name
+            )
+        )
+        litter = [name for part in parts if is_litter(name := part.blob.member or "")]
+        notes = [*_count_notes(wdinfo, shard.name, len(samples)), *ignored_notes(litter)]
+        return Result(samples, notes)
+
+    @cached_property
+    def _shards(self) -> dict[str, _Shard]:
+        shards: dict[str, _Shard] = {}
+        for name, path in {"": self.settings.path, **self.settings.more_wdinfos}.items():
+            for shard in self._shards_of(name, locate_wdinfo(path)):
+                partition = f"{name}/{shard.name}" if name else shard.name
+                if shards.setdefault(partition, shard) is not shard:
+                    raise ConfigError(
+                        f"Two shards of {self.settings.name} would be called {partition!r}. "
+                        f"Change the name {name!r} in more_wdinfos."
+                    )
+        return shards
+
+    def _shards_of(self, name: str, location: str) -> list[_Shard]:
+        if not self._entry(location):
+            raise ConfigError(f"{location} does not exist. Give the path of a {WDINFO}.")
+        try:
+            wdinfo = read_wdinfo(self.store, location, self.settings)
+        except BadInputError as error:
+            return [_Shard(name, location, name_of(location), error)]
+        return [_Shard(name, location, shard, wdinfo) for shard in wdinfo.shards]
+
+    def _shard(self, name: str) -> _Shard:
+        if name not in self._shards:
+            raise BadInputError(f"{self.settings.path} no longer lists the shard {name!r}.")
+        return self._shards[name]
+
+    def _entry(self, location: str) -> Entry | None:
+        """From its folder's listing, which in a bucket is one request for a thousand tars."""
+        folder = parent_of(location)
+        if folder not in self._entries:
+            self._entries[folder] = {e.path: e for e in self._folders.list(folder).files}
+        return self._entries[folder].get(location)
+
+
+def _index(work: Work, tar: Entry, advance: Advance) -> TarIndex:
+    """Remembered by stamp, because a new shard changes the wdinfo and so every partition."""
+    cache = Cache(work.store, work.config.output, "tar-indexes", TarIndex)
+    key = digest_of(tar.path, tar.size, tar.stamp)
+    if not work.rehash and (index := cache.get(key)):
+        advance(tar.size)
+        return index
+    cache.put(key, index := index_tar(work.store, tar.path, advance))
+    return index
+
+
+def _count_notes(wdinfo: WdInfo, shard: str, found: int) -> Iterator[Note]:
+    """What one shard can tell of the count. The dataset compares the sum of them all."""
+    total, chunk, shards = wdinfo.total_key_count, wdinfo.chunk_size, len(wdinfo.shards)
+    if shards == 1 and found != total:
+        yield Note("Key count", miscount(wdinfo.location, total, found), is_warning=True)
+    elif shards > 1:
+        is_last = shard == next(reversed(wdinfo.shards))
+        if found != (total - chunk * (shards - 1) if is_last else chunk):
+            text = (
+                f"This shard has {found:,} keys, which does not fit the chunk_size of {chunk:,} "
+                f"and total_key_count of {total:,} in {wdinfo.location}. "
+                "Look for lost samples, or correct the counts."
+            )
+            yield Note("Key count", text, is_warning=True)

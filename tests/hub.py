@@ -1,4 +1,4 @@
-"""A stand-in on loopback for the Hugging Face Hub, which serves a folder as a dataset repository."""
+"""A stand-in on loopback for the Hugging Face Hub, serving a folder as a dataset repository."""
 
 import hashlib
 import json
@@ -15,7 +15,7 @@ _LARGE_BYTES = 1000
 
 
 class _Hub(QuietHandler):
-    def do_GET(self):
+    def respond(self):
         url, form = urlsplit(self.path), parse_qs(self.body().decode())
         parts = [unquote(part) for part in url.path.removeprefix("/api").split("/")[1:]]
         if parts[0] == "cdn":
@@ -37,7 +37,7 @@ class _Hub(QuietHandler):
             return self.answer(302, {**link, "X-Linked-ETag": found["lfs"]["oid"]}.items(), b"")
         return self.refuse(404, "EntryNotFound")
 
-    do_POST = do_GET  # noqa: N815
+    do_GET = do_POST = respond  # noqa: N815
 
     def describe(self, path):
         name = path.relative_to(self.server.state).as_posix()

@@ -1,4 +1,4 @@
-"""A proxy on loopback, between a test and its own server, that counts requests and injects faults."""
+"""A proxy on loopback, before a test's own server, that counts requests and injects faults."""
 
 import http.client
 import threading

@@ -147,7 +147,7 @@ def seaweed(seaweed_port, monkeypatch, tmp_path_factory):
 @pytest.fixture
 def s3_proxy(request, monkeypatch):
     """Serves every client made from now on. Tries follow each other with next to no pause."""
-    request.getfixturevalue("seaweed" if "seaweed" in request.fixturenames else "s3")
+    request.getfixturevalue("seaweed" if request.node.get_closest_marker("services") else "s3")
     monkeypatch.setattr(download, "FIRST_PAUSE_SECONDS", 0)
     monkeypatch.setattr("botocore.retries.standard.ExponentialBackoff.delay_amount", lambda *_: 0)
     with proxy_to(urlsplit(os.environ["AWS_ENDPOINT_URL"]).port) as proxy:

@@ -2,11 +2,21 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from tahqiq.config.section import SourceSection
+
+DEFAULT_PATTERN = "batch_*.tar"
 
 
 class SampleTarsConfig(SourceSection):
     kind: Literal["sample_tars"] = "sample_tars"
+    pattern: str = Field(default=DEFAULT_PATTERN, min_length=1)
+    """Which files are tars, such as `data/*/part-*.tar`. Compressed ones match too."""
+    channels: tuple[str, ...] = ()
+    """Every channel's name. Needed only where those hold hyphens."""
+    id_length: int | None = Field(default=None, ge=1)
+    """The length of every sample id, as another way to tell where the channel ends."""
     language: str | None = None
     """For transcribing, as a code such as `en`; detected by default."""
     check_transcripts: bool = False

@@ -44,6 +44,7 @@ class TarIndex:
     """Of the file as it lies, compressed or not."""
     members: tuple[Member, ...]
     """Every file, in the tar's order, litter and repeated names included."""
+    md5: str | None = None
 
 
 class Inspector(Protocol):
@@ -55,11 +56,21 @@ class Inspector(Protocol):
 
 
 def index_tar(
-    store: Store, path: str, on_bytes: Advance | None = None, inspector: Inspector | None = None
+    store: Store,
+    path: str,
+    on_bytes: Advance | None = None,
+    *,
+    inspector: Inspector | None = None,
+    with_md5: bool = False,
+    rehash: bool = False,
 ) -> TarIndex:
-    """Raises `BadInputError` on any damage. `on_bytes` is told each amount of the file read."""
-    with store.open_whole(path) as stream, ThreadPoolExecutor(1) as pool:
-        file = _HashedFile(stream)
+    """Raises `BadInputError` on any damage. `on_bytes` is told each amount of the file read.
+
+    With `rehash` it reads past the local cache, which would hide what became of the original.
+    """
+    opener = store.open if rehash else store.open_whole
+    with opener(path) as stream, ThreadPoolExecutor(1) as pool:
+        file = _HashedFile(stream, with_md5)
         chunks = unpacked_chunks(cast(BinaryIO, file), file.first_block, path)
 
         # One thread reads, unpacks and hashes the file, while this one hashes its members.
@@ -78,19 +89,21 @@ def index_tar(
         for header in read_headers(tape.read_at, path):
             if inspector and inspector.wants(header):
                 data = tape.read_at(header.offset, header.size)
-                inspector.inspect(header, data)
+                if len(data) == header.size:  # else the next header will tell of the cut
+                    inspector.inspect(header, data)
                 members.append(Member(*header, hashlib.sha256(data).hexdigest()))
             else:
                 members.append(Member(*header, tape.sha256(header.offset, header.size)))
-        return TarIndex(file.digest.hexdigest(), tuple(members))
+        return TarIndex(file.sha256.hexdigest(), tuple(members), file.md5 and file.md5.hexdigest())
 
 
 class _HashedFile(io.RawIOBase):
     """Hashes a file as it is read from start to end."""
 
-    def __init__(self, stream: BinaryIO) -> None:
+    def __init__(self, stream: BinaryIO, with_md5: bool) -> None:
         self.first_block = self._unread = stream.read(BLOCK)
-        self.digest = hashlib.sha256()
+        self.sha256 = hashlib.sha256()
+        self.md5 = hashlib.md5(usedforsecurity=False) if with_md5 else None
         self._stream = stream
         self._position = 0
 
@@ -105,7 +118,9 @@ class _HashedFile(io.RawIOBase):
             data, self._unread = self._unread[:size], self._unread[size:]
         else:
             data = self._stream.read(size)
-        self.digest.update(data)
+        self.sha256.update(data)
+        if self.md5:
+            self.md5.update(data)
         self._position += len(data)
         return data
 
@@ -153,6 +168,7 @@ class TarMembers:
         self._store = store
         self._path = path
         self._whole = whole
+        self._is_ranged = is_url(path) and path.lower().endswith(".tar") and not whole
         self._opened = ExitStack()
         self._stream_read_at: ReadAt | None = None
 
@@ -166,8 +182,8 @@ class TarMembers:
     def read_many(self, blobs: Sequence[Blob]) -> list[bytes]:
         """Members that lie near each other are fetched together."""
         headers = [Header(b.member or "", b.offset or 0, b.size or 0) for b in blobs]
-        if is_url(self._path) and self._path.endswith(".tar") and not self._whole:
-            fetched = {} if self._stream_read_at else dict(self._fetch(headers))
+        if self._is_ranged and not self._stream_read_at:
+            fetched = dict(self._fetch(headers))
             # Else the tar has changed, or is compressed in spite of its name.
             if all(header in fetched for header in headers):
                 return [fetched[header] for header in headers]

@@ -84,7 +84,7 @@ class Copies:
         return True
 
     def _shrink(self, room: int) -> int:
-        """Removes copies that are not in use if they take more than `room`. Returns what is left."""
+        """Removes copies that are not in use, until the rest fit `room`. Returns their size."""
         copies = []
         for path in self._files.iterdir():
             with suppress(FileNotFoundError):

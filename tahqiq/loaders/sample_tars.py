@@ -1,0 +1,251 @@
+"""Reads the samples of tars, as they lie or as a run published them."""
+
+import itertools
+import os
+import threading
+import warnings
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from tahqiq.config.sample_tars import DEFAULT_PATTERN
+from tahqiq.containers.tar import TarMembers
+from tahqiq.containers.tar_headers import Header
+from tahqiq.datasets.published import CARD, Row, open_split
+from tahqiq.errors import BadInputError, ItemError
+from tahqiq.items import Blob, Rejection
+from tahqiq.sources.folders import Folders, some_of
+from tahqiq.sources.sample_names import Naming, find_tars, is_text, parse_member
+from tahqiq.sources.sample_texts import decode_text, oversize
+from tahqiq.sources.samples import Indexed, Shard, samples_of
+from tahqiq.sources.source import natural_order
+from tahqiq.store import Entry, Store, is_url, join, resolve
+
+if TYPE_CHECKING:
+    import datasets
+
+_OPEN_TARS = 32
+
+
+class _Located(NamedTuple):
+    fields: Row
+    features: dict[str, Blob]
+    """Those that were selected."""
+    home: str
+    """The tar that holds the audio."""
+
+
+class SampleTars:
+    """Samples as dicts of `id`, `channel`, `sample_id` and `features`, in the order they lie in.
+
+    `features` maps each feature's name to its text (`.txt`, `.json`) or its bytes. `path` is a
+    folder, prefix or repository of tars, one tar, or a published dataset, whose samples also have
+    `text` and `duration`. It serves a DataLoader as a map-style dataset.
+
+    A damaged tar raises `BadInputError`. A bad sample is left out with a warning, and listed in
+    `rejected`.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        split: str | None = None,
+        *,
+        features: Iterable[str] | None = None,
+        pattern: str = DEFAULT_PATTERN,
+        channels: Iterable[str] = (),
+        id_length: int | None = None,
+        store: Store | None = None,
+    ) -> None:
+        self._readers: dict[tuple[int, int], dict[str, TarMembers]] = {}
+        self._store = store or Store()
+        self._path = location = resolve(path)
+        self._selected = None if features is None else frozenset(_as_names(features))
+        self._naming = Naming(_as_names(channels), id_length)
+        self._rejected: dict[str, Rejection] = {}
+        self._published: list[_Located] | None = None
+        self._tars: dict[str, Entry] = {}
+        if (
+            split
+            or location.endswith((".json", ".jsonl"))
+            or self._store.stat(join(location, CARD))
+        ):
+            self._published = self._read_manifest(split)
+        else:
+            self._tars = find_tars(self._store, Folders(self._store), location, pattern)
+
+    def __len__(self) -> int:
+        return len(self._index)
+
+    def __getitem__(self, index: int) -> Row:
+        return self._read(self._index[index], {})
+
+    def __iter__(self) -> Iterator[Row]:
+        """Tars that are not yet indexed are indexed on the way, so the first sample comes soon."""
+        opened: dict[str, TarMembers] = {}
+        if self._published is None and "_index" not in vars(self):
+            groups = self._scan(opened)
+        else:
+            groups = self._by_tar(opened)
+        with closing(groups):
+            for group in groups:
+                for sample in group:
+                    yield self._read(sample, opened)
+
+    @property
+    def rejected(self) -> dict[str, Rejection]:
+        """By id, the samples of raw tars that are left out. A dataset has `rejected.jsonl`."""
+        len(self)
+        return dict(self._rejected)
+
+    def to_huggingface(self, cache_dir: str | None = None) -> "datasets.Dataset":
+        """A dataset on disk, in which a feature that a sample lacks is None. Needs `datasets`."""
+        from tahqiq.loaders.huggingface import to_dataset
+
+        blobs = [pair for sample in self._index for pair in sample.features.items()]
+        binary = {feature for feature, blob in blobs if not is_text(blob.member or "")}
+        tars = sorted({blob.path for _, blob in blobs})
+        return to_dataset(
+            self,
+            text={feature for feature, _ in blobs} - binary,
+            binary=binary,
+            is_published=self._published is not None,
+            identity=(self._index, [self._store.stat(tar) for tar in tars]),
+            cache_dir=cache_dir,
+        )
+
+    def close(self) -> None:
+        """Closes the tars that indexing left open. They open again when they are needed."""
+        # What a forked process inherited stays untouched, as it shares the files' positions.
+        for owner in [owner for owner in self._readers if owner[0] == os.getpid()]:
+            for reader in self._readers.pop(owner).values():
+                reader.close()
+
+    __del__ = close
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_readers": {}}
+
+    @cached_property
+    def _index(self) -> list[_Located]:
+        if self._published is not None:
+            return self._published
+        return [sample for group in self._scan({}) for sample in group]
+
+    def _read_manifest(self, split: str | None) -> list[_Located]:
+        dataset, name = open_split(self._path, split, self._store)
+        if dataset.card.kind != "sample_tars":
+            raise BadInputError(f"{self._path} is a {dataset.card.kind} dataset, not sample tars.")
+        samples, seen = [], set[str]()
+        rows = sorted(
+            dataset.rows(name), key=lambda row: (natural_order(row["path"]), row["offset"])
+        )
+        for row in rows:
+            blobs = (Blob(**member) for member in row["members"])
+            named = {n.feature: blob for blob in blobs if (n := parse_member(blob.member or ""))}
+            seen.update(named)
+            fields = {key: row[key] for key in ("id", "channel", "sample_id", "text", "duration")}
+            samples.append(_Located(fields, self._select(named), row["path"]))
+        self._require_selected(seen)
+        return samples
+
+    def _scan(self, opened: dict[str, TarMembers]) -> Generator[list[_Located], None, None]:
+        """The samples of each raw tar, while it and its neighbours are in `opened`."""
+        tars, seen = list(self._tars.values()), set[str]()
+        shards = (self._shard(name, tar.path, opened) for name, tar in self._tars.items())
+        try:
+            before, shard = None, next(shards)
+            for place, after in enumerate(itertools.chain(shards, [None])):
+                yield self._kept(shard, before, after, seen)
+                if place:
+                    opened.pop(tars[place - 1].path).close()
+                before, shard = shard, after or shard
+        finally:
+            for reader in opened.values():
+                reader.close()
+        self._require_selected(seen)
+
+    def _shard(self, name: str, path: str, opened: dict[str, TarMembers]) -> Shard:
+        reader = opened[path] = TarMembers(self._store, path, whole=True)
+        return Shard(name, path, (_checked(reader, path, header) for header in reader.headers()))
+
+    def _kept(
+        self, shard: Shard, before: Shard | None, after: Shard | None, seen: set[str]
+    ) -> list[_Located]:
+        kept, rejected = [], {}
+        for sample in samples_of(shard, before, after, self._naming):
+            if sample.rejection:
+                rejected[sample.id] = sample.rejection
+                continue
+            named = {part.feature: part.blob for part in sample.parts}
+            seen.update(named)
+            fields = {"id": sample.id, "channel": sample.channel, "sample_id": sample.sample_id}
+            kept.append(_Located(fields, self._select(named), sample.parts[0].path))
+        if rejected:
+            self._rejected |= rejected
+            warnings.warn(
+                f"Left out {len(rejected)} samples of {shard.name}, which `rejected` lists. "
+                f"The first: {next(iter(rejected.values())).detail}",
+                stacklevel=4,
+            )
+        return kept
+
+    def _by_tar(self, opened: dict[str, TarMembers]) -> Generator[list[_Located], None, None]:
+        """The indexed samples of each tar. One that is mostly wanted is fetched whole."""
+        for path, samples in itertools.groupby(self._index, key=lambda sample: sample.home):
+            group = list(samples)
+            wanted = sum(blob.size or 0 for sample in group for blob in sample.features.values())
+            tar = self._store.stat(path) if is_url(path) else None
+            whole = tar is not None and 2 * wanted > tar.size
+            with closing(TarMembers(self._store, path, whole=whole)) as opened[path]:
+                yield group
+            del opened[path]
+
+    def _select(self, features: dict[str, Blob]) -> dict[str, Blob]:
+        if self._selected is None:
+            return features
+        return {name: blob for name, blob in features.items() if name in self._selected}
+
+    def _require_selected(self, seen: set[str]) -> None:
+        if seen and (unknown := sorted((self._selected or set()) - seen)):
+            raise BadInputError(
+                f"No sample in {self._path} has the feature {some_of(unknown)}. "
+                f"They have {some_of(sorted(seen), limit=20)}."
+            )
+
+    def _read(self, sample: _Located, opened: dict[str, TarMembers]) -> Row:
+        by_tar: dict[str, dict[str, Blob]] = {}
+        for feature, blob in sample.features.items():
+            by_tar.setdefault(blob.path, {})[feature] = blob
+        features: dict[str, str | bytes] = {}
+        for path, blobs in by_tar.items():
+            contents = (opened.get(path) or self._reader(path)).read_many(list(blobs.values()))
+            for (feature, blob), data in zip(blobs.items(), contents, strict=True):
+                name = blob.member or ""
+                features[feature] = decode_text(name, data) if is_text(name) else data
+        return {**sample.fields, "features": features}
+
+    def _reader(self, path: str) -> TarMembers:
+        """Each thread of each process keeps the tars open that it last used."""
+        readers = self._readers.setdefault((os.getpid(), threading.get_ident()), {})
+        readers[path] = readers.pop(path, None) or TarMembers(self._store, path)
+        if len(readers) > _OPEN_TARS:
+            readers.pop(next(iter(readers))).close()
+        return readers[path]
+
+
+def _checked(reader: TarMembers, path: str, header: Header) -> Indexed:
+    if not is_text(header.name):
+        return Indexed(*header)
+    fault = oversize(header.name, header.size)
+    if not fault:
+        try:
+            decode_text(header.name, reader.read(Blob(path, *header)))
+        except ItemError as error:
+            fault = error.rejection
+    return Indexed(*header, fault)
+
+
+def _as_names(names: Iterable[str]) -> Sequence[str]:
+    return [names] if isinstance(names, str) else list(names)

@@ -1,0 +1,94 @@
+"""The index of one sample tar. It is stored, so that a tar is read once though three need it."""
+
+from dataclasses import dataclass
+
+from pydantic import TypeAdapter, ValidationError
+
+from tahqiq.containers.tar import index_tar
+from tahqiq.containers.tar_headers import Header
+from tahqiq.digests import digest_of
+from tahqiq.errors import BadInputError, ItemError
+from tahqiq.sources.sample_names import TRANSCRIPT, is_text, parse_member
+from tahqiq.sources.sample_texts import decode_text, oversize, transcript_in
+from tahqiq.sources.samples import Indexed
+from tahqiq.stage import Work
+from tahqiq.store import Entry, join
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, slots=True)
+class SampleIndex:
+    made_from: str
+    """A digest of the tar's location, size and stamp."""
+    members: list[Indexed]
+    """Of a damaged tar, those before the damage."""
+    sha256: str = ""
+    md5: str | None = None
+    damage: str | None = None
+
+
+_JSON = TypeAdapter(SampleIndex)
+
+
+def stored_index(work: Work, tar: Entry, *, with_md5: bool) -> SampleIndex | None:
+    """The index that `make_index` left for the work's partition, if it still holds."""
+    try:
+        index = _JSON.validate_json(work.store.read(_location(work)))
+    except (FileNotFoundError, ValidationError):  # a power cut can leave it empty
+        return None
+    lacks_md5 = with_md5 and not (index.md5 or index.damage)
+    return index if index.made_from == _identity(tar) and not lacks_md5 else None
+
+
+def make_index(work: Work, tar: Entry, *, with_md5: bool) -> SampleIndex:
+    reader = _TextReader()
+    with work.progress.task(f"Verifying {tar.name}", tar.size) as advance:
+        try:
+            found = index_tar(
+                work.store,
+                tar.path,
+                advance,
+                inspector=reader,
+                with_md5=with_md5,
+                rehash=work.rehash,
+            )
+        except BadInputError as error:
+            index = SampleIndex(_identity(tar), reader.members, damage=str(error))
+        else:
+            members = [
+                seen._replace(sha256=hashed.sha256)
+                for seen, hashed in zip(reader.members, found.members, strict=True)
+            ]
+            index = SampleIndex(_identity(tar), members, found.sha256, found.md5)
+    work.store.write(_location(work), _JSON.dump_json(index))
+    return index
+
+
+class _TextReader:
+    """Notes each member as it passes, and checks those that are text."""
+
+    def __init__(self) -> None:
+        self.members: list[Indexed] = []
+
+    def wants(self, header: Header) -> bool:
+        holds_text = is_text(header.name)
+        fault = oversize(header.name, header.size) if holds_text else None
+        self.members.append(Indexed(*header, fault))
+        return holds_text and not fault
+
+    def inspect(self, header: Header, data: bytes) -> None:
+        try:
+            text = decode_text(header.name, data)
+            if (parsed := parse_member(header.name)) and parsed.feature == TRANSCRIPT:
+                self.members[-1] = Indexed(*header, transcript=transcript_in(header.name, text))
+        except ItemError as error:
+            self.members[-1] = Indexed(*header, error.rejection)
+
+
+def _identity(tar: Entry) -> str:
+    return digest_of(tar.path, tar.size, tar.stamp)
+
+
+def _location(work: Work) -> str:
+    return join(work.folder, f"members-v{FORMAT_VERSION}.json")

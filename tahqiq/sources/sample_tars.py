@@ -1,0 +1,148 @@
+"""Speech in tars whose members are named `CHANNEL-SAMPLE_ID-FEATURE.EXT`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from tahqiq.clips import Claim, Clip
+from tahqiq.config.sample_tars import DEFAULT_PATTERN, SampleTarsConfig
+from tahqiq.errors import BadInputError
+from tahqiq.partitions import Partition
+from tahqiq.sources.checksums import Checksums, ListReader
+from tahqiq.sources.folders import (
+    Folders,
+    ignored_notes,
+    is_unreadable,
+    some_of,
+    stem_of,
+    why_unreadable,
+    with_printable_path,
+)
+from tahqiq.sources.hashing import Hasher
+from tahqiq.sources.sample_index import SampleIndex, make_index, stored_index
+from tahqiq.sources.sample_names import Naming, find_tars, fits, is_tar
+from tahqiq.sources.samples import Sample, Shard, samples_of
+from tahqiq.sources.source import Source, natural_order
+from tahqiq.stage import Note, Result, Work
+from tahqiq.store import Entry, Store, name_of, parent_of, relative_to
+
+
+class SampleTarSource(Source[SampleTarsConfig, Clip]):
+    """A partition is one tar. Its files include the tars beside it, as a sample may run on."""
+
+    def __init__(self, settings: SampleTarsConfig, store: Store) -> None:
+        super().__init__(settings, store)
+        self._folders = Folders(store)
+        self._lists = ListReader(store)
+        self._rehashed: set[str] = set()
+
+    @classmethod
+    def recognizes(cls, store: Store, path: str) -> bool:
+        if is_tar(path) and store.stat(path):
+            return True
+        return any(fits(entry.name, DEFAULT_PATTERN) for entry in Folders(store).list(path).files)
+
+    def names(self) -> list[str]:
+        return list(self._tars)
+
+    def files(self, name: str) -> list[Entry]:
+        if name not in self._tars:
+            return []
+        tars = [self._tars[near] for near in self._around[name] if near]
+        own_names = {tar.name for tar in tars}
+        lists = self._folders.lists_over({parent_of(tar.path) for tar in tars}, self.settings.path)
+        # The `batch_9.tar.sha256` of a distant tar says nothing about these.
+        bearing = [e for e in lists if not is_tar(stem := stem_of(e.name)) or stem in own_names]
+        return [*tars, *map(with_printable_path, bearing)]
+
+    def verify(self, work: Work, files: Sequence[Entry]) -> Result[Clip]:
+        name = work.partition.name
+        if name not in self._tars:
+            raise BadInputError(f"{self.settings.path} has no tar {name!r}.")
+        listed = self._lists.read(files)
+        previous, _, following = self._around[name]
+        # Its own comes last, to be the one that the local cache keeps for the later stages.
+        before, after = (
+            self._shard(work, near, listed)[0] if near else None for near in (previous, following)
+        )
+        shard, failure = self._shard(work, name, listed)
+        if failure:
+            raise BadInputError(failure)
+        naming = Naming(self.settings.channels, self.settings.id_length)
+        clips = [self._clip(sample) for sample in samples_of(shard, before, after, naming)]
+        notes = [
+            *listed.notes([self._tars[name].path]),
+            *self._absent_notes(name, listed),
+            *ignored_notes(shard.litter),
+        ]
+        return Result(clips, notes)
+
+    @cached_property
+    def _tars(self) -> dict[str, Entry]:
+        return find_tars(self.store, self._folders, self.settings.path, self.settings.pattern)
+
+    @cached_property
+    def _around(self) -> dict[str, Sequence[str | None]]:
+        """The tar before each one, itself, and the one after."""
+        names = [None, *self._tars, None]
+        return {name: names[place : place + 3] for place, name in enumerate(self._tars)}
+
+    def _shard(self, work: Work, name: str, listed: Checksums) -> tuple[Shard, str | None]:
+        """A tar's fragments, and why it fails verification if it does."""
+        tar, is_own = self._tars[name], name == work.partition.name
+        work = replace(work, partition=Partition(work.partition.source, name))
+        try:
+            index = self._index(work, tar, listed.needs_md5(tar.path), is_own)
+        except OSError as error:
+            # Its own fault is raised as it is, and so tried again by the next run.
+            if is_own or not is_unreadable(error):
+                raise
+            return Shard(name, tar.path, (), has_failed=True), why_unreadable(tar.path, error)
+        failure = index.damage
+        if not failure:
+            with Hasher(work) as hasher:
+                rot = hasher.observe(tar, index.sha256, index.md5)
+            fault = rot or listed.mismatch(tar.path, index.sha256, index.md5)
+            failure = f"{tar.path}: {fault.detail}" if fault else None
+        return Shard(name, tar.path, index.members, has_failed=bool(failure)), failure
+
+    def _index(self, work: Work, tar: Entry, with_md5: bool, is_own: bool) -> SampleIndex:
+        must_read = work.rehash and is_own and tar.path not in self._rehashed
+        if not must_read and (index := stored_index(work, tar, with_md5=with_md5)):
+            return index
+        index = make_index(work, tar, with_md5=with_md5)
+        if work.rehash:
+            self._rehashed.add(tar.path)
+        return index
+
+    def _clip(self, sample: Sample) -> Clip:
+        members = tuple(part.blob for part in sample.parts)
+        transcript = next(filter(None, (part.member.transcript for part in sample.parts)), None)
+        return Clip(
+            id=f"{self.settings.name}/{sample.id}",
+            source=self.settings.name,
+            blob=members[0],
+            sha256=sample.parts[0].member.sha256,
+            rejection=sample.rejection,
+            claim=Claim(text=transcript),
+            speaker=sample.channel,
+            sample_id=sample.sample_id,
+            members=members,
+        )
+
+    def _absent_notes(self, name: str, listed: Checksums) -> Iterator[Note]:
+        """Tars that are listed and not there. Each is told of once, by the tar before it."""
+        if self._tars[name].path == self.settings.path:
+            return
+        previous, _, following = self._around[name]
+        absent = [
+            other
+            for location in listed.by_location
+            if fits(name_of(location), name_of(self.settings.pattern))
+            and (other := relative_to(location, self.settings.path)) not in self._tars
+            and (not previous or natural_order(other) > natural_order(name))
+            and (not following or natural_order(other) < natural_order(following))
+        ]
+        if absent:
+            text = f"A checksum list names {some_of(absent)}, but no such tar is there. Copy it."
+            yield Note("Missing tars", text, is_warning=True)

@@ -1,13 +1,17 @@
 """How long work tells people that it is moving."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
+
+SECONDS_BETWEEN_LINES = 20
 
 Advance = Callable[[float], None]
 
 
 class Progress:
-    """Says nothing. The command line and Dagster each bring a subclass that does."""
+    """Says nothing."""
 
     @contextmanager
     def task(self, description: str, total: float) -> Iterator[Advance]:
@@ -16,3 +20,29 @@ class Progress:
 
     def say(self, message: str) -> None:
         """Tells something that people should know before it happens, such as a download."""
+
+
+class LineProgress(Progress):
+    """For logs: a line now and then, with the time left."""
+
+    def __init__(self, write: Callable[[str], None]) -> None:
+        self._write = write
+
+    @contextmanager
+    def task(self, description: str, total: float) -> Iterator[Advance]:
+        started = said = time.monotonic()
+        done = 0.0
+
+        def advance(amount: float) -> None:
+            nonlocal done, said
+            done += amount
+            now = time.monotonic()
+            if now - said >= SECONDS_BETWEEN_LINES and 0 < done < total:
+                left = timedelta(seconds=round((now - started) * (total - done) / done))
+                self.say(f"{description}: {done / total:.0%}, {left} left")
+                said = now
+
+        yield advance
+
+    def say(self, message: str) -> None:
+        self._write(message)

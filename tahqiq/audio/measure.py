@@ -1,28 +1,36 @@
 """What one pass over a clip's sound shows."""
 
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import replace
 
-import numpy as np
-
-from tahqiq.audio.decode import decode
-from tahqiq.audio.sound import Sound
+from tahqiq.audio.fingerprint import fingerprint
+from tahqiq.audio.libsndfile import plain_length
+from tahqiq.audio.playback import play
+from tahqiq.audio.sound import Measured
+from tahqiq.audio.stream import HEADER_MISMATCH, MISLEADING_FILE, SKIPPED_DATA, Samples, damaged
 from tahqiq.errors import ItemError
 from tahqiq.items import Reason
 
-
-@dataclass(frozen=True, slots=True)
-class Measured:
-    sound: Sound
-    flags: tuple[str, ...] = ()
+MIN_SECONDS = 0.1
 
 
-def measure(data: bytes) -> Measured:
-    audio = decode(data)
-    if len(audio.wave) < 0.1 * audio.sample_rate:
-        raise ItemError(Reason.DAMAGED, "The sound lasts under 0.1 s. Fetch the file again.")
-    if not audio.wave.any():
-        raise ItemError(Reason.SILENT, "The file holds only silence. Replace or remove it.")
-    level = float(10 * np.log10(np.square(audio.wave).mean()))
-    return Measured(
-        Sound(samples=len(audio.wave), sample_rate=audio.sample_rate, channels=1, level_db=level)
-    )
+def measure(data: bytes, *, with_fingerprint: bool = True) -> Measured:
+    """Decodes a file's bytes to their end, in bounded memory. Raises `ItemError`."""
+    played = play(data, fingerprint if with_fingerprint else _discard)
+    sound, flags = played.sound, played.flags
+    if sound.seconds < MIN_SECONDS:
+        raise damaged(f"The sound lasts only {sound.seconds:.3f} s, under {MIN_SECONDS} s")
+    if played.is_silent:
+        raise ItemError(
+            Reason.SILENT,
+            f"All {sound.seconds:.2f} s are digital silence. Replace the file, or remove it.",
+        )
+    if flags & {HEADER_MISMATCH, SKIPPED_DATA} or plain_length(data) < sound.samples:
+        flags |= {MISLEADING_FILE}
+    return Measured(replace(sound, fingerprint=played.kept), tuple(sorted(flags)))
+
+
+def _discard(blocks: Iterator[Samples], sample_rate: int) -> bytes:
+    deque(blocks, maxlen=0)
+    return b""

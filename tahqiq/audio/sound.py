@@ -17,3 +17,9 @@ class Sound:
     @property
     def seconds(self) -> float:
         return self.samples / self.sample_rate
+
+
+@dataclass(frozen=True, slots=True)
+class Measured:
+    sound: Sound
+    flags: tuple[str, ...] = ()

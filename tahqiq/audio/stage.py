@@ -1,25 +1,119 @@
 """The `durations` stage: decodes each clip once, and keeps what that shows."""
 
-from collections.abc import Sequence
+import errno
+import hashlib
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
-from tahqiq.audio.measure import measure
+from tahqiq.audio.limits import check_size
+from tahqiq.audio.workers import Outcome, shared_workers
 from tahqiq.clips import Clip
 from tahqiq.containers.blobs import BlobReader
-from tahqiq.errors import ItemError
+from tahqiq.digests import digest_of
+from tahqiq.errors import BadInputError, ItemError
+from tahqiq.items import Reason, Rejection
 from tahqiq.stage import Result, Stage, Work
+from tahqiq.store.cache import Cache
+
+_VERSION = 2
+"""Raised with any change in what is measured, fingerprints and limits included."""
+_BYTES_AHEAD = 256 * 2**20
+_CLIPS_AHEAD_PER_WORKER = 32
+_FAULTS_OF_THE_FILE = (errno.ENOENT, errno.EACCES, errno.EISDIR, errno.ELOOP, errno.EIO, None)
+"""Any other, such as a full disk, would reject sound files."""
 
 
 def _run(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
-    def measured(clip: Clip) -> Clip:
-        try:
-            found = measure(reader.read(clip.blob))
-        except ItemError as error:
-            return replace(clip, rejection=error.rejection)
-        return replace(clip, sound=found.sound).flagged(*found.flags)
+    cache = Cache(work.store, work.config.output, "sounds", Outcome)
+    live = [clip for clip in clips if not clip.rejection]
+    hashed = [clip for clip in live if clip.sha256]
+    cached = cache.get_many([_key(clip.sha256) for clip in hashed])
+    outcomes = {clip.blob: found for clip, found in zip(hashed, cached, strict=True) if found}
+    new = sorted((clip for clip in live if clip.blob not in outcomes), key=_place)
+    if new:
+        with work.progress.task("Decoding", len(new)) as advance:
+            for clip, outcome in zip(new, _measure_all(work, cache, new), strict=True):
+                outcomes[clip.blob] = outcome
+                advance(1)
+    return Result([clip if clip.rejection else _with(clip, outcomes[clip.blob]) for clip in clips])
 
-    with BlobReader(work.store, whole=True) as reader:
-        return Result([clip if clip.rejection else measured(clip) for clip in clips])
+
+def _key(sha256: str | None) -> str:
+    return digest_of(_VERSION, sha256)
+
+
+def _place(clip: Clip) -> tuple[str, int, int, str]:
+    """Sorts clips as they lie in their containers: `row/9` comes before `row/10`."""
+    member = clip.blob.member or ""
+    return clip.blob.path, clip.blob.offset or 0, len(member), member
+
+
+def _measure_all(work: Work, cache: Cache[Outcome], clips: Sequence[Clip]) -> Iterator[Outcome]:
+    """Reads on this thread, while others hash, wait for a worker, and save."""
+    workers = shared_workers()
+
+    def finish(clip: Clip, read: bytes | Rejection) -> Outcome:
+        if isinstance(read, Rejection):
+            return Outcome(rejection=read)
+        sha256 = hashlib.sha256(read).hexdigest()
+        if clip.sha256 not in (None, sha256):
+            detail = "The file changed after it was verified. Run again once it is complete."
+            return Outcome(rejection=Rejection(Reason.CHECKSUM, detail))
+        outcome = workers.measure(read)
+        if not outcome.failure:
+            cache.put(_key(sha256), outcome)
+        return outcome
+
+    pending: deque[tuple[Future[Outcome], int]] = deque()
+    held = 0
+    # Spare threads keep the workers busy while results are saved, which on S3 takes a while.
+    threads = ThreadPoolExecutor(4 * workers.count)
+    try:
+        with BlobReader(work.store, whole=True) as reader:
+            for clip in clips:
+                read = _read(work, reader, clip)
+                size = 0 if isinstance(read, Rejection) else len(read)
+                pending.append((threads.submit(finish, clip, read), size))
+                del read
+                held += size
+                while held > _BYTES_AHEAD or len(pending) > _CLIPS_AHEAD_PER_WORKER * workers.count:
+                    oldest, size = pending.popleft()
+                    held -= size
+                    yield oldest.result()
+        for future, _ in pending:
+            yield future.result()
+    finally:
+        threads.shutdown(cancel_futures=True)
+
+
+def _read(work: Work, reader: BlobReader, clip: Clip) -> bytes | Rejection:
+    blob = clip.blob
+    try:
+        if blob.size is not None:
+            check_size(blob.size)
+        elif blob.member is None and (entry := work.store.stat(blob.path)):
+            check_size(entry.size)
+        return reader.read(blob)
+    except ItemError as error:
+        return error.rejection
+    except OSError as error:
+        if error.errno not in _FAULTS_OF_THE_FILE:
+            raise
+        problem = f"cannot be read ({error.strerror or type(error).__name__})"
+        if blob.member is not None:
+            raise BadInputError(f"{blob.path} {problem}. Restore it, and run again.") from error
+        return Rejection(Reason.DAMAGED, f"The file {problem}. Restore it, or remove it.")
+
+
+def _with(clip: Clip, outcome: Outcome) -> Clip:
+    if outcome.measured:
+        return replace(clip, sound=outcome.measured.sound).flagged(*outcome.measured.flags)
+    if outcome.rejection:
+        return replace(clip, rejection=outcome.rejection)
+    detail = f"The decoder broke down on this file ({outcome.failure}). Convert it, or remove it."
+    return clip.rejected(Reason.DAMAGED, detail)
 
 
 DURATIONS: Stage[Clip, Clip] = Stage(
@@ -27,4 +121,5 @@ DURATIONS: Stage[Clip, Clip] = Stage(
     description="Each clip decoded to its end: length, level, stereo phase and fingerprint.",
     record=Clip,
     run=_run,
+    version=_VERSION,
 )

@@ -1,0 +1,179 @@
+"""A clip's acoustic fingerprint: some 500 bytes that survive re-encoding, gain and trimming.
+
+It has two parts, both read off the low end of the spectrogram, which every codec and telephone
+keeps. *Keys* are 32-bit hashes of the moments where the sound changes most. They find candidates
+through an index, and say how two clips line up. The *outline* follows the spectrum from start to
+end, and shows whether two clips that share a moment are the same throughout.
+"""
+
+import functools
+import hashlib
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from tahqiq.audio.decode import resampled
+from tahqiq.audio.stream import Samples
+
+VERSION = 1
+KEYS = 20
+POINTS = 33
+TRAITS = 12
+TICKS_PER_FRAME = 4
+
+RECORD = np.dtype(
+    [
+        ("version", "u1"),
+        ("frames", ">u4"),  # big-endian, so that fingerprints sort by length
+        ("keys", "<u4", KEYS),
+        ("ticks", "<u2", KEYS),  # when each key sounds; it wraps around in a long clip
+        ("outline", "i1", (POINTS, TRAITS)),
+    ]
+)
+
+_RATE = 4000
+_WINDOW = 256
+_HOP = 64
+FRAMES_PER_SECOND = _RATE / _HOP
+
+_BANDS = 28
+_LOWEST_HZ, _HIGHEST_HZ = 120, 1700
+_FLOOR = 10 ** (-17 / 10)
+"""Against the clip's mean in a band. What lies below it is mostly the codec's own noise."""
+_ANCHORS = 10
+_KEY_TAPS = np.array([-9, -3, 3, 9])
+_PEAK_REACH = 3
+_LEAST_STEP = 2.0
+_LEAST_CHANGE = 1.0
+_BLUR = 1.6
+_WARP = 700
+
+
+def fingerprint(blocks: Iterator[Samples], sample_rate: int) -> bytes:
+    """Empty for a sound that is too short or too steady to be told from others."""
+    bands = _band_powers(resampled(blocks, sample_rate, _RATE, "LQ"))
+    if len(bands) < 2 * (_KEY_TAPS[-1] + 2) or not 0 < (level := float(bands.mean())) < math.inf:
+        return b""
+    spectrum = np.log1p(bands / np.float32(_FLOOR * level), out=bands)
+    smooth = _smoothed(spectrum)
+    anchors = _anchors(smooth)
+    if not len(anchors):
+        return b""
+    record = np.zeros((), RECORD)
+    record["version"], record["frames"] = VERSION, len(spectrum)
+    record["keys"], record["ticks"] = _keys(smooth, anchors)
+    record["outline"] = _outline(spectrum)
+    return record.tobytes()
+
+
+def outline_step(frames: np.ndarray) -> np.ndarray:
+    """Frames from one point of the outline to the next. A short clip leaves points unused."""
+    return np.maximum(frames / (POINTS - 1), _LEAST_STEP)
+
+
+def _band_powers(blocks: Iterator[Samples]) -> Samples:
+    window, bank = _analysis()
+    parts = [np.zeros((0, _BANDS), np.float32)]
+    wave = np.zeros(0, np.float32)
+    for block in blocks:
+        wave = np.concatenate([wave, block])
+        count = (len(wave) - _WINDOW) // _HOP + 1
+        if count > 0:
+            frames = as_strided(wave, (count, _WINDOW), (_HOP * wave.itemsize, wave.itemsize))
+            # With the default scaling, NumPy would work in double precision, at half the speed.
+            halves = np.fft.rfft(frames * window, norm="forward").view(np.float32)
+            parts.append(np.square(halves, out=halves) @ bank)
+            wave = wave[count * _HOP :]
+    return np.concatenate(parts)
+
+
+def _smoothed(spectrum: Samples) -> Samples:
+    padded = np.concatenate([spectrum[:1], spectrum[:1], spectrum, spectrum[-1:], spectrum[-1:]])
+    threes = padded[:-2] + padded[1:-1] + padded[2:]
+    smooth: Samples = threes[:-2] + threes[1:-1] + threes[2:]
+    return smooth
+
+
+def _anchors(smooth: Samples) -> np.ndarray:
+    """When the sound changes most, strongest first, to a fraction of a frame."""
+    slope = smooth[4:] - smooth[:-4]
+    change = np.einsum("tb,tb->t", slope, slope)
+    margin = _KEY_TAPS[-1] - 1
+    inner = change[margin:-margin]
+    is_peak = inner > _LEAST_CHANGE
+    for lag in range(1, _PEAK_REACH + 1):
+        is_peak &= inner > change[margin - lag : -margin - lag]
+        is_peak &= inner >= change[margin + lag : -margin + lag]
+    peaks = np.flatnonzero(is_peak) + margin
+    peaks = peaks[np.argsort(-change[peaks], kind="stable")[:_ANCHORS]]
+    rise, fall = change[peaks] - change[peaks - 1], change[peaks] - change[peaks + 1]
+    vertices: np.ndarray = peaks + 2 + (rise - fall) / (2 * (rise + fall))
+    return vertices
+
+
+def _keys(smooth: Samples, anchors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Signs of fixed projections of the patch around each anchor. Few anchors get more keys each."""
+    patches = _at(smooth, anchors[:, None] + _KEY_TAPS).reshape(len(anchors), -1)
+    turn, anchor = np.divmod(np.arange(KEYS), len(anchors))
+    signs = (_projections()[turn] @ patches[anchor, :, None])[..., 0] > 0
+    ticks = np.rint(anchors[anchor] * TICKS_PER_FRAME).astype(np.int64) % 2**16
+    return np.packbits(signs, axis=1).view("<u4")[:, 0], ticks
+
+
+def _outline(spectrum: Samples) -> np.ndarray:
+    """The spectrum's traits at even steps, blurred enough that points between can be inferred."""
+    frames = len(spectrum)
+    step = float(outline_step(np.asarray(frames)))
+    traits = spectrum @ _traits()
+    traits -= traits.mean(axis=0)
+    # The second difference of a double running sum is a mean under a triangle, of any width.
+    reach = _BLUR * step
+    margin = math.ceil(reach) + 1
+    sums = np.zeros((frames + 2 * margin, TRAITS))
+    sums[margin + 1 : margin + 1 + frames] = traits
+    sums = sums.cumsum(axis=0).cumsum(axis=0)
+    times = np.minimum(np.arange(POINTS) * step, frames - 1) + margin
+    before, centre, after = _at(sums, times + np.array([[-reach], [0], [reach]]))
+    outline = before - 2 * centre + after
+    rounded: np.ndarray = np.rint(outline * (127 / max(np.abs(outline).max(), 1e-9)))
+    return rounded
+
+
+def _at(series: np.ndarray, times: np.ndarray) -> np.ndarray:
+    whole = times.astype(np.intp)
+    part = (times - whole).astype(series.dtype)[..., None]
+    between: np.ndarray = series[whole] + (series[whole + 1] - series[whole]) * part
+    return between
+
+
+@functools.cache
+def _analysis() -> tuple[Samples, Samples]:
+    """The window, and triangular bands over the real and imaginary part of each bin."""
+    hertz = np.fft.rfftfreq(_WINDOW, 1 / _RATE).repeat(2)
+    edges = np.geomspace(_LOWEST_HZ + _WARP, _HIGHEST_HZ + _WARP, _BANDS + 2) - _WARP
+    bank = np.stack([np.interp(hertz, edges[b : b + 3], (0, 1, 0)) for b in range(_BANDS)], axis=1)
+    return np.hanning(_WINDOW).astype(np.float32), bank.astype(np.float32)
+
+
+@functools.cache
+def _projections() -> Samples:
+    """[key, bit, patch]. Blind to loudness and to timbre that lasts, which many sounds share."""
+    weights = _coins("keys", KEYS, 32, len(_KEY_TAPS), _BANDS - 1)
+    weights = np.diff(weights, axis=3, prepend=0, append=0)
+    weights -= weights.mean(axis=2, keepdims=True)
+    return weights.reshape(KEYS, 32, -1).astype(np.float32)
+
+
+@functools.cache
+def _traits() -> Samples:
+    return np.diff(_coins("traits", _BANDS - 1, TRAITS), axis=0, prepend=0, append=0).astype(
+        np.float32
+    )
+
+
+def _coins(purpose: str, *shape: int) -> np.ndarray:
+    """Fixed random numbers. NumPy does not promise that its own stay the same across releases."""
+    tosses = hashlib.shake_128(purpose.encode()).digest(math.prod(shape))
+    return np.frombuffer(tosses, np.uint8).reshape(shape) - 127.5

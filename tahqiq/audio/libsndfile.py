@@ -1,0 +1,133 @@
+"""Decoding with libsndfile: WAV, AIFF, FLAC, Ogg, and MP3 frames."""
+
+import io
+from typing import Literal
+
+import soundfile
+
+from tahqiq.audio.limits import check_length
+from tahqiq.audio.quiet import QUIET
+from tahqiq.audio.stream import BLOCK_SAMPLES, HEADER_MISMATCH, Blocks, Stream, cut_short, damaged
+
+MAGIC = (b"RIFF", b"RIFX", b"RF64", b"riff", b"FORM", b"fLaC", b"OggS", b"caff", b".snd", b"NIST")
+
+_UNKNOWN_LENGTH = 2**62
+_PLACEHOLDER_SIZE = 0x7F000000
+"""From here up, a chunk's size is what a program writes when it cannot seek back."""
+_CHUNKED: dict[bytes, tuple[bytes, Literal["little", "big"]]] = {
+    b"RIFF": (b"data", "little"),
+    b"RIFX": (b"data", "big"),
+    b"FORM": (b"SSND", "big"),
+}
+_MAX_CHUNKS = 10_000
+_OGG_HEADER_SIZE = 27
+
+
+class _Forward(soundfile.SoundFile):  # type: ignore[misc]
+    def seekable(self) -> bool:
+        """Otherwise soundfile seeks after each read, which garbles the next frames of an MP3."""
+        return False
+
+
+def open_container(data: bytes) -> Stream | None:
+    """None where FFmpeg will do better."""
+    if data.startswith(b"OggS") and _ends_inside_page(data):
+        raise damaged("The file is cut short: it ends in the middle of an Ogg page")
+    flags = _check_sound_chunk(data)
+    file = _open(data)
+    if file is None:
+        return None
+    is_chained = file.format == "OGG" and data.count(b"OggS\x00\x02") > 1
+    if file.subtype.startswith("MPEG") or is_chained or not 0 < file.frames < _UNKNOWN_LENGTH:
+        file.close()
+        return None
+    stream = _stream(file, file.frames, is_exact=file.format == "FLAC")
+    stream.flags |= flags
+    return stream
+
+
+def open_frames(body: bytes, samples: int | None = None) -> Stream:
+    """MP3 frames that hold `samples`, or else as many as their Xing header gives."""
+    file = _open(body)
+    if file is None:
+        raise damaged("The MP3 holds no frame that can be decoded")
+    return _stream(file, file.frames if samples is None else samples, is_exact=False)
+
+
+def plain_length(data: bytes) -> int:
+    """The most samples that a program gets if it hands the file to libsndfile as it is."""
+    file = _open(data)
+    if file is None:
+        return 0
+    with file:
+        return int(file.frames) if file.frames < _UNKNOWN_LENGTH else 0
+
+
+def _open(data: bytes) -> _Forward | None:
+    try:
+        with QUIET:
+            return _Forward(io.BytesIO(data))
+    except soundfile.LibsndfileError:
+        return None
+
+
+def _stream(file: _Forward, samples: int, *, is_exact: bool) -> Stream:
+    rate, channels = file.samplerate, file.channels
+    check_length(samples, rate, channels)
+
+    def blocks() -> Blocks:
+        done = 0
+        with file:
+            while done < samples:
+                wanted = min(samples - done, BLOCK_SAMPLES // channels)
+                try:
+                    with QUIET:
+                        block = file.read(wanted, dtype="float32", always_2d=True)
+                except soundfile.LibsndfileError as error:
+                    raise damaged(
+                        f"The {file.format} file is cut short or corrupt: "
+                        f"it cannot be decoded to the end of its {samples / rate:.2f} s"
+                    ) from error
+                if not len(block):
+                    break
+                done += len(block)
+                yield block
+        if samples - done > (0 if is_exact else rate / 4):
+            raise cut_short(done / rate, samples / rate)
+
+    return Stream(sample_rate=rate, channels=channels, blocks=blocks())
+
+
+def _check_sound_chunk(data: bytes) -> set[str]:
+    """libsndfile reads what is left of a cut WAV or AIFF without a word."""
+    if data[:4] not in _CHUNKED:
+        return set()
+    name, order = _CHUNKED[data[:4]]
+    position = 12
+    for _ in range(_MAX_CHUNKS):
+        size = int.from_bytes(data[position + 4 : position + 8], order)
+        held = len(data) - position - 8
+        if held < 0:
+            break
+        if data.startswith(name, position):
+            if size >= _PLACEHOLDER_SIZE:
+                return {HEADER_MISMATCH}
+            if not held and not size:
+                raise damaged("The file has a header but no samples")
+            # Some programs write the whole file's size here, which is only a header too many.
+            if size - held > position + 8:
+                raise damaged(
+                    f"The file is cut short: it holds {held:,} of the {size:,} bytes of sound "
+                    "that its header gives"
+                )
+            return {HEADER_MISMATCH} if size > held or not size else set()
+        position += 8 + size + size % 2
+    return set()
+
+
+def _ends_inside_page(data: bytes) -> bool:
+    table = data.rfind(b"OggS\x00") + _OGG_HEADER_SIZE
+    if table > len(data):
+        return True
+    body = table + data[table - 1]
+    return body + sum(data[table:body]) > len(data)

@@ -1,0 +1,42 @@
+"""What each decoder gives: sound in blocks, so that a long talk never lies in memory whole."""
+
+from collections.abc import Generator
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tahqiq.errors import ItemError
+from tahqiq.items import Reason
+
+BLOCK_SAMPLES = 2**17
+"""Of all channels together. A block of this size stays in the processor's cache."""
+
+HEADER_MISMATCH = "header_mismatch"
+MISLEADING_FILE = "misleading_file"
+PHASE_INVERTED = "phase_inverted"
+RAGGED_END = "ragged_end"
+SKIPPED_DATA = "skipped_data"
+
+Samples = NDArray[np.float32]
+Blocks = Generator[Samples, None, None]
+
+
+@dataclass(kw_only=True)
+class Stream:
+    sample_rate: int
+    channels: int
+    blocks: Blocks
+    """Each is [samples, channels]. Raises `ItemError` where the file turns out to be damaged."""
+    flags: set[str] = field(default_factory=set)
+    """Complete only after the last block."""
+
+
+def damaged(cause: str) -> ItemError:
+    return ItemError(Reason.DAMAGED, f"{cause}. Fetch the file again, or remove it.")
+
+
+def cut_short(held: float, promised: float) -> ItemError:
+    return damaged(
+        f"The file is cut short: it holds {held:.2f} s of the {promised:.2f} s that its header gives"
+    )

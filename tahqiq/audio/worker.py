@@ -1,0 +1,48 @@
+"""A process that measures files for `Workers`: bytes come in on stdin, JSON lines go out."""
+
+import json
+import os
+import sys
+import threading
+import time
+from contextlib import suppress
+from dataclasses import asdict
+
+from tahqiq.audio.measure import measure
+from tahqiq.errors import ItemError
+
+_WATCH_SECONDS = 0.25
+
+
+def serve(parent: int) -> None:
+    threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
+    requests, replies = sys.stdin.buffer, sys.stdout.buffer
+    while line := requests.readline():
+        size, with_fingerprint = json.loads(line)
+        reply = _reply(requests.read(size), with_fingerprint)
+        replies.write(json.dumps(reply, default=bytes.hex).encode() + b"\n")
+        replies.flush()
+
+
+def _reply(data: bytes, with_fingerprint: bool) -> dict[str, object]:
+    try:
+        return {"measured": asdict(measure(data, with_fingerprint=with_fingerprint))}
+    except ItemError as error:
+        return {"rejection": asdict(error.rejection)}
+    except MemoryError:
+        raise  # The machine's fault, not the file's.
+    except Exception as error:
+        return {"failure": f"{type(error).__name__}: {error}"}
+
+
+def _exit_with(parent: int) -> None:
+    """The end of stdin says as much, but it is not seen in the middle of a long file."""
+    while os.getppid() == parent:
+        time.sleep(_WATCH_SECONDS)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    with suppress(BrokenPipeError):
+        serve(parent=int(sys.argv[1]))
+    os._exit(0)  # Otherwise Python would flush the broken pipe again, and complain.

@@ -1,0 +1,132 @@
+"""Measuring on all cores, in processes that are kept from one partition to the next.
+
+Threads would queue for the interpreter at every MP3 frame, and a decoder that crashes would take
+the run with it. These are plain subprocesses, since `multiprocessing` refuses to start inside a
+Celery worker, and imports the main program again in each child.
+"""
+
+import atexit
+import functools
+import json
+import os
+import queue
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import IO, cast
+
+from pydantic import ConfigDict, TypeAdapter
+
+from tahqiq.audio.sound import Measured
+from tahqiq.errors import TransientError
+from tahqiq.items import Rejection
+from tahqiq.parallel import core_count
+
+_CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL)
+_ENVIRONMENT = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    # glibc would hand each block's memory back to the kernel, and fault it in again.
+    "MALLOC_MMAP_THRESHOLD_": str(16 * 2**20),
+    "MALLOC_TRIM_THRESHOLD_": str(32 * 2**20),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """One of the three is set."""
+
+    __pydantic_config__ = ConfigDict(ser_json_bytes="hex", val_json_bytes="hex")
+
+    measured: Measured | None = None
+    rejection: Rejection | None = None
+    failure: str | None = None
+    """How the decoder itself broke down, which another version of it may not."""
+
+
+_OUTCOME = TypeAdapter(Outcome)
+
+
+class Workers:
+    """Any number of threads may call `measure`. A process starts only when all others are busy."""
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+        self._all = [_Worker() for _ in range(count)]
+        self._idle: queue.LifoQueue[_Worker] = queue.LifoQueue()
+        for worker in self._all:
+            self._idle.put(worker)
+
+    def measure(self, data: bytes, *, with_fingerprint: bool = True) -> Outcome:
+        request = json.dumps([len(data), with_fingerprint]).encode() + b"\n"
+        worker = self._idle.get()
+        try:
+            # A worker may have been killed while idle, so its first death proves nothing.
+            reply = worker.ask(request, data) or worker.ask(request, data)
+            status = worker.last_status
+        finally:
+            self._idle.put(worker)
+        if reply:
+            return _OUTCOME.validate_json(reply)
+        if -status in _CRASHES:
+            return Outcome(failure=signal.Signals(-status).name)
+        raise TransientError(
+            f"A process that decodes audio ended twice with status {status}. "
+            "If the machine is short of memory, free some. Then run again."
+        )
+
+    def close(self) -> None:
+        for worker in self._all:
+            worker.stop()
+
+
+def shared_workers() -> Workers:
+    return _workers_of(os.getpid())
+
+
+@functools.cache
+def _workers_of(process: int) -> Workers:
+    """By process, because a forked child must not talk to its parent's workers."""
+    workers = Workers(core_count())
+    atexit.register(lambda: os.getpid() == process and workers.close())
+    return workers
+
+
+class _Worker:
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+        self.last_status = 0
+
+    def ask(self, request: bytes, data: bytes) -> bytes | None:
+        """None if the process died."""
+        process = self._process = self._process or _start()
+        requests, replies = cast("tuple[IO[bytes], IO[bytes]]", (process.stdin, process.stdout))
+        reply = b""
+        try:
+            with suppress(BrokenPipeError):
+                requests.writelines((request, data))
+                requests.flush()
+                reply = replies.readline()
+        finally:
+            if not reply.endswith(b"\n"):
+                self.stop()
+        return reply if reply.endswith(b"\n") else None
+
+    def stop(self) -> None:
+        process, self._process = self._process, None
+        if process:
+            with suppress(BrokenPipeError), process:
+                process.kill()
+            self.last_status = process.returncode
+
+
+def _start() -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", "tahqiq.audio.worker", str(os.getpid())],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env={**os.environ, **_ENVIRONMENT, "PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+        start_new_session=True,  # Ctrl-C is for the parent to handle.
+    )

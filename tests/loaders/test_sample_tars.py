@@ -73,7 +73,7 @@ def test_iterating_and_indexing_give_whole_samples(tmp_path, suffix):
 def test_features_are_selected_and_a_wrong_name_is_told(tmp_path):
     samples = SampleTars(write_tars(tmp_path), features="id")
     assert [s["features"] for s in samples] == [{"id": e["features"]["id"]} for e in EXPECTED]
-    with pytest.raises(BadInputError, match="feature audio. They have id, raw_audio, transcribe"):
+    with pytest.raises(BadInputError, match=r"feature audio\. They have id, raw_audio, transcribe"):
         len(SampleTars(tmp_path, features=["audio"]))
 
 

@@ -1,6 +1,8 @@
 """Reading a config, and saying plainly what is wrong with one."""
 
+import math
 import os
+import re
 from collections.abc import Hashable
 from typing import Any
 
@@ -14,7 +16,15 @@ from tahqiq.store import Store, parent_of, resolve
 
 MAX_CONFIG_BYTES = 1 << 20
 MAX_CONFIG_DEPTH = 20
-MAX_CONFIG_ALIASES = 100
+MAX_CONFIG_VALUES = 50_000
+
+_SYNTAX_HINTS = {
+    "\t": "Indent with spaces, not tabs.",
+    "\xa0": "Replace the no-break space on this line or the one above with a plain one.",
+    "```": "Remove the code fence.",
+    "\\": "Write paths with `/`.",
+    ": *": "Put a value that starts with `*` in quotes.",
+}
 
 
 class _StrictLoader(yaml.SafeLoader):
@@ -22,7 +32,7 @@ class _StrictLoader(yaml.SafeLoader):
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         seen = set()
-        for key, _ in node.value:
+        for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
             if isinstance(key, yaml.ScalarNode):
                 if key.value in seen:
                     raise yaml.MarkedYAMLError(
@@ -32,15 +42,15 @@ class _StrictLoader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-# `001` and `010` are folder names or surahs here, never octal numbers.
-_StrictLoader.add_constructor(
-    "tag:yaml.org,2002:int",
-    lambda loader, node: (
-        node.value
-        if node.value[0] == "0" and len(node.value) > 1
-        else loader.construct_yaml_int(node)
-    ),
-)
+def _as_typed(loader: yaml.SafeLoader, node: yaml.ScalarNode) -> str | int:
+    text = loader.construct_scalar(node)
+    return int(text) if re.fullmatch("0|-?[1-9][0-9]{0,17}", text) else text
+
+
+# Each key's type decides what its value means. YAML's own guesses would turn the folders `010`
+# and `1.10` into 8 and 1.1, the language `no` into false, and the name `2024-05-01` into a date.
+for _tag in ("bool", "float", "int", "timestamp"):
+    _StrictLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", _as_typed)
 
 
 def load_config(path: str | os.PathLike[str]) -> Config:
@@ -49,15 +59,14 @@ def load_config(path: str | os.PathLike[str]) -> Config:
         data = Store().read(location, size=MAX_CONFIG_BYTES + 1)
     except OSError as error:
         raise ConfigError(
-            f"Cannot read the config {location}: {error.strerror}. "
+            f"Cannot read the config {location}: {error.strerror or 'No such file'}. "
             "`tahqiq init FOLDER` writes one for a corpus."
         ) from error
     try:
         _check_size(data)
         settings = yaml.load(data, _StrictLoader)
     except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise ConfigError(f"{location}{line}: {error.problem}.") from error
+        raise ConfigError(_describe_syntax(location, data, error)) from error
     except yaml.YAMLError as error:
         raise ConfigError(f"{location} is not YAML text. Save it as UTF-8.") from error
     return parse_config(settings, parent_of(location), origin=location)
@@ -77,16 +86,36 @@ def parse_config(settings: object, folder: str | None = None, origin: str = "The
 def _check_size(data: bytes) -> None:
     if len(data) > MAX_CONFIG_BYTES:
         raise yaml.MarkedYAMLError(problem=f"larger than the limit of {MAX_CONFIG_BYTES} bytes")
-    depth = aliases = 0
+    values = 0.0
+    sizes: dict[str | None, float] = {}
+    opened: list[tuple[str | None, float]] = []
     for event in yaml.parse(data, yaml.SafeLoader):
-        depth += isinstance(event, yaml.CollectionStartEvent)
-        depth -= isinstance(event, yaml.CollectionEndEvent)
-        aliases += isinstance(event, yaml.AliasEvent)
-        if depth > MAX_CONFIG_DEPTH or aliases > MAX_CONFIG_ALIASES:
+        if isinstance(event, yaml.AliasEvent):  # It counts as all that it stands for.
+            values += sizes.get(event.anchor, 1)
+        elif isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, values))
+            sizes[event.anchor] = math.inf  # while it is open, an alias to it would never end
+            values += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = opened.pop()
+            sizes[anchor] = values - before
+        else:
+            values += 1
+        if len(opened) > MAX_CONFIG_DEPTH or values > MAX_CONFIG_VALUES:
             raise yaml.MarkedYAMLError(
                 problem=f"past the limit of {MAX_CONFIG_DEPTH} levels "
-                f"and {MAX_CONFIG_ALIASES} aliases"
+                f"or of {MAX_CONFIG_VALUES} values"
             )
+
+
+def _describe_syntax(location: str, data: bytes, error: yaml.MarkedYAMLError) -> str:
+    if error.problem_mark is None:
+        return f"{location}: {error.problem}."
+    number = error.problem_mark.line + 1
+    # YAML often notices a fault on the line after it.
+    near = b"\n".join(data.splitlines()[max(0, number - 2) : number])
+    advice = "".join(f" {hint}" for sign, hint in _SYNTAX_HINTS.items() if sign.encode() in near)
+    return f"{location}, line {number}: {error.problem}.{advice}"
 
 
 def _describe(problem: ErrorDetails) -> str:

@@ -1,8 +1,9 @@
 """The sources of Quran recitation."""
 
+import re
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from tahqiq.clips import Riwaya
 from tahqiq.config.section import AnyCase, SourceSection
@@ -10,14 +11,34 @@ from tahqiq.config.section import AnyCase, SourceSection
 Sura = Annotated[int, Field(ge=1, le=114)]
 
 
+def _with_ranges_spelt_out(given: object) -> object:
+    """`[1, 112-114]` is `[1, 112, 113, 114]`."""
+    if not isinstance(given, list | tuple):
+        return given
+    surahs: list[object] = []
+    for value in given:
+        ends = (
+            re.fullmatch(r"(\d{1,3}) ?[-–] ?(\d{1,3})", value) if isinstance(value, str) else None
+        )
+        if ends and not 1 <= int(ends[1]) <= int(ends[2]) <= 114:
+            raise ValueError(f"{value!r} must run upwards, between 1 and 114")
+        surahs.extend(range(int(ends[1]), int(ends[2]) + 1) if ends else [value])
+    return surahs
+
+
+Surahs = Annotated[tuple[Sura, ...], BeforeValidator(_with_ranges_spelt_out)]
+Folder = Annotated[str, AfterValidator(lambda name: name.rstrip("/"))]
+"""A reciter's folder. A shell's completion leaves a slash after it."""
+
+
 class RecitersConfig(SourceSection):
     kind: Literal["reciters"] = "reciters"
-    reciters: tuple[str, ...] = ()
+    reciters: tuple[Folder, ...] = ()
     """The folders to take; all by default."""
-    surahs: tuple[Sura, ...] = ()
-    riwaya: dict[str, Annotated[Riwaya, AnyCase]] = Field(default_factory=dict)
+    surahs: Surahs = ()
+    riwaya: dict[Folder, Annotated[Riwaya, AnyCase]] = Field(default_factory=dict)
     """By folder, where lying under `warsh/` or not gives the wrong answer."""
-    numbering: dict[str, Annotated[Riwaya, AnyCase]] = Field(default_factory=dict)
+    numbering: dict[Folder, Annotated[Riwaya, AnyCase]] = Field(default_factory=dict)
     """By folder, in place of the vote."""
 
 

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from typing import Annotated, Any
 
 from pydantic import (
@@ -18,10 +19,13 @@ from tahqiq.store.locations import resolve
 
 
 def _from_config_folder(location: str, info: ValidationInfo) -> str:
+    if re.search("[\0-\x1f]", location):  # as `\t` and `\n` become between double quotes
+        raise ValueError(f"{location!r} holds a control character: write paths with '/'")
     return resolve(location, (info.context or {}).get("folder"))
 
 
-def _safe_name(name: str) -> str:
+def _safe_name(typed: str) -> str:
+    name = unicodedata.normalize("NFC", typed)
     if not re.fullmatch(r"\w[\w-]{0,99}", name):
         raise ValueError(f"{name!r} must be at most 100 letters, digits, '_' and '-'")
     return name
@@ -49,15 +53,15 @@ class Section(BaseModel):
             return given
         unknown = [str(key) for key in given if key not in cls.model_fields]
         if unknown:
-            raise ValueError("; ".join(map(cls._suggestion, unknown)))
+            raise ValueError("; ".join(map(cls._suggestion, unknown[:10])))
         # A key with nothing after it, as left by commenting out its lines, means the default.
         return {key: value for key, value in given.items() if value is not None}
 
     @classmethod
     def _suggestion(cls, key: str) -> str:
-        close = difflib.get_close_matches(key.lower(), cls.model_fields, n=1)
+        close = difflib.get_close_matches(key[:100].lower(), cls.model_fields, n=1)
         hint = f"did you mean {close[0]!r}?" if close else f"use {', '.join(cls.model_fields)}"
-        return f"unknown key {key!r}: {hint}"
+        return f"unknown key {key!r:.100}: {'put a space after the colon' if ':' in key else hint}"
 
 
 class SourceSection(Section):

@@ -14,6 +14,7 @@ from tahqiq.parallel import map_ahead
 from tahqiq.progress import Progress
 from tahqiq.quran.text import ayah_count
 from tahqiq.sources.checksums import Checksums, holds_checksums, read_lists
+from tahqiq.sources.folders import text_of
 from tahqiq.sources.reciters import is_selected, riwaya_of_folder
 from tahqiq.store import Store, join, name_of, resolve
 
@@ -142,7 +143,7 @@ class _Job:
                 f"Cannot fetch {url}: {error}. Check the address, or try again later."
             ) from error
         # Writing the same bytes again would make the reciter's partition stale.
-        is_list = data is not None and holds_checksums(data.decode("utf-8-sig", "replace"))
+        is_list = data is not None and holds_checksums(text_of(data, "replace"))
         if data and is_list and data != self._local(location):
             self.store.write(location, data)
         entry = self.store.stat(location)

@@ -130,7 +130,7 @@ class ListReader:
 
     def _load(self, entry: Entry) -> _List:
         try:
-            text = read_text(self._store, entry, MAX_LIST_BYTES)
+            text = read_text(self._store, entry, MAX_LIST_BYTES, errors="replace")
         except BadInputError as error:
             return _List(fault=str(error))
         lines, unread = [], []
@@ -148,7 +148,7 @@ class ListReader:
 
     def _by_folder(self, entry: Entry, lines: Sequence[_Line]) -> dict[str, list[_Line]]:
         home, subject = parent_of(entry.path), stem_of(entry.name)
-        if len(lines) == 1 and self._store.stat(join(home, subject)):
+        if len(lines) == 1 and subject != entry.name and self._store.stat(join(home, subject)):
             return {home: [_Line(lines[0].digest, "", subject)]}  # whatever NAME.sha256 calls NAME
         meant = self._meant_folders(home, {line.folder for line in lines})
         by_folder: dict[str, list[_Line]] = {}

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+import webencodings
+
 from tahqiq.errors import BadInputError
 from tahqiq.sources.source import is_litter
 from tahqiq.stage import Note
@@ -92,12 +94,16 @@ def why_unreadable(location: str, error: OSError) -> str:
     return f"Cannot read {location}: {cause}. Check its permissions, or copy it again."
 
 
-def read_text(store: Store, entry: Entry, limit: int) -> str:
+def text_of(data: bytes, errors: str) -> str:
+    return str(webencodings.decode(data, "utf-8", errors)[0])
+
+
+def read_text(store: Store, entry: Entry, limit: int, errors: str = "strict") -> str:
     """The text of a label file or a list, or else `BadInputError`."""
     if entry.size > limit:
         raise BadInputError(f"{entry.path} is past the limit of {limit >> 20} MiB. Split it.")
     try:
-        return store.read(entry.path).decode("utf-8-sig")
+        return text_of(store.read(entry.path), errors)
     except UnicodeDecodeError as error:
         raise BadInputError(f"{entry.path} is not UTF-8 text. Save it as UTF-8.") from error
     except OSError as error:

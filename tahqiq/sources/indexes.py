@@ -5,6 +5,7 @@ from contextlib import closing
 
 from tahqiq.containers.parquet import ParquetAudio
 from tahqiq.errors import BadInputError
+from tahqiq.sources.folders import text_of
 from tahqiq.sources.label_files import LABEL_EXTENSIONS, parse_labels
 from tahqiq.store import Entry, Store
 
@@ -37,7 +38,7 @@ def kind_of_index(store: Store, entry: Entry) -> str | None:
         if is_parquet(entry.name):
             with closing(ParquetAudio(store, entry.path)) as parquet:
                 return kind_of_columns(set(parquet.columns))
-        start = store.read(entry.path, size=_SNIFFED_BYTES).decode("utf-8-sig", "ignore")
+        start = text_of(store.read(entry.path, size=_SNIFFED_BYTES), "ignore")
         return kind_of_columns(parse_labels(entry.path, start).columns)
     except (BadInputError, OSError):
         return None

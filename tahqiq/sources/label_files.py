@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -31,7 +32,9 @@ _ALIASES = {
     "ayah_end": "aya_end",
 }
 _NO_VALUE = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"}
-_WHOLE_NUMBER = re.compile(r"'?([+-]?\d{1,9})([.,]0{1,2})?")
+# As spreadsheets show one: 7, '007, 7,00 or 7E+00. Not 7.000, which may mean seven thousand.
+_NUMBER = re.compile(r"'?([+-]?\d{1,9}([.,]\d{1,2}|(\.\d{1,18})?[eE]\+?0?[0-8])?)")
+_COMMENTS = ("#", "//", "```")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -82,6 +85,8 @@ def row_of(place: str, cells: Mapping[str, object]) -> Row:
             continue
         try:
             value = _number(cell) if column in _NUMBERS else _words(cell)
+            if isinstance(value, str) and column != "file":
+                value = " ".join(unicodedata.normalize("NFC", value).split())
             if values.setdefault(column, value) != value:
                 raise ValueError("is given twice")
         except ValueError as error:
@@ -97,8 +102,8 @@ def _column(heading: str) -> str:
 
 def _number(cell: object) -> int | None:
     text = str(cell).strip()
-    if match := _WHOLE_NUMBER.fullmatch(text):
-        return None if int(match[1]) == -1 else int(match[1])  # tlog writes -1 for "not known"
+    if (match := _NUMBER.fullmatch(text)) and (value := float(match[1].replace(",", "."))) % 1 == 0:
+        return None if value == -1 else int(value)  # tlog writes -1 for "not known"
     if text.lower() in _NO_VALUE:
         return None
     raise ValueError("is not a whole number")
@@ -107,7 +112,7 @@ def _number(cell: object) -> int | None:
 def _words(cell: object) -> str | None:
     if isinstance(cell, float) and cell.is_integer():
         cell = int(cell)  # pandas turns a column of numbered speakers with gaps into floats
-    text = str(cell).strip()
+    text = str(cell).rstrip("\0").strip()
     if isinstance(cell, list | dict | bytes) or "\0" in text:
         raise ValueError("is not text")
     if len(text) > MAX_ROW_CHARACTERS:
@@ -120,9 +125,9 @@ def _json_rows(lines: io.StringIO) -> Iterator[Row]:
         place, line = f"line {number}", raw.strip().lstrip("\ufeff")  # joined files keep their BOMs
         if len(line) > MAX_ROW_CHARACTERS:
             yield Row(place=place, fault=f"it is past the limit of {MAX_ROW_CHARACTERS} characters")
-        elif line and not line.startswith(("#", "//")):
+        elif line and not line.startswith(_COMMENTS):
             try:
-                cells = from_json(line)
+                cells = from_json(line.removesuffix(","))
             except ValueError:
                 cells = None
             if isinstance(cells, dict):
@@ -149,7 +154,7 @@ def _csv_rows(location: str, lines: io.StringIO) -> Iterator[Row]:
             yield Row(place=place, fault=f"it is not CSV ({error})")
             continue
         filled = [cell for cell in cells if cell.strip()]
-        is_comment = len(filled) == 1 and filled[0].startswith("#")
+        is_comment = len(filled) == 1 and filled[0].startswith(_COMMENTS)
         if not filled or is_comment or list(map(_column, cells)) == header.columns:
             continue
         named = dict(zip(header.columns, cells, strict=False))

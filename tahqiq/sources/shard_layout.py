@@ -38,6 +38,7 @@ class Layout:
         self.folders = Folders(store)
         self._named_file = store.stat(path)
         self.root = parent_of(path) if self._named_file else path
+        self._homes: dict[str, str] = {}
         self._files: dict[str, dict[str, Entry]] = {}
 
     def indexes(self) -> dict[str, Entry]:
@@ -53,7 +54,7 @@ class Layout:
             return
         written = row.file.replace("\\", "/")
         beside = parent_of(shard.index.path)
-        homes = [f"{_audio_tree(beside)}/{audio_folder}", beside] if audio_folder else [beside]
+        homes = [self._in_tree(beside, audio_folder), beside] if audio_folder else [beside]
         options = [written if is_url(written) else join(home, written) for home in homes]
         options = [location for location in options if self._is_inside(location, beside)]
         if not options:
@@ -94,6 +95,15 @@ class Layout:
             if name in shards:
                 shards[name].audio.update(spare)
                 shards[name].folders.append(folder)
+
+    def _in_tree(self, beside: str, audio_folder: str) -> str:
+        """The folder under `../audio`, in the letter case that it has there."""
+        wanted = f"{_audio_tree(beside)}/{audio_folder}"
+        if wanted not in self._homes:
+            there = self.folders.list(parent_of(wanted)).folders
+            alike = (folder for folder in there if folder.lower() == wanted.lower())
+            self._homes[wanted] = wanted if wanted in there else next(alike, wanted)
+        return self._homes[wanted]
 
     def _is_inside(self, location: str, beside: str) -> bool:
         return f"{location}/".startswith((f"{self.root.rstrip('/')}/", f"{_audio_tree(beside)}/"))

@@ -143,7 +143,7 @@ class ShardSource(Source[Settings, Clip]):
 
     def _divide(self, name: str, index: Entry, labels: LabelFile) -> dict[str, Shard]:
         if lack := self.lack_of(labels.columns):
-            fault = f"No row of {index.path} has {lack}. Check the names of its columns."
+            fault = f"No row of {index.path} has {lack}. Check its columns' names and values."
             return {name: Shard(index, fault=fault)}
         shards: dict[str, Shard] = {}
         for row in labels.rows:

@@ -1,0 +1,73 @@
+"""Small corpora. Sources never decode, so any distinct bytes serve as audio."""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tahqiq.clips import Clip
+from tahqiq.sources.crowd import Crowd
+from tahqiq.sources.reciters import Reciters
+from tahqiq.sources.sentences import Sentences
+from tahqiq.store import Store
+from tahqiq.store.tables import from_table, to_table
+from tests.builders import make_config, make_work
+
+KINDS = {"reciters": Reciters, "crowd": Crowd, "sentences": Sentences}
+
+
+def put(folder, *names, data=None):
+    """Each file holds its own name, unless `data` is given."""
+    for name in names:
+        path = Path(folder, name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        content = os.fsencode(name) if data is None else data
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def jsonl(*rows):
+    return "".join(f"{row if isinstance(row, str) else json.dumps(row)}\n" for row in rows)
+
+
+def put_parquet(path, rows, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    pq.write_table(pa.Table.from_pylist(rows), path, **options)
+
+
+def md5(text):
+    return hashlib.md5(text.encode()).hexdigest()
+
+
+def sha256(text):
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+class Run:
+    """One run's view of the corpus at `folder/path`."""
+
+    def __init__(self, folder, kind="reciters", path="corpus", store=None, **settings):
+        self.config = make_config(folder, kind, path, settings)
+        self.store = store or Store()
+        self.source = KINDS[kind](self.config.sources[0], self.store)
+
+    def verify(self, name, **overrides):
+        work = make_work(self.config, name, store=self.store, **overrides)
+        result = self.source.verify(work, self.source.files(name))
+        assert from_table(Clip, to_table(Clip, result.rows)) == result.rows
+        assert len({clip.id for clip in result.rows}) == len(result.rows)
+        return result
+
+    def clips(self):
+        return [clip for name in self.source.names() for clip in self.verify(name).rows]
+
+
+def reasons(clips):
+    """By file name."""
+    return {Path(c.blob.path).name: c.rejection and c.rejection.reason for c in clips}
+
+
+def notes(result):
+    return {note.title: note for note in result.notes}

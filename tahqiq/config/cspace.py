@@ -1,10 +1,54 @@
 """Which C-Space tensors are stored."""
 
-from pydantic import Field
+from typing import Annotated, Any, Literal, Self
 
-from tahqiq.config.section import Section
+from pydantic import Field, model_validator
+
+from tahqiq.config.section import AnyCase, Section
+from tahqiq.cspace.transform import CSpace
+from tahqiq.cspace.windowing import Windowing
+
+Precision = Literal["float32", "float16"]
 
 
 class CSpaceConfig(Section):
     max_gb: float = Field(default=1, ge=0)
     """For the whole output; 0 turns it off."""
+    seed: int = 0
+    """Of the ranking that chooses the clips."""
+    precision: Annotated[Precision, AnyCase] = "float32"
+    bidirectional: bool = False
+
+    nodes: int = CSpace.nodes
+    sample_rate: int = CSpace.sample_rate
+    f_min: float = CSpace.f_min
+    f_max: float | None = CSpace.f_max
+    r_first: float = CSpace.r_first
+    r_last: float = CSpace.r_last
+
+    segment_seconds: float = Windowing.segment_seconds
+    overlap: float = Windowing.overlap
+    min_duration: float = Windowing.min_duration
+    max_duration: float | Annotated[Literal["none"], AnyCase] = 5.0
+    """`none` takes whole clips."""
+
+    @property
+    def space(self) -> CSpace:
+        return CSpace(**self.model_dump(include=set(CSpace.__dataclass_fields__)))
+
+    @property
+    def windowing(self) -> Windowing:
+        options = self.model_dump(include=set(Windowing.__dataclass_fields__))
+        return Windowing(**{k: None if v == "none" else v for k, v in options.items()})
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_no_limit(cls, given: Any) -> Any:
+        if isinstance(given, dict) and given.get("max_duration", 0) is None:
+            return {**given, "max_duration": "none"}
+        return given
+
+    @model_validator(mode="after")
+    def _possible(self) -> Self:
+        _ = self.space, self.windowing  # each raises ValueError for what it cannot do
+        return self

@@ -1,0 +1,93 @@
+"""The transform on the CPU: one loop over time, with the nodes in vector registers."""
+
+import math
+from collections.abc import Callable
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Any
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from tahqiq.parallel import core_count, map_threads
+
+if TYPE_CHECKING:
+    from tahqiq.cspace.transform import CSpace
+
+Floats = NDArray[np.float32]
+
+_CACHE_LINE = 64
+_SAMPLES_WORTH_A_THREAD = 16_000
+_ZERO = np.float32(0)
+_TINY = np.float32(1e-20)
+
+
+def encode_array(
+    space: "CSpace", wave: NDArray[Any], state: Any, bidirectional: bool
+) -> NDArray[np.complex64]:
+    *batch, time = wave.shape
+    waves = np.require(wave.reshape(-1, time), np.float32, "CW")
+    starts = np.zeros((len(waves), space.nodes), np.complex64)
+    if state is not None:
+        starts[:] = np.asarray(state).reshape(starts.shape)
+    out = _aligned((len(waves), time, 2 if bidirectional else 1, 2 * space.nodes))
+    resonate, bank = _compile(space.nodes), _bank(space)
+
+    def run(rows: range) -> None:
+        for row in rows:
+            for direction in range(out.shape[2]):
+                resonate(waves[row], bank, starts[row], direction, out[row])
+
+    threads = min(len(waves), waves.size // _SAMPLES_WORTH_A_THREAD, core_count())
+    if threads > 1:  # Python's threads, since numba's own do not survive a DataLoader's fork
+        list(map_threads(run, (range(k, len(waves), threads) for k in range(threads)), threads))
+    else:
+        run(range(len(waves)))
+    return out.view(np.complex64).reshape(*batch, time, -1)
+
+
+def _aligned(shape: tuple[int, ...]) -> Floats:
+    """NumPy aligns to 16 bytes, so every other vector store would straddle two cache lines."""
+    memory = np.empty(4 * math.prod(shape) + _CACHE_LINE, np.uint8)
+    return np.ndarray(shape, np.float32, memory, offset=-memory.ctypes.data % _CACHE_LINE)
+
+
+@lru_cache(maxsize=8)
+def _bank(space: "CSpace") -> Floats:
+    # Rounding a pole of 0.999 to float32 would change its node by 3e-5. Its distance from 1
+    # keeps all its digits.
+    return np.array([space.poles.real - 1, space.poles.imag, space.gains], np.float32)
+
+
+@cache
+def _compile(nodes: int) -> Callable[..., None]:
+    """A kernel for each size of bank, since a loop of known length unrolls."""
+
+    def resonate(
+        wave: Floats, bank: Floats, start: NDArray[np.complex64], direction: int, out: Floats
+    ) -> None:
+        """Fills `out[:, direction]` with (re, im) pairs. Direction 1 runs from the end."""
+        # In one block, the compiler can see that none of the five overlaps another.
+        block = np.empty((5, nodes), np.float32)
+        block[:3], block[3], block[4] = bank, start.real, start.imag
+        decay, turn, gain, real, imag = block[0], block[1], block[2], block[3], block[4]
+        for step in range(len(wave)):
+            time = len(wave) - 1 - step if direction else step
+            sample, row = wave[time], out[time, direction]
+            if abs(sample) > _TINY:
+                for k in range(nodes):
+                    re = real[k] + gain[k] * sample + decay[k] * real[k] - turn[k] * imag[k]
+                    im = imag[k] + decay[k] * imag[k] + turn[k] * real[k]
+                    real[k], imag[k], row[2 * k], row[2 * k + 1] = re, im, re, im
+            else:
+                # In silence a state would decay into denormal numbers, which many processors
+                # are slow at. The choice rests on the sample alone, so that a stream gives the
+                # same bits as one pass.
+                for k in range(nodes):
+                    re = real[k] + decay[k] * real[k] - turn[k] * imag[k]
+                    im = imag[k] + decay[k] * imag[k] + turn[k] * real[k]
+                    re = re if abs(re) > _TINY else _ZERO
+                    im = im if abs(im) > _TINY else _ZERO
+                    real[k], imag[k], row[2 * k], row[2 * k + 1] = re, im, re, im
+
+    return numba.njit(cache=True, nogil=True, fastmath={"contract"})(resonate)

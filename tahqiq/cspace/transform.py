@@ -1,0 +1,199 @@
+"""The transform and its inverse, for NumPy arrays and torch tensors."""
+
+import math
+import sys
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+MAX_NODES = 4096
+MAX_SAMPLE_RATE = 768_000
+
+Backend = Literal["numba", "torch"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CSpace:
+    """A bank of one-pole resonators, `F[n] = pole * F[n-1] + gain * x[n]`. Nothing is learned."""
+
+    nodes: int = 64
+    sample_rate: int = 24_000
+    f_min: float = 10.0
+    f_max: float | None = None
+    """Half the sample rate by default."""
+    r_first: float = 0.999
+    r_last: float = 0.6
+
+    def __post_init__(self) -> None:
+        for name, limit in (("nodes", MAX_NODES), ("sample_rate", MAX_SAMPLE_RATE)):
+            value = getattr(self, name)
+            if not isinstance(value, int | np.integer) or not 1 <= value <= limit:
+                raise ValueError(f"{name} must be a whole number from 1 to {limit}, not {value!r}")
+        nyquist = self.sample_rate / 2
+        f_max = nyquist if self.f_max is None else self.f_max
+        if not 0 < self.f_min <= f_max <= nyquist:
+            raise ValueError(
+                f"f_min ({self.f_min:g}) and f_max ({f_max:g}) must rise from above 0 "
+                f"to at most half the sample rate ({nyquist:g})"
+            )
+        if not (0 < self.r_first < 1 and 0 < self.r_last < 1):
+            raise ValueError("r_first and r_last must lie between 0 and 1, or a node never settles")
+        object.__setattr__(self, "f_max", f_max)
+
+    @cached_property
+    def frequencies(self) -> NDArray[np.float64]:
+        """Of each node, in hertz."""
+        return np.geomspace(self.f_min, self.f_max or self.f_min, self.nodes, dtype=np.float64)
+
+    @cached_property
+    def radii(self) -> NDArray[np.float64]:
+        return np.linspace(self.r_first, self.r_last, self.nodes, dtype=np.float64)
+
+    @cached_property
+    def poles(self) -> NDArray[np.complex128]:
+        turns = np.exp(2j * math.pi * self.frequencies / self.sample_rate)
+        # sin(pi) is 1e-16 in floating point, and products with that would be denormal.
+        turns.imag[np.abs(turns.imag) < 1e-15] = 0
+        return np.asarray(self.radii * turns, np.complex128)
+
+    @cached_property
+    def gains(self) -> NDArray[np.float64]:
+        return (1 - self.radii) / (1 - self.radii**self.sample_rate)
+
+    @overload
+    def encode(
+        self,
+        wave: "Tensor",
+        *,
+        bidirectional: bool = False,
+        state: "Tensor | None" = None,
+        backend: Backend | None = None,
+    ) -> "Tensor": ...
+
+    @overload
+    def encode(
+        self,
+        wave: NDArray[Any],
+        *,
+        bidirectional: bool = False,
+        state: NDArray[Any] | None = None,
+        backend: Backend | None = None,
+    ) -> NDArray[np.complex64]: ...
+
+    def encode(
+        self,
+        wave: Any,
+        *,
+        bidirectional: bool = False,
+        state: Any = None,
+        backend: Backend | None = None,
+    ) -> Any:
+        """Turns [..., time] samples into complex64 [..., time, nodes], of the same kind.
+
+        With `bidirectional`, the backward nodes follow the forward ones. To go on with a stream,
+        give the last row so far, `states[..., -1, :]`, as `state`. By default torch takes the
+        tensors that need it (on a GPU, with gradients, or in float64, which gives complex128),
+        and numba takes all else.
+        """
+        is_tensor = _is_tensor(wave)
+        wave = wave if is_tensor else np.asarray(wave)
+        _check_wave(wave)
+        if state is not None:
+            if bidirectional:
+                raise ValueError("A stream has no end to run back from: drop bidirectional.")
+            self._check_state(state, wave.shape[:-1])
+        if backend not in (None, "numba", "torch"):
+            raise ValueError(f"backend must be 'numba' or 'torch', not {backend!r}")
+        needs_torch = _needs_torch(wave) or _needs_torch(state)
+        if needs_torch and backend == "numba":
+            raise ValueError("numba gives no gradients, GPU or float64: use backend='torch'.")
+        if needs_torch or backend == "torch":
+            from tahqiq.cspace.scan import encode_tensor
+
+            states = encode_tensor(self, wave, state, bidirectional)
+            return states if is_tensor else states.numpy()
+
+        from tahqiq.cspace.kernel import encode_array
+
+        array = encode_array(
+            self, wave.float().numpy() if is_tensor else wave, state, bidirectional
+        )
+        return sys.modules["torch"].from_numpy(array) if is_tensor else array
+
+    @overload
+    def decode(self, states: "Tensor", *, state: "Tensor | None" = None) -> "Tensor": ...
+
+    @overload
+    def decode(
+        self, states: NDArray[Any], *, state: NDArray[Any] | None = None
+    ) -> NDArray[np.float32]: ...
+
+    def decode(self, states: Any, *, state: Any = None) -> Any:
+        """The exact inverse of `encode`. It needs every time step, and only the forward nodes.
+
+        In a stream, `state` is the row before `states`.
+        """
+        is_tensor = _is_tensor(states)
+        states = states if is_tensor else np.asarray(states)
+        if (
+            states.ndim < 2
+            or states.shape[-1] not in (self.nodes, 2 * self.nodes)
+            or not _is_complex(states)
+        ):
+            raise ValueError(
+                f"decode takes complex [..., time, {self.nodes}], as encode gives, "
+                f"not {states.dtype} {list(states.shape)}."
+            )
+        # Least squares over the nodes, each of which says g x[n] = Re(F[n] - p F[n-1]).
+        share = self.gains / (self.gains @ self.gains)
+
+        def weighed(rows: Any, weights: NDArray[Any]) -> Any:
+            if is_tensor:  # not a matrix product, which a GPU may round to 10 bits
+                return (rows * rows.new_tensor(weights)).real.sum(-1)
+            # einsum widens a block at a time, where a matrix product would copy the whole input.
+            return np.einsum("...k,k->...", rows, weights).real
+
+        forward, lagged = states[..., : self.nodes], share * self.poles
+        wave = weighed(forward, share)
+        wave[..., 1:] -= weighed(forward[..., :-1, :], lagged)
+        if state is not None:
+            self._check_state(state, states.shape[:-2])
+            wave[..., 0] -= weighed(state, lagged)
+        return wave if is_tensor else wave.astype(np.float32)
+
+    def _check_state(self, state: Any, batch: tuple[int, ...]) -> None:
+        if tuple(state.shape) != (*batch, self.nodes):
+            raise ValueError(
+                f"state must be the last row so far, of shape {[*batch, self.nodes]}, "
+                f"not {list(state.shape)}."
+            )
+
+
+def _is_tensor(value: object) -> bool:
+    # Nobody holds a tensor before torch is imported, and asking so spares importing it.
+    return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
+
+
+def _is_complex(values: Any) -> bool:
+    return bool(values.is_complex() if _is_tensor(values) else values.dtype.kind == "c")
+
+
+def _needs_torch(value: Any) -> bool:
+    return _is_tensor(value) and (
+        value.requires_grad or not value.is_cpu or value.dtype == sys.modules["torch"].float64
+    )
+
+
+def _check_wave(wave: Any) -> None:
+    if wave.ndim == 0 or 0 in wave.shape:
+        raise ValueError(f"The wave is empty: its shape is {list(wave.shape)}, not [..., time].")
+    if _is_complex(wave):
+        raise ValueError(f"The wave must hold real samples, not {wave.dtype}.")
+    if not (wave.isfinite() if _is_tensor(wave) else np.isfinite(wave)).all():
+        raise ValueError("The wave holds NaN or infinite samples. Mend it or leave the clip out.")

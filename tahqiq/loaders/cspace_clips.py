@@ -1,0 +1,164 @@
+"""The two kinds of clips that `CSpaceDataset` cuts windows from: a manifest's, and rows'."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from pydantic_core import from_json, to_json
+
+from tahqiq.audio.decode import Audio, decode, resampled
+from tahqiq.audio.playback import mix_down
+from tahqiq.cspace.recordings import Recording, Wave, read_opening, resampled_length
+from tahqiq.cspace.stored import Settings, cspace_folder, read_index, read_window
+from tahqiq.cspace.windowing import Windowing
+from tahqiq.datasets.published import Row, open_split
+from tahqiq.errors import BadInputError, ConfigError, ItemError
+from tahqiq.loaders.clips import _Readers as Readers
+from tahqiq.parallel import map_threads
+from tahqiq.store import Store, join
+
+_REQUESTS_AT_ONCE = 16
+
+
+class Rows(Protocol):
+    """Such as a list of dicts, or a Hugging Face dataset."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, index: int, /) -> Mapping[str, Any]: ...
+
+
+class ManifestClips:
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        split: str | None,
+        windowing: Windowing,
+        store: Store | None,
+    ) -> None:
+        dataset, wanted = open_split(path, split, store)
+        if not dataset.is_speech:
+            raise BadInputError(f"{dataset.folder} is a {dataset.card.kind} dataset, not speech.")
+        self._store, self._output, self._windowing = dataset.store, dataset.output, windowing
+        self._readers = Readers(dataset.store)
+        self._partitions: set[str] = set()
+        self._stored: dict[str, tuple[str, Settings]] = {}
+        rows, self.samples = [], []
+        for row in dataset.rows(wanted):
+            recording = Recording.from_row(row, wanted, windowing.sample_rate)
+            rows.append(to_json(recording.row))
+            self.samples.append(recording.samples)
+            self._partitions.add(recording.partition)
+        # One buffer, as each forked worker would come to copy a list of Python objects.
+        self._rows = pa.array(rows, pa.large_binary())
+
+    def find_stored(self, wanted: Settings) -> None:
+        """Tensors are matched by the sound's hash, so a window's split is always its row's."""
+        folders = [cspace_folder(self._output, key) for key in sorted(self._partitions)]
+        indexes = map_threads(lambda f: read_index(self._store, f), folders, _REQUESTS_AT_ONCE)
+        for folder, index in zip(folders, indexes, strict=True):
+            if index is None:
+                continue
+            if differences := [
+                f"{name} {value} (here {wanted.options[name]})"
+                for name, value in index.settings.options.items()
+                if value != wanted.options[name]
+            ]:
+                raise ConfigError(
+                    f"The tensors in {folder} were made with {', '.join(differences)}. Use the "
+                    "same settings here and under `cspace:` in the config, or pass "
+                    "use_stored=False to encode on the fly."
+                )
+            for clip in index.clips:
+                self._stored[clip.audio_sha256] = join(folder, clip.file), index.settings
+
+    def stored_window(self, clip: int, window: int) -> NDArray[np.complex64] | None:
+        if not self._stored or not (found := self._stored.get(self._row(clip)["sha256"])):
+            return None
+        windows = len(self._windowing.offsets(self.samples[clip]))
+        try:
+            return read_window(self._store, *found, window, windows)
+        except FileNotFoundError:  # a later run gave its place in the budget to another clip
+            return None
+
+    def name(self, clip: int) -> str:
+        return str(self._row(clip)["id"])
+
+    def wave(self, clip: int) -> Wave:
+        row = self._row(clip)
+        return read_opening(self._readers.of(row), row, self.samples[clip], self._windowing)
+
+    def _row(self, clip: int) -> Row:
+        row: Row = from_json(self._rows[clip].as_py())
+        return row
+
+
+class RowClips:
+    """Rows whose `audio` has `array` and `sampling_rate`, or else `bytes` or `path`."""
+
+    def __init__(self, rows: Rows, windowing: Windowing) -> None:
+        self._rows, self._windowing = rows, windowing
+        # Without its audio column, a Hugging Face dataset decodes nothing.
+        has_columns = {"audio"} < set(getattr(rows, "column_names", ()))
+        light: Rows = rows.remove_columns("audio") if has_columns else rows  # type: ignore[attr-defined]
+        self._names, self.samples = [], []
+        for clip in range(len(rows)):
+            row = light[clip]
+            self._names.append(str(row.get("id", clip)))
+            if row.get("duration") is not None:
+                self.samples.append(round(row["duration"] * windowing.sample_rate))
+            else:
+                self.samples.append(self._length(self._audio(clip)))
+
+    def stored_window(self, clip: int, window: int) -> None:
+        return None
+
+    def name(self, clip: int) -> str:
+        return self._names[clip]
+
+    def wave(self, clip: int) -> Wave:
+        audio, windowing = self._audio(clip), self._windowing
+        promised, held = self.samples[clip], self._length(audio)
+        if held <= windowing.offsets(promised)[-1]:
+            raise BadInputError(
+                f"Row {self.name(clip)} has a duration of {promised / windowing.sample_rate:g} s, "
+                f"but holds {held / windowing.sample_rate:g} s. Mend or drop that column."
+            )
+        covered, rate = windowing.covered(promised), windowing.sample_rate
+        # With a second to spare, the resampler never hears the cut.
+        head = audio.wave[: (covered // rate + 2) * audio.sample_rate]
+        blocks = resampled(iter([head]), audio.sample_rate, rate)
+        return np.concatenate(list(blocks))[:covered].copy()
+
+    def _length(self, audio: Audio) -> int:
+        return resampled_length(len(audio.wave), audio.sample_rate, self._windowing.sample_rate)
+
+    def _audio(self, clip: int) -> Audio:
+        audio = self._rows[clip].get("audio")
+        try:
+            if isinstance(audio, Mapping) and audio.get("array") is None:
+                return decode(audio.get("bytes") or Path(audio["path"]).read_bytes())
+            frames, rate = np.asarray(audio["array"]), int(audio["sampling_rate"])  # type: ignore[index]
+        except ItemError as error:
+            raise BadInputError(f"Row {self.name(clip)}: {error}") from error
+        except (KeyError, TypeError) as error:
+            raise BadInputError(
+                f"Row {self.name(clip)} needs `audio` with `array` and `sampling_rate`, "
+                "or with `bytes` or `path`."
+            ) from error
+        if not frames.size or frames.ndim not in (1, 2) or rate < 1:
+            raise BadInputError(
+                f"Row {self.name(clip)} is empty or no sound: an array of shape "
+                f"{list(frames.shape)} at {rate} Hz. Leave it out."
+            )
+        if not np.isfinite(frames).all():
+            raise BadInputError(f"Row {self.name(clip)} has NaN or infinite samples. Leave it out.")
+        # int16 is PCM, and the noise of augmenting is relative to full scale.
+        scale = 2**-15 if frames.dtype == np.int16 else 1
+        frames = np.atleast_2d(frames.astype(np.float32) * np.float32(scale))
+        # Libraries disagree on which axis holds the channels, but it is always the shorter.
+        return Audio(mix_down(frames.T if len(frames) < frames.shape[1] else frames), rate)

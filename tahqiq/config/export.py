@@ -1,11 +1,24 @@
-"""Which trainer formats each run writes."""
+"""Which trainer formats each run writes, and how."""
 
 from typing import Annotated, Literal
 
+from pydantic import Field
+
 from tahqiq.config.section import AnyCase, Section
+from tahqiq.items import Split
 
 ExportFormat = Literal["nemo", "lhotse", "kaldi", "hf", "webdataset"]
 
 
-class ExportConfig(Section):
+class ExportOptions(Section):
+    splits: tuple[Annotated[Split, AnyCase], ...] = Field(default=tuple(Split), min_length=1)
+    copy_audio: bool = False
+    """Whether to write every clip anew, even where the trainer could read the original."""
+    tarred: bool = False
+    """Whether `nemo` packs the audio into tars."""
+    shard_clips: int = Field(default=1000, ge=1)
+    """The most clips in one tar."""
+
+
+class ExportConfig(ExportOptions):
     formats: tuple[Annotated[ExportFormat, AnyCase], ...] = ()

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import shutil
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -24,6 +25,8 @@ from tahqiq.items import Split
 from tahqiq.store import join
 
 _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+# JSON allows these in a string, but `str.splitlines` would cut a row at them.
+_LINE_BREAKS = re.compile("[\x85\u2028\u2029]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -150,9 +153,13 @@ def _hours(milliseconds: Counter[str]) -> dict[str, float]:
 def _sorted_lists(lines: Iterable[Line]) -> dict[str, list[bytes]]:
     lists: dict[str, list[tuple[str, bytes]]] = {name: [] for name in LISTS}
     for line in lines:
-        encoded = (_encode(line.fields) + "\n").encode()
+        encoded = (_LINE_BREAKS.sub(_escape, _encode(line.fields)) + "\n").encode()
         lists[line.split or REJECTED].append((line.fields["id"], encoded))
     return {f"{name}.jsonl": [data for _, data in sorted(rows)] for name, rows in lists.items()}
+
+
+def _escape(match: re.Match[str]) -> str:
+    return json.dumps(match[0]).strip('"')
 
 
 def _sha256(chunks: Iterable[bytes]) -> str:

@@ -1,5 +1,6 @@
 """Opening a published dataset."""
 
+import hashlib
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -26,10 +27,13 @@ class CheckResult(BaseModel):
     problems: int
 
 
-class Card(BaseModel):
+class _Versioned(BaseModel):
+    format_version: int = FORMAT_VERSION
+
+
+class Card(_Versioned):
     """`dataset.json`."""
 
-    format_version: int = FORMAT_VERSION
     name: str
     kind: str
     """`recitation`, `sample_tars`, `release` or `multiview`."""
@@ -69,15 +73,16 @@ class Dataset:
         if location.endswith((".json", ".jsonl")):
             location = parent_of(location)
         try:
-            card = Card.model_validate_json(store.read(join(location, CARD)))
+            data = store.read(join(location, CARD))
+            if _Versioned.model_validate_json(data).format_version > FORMAT_VERSION:
+                raise BadInputError(f"{location} is from a newer Tahqiq. Upgrade to read it.")
+            card = Card.model_validate_json(data)
         except (FileNotFoundError, NotADirectoryError) as error:
             raise BadInputError(
                 f"{location} has no {CARD}. Give the folder OUTPUT/manifests/DATASET of a run."
             ) from error
         except ValidationError as error:
             raise BadInputError(f"{location}/{CARD} is damaged. Run Tahqiq again.") from error
-        if card.format_version > FORMAT_VERSION:
-            raise BadInputError(f"{location} was written by a newer Tahqiq. Upgrade to read it.")
         is_version = name_of(location) == card.version
         return cls(store, parent_of(parent_of(location)) if is_version else location, card)
 
@@ -93,11 +98,23 @@ class Dataset:
         return join(self.folder, "versions", self.card.version, name)
 
     def rows(self, name: str) -> Iterator[Row]:
-        """The rows of `train`, `valid`, `test` or `rejected`, sorted by id."""
+        """The rows of `train`, `valid`, `test` or `rejected`, sorted by id.
+
+        Raises `BadInputError`, after the last row at the latest, if the file has changed.
+        """
         if name not in LISTS:
             raise ValueError(f"{name!r} is not one of {', '.join(LISTS)}")
-        with self.store.open(self.location(f"{name}.jsonl")) as stream:
-            yield from map(from_json, stream)
+        location, digest = self.location(f"{name}.jsonl"), hashlib.sha256()
+        changed = BadInputError(f"{location} has changed since it was published. Run Tahqiq again.")
+        with self.store.open(location) as stream:
+            for line in stream:
+                digest.update(line)
+                try:
+                    yield from_json(line, cache_strings="keys")
+                except ValueError as error:
+                    raise changed from error
+        if digest.hexdigest() != self.card.files[f"{name}.jsonl"]:
+            raise changed
 
     def kept(self) -> Iterator[tuple[Split, Row]]:
         """The rows of train, valid and test."""

@@ -1,7 +1,7 @@
 """The builders of speech datasets: recitation, and sample tars."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from functools import partial
 from typing import cast
 
@@ -12,12 +12,23 @@ from tahqiq.datasets.draft import Builder, Draft, Gathered, Line
 from tahqiq.datasets.published import Row
 from tahqiq.datasets.tokens import TOKENS, TOKENS_COVER_LABELS, Tokens
 from tahqiq.partitions import Partition
+from tahqiq.quran.spelling import LETTERS, folded, undiacritized
 from tahqiq.splits import leaks
 from tahqiq.splits.assign import RecitationSplits, channel_split
 from tahqiq.splits.benchmark_lists import read_listed
 from tahqiq.splits.placing import Placed, cap_hours, place
 from tahqiq.splits.survey import Survey, survey
 from tahqiq.store import Store
+
+_SCRIPTS = {"uthmani": (LETTERS, folded), "imlai": (LETTERS + "آأؤإئةى", undiacritized)}
+
+
+@dataclass(frozen=True)
+class _RowStyle:
+    own_fields: Callable[[Clip, Label], Row]
+    alphabet: str = ""
+    spell: Callable[[str], str] = str
+    """Puts what was heard into the alphabet of the labels."""
 
 
 def _build_recitation(gathered: Gathered[Clip]) -> Draft:
@@ -33,32 +44,31 @@ def _build_recitation(gathered: Gathered[Clip]) -> Draft:
     warnings = splits.speakers.doubts(names)
     if config.split.by == "speaker":
         warnings += _unnamed_speakers(placed)
-    return _draft(found, placed, _recitation_fields, warnings)
+    return _draft(
+        found, placed, _RowStyle(_recitation_fields, *_SCRIPTS[config.text.script]), warnings
+    )
 
 
 def _build_sample_tars(gathered: Gathered[Clip]) -> Draft:
     found = gathered.once(survey)
-    return _draft(found, place(found, partial(channel_split, gathered.config)), _sample_fields)
+    placed = place(found, partial(channel_split, gathered.config))
+    return _draft(found, placed, _RowStyle(_sample_fields))
 
 
 def _draft(
-    found: Survey,
-    placed: Sequence[Placed],
-    own_fields: Callable[[Clip, Label], Row],
-    warnings: Sequence[str] = (),
+    found: Survey, placed: Sequence[Placed], style: _RowStyle, warnings: Sequence[str] = ()
 ) -> Draft:
-    tokens = Tokens.covering(
-        entry.clip.label.text for entry in placed if entry.clip.label and not entry.clip.rejection
-    )
+    kept = (entry.clip.label for entry in placed if not entry.clip.rejection)
+    tokens = Tokens.covering((label.text for label in kept if label), style.alphabet)
     return Draft(
-        lines=(_line(entry, own_fields) for entry in placed),
+        lines=(_line(entry, found.transcripts.get(entry.clip.id), style) for entry in placed),
         files=lambda: {TOKENS: tokens.to_bytes()},
         models=sorted(found.models),
         warnings=[*warnings, *found.benchmarks.warnings],
     )
 
 
-def _line(entry: Placed, own_fields: Callable[[Clip, Label], Row]) -> Line:
+def _line(entry: Placed, transcript: str | None, style: _RowStyle) -> Line:
     clip = entry.clip
     if clip.rejection:
         return Line.rejected(clip, partition=entry.partition)
@@ -72,9 +82,10 @@ def _line(entry: Placed, own_fields: Callable[[Clip, Label], Row]) -> Line:
         sample_rate=sound.sample_rate,
         text=label.text,
         text_diacritized=label.text_diacritized,
+        heard=transcript and style.spell(transcript),
         flags=clip.flags,
         is_listened=label.is_listened,
-        **own_fields(clip, label),
+        **style.own_fields(clip, label),
     )
 
 

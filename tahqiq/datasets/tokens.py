@@ -19,12 +19,13 @@ class Tokens:
         self._ids = {symbol: id_ for id_, symbol in enumerate(symbols)}
 
     @classmethod
-    def covering(cls, texts: Iterable[str]) -> Self:
+    def covering(cls, texts: Iterable[str], alphabet: str = "") -> Self:
+        """The letters of `alphabet` come first, used or not, so that new data moves no id."""
         characters: set[str] = set()
         for text in texts:
             characters.update(text)
-        letters = sorted(c for c in characters - {SEPARATOR} if not c.isspace())
-        return cls([BLANK, SEPARATOR, *letters])
+        others = sorted(c for c in characters - {SEPARATOR, *alphabet} if not c.isspace())
+        return cls([BLANK, SEPARATOR, *alphabet, *others])
 
     @classmethod
     def of(cls, dataset: Dataset) -> Self:

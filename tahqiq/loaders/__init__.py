@@ -4,8 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tahqiq.loaders.clips import ClipDataset, DurationBatchSampler, collate_clips
+    from tahqiq.loaders.clips import ClipDataset, collate_clips
     from tahqiq.loaders.cspace import CSpaceDataset, collate_variable_length
+    from tahqiq.loaders.duration_batches import DurationBatchSampler
     from tahqiq.loaders.multiview import MultiViewDataset
     from tahqiq.loaders.release import Release
     from tahqiq.loaders.sample_tars import SampleTars
@@ -24,7 +25,7 @@ __all__ = [
 _MODULES = {
     "CSpaceDataset": "cspace",
     "ClipDataset": "clips",
-    "DurationBatchSampler": "clips",
+    "DurationBatchSampler": "duration_batches",
     "MultiViewDataset": "multiview",
     "Release": "release",
     "SampleTars": "sample_tars",

@@ -2,21 +2,22 @@
 
 import csv
 import io
-import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from tahqiq.errors import ConfigError
+from pydantic_core import from_json
+
+from tahqiq.errors import BadInputError, ConfigError
 from tahqiq.items import Blob
+from tahqiq.sources.folders import is_audio, read_text, stem_of
 from tahqiq.sources.source import is_litter
 from tahqiq.store import Entry, Store, is_url, name_of, parent_of, relative_to, resolve
 
 MAX_BENCHMARK_LIST_BYTES = 256 << 20
 HOLDOUT = "tlog_holdout"
 
-_AUDIO = re.compile(r"\.(aac|aiff?|flac|m4a|mp3|mp4|oga|ogg|opus|wav|webm|wma)$", re.IGNORECASE)
 _CHECKSUM_LINE = re.compile(r"([0-9a-fA-F]{64})(?:\s+\*?(.+))?|[0-9a-fA-F]{32}\s+\*?(.+)")
 _PATH_FIELDS = ("path", "audio_filepath", "file", "file_name", "audio")
 
@@ -44,18 +45,18 @@ def read_listed(store: Store, location: str) -> Listed:
             entry
             for entry in store.walk(location)
             if not is_litter(relative_to(entry.path, location))
-            and (_AUDIO.search(entry.name) or entry.name.lower().endswith(".jsonl"))
+            and (is_audio(entry.name) or entry.name.lower().endswith(".jsonl"))
         ]
     for entry in files:
-        if _AUDIO.search(entry.name):
+        if is_audio(entry.name):
             listed.audio.append((Blob(entry.path), entry.stamp))
         else:
             for row in _rows(store, entry):
                 _add_row(listed, row, store, parent_of(entry.path))
     if not (listed.hashes or listed.ids or listed.audio):
-        cause = f"names files that are not there, such as {listed.absent[0]}" if listed.absent else (
-            "names no clip" if files else "is not there, or holds no audio"
-        )  # fmt: skip
+        cause = "names no clip" if files else "is not there, or holds no audio"
+        if listed.absent:
+            cause = f"names only files that are not there, such as {listed.absent[0]}"
         raise ConfigError(
             f"split.exclude: {location} {cause}. Give a folder of audio, or a list of paths, "
             f"SHA-256 digests or `{HOLDOUT}` ids."
@@ -73,7 +74,8 @@ def _add_row(listed: Listed, row: Mapping[str, Any], store: Store, folder: str) 
     words = {key: value.strip() for key, value in row.items() if isinstance(value, str)}
     is_holdout = row.get("id") is not None and HOLDOUT in map(str.lower, words.values())
     if is_holdout:
-        listed.ids.append(last_part(_AUDIO.sub("", str(row["id"]).strip())))
+        id_ = str(row["id"]).strip()
+        listed.ids.append(last_part(stem_of(id_) if is_audio(id_) else id_))
     if words.get("sha256"):
         listed.hashes.append(words["sha256"].lower())
     name = next(filter(None, map(words.get, _PATH_FIELDS)), None)
@@ -89,15 +91,10 @@ def _add_row(listed: Listed, row: Mapping[str, Any], store: Store, folder: str) 
 
 
 def _rows(store: Store, entry: Entry) -> Iterator[Mapping[str, Any]]:
-    if entry.size > MAX_BENCHMARK_LIST_BYTES:
-        raise ConfigError(
-            f"split.exclude: {entry.path} is past the limit of {MAX_BENCHMARK_LIST_BYTES} bytes "
-            "for a list. Divide it."
-        )
     try:
-        text = store.read(entry.path).decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise ConfigError(f"split.exclude: {entry.path} is not UTF-8. Save it so.") from error
+        text = read_text(store, entry, MAX_BENCHMARK_LIST_BYTES)
+    except BadInputError as error:
+        raise ConfigError(f"split.exclude: {error}") from error
     lines = io.StringIO(text, newline=None)
     if entry.name.lower().endswith((".csv", ".tsv")):
         rows = _table_rows(lines)
@@ -120,18 +117,19 @@ def _table_rows(lines: Iterator[str]) -> Iterator[Mapping[str, Any]]:
 
 
 def _line_rows(lines: Iterator[str], path: str) -> Iterator[Mapping[str, Any]]:
-    for number, line in enumerate(map(str.strip, lines), 1):
+    for number, raw in enumerate(lines, 1):
+        line = raw.strip().lstrip("\ufeff")  # joined files keep their byte order marks
         if line.startswith("{"):
             try:
-                yield json.loads(line)
-            except (ValueError, RecursionError) as error:
+                yield from_json(line)
+            except ValueError as error:
                 raise ConfigError(
                     f"split.exclude: line {number} of {path} is not JSON. "
                     "Give one whole object on each line."
                 ) from error
         elif match := _CHECKSUM_LINE.fullmatch(line):
             yield {"sha256": match[1], "path": match[2] or match[3]}
-        elif _AUDIO.search(line):
+        elif is_audio(line) and not line.startswith("#"):
             yield {"path": line}
         elif line and not line.startswith("#"):
             raise ConfigError(

@@ -37,7 +37,7 @@ def place(survey: Survey, split_of: Callable[[Clip], Split]) -> list[Placed]:
         if origin := survey.benchmarks.origin_of(entry.clip):
             entry.reject(
                 Reason.BENCHMARK,
-                f"It is a benchmark clip, from {origin} in split.exclude. Leave it out of training.",
+                f"It is a benchmark clip, from {origin} in split.exclude. Do not train on it.",
             )
         elif not (entry.clip.label and entry.clip.sound):
             entry.reject(Reason.NO_LABEL, "It was given no label. Run its partition again.")

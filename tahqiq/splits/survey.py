@@ -1,6 +1,6 @@
 """What is known of a dataset's clips before any is placed: which are copies, which benchmarks."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from tahqiq.clips import Claim, Clip, Riwaya
@@ -16,6 +16,8 @@ class Survey:
     clips: dict[str, list[Clip]]
     """By partition key, without the evidence and claims that no row holds."""
     models: set[str]
+    transcripts: dict[str, str]
+    """What was heard, by id, in the clips that were transcribed."""
     benchmarks: Benchmarks
     """With the hashes of the clips that sound like a benchmark recording."""
     copies: dict[str, str]
@@ -33,17 +35,19 @@ def survey(gathered: Gathered[Clip]) -> Survey:
     from tahqiq.splits.duplicates import find_copies
 
     benchmarks = load_benchmarks(gathered.config, gathered.store, gathered.progress)
-    review: Callable[[Clip], Clip] = lambda clip: clip
     clips: dict[str, list[Clip]] = {}
     models: set[str] = set()
+    transcripts: dict[str, str] = {}
     fingerprints = dict(benchmarks.fingerprints)
     with gathered.progress.task("Reading partitions", len(gathered.partitions)) as advance:
         for partition in gathered.partitions:
             found = clips[partition.key] = []
-            for clip in map(review, gathered.read(partition)):
+            for clip in gathered.read(partition):
                 found.append(replace(clip, evidence=None, claim=_BARE_CLAIMS[clip.claim.riwaya]))
                 if clip.evidence:
                     models.add(clip.evidence.model)
+                    if clip.evidence.transcript is not None and not clip.rejection:
+                        transcripts[clip.id] = clip.evidence.transcript
                 # A benchmark clip that was rejected still rules out its copies.
                 is_compared = not clip.rejection or benchmarks.origin_of(clip)
                 if is_compared and clip.sha256 and clip.sound:
@@ -53,5 +57,9 @@ def survey(gathered: Gathered[Clip]) -> Survey:
     hashes = sorted(fingerprints)
     pairs = [(hashes[i], hashes[j]) for i, j in find_copies([fingerprints[h] for h in hashes])]
     return Survey(
-        clips=clips, models=models, benchmarks=benchmarks.with_copies(pairs), copies=leaders(pairs)
+        clips=clips,
+        models=models,
+        transcripts=transcripts,
+        benchmarks=benchmarks.with_copies(pairs),
+        copies=leaders(pairs),
     )

@@ -1,10 +1,15 @@
-"""Labelled clips that need no audio, and a way to publish several partitions of them."""
+"""Labelled clips, with or without audio, and a way to publish several partitions of them."""
 
 import hashlib
 
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tahqiq.audio.measure import measure
 from tahqiq.audio.sound import Sound
 from tahqiq.clips import Claim, Clip, Label, Riwaya
 from tahqiq.config import parse_config
+from tahqiq.containers.tar import index_tar
 from tahqiq.datasets.draft import Gathered
 from tahqiq.datasets.publish import publish
 from tahqiq.datasets.published import LISTS
@@ -12,6 +17,8 @@ from tahqiq.datasets.speech import RECITATION
 from tahqiq.items import Blob
 from tahqiq.partitions import Partition
 from tahqiq.store import Store
+from tests.containers.tars import write_tar
+from tests.s3 import upload
 
 KINDS = {"studio": "reciters", "phones": "crowd", "iqra": "sentences", "talks": "sample_tars"}
 
@@ -69,3 +76,40 @@ def fates(config, clips, builder=RECITATION, **options):
     assert [verdict for verdict in publication.verdicts if verdict.problems] == []
     rows = publication.dataset.rows
     return {row["id"]: row.get("reason", str(name)) for name in LISTS for row in rows(name)}
+
+
+def heard_clip(id, data, blob=None, **fields):
+    """A clip with the hash, length, flags and fingerprint of a real file's bytes."""
+    measured = measure(data)
+    facts = {"sha256": hashlib.sha256(data).hexdigest(), "sound": measured.sound}
+    place = {"blob": blob} if blob else {}
+    return make_clip(id, flags=measured.flags, **facts, **place, **fields)
+
+
+def lay_out(folder, recordings, url=None):
+    """Lays out (extension, bytes) as files, tar members and Parquet rows; gives (blob, bytes)."""
+    folder.mkdir(parents=True, exist_ok=True)
+    named = [(f"{n}.{extension}", data) for n, (extension, data) in enumerate(recordings)]
+    loose, packed, rows = named[0::3], dict(named[1::3]), named[2::3]
+    top = url or str(folder)
+    for name, data in loose:
+        (folder / name).write_bytes(data)
+    blobs = [(Blob(f"{top}/{name}"), data) for name, data in loose]
+    for member in index_tar(Store(), write_tar(folder / "shard.tar", packed)).members:
+        blob = Blob(f"{top}/shard.tar", member.name, member.offset, member.size)
+        blobs.append((blob, packed[member.name]))
+    audio = [{"bytes": data, "path": name} for name, data in rows]
+    pq.write_table(pa.table({"audio": audio}), folder / "shard.parquet")
+    blobs += [(Blob(f"{top}/shard.parquet", f"row/{n}"), data) for n, (_, data) in enumerate(rows)]
+    if url:
+        upload(folder, url)
+    return blobs
+
+
+def link_fingerprints(monkeypatch, *links):
+    """Makes just these pairs of fingerprints match, which real ones cannot be made to do."""
+
+    def find_copies(marks):
+        return [tuple(sorted(map(marks.index, link))) for link in links if set(link) <= set(marks)]
+
+    monkeypatch.setattr("tahqiq.splits.duplicates.find_copies", find_copies)

@@ -1,0 +1,143 @@
+"""Splitting, writing and leak checks on synthetic rows, from Parquet tables to a published dataset.
+
+Each size runs in a process of its own, so that its peak memory is its own.
+"""
+
+import hashlib
+import multiprocessing
+import resource
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from benchmarks.harness import show
+from tahqiq.audio import fingerprint
+from tahqiq.audio.sound import Sound
+from tahqiq.clips import Claim, Clip, Label, Riwaya
+from tahqiq.config import parse_config
+from tahqiq.datasets.draft import Gathered
+from tahqiq.datasets.publish import publish
+from tahqiq.datasets.speech import RECITATION
+from tahqiq.items import Blob
+from tahqiq.labels.evidence import Evidence
+from tahqiq.partitions import Partition
+from tahqiq.quran.spelling import LETTERS
+from tahqiq.store import Store
+from tahqiq.store.tables import from_table, read_table, to_table, write_table
+
+ROWS = 600_000
+RECITER_ROWS = 6_000
+COPIES = 60
+"""Of each reciter's clips, how many are copies of the previous reciter's, in other bytes."""
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    cpu_seconds: float
+    peak_gb: float
+
+
+def template() -> pa.Table:
+    """One reciter, with texts as long as the Quran's ayat are on average."""
+    random = np.random.default_rng(0)
+    clips = []
+    for row in range(RECITER_ROWS):
+        text = " ".join("".join(word) for word in random.choice(list(LETTERS), (13, 4)))
+        place = {"sura": 1 + row % 114, "aya": 1 + row // 114}
+        diacritized = "\N{ARABIC FATHA}".join(text)
+        samples = int(random.uniform(2, 30) * 44_100)
+        clips.append(
+            Clip(
+                id="",
+                source="studio",
+                blob=Blob(""),
+                claim=Claim(riwaya=Riwaya.HAFS, **place),
+                sound=Sound(samples=samples, sample_rate=44_100, channels=2, level_db=-20),
+                evidence=Evidence(model="synthetic"),
+                label=Label(
+                    text=text, text_diacritized=diacritized, numbering=Riwaya.HAFS, **place
+                ),
+            )
+        )
+    return to_table(Clip, clips)
+
+
+def fingerprints(reciter: int) -> list[bytes]:
+    random = np.random.default_rng(reciter)
+    data = bytearray(random.bytes(RECITER_ROWS * fingerprint.RECORD.itemsize))
+    records = np.frombuffer(data, fingerprint.RECORD)
+    records["version"] = fingerprint.VERSION
+    records["frames"] = random.uniform(2, 30, RECITER_ROWS) * fingerprint.FRAMES_PER_SECOND
+    return [record.tobytes() for record in records]
+
+
+def replaced(column: pa.ChunkedArray, name: str, values: list) -> pa.StructArray:
+    fields = dict(zip(column.type.names, column.combine_chunks().flatten(), strict=True))
+    return pa.StructArray.from_arrays(list((fields | {name: values}).values()), list(fields))
+
+
+def write_reciters(folder: str, count: int) -> list[str]:
+    table, names = template(), [f"Reciter_{number}_64kbps" for number in range(count)]
+    for number, name in enumerate(names):
+        ids = [f"studio/{name}/{row:06d}" for row in range(RECITER_ROWS)]
+        marks = fingerprints(number)
+        if number:
+            marks[:COPIES] = [mark[:-1] + b"\0" for mark in fingerprints(number - 1)[-COPIES:]]
+        columns = dict(zip(table.column_names, table.columns, strict=True)) | {
+            "id": ids,
+            "sha256": [hashlib.sha256(id_.encode()).hexdigest() for id_ in ids],
+            "speaker": [name] * RECITER_ROWS,
+            "blob": replaced(table["blob"], "path", [f"/data/everyayah/{id_}.mp3" for id_ in ids]),
+            "sound": replaced(table["sound"], "fingerprint", marks),
+        }
+        write_table(Store(), f"{folder}/{name}.parquet", pa.table(columns))
+    return names
+
+
+def run(folder: str, names: list[str]) -> Timing:
+    split = {"test_reciters": names[:1], "max_hours_per_reciter": 25, "exclude": ["held.txt"]}
+    sources = [{"name": "studio", "kind": "reciters", "path": "."}]
+    config, store = parse_config({"sources": sources, "split": split}, folder), Store()
+    held = hashlib.sha256(f"studio/{names[1]}/000100".encode()).hexdigest()
+    store.write(f"{folder}/held.txt", held.encode())
+    gathered = Gathered(
+        name=config.name,
+        config=config,
+        store=store,
+        partitions=[Partition(config.sources[0], name) for name in names],
+        read=lambda part: from_table(Clip, read_table(store, f"{folder}/{part.name}.parquet")),
+    )
+    start, cpu_start = time.perf_counter(), time.process_time()
+    publication = publish(RECITATION, gathered, found=len(names) * RECITER_ROWS)
+    seconds, cpu_seconds = time.perf_counter() - start, time.process_time() - cpu_start
+    rejections = publication.dataset.card.rejections
+    planted = {"benchmark": 1, "duplicate": COPIES * (len(names) - 1)}
+    if not (publication.is_published and rejections.items() >= planted.items()):
+        raise SystemExit(f"Planted {planted}, but found {rejections}: {publication.verdicts}")
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return Timing(seconds, cpu_seconds, peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024))
+
+
+def main(rows: int = ROWS) -> None:
+    spawn = multiprocessing.get_context("spawn")
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as pool,
+    ):
+        names = write_reciters(folder, rows // RECITER_ROWS)
+        tenth, whole = pool.map(run, [folder] * 2, [names[: len(names) // 10], names])
+    show(f"Splitting and leak checks, {rows:,} rows", whole.seconds, "s", at_most=60)
+    show("  of which on the CPU", whole.cpu_seconds, "s")
+    show("  peak memory", whole.peak_gb, "GB", at_most=4)
+    show(f"  against {rows // 10:,} rows", whole.seconds / tenth.seconds, "times", at_most=12)
+    show("  the same, on the CPU", whole.cpu_seconds / tenth.cpu_seconds, "times")
+
+
+if __name__ == "__main__":
+    main()

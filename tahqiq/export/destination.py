@@ -1,0 +1,178 @@
+"""The folder that an export goes to, which may also hold the user's own files."""
+
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Annotated, Literal
+
+from filelock import FileLock
+from pydantic import BaseModel, StringConstraints, ValidationError
+
+from tahqiq.errors import ConfigError
+from tahqiq.parallel import map_threads
+from tahqiq.store import Store, is_url, join, name_of, parent_of
+
+LEDGER = ".tahqiq-export.json"
+_STAGING = ".tahqiq-staging"
+_LOCK = ".tahqiq-lock"
+_REQUESTS_AT_ONCE = 8
+
+# No part starts with a dot, so nothing outside the folder can be claimed.
+_Inside = Annotated[str, StringConstraints(pattern=r"^\w[\w.]*(/\w[\w.]*)*$")]
+
+
+class Ledger(BaseModel):
+    """Names the files that are Tahqiq's to replace or delete."""
+
+    format_version: Literal[1] = 1
+    format: str
+    dataset: str
+    dataset_version: str
+    signature: str | None
+    """Of all that the export was made from; None while its files are being moved in."""
+    converted: int = 0
+    files: dict[_Inside, str | None] = {}
+    """Each file's stamp."""
+    indexes: list[_Inside] = []
+    """The files that list the audio. They are the first to go, and the last to come."""
+
+
+class Destination:
+    """An export is built aside, and moved in only when it is whole."""
+
+    def __init__(self, store: Store, folder: str, staging: Path) -> None:
+        self.folder = folder
+        self.staging = staging
+        self._store = store
+        self._indexes: list[str] = []
+        self._listed: dict[str, dict[str, str | None]] = {}
+        self.previous = self._read_ledger()
+
+    def is_intact(self) -> bool:
+        files = self.previous.files if self.previous else {}
+        return all(self._present(name) == stamp for name, stamp in files.items())
+
+    def file(self, name: str) -> Path:
+        """Where to write the file that will be `name`."""
+        path = self.staging / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return path
+
+    def index(self, name: str) -> Path:
+        """Like `file`, for one that a trainer opens to find the audio."""
+        self.require_free([name])
+        self._indexes.append(name)
+        return self.file(name)
+
+    def write_lines(self, name: str, lines: Iterable[bytes]) -> None:
+        with self.index(name).open("wb") as stream:
+            stream.writelines(line + b"\n" for line in lines)
+
+    def require_free(self, names: Iterable[str]) -> None:
+        owned = self.previous.files if self.previous else {}
+        for name in names:
+            if name not in owned and name_of(name) in self._beside(name):
+                raise self._in_the_way(name)
+            for folder in map(str, Path(name).parents[:-1]):
+                if self._present(folder) is not None:
+                    raise self._in_the_way(folder)
+
+    def commit(self, ledger: Ledger) -> None:
+        paths = (path for path in self.staging.rglob("*") if path.is_file())
+        names = {path.relative_to(self.staging).as_posix() for path in paths}
+        self._listed.clear()
+        self.require_free(sorted(names))
+        old = set(self.previous.files if self.previous else ())
+        old_indexes = self.previous.indexes if self.previous else []
+        # Claimed before they arrive, so that the next export can clear up after a kill.
+        claims = dict.fromkeys(sorted(old | names))
+        indexes = sorted({*old_indexes, *self._indexes})
+        self._write_ledger(ledger, signature=None, files=claims, indexes=indexes)
+        for action, batch in (
+            (self._remove, old_indexes),
+            (self._remove, old - names),
+            (self._move_in, names.difference(self._indexes)),
+            (self._move_in, self._indexes),
+        ):
+            list(map_threads(action, batch, _REQUESTS_AT_ONCE if is_url(self.folder) else 1))
+        self._listed.clear()
+        stamps = {name: self._present(name) for name in sorted(names)}
+        self._write_ledger(ledger, files=stamps, indexes=sorted(self._indexes))
+
+    def _move_in(self, name: str) -> None:
+        location = join(self.folder, name)
+        if is_url(location):
+            with (self.staging / name).open("rb") as staged, self._store.create(location) as stream:
+                shutil.copyfileobj(staged, stream)
+        else:
+            Path(location).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(self.staging / name, location)
+
+    def _remove(self, name: str) -> None:
+        self._store.delete(join(self.folder, name))
+        if not is_url(self.folder):
+            with suppress(OSError):  # stops at the first folder that still holds something
+                for folder in Path(name).parents[:-1]:
+                    Path(self.folder, folder).rmdir()
+
+    def _present(self, name: str) -> str | None:
+        """The stamp of the file that is there now."""
+        return self._beside(name).get(name_of(name))
+
+    def _beside(self, name: str) -> dict[str, str | None]:
+        folder = parent_of(join(self.folder, name))
+        if folder not in self._listed:
+            listing = self._store.list(folder)
+            self._listed[folder] = {
+                **dict.fromkeys(map(name_of, listing.folders)),
+                **{entry.name: entry.stamp for entry in listing.files},
+            }
+        return self._listed[folder]
+
+    def _in_the_way(self, name: str) -> ConfigError:
+        return ConfigError(
+            f"{join(self.folder, name)} is in the way, and no export wrote it. "
+            "Move it, or export to another folder."
+        )
+
+    def _read_ledger(self) -> Ledger | None:
+        location = join(self.folder, LEDGER)
+        try:
+            return Ledger.model_validate_json(self._store.read(location))
+        except FileNotFoundError:
+            return None
+        except ValidationError as error:
+            raise ConfigError(
+                f"{location} is damaged, or from a newer Tahqiq. Export to another folder."
+            ) from error
+
+    def _write_ledger(self, ledger: Ledger, **changes: object) -> None:
+        text = ledger.model_copy(update=changes).model_dump_json()
+        self._store.write(join(self.folder, LEDGER), text.encode())
+
+
+@contextmanager
+def open_destination(store: Store, folder: str) -> Iterator[Destination]:
+    if is_url(folder):
+        with tempfile.TemporaryDirectory(prefix="tahqiq-export-") as temporary:
+            yield Destination(store, folder, Path(temporary))
+        return
+    if store.stat(folder):
+        raise ConfigError(f"{folder} is a file. Give a folder to export to.")
+    top, staging = Path(folder), Path(folder, _STAGING)
+    is_new = not top.exists()
+    top.mkdir(parents=True, exist_ok=True)
+    try:
+        with FileLock(top / _LOCK):
+            shutil.rmtree(staging, ignore_errors=True)  # what a killed export left
+            try:
+                yield Destination(store, folder, staging)
+            finally:
+                shutil.rmtree(staging, ignore_errors=True)
+    finally:
+        if is_new and not (top / LEDGER).exists():
+            with suppress(OSError):
+                (top / _LOCK).unlink(missing_ok=True)
+                top.rmdir()

@@ -1,0 +1,24 @@
+"""What each export format must offer."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tahqiq.config.export import ExportOptions
+from tahqiq.export.destination import Destination
+from tahqiq.export.utterances import AudioPlan, Utterance
+from tahqiq.items import Split
+
+
+@dataclass(frozen=True)
+class Format(ABC):
+    destination: Destination
+    options: ExportOptions
+
+    @abstractmethod
+    def plan(self) -> AudioPlan:
+        """Raises `ConfigError` if the trainer could not read from this destination."""
+
+    @abstractmethod
+    def write(self, split: Split, utterances: Sequence[Utterance]) -> None:
+        """Called for each split that has clips, once all audio is in place."""

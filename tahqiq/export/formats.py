@@ -1,0 +1,98 @@
+"""Writing a published speech dataset in a trainer's format."""
+
+import os
+from dataclasses import dataclass, replace
+
+from tahqiq.config.export import ExportFormat, ExportOptions
+from tahqiq.datasets.published import Dataset
+from tahqiq.datasets.tokens import TOKENS
+from tahqiq.digests import digest_of
+from tahqiq.errors import ConfigError
+from tahqiq.export.destination import Ledger, open_destination
+from tahqiq.export.format import Format
+from tahqiq.export.hf import AudioFolder
+from tahqiq.export.kaldi import Kaldi
+from tahqiq.export.lhotse import Lhotse
+from tahqiq.export.nemo import Nemo
+from tahqiq.export.utterances import prepare_audio
+from tahqiq.export.webdataset import WebDataset
+from tahqiq.items import Split
+from tahqiq.progress import Progress
+from tahqiq.store import resolve
+
+VERSION = 1
+"""Raised when the same dataset comes to give another export."""
+
+FORMATS: dict[ExportFormat, type[Format]] = {
+    "nemo": Nemo,
+    "lhotse": Lhotse,
+    "kaldi": Kaldi,
+    "hf": AudioFolder,
+    "webdataset": WebDataset,
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exported:
+    location: str
+    clips: dict[str, int]
+    """By split. An empty split gets no files."""
+    converted: int
+    """How many clips were written anew, at 16 kHz."""
+    seconds: float
+
+
+def export_dataset(
+    dataset: Dataset,
+    format: ExportFormat,
+    to: str | os.PathLike[str],
+    options: ExportOptions = ExportOptions(),  # noqa: B008 - frozen
+    *,
+    progress: Progress = Progress(),  # noqa: B008 - it has no state
+) -> Exported:
+    """Replaces the folder's earlier export, unless that is up to date. Other files stay."""
+    card, folder = dataset.card, resolve(to)
+    if format not in FORMATS:
+        raise ConfigError(f"{format!r} is no export format. Use {', '.join(FORMATS)}.")
+    if not dataset.is_speech:
+        raise ConfigError(f"{card.name} is a {card.kind} dataset. Only speech can be exported.")
+    splits = [split for split in Split if split in options.splits]
+    chosen = options.model_dump(include=set(ExportOptions.model_fields))
+    ledger = Ledger(
+        format=format,
+        dataset=card.name,
+        dataset_version=card.version,
+        signature=digest_of(VERSION, card.files, folder, chosen),
+    )
+    with open_destination(dataset.store, folder) as destination:
+        last = destination.previous
+        if last and (last.format, last.dataset) != (format, card.name):
+            raise ConfigError(
+                f"{folder} holds the {last.format} export of {last.dataset}. "
+                "Remove it, or export to another folder."
+            )
+        if last and last.signature == ledger.signature and destination.is_intact():
+            ledger = last
+        else:
+            writer = FORMATS[format](destination, options)
+            ledger.converted = _write(dataset, splits, writer, progress)
+            destination.commit(ledger)
+    return Exported(
+        location=folder,
+        clips={str(split): card.counts[split] for split in splits},
+        converted=ledger.converted,
+        seconds=3600 * sum(card.hours[split] for split in splits),
+    )
+
+
+def _write(dataset: Dataset, splits: list[Split], writer: Format, progress: Progress) -> int:
+    """Returns how many clips it converted."""
+    plan = writer.plan()
+    if writer.options.copy_audio:
+        plan = replace(plan, reads=lambda original: False)
+    writer.destination.index(TOKENS).write_bytes(dataset.store.read(dataset.location(TOKENS)))
+    utterances = prepare_audio(dataset, splits, plan, writer.destination, progress)
+    for split in splits:
+        if own := [utterance for utterance in utterances if utterance.split == split]:
+            writer.write(split, own)
+    return sum(utterance.is_converted for utterance in utterances)

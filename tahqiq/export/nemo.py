@@ -1,0 +1,45 @@
+"""NeMo manifests, plain or tarred. They are named `.json`, as `.jsonl` goes to another parser."""
+
+from collections.abc import Sequence
+
+from pydantic_core import to_json
+
+from tahqiq.datasets.published import Row
+from tahqiq.export.format import Format
+from tahqiq.export.shards import deal, take_audio, write_tar
+from tahqiq.export.utterances import AudioPlan, Utterance
+from tahqiq.items import Split
+from tahqiq.store import is_url, name_of
+
+
+class Nemo(Format):
+    def plan(self) -> AudioPlan:
+        if self.options.tarred:
+            return AudioPlan(reads=lambda original: False)
+        return AudioPlan(is_self_contained=is_url(self.destination.folder))
+
+    def write(self, split: Split, utterances: Sequence[Utterance]) -> None:
+        # Speech Data Explorer needs `pred_text` in every row or in none.
+        is_heard = all(utterance.fields()["heard"] is not None for utterance in utterances)
+
+        def line(utterance: Utterance, **place: object) -> bytes:
+            fields: Row = place | utterance.fields()
+            return to_json(fields | {"pred_text": fields["heard"]} if is_heard else fields)
+
+        if not self.options.tarred:
+            lines = (line(u, audio_filepath=self._path(u)) for u in utterances)
+            self.destination.write_lines(f"{split}.json", lines)
+            return
+        shards = list(enumerate(deal(utterances, self.options.shard_clips)))
+        for number, shard in shards:
+            members = ((name_of(u.file), take_audio(self.destination, u)) for u in shard)
+            write_tar(self.destination.file(f"{split}/audio_{number}.tar"), members)
+        self.destination.write_lines(
+            f"{split}/tarred_audio_manifest.json",
+            (line(u, audio_filepath=name_of(u.file), shard_id=n) for n, s in shards for u in s),
+        )
+
+    def _path(self, utterance: Utterance) -> str:
+        """NeMo starts a relative path at the manifest, wherever that is downloaded to."""
+        is_remote = is_url(self.destination.folder)
+        return utterance.file if is_remote else utterance.location(self.destination)

@@ -1,0 +1,32 @@
+"""Packing clips into tars whose bytes depend on nothing but the clips."""
+
+import io
+import tarfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from tahqiq.export.destination import Destination
+from tahqiq.export.utterances import Utterance
+
+
+def deal(utterances: Sequence[Utterance], shard_clips: int) -> list[list[Utterance]]:
+    """Shards that differ by one clip at most, mixed by key, as a streaming reader mixes little."""
+    mixed = sorted(utterances, key=lambda utterance: utterance.key)
+    count = -(-len(mixed) // shard_clips)
+    return [mixed[shard::count] for shard in range(count)]
+
+
+def take_audio(destination: Destination, utterance: Utterance) -> bytes:
+    """Removes the loose file, so that the disk never holds the audio twice."""
+    path = destination.file(utterance.file)
+    data = path.read_bytes()
+    path.unlink()
+    return data
+
+
+def write_tar(path: Path, members: Iterable[tuple[str, bytes]]) -> None:
+    with tarfile.open(path, "w", format=tarfile.USTAR_FORMAT) as tar:
+        for name, data in members:
+            header = tarfile.TarInfo(name)  # owned by root, and dated 1970
+            header.size = len(data)
+            tar.addfile(header, io.BytesIO(data))

@@ -1,0 +1,138 @@
+"""A speech manifest as a torch dataset, in batches of like length."""
+
+import os
+import threading
+from collections import OrderedDict
+from collections.abc import Sequence
+from typing import Any, TypedDict
+
+import numpy as np
+import pyarrow as pa
+import torch
+from pydantic_core import from_json, to_json
+from torch.nn.utils.rnn import pad_sequence
+
+from tahqiq.audio.decode import decode
+from tahqiq.containers.blobs import BlobReader
+from tahqiq.datasets.contents import read_row, stored_order
+from tahqiq.datasets.published import Row, open_split
+from tahqiq.datasets.tokens import Tokens
+from tahqiq.errors import BadInputError, ConfigError
+from tahqiq.store import Store
+
+MAX_OPEN_CONTAINERS = 16
+
+
+class Example(TypedDict):
+    id: str
+    text: str
+    audio: torch.Tensor
+    """float32, [samples]."""
+    tokens: torch.Tensor
+    """int64, [characters]."""
+
+
+class Batch(TypedDict):
+    ids: list[str]
+    texts: list[str]
+    audio: torch.Tensor
+    """[clips, samples], padded with silence."""
+    audio_lengths: torch.Tensor
+    tokens: torch.Tensor
+    """[clips, characters], padded with the blank."""
+    token_lengths: torch.Tensor
+
+
+class ClipDataset(torch.utils.data.Dataset[Example]):
+    """The clips of one split, read in place from files, tars and Parquet, on disk or on S3.
+
+    `path` is a manifest such as `out/manifests/NAME/train.jsonl`, or a dataset's folder.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        split: str | None = None,
+        *,
+        sample_rate: int = 16_000,
+        store: Store | None = None,
+    ) -> None:
+        if sample_rate < 1:
+            raise ConfigError(f"sample_rate must be above 0, not {sample_rate}.")
+        dataset, wanted = open_split(path, split, store)
+        if not dataset.is_speech:
+            raise BadInputError(
+                f"{dataset.folder} is a {dataset.card.kind} dataset, and holds no clips. "
+                "Open it with Release or MultiViewDataset."
+            )
+        self.sample_rate = sample_rate
+        self.version = dataset.card.version
+        self.tokens = Tokens.of(dataset)
+        rows, durations = [], []
+        for row in dataset.rows(wanted):
+            rows.append(to_json(row))
+            durations.append(row["duration"])
+        self.durations = np.array(durations, dtype=np.float64)
+        # One buffer, as each forked worker would come to copy a list of Python objects.
+        self._rows = pa.array(rows, pa.large_binary())
+        self._readers = _Readers(dataset.store)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def row(self, index: int) -> Row:
+        """The clip's row of the manifest. It reads no audio."""
+        row: Row = from_json(self._rows[index].as_py())
+        return row
+
+    def __getitem__(self, index: int) -> Example:
+        return self._load(self.row(index))
+
+    def __getitems__(self, indices: Sequence[int]) -> list[Example]:
+        """What a DataLoader calls for a batch."""
+        rows = [self.row(index) for index in indices]
+        loaded = {row["id"]: self._load(row) for row in sorted(rows, key=stored_order)}
+        return [loaded[row["id"]] for row in rows]
+
+    def _load(self, row: Row) -> Example:
+        audio = decode(read_row(self._readers.of(row), row), self.sample_rate)
+        return Example(
+            id=row["id"],
+            text=row["text"],
+            audio=torch.from_numpy(audio.wave),
+            tokens=torch.tensor(self.tokens.encode(row["text"]), dtype=torch.int64),
+        )
+
+
+def collate_clips(examples: Sequence[Example]) -> Batch:
+    """Pads to the longest clip, and gives the lengths that `ctc_loss` asks for."""
+    audio = [example["audio"] for example in examples]
+    tokens = [example["tokens"] for example in examples]
+    return Batch(
+        ids=[example["id"] for example in examples],
+        texts=[example["text"] for example in examples],
+        audio=pad_sequence(audio, batch_first=True),
+        audio_lengths=torch.tensor([len(wave) for wave in audio]),
+        tokens=pad_sequence(tokens, batch_first=True),
+        token_lengths=torch.tensor([len(ids) for ids in tokens]),
+    )
+
+
+class _Readers(threading.local):
+    """Keeps the containers last used open, apart for each thread and process."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._open: OrderedDict[tuple[int, str], BlobReader] = OrderedDict()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._store,)
+
+    def of(self, row: Row) -> BlobReader:
+        if row["member"] is None:
+            return BlobReader(self._store)
+        key = os.getpid(), row["path"]  # a forked worker would share its parent's file position
+        reader = self._open[key] = self._open.pop(key, None) or BlobReader(self._store)
+        if len(self._open) > MAX_OPEN_CONTAINERS:
+            self._open.popitem(last=False)[1].close()
+        return reader

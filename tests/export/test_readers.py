@@ -1,0 +1,143 @@
+"""Each format, read by its own library or as its documentation says, against the manifest."""
+
+import hashlib
+import io
+import json
+import re
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+
+from tahqiq.audio.decode import decode
+from tahqiq.config.export import ExportOptions
+from tahqiq.export.formats import export_dataset
+from tahqiq.items import Split
+
+
+def assert_same(real, loaded):
+    """`loaded` holds (split, id, text, stated seconds, wave, rate) for each clip."""
+    dataset, sounds = real
+    rows = {row["id"]: (split, row) for split, row in dataset.kept()}
+    assert sorted(clip[1] for clip in loaded) == sorted(rows)
+    for split, id_, text, seconds, wave, rate in loaded:
+        assert (split, text) == (rows[id_][0], rows[id_][1]["text"])
+        assert seconds == pytest.approx(len(wave) / rate, abs=1e-6)
+        assert seconds == pytest.approx(rows[id_][1]["duration"], abs=1 / rate)
+        heard = np.clip(decode(sounds[id_], rate).wave, -1, 1)
+        assert wave.shape == heard.shape
+        assert np.abs(np.clip(wave, -1, 1) - heard).max() < 1e-3 < wave.std()
+
+
+def read(audio):
+    return soundfile.read(io.BytesIO(audio) if isinstance(audio, bytes) else audio)
+
+
+def json_lines(path):
+    return [json.loads(line) for line in path.read_bytes().splitlines()]
+
+
+def test_lhotse_validates_its_export(real, tmp_path):
+    import lhotse
+
+    export_dataset(real[0], "lhotse", tmp_path)
+    loaded, cuts = [], {}
+    for split in Split:
+        for cut in lhotse.CutSet.from_file(tmp_path / f"cuts_{split}.jsonl.gz"):
+            lhotse.validate(cut, read_data=True)
+            (said,), (wave,) = cut.supervisions, cut.load_audio()
+            loaded.append((split, cut.id, said.text, cut.duration, wave, cut.sampling_rate))
+            cuts[cut.id] = cut
+    assert_same(real, loaded)
+    assert cuts["iqra/x-0"].custom["repair"]["aya"] == 2
+    assert (cuts["studio/a/0"].supervisions[0].speaker, cuts["studio/a/0"].sura) == ("a", 2)
+
+
+def test_datasets_loads_the_audiofolder(real, tmp_path, monkeypatch):
+    import datasets
+
+    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)  # or it counts the load online
+    export_dataset(real[0], "hf", tmp_path / "hf")
+    # Streamed and not decoded, since anything else needs torchcodec.
+    opened = datasets.load_dataset(
+        "audiofolder",
+        data_dir=str(tmp_path / "hf"),
+        cache_dir=str(tmp_path / "cache"),
+        streaming=True,
+    )
+    loaded = []
+    for name, part in opened.items():
+        for (row,) in (table.to_pylist() for table in part.with_format("arrow")):
+            audio = read(row["audio"]["bytes"] or row["audio"]["path"])
+            split = name.replace("validation", "valid")
+            loaded.append((split, row["id"], row["text"], row["duration"], *audio))
+    assert_same(real, loaded)
+
+
+def test_webdataset_loads_its_shards(real, tmp_path):
+    import webdataset
+
+    export_dataset(real[0], "webdataset", tmp_path, ExportOptions(shard_clips=5))
+    loaded = []
+    for split in Split:
+        shards = sorted((tmp_path / split).glob("*.tar"))
+        sums = [f"{hashlib.sha256(s.read_bytes()).hexdigest()}  {s.name}" for s in shards]
+        assert (tmp_path / split / "SHA256SUMS").read_text().splitlines() == sums
+        for sample in webdataset.WebDataset(list(map(str, shards)), shardshuffle=False):
+            assert {key for key in sample if key[0] != "_"} == {"flac", "json", "txt"}
+            row, text = json.loads(sample["json"]), sample["txt"].decode()
+            loaded.append((split, row["id"], text, row["duration"], *read(sample["flac"])))
+    assert_same(real, loaded)
+    assert len(list(tmp_path.glob("train/*.tar"))) == 3
+    assert not list(tmp_path.rglob("*.flac"))
+
+
+def test_nemo_points_at_the_originals_that_it_can_read(real, tmp_path):
+    exported = export_dataset(real[0], "nemo", tmp_path)
+    rows = [(split, row) for split in Split for row in json_lines(tmp_path / f"{split}.json")]
+    assert_same(
+        real, [(s, r["id"], r["text"], r["duration"], *read(r["audio_filepath"])) for s, r in rows]
+    )
+    assert not any({"offset", "pred_text"} & row.keys() for _, row in rows)
+    paths = [Path(row["audio_filepath"]) for _, row in rows]
+    originals = {path.name for path in paths if not path.is_relative_to(tmp_path)}
+    assert {"0.mp3", "6.mp3", "9.wav"} <= originals
+    assert originals.isdisjoint({"3.mp3", "inverted.wav", "aac_named_as.mp3"})  # 3 is stereo
+    assert exported.converted == len(list(tmp_path.rglob("*.flac"))) == 15 - len(originals)
+
+
+def test_tarred_nemo_drops_no_row(real, tmp_path):
+    export_dataset(real[0], "nemo", tmp_path, ExportOptions(tarred=True, shard_clips=5))
+    loaded = []
+    for split in Split:
+        for row in json_lines(tmp_path / split / "tarred_audio_manifest.json"):
+            assert re.fullmatch(r"\w+\.flac", row["audio_filepath"])
+            with tarfile.open(tmp_path / split / f"audio_{row['shard_id']}.tar") as tar:
+                audio = read(tar.extractfile(row["audio_filepath"]).read())
+            loaded.append((split, row["id"], row["text"], row["duration"], *audio))
+    assert_same(real, loaded)
+
+
+def test_kaldi_tables_agree_and_sort_by_bytes(real, tmp_path):
+    export_dataset(real[0], "kaldi", tmp_path)
+    loaded = []
+    for split in Split:
+        tables = {}
+        for name in ("wav.scp", "text", "utt2spk", "utt2dur", "spk2utt"):
+            lines = (tmp_path / split / name).read_bytes().splitlines()
+            tables[name] = dict(line.decode().split(maxsplit=1) for line in lines)
+            assert lines == sorted(lines)
+            assert len(tables[name]) == len(lines)
+        pairs = [(name, who) for who, names in tables["spk2utt"].items() for name in names.split()]
+        assert pairs == list(tables["utt2spk"].items())
+        for name, speaker in pairs:
+            escaped = name.removeprefix(f"{speaker}-")
+            id_ = re.sub("=(..)", lambda match: chr(int(match[1], 16)), escaped)
+            path = tables["wav.scp"][name]
+            header = soundfile.info(path)
+            assert (header.format, header.subtype, header.samplerate) == ("WAV", "PCM_16", 16_000)
+            seconds = float(tables["utt2dur"][name])
+            loaded.append((split, id_, tables["text"][name], seconds, *read(path)))
+    assert_same(real, loaded)

@@ -1,0 +1,69 @@
+"""Each blocking check, given a builder that has gone wrong, stops the dataset."""
+
+from dataclasses import replace
+
+import pytest
+
+from tahqiq.datasets.draft import Line
+from tahqiq.datasets.published import Dataset
+from tahqiq.datasets.speech import RECITATION, SAMPLE_TARS
+from tahqiq.items import Split
+from tests.splits.builders import link_fingerprints, make_clip, publish_clips, speech_config
+
+CLIPS = [
+    make_clip("studio/A/1", speaker="A", fingerprint=b"a"),
+    make_clip("studio/A/2", speaker="A"),
+    make_clip("studio/T_32kbps/1", fingerprint=b"t"),
+    make_clip("studio/B/copy", fingerprint=b"copy of t"),
+    make_clip("studio/B/twin", content="studio/A/2"),
+    make_clip("phones/1_1_77-abc"),
+]
+
+
+def misplacing(builder, id_, split, **changes):
+    """The builder, but that one clip is written to `split`, whatever was decided."""
+
+    def build(gathered):
+        draft = builder.build(gathered)
+        lines = list(draft.lines)
+        model = next(line.fields for line in lines if line.split)
+        return replace(
+            draft,
+            lines=[
+                Line(split, {**model, **line.fields, **changes})
+                if line.fields["id"] == id_
+                else line
+                for line in lines
+            ],
+        )
+
+    return replace(builder, build=build)
+
+
+@pytest.mark.parametrize(
+    ("check", "builder", "id_", "split", "changes"),
+    [
+        ("test_speakers_held_out", RECITATION, "studio/T_32kbps/1", Split.TRAIN, {}),
+        ("test_speakers_held_out", RECITATION, "studio/T_32kbps/1", Split.VALID, {}),
+        ("recordings_in_one_split", RECITATION, "studio/B/copy", Split.TRAIN, {}),
+        ("recordings_in_one_split", RECITATION, "studio/B/twin", Split.VALID, {}),
+        ("no_benchmark_clips", RECITATION, "phones/1_1_77-abc", Split.TEST, {}),
+        ("tokens_cover_labels", RECITATION, "studio/A/1", Split.TRAIN, {"text": "some words!"}),
+        ("channels_in_one_split", SAMPLE_TARS, "studio/A/1", Split.TEST, {}),
+    ],
+)
+def test_a_leak_is_named_and_the_last_dataset_stays(
+    tmp_path, monkeypatch, check, builder, id_, split, changes
+):
+    link_fingerprints(monkeypatch, (b"t", b"copy of t"))
+    (tmp_path / "list.jsonl").write_text('{"id": "77", "source": "tlog_holdout"}')
+    config = speech_config(tmp_path, test_reciters=["T"], valid_fraction=0, exclude=["list.jsonl"])
+    good = publish_clips(config, CLIPS, builder)
+    assert good.is_published
+
+    bad = publish_clips(config, CLIPS, misplacing(builder, id_, split, **changes))
+    ((failed, (problem,)),) = [(v.check, v.problems) for v in bad.verdicts if v.problems]
+    assert failed == check
+    assert id_ in problem
+    assert not bad.is_published
+    assert Dataset.open(good.dataset.folder).card == good.dataset.card

@@ -108,7 +108,7 @@ def test_silence_after_a_sound_ends_in_zeros_and_never_in_denormals():
 def test_gradients_are_right():
     space, generator = CSpace(nodes=2), torch.Generator().manual_seed(0)
     wave = torch.randn(70, dtype=torch.float64, generator=generator, requires_grad=True)
-    state = torch.randn(3, dtype=torch.complex128, generator=generator, requires_grad=True)
+    state = torch.randn(2, dtype=torch.complex128, generator=generator, requires_grad=True)
     assert torch.autograd.gradcheck(lambda x: space.encode(x, bidirectional=True), wave)
     assert torch.autograd.gradcheck(lambda x, s: space.encode(x, state=s), (wave, state))
     states = space.encode(wave)[:5].detach().requires_grad_()

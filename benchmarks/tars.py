@@ -48,9 +48,9 @@ def write_tar(path: Path) -> int:
     return count
 
 
-def bare_hash(path: Path) -> None:
+def bare_hash(path: Path) -> str:
     with path.open("rb") as stream:
-        hashlib.file_digest(stream, "sha256")
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def verify(path: Path) -> int:
@@ -91,6 +91,11 @@ def main() -> None:
         bare, ours = best_of(ROUNDS, lambda: bare_hash(path), lambda: verify(path))
         show("Verifying and indexing a 1 GB tar", path.stat().st_size / ours / 1e6, "MB/s")
         show("  its time against a bare hashlib pass", ours / bare, "times", at_most=1.3)
+        path.with_name("batch_1.tar.sha256").write_text(f"{bare_hash(path)}  {path.name}\n")
+        bare, ours = best_of(ROUNDS, lambda: bare_hash(path), lambda: verify(path))
+        show(
+            "  the same with a listed SHA-256, a second hashing", ours / bare, "times", at_most=1.3
+        )
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
             peak = fresh.submit(peak_megabytes_of_verifying, path).result()
         show("  peak memory of the whole process", peak, "MB", at_most=300)

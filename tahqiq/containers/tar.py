@@ -4,13 +4,13 @@ import hashlib
 import io
 import itertools
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import BinaryIO, NamedTuple, Protocol, cast
 
-from tahqiq.containers.compression import is_compressed, unpacked_chunks
+from tahqiq.containers.compression import CHUNK_BYTES, is_compressed, unpacked_chunks
 from tahqiq.containers.tar_headers import (
     BLOCK,
     Header,
@@ -21,7 +21,7 @@ from tahqiq.containers.tar_headers import (
 )
 from tahqiq.errors import BadInputError
 from tahqiq.items import Blob
-from tahqiq.parallel import map_ahead
+from tahqiq.parallel import map_ahead, map_threads
 from tahqiq.progress import Advance
 from tahqiq.store import Store, is_url, name_of
 
@@ -40,11 +40,14 @@ class Member(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class TarIndex:
-    sha256: str
-    """Of the file as it lies, compressed or not."""
+    digests: dict[str, str]
+    """By algorithm, of the file as it lies, compressed or not."""
     members: tuple[Member, ...]
     """Every file, in the tar's order, litter and repeated names included."""
-    md5: str | None = None
+
+    @property
+    def sha256(self) -> str:
+        return self.digests["sha256"]
 
 
 class Inspector(Protocol):
@@ -61,19 +64,19 @@ def index_tar(
     on_bytes: Advance | None = None,
     *,
     inspector: Inspector | None = None,
-    with_md5: bool = False,
+    algorithms: Iterable[str] = ("sha256",),
     rehash: bool = False,
 ) -> TarIndex:
     """Raises `BadInputError` on any damage. `on_bytes` is told each amount of the file read.
 
+    Members always get a SHA-256, and the whole file a digest for each of `algorithms`.
     With `rehash` it reads past the local cache, which would hide what became of the original.
     """
     opener = store.open if rehash else store.open_whole
     with opener(path) as stream, ThreadPoolExecutor(1) as pool:
-        file = _HashedFile(stream, with_md5)
+        file = _HashedFile(stream, algorithms)
         chunks = unpacked_chunks(cast(BinaryIO, file), file.first_block, path)
 
-        # One thread reads, unpacks and hashes the file, while this one hashes its members.
         def arriving() -> Iterator[bytes]:
             told = 0
             for chunk in map_ahead(pool, lambda _: next(chunks, b""), itertools.count(), 2):
@@ -84,26 +87,56 @@ def index_tar(
                     return
                 yield chunk
 
-        tape = _Tape(arriving())
-        members = []
-        for header in read_headers(tape.read_at, path):
-            if inspector and inspector.wants(header):
-                data = tape.read_at(header.offset, header.size)
-                if len(data) == header.size:  # else the next header will tell of the cut
-                    inspector.inspect(header, data)
-                members.append(Member(*header, hashlib.sha256(data).hexdigest()))
-            else:
-                members.append(Member(*header, tape.sha256(header.offset, header.size)))
-        return TarIndex(file.sha256.hexdigest(), tuple(members), file.md5 and file.md5.hexdigest())
+        # One thread reads, unpacks and hashes the file, this one parses it, and others hash its
+        # members.
+        batches = _batches(_Tape(arriving()), path, inspector)
+        members = tuple(itertools.chain.from_iterable(map_threads(_hashed, batches, 2)))
+        return TarIndex(file.digests(), members)
+
+
+_Batch = list[tuple[Header, Sequence[memoryview | bytes] | str]]
+"""Members, each with its bytes or, if it was too large to hold, its digest."""
+
+
+def _batches(tape: "_Tape", path: str, inspector: Inspector | None) -> Iterator[_Batch]:
+    batch: _Batch = []
+    start = 0
+    for header in read_headers(tape.read_at, path):
+        _, offset, size = header
+        if inspector and inspector.wants(header):
+            data = tape.read_at(offset, size)
+            if len(data) == size:  # else the next header will tell of the cut
+                inspector.inspect(header, data)
+            batch.append((header, [data]))
+        else:
+            pieces = tape.pieces(offset, size)
+            batch.append((header, _sha256(pieces) if size > CHUNK_BYTES else list(pieces)))
+        if offset + size - start > CHUNK_BYTES:
+            yield batch
+            batch, start = [], offset + size
+    yield batch
+
+
+def _hashed(batch: _Batch) -> list[Member]:
+    return [
+        Member(*header, content if isinstance(content, str) else _sha256(content))
+        for header, content in batch
+    ]
+
+
+def _sha256(pieces: Iterable[memoryview | bytes]) -> str:
+    digest = hashlib.sha256()
+    for piece in pieces:
+        digest.update(piece)
+    return digest.hexdigest()
 
 
 class _HashedFile(io.RawIOBase):
     """Hashes a file as it is read from start to end."""
 
-    def __init__(self, stream: BinaryIO, with_md5: bool) -> None:
+    def __init__(self, stream: BinaryIO, algorithms: Iterable[str]) -> None:
         self.first_block = self._unread = stream.read(BLOCK)
-        self.sha256 = hashlib.sha256()
-        self.md5 = hashlib.md5(usedforsecurity=False) if with_md5 else None
+        self._hashes = {name: hashlib.new(name, usedforsecurity=False) for name in algorithms}
         self._stream = stream
         self._position = 0
 
@@ -118,11 +151,15 @@ class _HashedFile(io.RawIOBase):
             data, self._unread = self._unread[:size], self._unread[size:]
         else:
             data = self._stream.read(size)
-        self.sha256.update(data)
-        if self.md5:
-            self.md5.update(data)
+        for state in self._hashes.values():
+            state.update(data)
         self._position += len(data)
         return data
+
+    def digests(self) -> dict[str, str]:
+        while self.read(CHUNK_BYTES):  # bzip2 and xz stop at junk after their last stream
+            pass
+        return {name: state.hexdigest() for name, state in self._hashes.items()}
 
 
 class _Tape:
@@ -137,15 +174,9 @@ class _Tape:
         start = offset - self._start
         if start + size <= len(self._chunk):
             return self._chunk[start : start + size]
-        return b"".join(self._pieces(offset, size))
+        return b"".join(self.pieces(offset, size))
 
-    def sha256(self, offset: int, size: int) -> str:
-        digest = hashlib.sha256()
-        for piece in self._pieces(offset, size):
-            digest.update(piece)
-        return digest.hexdigest()
-
-    def _pieces(self, offset: int, size: int) -> Iterator[memoryview]:
+    def pieces(self, offset: int, size: int) -> Iterator[memoryview]:
         end = offset + size
         while True:
             yield memoryview(self._chunk)[max(offset - self._start, 0) : end - self._start]
@@ -171,10 +202,13 @@ class TarMembers:
         self._is_ranged = is_url(path) and path.lower().endswith(".tar") and not whole
         self._opened = ExitStack()
         self._stream_read_at: ReadAt | None = None
+        self._known: set[Header] = set()
 
     def headers(self) -> list[Header]:
         """The members, with the tar's structure verified but nothing hashed."""
-        return list(read_headers(self._open(), self._path))
+        headers = list(read_headers(self._open(), self._path))
+        self._known = set(headers)
+        return headers
 
     def read(self, blob: Blob) -> bytes:
         return self.read_many([blob])[0]
@@ -189,7 +223,11 @@ class TarMembers:
                 return [fetched[header] for header in headers]
         read_at, contents = self._open(), []
         for header in headers:
-            if (data := _checked_read(read_at, header)) is None:
+            if header in self._known:
+                data: bytes | None = read_at(header.offset, header.size)
+            else:
+                data = _checked_read(read_at, header)
+            if data is None or len(data) < header.size:
                 raise BadInputError(
                     f"{self._path} has changed since it was indexed: {header.name!r} is not "
                     "where it was. Run Tahqiq again."
@@ -199,7 +237,7 @@ class TarMembers:
 
     def close(self) -> None:
         self._opened.close()
-        self._stream_read_at = None
+        self._stream_read_at, self._known = None, set()
 
     def _fetch(self, headers: Sequence[Header]) -> Iterator[tuple[Header, bytes]]:
         for run in _runs(headers):
@@ -239,9 +277,11 @@ def _checked_read(read_at: ReadAt, header: Header) -> bytes | None:
     block = read_at(header.offset - BLOCK, BLOCK)
     if declared_size(block) != header.size:
         return None
-    is_short = len(header.name) < 100 and header.name.isascii() and "\\" not in header.name
-    if is_short and name_of(declared_name(block)) != name_of(header.name):
-        return None
+    if (name := declared_name(block)) != header.name:
+        # A long or foreign name is in an extended header, and this one holds some stand-in.
+        is_plain = len(header.name) < 100 and header.name.isascii()
+        if is_plain and name_of(name) != name_of(header.name):
+            return None
     data = read_at(header.offset, header.size)
     return data if len(data) == header.size else None
 

@@ -78,8 +78,12 @@ def declared_size(block: bytes) -> int | None:
     try:
         # The checksum is the sum of the bytes, with its own eight counted as spaces. The low
         # half of Adler-32 is one plus that sum, and takes a tenth of the time of `sum`.
-        expected = _number(block[148:156]) + sum(block[148:156]) - 8 * ord(" ")
-        size = _number(block[124:136])
+        checksum, size_field = block[148:156], block[124:136]
+        expected = int(checksum.strip(b"\0 "), 8) + sum(checksum) - 8 * ord(" ")
+        if size_field[0] == 0x80:  # GNU's binary form
+            size = int.from_bytes(size_field[1:])
+        else:
+            size = int(size_field.strip(b"\0 ") or b"0", 8)
     except ValueError:
         return None
     return size if size >= 0 and zlib.adler32(block) & 0xFFFF == (expected + 1) % 65521 else None
@@ -94,12 +98,6 @@ def declared_name(block: bytes) -> str:
 
 def _decoded(name: bytes) -> str:
     return name.decode(errors="backslashreplace")
-
-
-def _number(field: bytes) -> int:
-    if field[0] == 0x80:  # GNU's binary form
-        return int.from_bytes(field[1:])
-    return int(field.strip(b"\0 ") or b"0", 8)
 
 
 def _overrides(kind: int, data: bytes) -> dict[bytes, bytes]:

@@ -13,7 +13,7 @@ from tahqiq.config.sample_tars import DEFAULT_PATTERN
 from tahqiq.containers.tar import TarMembers
 from tahqiq.containers.tar_headers import Header
 from tahqiq.datasets.published import CARD, Row, open_split
-from tahqiq.errors import BadInputError, ItemError
+from tahqiq.errors import BadInputError, ConfigError, ItemError
 from tahqiq.items import Blob, Rejection
 from tahqiq.sources.folders import Folders, some_of
 from tahqiq.sources.sample_names import Naming, find_tars, is_text, parse_member
@@ -64,16 +64,14 @@ class SampleTars:
         self._selected = None if features is None else frozenset(_as_names(features))
         self._naming = Naming(_as_names(channels), id_length)
         self._rejected: dict[str, Rejection] = {}
-        self._published: list[_Located] | None = None
         self._tars: dict[str, Entry] = {}
-        if (
-            split
-            or location.endswith((".json", ".jsonl"))
-            or self._store.stat(join(location, CARD))
-        ):
-            self._published = self._read_manifest(split)
-        else:
-            self._tars = find_tars(self._store, Folders(self._store), location, pattern)
+        if not (split or location.endswith((".json", ".jsonl"))):
+            try:  # Tars come first, as their folder may hold some other `dataset.json`.
+                self._tars = find_tars(self._store, Folders(self._store), location, pattern)
+            except ConfigError:
+                if not self._store.stat(join(location, CARD)):
+                    raise
+        self._published = None if self._tars else self._read_manifest(split)
 
     def __len__(self) -> int:
         return len(self._index)

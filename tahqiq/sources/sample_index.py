@@ -1,5 +1,6 @@
 """The index of one sample tar. It is stored, so that a tar is read once though three need it."""
 
+from collections.abc import Set
 from dataclasses import dataclass
 
 from pydantic import TypeAdapter, ValidationError
@@ -23,25 +24,29 @@ class SampleIndex:
     """A digest of the tar's location, size and stamp."""
     members: list[Indexed]
     """Of a damaged tar, those before the damage."""
-    sha256: str = ""
-    md5: str | None = None
+    digests: dict[str, str]
+    """Of the whole tar. That is a second hashing, so only those that a list gives are made."""
     damage: str | None = None
+
+    @property
+    def content_digest(self) -> str:
+        return digest_of([(member.name, member.sha256) for member in self.members])
 
 
 _JSON = TypeAdapter(SampleIndex)
 
 
-def stored_index(work: Work, tar: Entry, *, with_md5: bool) -> SampleIndex | None:
+def stored_index(work: Work, tar: Entry, algorithms: Set[str]) -> SampleIndex | None:
     """The index that `make_index` left for the work's partition, if it still holds."""
     try:
         index = _JSON.validate_json(work.store.read(_location(work)))
     except (FileNotFoundError, ValidationError):  # a power cut can leave it empty
         return None
-    lacks_md5 = with_md5 and not (index.md5 or index.damage)
-    return index if index.made_from == _identity(tar) and not lacks_md5 else None
+    is_enough = index.damage or algorithms <= index.digests.keys()
+    return index if index.made_from == _identity(tar) and is_enough else None
 
 
-def make_index(work: Work, tar: Entry, *, with_md5: bool) -> SampleIndex:
+def make_index(work: Work, tar: Entry, algorithms: Set[str]) -> SampleIndex:
     reader = _TextReader()
     with work.progress.task(f"Verifying {tar.name}", tar.size) as advance:
         try:
@@ -50,17 +55,17 @@ def make_index(work: Work, tar: Entry, *, with_md5: bool) -> SampleIndex:
                 tar.path,
                 advance,
                 inspector=reader,
-                with_md5=with_md5,
+                algorithms=sorted(algorithms),
                 rehash=work.rehash,
             )
         except BadInputError as error:
-            index = SampleIndex(_identity(tar), reader.members, damage=str(error))
+            index = SampleIndex(_identity(tar), reader.members, {}, damage=str(error))
         else:
             members = [
-                seen._replace(sha256=hashed.sha256)
+                Indexed(*hashed[:3], seen.fault, hashed.sha256, seen.transcript)
                 for seen, hashed in zip(reader.members, found.members, strict=True)
             ]
-            index = SampleIndex(_identity(tar), members, found.sha256, found.md5)
+            index = SampleIndex(_identity(tar), members, found.digests)
     work.store.write(_location(work), _JSON.dump_json(index))
     return index
 

@@ -92,25 +92,21 @@ class SampleTarSource(Source[SampleTarsConfig, Clip]):
         tar, is_own = self._tars[name], name == work.partition.name
         work = replace(work, partition=Partition(work.partition.source, name))
         try:
-            index = self._index(work, tar, listed.needs_md5(tar.path), is_own)
+            index = self._index(work, tar, listed, is_own)
         except OSError as error:
             # Its own fault is raised as it is, and so tried again by the next run.
             if is_own or not is_unreadable(error):
                 raise
             return Shard(name, tar.path, (), has_failed=True), why_unreadable(tar.path, error)
-        failure = index.damage
-        if not failure:
-            with Hasher(work) as hasher:
-                rot = hasher.observe(tar, index.sha256, index.md5)
-            fault = rot or listed.mismatch(tar.path, index.sha256, index.md5)
-            failure = f"{tar.path}: {fault.detail}" if fault else None
+        failure = index.damage or _hash_failure(work, tar, index, listed)
         return Shard(name, tar.path, index.members, has_failed=bool(failure)), failure
 
-    def _index(self, work: Work, tar: Entry, with_md5: bool, is_own: bool) -> SampleIndex:
+    def _index(self, work: Work, tar: Entry, listed: Checksums, is_own: bool) -> SampleIndex:
+        algorithms = {checksum.algorithm for checksum in listed.by_location.get(tar.path, ())}
         must_read = work.rehash and is_own and tar.path not in self._rehashed
-        if not must_read and (index := stored_index(work, tar, with_md5=with_md5)):
+        if not must_read and (index := stored_index(work, tar, algorithms)):
             return index
-        index = make_index(work, tar, with_md5=with_md5)
+        index = make_index(work, tar, algorithms)
         if work.rehash:
             self._rehashed.add(tar.path)
         return index
@@ -146,3 +142,14 @@ class SampleTarSource(Source[SampleTarsConfig, Clip]):
         if absent:
             text = f"A checksum list names {some_of(absent)}, but no such tar is there. Copy it."
             yield Note("Missing tars", text, is_warning=True)
+
+
+def _hash_failure(work: Work, tar: Entry, index: SampleIndex, listed: Checksums) -> str | None:
+    with Hasher(work) as hasher:
+        if hasher.observe(tar, index.content_digest):
+            return (
+                f"{tar.path}: Its bytes changed though nothing wrote to it. "
+                "The storage may be failing. Replace it with a good copy."
+            )
+    fault = listed.mismatch(tar.path, index.digests.get("sha256", ""), index.digests.get("md5"))
+    return f"{tar.path}: {fault.detail}" if fault else None

@@ -1,5 +1,6 @@
 import gzip
 import hashlib
+import math
 import random
 import tarfile
 import tracemalloc
@@ -12,7 +13,7 @@ from hypothesis import strategies as st
 from tahqiq.containers import compression, tar_headers
 from tahqiq.containers.tar import TarMembers, index_tar
 from tahqiq.containers.tar_headers import read_headers
-from tahqiq.errors import BadInputError
+from tahqiq.errors import BadInputError, TransientError
 from tahqiq.items import Blob
 from tahqiq.store import Store
 from tests.containers.tars import COMPRESSORS, tar_bytes, write_tar
@@ -41,6 +42,7 @@ def blobs_of(path):
 @pytest.mark.parametrize("suffix", COMPRESSORS)
 def test_a_tar_is_hashed_indexed_and_read_in_any_order(tmp_path, monkeypatch, suffix, chunk):
     monkeypatch.setattr(compression, "CHUNK_BYTES", chunk)
+    monkeypatch.setattr("tahqiq.containers.tar.CHUNK_BYTES", chunk)
     data = COMPRESSORS[suffix](tar_bytes(FILES))
     path = tmp_path / "named-plain.tar"
     path.write_bytes(data)
@@ -166,6 +168,24 @@ def test_a_replaced_tar_gives_an_error_and_no_other_members_bytes(tmp_path):
     write_tar(tmp_path / "t.tar", {"b": b"2", "a": b"1"})
     with closing(TarMembers(Store(), path)) as tar, pytest.raises(BadInputError, match="changed"):
         tar.read(blob)
+
+
+def test_junk_after_a_compressed_stream_counts_in_the_digest(tmp_path):
+    data = COMPRESSORS[".bz2"](tar_bytes(FILES)) + b"junk" * 100_000
+    assert index_bytes(tmp_path, data).sha256 == sha256(data)
+
+
+@pytest.mark.parametrize("suffix", COMPRESSORS)
+def test_on_s3_a_broken_read_is_not_taken_for_damage(s3, s3_proxy, suffix):
+    store, path, large = Store(cache_gb=0), f"{s3}/t.tar", random.Random(0).randbytes(300_000)
+    store.write(path, COMPRESSORS[suffix](tar_bytes({"a": large, "b": b"2"})))
+    with closing(TarMembers(store, path)) as tar:
+        assert tar.read_many(blobs_of(path)) == [large, b"2"]
+
+    # The first request is answered in full, so that the fault comes through the decompressor.
+    s3_proxy.drop("t.tar", after_bytes=2**20, then=lambda: s3_proxy.fail("t.tar", times=math.inf))
+    with pytest.raises(TransientError):
+        index_tar(store, path, rehash=True)
 
 
 NAMES = st.text(st.characters(codec="utf-8", exclude_characters="\0/\\."), min_size=1, max_size=150)

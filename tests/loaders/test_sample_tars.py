@@ -71,6 +71,7 @@ def test_iterating_and_indexing_give_whole_samples(tmp_path, suffix):
 
 
 def test_features_are_selected_and_a_wrong_name_is_told(tmp_path):
+    (tmp_path / "dataset.json").write_text("{}")
     samples = SampleTars(write_tars(tmp_path), features="id")
     assert [s["features"] for s in samples] == [{"id": e["features"]["id"]} for e in EXPECTED]
     with pytest.raises(BadInputError, match=r"feature audio\. They have id, raw_audio, transcribe"):
@@ -93,6 +94,7 @@ def test_a_bad_sample_is_left_out_with_a_warning_and_a_bad_tar_raises(tmp_path):
 
 def test_a_published_split_has_labels_too(tmp_path):
     samples = SampleTars(published(tmp_path, write_tars(tmp_path / "tars")))
+    assert list(SampleTars(tmp_path / "out/manifests/src")) == list(samples)
     assert list(samples) == [
         {**e, "id": f"src/{e['id']}", "text": e["features"]["transcribe_assembly"], "duration": 1}
         for e in EXPECTED

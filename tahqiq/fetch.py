@@ -1,6 +1,5 @@
 """Downloading reciters from everyayah or a mirror, into the layout that `reciters` reads."""
 
-import hashlib
 import re
 from collections.abc import Iterable, Mapping, Sequence, Set
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -13,7 +12,7 @@ from tahqiq.errors import ConfigError, TransientError
 from tahqiq.parallel import map_ahead
 from tahqiq.progress import Progress
 from tahqiq.quran.text import ayah_count
-from tahqiq.sources.checksums import Checksums, holds_checksums, read_lists
+from tahqiq.sources.checksums import Checksums, holds_checksums, read_lists, sha256_and_md5
 from tahqiq.sources.folders import text_of
 from tahqiq.sources.reciters import is_selected, riwaya_of_folder
 from tahqiq.store import Store, join, name_of, resolve
@@ -222,7 +221,4 @@ def _is_page(data: bytes) -> bool:
 
 
 def _matches(data: bytes, location: str, listed: Checksums) -> bool:
-    if location not in listed.by_location:
-        return True
-    md5 = hashlib.md5(data, usedforsecurity=False).hexdigest()
-    return not listed.mismatch(location, hashlib.sha256(data).hexdigest(), md5)
+    return not listed.mismatch(location, *sha256_and_md5(data))

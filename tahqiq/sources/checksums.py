@@ -1,5 +1,6 @@
 """Checksum lists, as md5sum, sha256sum, BSD's tools and PowerShell write them."""
 
+import hashlib
 import posixpath
 import re
 from collections.abc import Mapping, Sequence
@@ -77,6 +78,10 @@ class Checksums:
                 )
             )
         return notes
+
+
+def sha256_and_md5(data: bytes) -> tuple[str, str]:
+    return hashlib.sha256(data).hexdigest(), hashlib.md5(data, usedforsecurity=False).hexdigest()
 
 
 def holds_checksums(text: str) -> bool:

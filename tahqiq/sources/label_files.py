@@ -84,7 +84,7 @@ def row_of(place: str, cells: Mapping[str, object]) -> Row:
         if cell is None or column not in _COLUMNS:
             continue
         try:
-            value = _number(cell) if column in _NUMBERS else _words(cell)
+            value = _number(str(cell).strip()) if column in _NUMBERS else _words(cell)
             if isinstance(value, str) and column != "file":
                 value = " ".join(unicodedata.normalize("NFC", value).split())
             if values.setdefault(column, value) != value:
@@ -100,8 +100,8 @@ def _column(heading: str) -> str:
     return _ALIASES.get(name, name)
 
 
-def _number(cell: object) -> int | None:
-    text = str(cell).strip()
+@lru_cache(4096)
+def _number(text: str) -> int | None:
     if (match := _NUMBER.fullmatch(text)) and (value := float(match[1].replace(",", "."))) % 1 == 0:
         return None if value == -1 else int(value)  # tlog writes -1 for "not known"
     if text.lower() in _NO_VALUE:

@@ -38,7 +38,7 @@ class Layout:
         self.folders = Folders(store)
         self._named_file = store.stat(path)
         self.root = parent_of(path) if self._named_file else path
-        self._homes: dict[str, str] = {}
+        self._homes: dict[tuple[str, str | None, str], list[str]] = {}
         self._files: dict[str, dict[str, Entry]] = {}
 
     def indexes(self) -> dict[str, Entry]:
@@ -52,21 +52,23 @@ class Layout:
         if row.file is None:
             shard.rows.append(Placed(replace(row, fault=row.fault or "it has no `file`"), None))
             return
-        written = row.file.replace("\\", "/")
-        beside = parent_of(shard.index.path)
-        homes = [self._in_tree(beside, audio_folder), beside] if audio_folder else [beside]
-        options = [written if is_url(written) else join(home, written) for home in homes]
-        options = [location for location in options if self._is_inside(location, beside)]
-        if not options:
+        written, slash, name = row.file.replace("\\", "/").rpartition("/")
+        key = (parent_of(shard.index.path), audio_folder, written + slash)
+        if key not in self._homes:
+            self._homes[key] = self._possible_homes(*key)
+        homes = self._homes[key]
+        if not homes or name == "..":
             fault = f"`file` leads outside the corpus: {row.file!r:.100}"
             shard.rows.append(Placed(replace(row, fault=fault), None))
             return
-        entry = next(filter(None, map(self._find, options)), None)
-        if entry:
-            shard.audio[entry.path] = entry
-        elif not self.folders.list(parent_of(options[0])).files:
-            options.reverse()  # Name the missing file where the others are.
-        shard.rows.append(Placed(row, entry.path if entry else options[0]))
+        for home in homes:
+            if entry := self._find(home, name):
+                shard.audio[entry.path] = entry
+                shard.rows.append(Placed(row, entry.path))
+                return
+        # A missing file is named where the others are.
+        home = homes[0] if self.folders.list(homes[0]).files else homes[-1]
+        shard.rows.append(Placed(row, f"{home}/{name}"))
 
     def share_out_unlabelled(self, shards: dict[str, Shard], indexes: Mapping[str, Entry]) -> None:
         """Gives each audio file that no row names to one shard, so that none vanishes."""
@@ -96,14 +98,20 @@ class Layout:
                 shards[name].audio.update(spare)
                 shards[name].folders.append(folder)
 
+    def _possible_homes(self, beside: str, audio_folder: str | None, written: str) -> list[str]:
+        starts = [self._in_tree(beside, audio_folder), beside] if audio_folder else [beside]
+        if is_url(written):
+            starts, written = [written], ""
+        homes = (join(start, written) for start in starts)
+        return [home for home in homes if self._is_inside(home, beside)]
+
     def _in_tree(self, beside: str, audio_folder: str) -> str:
         """The folder under `../audio`, in the letter case that it has there."""
         wanted = f"{_audio_tree(beside)}/{audio_folder}"
-        if wanted not in self._homes:
-            there = self.folders.list(parent_of(wanted)).folders
-            alike = (folder for folder in there if folder.lower() == wanted.lower())
-            self._homes[wanted] = wanted if wanted in there else next(alike, wanted)
-        return self._homes[wanted]
+        there = self.folders.list(parent_of(wanted)).folders
+        if wanted in there:
+            return wanted
+        return next((folder for folder in there if folder.lower() == wanted.lower()), wanted)
 
     def _is_inside(self, location: str, beside: str) -> bool:
         return f"{location}/".startswith((f"{self.root.rstrip('/')}/", f"{_audio_tree(beside)}/"))
@@ -115,11 +123,10 @@ class Layout:
             if not (name_of(child).startswith(".") or is_litter(name_of(child))):
                 yield from self._search(child, depth - 1)
 
-    def _find(self, location: str) -> Entry | None:
-        folder = parent_of(location)
+    def _find(self, folder: str, name: str) -> Entry | None:
         if folder not in self._files:
             self._files[folder] = _by_name(self.folders.list(folder).files)
-        files, name = self._files[folder], name_of(location)
+        files = self._files[folder]
         return files.get(name) or files.get(f"/{_folded(name)}")
 
 

@@ -14,8 +14,8 @@ from tahqiq.clips import Claim, Clip, Riwaya
 from tahqiq.containers.parquet import ParquetAudio
 from tahqiq.digests import digest_of
 from tahqiq.errors import BadInputError
-from tahqiq.items import Blob, Reason, Split
-from tahqiq.sources.checksums import ListReader
+from tahqiq.items import Blob, Reason, Rejection, Split
+from tahqiq.sources.checksums import Checksums, ListReader, sha256_and_md5
 from tahqiq.sources.folders import (
     ignored_notes,
     is_audio,
@@ -53,6 +53,7 @@ class ShardSource(Source[Settings, Clip]):
     def __init__(self, settings: Settings, store: Store) -> None:
         super().__init__(settings, store)
         self._lists = ListReader(store)
+        self._label_digests: dict[Entry, tuple[str, str]] = {}
 
     @abstractmethod
     def shard_of(self, row: Row) -> str | None:
@@ -104,7 +105,7 @@ class ShardSource(Source[Settings, Clip]):
         held = {printable(location) for location in shard.audio}
         audio = [entry for entry in files if entry.path in held]
         hasher = Hasher(work)
-        if fault := hasher.hash_files([index], listed)[index.path].rejection:
+        if fault := self._fault_of_index(index, hasher, listed):
             raise BadInputError(f"{index.path}: {fault.detail}")
         if is_parquet(index.path):
             clips, checked = list(self._parquet_clips(work, index)), [index]
@@ -153,6 +154,14 @@ class ShardSource(Source[Settings, Clip]):
                 shards[key] = Shard(index)
             self._layout.add_row(shards[key], row, part and f"{self.audio_folder}/{part}")
         return shards
+
+    def _fault_of_index(self, index: Entry, hasher: Hasher, listed: Checksums) -> Rejection | None:
+        if is_parquet(index.path):
+            return hasher.hash_files([index], listed)[index.path].rejection
+        if index not in self._label_digests:  # One label file may serve hundreds of shards.
+            self._label_digests[index] = sha256_and_md5(self.store.read(index.path))
+        digests = self._label_digests[index]
+        return hasher.observe(index, *digests) or listed.mismatch(index.path, *digests)
 
     def _ignored(self, shard: Shard) -> list[str]:
         used = {shard.index.path, *shard.audio}

@@ -7,6 +7,7 @@ from tahqiq.clips import Claim, Riwaya
 from tahqiq.containers.blobs import BlobReader
 from tahqiq.errors import BadInputError
 from tahqiq.store import Store
+from tests.s3 import upload
 from tests.sources.builders import Run, jsonl, notes, put, put_parquet, reasons, sha256
 
 
@@ -112,7 +113,7 @@ def test_a_changed_row_leaves_the_other_shards_rows_as_they_were(tmp_path):
     assert before[1] == after[1]
 
 
-def test_each_file_is_read_and_each_folder_listed_once_for_all_shards(tmp_path):
+def test_reads_and_listings_do_not_grow_with_the_shards(tmp_path):
     calls = Counter()
 
     class Counting(Store):
@@ -128,6 +129,7 @@ def test_each_file_is_read_and_each_folder_listed_once_for_all_shards(tmp_path):
     crowd(tmp_path, *(label(name, shard=n) for n, name in enumerate(names)), audio=names)
     put(tmp_path / "corpus", "SHA256SUMS", data="".join(f"{sha256(n)}  {n}\n" for n in names))
     assert reasons(Run(tmp_path, "crowd", store=Counting()).clips()) == dict.fromkeys(names)
+    assert calls.pop(str(tmp_path / "corpus/labels.jsonl")) == 2  # to parse it, and to hash it
     assert set(calls.values()) == {1}
 
 
@@ -139,6 +141,27 @@ def test_a_bad_label_file_fails_only_its_partition(tmp_path, data):
     assert reasons(run.verify("labels.jsonl").rows) == {"a.wav": None}
     with pytest.raises(BadInputError, match=r"more\.jsonl"):
         run.verify("more.jsonl")
+
+
+def test_a_label_file_that_is_not_as_listed_fails(tmp_path):
+    put(tmp_path / "corpus", "SHA256SUMS", data=f"{sha256('whole')}  labels.jsonl")
+    with pytest.raises(BadInputError, match="SHA256SUMS says"):
+        crowd(tmp_path, label("a.wav"), audio=["a.wav"]).clips()
+
+
+def test_a_bucket_gives_the_same_clips_as_a_folder(tmp_path, s3):
+    corpus = tmp_path / "corpus"
+    put(corpus, "audio/tlog/00001/a.wav", "audio/tlog/00001/b.wav", "audio/tlog/00001/spare.wav")
+    put(corpus, "audio/tlog/00001/SHA256SUMS", data=f"{sha256('other')}  b.wav")
+    rows = [label(name, shard=1) for name in ("a.wav", "b.wav", "gone.wav")]
+    put(corpus, "labels/tlog.jsonl", data=jsonl(*rows))
+    put_parquet(corpus / "data/0.parquet", [tlog_row("1_1_1.wav", b"x")])
+    upload(corpus, s3)
+    remote = Run(tmp_path, "crowd", s3).clips()
+    assert len(remote) == 5
+    assert repr(remote).replace(s3, str(corpus)) == repr(Run(tmp_path, "crowd").clips())
+    with BlobReader(Store()) as reader:
+        assert reader.read(remote[0].blob) == b"x"
 
 
 def test_ids_are_the_same_wherever_the_corpus_lies(tmp_path):

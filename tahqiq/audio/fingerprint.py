@@ -10,9 +10,11 @@ import functools
 import hashlib
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
+from numpy.typing import NDArray
 
 from tahqiq.audio.decode import resampled
 from tahqiq.audio.stream import Samples
@@ -40,21 +42,24 @@ FRAMES_PER_SECOND = _RATE / _HOP
 
 _BANDS = 28
 _LOWEST_HZ, _HIGHEST_HZ = 120, 1700
+_MEL_KNEE_HZ = 700
 _FLOOR = 10 ** (-17 / 10)
 """Against the clip's mean in a band. What lies below it is mostly the codec's own noise."""
+
+# Times are in frames.
 _ANCHORS = 10
-_KEY_TAPS = np.array([-9, -3, 3, 9])
-_PEAK_REACH = 3
-_LEAST_STEP = 2.0
+_ANCHOR_REACH = 3
+_EDGE = 6
 _LEAST_CHANGE = 1.0
-_BLUR = 1.6
-_WARP = 700
+_KEY_TAPS = np.array([-13, -8, -3, 3, 8, 13])
+_LEAST_STEP = 3.0
+_BLUR_STEPS = 1.6
 
 
 def fingerprint(blocks: Iterator[Samples], sample_rate: int) -> bytes:
     """Empty for a sound that is too short or too steady to be told from others."""
     bands = _band_powers(resampled(blocks, sample_rate, _RATE, "LQ"))
-    if len(bands) < 2 * (_KEY_TAPS[-1] + 2) or not 0 < (level := float(bands.mean())) < math.inf:
+    if len(bands) < 2 * _EDGE + 5 or not 0 < (level := float(bands.mean())) < math.inf:
         return b""
     spectrum = np.log1p(bands / np.float32(_FLOOR * level), out=bands)
     smooth = _smoothed(spectrum)
@@ -68,7 +73,7 @@ def fingerprint(blocks: Iterator[Samples], sample_rate: int) -> bytes:
     return record.tobytes()
 
 
-def outline_step(frames: np.ndarray) -> np.ndarray:
+def outline_step(frames: NDArray[Any]) -> NDArray[Any]:
     """Frames from one point of the outline to the next. A short clip leaves points unused."""
     return np.maximum(frames / (POINTS - 1), _LEAST_STEP)
 
@@ -96,40 +101,40 @@ def _smoothed(spectrum: Samples) -> Samples:
     return smooth
 
 
-def _anchors(smooth: Samples) -> np.ndarray:
+def _anchors(smooth: Samples) -> NDArray[Any]:
     """When the sound changes most, strongest first, to a fraction of a frame."""
     slope = smooth[4:] - smooth[:-4]
     change = np.einsum("tb,tb->t", slope, slope)
-    margin = _KEY_TAPS[-1] - 1
-    inner = change[margin:-margin]
+    inner = change[_EDGE:-_EDGE]
     is_peak = inner > _LEAST_CHANGE
-    for lag in range(1, _PEAK_REACH + 1):
-        is_peak &= inner > change[margin - lag : -margin - lag]
-        is_peak &= inner >= change[margin + lag : -margin + lag]
-    peaks = np.flatnonzero(is_peak) + margin
+    for lag in range(1, _ANCHOR_REACH + 1):
+        is_peak &= inner > change[_EDGE - lag : -_EDGE - lag]
+        is_peak &= inner >= change[_EDGE + lag : -_EDGE + lag]
+    peaks = np.flatnonzero(is_peak) + _EDGE
     peaks = peaks[np.argsort(-change[peaks], kind="stable")[:_ANCHORS]]
     rise, fall = change[peaks] - change[peaks - 1], change[peaks] - change[peaks + 1]
-    vertices: np.ndarray = peaks + 2 + (rise - fall) / (2 * (rise + fall))
+    vertices: NDArray[Any] = peaks + 2 + (rise - fall) / (2 * (rise + fall))
     return vertices
 
 
-def _keys(smooth: Samples, anchors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Signs of fixed projections of the patch around each anchor. Few anchors get more keys each."""
-    patches = _at(smooth, anchors[:, None] + _KEY_TAPS).reshape(len(anchors), -1)
+def _keys(smooth: Samples, anchors: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Signs of fixed projections of the patch around an anchor. The anchors take turns."""
+    times = np.clip(anchors[:, None] + _KEY_TAPS, 0, len(smooth) - 2)
+    patches = _at(smooth, times).reshape(len(anchors), -1)
     turn, anchor = np.divmod(np.arange(KEYS), len(anchors))
     signs = (_projections()[turn] @ patches[anchor, :, None])[..., 0] > 0
     ticks = np.rint(anchors[anchor] * TICKS_PER_FRAME).astype(np.int64) % 2**16
     return np.packbits(signs, axis=1).view("<u4")[:, 0], ticks
 
 
-def _outline(spectrum: Samples) -> np.ndarray:
+def _outline(spectrum: Samples) -> NDArray[Any]:
     """The spectrum's traits at even steps, blurred enough that points between can be inferred."""
     frames = len(spectrum)
     step = float(outline_step(np.asarray(frames)))
     traits = spectrum @ _traits()
     traits -= traits.mean(axis=0)
     # The second difference of a double running sum is a mean under a triangle, of any width.
-    reach = _BLUR * step
+    reach = _BLUR_STEPS * step
     margin = math.ceil(reach) + 1
     sums = np.zeros((frames + 2 * margin, TRAITS))
     sums[margin + 1 : margin + 1 + frames] = traits
@@ -137,14 +142,14 @@ def _outline(spectrum: Samples) -> np.ndarray:
     times = np.minimum(np.arange(POINTS) * step, frames - 1) + margin
     before, centre, after = _at(sums, times + np.array([[-reach], [0], [reach]]))
     outline = before - 2 * centre + after
-    rounded: np.ndarray = np.rint(outline * (127 / max(np.abs(outline).max(), 1e-9)))
+    rounded: NDArray[Any] = np.rint(outline * (127 / max(np.abs(outline).max(), 1e-9)))
     return rounded
 
 
-def _at(series: np.ndarray, times: np.ndarray) -> np.ndarray:
+def _at(series: NDArray[Any], times: NDArray[Any]) -> NDArray[Any]:
     whole = times.astype(np.intp)
     part = (times - whole).astype(series.dtype)[..., None]
-    between: np.ndarray = series[whole] + (series[whole + 1] - series[whole]) * part
+    between: NDArray[Any] = series[whole] + (series[whole + 1] - series[whole]) * part
     return between
 
 
@@ -152,7 +157,8 @@ def _at(series: np.ndarray, times: np.ndarray) -> np.ndarray:
 def _analysis() -> tuple[Samples, Samples]:
     """The window, and triangular bands over the real and imaginary part of each bin."""
     hertz = np.fft.rfftfreq(_WINDOW, 1 / _RATE).repeat(2)
-    edges = np.geomspace(_LOWEST_HZ + _WARP, _HIGHEST_HZ + _WARP, _BANDS + 2) - _WARP
+    edges = np.geomspace(_LOWEST_HZ + _MEL_KNEE_HZ, _HIGHEST_HZ + _MEL_KNEE_HZ, _BANDS + 2)
+    edges -= _MEL_KNEE_HZ
     bank = np.stack([np.interp(hertz, edges[b : b + 3], (0, 1, 0)) for b in range(_BANDS)], axis=1)
     return np.hanning(_WINDOW).astype(np.float32), bank.astype(np.float32)
 
@@ -168,12 +174,13 @@ def _projections() -> Samples:
 
 @functools.cache
 def _traits() -> Samples:
+    """[band, trait]. Blind to loudness."""
     return np.diff(_coins("traits", _BANDS - 1, TRAITS), axis=0, prepend=0, append=0).astype(
         np.float32
     )
 
 
-def _coins(purpose: str, *shape: int) -> np.ndarray:
+def _coins(purpose: str, *shape: int) -> NDArray[Any]:
     """Fixed random numbers. NumPy does not promise that its own stay the same across releases."""
     tosses = hashlib.shake_128(purpose.encode()).digest(math.prod(shape))
     return np.frombuffer(tosses, np.uint8).reshape(shape) - 127.5

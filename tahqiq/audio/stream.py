@@ -38,5 +38,5 @@ def damaged(cause: str) -> ItemError:
 
 def cut_short(held: float, promised: float) -> ItemError:
     return damaged(
-        f"The file is cut short: it holds {held:.2f} s of the {promised:.2f} s that its header gives"
+        f"The file is cut short: it holds {held:.2f} s, and its header gives {promised:.2f} s"
     )

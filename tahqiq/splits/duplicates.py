@@ -1,6 +1,7 @@
 """Finding the clips that are one recording, in time that grows no faster than their number."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ from tahqiq.audio.fingerprint import (
     POINTS,
     RECORD,
     TICKS_PER_FRAME,
+    TRAITS,
     VERSION,
     outline_step,
 )
@@ -20,12 +22,20 @@ _TRIMMED_FRAMES = 1.15 * FRAMES_PER_SECOND
 _TRIMMED_SHARE = 0.1
 """Or this share of it, where that is more."""
 _LEAST_SHARE = 0.4
-_LEAST_LIKENESS = 0.93
-_NEIGHBOURS = 4
+_ALIKE = 0.96
+_ALIKE_WITH_MANY_KEYS, _MANY_KEYS = 0.93, 4
+"""A steady reciter's two takes of the same words reach 0.90, but hardly share a key."""
+_STEADY = 0.1
+"""A move with less than this share of an outline's mean power says little."""
+_ROUNDING_POWER = 4
+_LEAST_MOVES = 6
+_NEIGHBOURS = 6
 """How many others with the same key a clip meets: those nearest in length. This bounds the work."""
-_AT_ONCE = 4096
+_AT_ONCE = 1024
 
 Integers = NDArray[np.int64]
+Reals = NDArray[np.floating[Any]]
+Records = NDArray[np.void]
 
 
 def find_copies(fingerprints: Sequence[bytes]) -> list[tuple[int, int]]:
@@ -44,20 +54,22 @@ def find_copies(fingerprints: Sequence[bytes]) -> list[tuple[int, int]]:
     for start in range(0, len(candidates), _AT_ONCE):
         shorter, longer, shifts = candidates[start : start + _AT_ONCE].T
         sides = [[marks[index] for index in side.tolist()] for side in (shorter, longer)]
-        likeness = _likeness(_records(sides[0]), _records(sides[1]), shifts / TICKS_PER_FRAME)
-        for at in np.flatnonzero(likeness >= _LEAST_LIKENESS).tolist():
+        is_copy = _is_copy(_records(sides[0]), _records(sides[1]), shifts / TICKS_PER_FRAME)
+        for at in np.flatnonzero(is_copy).tolist():
             one, other = first[sides[0][at]], first[sides[1][at]]
             pairs.append((min(one, other), max(one, other)))
     return sorted(pairs)
 
 
-def _records(marks: Sequence[bytes]) -> NDArray[np.void]:
+def _records(marks: Sequence[bytes]) -> Records:
     return np.frombuffer(b"".join(marks), RECORD)
 
 
 def _candidates(marks: Sequence[bytes]) -> Integers:
-    """Rows of (shorter, longer, ticks by which the shorter starts later), for clips that share a
-    key at a time that would let one cover most of the other. `marks` are in order of length."""
+    """Clips that share a key, at times that let the shorter cover most of the longer.
+
+    `marks` are in order of length. A row is (shorter, longer, ticks by which the shorter is late).
+    """
     frames = np.empty(len(marks), np.int64)
     ticks = np.empty((len(marks), KEYS), np.uint16)
     index = np.empty((len(marks), KEYS), np.uint64)
@@ -95,39 +107,60 @@ def _one_for_each_pair(rows: Integers) -> Integers:
     return rows[firsts]
 
 
-def _covers(shorter: Integers, longer: Integers, shift: NDArray[np.floating]) -> NDArray[np.bool_]:
+def _covers(shorter: Integers, longer: Integers, shift: Reals) -> NDArray[np.bool_]:
     common = np.minimum(shift + shorter, longer) - np.maximum(shift, 0)
     allowance = np.maximum(_TRIMMED_FRAMES, _TRIMMED_SHARE * longer)
     return (longer - common <= allowance) & (common >= _LEAST_SHARE * longer)
 
 
-def _likeness(
-    shorter: NDArray[np.void], longer: NDArray[np.void], shift: NDArray[np.floating]
-) -> NDArray[np.float32]:
-    """How well the outlines agree where the clips overlap: a correlation, at most 1."""
-    lengths = shorter["frames"][:, None], longer["frames"][:, None]
-    steps = outline_step(lengths[0]), outline_step(lengths[1])
-    theirs = np.arange(POINTS) * steps[1]
-    ours = theirs - shift[:, None]
-    # Near its ends an outline is blurred with whatever the trim took away.
-    margin = 0.9 * steps[0]
-    is_common = (np.minimum(ours, theirs) >= margin) & (ours <= lengths[0] - margin)
-    is_common &= theirs <= lengths[1] - margin
+def _is_copy(shorter: Records, longer: Records, shift: Reals) -> NDArray[np.bool_]:
+    likeness = _likeness(shorter, longer, shift)
+    is_copy = likeness >= _ALIKE
+    close = np.flatnonzero(~is_copy & (likeness >= _ALIKE_WITH_MANY_KEYS))
+    is_shared = shorter["keys"][close, :, None] == longer["keys"][close, None, :]
+    is_copy[close] = is_shared.sum(axis=(1, 2)) >= _MANY_KEYS
+    return is_copy
 
-    at = np.clip(ours / steps[0], 0, POINTS - 1.001)
-    whole = at.astype(np.intp)
+
+def _likeness(shorter: Records, longer: Records, shift: Reals) -> Reals:
+    """The mean cosine between the two outlines' moves from point to point, where they overlap.
+
+    Each move counts the same, so a loud jingle cannot make two talks alike.
+    """
+    one, other, is_common = _lined_up(shorter, longer, shift)
+    one, other = np.diff(one, axis=1), np.diff(other, axis=1)
+    counts = is_common[:, 1:] & is_common[:, :-1]
+    total = np.maximum(counts.sum(axis=1, keepdims=True), _LEAST_MOVES)
+    powers = np.stack([_dots(one, one), _dots(other, other)])
+    floors = _STEADY * (powers * counts).sum(axis=2, keepdims=True) / total + _ROUNDING_POWER
+    agreement = _dots(one, other) + np.sqrt(floors.prod(axis=0))
+    cosines = agreement / np.sqrt((powers + floors).prod(axis=0))
+    likeness: Reals = (cosines * counts / total).sum(axis=1)
+    return likeness
+
+
+def _lined_up(
+    shorter: Records, longer: Records, shift: Reals
+) -> tuple[Reals, Reals, NDArray[np.bool_]]:
+    """Both outlines at the times of the longer one's points, and which of those both clips hold."""
+    short_frames, long_frames = shorter["frames"][:, None], longer["frames"][:, None]
+    short_step = outline_step(short_frames)
+    long_times = np.arange(POINTS) * outline_step(long_frames)
+    short_times = long_times - shift[:, None]
+    # At its ends an outline is blurred with whatever a trim took away.
+    margin = 0.9 * short_step
+    is_common = np.minimum(short_times, long_times) >= margin
+    is_common &= np.minimum(short_frames - short_times, long_frames - long_times) >= margin
+
+    at = np.clip(short_times / short_step, 0, POINTS - 1)
+    whole = np.minimum(at.astype(np.intp), POINTS - 2)
     part = (at - whole).astype(np.float32)[..., None]
-    rows = np.arange(len(shorter))[:, None]
-    one = shorter["outline"][rows, whole] * (1 - part) + shorter["outline"][rows, whole + 1] * part
-    other = longer["outline"].astype(np.float32)
+    points = shorter["outline"].reshape(-1, TRAITS)
+    whole += POINTS * np.arange(len(shorter))[:, None]
+    between = points.take(whole, axis=0) * (1 - part) + points.take(whole + 1, axis=0) * part
+    return between, longer["outline"].astype(np.float32), is_common
 
-    weights = is_common.astype(np.float32)[:, None, :]
-    for outline in (one, other):
-        outline -= weights @ outline / np.maximum(weights.sum(axis=2, keepdims=True), 1)
-        outline *= is_common[..., None]
 
-    def dot(left: NDArray[np.float32], right: NDArray[np.float32]) -> NDArray[np.float32]:
-        products: NDArray[np.float32] = np.einsum("cpt,cpt->c", left, right)
-        return products
-
-    return dot(one, other) / np.sqrt(dot(one, one) * dot(other, other) + 1)
+def _dots(one: Reals, other: Reals) -> Reals:
+    dots: Reals = np.einsum("cpt,cpt->cp", one, other)
+    return dots

@@ -1,0 +1,47 @@
+"""Makers of compressed files and of copies."""
+
+import io
+
+import av
+import numpy as np
+import soxr
+
+from tests.builders import encoded
+
+
+def compressed(wave, rate=16_000, format="mp3", codec="libmp3lame", kbps=32, **options):
+    """A file as FFmpeg writes it. `wave` is mono, or [samples, 2]; `options` are the muxer's."""
+    layout = "mono" if wave.ndim == 1 else "stereo"
+    stream = io.BytesIO()
+    with av.open(stream, "w", format=format, options=options) as container:
+        track = container.add_stream(codec, rate=rate, layout=layout)
+        track.bit_rate = kbps * 1000
+        frame = av.AudioFrame.from_ndarray(wave.reshape(1, -1), format="flt", layout=layout)
+        frame.sample_rate, frame.pts = rate, 0
+        container.mux([*track.encode(frame), *track.encode(None)])
+    return stream.getvalue()
+
+
+def bare_mp3(wave, rate=16_000, kbps=32):
+    """Frames of a constant bitrate, with no Xing header and no tag."""
+    return compressed(wave, rate, kbps=kbps, write_xing="0", id3v2_version="0")
+
+
+def trimmed(wave, rate, start, end):
+    return wave[round(start * rate) : len(wave) - round(end * rate)]
+
+
+def with_gain(wave, decibels):
+    return np.clip(wave * 10 ** (decibels / 20), -1, 1)
+
+
+COPIES = {
+    "re-encoded at 32 kbps": bare_mp3,
+    "resampled to 8 kHz": lambda wave, rate: encoded(soxr.resample(wave, rate, 8000), 8000),
+    "resampled to 48 kHz": lambda wave, rate: encoded(soxr.resample(wave, rate, 48_000), 48_000),
+    "6 dB louder": lambda wave, rate: encoded(with_gain(wave, 6), rate),
+    "6 dB softer": lambda wave, rate: encoded(with_gain(wave, -6), rate),
+    "without its first 0.5 s": lambda wave, rate: encoded(trimmed(wave, rate, 0.5, 0), rate),
+    "without its last 0.5 s": lambda wave, rate: encoded(trimmed(wave, rate, 0, 0.5), rate),
+    "without 0.25 s at each end": lambda wave, rate: encoded(trimmed(wave, rate, 0.25, 0.25), rate),
+}

@@ -227,7 +227,7 @@ class SampleTars:
     def _reader(self, path: str) -> TarMembers:
         """Each thread of each process keeps the tars open that it last used."""
         readers = self._readers.setdefault((os.getpid(), threading.get_ident()), {})
-        readers[path] = readers.pop(path, None) or TarMembers(self._store, path)
+        readers[path] = readers.pop(path) if path in readers else TarMembers(self._store, path)
         if len(readers) > _OPEN_TARS:
             readers.pop(next(iter(readers))).close()
         return readers[path]

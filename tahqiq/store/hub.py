@@ -24,7 +24,7 @@ _LOCATION = re.compile(
     re.DOTALL,
 )
 # huggingface_hub's error derives from its HTTP library's, and that library differs by version.
-_HTTP_ERROR = hub_errors.HfHubHTTPError.__bases__[0]
+_HTTP_ERROR: type[Exception] = hub_errors.HfHubHTTPError.__bases__[0]
 
 
 class _Place(NamedTuple):

@@ -15,8 +15,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from benchmarks.fingerprints import synthetic_fingerprints
 from benchmarks.harness import show
-from tahqiq.audio import fingerprint
 from tahqiq.audio.sound import Sound
 from tahqiq.clips import Claim, Clip, Label, Riwaya
 from tahqiq.config import parse_config
@@ -33,7 +33,7 @@ from tahqiq.store.tables import from_table, read_table, to_table, write_table
 ROWS = 600_000
 RECITER_ROWS = 6_000
 COPIES = 60
-"""Of each reciter's clips, how many are copies of the previous reciter's, in other bytes."""
+"""Of each reciter's clips, how many are noisy copies of another."""
 
 
 @dataclass(frozen=True)
@@ -68,15 +68,6 @@ def template() -> pa.Table:
     return to_table(Clip, clips)
 
 
-def fingerprints(reciter: int) -> list[bytes]:
-    random = np.random.default_rng(reciter)
-    data = bytearray(random.bytes(RECITER_ROWS * fingerprint.RECORD.itemsize))
-    records = np.frombuffer(data, fingerprint.RECORD)
-    records["version"] = fingerprint.VERSION
-    records["frames"] = random.uniform(2, 30, RECITER_ROWS) * fingerprint.FRAMES_PER_SECOND
-    return [record.tobytes() for record in records]
-
-
 def replaced(column: pa.ChunkedArray, name: str, values: list) -> pa.StructArray:
     fields = dict(zip(column.type.names, column.combine_chunks().flatten(), strict=True))
     return pa.StructArray.from_arrays(list((fields | {name: values}).values()), list(fields))
@@ -86,9 +77,7 @@ def write_reciters(folder: str, count: int) -> list[str]:
     table, names = template(), [f"Reciter_{number}_64kbps" for number in range(count)]
     for number, name in enumerate(names):
         ids = [f"studio/{name}/{row:06d}" for row in range(RECITER_ROWS)]
-        marks = fingerprints(number)
-        if number:
-            marks[:COPIES] = [mark[:-1] + b"\0" for mark in fingerprints(number - 1)[-COPIES:]]
+        marks = synthetic_fingerprints(RECITER_ROWS, COPIES / RECITER_ROWS, seed=number)
         columns = dict(zip(table.column_names, table.columns, strict=True)) | {
             "id": ids,
             "sha256": [hashlib.sha256(id_.encode()).hexdigest() for id_ in ids],
@@ -104,7 +93,7 @@ def run(folder: str, names: list[str]) -> Timing:
     split = {"test_reciters": names[:1], "max_hours_per_reciter": 25, "exclude": ["held.txt"]}
     sources = [{"name": "studio", "kind": "reciters", "path": "."}]
     config, store = parse_config({"sources": sources, "split": split}, folder), Store()
-    held = hashlib.sha256(f"studio/{names[1]}/000100".encode()).hexdigest()
+    held = hashlib.sha256(f"studio/{names[1]}/000050".encode()).hexdigest()
     store.write(f"{folder}/held.txt", held.encode())
     gathered = Gathered(
         name=config.name,
@@ -117,7 +106,7 @@ def run(folder: str, names: list[str]) -> Timing:
     publication = publish(RECITATION, gathered, found=len(names) * RECITER_ROWS)
     seconds, cpu_seconds = time.perf_counter() - start, time.process_time() - cpu_start
     rejections = publication.dataset.card.rejections
-    planted = {"benchmark": 1, "duplicate": COPIES * (len(names) - 1)}
+    planted = {"benchmark": 1, "duplicate": COPIES * len(names)}
     if not (publication.is_published and rejections.items() >= planted.items()):
         raise SystemExit(f"Planted {planted}, but found {rejections}: {publication.verdicts}")
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

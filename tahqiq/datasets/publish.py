@@ -1,13 +1,15 @@
 """Writing a dataset so that a reader sees the old one or the new one, and never a part."""
 
+import gc
 import hashlib
-import json
-import re
 import shutil
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
+
+from pydantic_core import to_json
 
 from tahqiq.config import Config
 from tahqiq.datasets.draft import Builder, Check, Gathered, Line
@@ -24,9 +26,8 @@ from tahqiq.digests import digest_of
 from tahqiq.items import Split
 from tahqiq.store import join
 
-_encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 # JSON allows these in a string, but `str.splitlines` would cut a row at them.
-_LINE_BREAKS = re.compile("[\x85\u2028\u2029]")
+_LINE_BREAKS = {mark.encode(): b"\\u%04x" % ord(mark) for mark in "\x85\u2028\u2029"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +47,7 @@ class Publication:
 
 
 def _unaccounted(dataset: Dataset, gathered: Gathered[Any]) -> list[str]:
-    listed = Counter(row["id"] for name in LISTS for row in dataset.rows(name))
+    listed = Counter(row.id for row in dataset.briefs)
     problems = [
         f"{id_} is listed {count} times. Give each item an id of its own."
         for id_, count in listed.items()
@@ -65,6 +66,19 @@ NOTHING_VANISHES: Check[Any] = Check(
 )
 
 
+@contextmanager
+def _cycle_collector_paused() -> Iterator[None]:
+    """Rows form no cycles, and searching millions of them for some takes a fifth of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_cycle_collector_paused()
 def publish(
     builder: Builder[Any], gathered: Gathered[Any], found: int, missing: Sequence[str] = ()
 ) -> Publication:
@@ -100,7 +114,7 @@ def publish(
         CheckResult(name=check.name, description=check.description, problems=len(verdict.problems))
         for check, verdict in zip(checks, verdicts, strict=True)
     ]
-    publication = Publication(dataset, verdicts)
+    publication = Publication(replace(dataset), verdicts)  # without what the checks read
     if publication.is_published:
         _point_at(dataset)
     return publication
@@ -153,13 +167,15 @@ def _hours(milliseconds: Counter[str]) -> dict[str, float]:
 def _sorted_lists(lines: Iterable[Line]) -> dict[str, list[bytes]]:
     lists: dict[str, list[tuple[str, bytes]]] = {name: [] for name in LISTS}
     for line in lines:
-        encoded = (_LINE_BREAKS.sub(_escape, _encode(line.fields)) + "\n").encode()
-        lists[line.split or REJECTED].append((line.fields["id"], encoded))
+        lists[line.split or REJECTED].append((line.fields["id"], _encode(line.fields)))
     return {f"{name}.jsonl": [data for _, data in sorted(rows)] for name, rows in lists.items()}
 
 
-def _escape(match: re.Match[str]) -> str:
-    return json.dumps(match[0]).strip('"')
+def _encode(fields: Mapping[str, Any]) -> bytes:
+    encoded = to_json(fields, inf_nan_mode="null")
+    for mark, escaped in _LINE_BREAKS.items():
+        encoded = encoded.replace(mark, escaped)
+    return encoded + b"\n"
 
 
 def _sha256(chunks: Iterable[bytes]) -> str:

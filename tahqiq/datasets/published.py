@@ -4,7 +4,8 @@ import hashlib
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
@@ -19,6 +20,19 @@ REJECTED = "rejected"
 LISTS = (*Split, REJECTED)
 
 Row = dict[str, Any]
+
+
+class Brief(NamedTuple):
+    """The part of a row that checks look at."""
+
+    split: Split | None
+    """None for a rejected item."""
+    id: str
+    source: str
+    sha256: str | None
+    speaker: str | None
+    """The reciter or channel."""
+    text: str
 
 
 class CheckResult(BaseModel):
@@ -110,7 +124,7 @@ class Dataset:
             for line in stream:
                 digest.update(line)
                 try:
-                    yield from_json(line, cache_strings="keys")
+                    yield from_json(line)
                 except ValueError as error:
                     raise changed from error
         if digest.hexdigest() != self.card.files[f"{name}.jsonl"]:
@@ -119,6 +133,22 @@ class Dataset:
     def kept(self) -> Iterator[tuple[Split, Row]]:
         """The rows of train, valid and test."""
         return ((split, row) for split in Split for row in self.rows(split))
+
+    @cached_property
+    def briefs(self) -> list[Brief]:
+        """Of all four lists, read once however many checks ask."""
+        return [
+            Brief(
+                split,
+                row["id"],
+                row["source"],
+                row["sha256"],
+                row.get("reciter") or row.get("channel"),
+                row.get("text", ""),
+            )
+            for split in (*Split, None)
+            for row in self.rows(split or REJECTED)
+        ]
 
 
 def open_split(

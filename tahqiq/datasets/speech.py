@@ -11,6 +11,7 @@ from tahqiq.config import Config
 from tahqiq.datasets.draft import Builder, Draft, Gathered, Line
 from tahqiq.datasets.published import Row
 from tahqiq.datasets.tokens import TOKENS, TOKENS_COVER_LABELS, Tokens
+from tahqiq.labels.review import load_review
 from tahqiq.partitions import Partition
 from tahqiq.quran.spelling import LETTERS, folded, undiacritized
 from tahqiq.splits import leaks
@@ -118,7 +119,8 @@ def _unnamed_speakers(placed: Sequence[Placed]) -> list[str]:
 
 
 def _outside_inputs(config: Config, store: Store) -> object:
-    return [read_listed(store, location) for location in config.split.exclude]
+    listed = [read_listed(store, location) for location in config.split.exclude]
+    return load_review(config, store).digest, listed
 
 
 _SHARED_CHECKS = (leaks.RECORDINGS_IN_ONE_SPLIT, leaks.NO_BENCHMARK_CLIPS, TOKENS_COVER_LABELS)

@@ -22,7 +22,7 @@ class Tokens:
     def covering(cls, texts: Iterable[str], alphabet: str = "") -> Self:
         """The letters of `alphabet` come first, used or not, so that new data moves no id."""
         characters: set[str] = set()
-        for text in texts:
+        for text in set(texts):
             characters.update(text)
         others = sorted(c for c in characters - {SEPARATOR, *alphabet} if not c.isspace())
         return cls([BLANK, SEPARATOR, *alphabet, *others])
@@ -50,12 +50,12 @@ def _uncovered(dataset: Dataset, gathered: Gathered[Any]) -> list[str]:
     known = set(Tokens.of(dataset).symbols)
     if SEPARATOR in known:
         known.add(" ")
+    uncovered = {t for t in {row.text for row in dataset.briefs} if not known.issuperset(t)}
     return [
-        f"{row['id']} has {''.join(sorted(lacking))!r} in its text, which {TOKENS} lacks. "
+        f"{row.id} has {''.join(sorted(lacking))!r} in its text, which {TOKENS} lacks. "
         "No model could learn that label."
-        for _, row in dataset.kept()
-        if not known.issuperset(row["text"])
-        and (lacking := set(SEPARATOR.join(row["text"].split())) - known)
+        for row in dataset.briefs
+        if row.text in uncovered and (lacking := set(SEPARATOR.join(row.text.split())) - known)
     ]
 
 

@@ -10,6 +10,7 @@ import soundfile
 from pydantic_core import from_json, to_json
 
 from tahqiq.audio.decode import decode
+from tahqiq.audio.stream import MISLEADING_FILE, PHASE_INVERTED
 from tahqiq.containers.blobs import BlobReader
 from tahqiq.datasets.contents import read_row, stored_order
 from tahqiq.datasets.published import Dataset, Row
@@ -23,7 +24,7 @@ SAMPLE_RATE = 16_000
 
 # Where the original lies. NeMo would take a tar member's `offset` for seconds into the audio.
 _PLACE = frozenset({"path", "member", "offset", "size", "members"})
-_MISLEADING = frozenset({"phase_inverted", "misleading_file"})
+_MISLEADING = frozenset({PHASE_INVERTED, MISLEADING_FILE})
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,10 +1,8 @@
 """A speech manifest as a torch dataset, in batches of like length."""
 
 import os
-import threading
-from collections import OrderedDict
 from collections.abc import Sequence
-from typing import Any, TypedDict
+from typing import TypedDict
 
 import numpy as np
 import pyarrow as pa
@@ -13,14 +11,12 @@ from pydantic_core import from_json, to_json
 from torch.nn.utils.rnn import pad_sequence
 
 from tahqiq.audio.decode import decode
-from tahqiq.containers.blobs import BlobReader
 from tahqiq.datasets.contents import read_row, stored_order
 from tahqiq.datasets.published import Row, open_split
 from tahqiq.datasets.tokens import Tokens
 from tahqiq.errors import BadInputError, ConfigError
+from tahqiq.loaders.readers import Readers
 from tahqiq.store import Store
-
-MAX_OPEN_CONTAINERS = 16
 
 
 class Example(TypedDict):
@@ -75,7 +71,7 @@ class ClipDataset(torch.utils.data.Dataset[Example]):
         self.durations = np.array(durations, dtype=np.float64)
         # One buffer, as each forked worker would come to copy a list of Python objects.
         self._rows = pa.array(rows, pa.large_binary())
-        self._readers = _Readers(dataset.store)
+        self._readers = Readers(dataset.store)
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -116,23 +112,3 @@ def collate_clips(examples: Sequence[Example]) -> Batch:
         tokens=pad_sequence(tokens, batch_first=True),
         token_lengths=torch.tensor([len(ids) for ids in tokens]),
     )
-
-
-class _Readers(threading.local):
-    """Keeps the containers last used open, apart for each thread and process."""
-
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._open: OrderedDict[tuple[int, str], BlobReader] = OrderedDict()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._store,)
-
-    def of(self, row: Row) -> BlobReader:
-        if row["member"] is None:
-            return BlobReader(self._store)
-        key = os.getpid(), row["path"]  # a forked worker would share its parent's file position
-        reader = self._open[key] = self._open.pop(key, None) or BlobReader(self._store)
-        if len(self._open) > MAX_OPEN_CONTAINERS:
-            self._open.popitem(last=False)[1].close()
-        return reader

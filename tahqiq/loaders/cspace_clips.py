@@ -17,7 +17,7 @@ from tahqiq.cspace.stored import Settings, cspace_folder, read_index, read_windo
 from tahqiq.cspace.windowing import Windowing
 from tahqiq.datasets.published import Row, open_split
 from tahqiq.errors import BadInputError, ConfigError, ItemError
-from tahqiq.loaders.clips import _Readers as Readers
+from tahqiq.loaders.readers import Readers
 from tahqiq.parallel import map_threads
 from tahqiq.store import Store, join
 

@@ -8,6 +8,7 @@ from typing import Self
 from tahqiq.clips import Clip
 from tahqiq.config import Config
 from tahqiq.containers.blobs import BlobReader
+from tahqiq.datasets.published import Brief
 from tahqiq.digests import digest_of
 from tahqiq.errors import ItemError
 from tahqiq.items import Blob
@@ -30,16 +31,13 @@ class Benchmarks:
     """The sources whose clips may have tlog's names."""
     warnings: list[str] = field(default_factory=list)
 
-    def origin(self, source: str, id_: str, sha256: str | None) -> str | None:
+    def origin(self, clip: Clip | Brief) -> str | None:
         """The name of the list or folder that rules a clip out, if one does."""
-        if sha256 is None:
-            return None
-        if sha256 in self.hashes or not self.ids or source not in self.crowds:
-            return self.hashes.get(sha256)
-        return self.ids.get(last_part(_stem(id_)))
-
-    def origin_of(self, clip: Clip) -> str | None:
-        return self.origin(clip.source, clip.id, clip.sha256)
+        if clip.sha256 in self.hashes:
+            return self.hashes[clip.sha256]
+        if self.ids and clip.source in self.crowds:
+            return self.ids.get(last_part(_stem(clip.id)))
+        return None
 
     def with_copies(self, pairs: Iterable[tuple[str, str]]) -> Self:
         """Adds the hashes that are paired with a benchmark recording's."""

@@ -1,8 +1,10 @@
 """The checks that read a speech dataset's written files, and stop one that leaks."""
 
+from collections.abc import Callable
+
 from tahqiq.clips import Clip
 from tahqiq.datasets.draft import Check, Gathered
-from tahqiq.datasets.published import Dataset
+from tahqiq.datasets.published import Brief, Dataset
 from tahqiq.items import Split
 from tahqiq.splits.speakers import Speakers
 from tahqiq.splits.survey import survey
@@ -11,49 +13,48 @@ from tahqiq.splits.survey import survey
 def _test_speakers_elsewhere(dataset: Dataset, gathered: Gathered[Clip]) -> list[str]:
     speakers = Speakers(gathered.config.split)
     return [
-        f"{row['id']} is in {split}, but {row['reciter']} is a speaker of split.test_reciters. "
+        f"{row.id} is in {row.split}, but {row.speaker} is a speaker of split.test_reciters. "
         "It belongs in test."
-        for split in (Split.TRAIN, Split.VALID)
-        for row in dataset.rows(split)
-        if speakers.is_test(row["reciter"])
+        for row in dataset.briefs
+        if speakers.is_test(row.speaker) and row.split in (Split.TRAIN, Split.VALID)
     ]
 
 
 def _recordings_in_two_splits(dataset: Dataset, gathered: Gathered[Clip]) -> list[str]:
     recording = gathered.once(survey).recording
-    seen: dict[str, tuple[Split, str]] = {}
-    problems = []
-    for split, row in dataset.kept():
-        first_split, first_id = seen.setdefault(recording(row["sha256"]), (split, row["id"]))
-        if first_split != split:
-            problems.append(
-                f"{first_id} in {first_split} and {row['id']} in {split} are one recording. "
-                "Remove one."
-            )
-    return problems
+    return [
+        f"{one.id} in {one.split} and {other.id} in {other.split} are one recording. Remove one."
+        for one, other in _parted(dataset, lambda row: row.sha256 and recording(row.sha256))
+    ]
 
 
 def _benchmark_clips(dataset: Dataset, gathered: Gathered[Clip]) -> list[str]:
     benchmarks = gathered.once(survey).benchmarks
     return [
-        f"{row['id']} is in {split}, but is a benchmark clip from {origin}. Remove it."
-        for split, row in dataset.kept()
-        if (origin := benchmarks.origin(row["source"], row["id"], row["sha256"]))
+        f"{row.id} is in {row.split}, but is a benchmark clip from {origin}. Remove it."
+        for row in dataset.briefs
+        if row.split and (origin := benchmarks.origin(row))
     ]
 
 
 def _channels_in_two_splits(dataset: Dataset, gathered: Gathered[Clip]) -> list[str]:
-    splits: dict[str, dict[Split, str]] = {}
-    for split, row in dataset.kept():
-        if row["channel"]:
-            splits.setdefault(row["channel"], {}).setdefault(split, row["id"])
     return [
-        f"The channel {channel} has "
-        + " and ".join(f"{id_} in {split}" for split, id_ in examples.items())
-        + ". It belongs in one split."
-        for channel, examples in splits.items()
-        if len(examples) > 1
+        f"The channel {one.speaker} has {one.id} in {one.split} and {other.id} in {other.split}. "
+        "It belongs in one split."
+        for one, other in _parted(dataset, lambda row: row.speaker)
     ]
+
+
+def _parted(dataset: Dataset, group_of: Callable[[Brief], str | None]) -> list[tuple[Brief, Brief]]:
+    """For each group that lies in more than one split, two rows that show it."""
+    firsts: dict[str, Brief] = {}
+    parted: dict[str, tuple[Brief, Brief]] = {}
+    for row in dataset.briefs:
+        if row.split and (group := group_of(row)):
+            first = firsts.setdefault(group, row)
+            if first.split != row.split:
+                parted.setdefault(group, (first, row))
+    return list(parted.values())
 
 
 TEST_SPEAKERS_HELD_OUT: Check[Clip] = Check(

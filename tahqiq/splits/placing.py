@@ -34,7 +34,7 @@ def place(survey: Survey, split_of: Callable[[Clip], Split]) -> list[Placed]:
         for clip in clips
     ]
     for entry in placed:
-        if origin := survey.benchmarks.origin_of(entry.clip):
+        if origin := survey.benchmarks.origin(entry.clip):
             entry.reject(
                 Reason.BENCHMARK,
                 f"It is a benchmark clip, from {origin} in split.exclude. Do not train on it.",
@@ -85,7 +85,7 @@ def _drop_copies(placed: Sequence[Placed], survey: Survey) -> None:
     barred = {survey.recording(sha256) for sha256 in survey.benchmarks.hashes} | {
         survey.recording(entry.clip.sha256)
         for entry in placed
-        if entry.clip.sha256 and survey.benchmarks.origin_of(entry.clip)
+        if entry.clip.sha256 and survey.benchmarks.origin(entry.clip)
     }
 
     def recording(clip: Clip) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from tahqiq.clips import Claim, Clip, Riwaya
 from tahqiq.datasets.draft import Gathered
+from tahqiq.labels.review import load_review
 from tahqiq.splits.benchmarks import Benchmarks, load_benchmarks
 from tahqiq.splits.groups import leaders
 
@@ -34,6 +35,7 @@ class Survey:
 def survey(gathered: Gathered[Clip]) -> Survey:
     from tahqiq.splits.duplicates import find_copies
 
+    review = load_review(gathered.config, gathered.store)
     benchmarks = load_benchmarks(gathered.config, gathered.store, gathered.progress)
     clips: dict[str, list[Clip]] = {}
     models: set[str] = set()
@@ -42,14 +44,14 @@ def survey(gathered: Gathered[Clip]) -> Survey:
     with gathered.progress.task("Reading partitions", len(gathered.partitions)) as advance:
         for partition in gathered.partitions:
             found = clips[partition.key] = []
-            for clip in gathered.read(partition):
+            for clip in map(review.apply, gathered.read(partition)):
                 found.append(replace(clip, evidence=None, claim=_BARE_CLAIMS[clip.claim.riwaya]))
                 if clip.evidence:
                     models.add(clip.evidence.model)
                     if clip.evidence.transcript is not None and not clip.rejection:
                         transcripts[clip.id] = clip.evidence.transcript
                 # A benchmark clip that was rejected still rules out its copies.
-                is_compared = not clip.rejection or benchmarks.origin_of(clip)
+                is_compared = not clip.rejection or benchmarks.origin(clip)
                 if is_compared and clip.sha256 and clip.sound:
                     fingerprints[clip.sha256] = clip.sound.fingerprint
             advance(1)

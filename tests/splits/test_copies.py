@@ -1,13 +1,15 @@
 """One recording stays once."""
 
+import json
 from dataclasses import replace
 
 import pytest
 
 from tahqiq.audio.decode import decode
 from tahqiq.clips import Label, Repair
-from tahqiq.datasets.speech import SAMPLE_TARS
+from tahqiq.datasets.speech import RECITATION, SAMPLE_TARS
 from tahqiq.items import Reason, Split
+from tahqiq.store import Store
 from tests.builders import encoded
 from tests.splits.builders import (
     fates,
@@ -54,6 +56,26 @@ def test_a_rejected_copy_displaces_no_good_one(config):
     bad = make_clip("studio/T/1", content="one").rejected(Reason.WRONG_LABEL, "No ayah fits.")
     found = fates(config, [bad, make_clip("studio/A/1", content="one")])
     assert found == {"studio/T/1": "wrong_label", "studio/A/1": "train"}
+
+
+def test_a_review_comes_before_the_choice_of_a_copy(tmp_path):
+    doubted = make_clip("studio/T/1", content="one").rejected(Reason.WRONG_LABEL, "No ayah fits.")
+    clips = [doubted, make_clip("studio/A/1", content="one"), make_clip("studio/A/2")]
+    config = speech_config(tmp_path, review="review.json", test_reciters=["T"])
+
+    def decide(*decisions):
+        content = {"format_version": 1, "decisions": decisions}
+        (tmp_path / "review.json").write_text(json.dumps(content))
+        return RECITATION.outside_inputs(config, Store())
+
+    before = decide()
+    after = decide(
+        {"sha256": doubted.sha256, "action": "accept"},
+        {"sha256": clips[2].sha256, "action": "reject"},
+    )
+    assert after != before
+    found = fates(config, clips)
+    assert [found[clip.id] for clip in clips] == ["test", "duplicate", "review"]
 
 
 def test_a_re_encoded_copy_is_found_and_another_reciter_of_the_ayah_is_not(config, shared):

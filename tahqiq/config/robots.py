@@ -1,12 +1,13 @@
 """The sources of robot data."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from tahqiq.config.section import AnyCase, Location, Name, Section, SourceSection
 
 MAX_ACTIONS_PER_WINDOW = 1024
+MAX_VIDEO_SIDE = 8192
 
 
 class ReleaseConfig(SourceSection):
@@ -37,3 +38,39 @@ class MultiViewConfig(MultiViewOptions, SourceSection):
     kind: Literal["multiview"] = "multiview"
     more_wdinfos: dict[Name, Location] = Field(default_factory=dict)
     """Further wdinfo files, each under a name that its shards' ids start with."""
+
+
+_Side = Annotated[int, Field(ge=1, le=MAX_VIDEO_SIDE)]
+_Slot = Annotated[
+    tuple[str, ...],
+    Field(min_length=1),
+    BeforeValidator(lambda slot: (slot,) if isinstance(slot, str | int) else slot),
+]
+
+
+class MultiViewLoading(MultiViewOptions):
+    """The options of `MultiViewDataset`."""
+
+    cam_ids: tuple[_Slot, ...] = ()
+    """Slots from left to right: a camera, or a list to draw one from. By default, all cameras."""
+    video_size: tuple[_Side, _Side] | None = None
+    """The height and width of each view. By default, as stored."""
+    normalize: bool = False
+    load_t5_embeddings: bool = False
+    cosmos_fields: bool = False
+    shuffle: bool = True
+    seed: int = Field(default=0, ge=0)
+    mix: int = Field(default=16, ge=1)
+    """How many stretches of episodes are shuffled together."""
+    cache_mb: int = Field(default=1024, ge=0)
+    """The bound of the decoded frames that each worker keeps."""
+    rank: int = Field(default=0, ge=0)
+    world_size: int = Field(default=1, ge=1)
+    drop_last: bool = False
+    """Whether to leave out up to `world_size - 1` windows, so that all ranks get as many."""
+
+    @model_validator(mode="after")
+    def _rank_in_world(self) -> Self:
+        if self.rank >= self.world_size:
+            raise ValueError(f"rank {self.rank} needs a world_size above {self.world_size}")
+        return self

@@ -24,7 +24,7 @@ _TICKS_PER_DECISION = 10
 
 def write_release(folder: Path) -> list[str]:
     """Writes twelve episodes, and returns what was planted."""
-    entries = []
+    entries: list[dict[str, Any]] = []
     for task in ("build_tower", "fold_towel", "sort_cups"):
         for method in ("hybrid", "direct"):
             for layout in (1, 2):

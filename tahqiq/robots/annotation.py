@@ -65,8 +65,8 @@ def _state_row(state: object, called: str) -> list[Any]:
         return state[:7]
     if isinstance(state, dict):
         position, rotation = (
-            next((state[name] for name in names if isinstance(state.get(name), list)), [])
-            for names in (_POSITION_NAMES, _ROTATION_NAMES)
+            _first_list(state, _POSITION_NAMES),
+            _first_list(state, _ROTATION_NAMES),
         )
         if len(rotation) == 4:
             raise damaged(f"{called} has a rotation of four numbers, a quaternion. {_USE_EULER}")
@@ -76,6 +76,10 @@ def _state_row(state: object, called: str) -> list[Any]:
         f"{called} has a state that is neither [x, y, z, roll, pitch, yaw, ...] nor an object "
         "with a position and a rotation of three numbers each. Correct it."
     )
+
+
+def _first_list(state: dict[str, Any], names: tuple[str, ...]) -> list[Any]:
+    return next((state[name] for name in names if isinstance(state.get(name), list)), [])
 
 
 def _gripper(annotation: dict[str, Any], key: str, frames: int) -> Floats:
@@ -101,7 +105,7 @@ def _numbers(value: object, called: str) -> Floats:
 
 
 def _holds_quaternions(rows: Floats, gripper: Floats) -> bool:
-    """Three angles and a gripper have length 1 in every frame only by a chance that is allowed."""
+    """A list may go on with the gripper, and so no turn and a closed gripper has length 1 too."""
     if rows.shape[1] < 7 or not rows[:, 3:6].any() or np.array_equal(rows[:, 6], gripper):
         return False
     return bool(np.allclose(np.linalg.norm(rows[:, 3:7], axis=1), 1, atol=2e-3))

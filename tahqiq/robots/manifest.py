@@ -10,7 +10,7 @@ from tahqiq.errors import BadInputError, ItemError
 from tahqiq.items import Reason
 from tahqiq.robots.documents import MAX_JSON_BYTES, Document, InnerPath, conform, parse_json
 from tahqiq.sources.folders import read_text
-from tahqiq.store import Entry, Store, is_url, join
+from tahqiq.store import Entry, Store, is_url, join, name_of, parent_of
 
 MANIFEST = "manifest.json"
 SCHEMA = "astra.robodojo.dataset.v1"
@@ -41,6 +41,9 @@ class ListedFile(Document):
     def require_hash(self, sha256: str | None) -> None:
         if sha256 != self.sha256:
             raise self._mismatch(f"the SHA-256 {sha256}", self.sha256)
+
+    def unreadable(self) -> ItemError:
+        return ItemError(Reason.DAMAGED, f"{self.path} cannot be read. Check its permissions.")
 
     def _mismatch(self, found: str, listed: str) -> ItemError:
         return ItemError(
@@ -82,6 +85,11 @@ class Manifest:
     def episode(self, episode_id: str) -> ListedEpisode:
         """Raises `ItemError`, so that a malformed entry costs only its own episode."""
         return conform(ListedEpisode, self.entries[episode_id], f"Its entry in {MANIFEST}")
+
+
+def release_root(path: str) -> str:
+    """`path` is the folder, or its manifest."""
+    return parent_of(path) if name_of(path) == MANIFEST else path
 
 
 def read_manifest(store: Store, root: str) -> Manifest:

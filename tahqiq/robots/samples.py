@@ -104,6 +104,14 @@ def parse_embedding(data: bytes, part: Part) -> NDArray[Any]:
     return embedding
 
 
+def require_annotations(sample: Sample, options: MultiViewOptions) -> None:
+    if options.load_action and all(part.data_key != ANNOTATIONS for part in sample.parts):
+        raise BadInputError(
+            f"Actions come from the data key {ANNOTATIONS!r}, which {sample.shard} does not have. "
+            "Add it to data_keys, or turn load_action off."
+        )
+
+
 def examine(
     sample: Sample,
     options: MultiViewOptions,
@@ -113,11 +121,7 @@ def examine(
     """The sample with its frames, windows and actions counted, or else rejected."""
     if sample.rejection:
         return sample
-    if options.load_action and all(part.data_key != ANNOTATIONS for part in sample.parts):
-        raise BadInputError(
-            f"Actions come from the data key {ANNOTATIONS!r}, which {sample.shard} does not have. "
-            "Add it to data_keys, or turn load_action off."
-        )
+    require_annotations(sample, options)
     try:
         return _examined(sample, options, read, count_frames)
     except ItemError as error:

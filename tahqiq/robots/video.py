@@ -36,8 +36,9 @@ class Video:
             require_at_most(
                 self._codec.width * self._codec.height, MAX_FRAME_PIXELS, name, "pixels"
             )
+            self.size: tuple[int, int] = self._codec.height, self._codec.width
             self._codec.thread_count = 1
-            self._codec.options = {"max_pixels": str(MAX_FRAME_PIXELS), "err_detect": "explode"}
+            self._codec.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
             self._packets: list[Any] = []
             for packet in self._container.demux(streams[0]):
                 if packet.size:
@@ -46,7 +47,7 @@ class Video:
         self._positions = {packet.pts: at for at, packet in enumerate(self._packets)}
         if None in self._positions or len(self._positions) < len(self._packets):
             raise damaged(f"{name} has frames with no time of their own. Encode it again.")
-        if len(self._packets) < streams[0].frames and not self._is_trimmed():
+        if any(packet.is_corrupt for packet in self._packets):
             raise damaged(f"{name} is cut short. Copy it again.")
         self._times = sorted(packet.pts for packet in self._packets if not packet.is_discard)
         self._key_times = sorted(packet.pts for packet in self._packets if packet.is_keyframe)
@@ -73,10 +74,6 @@ class Video:
     def __exit__(self, *exception: object) -> None:
         self._container.close()
 
-    def _is_trimmed(self) -> bool:
-        """An edit list hides some of the frames that the header counts."""
-        return any(packet.is_discard for packet in self._packets)
-
     def _runs(self, times: Iterable[int]) -> list[list[int]]:
         """The stretches of packets to decode, each from a key frame."""
         runs: list[list[int]] = []
@@ -92,10 +89,12 @@ class Video:
 
     def _decode(self, packets: Iterable[Any], wanted: dict[int, int]) -> Iterator[av.VideoFrame]:
         # Only in H.264 is a frame that is marked as no reference never referred to.
-        unwanted = "NONREF" if self._codec.name == "h264" else "DEFAULT"
+        may_skip = self._codec.name == "h264"
         self._codec.flush_buffers()
         for packet in packets:
-            self._codec.skip_frame = "DEFAULT" if packet.pts in wanted else unwanted
+            self._codec.skip_frame = (
+                "NONREF" if may_skip and packet.pts not in wanted else "DEFAULT"
+            )
             yield from self._codec.decode(packet)
         yield from self._codec.decode(None)
 

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from tahqiq.config.robots import ReleaseConfig
 from tahqiq.errors import BadInputError, ConfigError, ItemError
-from tahqiq.items import Blob, Reason
+from tahqiq.items import Blob
 from tahqiq.robots.manifest import (
     CORE,
     MANIFEST,
@@ -16,6 +16,7 @@ from tahqiq.robots.manifest import (
     ListedFile,
     Manifest,
     read_manifest,
+    release_root,
 )
 from tahqiq.robots.records import Rollout
 from tahqiq.sources.checksums import Checksums
@@ -38,7 +39,7 @@ class ReleaseSource(Source[ReleaseConfig, Rollout]):
 
     @classmethod
     def recognizes(cls, store: Store, path: str) -> bool:
-        top = _top(path)
+        top = release_root(path)
         if store.stat(join(top, MANIFEST)):
             return _is_release(store, top)
         folders = _subfolders(store, top)
@@ -71,7 +72,7 @@ class ReleaseSource(Source[ReleaseConfig, Rollout]):
 
     @cached_property
     def _roots(self) -> dict[str, str]:
-        top = _top(self.settings.path)
+        top = release_root(self.settings.path)
         if self.store.stat(join(top, MANIFEST)):
             return {ONLY_RELEASE: top}
         folders = _subfolders(self.store, top)
@@ -110,7 +111,7 @@ class ReleaseSource(Source[ReleaseConfig, Rollout]):
     ) -> Rollout:
         source, root = self.settings.name, manifest.root
         # Two releases may well use the same episode ids.
-        prefix = source if root == _top(self.settings.path) else f"{source}/{name_of(root)}"
+        prefix = source if root == release_root(self.settings.path) else f"{source}/{name_of(root)}"
         rollout = Rollout(
             id=f"{prefix}/{episode_id}",
             source=source,
@@ -135,9 +136,7 @@ class ReleaseSource(Source[ReleaseConfig, Rollout]):
                 location = file.require_size(entry).path
                 found = hashed[location]
                 if found.sha256 is None:
-                    raise ItemError(
-                        Reason.DAMAGED, f"{file.path} cannot be read. Check its permissions."
-                    )
+                    raise file.unreadable()
                 if name == CORE:
                     rollout = replace(rollout, sha256=found.sha256)
                 file.require_hash(found.sha256)
@@ -158,10 +157,6 @@ def _notes(rollouts: Sequence[Rollout]) -> Iterator[Note]:
             f"such as the observations zip: {some_of(partial)}. "
             "Set `other_files: required` to reject them.",
         )
-
-
-def _top(path: str) -> str:
-    return parent_of(path) if name_of(path) == MANIFEST else path
 
 
 def _subfolders(store: Store, folder: str) -> list[str]:

@@ -1,0 +1,146 @@
+"""The samples that a multi-view loader serves: from a published split, or from the tars."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+
+from pydantic import ValidationError
+
+from tahqiq.config.robots import MultiViewLoading, MultiViewOptions
+from tahqiq.containers.tar import TarMembers
+from tahqiq.datasets.published import CARD, open_split
+from tahqiq.datasets.robots import is_dataset, sample_of
+from tahqiq.errors import BadInputError, ConfigError, ItemError
+from tahqiq.items import Blob
+from tahqiq.parallel import core_count, map_threads
+from tahqiq.robots.documents import first_problem
+from tahqiq.robots.records import Part, Sample
+from tahqiq.robots.samples import (
+    FRAME_IDS,
+    SKIP,
+    PartReader,
+    Windows,
+    called,
+    examine,
+    is_embedding,
+    require_annotations,
+)
+from tahqiq.robots.shards import join_by_key, miscount, missing_tar
+from tahqiq.robots.video import Video
+from tahqiq.robots.wdinfo import ANNOTATIONS, WdInfo, camera_of, locate_wdinfo, read_wdinfo
+from tahqiq.store import Store
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    options: MultiViewLoading
+    """With `cam_ids` filled in."""
+    samples: Sequence[Sample]
+    """Rejected ones too."""
+    warnings: Sequence[str] = ()
+
+
+def open_catalogue(
+    store: Store, locations: Sequence[str], split: str | None, given: dict[str, object]
+) -> Catalogue:
+    if len(locations) == 1 and is_dataset(store, locations[0]):
+        return _published(store, locations[0], split, given)
+    if split or not locations:
+        raise ConfigError(f"Give wdinfo files with no split, or one folder that has a {CARD}.")
+    return _scanned(store, locations, _options(given))
+
+
+def _options(given: dict[str, object]) -> MultiViewLoading:
+    try:
+        return MultiViewLoading.model_validate(given)
+    except ValidationError as error:
+        raise ConfigError(f"Wrong options for MultiViewDataset: {first_problem(error)}") from error
+
+
+def _published(
+    store: Store, location: str, split: str | None, given: dict[str, object]
+) -> Catalogue:
+    dataset, wanted = open_split(location, split, store)
+    if dataset.card.kind != "multiview":
+        raise BadInputError(f"{dataset.folder} is a {dataset.card.kind} dataset, not multi-view.")
+    source = dataset.card.settings["sources"][0]
+    options = _options({key: source.get(key) for key in MultiViewOptions.model_fields} | given)
+    samples = [sample_of(row) for row in dataset.rows(wanted)]
+    for keys in dict.fromkeys(tuple(part.data_key for part in s.parts) for s in samples):
+        options = _fitted(options, keys, dataset.folder)
+    return Catalogue(options, [_with_a_window(sample, options) for sample in samples])
+
+
+def _with_a_window(sample: Sample, options: MultiViewOptions) -> Sample:
+    require_annotations(sample, options)
+    try:
+        return replace(sample, windows=len(Windows.of(sample, options)))
+    except ItemError as error:
+        return replace(sample, rejection=error.rejection)
+
+
+def _scanned(store: Store, locations: Sequence[str], options: MultiViewLoading) -> Catalogue:
+    wdinfos = [read_wdinfo(store, locate_wdinfo(path), options) for path in locations]
+    if len({wdinfo.location for wdinfo in wdinfos}) < len(wdinfos):
+        raise ConfigError("A wdinfo file is given twice, and its samples would come twice.")
+    for wdinfo in wdinfos:
+        options = _fitted(options, wdinfo.data_keys, wdinfo.location)
+    samples: list[Sample] = []
+    warnings = []
+    for number, wdinfo in enumerate(wdinfos):
+        found = list(_scan(store, wdinfo, str(number) if number else "", options))
+        if len(found) != wdinfo.total_key_count:
+            warnings.append(miscount(wdinfo.location, wdinfo.total_key_count, len(found)))
+        samples += found
+    return Catalogue(options, samples, warnings)
+
+
+def _fitted(options: MultiViewLoading, data_keys: Iterable[str], where: str) -> MultiViewLoading:
+    """Refuses options that ask for what is not there. By default each camera has a slot."""
+    cameras = [camera for key in data_keys if (camera := camera_of(key))]
+    if not options.cam_ids:
+        options = options.model_copy(update={"cam_ids": tuple((camera,) for camera in cameras)})
+    if unknown := [camera for slot in options.cam_ids for camera in slot if camera not in cameras]:
+        raise ConfigError(
+            f"{where} has no camera {unknown[0]!r}. Choose cam_ids from {', '.join(cameras)}."
+        )
+    has_embeddings = any(map(is_embedding, data_keys))
+    if options.load_t5_embeddings and not (has_embeddings or options.cosmos_fields):
+        raise ConfigError(f"{where} has no data key with `t5` in its name, so no embeddings.")
+    return options
+
+
+def _is_used(data_key: str, options: MultiViewLoading) -> bool:
+    if camera := camera_of(data_key):
+        return any(camera in slot for slot in options.cam_ids)
+    if is_embedding(data_key):
+        return options.load_t5_embeddings
+    return data_key in (ANNOTATIONS, FRAME_IDS, SKIP)
+
+
+def _scan(store: Store, wdinfo: WdInfo, name: str, options: MultiViewLoading) -> Iterator[Sample]:
+    """Checks the samples as the pipeline does, but counts frames without decoding them."""
+    used = replace(wdinfo, data_keys=tuple(k for k in wdinfo.data_keys if _is_used(k, options)))
+
+    def scan_shard(shard: str) -> list[Sample]:
+        parts = [part for key in used.data_keys for part in _members(store, used, key, shard)]
+        with PartReader(store) as reader:
+
+            def count_frames(part: Part) -> int:
+                with Video(reader.read(part), called(part)) as video:
+                    return len(video)
+
+            samples = join_by_key(parts, used, shard, source="", name=name)
+            return [examine(sample, options, reader.read, count_frames) for sample in samples]
+
+    for samples in map_threads(scan_shard, used.shards, core_count()):
+        yield from samples
+
+
+def _members(store: Store, wdinfo: WdInfo, data_key: str, shard: str) -> list[Part]:
+    location = wdinfo.tar(data_key, shard)
+    try:
+        with closing(TarMembers(store, location)) as tar:
+            return [Part(data_key, Blob(location, *header)) for header in tar.headers()]
+    except FileNotFoundError as error:
+        raise missing_tar(location, wdinfo) from error

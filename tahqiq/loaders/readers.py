@@ -2,7 +2,6 @@
 
 import os
 import threading
-from collections import OrderedDict
 from typing import Any
 
 from tahqiq.containers.blobs import BlobReader
@@ -17,7 +16,7 @@ class Readers(threading.local):
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._open: OrderedDict[tuple[int, str], BlobReader] = OrderedDict()
+        self._open: dict[tuple[int, str], BlobReader] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._store,)
@@ -28,5 +27,5 @@ class Readers(threading.local):
         key = os.getpid(), row["path"]  # a forked worker would share its parent's file position
         reader = self._open[key] = self._open.pop(key, None) or BlobReader(self._store)
         if len(self._open) > MAX_OPEN_CONTAINERS:
-            self._open.popitem(last=False)[1].close()
+            self._open.pop(next(iter(self._open))).close()
         return reader

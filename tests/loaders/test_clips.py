@@ -56,6 +56,12 @@ def test_every_clip_comes_once_as_the_pipeline_heard_it(tmp_path, start):
     assert_loads(dataset, sounds, multiprocessing_context=context, **workers)
 
 
+def test_a_container_that_was_closed_to_make_room_opens_again(tmp_path, monkeypatch):
+    monkeypatch.setattr("tahqiq.loaders.readers.MAX_OPEN_CONTAINERS", 1)
+    manifest, sounds = published(tmp_path)
+    assert_loads(ClipDataset(manifest), sounds)
+
+
 def test_a_dataset_on_s3_loads_in_workers(tmp_path, s3):
     manifest, sounds = published(tmp_path, s3, count=6)
     dataset = ClipDataset(manifest)

@@ -121,6 +121,8 @@ def _stays_inside(file: Path, root: Path) -> bool:
         target, root = file.resolve(), root.resolve()
     except RuntimeError:  # a loop of links
         return False
-    # The files of a Hugging Face snapshot, REPO/snapshots/REVISION, are links into REPO/blobs.
-    blobs = [folder.with_name("blobs") for folder in root.parents if folder.name == "snapshots"]
+    # The files of a Hugging Face snapshot, CACHE/REPO/snapshots/REVISION, are links into
+    # REPO/blobs, and those may be links into CACHE/blobs.
+    snapshots = [folder for folder in root.parents if folder.name == "snapshots"]
+    blobs = [above / "blobs" for folder in snapshots for above in folder.parents[:2]]
     return any(target.is_relative_to(home) for home in (root, *blobs))

@@ -1,7 +1,10 @@
 """Releases and multi-view sets made in a line, and the way through their stages."""
 
 import functools
+import io
 import json
+
+import av
 
 from tahqiq.datasets.robots import MULTIVIEW, RELEASE
 from tahqiq.demo import robots as demo
@@ -88,6 +91,19 @@ def lines(*records):
 @functools.cache
 def video(frames, seed=0):
     return demo.filmed(demo.picture(frame, seed) for frame in range(frames))
+
+
+def remuxed(data, path, hidden_frames=0, **options):
+    """The same video in the container that `path` names. An edit list hides its first frames."""
+    with av.open(io.BytesIO(data)) as old, av.open(path, "w", options=options) as new:
+        stream = new.add_stream_from_template(old.streams.video[0])
+        for packet in old.demux():
+            if packet.size:
+                packet.pts -= hidden_frames * packet.duration
+                packet.dts -= hidden_frames * packet.duration
+                packet.stream = stream
+                new.mux(packet)
+    return path.read_bytes()
 
 
 def annotation(frames, seed=0, **changes):

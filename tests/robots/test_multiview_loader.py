@@ -15,7 +15,7 @@ from tahqiq.errors import BadInputError, ConfigError
 from tahqiq.loaders import MultiViewDataset
 from tahqiq.robots.actions import relative_actions
 from tahqiq.robots.video import Video
-from tests.robots.builders import Corpus, annotation, droid_tars, tars, video, write_shards
+from tests.robots.builders import Corpus, annotation, droid_tars, remuxed, tars, video, write_shards
 from tests.s3 import upload
 
 SLOTS = [["base_0", "base_1"], "Wrist"]
@@ -96,6 +96,15 @@ def test_frames_are_right_across_key_frames(codec, options):
             found = {i: frame.to_ndarray(format="rgb24") for i, frame in made.frames(indices)}
             assert list(found) == sorted(set(indices))
             np.testing.assert_array_equal(list(found.values()), whole[list(found)])
+
+
+@pytest.mark.parametrize(("name", "hidden"), [("a.mkv", 0), ("a.mov", 0), ("trimmed.mp4", 3)])
+def test_frames_are_counted_as_they_are_shown(tmp_path, name, hidden):
+    with Video(remuxed(video(14), tmp_path / name, hidden), name) as made:
+        assert len(made) == 14 - hidden
+        ((_, frame),) = made.frames([2])
+        expected = all_frames(video(14))[2 + hidden]
+        np.testing.assert_array_equal(frame.to_ndarray(format="rgb24"), expected)
 
 
 @pytest.mark.parametrize("cache_mb", [0, 100])

@@ -1,9 +1,7 @@
-import io
 import json
 import os
 import pickle
 
-import av
 import numpy as np
 import pytest
 
@@ -16,7 +14,7 @@ from tahqiq.robots import video as video_module
 from tahqiq.sources import multiview
 from tahqiq.store import Store
 from tests.builders import publish_items
-from tests.robots.builders import Corpus, annotation, tars, video, write_shards
+from tests.robots.builders import Corpus, annotation, remuxed, tars, video, write_shards
 from tests.s3 import upload
 
 STATES = demo.annotation(14, 0)["state"]
@@ -69,21 +67,6 @@ def with_flipped_slice(data):
     return data[:start] + b"\xff" * 100 + data[start + 100 :]
 
 
-def with_index_first(data, folder):
-    """As videos for the web are made, so that one that is cut short still opens."""
-    path = folder / "web.mp4"
-    with (
-        av.open(io.BytesIO(data)) as old,
-        av.open(path, "w", options={"movflags": "faststart"}) as new,
-    ):
-        stream = new.add_stream_from_template(old.streams.video[0])
-        for packet in old.demux():
-            if packet.size:
-                packet.stream = stream
-                new.mux(packet)
-    return path.read_bytes()
-
-
 TURNS = [[0, 0, 0, np.cos(t), np.sin(t), 0, 0] for t in np.linspace(0, 1, 14)]
 BAD_NOTES = {
     "few states": (annotation(13), "damaged", "videos/Wrist has 14, 'state' has 13"),
@@ -127,7 +110,7 @@ def test_a_bad_sample_is_rejected_alone(tmp_path, key, member, data, reason, wor
 
 
 def test_a_video_cut_inside_its_frames_is_rejected_with_no_states_to_compare(tmp_path):
-    whole = with_index_first(video(14), tmp_path)
+    whole = remuxed(video(14), tmp_path / "index-first.mp4", movflags="faststart")
     shard = {"videos": {"cut.mp4": whole[:-3], "whole.mp4": whole}}
     cut, kept = corpus_of(tmp_path, shard, load_action=False).items()
     assert "cut short" in cut.rejection.detail

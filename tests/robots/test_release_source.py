@@ -14,10 +14,12 @@ from tahqiq.datasets.robots import RELEASE
 from tahqiq.demo import robots as demo
 from tahqiq.errors import BadInputError, ConfigError
 from tahqiq.items import Split
+from tahqiq.loaders import Release
 from tahqiq.robots import archives
 from tahqiq.sources.release import ReleaseSource
 from tahqiq.store import Store
 from tests.builders import publish_items
+from tests.hub import REPOSITORY, serving_hub
 from tests.robots.builders import STEPS, Corpus, core, flip_byte, lines, write_release
 from tests.s3 import upload
 
@@ -115,12 +117,25 @@ def test_a_link_that_leaves_the_release_is_refused(tmp_path):
     assert "leads out of the release" in only_rejection(corpus).detail
 
 
-def test_a_hugging_face_snapshot_opens(tmp_path):
+@pytest.mark.parametrize("store", ["repo/blobs", "blobs"])
+def test_a_hugging_face_snapshot_opens(tmp_path, store):
     snapshot = write_release(tmp_path / "repo/snapshots/abc", {"one": core()})
-    (blobs := tmp_path / "repo/blobs").mkdir()
+    (blobs := tmp_path / store).mkdir()
     for number, path in enumerate([p for p in snapshot.rglob("*") if p.is_file()]):
         path.symlink_to(os.path.relpath(path.rename(blobs / str(number)), path.parent))
     assert [item.steps for item in Corpus(tmp_path, "release", snapshot).items()] == [STEPS]
+
+
+def test_a_release_on_the_hub_can_be_verified_by_its_cores_alone(tmp_path, monkeypatch):
+    pair(tmp_path, observations=True)
+    flip_byte(tmp_path / "corpus/episodes/bad/core.zip")
+    with serving_hub(tmp_path / "corpus", monkeypatch) as hub:
+        corpus = Corpus(tmp_path, "release", REPOSITORY, other_files="ignored")
+        assert only_rejection(corpus).reason == "checksum"
+        with Release(corpus.publish().folder).open("good") as episode:
+            assert episode.steps == STEPS
+        assert hub.gets("good/core.zip")
+        assert not hub.gets("observations.zip")
 
 
 def test_a_malformed_entry_costs_only_its_episode(tmp_path):

@@ -3,6 +3,7 @@
 import functools
 import math
 import platform
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -24,6 +25,7 @@ MAX_WORKERS = 16
 """Each holds one batch in memory. More would mostly wait for Python's lock."""
 
 _LARGEST_REUSED_BYTES = 31 << 20
+_starting = threading.Lock()
 
 
 @dataclass
@@ -84,7 +86,7 @@ class Compute:
         """Calls `function` on batches of inputs of one length bucket, and keeps their order."""
         size = min(self.batch_size, at_most or self.batch_size)
         if self.is_exact:
-            size = min(size, -(-len(inputs) // self.workers))
+            size = min(size, len(inputs) // self.workers or 1)
         buckets = defaultdict(list)
         for index, value in enumerate(inputs):
             buckets[bucket(value)].append(index)
@@ -151,5 +153,9 @@ def choose_compute(device: str, precision: str, *, has_int8: bool = True) -> Com
 
 
 def _use_one_thread() -> None:
-    torch.get_num_threads()  # makes torch set this thread up now, and not over our choice later
-    torch.set_num_threads(1)
+    """torch's setting is for the calling thread, and also for every thread that starts later."""
+    with _starting:
+        default = torch.get_num_threads()
+        torch.set_num_threads(1)
+        with ThreadPoolExecutor(1) as bystander:
+            bystander.submit(torch.set_num_threads, default)

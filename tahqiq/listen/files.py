@@ -8,12 +8,13 @@ from typing import Any
 
 from tahqiq.digests import digest_of
 from tahqiq.errors import ConfigError
+from tahqiq.listen.quiet import quiet
 from tahqiq.progress import Progress
 
 HUB_TIMEOUT_SECONDS = 15
 
 _ONNX_FILES = ("model.int8.onnx", "model.onnx")
-_ONNX_TOKENS = "tokens.txt"
+ONNX_TOKENS = "tokens.txt"
 _WEIGHTS = "model.safetensors"
 _WEIGHTS_INDEX = "model.safetensors.index.json"
 _SMALL_SUFFIXES = (".json", ".txt", ".model")
@@ -57,7 +58,7 @@ def find_model(model: str, revision: str | None, progress: Progress) -> ModelFil
     try:
         cached = [
             try_to_load_from_cache(model, name, revision=revision)
-            for name in ("config.json", _ONNX_TOKENS)
+            for name in ("config.json", ONNX_TOKENS)
         ]
     except HFValidationError as error:
         raise ConfigError(
@@ -88,17 +89,18 @@ def _in_folder(folder: Path) -> ModelFiles:
 
 
 def _download(model: str, revision: str | None, progress: Progress) -> Path:
-    from huggingface_hub import HfApi, hf_hub_download
+    from huggingface_hub import HfApi
 
     try:
-        info = HfApi().model_info(model, revision=revision, timeout=HUB_TIMEOUT_SECONDS)
-        names = [sibling.rfilename for sibling in info.siblings or ()]
-        names = [name for name in names if "/" not in name]
-        if lacking := _lacking(names):
-            raise ConfigError(f"listen.model: {model} on the Hugging Face hub lacks {lacking}.")
-        progress.say(f"Downloading {model} from the Hugging Face hub. It is kept for later runs.")
-        # By the name given, not by commit, so that the cache learns what that name stands for.
-        paths = [hf_hub_download(model, name, revision=revision) for name in _needed(names)]
+        with quiet("huggingface_hub"):
+            info = HfApi().model_info(
+                model, revision=revision, timeout=HUB_TIMEOUT_SECONDS, files_metadata=True
+            )
+            sizes = {file.rfilename: file.size or 0 for file in info.siblings or ()}
+            names = [name for name in sizes if "/" not in name]
+            if lacking := _lacking(names):
+                raise ConfigError(f"listen.model: {model} on the hub lacks {lacking}.")
+            return _fetch(model, revision, {name: sizes[name] for name in _needed(names)}, progress)
     except ConfigError:
         raise
     except Exception as error:  # the hub's client lets its HTTP library's errors through
@@ -109,6 +111,25 @@ def _download(model: str, revision: str | None, progress: Progress) -> Path:
             f"({cause}). Check its name and the network, set HF_TOKEN if it is private, "
             "or name a folder that holds it."
         ) from error
+
+
+def _fetch(model: str, revision: str | None, sizes: dict[str, int], progress: Progress) -> Path:
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.utils.tqdm import tqdm
+
+    class Bar(tqdm):
+        def __init__(self, **options: Any) -> None:
+            super().__init__(**options | {"disable": True})  # type: ignore[no-untyped-call]
+
+        def update(self, n: float | None = 1) -> None:
+            advance(n or 0)
+
+    total = sum(sizes.values())
+    size = f" ({total / 1e6:,.0f} MB)" if total >= 1e6 else ""
+    progress.say(f"Downloading {model}{size} from the Hugging Face hub, once for all runs.")
+    with progress.task(f"Downloading {model}", total) as advance:
+        # By the name given, not by commit, so that the cache learns what that name stands for.
+        paths = [hf_hub_download(model, name, revision=revision, tqdm_class=Bar) for name in sizes]
     return Path(paths[-1]).parent
 
 
@@ -141,7 +162,7 @@ def _lacking(names: list[str]) -> str | None:
     if not weights:
         return f"weights: {_WEIGHTS} or all its shards, or else {' or '.join(_ONNX_FILES)}"
     choices = (
-        [(_ONNX_TOKENS,)]
+        [(ONNX_TOKENS,)]
         if weights[0] in _ONNX_FILES
         else [
             ("config.json",),

@@ -24,6 +24,7 @@ from tahqiq.stage import Work
 from tahqiq.store.cache import Cache
 
 Answer = TypeVar("Answer")
+Listen = Callable[[Sequence[Query]], list[Answer]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,7 +100,7 @@ class Hearing:
         asks: Sequence[Ask],
         language: str | None,
         cache: Cache[Answer],
-        listen: Callable[[Sequence[Query]], list[Answer]],
+        listen: Listen[Answer],
         description: str,
     ) -> list[Answer]:
         model = NUMERICS_VERSION, self.identity, language
@@ -107,26 +108,38 @@ class Hearing:
         distinct = dict(zip(keys, asks, strict=True))
         found = zip(distinct, cache.get_many(list(distinct)), strict=True)
         answers = {key: answer for key, answer in found if answer is not None}
-        missing: dict[str, dict[str, Ask]] = defaultdict(dict)
-        for key, ask in distinct.items():
-            if key not in answers:
-                missing[_content(ask.clip)][key] = ask
+        missing = {key: ask for key, ask in distinct.items() if key not in answers}
         if missing:
-            clips = [next(iter(group.values())).clip for group in missing.values()]
-            total = sum(_seconds(ask) for group in missing.values() for ask in group.values())
-            with (
-                self._work.progress.task(description, total) as advance,
-                closing(feed(self._work.store, clips)) as helpings,
-            ):
-                for helping in helpings:
-                    queries: dict[str, Query] = {}
-                    for clip, wave in helping:
-                        queries |= _queries(missing[_content(clip)], wave)
-                    for key, answer in zip(queries, listen(list(queries.values())), strict=True):
-                        cache.put(key, answer)
-                        answers[key] = answer
-                    advance(sum(_seconds(distinct[key]) for key in queries))
+            answers |= self._hear(missing, cache, listen, description)
         return [answers[key] for key in keys]
+
+    def _hear(
+        self, asks: dict[str, Ask], cache: Cache[Answer], listen: Listen[Answer], description: str
+    ) -> dict[str, Answer]:
+        by_content: dict[str, dict[str, Ask]] = defaultdict(dict)
+        for key, ask in asks.items():
+            by_content[_content(ask.clip)][key] = ask
+        clips = list({ask.clip.sha256: ask.clip for ask in asks.values()}.values())
+        answers = {}
+        with (
+            self._work.progress.task(description, sum(map(_seconds, asks.values()))) as advance,
+            closing(feed(self._work.store, clips)) as helpings,
+        ):
+            for helping in helpings:
+                queries: dict[str, Query] = {}
+                for clip, wave in helping:
+                    queries |= _queries(by_content[_content(clip)], wave)
+                heard = listen(list(queries.values()))
+                if len(heard) != len(queries):
+                    raise ConfigError(
+                        f"listen.model: {self.identity} gave {len(heard)} answers to "
+                        f"{len(queries)} clips. A listener must give one for each."
+                    )
+                for key, answer in zip(queries, heard, strict=True):
+                    cache.put(key, answer)
+                    answers[key] = answer
+                advance(sum(_seconds(asks[key]) for key in queries))
+        return answers
 
 
 def _content(clip: Clip) -> str:

@@ -9,12 +9,10 @@ from tahqiq.config.listen import ListenConfig
 from tahqiq.errors import ConfigError
 from tahqiq.listen.files import find_model, model_paths
 from tahqiq.listen.interface import NUMERICS_VERSION, Listener
+from tahqiq.listen.sherpa import FASTCONFORMER, Sherpa
 from tahqiq.progress import Progress
 
-PRESETS = {
-    "fastconformer": "mah92/sherpa-onnx-nemo-ctc-ar-fastconformer-hybrid-large-pcd-v1.0"
-    "-non-streaming-int8-2024-12-25"
-}
+PRESETS = {"fastconformer": FASTCONFORMER}
 
 _PLUG_IN = re.compile(r"[\w.]+:[\w.]+")
 _QUIET = Progress()
@@ -43,10 +41,22 @@ def _open(config: ListenConfig, progress: Progress) -> Listener:
     if _PLUG_IN.fullmatch(config.model):
         return _plug_in(config)
     files = find_model(PRESETS.get(config.model.lower(), config.model), config.revision, progress)
+    if files.is_onnx:
+        return Sherpa(files, config)
     from tahqiq.listen.compute import choose_compute
+    from tahqiq.listen.ctc import Ctc
     from tahqiq.listen.whisper.listener import Whisper
 
-    return Whisper(files, choose_compute(config.device, config.precision))
+    described = files.read_json("config.json")
+    if described.get("model_type") == "whisper":
+        return Whisper(files, choose_compute(config.device, config.precision))
+    architectures = described.get("architectures") or ["model of unknown architecture"]
+    if architectures[0].endswith("ForCTC"):
+        return Ctc(files, choose_compute(config.device, config.precision, has_int8=False))
+    raise ConfigError(
+        f"listen.model: {config.model} is a {architectures[0]}, neither a Whisper nor a CTC model. "
+        "Choose one of those, or plug it in as package.module:factory."
+    )
 
 
 def _plug_in(config: ListenConfig) -> Listener:
@@ -57,6 +67,8 @@ def _plug_in(config: ListenConfig) -> Listener:
             f"listen.model: {config.model} cannot be imported ({error}). "
             "Install its package, or put its folder on PYTHONPATH."
         ) from error
+    if not callable(factory):
+        raise ConfigError(f"listen.model: {config.model} is not a function or class. Name one.")
     listener = factory(config)
     if not isinstance(listener, Listener):
         raise ConfigError(

@@ -1,5 +1,7 @@
 """Cutting a long clip into windows, where a cut is least likely to split a word."""
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 
 from tahqiq.listen.interface import SAMPLE_RATE, Wave
@@ -9,6 +11,16 @@ SILENCE_DB = -65
 
 _FRAME = SAMPLE_RATE // 50
 _FRAMES_IN_PAUSE = 10
+
+
+def transcribe_in_windows(
+    transcribe: Callable[[list[Wave]], list[str]], waves: Sequence[Wave], seconds: float
+) -> list[str]:
+    """Joins what is heard in each clip's windows. Silent windows are never shown to the model."""
+    clips = [[part for part in windows(wave, seconds) if not is_silent(part)] for wave in waves]
+    parts = [part for clip in clips for part in clip]
+    texts = iter(transcribe(parts) if parts else ())
+    return [" ".join(word for _ in clip for word in next(texts).split()) for clip in clips]
 
 
 def is_silent(wave: Wave) -> bool:

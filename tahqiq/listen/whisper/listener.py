@@ -7,6 +7,7 @@ from tahqiq.errors import ConfigError
 from tahqiq.listen.compute import Compute
 from tahqiq.listen.files import ModelFiles
 from tahqiq.listen.interface import SAMPLE_RATE, Query, TextScore, Wave
+from tahqiq.listen.pauses import transcribe_in_windows
 from tahqiq.listen.whisper.model import POSITIONS_PER_SECOND, Model, read_shape
 from tahqiq.listen.whisper.scoring import Scoring
 from tahqiq.listen.whisper.transcribing import Transcribing
@@ -25,7 +26,9 @@ class Whisper:
         return self._scoring(queries) if queries else []
 
     def transcribe(self, waves: Sequence[Wave], language: str | None) -> list[str]:
-        return self._transcribing(waves, language) if waves else []
+        return transcribe_in_windows(
+            lambda windows: self._transcribing(windows, language), waves, self.window_seconds
+        )
 
     @cached_property
     def _model(self) -> Model:
@@ -43,4 +46,4 @@ class Whisper:
 
     @cached_property
     def _transcribing(self) -> Transcribing:
-        return Transcribing(self._model, [])
+        return Transcribing(self._model)

@@ -5,6 +5,7 @@ from dataclasses import fields
 
 import torch
 
+from tahqiq.errors import ConfigError
 from tahqiq.listen.compute import Compute
 from tahqiq.listen.files import ModelFiles
 from tahqiq.listen.interface import SAMPLE_RATE, Wave
@@ -17,7 +18,13 @@ POSITIONS_PER_SECOND = SAMPLE_RATE // SAMPLES_PER_POSITION
 
 def read_shape(files: ModelFiles) -> Shape:
     config = files.read_json("config.json")
-    return Shape(**{size.name: config[size.name] for size in fields(Shape)})
+    try:
+        return Shape(**{size.name: config[size.name] for size in fields(Shape)})
+    except KeyError as error:
+        raise ConfigError(
+            f"listen.model: {files.folder / 'config.json'} lacks {error.args[0]}. "
+            "Use the file that was saved with the model."
+        ) from error
 
 
 class Model:
@@ -37,4 +44,7 @@ class Model:
     def hear(self, waves: Sequence[Wave], positions: int) -> Memory:
         """The decoder's memory of each wave, and of any rows that fill the batch after them."""
         features = [log_mel(wave, positions, self.shape.num_mel_bins) for wave in waves]
-        return self.decoder.remember(self.encoder(self.compute.fill(torch.stack(features))))
+        batch = self.compute.fill(torch.stack(features))
+        # On a CPU one clip already fills the core, and stays in its caches.
+        parts = batch.split(1) if self.compute.is_exact else [batch]
+        return self.decoder.remember(torch.cat([self.encoder(part) for part in parts]))

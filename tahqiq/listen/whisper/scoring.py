@@ -43,7 +43,6 @@ class Scoring:
             self._score_batch,
             list(by_wave.values()),
             bucket=lambda group: self._positions(group[0].wave),
-            # One clip already fills a core, and stays in its caches.
             at_most=1 if compute.is_exact else None,
         )
         answers = dict(zip(by_wave, map(iter, scores), strict=True))

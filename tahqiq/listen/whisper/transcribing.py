@@ -1,105 +1,97 @@
-"""Greedy transcription that neither loops nor makes words out of silence."""
+"""Greedy transcription that neither loops nor makes words out of noise."""
 
-import functools
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+import re
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
 from tahqiq.listen.interface import SAMPLE_RATE, Wave
-from tahqiq.listen.pauses import is_silent, windows
-from tahqiq.listen.whisper.model import POSITIONS_PER_SECOND, Model
+from tahqiq.listen.pauses import quietest
+from tahqiq.listen.whisper.drafts import MAX_TOKENS_PER_SECOND, Draft
+from tahqiq.listen.whisper.model import Model
 from tahqiq.listen.whisper.network import Memory
 
-MAX_TOKENS_PER_SECOND = 20
-
-
-@dataclass(slots=True)
-class _Draft:
-    """One window's transcript, as it is written."""
-
-    room: int
-    no_speech: float
-    tokens: list[int] = field(default_factory=list)
-    log_probability: float = 0.0
-    has_ended: bool = False
-    has_looped: bool = False
-
-    @property
-    def is_done(self) -> bool:
-        return self.has_ended or self.has_looped or len(self.tokens) >= self.room
-
-    def add(self, token: int) -> None:
-        self.tokens.append(token)
-        if excess := repeated_tail(self.tokens):
-            del self.tokens[-excess:]
-            self.has_looped = True
-
-
-def repeated_tail(tokens: list[int]) -> int:
-    """How many of the last tokens only repeat the ones before, more often than people do."""
-    for period in range(1, len(tokens) // 4 + 1):
-        times = max(4, math.ceil(16 / period))
-        if tokens[-period * times :] == tokens[-period:] * times:
-            return period * (times - 1)
-    return 0
+_SHORT_CONTEXT_SECONDS = 15
+_SILENCE_SECONDS = 3
+_SHORTEST_TO_HALVE_SECONDS = 6
+_NOT_SPEECH = r'["#()*+/:;<=>@\[\\\]^_`{|}~]|--|âĻ'  # the last is how ♪ and its kin begin
+# Whisper learnt recitation from subtitles, and opens ayat with numbers that nobody said. They are
+# taken out afterwards: forbidden to write them, it loses its way and the words get worse.
+_VERSE_NUMBER = re.compile(r"(?:^|(?<=[.؟!] ))(?:\d+\. )+(?=[ء-ي])")
 
 
 class Transcribing:
-    def __init__(self, model: Model, suppressed: Sequence[int]) -> None:
+    """A short clip is heard in half of Whisper's context, which is as accurate and twice as fast.
+
+    A window that gets stuck is heard again in the whole context, and in halves if it is long.
+    """
+
+    def __init__(self, model: Model) -> None:
         self._model = model
-        self._output = model.compute.linear(model.decoder.embeddings)
-        self._penalties = torch.zeros(len(model.decoder.embeddings), device=model.compute.device)
-        self._penalties[list(suppressed)] = -torch.inf
-        self._penalties[model.vocabulary.end + 1 :] = -torch.inf
+        vocabulary, embeddings = model.vocabulary, model.decoder.embeddings
+        self._output = model.compute.linear(embeddings)
+        self._penalties = torch.zeros(len(embeddings), device=model.compute.device)
+        self._penalties[vocabulary.containing(_NOT_SPEECH)] = -math.inf
+        self._penalties[vocabulary.end + 1 :] = -math.inf
 
-    def __call__(self, waves: Sequence[Wave], language: str | None) -> list[str]:
+    def __call__(self, windows: list[Wave], language: str | None) -> list[str]:
         vocabulary = self._model.vocabulary
-        seconds = self._model.shape.max_source_positions / POSITIONS_PER_SECOND
-        clips = [[w for w in windows(wave, seconds) if not is_silent(w)] for wave in waves]
         token = None if language is None else vocabulary.language(language)
-        drafts = iter(
-            self._model.compute.run(
-                functools.partial(self._write, language=token),
-                [window for clip in clips for window in clip],
-                bucket=self._positions,
-            )
+        drafts = self._drafts(windows, token, self._context)
+        again = {at: _halves(windows[at]) for at, draft in enumerate(drafts) if draft.is_stuck}
+        whole = self._model.shape.max_source_positions
+        parts = [part for halves in again.values() for part in halves]
+        redone = iter(self._drafts(parts, token, lambda wave: whole))
+        kept = [
+            [next(redone) for _ in again[at]] if at in again else [draft]
+            for at, draft in enumerate(drafts)
+        ]
+        return [" ".join(map(self._text, some)) for some in kept]
+
+    def _text(self, draft: Draft) -> str:
+        text = "" if draft.is_invented else self._model.vocabulary.text(draft.tokens)
+        return _VERSE_NUMBER.sub("", text)
+
+    def _context(self, wave: Wave) -> int:
+        is_short = len(wave) / SAMPLE_RATE + _SILENCE_SECONDS <= _SHORT_CONTEXT_SECONDS
+        whole = self._model.shape.max_source_positions
+        return self._model.context(_SHORT_CONTEXT_SECONDS) if is_short else whole
+
+    def _drafts(
+        self, waves: list[Wave], language: int | None, context: Callable[[Wave], int]
+    ) -> list[Draft]:
+        return self._model.compute.run(
+            lambda batch: self._write(batch, language, context(batch[0])), waves, context
         )
-        return [
-            vocabulary.text([token for _ in clip for token in next(drafts).tokens])
-            for clip in clips
-        ]
 
-    def _positions(self, wave: Wave) -> int:
-        return self._model.shape.max_source_positions
-
-    def _write(self, waves: list[Wave], language: int | None) -> list[_Draft]:
+    def _write(self, waves: list[Wave], language: int | None, positions: int) -> list[Draft]:
         model, vocabulary = self._model, self._model.vocabulary
-        memory = [layer.contiguous() for layer in model.hear(waves, self._positions(waves[0]))]
-        steps = _Steps(model, memory)
-        first = self._output(steps([[vocabulary.start]] * steps.rows)).float()
+        steps = _Steps(model, model.hear(waves, positions))
+        opening = self._output(steps([[vocabulary.start]] * steps.rows)).float()
         known = list(vocabulary.languages.values())
-        detected = [known[index] for index in first[:, known].argmax(1).tolist()]
-        prompts = [vocabulary.prompt(language or guess)[1:] for guess in detected]
-        room = model.shape.max_target_positions - len(prompts[0]) - 1
-        no_speech = first.softmax(1)[:, vocabulary.no_speech].tolist()
+        spoken = [language or known[best] for best in opening[:, known].argmax(1).tolist()]
+        prompts = [vocabulary.prompt(one) for one in spoken]
+        room = model.shape.max_target_positions - len(prompts[0])
+        no_speech = opening.softmax(1)[: len(waves), vocabulary.no_speech].tolist()
         drafts = [
-            _Draft(min(room, 8 + MAX_TOKENS_PER_SECOND * len(wave) // SAMPLE_RATE), chance)
-            for wave, chance in zip(waves, no_speech, strict=False)
+            Draft(min(room, math.ceil(MAX_TOKENS_PER_SECOND * (1 + len(wave) / SAMPLE_RATE))), none)
+            for wave, none in zip(waves, no_speech, strict=True)
         ]
-        active, states = drafts, steps(prompts)
+        active, states = drafts, steps([prompt[1:] for prompt in prompts])
         while True:
             chances, tokens = (self._output(states) + self._penalties).log_softmax(1).max(1)
-            for draft, chance, token in zip(
-                active, chances.tolist(), tokens.tolist(), strict=False
+            # Rows past the drafts only fill the batch.
+            for draft, token, chance in zip(
+                active, tokens.tolist(), chances.tolist(), strict=False
             ):
-                if not draft.is_done:
-                    draft.log_probability += chance
-                    draft.has_ended = token == vocabulary.end
-                    if not draft.has_ended:
-                        draft.add(token)
+                if draft.is_done:
+                    continue
+                if token == vocabulary.end:
+                    draft.end(chance)
+                else:
+                    draft.add(token, chance)
             going = [row for row, draft in enumerate(active) if not draft.is_done]
             if not going:
                 return drafts
@@ -109,12 +101,21 @@ class Transcribing:
             states = steps(tokens[:, None])
 
 
+def _halves(wave: Wave) -> list[Wave]:
+    if len(wave) < _SHORTEST_TO_HALVE_SECONDS * SAMPLE_RATE:
+        return [wave]
+    cut = quietest(wave, len(wave) // 3, 2 * len(wave) // 3)
+    return [wave[:cut], wave[cut:]]
+
+
 class _Steps:
     """Feeds the decoder a few tokens at a time, keeping the keys and values of those before."""
 
     def __init__(self, model: Model, memory: Memory) -> None:
         self._model = model
         self._memory = memory
+        for index, layer in enumerate(memory):
+            memory[index] = layer.contiguous()  # each step reads it all, one head at a time
         _, self.rows, heads, _, width = memory[0].shape
         longest = model.shape.max_target_positions
         self._past = [layer.new_empty(2, self.rows, heads, longest, width) for layer in memory]

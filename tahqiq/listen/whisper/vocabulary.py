@@ -1,11 +1,13 @@
 """Whisper's tokens: its prompts, and the few that Quranic text needs."""
 
 import functools
+import re
 
 from tokenizers import Tokenizer
 
 from tahqiq.errors import ConfigError
 from tahqiq.listen.files import ModelFiles
+from tahqiq.quran.mushaf import listed_imlai
 
 _ENGLISH_ONLY_TOKENS = 51_864
 
@@ -49,12 +51,16 @@ class Vocabulary:
         # A letter can span two tokens, and be left half written.
         return " ".join(self._tokenizer.decode(tokens).replace("\ufffd", "").split())
 
+    def containing(self, pattern: str) -> list[int]:
+        """The text tokens in which an ASCII pattern is found."""
+        search = re.compile(pattern).search
+        tokens = self._tokenizer.get_vocab(with_added_tokens=False)
+        return [number for token, number in tokens.items() if number < self.end and search(token)]
+
     def quranic(self) -> list[int]:
         """The tokens of the Quran in modern spelling without diacritics."""
-        from quran_text import Mushaf
-
-        words = {word for ayah in Mushaf.hafs().ayahs for word in ayah.rasm_imlai if word}
-        return sorted(set(self._word(" ".join(sorted(words)))))
+        words = {word for word in listed_imlai() if word}
+        return sorted(set(self._word(" ".join(words))))
 
     def _word(self, word: str) -> tuple[int, ...]:
         return tuple(self._tokenizer.encode(f" {word}", add_special_tokens=False).ids)

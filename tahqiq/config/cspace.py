@@ -39,7 +39,8 @@ class CSpaceConfig(Section):
     @property
     def windowing(self) -> Windowing:
         options = self.model_dump(include=set(Windowing.__dataclass_fields__))
-        return Windowing(**{k: None if v == "none" else v for k, v in options.items()})
+        options["max_duration"] = None if self.max_duration == "none" else self.max_duration
+        return Windowing(**options)
 
     @model_validator(mode="before")
     @classmethod

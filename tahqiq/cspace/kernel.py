@@ -26,7 +26,7 @@ def encode_array(
     space: "CSpace", wave: NDArray[Any], state: Any, bidirectional: bool
 ) -> NDArray[np.complex64]:
     *batch, time = wave.shape
-    waves = np.require(wave.reshape(-1, time), np.float32, "CW")
+    waves = np.require(wave.reshape(-1, time), np.float32, ("C", "W"))
     starts = np.zeros((len(waves), space.nodes), np.complex64)
     if state is not None:
         starts[:] = np.asarray(state).reshape(starts.shape)

@@ -14,7 +14,7 @@ from tahqiq.config.section import AnyCase, Section
 from tahqiq.digests import digest_of
 from tahqiq.errors import ConfigError
 from tahqiq.items import Reason, Rejection
-from tahqiq.quran.spelling import undiacritized
+from tahqiq.quran.spelling import folded, undiacritized
 from tahqiq.quran.text import Passage
 from tahqiq.store import Store
 
@@ -163,7 +163,8 @@ class Review:
                 return clip.label
         if decision.text:
             text = " ".join(decision.text.split())
-            plain = undiacritized(text) if riwaya else text
+            spell = undiacritized if self.config.text.script == "imlai" else folded
+            plain = (riwaya and spell(text)) or text
             label = Label(text=plain, text_diacritized=text if plain != text else None)
             is_claimed = text == " ".join((claim.text or "").split())
         else:
@@ -187,9 +188,11 @@ def can_be_kept(clip: Clip) -> bool:
 
 
 def _numbering(clip: Clip) -> Riwaya | None:
-    """A Warsh reciter's files may follow either, and only a label says which."""
+    """A Warsh reciter's files may follow either, so theirs is never guessed."""
     if clip.label and clip.label.numbering:
         return clip.label.numbering
+    if clip.evidence and clip.evidence.numbering:
+        return Riwaya(clip.evidence.numbering)
     return Riwaya.HAFS if clip.claim.riwaya == Riwaya.HAFS else None
 
 
@@ -223,12 +226,13 @@ def _parse(location: str, data: bytes) -> list[Decision]:
         raise ConfigError(
             f"{location} is not JSON in UTF-8 ({error}). Mend it, or save it again from the report."
         ) from error
+    version = content.get("format_version") if isinstance(content, dict) else None
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise ConfigError(f"{location} was saved by a newer Tahqiq. Upgrade to read it.")
     try:
         return _File.model_validate(content).decisions
     except ValidationError as error:
         problem = error.errors()[0]
-        if problem["loc"] == ("format_version",) and problem["type"] == "literal_error":
-            raise ConfigError(f"{location} is of a newer format. Upgrade Tahqiq.") from error
         where = "".join(
             f", decision {part + 1}" if isinstance(part, int) else f", {part}"
             for part in problem["loc"]

@@ -1,0 +1,111 @@
+"""What the report's table says of each row that it shows."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from tahqiq.clips import Clip, Riwaya
+from tahqiq.datasets.published import REJECTED, blob_of
+from tahqiq.labels.explain import Explanation, Weighed, explain
+from tahqiq.labels.review import JUDGEMENTS, Decision, Review, can_be_kept
+from tahqiq.report.differences import Run, compare
+from tahqiq.report.sample import Pick
+
+MAX_CANDIDATES = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    name: str
+    """`Claimed`, `Heard` or `Chosen`."""
+    numbers: str
+    runs: list[Run]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Choices:
+    """What a person may decide about a clip. The page's script reads it."""
+
+    sha256: str
+    id: str
+    can_keep: bool
+    accept: Decision | None
+    riwaya: Riwaya | None
+    numbering: Riwaya | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    pick: Pick
+    detail: str
+    seconds: float | None = None
+    lines: Sequence[Line] = ()
+    candidates: Sequence[Weighed] = ()
+    choices: Choices | None = None
+
+
+def find_clips(
+    picks: Iterable[Pick], clips: Callable[[str], Iterable[Clip]]
+) -> dict[tuple[str, str], Clip]:
+    """By dataset and id. A row whose clip has changed since it was published gets none."""
+    wanted: defaultdict[str, dict[object, str]] = defaultdict(dict)
+    for pick in picks:
+        wanted[pick.dataset][blob_of(pick.row), pick.row["sha256"]] = pick.row["id"]
+    found = {}
+    for dataset, ids in wanted.items():
+        for clip in clips(dataset):
+            if id_ := ids.pop((clip.blob, clip.sha256), None):
+                found[dataset, id_] = clip
+                if not ids:
+                    break
+    return found
+
+
+def entry_for(
+    pick: Pick, clip: Clip | None, review: Review, numberings: Mapping[str, Riwaya]
+) -> Entry:
+    """`clip` is as the model left it. `numberings` are the reciters', by partition key."""
+    row = pick.row
+    detail = row.get("detail") or (row.get("repair") or {}).get("evidence", "")
+    if clip is None:
+        return Entry(pick=pick, detail=detail, seconds=row.get("duration"))
+    explanation = explain(clip, review.config)
+    choices = None
+    if clip.sha256 and can_be_kept(clip):
+        numbering = (clip.label and clip.label.numbering) or numberings.get(row["partition"])
+        choices = Choices(
+            sha256=clip.sha256,
+            id=row["id"],
+            can_keep=pick.split != REJECTED or row["reason"] in JUDGEMENTS,
+            accept=review.acceptance(clip, numbering),
+            riwaya=clip.claim.riwaya,
+            numbering=numbering or clip.claim.riwaya,
+        )
+    return Entry(
+        pick=pick,
+        detail=detail,
+        seconds=clip.seconds or None,
+        lines=_lines(pick, clip, explanation, review.decision_for(clip) is not None),
+        candidates=explanation.candidates[:MAX_CANDIDATES],
+        choices=choices,
+    )
+
+
+def _lines(pick: Pick, clip: Clip, explanation: Explanation, is_reviewed: bool) -> list[Line]:
+    claim, label, row = clip.claim, clip.label, pick.row
+    claimed, heard, chosen = explanation.claimed, explanation.heard, explanation.chosen
+    numbers = _numbers(label.sura, label.aya, label.aya_end) if label else ""
+    if is_reviewed and "text" in row:
+        chosen, numbers = row["text"], _numbers(row.get("sura"), row.get("aya"), row.get("aya_end"))
+    texts = (
+        ("Claimed", _numbers(claim.sura, claim.aya, claim.aya_end), claimed, chosen or heard),
+        ("Heard", "", heard, chosen or claimed),
+        ("Chosen", numbers, chosen, claimed or heard),
+    )
+    return [Line(name, at, compare(text, other)) for name, at, text, other in texts if text]
+
+
+def _numbers(sura: int | None, aya: int | None, aya_end: int | None) -> str:
+    if sura is None or aya is None:
+        return ""
+    return f"{sura}:{aya}" + (f"-{aya_end}" if aya_end not in (None, aya) else "")

@@ -1,0 +1,73 @@
+"""A dataset's figures, from one pass over its rows."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+
+from tahqiq.config import Config
+from tahqiq.datasets.published import LISTS, Card, Dataset
+from tahqiq.partitions import Partition
+from tahqiq.progress import Advance
+from tahqiq.report.ayah_map import AyahMap
+from tahqiq.report.sample import Sample
+
+_MOST_BARS = 45
+_ROWS_PER_ADVANCE = 10_000
+
+
+@dataclass(frozen=True, slots=True)
+class Bar:
+    start: int
+    end: int
+    clips: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Overview:
+    card: Card
+    is_speech: bool
+    repaired: int
+    lengths: list[Bar]
+    """Of the kept clips, in seconds."""
+    maps: dict[str, AyahMap]
+    """By partition key."""
+
+
+def overview(config: Config, dataset: Dataset, sample: Sample, advance: Advance) -> Overview:
+    """Also offers each row to `sample`."""
+    folders = {source.name for source in config.sources if source.kind == "reciters"}
+    maps: dict[str, AyahMap] = {}
+    seconds: Counter[int] = Counter()
+    repaired = 0
+    for split in LISTS:
+        for number, row in enumerate(dataset.rows(split), 1):
+            sample.offer(dataset.card.name, split, row)
+            repaired += bool(row.get("repair"))
+            if "duration" in row:
+                seconds[int(row["duration"])] += 1
+            if row["source"] in folders and (key := row.get("partition")):
+                if key not in maps:
+                    name = Partition.from_key(config, key).name
+                    maps[key] = AyahMap(name if len(folders) == 1 else f"{row['source']}/{name}")
+                maps[key].add(row)
+            if number % _ROWS_PER_ADVANCE == 0:
+                advance(_ROWS_PER_ADVANCE)
+        advance(dataset.card.counts[split] % _ROWS_PER_ADVANCE)
+    return Overview(
+        card=dataset.card,
+        is_speech=dataset.is_speech,
+        repaired=repaired,
+        lengths=_bars(seconds),
+        maps=dict(sorted(maps.items())),
+    )
+
+
+def _bars(seconds: Counter[int]) -> list[Bar]:
+    if not seconds:
+        return []
+    end = max(*seconds, 9) + 1
+    width = math.ceil(end / _MOST_BARS)
+    return [
+        Bar(start, start + width, sum(seconds[second] for second in range(start, start + width)))
+        for start in range(0, end, width)
+    ]

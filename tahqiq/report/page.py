@@ -1,0 +1,102 @@
+"""The report: one static page, and the sounds that it plays."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from pydantic_core import to_jsonable_python
+
+from tahqiq.clips import Clip, Riwaya
+from tahqiq.config import Config
+from tahqiq.datasets.published import Dataset
+from tahqiq.digests import digest_of
+from tahqiq.items import Split
+from tahqiq.labels.review import FORMAT_VERSION, MAX_TEXT_LENGTH, Review, load_review
+from tahqiq.progress import Progress
+from tahqiq.quran.text import SURAS, ayah_count
+from tahqiq.report import sounds
+from tahqiq.report.entries import Entry, entry_for, find_clips
+from tahqiq.report.overview import overview
+from tahqiq.report.sample import Sample
+from tahqiq.store import Store, join, name_of
+
+if TYPE_CHECKING:
+    import jinja2
+
+
+def write_report(
+    config: Config,
+    store: Store,
+    datasets: Sequence[Dataset],
+    clips: Callable[[str], Iterable[Clip]],
+    progress: Progress | None = None,
+) -> str:
+    """Returns the page's location. `clips` gives a speech dataset's clips, for their evidence."""
+    progress = progress or Progress()
+    folder = join(config.output, "report")
+    review, sample = load_review(config, store), Sample()
+    with progress.task(
+        "Reading manifests", sum(d.card.counts["found"] for d in datasets)
+    ) as advance:
+        overviews = [overview(config, dataset, sample, advance) for dataset in datasets]
+    picks = sample.picks()
+    speech = {dataset.card.name for dataset in datasets if dataset.is_speech}
+    spoken = [pick for pick in picks if pick.dataset in speech]
+    found = find_clips(spoken, clips)
+    numberings = {key: ayat.numbering for view in overviews for key, ayat in view.maps.items()}
+    entries = [
+        entry_for(pick, found.get((pick.dataset, pick.row["id"])), review, numberings)
+        for pick in picks
+    ]
+    names = sounds.write_sounds(store, folder, [pick.row for pick in spoken], progress)
+    page = _template().render(
+        config=config,
+        overviews=overviews,
+        speech=speech,
+        counts=sample.counts,
+        entries=entries,
+        sounds={sha256: f"{sounds.FOLDER}/{name}" for sha256, name in names.items()},
+        script_data=_script_data(review, entries),
+    )
+    location = join(folder, "index.html")
+    store.write(location, page.encode())
+    # Last, so that the page before this one plays for as long as it is there.
+    sounds.remove_other_sounds(store, folder, set(names.values()))
+    return location
+
+
+def _script_data(review: Review, entries: Sequence[Entry]) -> object:
+    config = review.config
+    data = {
+        "formatVersion": FORMAT_VERSION,
+        "fileName": name_of(config.review or "review.json"),
+        "storageKey": f"tahqiq-review-{digest_of(config.output)[:16]}",
+        "saved": review.decisions,
+        "choices": [entry.choices for entry in entries],
+        "ayahCounts": {n: [ayah_count(sura, n) for sura in range(SURAS + 1)] for n in Riwaya},
+    }
+    return to_jsonable_python(data, exclude_none=True)
+
+
+def _template() -> "jinja2.Template":
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("tahqiq.report", ""),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"number": "{:,}".format, "span": _span}
+    environment.globals |= {
+        "splits": tuple(Split),
+        "max_seconds": sounds.MAX_SECONDS,
+        "max_text_length": MAX_TEXT_LENGTH,
+    }
+    return environment.get_template("page.html")
+
+
+def _span(hours: float) -> str:
+    if hours >= 1:
+        return f"{hours:,.1f} h"
+    return f"{hours * 60:.1f} min" if hours >= 1 / 60 else f"{hours * 3600:.0f} s"

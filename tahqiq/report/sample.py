@@ -1,0 +1,88 @@
+"""Choosing the rows that the report shows, in bounded memory."""
+
+import heapq
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from tahqiq.datasets.published import REJECTED, Row
+from tahqiq.digests import seeded_fraction
+from tahqiq.items import Reason
+from tahqiq.labels.review import REVIEWED
+
+MAX_SHOWN = 400
+REPAIRED, FLAGGED = "repaired", "flagged"
+
+_OF_EACH_KIND = 10
+"""So many of each kind are shown however many worse rows there are."""
+
+_WORST_FIRST = (
+    Reason.WRONG_LABEL,
+    REPAIRED,
+    Reason.NO_LABEL,
+    Reason.INCOMPLETE,
+    Reason.TOO_FAST,
+    Reason.DURATION,
+    Reason.CHECKSUM,
+    Reason.DAMAGED,
+    Reason.SILENT,
+    Reason.TOO_LARGE,
+    Reason.UNRECOGNIZED,
+    FLAGGED,
+    # From here on, nothing is wrong with the data, or someone has already listened.
+    Reason.DUPLICATE,
+    Reason.FORMULA_ONLY,
+    Reason.REVIEW,
+    REVIEWED,
+    Reason.BENCHMARK,
+    Reason.EXCLUDED,
+    Reason.OVER_CAP,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Pick:
+    dataset: str
+    split: str
+    """Or `rejected`."""
+    kind: str
+    """A reason for rejecting, or `repaired`, `flagged` or `reviewed`."""
+    row: Row
+
+
+class Sample:
+    """Within one kind, rows are drawn by a hash of the id, so that every reciter has a share."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        """Of all the rows that could be shown, by kind."""
+        self._heaps: defaultdict[tuple[str, str], list[tuple[float, str, Pick]]] = defaultdict(list)
+
+    def offer(self, dataset: str, split: str, row: Row) -> None:
+        if (kind := _kind_of(split, row)) is None:
+            return
+        self.counts[kind] += 1
+        heap = self._heaps[kind, dataset]
+        entry = seeded_fraction(0, "report", row["id"]), row["id"], Pick(dataset, split, kind, row)
+        (heapq.heappush if len(heap) < MAX_SHOWN else heapq.heappushpop)(heap, entry)
+
+    def picks(self) -> list[Pick]:
+        """At most `MAX_SHOWN`, worst first."""
+        ranked = sorted(
+            ((place >= _OF_EACH_KIND, _severity(pick), place, pick.dataset), pick)
+            for heap in self._heaps.values()
+            for place, (_, _, pick) in enumerate(sorted(heap, reverse=True))
+        )
+        chosen = (pick for _, pick in ranked[:MAX_SHOWN])
+        return sorted(chosen, key=lambda pick: (_severity(pick), pick.dataset, pick.row["id"]))
+
+
+def _kind_of(split: str, row: Row) -> str | None:
+    if split == REJECTED:
+        return str(row["reason"])
+    if flags := row.get("flags"):
+        return REVIEWED if REVIEWED in flags else REPAIRED if row.get("repair") else FLAGGED
+    return REPAIRED if row.get("repair") else None
+
+
+def _severity(pick: Pick) -> tuple[int, str]:
+    return _WORST_FIRST.index(pick.kind) if pick.kind in _WORST_FIRST else 0, pick.kind

@@ -1,0 +1,51 @@
+"""Recitations with real files and real labels, and the report on them."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+from tahqiq.clips import Claim, Repair, Riwaya
+from tahqiq.config import parse_config
+from tahqiq.labels.compose import label_for
+from tahqiq.labels.evidence import Evidence
+from tahqiq.report.page import write_report
+from tahqiq.store import Store
+from tests.cspace.builders import write_clip
+from tests.splits.builders import publish_clips
+
+HAFS = Riwaya.HAFS
+
+
+def report_config(folder, decisions=None, **settings):
+    if decisions is not None:
+        content = {"format_version": 1, "decisions": decisions}
+        Path(folder, "review.json").write_text(json.dumps(content))
+        settings["review"] = "review.json"
+    sources = [{"name": "studio", "kind": "reciters", "path": "studio"}]
+    return parse_config(
+        {"sources": sources, "split": {"valid_fraction": 0}, **settings}, str(folder)
+    )
+
+
+def ayah(folder, sura, aya, riwaya=HAFS):
+    return label_for(report_config(folder), riwaya, riwaya, sura, aya, aya, False, False)
+
+
+def recited(folder, sura, aya, reciter="A", holds=None, seconds=1, **fields):
+    """A file named for one ayah, and heard and labelled as the ayah `holds` if that is given."""
+    label = ayah(folder, sura, holds or aya)
+    if holds:
+        label = replace(label, repair=Repair(sura=sura, aya=aya, aya_end=aya, evidence="Heard."))
+    found = {
+        "claim": Claim(riwaya=HAFS, sura=sura, aya=aya),
+        "label": label,
+        "evidence": Evidence(model="test", transcript=label.text),
+    }
+    return write_clip(folder, f"{reciter}/{sura:03}{aya:03}", seconds, **(found | fields))
+
+
+def report_on(config, clips):
+    """Builds the dataset and its report. Returns the page, and every row by id."""
+    dataset = publish_clips(config, clips).dataset
+    page = write_report(config, Store(), [dataset], lambda name: iter(clips))
+    return page, {row["id"]: row for name in ("train", "rejected") for row in dataset.rows(name)}

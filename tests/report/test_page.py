@@ -1,0 +1,154 @@
+import io
+import re
+import tarfile
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import soundfile
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tahqiq.datasets.robots import RELEASE
+from tahqiq.items import Blob, Reason
+from tahqiq.report.ayah_map import AyahMap
+from tahqiq.report.differences import compare
+from tahqiq.report.page import write_report
+from tahqiq.report.sample import MAX_SHOWN, Sample
+from tahqiq.robots.records import Rollout
+from tahqiq.store import Store
+from tests.builders import babble, encoded, make_config, publish_items
+from tests.report.builders import ayah, recited, report_config, report_on
+from tests.splits.builders import make_clip, publish_clips
+
+
+def words_of(location):
+    body = Store().read(location).decode().partition("<body>")[2].partition("<script")[0]
+    return " ".join(re.sub("<[^>]*>", " ", body).split())
+
+
+def sounds_of(location):
+    names = re.findall('<audio [^>]*src="(.*?)"', Store().read(location).decode())
+    files = (Store().read(location.replace("index.html", name)) for name in names)
+    return [soundfile.read(io.BytesIO(data))[0] for data in files]
+
+
+def test_the_figures_are_the_datasets(tmp_path):
+    clips = [
+        recited(tmp_path, 112, 1, seconds=3),
+        recited(tmp_path, 112, 2, holds=3),
+        recited(tmp_path, 112, 4).rejected(Reason.TOO_FAST, "Too fast."),
+        recited(tmp_path, 103, 1, "B", seconds=2),
+    ]
+    config = report_config(tmp_path, split={"test_reciters": ["B"], "valid_fraction": 0})
+    text = words_of(report_on(config, clips)[0])
+
+    assert "Found 4 clips, 1 repaired Train 2 4 s Valid 0 0 s Test 1 2 s Rejected 1 25.0%" in text
+    assert "A 4 s – – B – – 2 s" in text
+    assert "Rejections by reason too_fast 1 " in text
+    assert "no kept clip 112:2, 112:4 No file surahs 1-111, surahs 113-114" in text
+    assert "All 2 repaired" in text
+
+
+def test_the_checks_shown_are_those_that_the_dataset_records(tmp_path):
+    config = report_config(tmp_path)
+    dataset = publish_clips(config, [make_clip("studio/A/002001")]).dataset
+    first, *others = dataset.card.checks
+    first.problems = 1
+    text = words_of(write_report(config, Store(), [dataset], lambda name: []))
+    assert f"Failed {first.description}" in text
+    assert text.count("Passed") == len(others) > 2
+
+
+def test_clips_are_audible_from_tars_parquet_and_inverted_stereo_on_s3(tmp_path, s3):
+    waves = [babble(1, seed) for seed in range(3)]
+    files = [*map(encoded, waves[:2]), encoded(np.stack([waves[2], -waves[2]], axis=1))]
+    clips = [recited(tmp_path, 112, n + 1, holds=4, data=data) for n, data in enumerate(files)]
+    with (
+        Store().create(f"{s3}/a.tar") as stream,
+        tarfile.open(fileobj=stream, mode="w|", format=tarfile.USTAR_FORMAT) as tar,
+    ):
+        tar.add(clips[0].blob.path, "a.wav")
+    table = pa.table({"audio": [{"bytes": files[1], "path": "b.wav"}]})
+    pq.write_table(table, tmp_path / "b.parquet")
+    clips[0] = replace(clips[0], blob=Blob(f"{s3}/a.tar", "a.wav", 512, len(files[0])))
+    clips[1] = replace(clips[1], blob=Blob(str(tmp_path / "b.parquet"), "row/0"))
+
+    page, _ = report_on(report_config(tmp_path, output=f"{s3}/out"), clips)
+    np.testing.assert_allclose(sounds_of(page), waves, atol=1e-3)
+
+
+def test_sounds_are_kept_between_reports_and_stale_ones_go(tmp_path):
+    config = report_config(tmp_path)
+    clips = [recited(tmp_path, 112, aya, holds=4) for aya in (1, 2, 3)]
+    Path(clips[2].blob.path).write_bytes(b"<html>")
+    page, _ = report_on(config, clips)
+    first = Path(page).read_bytes()
+    assert words_of(page).count("Nothing to play") == 1
+
+    Path(clips[0].blob.path).unlink()
+    assert Path(report_on(config, clips[::-1])[0]).read_bytes() == first
+    report_on(config, clips[:1])
+    assert len(sounds_of(page)) == len(list(tmp_path.glob("out/report/audio/*"))) == 1
+
+
+def test_a_robot_dataset_has_counts_and_rejections(tmp_path):
+    config = make_config(tmp_path, "release")
+    rollout = Rollout(
+        id="src/e1", episode_id="e1", source="src", blob=Blob("/e1.zip"), sha256="a" * 64
+    )
+    broken = rollout.rejected(Reason.CHECKSUM, "Its hash is not the manifest's.")
+    dataset = publish_items(config, RELEASE, [broken]).dataset
+    text = words_of(write_report(config, Store(), [dataset], clips=None))
+    assert "Found 1 episodes" in text
+    assert "checksum rejected src/e1 Its hash is not" in text
+
+
+def test_a_large_sample_is_bounded_and_says_so(tmp_path):
+    clips = [make_clip(f"studio/A/{n}").rejected(Reason.SILENT, "Silent.") for n in range(1500)]
+    text = words_of(report_on(report_config(tmp_path), clips)[0])
+    assert f"This is a sample: {MAX_SHOWN} of the 1,500" in text
+    assert text.count("Silent.") == MAX_SHOWN
+
+
+def test_the_worst_fill_the_sample_but_every_kind_has_a_place():
+    reasons = ["over_cap"] * 3000 + ["wrong_label"] * 300 + ["duration"] * 300 + ["excluded"] * 2
+    rows = [{"id": str(n), "reason": reason} for n, reason in enumerate(reasons)]
+    forward, backward = Sample(), Sample()
+    for row, other in zip(rows, reversed(rows), strict=True):
+        forward.offer("d", "rejected", row)
+        backward.offer("d", "rejected", other)
+    counts = list(Counter(pick.kind for pick in forward.picks()).items())
+    assert counts == [("wrong_label", 300), ("duration", 88), ("excluded", 2), ("over_cap", 10)]
+    assert forward.picks() == backward.picks()
+
+
+def test_the_map_follows_what_clips_hold_in_their_own_numbering():
+    ayat = AyahMap("warsh/X")
+    row = {"path": "/x/101001.mp3", "numbering": "warsh", "sura": 101, "aya": 1, "repair": None}
+    ayat.add({**row, "aya_end": 10})
+    for name in ("110003", "110000", "110004", "999999", "notes"):
+        ayat.add({"path": f"/x/{name}.mp3"})
+    assert (ayat.kept, ayat.total, ayat.lost) == (10, 6214, "110:3")
+    assert [(stretch.state, stretch.suras) for stretch in ayat.stretches()] == [
+        ("absent", 100),
+        ("whole", 1),
+        ("absent", 8),
+        ("lost", 1),
+        ("absent", 4),
+    ]
+
+
+def test_spelling_is_no_difference(tmp_path):
+    uthmani = ayah(tmp_path, 2, 255).text_diacritized
+    assert not any(run.is_different for run in compare(uthmani, ayah(tmp_path, 2, 255).text))
+    runs = compare("Hello, big world", "hello world.")
+    assert [run.text for run in runs if run.is_different] == ["big"]
+
+
+@given(st.text(), st.none() | st.text())
+def test_marking_changes_no_word(text, other):
+    assert " ".join(run.text for run in compare(text, other)).split() == text.split()

@@ -6,6 +6,9 @@ from pydantic import Field, model_validator
 
 from tahqiq.config.section import AnyCase, Section
 
+LOWEST_FORMULA_SCORE = -3.0
+"""Candidates are weighed with a formula in front only if it scores this well."""
+
 
 class ClipsConfig(Section):
     min_duration: float = Field(default=0.5, ge=0)
@@ -24,3 +27,18 @@ class TextConfig(Section):
 
 class LabelsConfig(Section):
     """Thresholds. Changing one judges again and listens to nothing."""
+
+    min_formula_score: float = Field(default=-2.4, ge=LOWEST_FORMULA_SCORE, le=0)
+    """The log-probability per token from which a formula counts as said."""
+    min_fit: float = -1.0
+    """Under this fit a crowd clip is rejected, and a studio clip is unsure."""
+    min_studio_fit: float = -2.5
+    """Under this fit a studio clip is rejected too."""
+    claim_margin: float = Field(default=3, ge=0)
+    """By how much another candidate's score must beat the claim's."""
+    sequence_margin: float = Field(default=3, ge=0)
+    """What it costs that a studio clip does not go on from where the file before it ended."""
+    max_distance: float = Field(default=0.35, ge=0)
+    """The transcript rule's edits per letter of the label."""
+    max_transcript_distance: float = Field(default=0.5, ge=0)
+    """The same for a sample's given transcript, under `check_transcripts`."""

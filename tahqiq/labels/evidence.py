@@ -1,10 +1,67 @@
 """What was heard in a clip. It is stored, so that judging never needs the model again."""
 
 from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Check(StrEnum):
+    """The kind of evidence by which a clip's label is judged."""
+
+    SCORES = "scores"
+    TRANSCRIPT = "transcript"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Opening:
+    """How well each formula fits the start of a clip, as a log-probability per token."""
+
+    istiadha: float
+    basmala: float
+    basmala_after_istiadha: float
+    closing: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Reading:
+    """How well one candidate fits the whole clip, in natural logarithms.
+
+    A gain is a log-probability over that of as many tokens that are neither right nor wrong.
+    """
+
+    sura: int | None = None
+    """None for formulas with no ayah after them."""
+    aya: int | None = None
+    aya_end: int | None = None
+    has_istiadha: bool = False
+    has_basmala: bool = False
+    formula_gain: float = 0.0
+    log_probability: float
+    """Of the words after the formulas."""
+    tokens: int
+    end: float
+    """That the speech ends with the last word."""
+    prior: float | None = None
+    """The log-probability of the same words with nothing to hear. Taken only in case of doubt."""
+    head_gain: float = 0.0
+    """The most that leaving out the first words would gain."""
+    tail_gain: float = 0.0
+    """The most that ending before the last word would gain."""
+    sequel_gain: float = 0.0
+    """The most that the words which follow in the text would gain."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Evidence:
     model: str
     """The listener's identity: model, revision, device and precision."""
+    check: Check | None = None
+    """None if the clip was not heard in order to check its label."""
     transcript: str | None = None
+    opening: Opening | None = None
+    opening_transcript: str | None = None
+    """In place of `opening`, from a listener that gives no scores."""
+    vote: str | None = None
+    """The numbering that the clip speaks for, if it took part in the vote."""
+    numbering: str | None = None
+    """The numbering in which the label was checked."""
+    readings: tuple[Reading, ...] = ()

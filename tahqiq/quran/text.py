@@ -77,3 +77,7 @@ def _word(printed: str, hafs: str, listed: str | None) -> Word:
 def _spellings() -> dict[str, str]:
     pairs = zip(words_of(Riwaya.HAFS), listed_imlai(), strict=True)
     return {word: imlai for word, imlai in pairs if imlai}
+
+
+def spoken(words: Iterable[Word]) -> str:
+    return " ".join(word.spoken for word in words)

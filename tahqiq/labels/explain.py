@@ -1,0 +1,59 @@
+"""The candidates of a clip and their evidence, for people to read."""
+
+from dataclasses import dataclass
+
+from tahqiq.clips import Clip, Riwaya
+from tahqiq.config import Config
+from tahqiq.labels import fit
+from tahqiq.labels.candidates import Candidate, claimed, quoted
+from tahqiq.labels.compose import label_of
+from tahqiq.labels.judge import Judge
+
+
+@dataclass(frozen=True, slots=True)
+class Weighed:
+    name: str
+    """Such as `basmala + 2:1-2`."""
+    text: str
+    score: float
+    """Higher is better: a log-likelihood ratio, or minus the transcript's edits per letter."""
+    is_chosen: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    claimed: str | None
+    heard: str | None
+    """The transcript, if one was made."""
+    chosen: str | None
+    candidates: tuple[Weighed, ...] = ()
+    """Best first, by the sound alone. Pace and the files beside it also bear on the choice."""
+
+
+def explain(clip: Clip, config: Config) -> Explanation:
+    evidence, label, riwaya = clip.evidence, clip.label, clip.claim.riwaya
+    heard = evidence.transcript if evidence else None
+    chosen = label.text if label else None
+    if riwaya is None:
+        return Explanation(clip.claim.text, heard, chosen)
+    numbering = (label and label.numbering) or Riwaya((evidence and evidence.numbering) or "hafs")
+    is_sentence = any(s.name == clip.source and s.kind == "sentences" for s in config.sources)
+    claim = quoted(clip.claim) if is_sentence else claimed(clip.claim, numbering)
+
+    def weighed(candidate: Candidate, score: float) -> Weighed:
+        own = label_of(config, riwaya, candidate)
+        is_chosen = label is not None and (own.text, own.aya) == (label.text, label.aya)
+        return Weighed(str(candidate), own.text, score, is_chosen)
+
+    options = Judge([clip], numbering, config.labels, is_studio=False).options(clip)
+    weighings = [
+        weighed(option.candidate, fit.score(option.reading) if option.reading else option.score)
+        for option in options
+        if evidence and evidence.check
+    ]
+    return Explanation(
+        claimed=label_of(config, riwaya, claim).text if claim else clip.claim.text,
+        heard=heard,
+        chosen=chosen,
+        candidates=tuple(sorted(weighings, key=lambda each: -each.score)),
+    )

@@ -1,0 +1,47 @@
+"""The limits on a clip's length, and on how much text it can carry."""
+
+from itertools import pairwise
+
+from tahqiq.clips import Clip
+from tahqiq.config import Config, SourceConfig
+from tahqiq.config.recitations import CrowdConfig
+from tahqiq.items import Reason
+
+FRAMES_PER_SECOND = 25
+FRAMES_PER_RECITED_CHARACTER = 1.3
+
+
+def longest(config: Config, source: SourceConfig) -> tuple[float, str]:
+    """In seconds, with the key that sets it."""
+    limits = [(config.clips.max_duration, "clips.max_duration")]
+    if isinstance(source, CrowdConfig):
+        limits.append((source.max_duration, f"max_duration of the source {source.name!r}"))
+    return min(limits)
+
+
+def within_duration(clip: Clip, config: Config, source: SourceConfig) -> Clip:
+    most, key = longest(config, source)
+    if clip.seconds > most:
+        detail = f"It lasts {clip.seconds:.2f} s, over {most:g} s. Raise {key} to keep it."
+        return clip.rejected(Reason.DURATION, detail)
+    if clip.seconds < (least := config.clips.min_duration):
+        detail = f"It lasts {clip.seconds:.2f} s, under {least:g} s."
+        return clip.rejected(Reason.DURATION, f"{detail} Lower clips.min_duration to keep it.")
+    return clip
+
+
+def within_frames(clip: Clip, text: str) -> Clip:
+    """CTC needs a frame for each character, and a blank between two that are alike.
+
+    Recitation must also leave some to spare. Everyday speech is faster, and need not.
+    """
+    needed: float = len(text) + sum(first == second for first, second in pairwise(text))
+    if clip.claim.riwaya:
+        needed = max(needed, FRAMES_PER_RECITED_CHARACTER * len(text))
+    if needed <= FRAMES_PER_SECOND * clip.seconds:
+        return clip
+    return clip.rejected(
+        Reason.TOO_FAST,
+        f"{len(text)} characters in {clip.seconds:.2f} s are too many for CTC, which needs "
+        f"{needed / FRAMES_PER_SECOND:.2f} s. Check that the file is whole and its label right.",
+    )

@@ -1,0 +1,117 @@
+"""Gathering evidence about clips, of whichever kind the listener can give."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from tahqiq.clips import Clip, Riwaya
+from tahqiq.config.labels import LabelsConfig
+from tahqiq.labels import fit, transcripts
+from tahqiq.labels.candidates import Candidate, candidates
+from tahqiq.labels.evidence import Check, Evidence
+from tahqiq.labels.numbering import ballot
+from tahqiq.labels.openings import OPENING_SECONDS, formulas_by_scores, opening_of, probes
+from tahqiq.labels.weighing import Weighing, weigh
+from tahqiq.listen.hearing import Ask, Hearing
+from tahqiq.stage import Work
+
+ARABIC = "ar"
+
+DEFAULT_RULES = LabelsConfig()
+"""What is listened to must not depend on the config's thresholds."""
+
+
+class Listening:
+    """A partition's clips, to which each question adds evidence. No clips, no model."""
+
+    def __init__(self, work: Work, clips: Sequence[Clip]) -> None:
+        self._hearing = Hearing(work)
+        self._clips = {clip.id: clip for clip in clips}
+
+    @property
+    def clips(self) -> list[Clip]:
+        return list(self._clips.values())
+
+    def hear_openings(self, clips: Sequence[Clip]) -> None:
+        description = "Listening for formulas"
+        if clips and self._hearing.can_score:
+            asks = [Ask(clip, probes(), seconds=OPENING_SECONDS) for clip in clips]
+            for clip, scores in zip(clips, self._hearing.score(asks, description), strict=True):
+                self._add(clip, opening=opening_of(scores))
+        else:
+            texts = self._hearing.transcribe(clips, ARABIC, description, OPENING_SECONDS)
+            for clip, text in zip(clips, texts, strict=True):
+                self._add(clip, opening_transcript=text)
+
+    def take_votes(self, clips: Sequence[Clip]) -> None:
+        """A clip abstains if it fits neither numbering."""
+        description = "Voting on the numbering"
+        if clips and self._hearing.can_score:
+            weighings = [self._weighing(clip, list(ballot(clip).values())) for clip in clips]
+            weigh(self._hearing, weighings, description)
+            for each in weighings:
+                self._add(each.clip, vote=_vote_by_scores(each))
+        else:
+            texts = self._hearing.transcribe(clips, ARABIC, description)
+            for clip, text in zip(clips, texts, strict=True):
+                self._add(clip, vote=_vote_by_transcript(clip, text))
+
+    def check_labels(self, clips: Sequence[Clip], numbering: Riwaya) -> None:
+        description = "Checking labels"
+        near = {clip.id: candidates(clip.claim, numbering) for clip in clips}
+        clips = [clip for clip in clips if near[clip.id]]
+        if clips and self._hearing.can_score:
+            weighings = [self._weighing(clip, near[clip.id]) for clip in clips]
+            weigh(self._hearing, weighings, description)
+            for each in weighings:
+                readings = tuple(each.readings.values())
+                self._add(each.clip, check=Check.SCORES, opening=each.opening, readings=readings)
+        else:
+            self.transcribe(clips, ARABIC, check=Check.TRANSCRIPT)
+        for clip in clips:
+            self._add(clip, numbering=numbering)
+
+    def transcribe(
+        self, clips: Sequence[Clip], language: str | None, check: Check | None = None
+    ) -> None:
+        texts = self._hearing.transcribe(clips, language, "Transcribing")
+        for clip, text in zip(clips, texts, strict=True):
+            self._add(clip, transcript=text, **({"check": check} if check else {}))
+
+    def _weighing(self, clip: Clip, near: Sequence[Candidate]) -> Weighing:
+        evidence = self._clips[clip.id].evidence
+        riwaya = clip.claim.riwaya or Riwaya.HAFS
+        return Weighing(clip, riwaya, near, evidence.opening if evidence else None)
+
+    def _add(self, clip: Clip, **heard: Any) -> None:
+        clip = self._clips[clip.id]
+        evidence = clip.evidence or Evidence(model=self._hearing.identity)
+        self._clips[clip.id] = replace(clip, evidence=replace(evidence, **heard))
+
+
+def _vote_by_scores(weighing: Weighing) -> Riwaya | None:
+    formulas = formulas_by_scores(weighing.opening, DEFAULT_RULES.min_formula_score)
+    readings = weighing.readings
+    fitting = {
+        numbering: fit.score(reading)
+        for numbering, claim in ballot(weighing.clip).items()
+        if (reading := readings.get(claim.after(formulas)))
+        and fit.fit(reading, 0) >= DEFAULT_RULES.min_fit
+    }
+    return _winner(fitting)
+
+
+def _vote_by_transcript(clip: Clip, transcript: str) -> Riwaya | None:
+    formulas = transcripts.formulas_in(transcript)
+    fitting = {
+        numbering: -distance
+        for numbering, claim in ballot(clip).items()
+        if (distance := transcripts.distance(transcript, claim.after(formulas), Riwaya.WARSH))
+        <= DEFAULT_RULES.max_distance
+    }
+    return _winner(fitting)
+
+
+def _winner(scores: dict[Riwaya, float]) -> Riwaya | None:
+    best = [numbering for numbering, score in scores.items() if score == max(scores.values())]
+    return best[0] if len(best) == 1 else None

@@ -1,0 +1,68 @@
+"""A reciter's pace, and whether a clip is as long as a text would take at it."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from statistics import median
+
+from tahqiq.clips import Clip
+from tahqiq.labels.candidates import Candidate
+from tahqiq.quran.mushaf import BASMALA
+from tahqiq.quran.text import Passage
+from tahqiq.quran.timing import beats
+
+_ANYONE = math.log(0.3), 0.45
+"""The logarithm of seconds per beat, and its spread, when nothing is known of the voice."""
+
+_FEWEST_CLIPS = 5
+_LEAST_SPREAD = 0.11
+_SPREAD_PER_DEVIATION = 1.4826
+_WEIGHT_OF_OTHER_SURAS = 8
+"""In clips. A surah is often recorded in one sitting, at a pace of its own."""
+
+_ISTIADHA_BEATS = 22.0
+
+
+class Pace:
+    """Rests on medians, so a minority of wrong claims does not move it."""
+
+    def __init__(self, claims: Iterable[tuple[Clip, Candidate]] = ()) -> None:
+        by_sura = defaultdict(list)
+        for clip, claim in claims:
+            by_sura[clip.claim.sura].append(_rate(clip, claim))
+        rates = [rate for own in by_sura.values() for rate in own]
+        self.is_known = len(rates) >= _FEWEST_CLIPS
+        self._usual, self._spread = _ANYONE
+        self._of_sura: dict[int | None, float] = {}
+        if self.is_known:
+            self._usual = median(rates)
+            for sura, own in by_sura.items():
+                trust = len(own) / (len(own) + _WEIGHT_OF_OTHER_SURAS)
+                self._of_sura[sura] = self._usual + trust * (median(own) - self._usual)
+            errors = (abs(rate - self._of_sura[s]) for s, own in by_sura.items() for rate in own)
+            self._spread = max(_LEAST_SPREAD, _SPREAD_PER_DEVIATION * median(errors))
+
+    def deviation(self, clip: Clip, candidate: Candidate) -> float:
+        """In standard deviations. Above 0, the clip is longer than the text would take."""
+        usual = self._of_sura.get(clip.claim.sura, self._usual)
+        return (_rate(clip, candidate) - usual) / self._spread
+
+    def log_likelihood(self, clip: Clip, candidate: Candidate) -> float:
+        """Student's t, since reciters also pause, repeat a phrase and draw out a last ayah."""
+        return -3 * math.log1p(self.deviation(clip, candidate) ** 2 / 5)
+
+
+def _rate(clip: Clip, candidate: Candidate) -> float:
+    total = sum(map(beats, _breaths(candidate)))
+    total += _ISTIADHA_BEATS * candidate.formulas.has_istiadha
+    return math.log(clip.seconds / total)
+
+
+def _breaths(candidate: Candidate) -> list[range]:
+    """The stretches that end in a stop."""
+    opening = [BASMALA] * candidate.formulas.has_basmala
+    whole = candidate.passage
+    if not whole or candidate.part:
+        return [*opening, candidate.positions]
+    numbers = range(whole.aya, whole.aya_end + 1)
+    return opening + [Passage(whole.numbering, whole.sura, aya, aya).positions for aya in numbers]

@@ -1,25 +1,63 @@
 """How a project that is left running behaves."""
 
-from pydantic import Field
+import os
+import re
+from string import Template
+from typing import Annotated
+from zoneinfo import available_timezones
+
+from pydantic import AfterValidator, Field
 
 from tahqiq.config.section import Section
+from tahqiq.errors import ConfigError
+
+
+def _cron(text: str) -> str:
+    if not re.fullmatch(r"@\w+|([\w*/,#-]+\s+){4}[\w*/,#-]+", text.strip()):
+        raise ValueError(f"{text!r} must be five cron fields, such as '0 2 * * *'")
+    return text.strip()
+
+
+def _timezone(name: str) -> str:
+    if name not in available_timezones():
+        raise ValueError(f"{name!r} must be a time zone, such as Africa/Cairo")
+    return name
 
 
 class AutomationConfig(Section):
     watch: bool = True
-    """Whether the sensor starts out on."""
+    """Whether a changed partition is redone at once, and not only when a schedule says."""
     poll_seconds: int = Field(default=30, ge=1)
     settle_seconds: float = Field(default=60, ge=0)
     """How long a partition's files must lie unchanged before they count as copied."""
-    cron: str | None = None
+    cron: Annotated[str, AfterValidator(_cron)] | None = None
     """When to bring everything up to date."""
-    rehash_cron: str | None = None
+    rehash_cron: Annotated[str, AfterValidator(_cron)] | None = None
     """When to hash every file again, to find bit rot."""
-    timezone: str = "UTC"
+    timezone: Annotated[str, AfterValidator(_timezone)] = "UTC"
 
 
 class ClusterConfig(Section):
     """Runs steps on Celery workers. `${NAME}` in a URL is read from the environment."""
 
-    broker: str
-    database: str
+    broker: str = Field(pattern=r"^(rediss?://|\$)")
+    database: str = Field(pattern=r"^(postgres(ql)?(\+psycopg2)?://|\$)")
+    runs_at_once: int = Field(default=16, ge=1)
+    worker_timeout: float = Field(default=60, ge=1)
+    """The seconds of silence after which a worker counts as dead, and its step as failed."""
+
+    def broker_url(self) -> str:
+        return _expand(self.broker)
+
+    def database_url(self) -> str:
+        # SQLAlchemy's own choice of driver is not the one that dagster-postgres installs.
+        return "postgresql+psycopg2://" + _expand(self.database).partition("://")[2]
+
+
+def _expand(url: str) -> str:
+    try:
+        return Template(url).substitute(os.environ)
+    except KeyError as error:
+        raise ConfigError(f"The cluster section needs the variable {error}. Set it.") from error
+    except ValueError as error:
+        raise ConfigError("A cluster URL has a lone `$`. Write it as `%24`.") from error

@@ -1,0 +1,46 @@
+# Each target does its own set-up: a venv in .venv, with the versions of constraints.txt.
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+SERVICES := $(CURDIR)/.services
+BENCHMARKS := $(filter-out __init__ harness,$(basename $(notdir $(wildcard benchmarks/*.py))))
+
+.PHONY: install demo test test-services lint bench faults
+
+install: .venv/installed
+
+demo: .venv/installed
+	$(BIN)/tahqiq demo
+
+test: .venv/installed-dev
+	$(BIN)/pytest --numprocesses=auto --dist=worksteal $(ARGS)
+
+test-services: .venv/installed-dev $(SERVICES)/installed
+	PATH="$$PATH:$(SERVICES)/bin" $(BIN)/pytest -m services $(ARGS)
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: .venv/installed-dev
+	@set -e; for name in $(BENCHMARKS); do echo "== $$name"; $(BIN)/python -m benchmarks.$$name; done
+
+faults: .venv/installed-dev
+	TAHQIQ_FAULT_ROUNDS=100 $(BIN)/pytest tests/end_to_end/test_faults.py
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) --editable '.[demo]'
+	touch $@
+
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) --editable '.[demo,cluster,dev]'
+	touch $@ .venv/installed
+
+$(SERVICES)/installed:
+	@command -v micromamba >/dev/null || { echo "Install micromamba: it fetches the servers." >&2; exit 1; }
+	micromamba create --yes --quiet --prefix $(SERVICES) --channel conda-forge seaweedfs redis-server postgresql
+	touch $@

@@ -1,0 +1,22 @@
+"""The library's errors as Dagster's: a retry for a passing fault, and for no other."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import dagster as dg
+
+from tahqiq.errors import ConfigError, TahqiqError, TransientError, describe
+
+RETRIES = 2
+CONFIG_FAULT = "is a fault of the config"
+
+
+@contextmanager
+def as_step_failure(context: dg.AssetExecutionContext) -> Iterator[None]:
+    try:
+        yield
+    except (TahqiqError, OSError) as error:
+        if isinstance(error, TransientError) and context.retry_number < RETRIES:
+            raise dg.RetryRequested(RETRIES, seconds_to_wait=3**context.retry_number) from error
+        metadata = {CONFIG_FAULT: isinstance(error, ConfigError)}
+        raise dg.Failure(describe(error), metadata, allow_retries=False) from None

@@ -1,0 +1,82 @@
+"""The assets that follow the manifests."""
+
+import dagster as dg
+
+from tahqiq.cspace.materialize import materialize
+from tahqiq.pipeline.chains import Chain
+from tahqiq.pipeline.handover import EXPORT_VERSION, REPORT_VERSION, Handover, tensor_plan
+from tahqiq.pipeline.project import Project
+
+from . import metadata
+from .failures import as_step_failure
+from .manifests import GROUP, MANIFESTS, PUBLISHING
+from .stages import ON_CPU, PARTITIONS, stage_key
+
+CSPACE = "cspace"
+
+
+def cspace_asset(chain: Chain) -> dg.AssetsDefinition:
+    @dg.asset(
+        key=stage_key(chain, CSPACE),
+        deps=[MANIFESTS],
+        description="C-Space windows of the clips that the budget `cspace.max_gb` takes in.",
+        group_name=CSPACE,
+        kinds={"numpy"},
+        code_version="1",
+        partitions_def=PARTITIONS[chain.name],
+        op_tags=ON_CPU,
+    )
+    def asset(
+        context: dg.AssetExecutionContext, project: dg.ResourceParam[Project]
+    ) -> dg.MaterializeResult[None]:
+        with as_step_failure(context):
+            stored = materialize(tensor_plan(project), context.partition_key, project.progress)
+        shown: metadata.Metadata = {
+            "windows": stored.windows,
+            "clips": stored.clips,
+            "megabytes": round(stored.bytes_held / 1e6, 1),
+        }
+        if stored.picture:
+            shown["one window"] = metadata.picture(stored.picture)
+        return dg.MaterializeResult(metadata=shown, data_version=dg.DataVersion(stored.digest))
+
+    return asset
+
+
+@dg.asset(
+    deps=[MANIFESTS],
+    description="Each speech dataset in the trainer formats that `export.formats` names.",
+    group_name=GROUP,
+    kinds={"file"},
+    code_version=str(EXPORT_VERSION),
+    pool=PUBLISHING,
+    op_tags=ON_CPU,
+)
+def exports(
+    context: dg.AssetExecutionContext, project: dg.ResourceParam[Project]
+) -> dg.MaterializeResult[None]:
+    with as_step_failure(context):
+        wanted = Handover.of(project).exports
+        for export in wanted:
+            if not export.product.is_current():
+                export.write()
+    folders = {export.product.name: dg.MetadataValue.path(export.folder) for export in wanted}
+    return dg.MaterializeResult(metadata=folders or {"formats": "The config names none."})
+
+
+@dg.asset(
+    deps=[MANIFESTS],
+    description="A page on which to see the datasets, hear what was rejected, and overrule it.",
+    group_name=GROUP,
+    kinds={"html"},
+    code_version=str(REPORT_VERSION),
+    pool=PUBLISHING,
+    op_tags=ON_CPU,
+)
+def report(
+    context: dg.AssetExecutionContext, project: dg.ResourceParam[Project]
+) -> dg.MaterializeResult[None]:
+    with as_step_failure(context):
+        handover = Handover.of(project)
+        handover.write_report()
+    return dg.MaterializeResult(metadata={"page": dg.MetadataValue.path(handover.report_page)})

@@ -1,0 +1,93 @@
+"""The fan-in of all chains."""
+
+from collections.abc import Iterator
+
+import dagster as dg
+
+from tahqiq.datasets.published import Card
+from tahqiq.errors import BadInputError
+from tahqiq.pipeline.chains import CHAINS
+from tahqiq.pipeline.manifests import BUILDERS, CHECKS, Manifests
+from tahqiq.pipeline.project import Project
+
+from . import metadata
+from .failures import as_step_failure
+from .stages import ON_CPU, last_key
+
+MANIFESTS = dg.AssetKey("manifests")
+GROUP = "datasets"
+DATASETS_TAG = "tahqiq/datasets"
+"""Limits a run to these datasets, so that one still in the works holds up no other."""
+PUBLISHING = "publishing"
+"""The pool that lets one run at a time write the datasets and what is made from them."""
+
+_COLUMNS = {
+    "id": "The same wherever the corpus lies.",
+    "source": "The source's name in the config.",
+    "path": "The file, tar or shard that holds the item.",
+    "member": "Its name inside that archive.",
+    "sha256": "Of the item's bytes.",
+}
+
+
+@dg.asset(
+    key=MANIFESTS,
+    deps=[last_key(chain) for chain in CHAINS],
+    description="Each dataset's train, valid, test and rejected lists, published once they pass.",
+    group_name=GROUP,
+    kinds={"json"},
+    code_version=".".join(str(builder.version) for builder in BUILDERS.values()),
+    metadata={
+        "dagster/column_schema": dg.TableSchema(
+            [dg.TableColumn(name, description=text) for name, text in _COLUMNS.items()]
+        )
+    },
+    check_specs=[
+        dg.AssetCheckSpec(name, asset=MANIFESTS, description=description, blocking=True)
+        for name, description in CHECKS.items()
+    ],
+    pool=PUBLISHING,
+    op_tags=ON_CPU,
+    output_required=False,
+)
+def manifests(
+    context: dg.AssetExecutionContext, project: dg.ResourceParam[Project]
+) -> Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]:
+    with as_step_failure(context):
+        datasets = Manifests.of(project, project.survey())
+        named = context.run.tags.get(DATASETS_TAG, "").split() or project.config.datasets
+        problems: dict[str, list[str]] = {name: [] for name in CHECKS}
+        for dataset in datasets:
+            if dataset.name not in named or dataset.product.is_current():
+                continue
+            for verdict in dataset.publish():
+                problems[verdict.check] += (f"{dataset.name}: {p}" for p in verdict.problems)
+        results = [metadata.check_result(name, found) for name, found in problems.items()]
+        if failed := [problem for found in problems.values() for problem in found]:
+            yield from (result for result in results if not result.passed)
+            raise BadInputError("\n".join(["Not published:", *failed[: metadata.MAX_ROWS]]))
+        cards = [published.card for d in datasets if (published := d.published())]
+    yield dg.MaterializeResult(
+        metadata=_of_cards(cards),
+        data_version=dg.DataVersion("-".join(card.version for card in cards)),
+        check_results=results,
+    )
+
+
+def _of_cards(cards: list[Card]) -> metadata.Metadata:
+    shown: metadata.Metadata = {
+        "dagster/row_count": sum(card.counts["found"] for card in cards),
+        "hours": round(sum(sum(card.hours.values()) for card in cards), 4),
+        "datasets": metadata.table(
+            [{"dataset": card.name, "version": card.version, **card.counts} for card in cards]
+        ),
+    }
+    for card in cards:
+        if card.speaker_hours:
+            rows = [{"speaker": name, **hours} for name, hours in card.speaker_hours.items()]
+            shown[f"{card.name}: hours"] = metadata.table(rows)
+        if card.rejections:
+            shown[f"{card.name}: rejections"] = metadata.counts("reason", card.rejections)
+        if card.missing_partitions:
+            shown[f"{card.name}: missing"] = ", ".join(card.missing_partitions)
+    return shown

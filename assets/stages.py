@@ -1,0 +1,113 @@
+"""One asset for each stage of each chain."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import dagster as dg
+
+from tahqiq.errors import BadInputError
+from tahqiq.items import Reason
+from tahqiq.partitions import Partition
+from tahqiq.pipeline.chains import CHAINS, VERIFIED, Chain
+from tahqiq.pipeline.project import Project
+from tahqiq.pipeline.receipts import Receipt
+from tahqiq.stage import Stage
+
+from . import metadata
+from .failures import as_step_failure
+
+REHASH_TAG = "tahqiq/rehash"
+QUEUE_TAG = "dagster-celery/queue"
+ON_CPU = {QUEUE_TAG: "cpu"}
+GPU = "gpu"
+
+PARTITIONS = {chain.name: dg.DynamicPartitionsDefinition(name=chain.name) for chain in CHAINS}
+
+_IS_READABLE = "is_readable"
+_ITEMS_ARE_INTACT = "items_are_intact"
+
+
+def stage_key(chain: Chain, stage: str) -> dg.AssetKey:
+    return dg.AssetKey([chain.name, stage])
+
+
+def last_key(chain: Chain) -> dg.AssetKey:
+    return stage_key(chain, chain.after_verifying[-1].name)
+
+
+def chain_assets(chain: Chain) -> list[dg.AssetsDefinition]:
+    assets: list[dg.AssetsDefinition] = []
+    for stage in chain.stages():
+        assets.append(_stage_asset(chain, stage, after=assets[-1:]))
+    return assets
+
+
+def _stage_asset(
+    chain: Chain, stage: Stage[Any, Any], after: list[dg.AssetsDefinition]
+) -> dg.AssetsDefinition:
+    key = stage_key(chain, stage.name)
+    is_checked = stage.name == VERIFIED
+
+    @dg.asset(
+        key=key,
+        deps=after,
+        description=stage.description,
+        group_name=chain.name,
+        kinds={"parquet", "pytorch"} if stage.listens else {"parquet"},
+        code_version=str(stage.version),
+        partitions_def=PARTITIONS[chain.name],
+        metadata={"dagster/column_schema": metadata.column_schema(stage.record)},
+        check_specs=_verifying_checks(chain) if is_checked else None,
+        pool=GPU if stage.listens else None,
+        op_tags={QUEUE_TAG: GPU} if stage.listens else ON_CPU,
+        output_required=False,
+    )
+    def asset(
+        context: dg.AssetExecutionContext, project: dg.ResourceParam[Project]
+    ) -> Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]:
+        with as_step_failure(context):
+            partition = Partition.from_key(project.config, context.partition_key)
+            rehash = context.run.tags.get(REHASH_TAG) == "true"
+            try:
+                receipt = project.run_stage(partition, stage.name, rehash=rehash)
+            except BadInputError as error:
+                if is_checked:
+                    yield metadata.check_result(_IS_READABLE, [str(error)])
+                raise
+        yield dg.MaterializeResult(
+            metadata=metadata.of_receipt(receipt, with_plot=key == last_key(chain)),
+            data_version=dg.DataVersion(receipt.digest),
+            check_results=_verdicts(receipt) if is_checked else None,
+        )
+
+    return asset
+
+
+def _verifying_checks(chain: Chain) -> list[dg.AssetCheckSpec]:
+    key, partitions = stage_key(chain, VERIFIED), PARTITIONS[chain.name]
+    return [
+        dg.AssetCheckSpec(
+            _IS_READABLE,
+            asset=key,
+            description="The partition's tars, shards, label files and indexes are whole.",
+            blocking=True,
+            partitions_def=partitions,
+        ),
+        dg.AssetCheckSpec(
+            _ITEMS_ARE_INTACT,
+            asset=key,
+            description="Every item matches its checksum. One that does not is rejected alone.",
+            partitions_def=partitions,
+        ),
+    ]
+
+
+def _verdicts(receipt: Receipt) -> list[dg.AssetCheckResult]:
+    altered = [e for e in receipt.summary.worst if e.reason is Reason.CHECKSUM]
+    problems = [f"{example.id}: {example.detail}" for example in altered]
+    if more := receipt.summary.rejections.get(Reason.CHECKSUM, 0) - len(altered):
+        problems.append(f"{more} more: `tahqiq verify` lists them all.")
+    return [
+        metadata.check_result(_IS_READABLE, []),
+        metadata.check_result(_ITEMS_ARE_INTACT, problems, dg.AssetCheckSeverity.WARN),
+    ]

@@ -1,0 +1,247 @@
+"""The commands and their options. Each imports its code when called, so that --help is quick."""
+
+import os
+import sys
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tahqiq.cli.terminal import err, out, terminal_progress
+from tahqiq.errors import ConfigError, describe
+from tahqiq.items import Split
+
+if TYPE_CHECKING:
+    from tahqiq.pipeline.project import Project
+
+FAILED = 1
+WRONG_USAGE = 2
+
+app = typer.Typer(
+    help="Turns raw recordings, tar shards and releases into training data that can be trusted.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+ConfigPath = Annotated[
+    str | None,
+    typer.Option(
+        "-c",
+        "--config",
+        help="A config, or the output folder of a run.",
+        show_default="tahqiq.yaml, or the last run into ./out",
+    ),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+class Format(StrEnum):
+    NEMO = "nemo"
+    LHOTSE = "lhotse"
+    KALDI = "kaldi"
+    HF = "hf"
+    WEBDATASET = "webdataset"
+
+
+class Queue(StrEnum):
+    CPU = "cpu"
+    GPU = "gpu"
+
+
+def _project(config: str | None) -> "Project":
+    from tahqiq.config import load_config
+    from tahqiq.config.find import find_config
+    from tahqiq.pipeline.project import Project
+
+    return Project(load_config(find_config(config)), progress=terminal_progress())
+
+
+def _finish(is_well: bool) -> None:
+    raise typer.Exit(0 if is_well else FAILED)
+
+
+@app.command()
+def run(
+    path: Annotated[
+        str | None,
+        typer.Argument(help="A config, or a corpus, which needs none.", show_default="tahqiq.yaml"),
+    ] = None,
+    output: Annotated[
+        str | None, typer.Option("-o", "--output", help="A folder or an s3:// URL.")
+    ] = None,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY", help="Only this partition or source. May be repeated."),
+    ] = None,
+    rehash: Annotated[
+        bool, typer.Option("--rehash", help="Hash every file again, to find bit rot.")
+    ] = False,
+) -> None:
+    """Verify, measure, listen, label and split. Only what changed is redone."""
+    from tahqiq.cli import run
+
+    _finish(run.run(run.config_for(path, output), only or (), rehash=rehash))
+
+
+@app.command()
+def demo(folder: Annotated[str, typer.Argument(metavar="[DIR]")] = "demo") -> None:
+    """Make a small corpus with planted faults, and run the main job on it."""
+    from tahqiq.cli import demo
+
+    _finish(demo.demo(folder))
+
+
+@app.command()
+def init(
+    path: Annotated[str, typer.Argument(help="A corpus, or a folder of corpora.")],
+    config: Annotated[str, typer.Option("-c", "--config", help="Where to write.")] = "tahqiq.yaml",
+    force: Annotated[bool, typer.Option("--force", help="Replace that file.")] = False,
+) -> None:
+    """Look at a corpus and write a commented config for it."""
+    from tahqiq.cli import init
+
+    init.init(path, config, force=force)
+
+
+@app.command()
+def status(config: ConfigPath = None, as_json: AsJson = False) -> None:
+    """Show what is done, stale or failed."""
+    from tahqiq.cli import status
+
+    status.status(_project(config), as_json=as_json)
+
+
+@app.command()
+def why(
+    id_: Annotated[str, typer.Argument(metavar="ID", help="An id, its end, or a file's path.")],
+    config: ConfigPath = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show one item's trail from checksum to split."""
+    from tahqiq.cli import why
+
+    why.why(_project(config), id_, as_json=as_json)
+
+
+@app.command()
+def verify(
+    path: Annotated[
+        str | None,
+        typer.Argument(help="A folder, shard set or release.", show_default="the config's sources"),
+    ] = None,
+    config: ConfigPath = None,
+) -> None:
+    """Read every byte of a corpus and list every problem. Keeps nothing, and loads no model."""
+    from tahqiq.cli import run, verify
+
+    _finish(verify.verify(run.config_for(path) if path else _project(config).config))
+
+
+@app.command()
+def ui(
+    config: ConfigPath = None, port: Annotated[int, typer.Option(min=1, max=65535)] = 3000
+) -> None:
+    """Open Dagster on the project, with the history of every run, and keep it up to date."""
+    from tahqiq.cli import ui
+    from tahqiq.config.find import find_config
+
+    ui.serve(_project(config).config, find_config(config), port)
+
+
+@app.command()
+def report(config: ConfigPath = None) -> None:
+    """Write the page on which to see the datasets and hear what was rejected."""
+    from tahqiq.cli import handover
+
+    handover.report(_project(config))
+
+
+@app.command()
+def export(
+    format_: Annotated[Format, typer.Argument(metavar="FORMAT", case_sensitive=False)],
+    to: Annotated[str, typer.Option(metavar="DIR", help="A folder or an s3:// URL.")],
+    config: ConfigPath = None,
+    dataset: Annotated[
+        str | None, typer.Option(help="Its name.", show_default="the recitation dataset")
+    ] = None,
+    split: Annotated[
+        list[Split] | None, typer.Option(case_sensitive=False, help="May be repeated.")
+    ] = None,
+    copy_audio: Annotated[
+        bool, typer.Option("--copy-audio", help="Write every clip as 16 kHz mono FLAC.")
+    ] = False,
+    tarred: Annotated[bool, typer.Option("--tarred", help="For nemo: its tarred form.")] = False,
+    shard_clips: Annotated[int | None, typer.Option(min=1, help="Clips in each tar.")] = None,
+) -> None:
+    """Write a dataset as nemo, lhotse, kaldi, hf or webdataset expects it."""
+    from tahqiq.cli import handover
+
+    given = {
+        "splits": split,
+        "copy_audio": copy_audio,
+        "tarred": tarred,
+        "shard_clips": shard_clips,
+    }
+    handover.export(_project(config), dataset, format_.value, to, given)
+
+
+@app.command()
+def fetch(
+    reciters: Annotated[list[str], typer.Argument(help="Folders, such as Husary_64kbps.")],
+    to: Annotated[
+        str | None, typer.Option(metavar="DIR", show_default="the config's reciters source")
+    ] = None,
+    surahs: Annotated[
+        str | None, typer.Option(help="Such as 1,93-114.", show_default="all")
+    ] = None,
+    mirror: Annotated[
+        str | None, typer.Option(metavar="URL", help="In place of everyayah.")
+    ] = None,
+    workers: Annotated[int, typer.Option(min=1, help="Requests at once.")] = 4,
+    config: ConfigPath = None,
+) -> None:
+    """Download reciters from everyayah or a mirror. Run it again to resume."""
+    from tahqiq.cli import fetch
+
+    _finish(fetch.fetch(reciters, to or fetch.folder_in(config), surahs, mirror, workers))
+
+
+@app.command()
+def worker(
+    queue: Annotated[list[Queue], typer.Option(case_sensitive=False, help="May be repeated.")],
+    config: ConfigPath = None,
+) -> None:
+    """Take a cluster's steps: listening from the gpu queue, and all else from the cpu queue."""
+    from tahqiq.cli import worker
+    from tahqiq.config.find import find_config
+
+    worker.work(_project(config).config, find_config(config), [name.value for name in queue])
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        out.print(f"tahqiq {version('tahqiq')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app()
+    except Exception as error:
+        if os.environ.get("TAHQIQ_DEBUG"):
+            raise
+        err.print(describe(error), style="red")
+        sys.exit(WRONG_USAGE if isinstance(error, ConfigError) else FAILED)

@@ -1,0 +1,20 @@
+"""`tahqiq demo`."""
+
+import shlex
+from pathlib import Path
+
+from tahqiq.cli import run
+from tahqiq.cli.terminal import out
+from tahqiq.demo.corpus import write_demo
+
+
+def demo(folder: str) -> bool:
+    out.print(f"A demo corpus is in {folder}. Its speech is a machine voice, not a recitation.")
+    out.print("Planted faults:")
+    for fault in write_demo(Path(folder)):
+        out.print(f"  {fault}")
+    out.print()
+    is_well = run.run(run.config_for(folder))
+    config = f"-c {shlex.quote(folder)}"
+    out.print(f"\nTry:\n  tahqiq why Machine_Plain/112001 {config}\n  tahqiq ui {config}")
+    return is_well

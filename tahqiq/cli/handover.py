@@ -1,0 +1,41 @@
+"""`tahqiq export` and `tahqiq report`."""
+
+from collections.abc import Mapping
+
+from tahqiq.cli.terminal import err, out
+from tahqiq.config.export import ExportFormat, ExportOptions
+from tahqiq.errors import ConfigError
+from tahqiq.export.formats import export_dataset
+from tahqiq.pipeline.handover import Handover, published_datasets
+from tahqiq.pipeline.project import Project
+from tahqiq.store import resolve
+
+_NOTHING_YET = "Nothing is published in {output} yet. Run `tahqiq run` first."
+
+
+def report(project: Project) -> None:
+    handover = Handover.of(project)
+    if not handover.datasets:
+        raise ConfigError(_NOTHING_YET.format(output=project.config.output))
+    if not all(dataset.product.is_current() for dataset in handover.manifests):
+        err.print(
+            "This shows the last run. Sources or settings have changed since.", style="yellow"
+        )
+    handover.write_report()
+    out.print(f"Report: {handover.report_page}")
+
+
+def export(
+    project: Project, name: str | None, format_: ExportFormat, to: str, given: Mapping[str, object]
+) -> None:
+    datasets = {dataset.card.name: dataset for dataset in published_datasets(project)}
+    if not datasets:
+        raise ConfigError(_NOTHING_YET.format(output=project.config.output))
+    speech = [known for known, dataset in datasets.items() if dataset.is_speech] or [*datasets]
+    name = name or (speech[0] if len(speech) == 1 else project.config.name)
+    if name not in datasets:
+        raise ConfigError(f"Choose a published dataset with --dataset: {', '.join(speech)}.")
+    options = ExportOptions.model_validate(given)
+    done = export_dataset(datasets[name], format_, resolve(to), options, progress=project.progress)
+    counts = ", ".join(f"{count:,} {split}" for split, count in done.clips.items())
+    out.print(f"Exported {name} as {format_} to {done.location}: {counts}.")

@@ -1,0 +1,84 @@
+"""`tahqiq init`."""
+
+import json
+from pathlib import Path
+
+from tahqiq.cli.terminal import out
+from tahqiq.config import parse_config
+from tahqiq.errors import ConfigError
+from tahqiq.pipeline.project import Project
+from tahqiq.sources.kinds import detect_sources
+from tahqiq.store import Store, is_url, parent_of, relative_to, resolve
+
+_GENERAL = """\
+# Tahqiq's settings. Relative paths start at this file. Each commented line shows a default.
+version: 1
+name: default             # the dataset that all recitation sources join
+output: out
+
+# A source's name starts each of its ids, and splits hash the ids: don't rename one later.
+sources:
+{sources}
+
+# allow_incomplete: false   # true publishes a dataset without its failed partitions
+
+split:
+  # valid_fraction: 0.005
+  # test_fraction: 0        # for sample tars, releases and multi-view shards
+  # seed: 0
+"""
+
+_RECITATION = """\
+  # test_reciters: []       # folders, such as [Husary_64kbps]
+  # warsh_test_surahs: []
+  # by: clip                # or speaker, or text
+"""
+
+_SPEECH = """
+listen:
+  # model: openai/whisper-base
+  # device: auto
+  # studio: suspects        # none | openings | suspects | all
+
+clips:
+  # min_duration: 0.5
+  # max_duration: 40
+
+cspace:
+  # max_gb: 1               # for the whole output; 0 turns it off
+
+export:
+  # formats: []             # any of nemo, lhotse, kaldi, hf, webdataset
+"""
+
+
+def init(path: str, config_path: str, *, force: bool) -> None:
+    store, target = Store(), resolve(config_path)
+    if not force and store.stat(target):
+        raise ConfigError(f"{target} exists. Add --force to replace it, or name another with -c.")
+    sources = detect_sources(store, resolve(path))
+    partitions = Project(parse_config({"sources": sources}), store).partitions()
+    lines = []
+    for source in sources:
+        count = sum(partition.source.name == source["name"] for partition in partitions)
+        out.print(f"Found {source['kind']} in {source['path']}. Partitions: {count:,}.")
+        lines += [
+            f"  - name: {_quoted(source['name'])}",
+            f"    kind: {source['kind']}",
+            f"    path: {_quoted(_seen_from(parent_of(target), source['path']))}",
+        ]
+    kinds = {source["kind"] for source in sources}
+    text = _GENERAL.format(sources="\n".join(lines))
+    text += _RECITATION if kinds & {"reciters", "crowd", "sentences"} else ""
+    text += _SPEECH if kinds - {"release", "multiview"} else ""
+    store.write(target, text.encode())
+    is_default = target == str(Path("tahqiq.yaml").absolute())
+    out.print(f"Wrote {target}. Next: tahqiq run{'' if is_default else f' {config_path}'}")
+
+
+def _seen_from(folder: str, path: str) -> str:
+    return "." if path == folder else path if is_url(path) else relative_to(path, folder)
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)  # JSON's strings are YAML's too

@@ -1,0 +1,77 @@
+"""Starting Dagster runs from the command line."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any
+
+import dagster as dg
+
+from tahqiq.cli.instance import open_instance
+from tahqiq.errors import ConfigError
+from tahqiq.parallel import map_threads
+from tahqiq.pipeline.home import Home
+from tahqiq.pipeline.orders import Order
+from tahqiq.pipeline.project import Project
+from tahqiq.pipeline.states import PartitionState
+from tahqiq_dagster import definitions
+from tahqiq_dagster.assets import failures, history, stages
+
+_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+
+
+class Launcher:
+    """Make one only while holding the home's `run` lock."""
+
+    def __init__(self, project: Project, config_path: str, *, rehash: bool) -> None:
+        self._cluster = project.config.cluster
+        self._instance = open_instance(project.config, config_path)
+        self._job = cache(definitions.definitions_on(project).resolve_job_def)
+        home = Home.of(project.config)
+        self._tags = {history.COMMAND_TAG: home.owner}
+        if rehash:
+            self._tags[stages.REHASH_TAG] = "true"
+        is_alone = not self._cluster and not home.is_running("ui")
+        history.close_abandoned(self._instance, home, of_the_ui=is_alone)
+
+    def register(self, states: Sequence[PartitionState]) -> None:
+        history.register(self._instance, states)
+
+    def record_unseen(self, states: Sequence[PartitionState], *, with_cspace: bool) -> None:
+        history.record_unseen(self._instance, states, with_cspace)
+
+    def launch(self, orders: Sequence[Order]) -> Iterator[str | None]:
+        """For each order in turn, why it failed, or None. A fault of the config is raised."""
+        if self._cluster:
+            return map_threads(self._on_workers, orders, self._cluster.runs_at_once)
+        return map(self._here, orders)
+
+    def _here(self, order: Order) -> str | None:
+        result = self._job(order.job).execute_in_process(
+            run_config=_QUIET,
+            instance=self._instance,
+            partition_key=order.key,
+            tags=self._tags | history.tags_of(order),
+            raise_on_error=False,
+        )
+        return _failure(result)
+
+    def _on_workers(self, order: Order) -> str | None:
+        job = dg.build_reconstructable_job(definitions.__name__, "job_named", (order.job,))
+        tags = self._tags | history.tags_of(order)
+        if order.key:
+            tags[history.PARTITION_TAG] = order.key
+        with dg.execute_job(job, self._instance, run_config=_QUIET, tags=tags) as result:
+            return _failure(result)
+
+
+def _failure(result: dg.ExecuteInProcessResult | dg.JobExecutionResult) -> str | None:
+    if result.success:
+        return None
+    for event in result.get_step_failure_events():
+        data: Any = event.event_specific_data
+        if told := data.user_failure_data:
+            if told.metadata[failures.CONFIG_FAULT].value:
+                raise ConfigError(told.description)
+            return str(told.description)
+        return f"Unexpected {(data.error.cause or data.error).message.strip()}"
+    return "The run was stopped, or its worker died. Finished work is kept: run again."

@@ -1,0 +1,66 @@
+"""`tahqiq status`."""
+
+import json
+from typing import Any
+
+from tahqiq.cli.terminal import out, show, table
+from tahqiq.pipeline.manifests import Manifests
+from tahqiq.pipeline.project import Project
+from tahqiq.pipeline.states import PartitionState, Status
+
+_STYLES = {Status.DONE: None, Status.STALE: "yellow", Status.FAILED: "red"}
+
+
+def status(project: Project, *, as_json: bool) -> None:
+    states = project.survey()
+    partitions = [_of_partition(state) for state in states]
+    datasets = [_of_dataset(dataset) for dataset in Manifests.of(project, states)]
+    if as_json:
+        print(json.dumps({"partitions": partitions, "datasets": datasets}, indent=2))
+        return
+    listed = table("partition", "status", "kept", "rejected", "hours", words=2)
+    for row in partitions:
+        where = f" at {row['stage']}" if row["stage"] else ""
+        figures = (f"{row['kept']:,}", f"{row['rejected']:,}", f"{row['hours']:,.3f}")
+        listed.add_row(row["key"], row["status"] + where, *figures, style=_STYLES[row["status"]])
+    show(listed)
+    out.print()
+    for state in states:
+        if state.failed:
+            out.print(state.problem, style="red")
+    for row in datasets:
+        version = (
+            f"version {row['version']} in {row['folder']}" if row["version"] else "unpublished"
+        )
+        out.print(f"{row['name']}: {row['status']}, {version}", style=_STYLES[row["status"]])
+
+
+def _of_partition(state: PartitionState) -> dict[str, Any]:
+    summary = state.summary
+    return {
+        "key": state.partition.key,
+        "status": state.status,
+        "stage": state.next_stage,
+        "failure": state.failed.failure if state.failed else None,
+        "found": summary.found,
+        "kept": summary.kept,
+        "rejected": summary.found - summary.kept,
+        "hours": round(summary.seconds / 3600, 6),
+        "notes": {note.title: note.text for note in state.notes},
+    }
+
+
+def _of_dataset(dataset: Manifests) -> dict[str, Any]:
+    published = dataset.published()
+    if dataset.product.is_current():
+        state = Status.DONE
+    else:
+        is_blocked = not dataset.can_publish and any(state.failed for state in dataset.missing)
+        state = Status.FAILED if is_blocked else Status.STALE
+    return {
+        "name": dataset.name,
+        "status": state,
+        "folder": dataset.folder,
+        "version": published.card.version if published else None,
+        "missing": [state.partition.key for state in dataset.missing],
+    }

@@ -1,0 +1,71 @@
+"""What a run tells its user."""
+
+from tahqiq.cli.terminal import err, out, show, table
+from tahqiq.datasets.published import Card
+from tahqiq.items import Split
+from tahqiq.pipeline.handover import Handover
+from tahqiq.pipeline.manifests import Manifests
+from tahqiq.pipeline.states import PartitionState
+
+MAX_SPEAKERS = 200
+
+
+def show_partition(state: PartitionState, failure: str | None) -> None:
+    key, summary = state.partition.key, state.summary
+    if failure:
+        err.print(f"✗ {key}: {failure}", style="red")
+        return
+    err.print(f"✓ {key}: {summary.kept:,} of {summary.found:,} kept")
+    for note in state.notes:
+        if note.is_warning:
+            err.print(f"  {note.title}: {note.text}", style="yellow")
+
+
+def show_outcome(handover: Handover) -> None:
+    for dataset in handover.manifests:
+        out.print()
+        _show_dataset(dataset)
+    out.print()
+    for export in handover.exports:
+        if export.product.is_current():
+            out.print(f"Export: {export.folder}")
+    if handover.report.is_current():
+        out.print(f"Report: {handover.report_page}")
+
+
+def _show_dataset(dataset: Manifests) -> None:
+    published = dataset.published()
+    if published is None or not dataset.product.is_current():
+        kept = " The last good version stays in place." if published else ""
+        out.print(f"{dataset.name}: not published.{kept}", style="bold red")
+        if not dataset.can_publish:
+            out.print(
+                f"{len(dataset.missing)} of {len(dataset.states)} partitions failed or are not run: "
+                "see `tahqiq status`. To publish without them, set `allow_incomplete: true`."
+            )
+        return
+    card = published.card
+    counts = ", ".join(f"{card.counts[name]:,} {name}" for name in (*Split, "rejected"))
+    out.print(f"{card.name}: {counts}", style="bold")
+    if card.speaker_hours:
+        _show_hours(card)
+    if card.rejections:
+        reasons = sorted(card.rejections.items(), key=lambda pair: -pair[1])
+        out.print("Rejected: " + ", ".join(f"{count:,} {reason}" for reason, count in reasons))
+    if card.missing_partitions:
+        out.print(f"Published without: {', '.join(card.missing_partitions)}", style="yellow")
+    for warning in card.warnings:
+        out.print(warning, style="yellow")
+    out.print(f"Manifests: {dataset.folder}")
+
+
+def _show_hours(card: Card) -> None:
+    hours = table("hours", *Split)
+    for speaker, spent in [*card.speaker_hours.items()][:MAX_SPEAKERS]:
+        hours.add_row(speaker, *(_hours(spent[split]) for split in Split))
+    hours.add_row("all", *(_hours(card.hours[split]) for split in Split), style="bold")
+    show(hours)
+
+
+def _hours(hours: float) -> str:
+    return f"{hours:,.3f}" if hours else "-"

@@ -1,0 +1,23 @@
+"""`tahqiq verify`."""
+
+from tahqiq.cli.terminal import out, terminal_progress
+from tahqiq.config import Config
+from tahqiq.pipeline.audit import audit
+
+
+def verify(config: Config) -> bool:
+    """Whether it found no problem."""
+    items = problems = 0
+    for found in audit(config, terminal_progress()):
+        state = found.state
+        mark = "✗" if found.problems else "✓"
+        out.print(f"{mark} {state.partition.key}: {state.summary.found:,} items")
+        for note in state.notes:
+            if not note.is_warning:
+                out.print(f"  {note.title}: {note.text}", style="dim")
+        for problem in found.problems:
+            out.print(f"  {problem}", style="red")
+        items += state.summary.found
+        problems += len(found.problems)
+    out.print(f"Items: {items:,}. Problems: {problems:,}.", style="bold")
+    return not problems

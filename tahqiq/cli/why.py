@@ -1,0 +1,114 @@
+"""`tahqiq why`."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+from tahqiq.cli.terminal import out, show, table
+from tahqiq.clips import Clip
+from tahqiq.labels.explain import Explanation, explain
+from tahqiq.labels.review import Decision, load_review
+from tahqiq.pipeline.project import Project
+from tahqiq.pipeline.trail import Trail, trail_of
+
+_CANDIDATES_SHOWN = 12
+
+
+def why(project: Project, wanted: str, *, as_json: bool) -> None:
+    trail = trail_of(project, wanted)
+    explanation, decision = None, None
+    if isinstance(clip := trail.item, Clip):
+        explanation = explain(clip, project.config)
+        decision = load_review(project.config, project.store).decision_for(clip)
+    if as_json:
+        print(json.dumps(_as_data(trail, explanation, decision), indent=2, ensure_ascii=False))
+        return
+    out.print(trail.item.id, style="bold")
+    for title, text in _lines(trail, explanation, decision):
+        out.print(f"  {title:<10} {text}")
+    if explanation and explanation.candidates:
+        candidates = table("", "candidate", "text", "score", words=3)
+        for weighed in explanation.candidates[:_CANDIDATES_SHOWN]:
+            mark = "✓" if weighed.is_chosen else ""
+            candidates.add_row(mark, weighed.name, weighed.text[:60], f"{weighed.score:.2f}")
+        out.print()
+        show(candidates)
+
+
+def _lines(
+    trail: Trail, explanation: Explanation | None, decision: Decision | None
+) -> Iterator[tuple[str, str]]:
+    item = trail.item
+    yield "file", item.blob.path + (f", {item.blob.member}" if item.blob.member else "")
+    yield "sha256", item.sha256 or "not known"
+    if isinstance(item, Clip):
+        yield from _of_clip(item)
+    if explanation:
+        texts = {
+            "claimed": explanation.claimed,
+            "heard": explanation.heard,
+            "label": explanation.chosen,
+        }
+        yield from ((title, text) for title, text in texts.items() if text)
+    if item.flags:
+        yield "flags", ", ".join(item.flags)
+    if decision:
+        yield "review", str(decision)
+    if rejection := _rejection(trail):
+        yield "rejected", "{reason}, at {stage}. {detail}".format(**rejection)
+    if trail.state.problem:
+        yield "partition", trail.state.problem
+    where = f"in {trail.listed_in}.jsonl of {trail.dataset}" if trail.listed_in else "not yet"
+    yield "published", where + ("" if trail.is_current else "; `tahqiq run` has more to do")
+
+
+def _of_clip(clip: Clip) -> Iterator[tuple[str, str]]:
+    if sound := clip.sound:
+        channels = "mono" if sound.channels == 1 else f"{sound.channels} channels"
+        yield (
+            "audio",
+            f"{sound.seconds:.2f} s, {sound.sample_rate} Hz, {channels}, {sound.level_db:.1f} dB",
+        )
+        yield "listener", clip.evidence.model if clip.evidence else "none heard it"
+    if (label := clip.label) and label.sura:
+        span = f"-{label.aya_end}" if label.aya_end != label.aya else ""
+        formulas = {"the isti'adha": label.has_istiadha, "the basmala": label.has_basmala}
+        extras = "".join(f", with {name}" for name, is_there in formulas.items() if is_there)
+        yield "holds", f"{label.sura}:{label.aya}{span} in {label.numbering} numbering{extras}"
+    if label and label.repair:
+        yield "repair", label.repair.evidence
+
+
+def _rejection(trail: Trail) -> dict[str, str] | None:
+    """The published row has the last word: splitting rejects too, and a reviewer may overrule."""
+    at = next((stage for stage, item in trail.stages.items() if item.rejection), "manifests")
+    if trail.row and trail.is_current:
+        if "reason" not in trail.row:
+            return None
+        return {"stage": at, "reason": trail.row["reason"], "detail": trail.row["detail"]}
+    return {"stage": at, **asdict(trail.item.rejection)} if trail.item.rejection else None
+
+
+def _as_data(
+    trail: Trail, explanation: Explanation | None, decision: Decision | None
+) -> dict[str, Any]:
+    item = trail.item
+    sound = item.sound if isinstance(item, Clip) else None
+    return {
+        "id": item.id,
+        "partition": trail.state.partition.key,
+        "path": item.blob.path,
+        "member": item.blob.member,
+        "sha256": item.sha256,
+        "stages": list(trail.stages),
+        "duration": sound.seconds if sound else None,
+        "flags": item.flags,
+        "labels": asdict(explanation) if explanation else None,
+        "review": decision.model_dump(mode="json") if decision else None,
+        "rejection": _rejection(trail),
+        "dataset": trail.dataset,
+        "is_current": trail.is_current,
+        "list": trail.listed_in,
+        "row": trail.row,
+    }

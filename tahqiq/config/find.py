@@ -1,0 +1,20 @@
+"""Which config a command means."""
+
+import os
+from pathlib import Path
+
+from tahqiq.store import is_url, resolve
+
+CONFIG_NAME = "tahqiq.yaml"
+LAST_RUN_NAME = "last-run.yaml"
+"""In an output folder: the settings that its last run used."""
+VARIABLE = "TAHQIQ_CONFIG"
+
+
+def find_config(given: str | None = None) -> str:
+    """`given` may be a config, a folder that has one, or the output folder of a run."""
+    location = resolve(given or os.environ.get(VARIABLE) or ".")
+    if is_url(location) or not Path(location).is_dir():
+        return location
+    places = [Path(location, name) for name in (CONFIG_NAME, LAST_RUN_NAME, f"out/{LAST_RUN_NAME}")]
+    return str(next((place for place in places if place.is_file()), places[0]))

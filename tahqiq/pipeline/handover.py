@@ -1,0 +1,94 @@
+"""What is made from the published datasets: C-Space tensors, exports and the report."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from tahqiq.config.export import ExportFormat
+from tahqiq.cspace.plan import Plan, make_plan
+from tahqiq.datasets.published import Dataset
+from tahqiq.digests import digest_of
+from tahqiq.export.formats import export_dataset
+from tahqiq.pipeline.manifests import Manifests
+from tahqiq.pipeline.products import Product
+from tahqiq.pipeline.project import Project
+from tahqiq.report.page import write_report
+from tahqiq.store import join
+
+REPORT_VERSION = 1
+EXPORT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Export:
+    """One dataset in one of the formats that the config names."""
+
+    project: Project
+    dataset: Dataset
+    format: ExportFormat
+
+    @property
+    def folder(self) -> str:
+        return join(self.project.config.output, self.product.name)
+
+    @property
+    def product(self) -> Product:
+        card = self.dataset.card
+        signature = digest_of(EXPORT_VERSION, card.version, self.project.config.export)
+        return Product(self.project, f"exports/{card.name}/{self.format}", signature)
+
+    def write(self) -> None:
+        options, progress = self.project.config.export, self.project.progress
+        export_dataset(self.dataset, self.format, self.folder, options, progress=progress)
+        self.product.record(file.path for file in self.project.store.list(self.folder).files)
+
+
+@dataclass(frozen=True)
+class Handover:
+    project: Project
+    manifests: Sequence[Manifests]
+
+    @classmethod
+    def of(cls, project: Project) -> "Handover":
+        return cls(project, Manifests.of(project, project.survey()))
+
+    @cached_property
+    def datasets(self) -> list[Dataset]:
+        return published_datasets(self.project)
+
+    @cached_property
+    def exports(self) -> list[Export]:
+        formats = self.project.config.export.formats
+        return [Export(self.project, d, f) for d in self.datasets if d.is_speech for f in formats]
+
+    @cached_property
+    def report(self) -> Product:
+        versions = [dataset.card.version for dataset in self.datasets]
+        evidence = [joined.product.signature for joined in self.manifests]
+        return Product(self.project, "report", digest_of(REPORT_VERSION, versions, evidence))
+
+    @property
+    def report_page(self) -> str:
+        return join(self.project.config.output, "report", "index.html")
+
+    def write_report(self) -> None:
+        project = self.project
+        by_name = {joined.name: joined for joined in self.manifests}
+        page = write_report(
+            project.config,
+            project.store,
+            self.datasets,
+            lambda name: by_name[name].items(),
+            project.progress,
+        )
+        self.report.record([page])
+
+
+def published_datasets(project: Project) -> list[Dataset]:
+    """The last good version of each. It looks at no source."""
+    return [found for joined in Manifests.of(project, states=()) if (found := joined.published())]
+
+
+def tensor_plan(project: Project) -> Plan:
+    speech = [dataset for dataset in published_datasets(project) if dataset.is_speech]
+    return make_plan(project.config, project.store, speech)

@@ -1,0 +1,123 @@
+"""The fan-in: from finished partitions to published datasets."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from tahqiq.datasets.draft import Builder, Gathered
+from tahqiq.datasets.publish import NOTHING_VANISHES, Verdict, dataset_settings, publish
+from tahqiq.datasets.published import CARD, Dataset, dataset_folder
+from tahqiq.datasets.robots import MULTIVIEW, RELEASE
+from tahqiq.datasets.speech import RECITATION, SAMPLE_TARS
+from tahqiq.digests import digest_of
+from tahqiq.errors import BadInputError
+from tahqiq.pipeline.products import Product
+from tahqiq.pipeline.project import Project
+from tahqiq.pipeline.states import PartitionState, Status
+from tahqiq.store import join
+
+BUILDERS: dict[str, Builder[Any]] = {
+    "reciters": RECITATION,
+    "crowd": RECITATION,
+    "sentences": RECITATION,
+    "sample_tars": SAMPLE_TARS,
+    "release": RELEASE,
+    "multiview": MULTIVIEW,
+}
+"""By the kind of source."""
+
+IS_COMPLETE = "is_complete"
+
+CHECKS = {
+    IS_COMPLETE: "Every partition is up to date and none failed, or `allow_incomplete` is on.",
+    NOTHING_VANISHES.name: NOTHING_VANISHES.description,
+    **{check.name: check.description for b in BUILDERS.values() for check in b.checks},
+}
+"""The name and description of each check that a dataset may have to pass."""
+
+
+@dataclass(frozen=True)
+class Manifests:
+    """One dataset of the config, and the present state of the partitions that join it."""
+
+    project: Project
+    name: str
+    states: Sequence[PartitionState]
+
+    @classmethod
+    def of(cls, project: Project, states: Sequence[PartitionState]) -> list["Manifests"]:
+        return [
+            cls(project, name, [state for state in states if state.partition.source in sources])
+            for name, sources in project.config.datasets.items()
+        ]
+
+    @property
+    def folder(self) -> str:
+        return dataset_folder(self.project.config.output, self.name)
+
+    @cached_property
+    def done(self) -> list[PartitionState]:
+        return [state for state in self.states if state.status is Status.DONE]
+
+    @cached_property
+    def missing(self) -> list[PartitionState]:
+        return [state for state in self.states if state.status is not Status.DONE]
+
+    @property
+    def can_publish(self) -> bool:
+        return not self.missing or (self.project.config.allow_incomplete and bool(self.done))
+
+    @cached_property
+    def product(self) -> Product:
+        config = self.project.config
+        signature = digest_of(
+            self._builder.version,
+            dataset_settings(config, self.name),
+            self._builder.outside_inputs(config, self.project.store),
+            [(state.partition.key, state.receipts[-1].digest) for state in self.done],
+            [state.partition.key for state in self.missing],
+            self.can_publish,
+        )
+        return Product(self.project, f"manifests/{self.name}", signature)
+
+    def published(self) -> Dataset | None:
+        """The last version that was published, which may be out of date."""
+        try:
+            return Dataset.open(self.folder, self.project.store)
+        except BadInputError:
+            return None
+
+    def items(self) -> Iterator[Any]:
+        return self._gathered().items()
+
+    def publish(self) -> list[Verdict]:
+        """Publishes a new version, unless a verdict has problems. The old one then stays."""
+        if not self.can_publish:
+            return [Verdict(IS_COMPLETE, tuple(str(state.problem) for state in self.missing))]
+        publication = publish(
+            self._builder,
+            self._gathered(),
+            found=sum(state.summary.found for state in self.done),
+            missing=[state.partition.key for state in self.missing],
+        )
+        if publication.is_published:
+            names = [CARD, *publication.dataset.card.files]
+            copies = [join(self.folder, name) for name in names]
+            self.product.record([*copies, *map(publication.dataset.location, names)])
+        return [Verdict(IS_COMPLETE, ()), *publication.verdicts]
+
+    @property
+    def _builder(self) -> Builder[Any]:
+        return BUILDERS[self.project.config.datasets[self.name][0].kind]
+
+    def _gathered(self) -> Gathered[Any]:
+        states = {state.partition.key: state for state in self.done}
+        return Gathered(
+            name=self.name,
+            config=self.project.config,
+            store=self.project.store,
+            partitions=[state.partition for state in self.done],
+            read=lambda partition: self.project.rows(states[partition.key]),
+            progress=self.project.progress,
+        )

@@ -1,0 +1,59 @@
+"""What is left to do, as runs to start. The command line, the sensor and schedules all ask here."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from tahqiq.cspace.plan import Plan
+from tahqiq.digests import digest_of
+from tahqiq.pipeline.chains import Chain, chain_of
+from tahqiq.pipeline.handover import Handover
+from tahqiq.pipeline.manifests import Manifests
+from tahqiq.pipeline.states import PartitionState
+
+PUBLISH = "publish"
+EXPORT = "export"
+REPORT = "write_report"
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    job: str
+    signature: str
+    """Of the input, so that a run that failed on just this is not started again unasked."""
+    key: str | None = None
+    datasets: tuple[str, ...] = ()
+
+
+def preparing_job(chain: Chain) -> str:
+    return f"prepare_{chain.name}"
+
+
+def encoding_job(chain: Chain) -> str:
+    return f"encode_{chain.name}"
+
+
+def to_prepare(state: PartitionState) -> Order:
+    job = preparing_job(chain_of(state.partition.source))
+    return Order(job, state.signature, state.partition.key)
+
+
+def to_publish(datasets: Iterable[Manifests]) -> list[Order]:
+    stale = [dataset for dataset in datasets if not dataset.product.is_current()]
+    signature = digest_of([dataset.product.signature for dataset in stale])
+    return [Order(PUBLISH, signature, datasets=tuple(d.name for d in stale))] if stale else []
+
+
+def to_encode(plan: Plan, states: Iterable[PartitionState]) -> list[Order]:
+    stale = set(plan.stale_keys())
+    signature = digest_of(plan.settings, plan.choice) if stale else ""
+    partitions = (state.partition for state in states if state.partition.key in stale)
+    return [Order(encoding_job(chain_of(p.source)), signature, p.key) for p in partitions]
+
+
+def to_hand_over(handover: Handover) -> list[Order]:
+    orders = []
+    if stale := [e.product.signature for e in handover.exports if not e.product.is_current()]:
+        orders.append(Order(EXPORT, digest_of(stale)))
+    if handover.datasets and not handover.report.is_current():
+        orders.append(Order(REPORT, handover.report.signature))
+    return orders

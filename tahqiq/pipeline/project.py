@@ -1,0 +1,183 @@
+"""A config bound to its store: finding partitions, and bringing one stage up to date."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from tahqiq.config import Config, SourceConfig
+from tahqiq.digests import digest_of
+from tahqiq.errors import BadInputError, ConfigError, TahqiqError, TransientError, describe
+from tahqiq.items import Item
+from tahqiq.listen.interface import Listener
+from tahqiq.listen.load import open_listener
+from tahqiq.parallel import map_threads
+from tahqiq.partitions import Partition
+from tahqiq.pipeline import receipts
+from tahqiq.pipeline.chains import VERIFIED, chain_of
+from tahqiq.pipeline.receipts import Receipt
+from tahqiq.pipeline.states import PartitionState
+from tahqiq.pipeline.summary import summarize
+from tahqiq.progress import Progress
+from tahqiq.sources.kinds import open_source, require_path
+from tahqiq.stage import Stage, Work
+from tahqiq.store import Entry, Store, is_url
+
+_REQUESTS_AT_ONCE = 16
+
+
+class Project:
+    """Serves one run: its sources remember what they have listed."""
+
+    def __init__(
+        self,
+        config: Config,
+        store: Store | None = None,
+        progress: Progress | None = None,
+        listener: Callable[[], Listener] | None = None,
+    ) -> None:
+        self.config = config
+        self.store = store or Store(cache_gb=config.cache_gb)
+        self.progress = progress or Progress()
+        self._listener = listener or (lambda: open_listener(config.listen, self.progress))
+        self._sources = {source.name: open_source(source, self.store) for source in config.sources}
+
+    def partitions(self) -> list[Partition]:
+        return [
+            Partition(source, name)
+            for source in self.config.sources
+            for name in self._names(source)
+        ]
+
+    def _names(self, source: SourceConfig) -> list[str]:
+        # An unmounted disk must never pass for a corpus whose partitions were all removed.
+        names = self._sources[source.name].names()
+        if not names:
+            require_path(self.store, source.path)
+            raise ConfigError(
+                f"The source {source.name!r} has nothing of the kind {source.kind} "
+                f"in {source.path}. `tahqiq init {source.path}` tells what is there."
+            )
+        return names
+
+    def stages(self, partition: Partition) -> list[Stage[Any, Any]]:
+        return chain_of(partition.source).stages(lambda _: self._sources[partition.source.name])
+
+    def work(self, partition: Partition, *, rehash: bool = False) -> Work:
+        return Work(
+            config=self.config,
+            store=self.store,
+            partition=partition,
+            listener=self._listener,
+            progress=self.progress,
+            rehash=rehash,
+        )
+
+    def size(self, partition: Partition) -> int:
+        return sum(file.size for file in self._files(partition))
+
+    def last_change(self, partition: Partition) -> float:
+        """When one of the partition's files last changed, in seconds since 1970."""
+        return max((file.modified for file in self._files(partition)), default=0.0)
+
+    def _files(self, partition: Partition) -> list[Entry]:
+        try:
+            return self._sources[partition.source.name].files(partition.name)
+        except (BadInputError, OSError):  # the partition's run will say what is wrong
+            return []
+
+    def survey(self) -> list[PartitionState]:
+        partitions = self.partitions()
+        if is_url(self.config.output):
+            return list(map_threads(self.state, partitions, _REQUESTS_AT_ONCE))
+        return [self.state(partition) for partition in partitions]
+
+    def state(self, partition: Partition, before: str | None = None) -> PartitionState:
+        """How far the stored tables hold for the present files and settings.
+
+        With `before`, it looks no further than that stage, and counts it as not done.
+        """
+        work = self.work(partition)
+        done: list[Receipt] = []
+        for stage in self.stages(partition):
+            signature = _signature(stage, work, done)
+            stored = receipts.load_receipt(work, stage)
+            if stored is None or stored.signature != signature or stage.name == before:
+                return PartitionState(partition, tuple(done), stage.name, signature)
+            if stored.failure:
+                return PartitionState(partition, tuple(done), stage.name, signature, stored)
+            done.append(stored)
+        return PartitionState(partition, tuple(done))
+
+    def rows(self, state: PartitionState) -> list[Any]:
+        """The table of the last stage that is done."""
+        if not state.receipts:
+            return []
+        stage = self.stages(state.partition)[len(state.receipts) - 1]
+        return receipts.load_rows(self.work(state.partition), stage, state.receipts[-1])
+
+    def run_stage(self, partition: Partition, name: str, *, rehash: bool = False) -> Receipt:
+        """Makes the stage's table, unless the stored one holds. A failure is stored, and raised.
+
+        It refuses input that failed or is out of date, however it was launched.
+        """
+        state = self.state(partition, before=name)
+        if state.next_stage != name:
+            raise BadInputError(state.problem)
+        stage = self.stages(partition)[len(state.receipts)]
+        work = self.work(partition, rehash=rehash and name == VERIFIED)
+        stored = receipts.load_receipt(work, stage)
+        holds = stored and stored.signature == state.signature and not stored.failure
+        if stored and holds and not work.rehash:
+            return stored
+        try:
+            return _make(stage, work, self.rows(state), state.signature)
+        except ConfigError:
+            raise
+        except Exception as error:
+            is_transient = isinstance(error, TransientError | OSError)
+            if not (holds and is_transient):
+                failed = Receipt(
+                    stage=name,
+                    signature=state.signature,
+                    failure=describe(error),
+                    is_transient=is_transient,
+                )
+                with suppress(OSError, TahqiqError):  # the store itself may be what failed
+                    receipts.save(work, stage, failed, [])
+            raise
+
+
+def _signature(stage: Stage[Any, Any], work: Work, done: Sequence[Receipt]) -> str:
+    try:
+        settings = stage.settings(work)
+    except (BadInputError, OSError) as error:  # running the stage will meet it again, and say so
+        settings = describe(error)
+    return digest_of(stage.version, settings, done[-1].digest if done else None)
+
+
+def _make(stage: Stage[Any, Any], work: Work, given: Sequence[Any], signature: str) -> Receipt:
+    result = stage.run(work, given)
+    if given and isinstance(given[0], Item):
+        _require_same_items(stage, given, result.rows)
+    receipt = Receipt(
+        stage=stage.name,
+        signature=signature,
+        digest=receipts.digest_rows(result.rows),
+        summary=summarize(result.rows),
+        notes=tuple(result.notes),
+    )
+    receipts.save(work, stage, receipt, result.rows)
+    return receipt
+
+
+def _require_same_items(
+    stage: Stage[Any, Any], given: Sequence[Item], made: Sequence[Item]
+) -> None:
+    balance = Counter(item.id for item in given)
+    balance.subtract(item.id for item in made)
+    if odd := [id_ for id_, count in balance.items() if count]:
+        raise TahqiqError(
+            f"The stage {stage.name} lost or invented {len(odd)} items, such as {odd[0]}. "
+            "This is a fault in Tahqiq: please report it."
+        )

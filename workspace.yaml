@@ -1,0 +1,4 @@
+load_from:
+  - python_module:
+      module_name: tahqiq_dagster.definitions
+      location_name: tahqiq

@@ -48,7 +48,7 @@ class Draft:
 
 
 def repeats(tokens: list[int], times: int, length: int) -> int:
-    """How many of the last tokens only repeat a phrase, if it comes that often and for that long."""
+    """How many of the last tokens only repeat a phrase, if it comes that often and that long."""
     most = 0
     for period in range(1, len(tokens) // times + 1):
         run = 0

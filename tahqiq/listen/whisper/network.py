@@ -1,4 +1,4 @@
-"""Whisper's encoder and decoder, with a context of any length and an attention mask of any shape."""
+"""Whisper's encoder and decoder, with a context of any length and any attention mask."""
 
 import functools
 from collections.abc import Callable

@@ -1,0 +1,172 @@
+"""Scoring, checking labels and transcribing, against faster-whisper on the same weights and cores.
+
+faster-whisper runs at its quickest: int8, greedy, with no timestamps and no second tries, and with
+one single-threaded worker on each core. Its copy of the weights is converted once, and kept.
+"""
+
+import hashlib
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from faster_whisper import WhisperModel, decode_audio
+from huggingface_hub import cached_assets_path
+from rapidfuzz.distance import Levenshtein
+
+from benchmarks.harness import SHARED, best_of, show
+from tahqiq.audio.decode import decode
+from tahqiq.clips import Clip, Riwaya
+from tahqiq.config.listen import ListenConfig
+from tahqiq.items import Blob
+from tahqiq.listen.files import find_model
+from tahqiq.listen.hearing import Ask, Hearing
+from tahqiq.listen.interface import SAMPLE_RATE, Query, Wave
+from tahqiq.listen.load import open_listener
+from tahqiq.parallel import core_count, map_threads
+from tahqiq.progress import Progress
+from tahqiq.quran.spelling import skeleton
+from tahqiq.quran.text import Passage, ayah_count, spoken, words_at
+from tests.builders import make_config, make_work
+
+CONFIG = ListenConfig(device="cpu")
+CLIPS = 20
+
+
+@dataclass(frozen=True)
+class Case:
+    clip: Clip
+    wave: Wave
+    texts: tuple[str, ...]
+    """The ayah, the one before, the one after, and both pairs."""
+
+
+def read_cases(count: int) -> list[Case]:
+    """Evenly spread over the Hafs reciters' ayat of surahs 93 to 114 that have two neighbours."""
+    ayat = [
+        (path, int(path.stem[:3]), int(path.stem[3:]))
+        for path in sorted((SHARED / "reciters").glob("*/[01]*.mp3"))
+    ]
+    ayat = [one for one in ayat if one[1] >= 93 and 1 < one[2] < ayah_count(one[1], Riwaya.HAFS)]
+    return [read_case(*ayat[index * len(ayat) // count]) for index in range(count)]
+
+
+def read_case(path: Path, sura: int, aya: int) -> Case:
+    data = path.read_bytes()
+    digest = hashlib.sha256(data).hexdigest()
+    passages = [
+        Passage(Riwaya.HAFS, sura, aya + first, aya + last)
+        for first, last in [(0, 0), (-1, -1), (1, 1), (-1, 0), (0, 1)]
+    ]
+    return Case(
+        Clip(id=str(path), source="src", blob=Blob(str(path)), sha256=digest),
+        decode(data, SAMPLE_RATE).wave,
+        tuple(spoken(words_at(passage.positions, Riwaya.HAFS)) for passage in passages),
+    )
+
+
+def open_peer() -> WhisperModel:
+    files = find_model(CONFIG.model, None, Progress())
+    folder = cached_assets_path("tahqiq", "faster-whisper") / files.revision
+    if not (folder / "tokenizer.json").exists():
+        from ctranslate2.converters import TransformersConverter
+
+        converter = TransformersConverter(str(files.folder), copy_files=["tokenizer.json"])
+        converter.convert(str(folder), quantization="int8", force=True)
+    return WhisperModel(
+        str(folder), device="cpu", compute_type="int8", cpu_threads=1, num_workers=core_count()
+    )
+
+
+def peer_transcribe(peer: WhisperModel, cases: list[Case]) -> list[str]:
+    def one(case: Case) -> str:
+        segments, _ = peer.transcribe(
+            case.wave, language="ar", beam_size=1, temperature=0, without_timestamps=True
+        )
+        return "".join(segment.text for segment in segments)
+
+    return list(map_threads(one, cases, core_count()))
+
+
+def check_by_transcripts(cases: list[Case], transcripts: list[str]) -> int:
+    """All of the peer's label check but the transcribing. Counts the right labels that it keeps."""
+    list(map_threads(decode_audio, [case.clip.blob.path for case in cases], core_count()))
+    kept = 0
+    for case, heard in zip(cases, transcripts, strict=True):
+        own, *others = (edits(heard, text) / len(skeleton(text)) for text in case.texts)
+        kept += own <= min(0.35, *others)
+    return kept
+
+
+def check_by_scores(cases: list[Case]) -> int:
+    """From the files to an empty cache, as a stage does it. Counts the right labels that lead."""
+    with tempfile.TemporaryDirectory() as folder:
+        hearing = Hearing(make_work(make_config(folder), listener=open_listener(CONFIG)))
+        answers = hearing.score([Ask(case.clip, case.texts) for case in cases], "Scoring")
+    means = [[(sum(s.words) + s.ends[-1]) / (sum(s.tokens) + 1) for s in each] for each in answers]
+    return sum(own >= max(others) for own, *others in means)
+
+
+def edits(heard: str, text: str) -> int:
+    return Levenshtein.distance(skeleton(heard), skeleton(text))
+
+
+def error_rate(cases: list[Case], transcripts: list[str]) -> float:
+    texts = [case.texts[0] for case in cases]
+    return 100 * sum(map(edits, transcripts, texts)) / sum(len(skeleton(text)) for text in texts)
+
+
+def seconds_of(cases: list[Case]) -> float:
+    return sum(len(case.wave) for case in cases) / SAMPLE_RATE
+
+
+def on_the_cpu() -> None:
+    cases, ours, peer = read_cases(CLIPS), open_listener(CONFIG), open_peer()
+    waves, seconds = [case.wave for case in cases], seconds_of(cases)
+    queries = [Query(case.wave, case.texts[:1]) for case in cases]
+    ours.score(queries[:2])
+    ours.transcribe(waves[:2], "ar")
+    peer_transcribe(peer, cases[:2])
+
+    got = {}
+    peer_time, rule_time, score_time, check_time, transcribe_time = best_of(
+        2,
+        lambda: got.update(theirs=peer_transcribe(peer, cases)),
+        lambda: got.update(kept_by_them=check_by_transcripts(cases, got["theirs"])),
+        lambda: ours.score(queries),
+        lambda: got.update(kept=check_by_scores(cases)),
+        lambda: got.update(ours=ours.transcribe(waves, "ar")),
+    )
+    errors, peer_errors = error_rate(cases, got["ours"]), error_rate(cases, got["theirs"])
+    print(f"{ours.identity}: {CLIPS} studio clips, {seconds:.0f} s, {core_count()} cores")
+    show("faster-whisper", seconds / peer_time, "x real time")
+    show("scoring a clip's label", seconds / score_time, "x real time")
+    show("  against faster-whisper", peer_time / score_time, "x", at_least=8)
+    show("label check with five candidates, from the files", seconds / check_time, "x real time")
+    ratio = (peer_time + rule_time) / check_time
+    show("  against faster-whisper with the transcript rule", ratio, "x", at_least=10)
+    show("  right labels with the best mean score", 100 * got["kept"] / CLIPS, "%")
+    show("  right labels kept by the transcript rule", 100 * got["kept_by_them"] / CLIPS, "%")
+    show("transcribing", seconds / transcribe_time, "x real time")
+    show("  against faster-whisper", peer_time / transcribe_time, "x", at_least=1)
+    show("  character error rate", errors, "%")
+    show("  above faster-whisper's", errors - peer_errors, "points", at_most=2)
+
+
+def on_a_gpu() -> None:
+    cases, ours = read_cases(16 * CLIPS), open_listener(ListenConfig(device="cuda"))
+    queries = [Query(case.wave, case.texts) for case in cases]
+    score_time, transcribe_time = best_of(
+        3, lambda: ours.score(queries), lambda: ours.transcribe([q.wave for q in queries], "ar")
+    )
+    print(f"{ours.identity}: {torch.cuda.get_device_name()}")
+    show("scoring five candidates", seconds_of(cases) / score_time, "x real time")
+    show("transcribing", seconds_of(cases) / transcribe_time, "x real time")
+
+
+if __name__ == "__main__":
+    on_the_cpu()
+    if torch.cuda.is_available():
+        on_a_gpu()
+    else:
+        print("No GPU here: speed on CUDA is not measured.")

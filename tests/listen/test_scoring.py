@@ -1,0 +1,187 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tahqiq.listen.compute import Compute
+from tahqiq.listen.interface import SAMPLE_RATE, Query, TextScore
+from tahqiq.listen.linear import Int8Linear
+from tahqiq.listen.whisper import tree as trees
+from tahqiq.listen.whisper.features import log_mel
+from tahqiq.listen.whisper.listener import Whisper
+from tahqiq.listen.whisper.vocabulary import Vocabulary
+from tests.builders import babble
+from tests.listen.builders import (
+    TINY,
+    ayah,
+    files_of,
+    linked_copy,
+    listener,
+    means,
+    neighbours,
+    recording,
+    speech,
+)
+
+CPU = torch.device("cpu")
+
+
+@pytest.fixture(scope="module")
+def spoken():
+    return neighbours(speech(ayah(112, 3), "ar"), 112, 3)
+
+
+@pytest.mark.parametrize("bins", [80, 128])
+def test_features_match_transformers(bins):
+    from transformers import WhisperFeatureExtractor
+
+    wave = babble(1.3)
+    extractor = WhisperFeatureExtractor(feature_size=bins)
+    expected = extractor(wave, sampling_rate=SAMPLE_RATE, max_length=2 * SAMPLE_RATE)
+    np.testing.assert_allclose(log_mel(wave, 100, bins).T, expected.input_features[0], atol=1e-4)
+
+
+def test_fp32_scores_match_plain_transformers():
+    from transformers import WhisperForConditionalGeneration, WhisperTokenizer
+
+    wave = np.resize(speech(ayah(112, 3), "ar"), round(3.39 * SAMPLE_RATE))  # a 4 s context
+    query = Query(wave, (*neighbours(wave, 112, 3).texts, f"{ayah(112, 1)} hello"))
+    folder = files_of().folder
+    plain = WhisperForConditionalGeneration.from_pretrained(folder, max_source_positions=1500)
+    encoder = plain.model.encoder
+    encoder.config.max_source_positions = 200
+    encoder.embed_positions = torch.nn.Embedding.from_pretrained(
+        encoder.embed_positions.weight[:200]
+    )
+    tokenizer = WhisperTokenizer.from_pretrained(folder, language="ar", task="transcribe")
+    kept = [*Vocabulary(files_of()).quranic(), tokenizer.eos_token_id]
+    assert 250 < len(kept) < 350
+
+    for text, score in zip(query.texts, listener(precision="fp32").score([query])[0], strict=True):
+        *prompt, end = tokenizer(f" {text}").input_ids
+        with torch.inference_mode():
+            logits = plain(log_mel(wave, 200, 80).T[None], decoder_input_ids=torch.tensor([prompt]))
+        logits = logits.logits[0, 3:]
+        chances = np.array(
+            [
+                row[token] - row[sorted({*kept, token})].logsumexp(0)
+                for row, token in zip(logits, prompt[4:], strict=False)
+            ]
+        )
+        stops = np.cumsum(score.tokens)
+        assert stops[-1] == len(chances)
+        words = [word.sum() for word in np.split(chances, stops[:-1])]
+        ends = (logits[:, end] - logits[:, kept].logsumexp(1))[stops]
+        np.testing.assert_allclose(score.words, words, atol=1e-3)
+        np.testing.assert_allclose(score.ends, ends, atol=1e-3)
+
+
+@pytest.mark.parametrize(("precision", "batch_size"), [("int8", 4), ("fp32", 1), ("fp32", 3)])
+def test_scores_are_bit_identical_whatever_the_batch_mates_and_threads(precision, batch_size):
+    queries = [
+        Query(gain * babble(seconds, seed), (ayah(112, seed + 1), ayah(112, 1, 2)))
+        for seed, (seconds, gain) in enumerate([(1, 1), (1, 0.01), (0.99, 4), (2, 1)])
+    ]
+    alone = Whisper(files_of(), Compute(CPU, precision, workers=1, batch_size=batch_size))
+    expected = [alone.score([query])[0] for query in queries]
+    assert len(set(expected)) == len(queries)
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(3)
+    try:
+        together = Whisper(files_of(), Compute(CPU, precision, workers=3, batch_size=batch_size))
+        assert together.score(queries[::-1]) == expected[::-1]
+    finally:
+        torch.set_num_threads(before)
+
+
+def test_queries_on_one_wave_share_the_encoder_and_keep_their_scores(spoken, monkeypatch):
+    from tahqiq.listen.whisper import model
+
+    queries = [Query(spoken.wave, spoken.texts[:2]), Query(babble(1), spoken.texts[:1]), spoken]
+    expected = [listener().score([query])[0] for query in queries]
+    heard = []
+    monkeypatch.setattr(model, "log_mel", lambda *given: heard.append(1) or log_mel(*given))
+    assert listener().score(queries) == expected
+    assert len(heard) == 2
+
+
+@pytest.mark.parametrize("precision", ["int8", "bf16"])
+def test_low_precisions_stay_close_to_fp32(precision):
+    query = neighbours(speech(ayah(114, 2), "ar"), 114, 2)
+    exact = means(listener(precision="fp32").score([query])[0])
+    rough = means(listener(precision=precision).score([query])[0])
+    assert 0 < np.abs(rough - exact).max() < 0.25
+
+
+def test_the_recited_ayah_scores_best(shared):
+    queries = [neighbours(recording(shared, *at), *at) for at in [(93, 3), (96, 5), (107, 2)]]
+    for scores in listener("openai/whisper-base").score(queries):
+        own, *others = means(scores)
+        assert own > -1.5
+        assert own > max(others) + 0.5
+
+
+def test_many_texts_spread_over_trees_and_score_the_same(spoken, monkeypatch):
+    whole = listener(precision="fp32").score([spoken])[0]
+    monkeypatch.setattr(trees, "MAX_NODES", 20)
+    np.testing.assert_allclose(
+        means(listener(precision="fp32").score([spoken])[0]), means(whole), atol=1e-4
+    )
+
+
+def test_odd_queries():
+    long = ayah(2, 282, 284)
+    nothing = np.zeros(0, np.float32)
+    (empty, cut), (), (unheard,) = listener().score(
+        [Query(babble(1), ("", long)), Query(babble(1), ()), Query(nothing, (ayah(112, 1),))]
+    )
+    assert empty == TextScore((), (), ())
+    assert len(cut.words) < len(long.split())
+    assert 435 < sum(cut.tokens) <= 444
+    assert np.isfinite([*cut.words, *unheard.words]).all()
+    with pytest.raises(ValueError, match="longer than 30 s"):
+        listener().score([Query(np.zeros(31 * SAMPLE_RATE, np.float32), ("",))])
+
+
+def test_a_sharded_model_without_tokenizer_json_scores_the_same(tmp_path, spoken):
+    from safetensors.torch import load_file, save_file
+
+    folder = linked_copy(TINY, tmp_path, without=("tokenizer.json", "model.safetensors"))
+    tensors = list(load_file(files_of().weights[0]).items())
+    for shard in (1, 2):
+        save_file(dict(tensors[shard - 1 :: 2]), folder / f"model-0000{shard}-of-00002.safetensors")
+    (folder / "model.safetensors.index.json").write_text("{}")
+    assert listener(str(folder)).score([spoken]) == listener().score([spoken])
+
+
+@given(st.lists(st.lists(st.integers(0, 2), min_size=1, max_size=6), min_size=1, max_size=8))
+def test_a_node_sees_exactly_its_own_prefix(sequences):
+    (tree,) = trees.grow_trees(sequences)
+    mask = tree.mask()
+    prefixes = {tuple(tokens[: stop + 1]) for tokens in sequences for stop in range(len(tokens))}
+    assert len(tree.tokens) == len(prefixes)
+    for tokens, path in zip(sequences, tree.paths, strict=True):
+        assert [tree.tokens[node] for node in path] == tokens
+        for depth, node in enumerate(path):
+            assert tree.depths[node] == depth
+            assert np.flatnonzero(mask[node]).tolist() == path[: depth + 1]
+
+
+@given(st.integers(0, 2**16), st.integers(1, 40), st.floats(-6, 4))
+def test_an_int8_row_is_accurate_and_owes_nothing_to_other_rows(seed, rows, decades):
+    torch.manual_seed(seed)
+    weight, bias, inputs = torch.randn(64, 128), torch.randn(64), torch.randn(rows, 128)
+    inputs[0] *= 10**decades
+    layer = Int8Linear(weight, bias)
+    outputs = layer(inputs)
+    assert torch.equal(outputs, torch.cat([layer(row[None]) for row in inputs]))
+    errors = (outputs - bias - inputs @ weight.T).abs().amax(1)
+    assert (errors < 0.1 * inputs.norm(dim=1) + 1e-6).all()
+
+
+def test_int8_sums_do_not_saturate():
+    extremes = torch.tensor([[1.0], [-1.0], [0.0]]).expand(3, 2048)
+    outputs = Int8Linear(extremes, None)(extremes)
+    torch.testing.assert_close(outputs, extremes @ extremes.T)

@@ -13,8 +13,8 @@ from tahqiq.audio.fingerprint import (
 )
 
 _AT_ONCE = 10_000
-_COMMON_KEYS, _COMMON_SHARE = 2**15, 0.05
-"""Real keys are uneven: two unrelated ones are equal about once in 2**24, as these are."""
+_COMMON_KEYS, _COMMON_SHARE = 2**15, 0.06
+"""Real keys are uneven: two unrelated ones are equal about once in 2**23, as these are."""
 
 
 def synthetic_fingerprints(count: int, copies: float = 0.0, seed: int = 0) -> list[bytes]:

@@ -61,7 +61,8 @@ def fingerprint(blocks: Iterator[Samples], sample_rate: int) -> bytes:
     bands = _band_powers(resampled(blocks, sample_rate, _RATE, "LQ"))
     if len(bands) < 2 * _EDGE + 5 or not 0 < (level := float(bands.mean())) < math.inf:
         return b""
-    spectrum = np.log1p(bands / np.float32(_FLOOR * level), out=bands)
+    bands /= _FLOOR * level
+    spectrum = np.log1p(bands, out=bands)
     smooth = _smoothed(spectrum)
     anchors = _anchors(smooth)
     if not len(anchors):
@@ -75,7 +76,8 @@ def fingerprint(blocks: Iterator[Samples], sample_rate: int) -> bytes:
 
 def outline_step(frames: NDArray[Any]) -> NDArray[Any]:
     """Frames from one point of the outline to the next. A short clip leaves points unused."""
-    return np.maximum(frames / (POINTS - 1), _LEAST_STEP)
+    step: NDArray[Any] = np.maximum(frames / (POINTS - 1), _LEAST_STEP)
+    return step
 
 
 def _band_powers(blocks: Iterator[Samples]) -> Samples:
@@ -95,9 +97,13 @@ def _band_powers(blocks: Iterator[Samples]) -> Samples:
 
 
 def _smoothed(spectrum: Samples) -> Samples:
-    padded = np.concatenate([spectrum[:1], spectrum[:1], spectrum, spectrum[-1:], spectrum[-1:]])
-    threes = padded[:-2] + padded[1:-1] + padded[2:]
-    smooth: Samples = threes[:-2] + threes[1:-1] + threes[2:]
+    """Sums under a triangle five frames wide."""
+    smooth = 3 * spectrum
+    for lag in (1, 1, 2):
+        smooth[lag:] += spectrum[:-lag]
+        smooth[:lag] += spectrum[0]
+        smooth[:-lag] += spectrum[lag:]
+        smooth[-lag:] += spectrum[-1]
     return smooth
 
 
@@ -138,7 +144,7 @@ def _outline(spectrum: Samples) -> NDArray[Any]:
     margin = math.ceil(reach) + 1
     sums = np.zeros((frames + 2 * margin, TRAITS))
     sums[margin + 1 : margin + 1 + frames] = traits
-    sums = sums.cumsum(axis=0).cumsum(axis=0)
+    sums.cumsum(axis=0, out=sums).cumsum(axis=0, out=sums)
     times = np.minimum(np.arange(POINTS) * step, frames - 1) + margin
     before, centre, after = _at(sums, times + np.array([[-reach], [0], [reach]]))
     outline = before - 2 * centre + after

@@ -24,8 +24,7 @@ def open_stream(data: bytes) -> Stream:
     if not head:
         raise damaged("The file holds tags but no sound")
     if head.startswith(MAGIC):
-        body = data[start:]
-        return open_container(body) or open_ffmpeg(body)
+        return open_container(data[start:])
     if not is_container(head) and (layout := find_frames(data)):
         return open_mp3(data, layout)
     if _MARKUP.match(head):

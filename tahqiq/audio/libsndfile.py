@@ -5,6 +5,7 @@ from typing import Literal
 
 import soundfile
 
+from tahqiq.audio.ffmpeg import open_ffmpeg
 from tahqiq.audio.limits import check_length
 from tahqiq.audio.quiet import QUIET
 from tahqiq.audio.stream import BLOCK_SAMPLES, HEADER_MISMATCH, Blocks, Stream, cut_short, damaged
@@ -21,6 +22,8 @@ _CHUNKED: dict[bytes, tuple[bytes, Literal["little", "big"]]] = {
 }
 _MAX_CHUNKS = 10_000
 _OGG_HEADER_SIZE = 27
+_OGG_FIRST_PAGE = b"OggS\x00\x02"
+_LENGTH_SLACK_SECONDS = 0.25
 
 
 class _Forward(soundfile.SoundFile):  # type: ignore[misc]
@@ -29,19 +32,15 @@ class _Forward(soundfile.SoundFile):  # type: ignore[misc]
         return False
 
 
-def open_container(data: bytes) -> Stream | None:
-    """None where FFmpeg will do better."""
+def open_container(data: bytes) -> Stream:
     if data.startswith(b"OggS") and _ends_inside_page(data):
         raise damaged("The file is cut short: it ends in the middle of an Ogg page")
     flags = _check_sound_chunk(data)
     file = _open(data)
-    if file is None:
-        return None
-    is_chained = file.format == "OGG" and data.count(b"OggS\x00\x02") > 1
-    if file.subtype.startswith("MPEG") or is_chained or not 0 < file.frames < _UNKNOWN_LENGTH:
-        file.close()
-        return None
-    stream = _stream(file, file.frames, is_exact=file.format == "FLAC")
+    if file is not None and _reaches_the_end(file, data):
+        stream = _stream(file, file.frames, is_exact=file.format == "FLAC")
+    else:
+        stream = open_ffmpeg(data)
     stream.flags |= flags
     return stream
 
@@ -71,6 +70,13 @@ def _open(data: bytes) -> _Forward | None:
         return None
 
 
+def _reaches_the_end(file: _Forward, data: bytes) -> bool:
+    """libsndfile stops after the first of chained Ogg streams, and guesses at MP3 inside a WAV."""
+    is_chained = file.format == "OGG" and data.count(_OGG_FIRST_PAGE) > 1
+    is_guessed = file.subtype.startswith("MPEG")
+    return 0 < file.frames < _UNKNOWN_LENGTH and not (is_chained or is_guessed)
+
+
 def _stream(file: _Forward, samples: int, *, is_exact: bool) -> Stream:
     rate, channels = file.samplerate, file.channels
     check_length(samples, rate, channels)
@@ -92,7 +98,7 @@ def _stream(file: _Forward, samples: int, *, is_exact: bool) -> Stream:
                     break
                 done += len(block)
                 yield block
-        if samples - done > (0 if is_exact else rate / 4):
+        if samples - done > (0 if is_exact else _LENGTH_SLACK_SECONDS * rate):
             raise cut_short(done / rate, samples / rate)
 
     return Stream(sample_rate=rate, channels=channels, blocks=blocks())

@@ -21,7 +21,7 @@ _ESTIMATE_SLACK = 0.01
 def open_mp3(data: bytes, layout: Layout) -> Stream:
     first = layout.runs[0].first
     sample_rate, _, frame_samples = first.format
-    body = b"".join(data[run.start : run.end] for run in layout.runs)
+    body = b"".join(memoryview(data)[run.start : run.end] for run in layout.runs)
     frames = sum(run.frames for run in layout.runs)
 
     xing = _XING.search(body, 0, _XING_REACH)
@@ -41,7 +41,7 @@ def open_mp3(data: bytes, layout: Layout) -> Stream:
         flags.add(HEADER_MISMATCH)
     is_counted = promised > 0 and HEADER_MISMATCH not in flags
     # A broken download would have lost its closing tag too.
-    if layout.ends_inside_frame and not (is_counted or layout.ends_with_tag):
+    if layout.breaks_off and not (is_counted or layout.ends_with_tag):
         flags.add(RAGGED_END)
 
     if xing and is_counted:

@@ -17,6 +17,7 @@ _MPEG_1 = 3
 _SAMPLE_RATES = {3: (44100, 48000, 32000), 2: (22050, 24000, 16000), 0: (11025, 12000, 8000)}
 _MPEG_1_KBPS = (0, 32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320)
 _MPEG_2_KBPS = (0, 8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160)
+_UNFILLED = bytes(8192)
 _CONVINCING_FRAMES = 3
 """Junk holds something like a header every few kilobytes, but not this many in a row."""
 
@@ -46,7 +47,8 @@ class Layout:
     runs: list[Run]
     skipped: int
     """How many bytes are neither frames nor tags."""
-    ends_inside_frame: bool
+    breaks_off: bool
+    """Whether it ends inside a frame, or in the zeros of a download that never finished."""
     ends_with_tag: bool
 
 
@@ -77,7 +79,10 @@ def find_frames(data: bytes) -> Layout | None:
             if not runs:
                 return None
             raise damaged(f"Over {MAX_SKIPPED_BYTES >> 20} MiB of this MP3 are not sound")
-    return Layout(runs, skipped, is_ragged, ends_with_tag=end < len(data)) if runs else None
+    if not runs:
+        return None
+    is_unfilled = data.endswith(_UNFILLED, runs[-1].end)
+    return Layout(runs, skipped, is_ragged or is_unfilled, ends_with_tag=end < len(data))
 
 
 def _run_from(data: bytes, start: int, end: int, first: Header) -> Run:

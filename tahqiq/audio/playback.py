@@ -107,7 +107,7 @@ class _Pass:
         if _cancels(self._energy, self._stereo_energy):
             return  # The second pass will judge the ending.
         if RAGGED_END in self._stream.flags and not self._ends_quietly():
-            raise damaged("The MP3 is cut short: it stops inside a frame while the sound goes on")
+            raise damaged("The MP3 is cut short: it breaks off while the sound goes on")
 
     def _take(self, block: Samples) -> Samples:
         stream = self._stream

@@ -90,7 +90,12 @@ def shared_workers() -> Workers:
 def _workers_of(process: int) -> Workers:
     """By process, because a forked child must not talk to its parent's workers."""
     workers = Workers(core_count())
-    atexit.register(lambda: os.getpid() == process and workers.close())
+
+    @atexit.register
+    def close() -> None:
+        if os.getpid() == process:
+            workers.close()
+
     return workers
 
 

@@ -4,8 +4,12 @@ import io
 
 import av
 import numpy as np
+import pytest
 import soxr
 
+from tahqiq.audio.measure import measure
+from tahqiq.errors import ItemError
+from tahqiq.items import Reason
 from tests.builders import encoded
 
 
@@ -25,6 +29,21 @@ def compressed(wave, rate=16_000, format="mp3", codec="libmp3lame", kbps=32, **o
 def bare_mp3(wave, rate=16_000, kbps=32):
     """Frames of a constant bitrate, with no Xing header and no tag."""
     return compressed(wave, rate, kbps=kbps, write_xing="0", id3v2_version="0")
+
+
+def id3v2(payload, padding=0):
+    size = len(payload) + padding
+    return (
+        b"ID3\x03\0\0" + bytes(size >> 7 * n & 127 for n in (3, 2, 1, 0)) + payload + bytes(padding)
+    )
+
+
+def refusal(data, reason=Reason.DAMAGED):
+    """Why a file is rejected, which it must be for `reason`."""
+    with pytest.raises(ItemError) as caught:
+        measure(data)
+    assert caught.value.rejection.reason == reason
+    return caught.value.rejection.detail
 
 
 def trimmed(wave, rate, start, end):

@@ -110,7 +110,8 @@ def _one_for_each_pair(rows: Integers) -> Integers:
 def _covers(shorter: Integers, longer: Integers, shift: Reals) -> NDArray[np.bool_]:
     common = np.minimum(shift + shorter, longer) - np.maximum(shift, 0)
     allowance = np.maximum(_TRIMMED_FRAMES, _TRIMMED_SHARE * longer)
-    return np.greater_equal(common, np.maximum(longer - allowance, _LEAST_SHARE * longer))
+    is_covered: NDArray[np.bool_] = common >= np.maximum(longer - allowance, _LEAST_SHARE * longer)
+    return is_covered
 
 
 def _is_copy(shorter: Records, longer: Records, shift: Reals) -> NDArray[np.bool_]:

@@ -2,25 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from enum import StrEnum
-from typing import Annotated, Literal, Self
 
-from pydantic import Field, StringConstraints, ValidationError, model_validator
-from pydantic_core import from_json
-
-from tahqiq.clips import Claim, Clip, Label, Repair, Riwaya
+from tahqiq.clips import Clip, Label, Repair, Riwaya
 from tahqiq.config import Config
-from tahqiq.config.section import AnyCase, Section
 from tahqiq.digests import digest_of
-from tahqiq.errors import ConfigError
 from tahqiq.items import Reason, Rejection
+from tahqiq.labels.candidates import Candidate, Formulas, claimed, quoted
+from tahqiq.labels.compose import label_of
+from tahqiq.labels.decisions import MAX_TEXT_LENGTH, Action, Decision, read_decisions
 from tahqiq.quran.spelling import folded, undiacritized
-from tahqiq.quran.text import Passage
 from tahqiq.store import Store
 
-FORMAT_VERSION = 1
-MAX_REVIEW_BYTES = 64 << 20
-MAX_TEXT_LENGTH = 10_000
 REVIEWED = "reviewed"
 """The flag of a clip that has a decision."""
 
@@ -37,62 +29,8 @@ JUDGEMENTS = frozenset(
 )
 """The reasons that a person who has listened may know better than. The others are facts."""
 
-Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=MAX_TEXT_LENGTH)]
-
-
-class Action(StrEnum):
-    ACCEPT = "accept"
-    REJECT = "reject"
-    RELABEL = "relabel"
-
-
-class Decision(Section):
-    """The report writes the label into an `accept` too, so that no later model changes it."""
-
-    sha256: Annotated[str, StringConstraints(pattern="^[0-9a-f]{64}$"), AnyCase]
-    id: str | None = None
-    """For people to read. The hash alone finds the clip."""
-    action: Annotated[Action, AnyCase]
-    sura: int | None = None
-    aya: int | None = None
-    aya_end: int | None = None
-    numbering: Annotated[Riwaya, AnyCase] | None = None
-    has_basmala: bool = False
-    has_istiadha: bool = False
-    text: Text | None = None
-    """In place of the numbers, for what is not a whole ayah."""
-    note: Text | None = None
-
-    def __str__(self) -> str:
-        done = {"accept": "accepted", "reject": "rejected", "relabel": "relabelled"}[self.action]
-        label = self.text or self.passage(Riwaya.HAFS)
-        said = f"A reviewer {done} it" + (f" as {label}." if label else ".")
-        return f"{said} Note: {self.note}" if self.note else said
-
-    def passage(self, numbering: Riwaya) -> Passage | None:
-        """`numbering` serves where the decision names none."""
-        if self.sura is None or self.aya is None:
-            return None
-        last = self.aya if self.aya_end is None else self.aya_end
-        return Passage(self.numbering or numbering, self.sura, self.aya, last)
-
-    @model_validator(mode="after")
-    def _one_possible_label(self) -> Self:
-        passages = [passage for numbering in Riwaya if (passage := self.passage(numbering))]
-        if not passages and (self.sura, self.aya, self.aya_end) != (None, None, None):
-            raise ValueError("give both sura and aya")
-        if passages and not any(passage.exists for passage in passages):
-            raise ValueError(f"there is no ayah {passages[0]}")
-        if passages and self.text:
-            raise ValueError("give either sura and aya, or text")
-        if self.action == Action.RELABEL and not (passages or self.text):
-            raise ValueError("relabel needs sura and aya, or text")
-        return self
-
-
-class _File(Section):
-    format_version: Literal[1]
-    decisions: list[Decision] = Field(fail_fast=True)
+_NUMBERS = ("sura", "aya", "aya_end", "numbering", "has_basmala", "has_istiadha")
+_OF_THE_MODELS_LABEL = ("label_unsure", "machine_transcript", "part_of_ayah")
 
 
 @dataclass(frozen=True)
@@ -103,7 +41,7 @@ class Review:
 
     @property
     def digest(self) -> str:
-        return digest_of(FORMAT_VERSION, sorted(self.decisions.items()))
+        return digest_of(sorted(self.decisions.items()))
 
     def decision_for(self, clip: Clip) -> Decision | None:
         return self.decisions.get(clip.sha256 or "")
@@ -117,11 +55,16 @@ class Review:
         if decision.action == Action.REJECT:
             detail = f"{decision} To undo that, clear the decision in the report."
             return replace(clip, rejection=Rejection(Reason.REVIEW, detail))
-        if decision.sura is None and not decision.text:
-            if clip.label:
-                return replace(clip, rejection=None)
-            decision = self.acceptance(clip) or decision
-        label = self._label(clip, decision)
+        is_bare = decision.sura is None and not decision.text
+        if is_bare or decision.model_copy(update={"id": clip.id, "note": None}) == self.acceptance(
+            clip
+        ):
+            label = clip.label or self._claimed_label(clip)
+        else:
+            label = self._decided_label(clip, decision)
+            clip = replace(
+                clip, flags=tuple(f for f in clip.flags if f not in _OF_THE_MODELS_LABEL)
+            )
         if label is None:
             detail = (
                 f"{decision} That names no ayah that it can hold, in a known numbering. "
@@ -130,56 +73,52 @@ class Review:
             return replace(clip, rejection=Rejection(Reason.NO_LABEL, detail))
         return replace(clip, label=label, rejection=None)
 
-    def acceptance(self, clip: Clip, numbering: Riwaya | None = None) -> Decision | None:
+    def acceptance(self, clip: Clip) -> Decision | None:
         """The decision that keeps a clip under its label or else its claim, if it has either."""
-        said: Label | Claim = clip.label or clip.claim
-        common = {"sha256": clip.sha256, "id": clip.id, "action": Action.ACCEPT}
-        # A sentence may be a part of the ayah that its numbers name.
-        is_sentence = any(
-            s.name == clip.source and s.kind == "sentences" for s in self.config.sources
-        )
-        fields: dict[str, object]
-        if said.sura is None or is_sentence:
-            if not said.text:
-                return None
-            fields = {"text": (clip.label and clip.label.text_diacritized) or said.text}
-        else:
-            fields = {"sura": said.sura, "aya": said.aya, "aya_end": said.aya_end}
-            fields["numbering"] = _numbering(clip) or numbering
-            if isinstance(said, Label):
-                fields |= {"has_basmala": said.has_basmala, "has_istiadha": said.has_istiadha}
-        try:
-            return Decision.model_validate(common | fields)
-        except ValidationError:  # such as a file whose name holds an impossible number
+        label = clip.label or self._claimed_label(clip)
+        if label is None or clip.sha256 is None:
             return None
+        bare = Decision(sha256=clip.sha256, id=clip.id, action=Action.ACCEPT)
+        by_number = bare.model_copy(update={name: getattr(label, name) for name in _NUMBERS})
+        whole = self._numbered_label(clip, by_number)
+        if whole and whole.text == label.text:
+            return by_number
+        text = label.text_diacritized or label.text
+        return bare.model_copy(update={"text": text}) if len(text) <= MAX_TEXT_LENGTH else bare
 
-    def _label(self, clip: Clip, decision: Decision) -> Label | None:
-        from tahqiq.labels.compose import label_for
+    def _claimed_label(self, clip: Clip) -> Label | None:
+        claim, numbering = clip.claim, _numbering(clip)
+        if claim.riwaya and numbering:
+            sources = self.config.sources
+            is_sentence = any(s.name == clip.source and s.kind == "sentences" for s in sources)
+            if words := quoted(claim) if is_sentence else claimed(claim, numbering):
+                return label_of(self.config, claim.riwaya, words)
+        return self._worded_label(clip, claim.text) if claim.text else None
 
-        claim, riwaya = clip.claim, clip.claim.riwaya
-        if clip.label and decision.action == Action.ACCEPT:
-            current = self.acceptance(clip)
-            if current == decision.model_copy(update={"id": clip.id, "note": None}):
-                return clip.label
-        if decision.text:
-            text = " ".join(decision.text.split())
-            spell = undiacritized if self.config.text.script == "imlai" else folded
-            plain = (riwaya and spell(text)) or text
-            label = Label(text=plain, text_diacritized=text if plain != text else None)
-            is_claimed = text == " ".join((claim.text or "").split())
-        else:
-            numbering = decision.numbering or _numbering(clip)
-            passage = decision.passage(numbering) if numbering else None
-            if not (riwaya and passage and passage.exists):
-                return None
-            numbers = passage.sura, passage.aya, passage.aya_end
-            formulas = decision.has_basmala, decision.has_istiadha
-            label = label_for(self.config, riwaya, passage.numbering, *numbers, *formulas)
-            is_claimed = numbers == (claim.sura, claim.aya, claim.aya_end or claim.aya)
-        repair = Repair(
-            sura=claim.sura, aya=claim.aya, aya_end=claim.aya_end, evidence=str(decision)
-        )
-        return replace(label, is_listened=True, repair=None if is_claimed else repair)
+    def _decided_label(self, clip: Clip, decision: Decision) -> Label | None:
+        text, claim = decision.text, clip.claim
+        label = self._worded_label(clip, text) if text else self._numbered_label(clip, decision)
+        own = self._claimed_label(clip)
+        if label is None or (own and (own.text, own.aya) == (label.text, label.aya)):
+            return label
+        why = str(decision)
+        repair = Repair(sura=claim.sura, aya=claim.aya, aya_end=claim.aya_end, evidence=why)
+        return replace(label, repair=repair)
+
+    def _numbered_label(self, clip: Clip, decision: Decision) -> Label | None:
+        numbering = decision.numbering or _numbering(clip)
+        passage = decision.passage(numbering) if numbering else None
+        if not (clip.claim.riwaya and passage and passage.exists):
+            return None
+        formulas = Formulas(decision.has_istiadha, decision.has_basmala)
+        return label_of(self.config, clip.claim.riwaya, Candidate(passage).after(formulas))
+
+    def _worded_label(self, clip: Clip, words: str) -> Label:
+        """Recitation is spelled as the dataset's other rows are, so that it needs no new token."""
+        text = " ".join(words.split())
+        spell = undiacritized if self.config.text.script == "imlai" else folded
+        plain = (clip.claim.riwaya and spell(text)) or text
+        return Label(text=plain, text_diacritized=text if plain != text else None)
 
 
 def can_be_kept(clip: Clip) -> bool:
@@ -197,46 +136,5 @@ def _numbering(clip: Clip) -> Riwaya | None:
 
 
 def load_review(config: Config, store: Store) -> Review:
-    """Empty if the config names no file. A missing one is an error, lest a typo undo a review."""
-    location = config.review
-    if location is None:
-        return Review(config, {})
-    try:
-        data = store.read(location, size=MAX_REVIEW_BYTES + 1)
-    except (FileNotFoundError, IsADirectoryError) as error:
-        raise ConfigError(
-            f"There is no file {location}, which `review:` names. Move there the file that "
-            "the report saved, or remove that line until you have one."
-        ) from error
-    if len(data) > MAX_REVIEW_BYTES:
-        raise ConfigError(f"{location} is over the limit of {MAX_REVIEW_BYTES >> 20} MiB.")
-    decisions: dict[str, Decision] = {}
-    for decision in _parse(location, data):
-        if decisions.setdefault(decision.sha256, decision) != decision:
-            raise ConfigError(
-                f"{location} has two decisions on {decision.id or decision.sha256}. Remove one."
-            )
-    return Review(config, decisions)
-
-
-def _parse(location: str, data: bytes) -> list[Decision]:
-    try:
-        content = from_json(data.decode("utf-8-sig"))
-    except ValueError as error:
-        raise ConfigError(
-            f"{location} is not JSON in UTF-8 ({error}). Mend it, or save it again from the report."
-        ) from error
-    version = content.get("format_version") if isinstance(content, dict) else None
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise ConfigError(f"{location} was saved by a newer Tahqiq. Upgrade to read it.")
-    try:
-        return _File.model_validate(content).decisions
-    except ValidationError as error:
-        problem = error.errors()[0]
-        where = "".join(
-            f", decision {part + 1}" if isinstance(part, int) else f", {part}"
-            for part in problem["loc"]
-            if part != "decisions"
-        )
-        cause = problem["msg"].removeprefix("Value error, ")
-        raise ConfigError(f"{location}{where}: {cause}.") from error
+    """Empty if the config names no file."""
+    return Review(config, read_decisions(store, config.review) if config.review else {})

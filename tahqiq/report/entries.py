@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tahqiq.clips import Clip, Riwaya
 from tahqiq.datasets.published import REJECTED, blob_of
+from tahqiq.labels.decisions import Decision
+from tahqiq.labels.evidence import Evidence
 from tahqiq.labels.explain import Explanation, Weighed, explain
-from tahqiq.labels.review import JUDGEMENTS, Decision, Review, can_be_kept
+from tahqiq.labels.review import JUDGEMENTS, Review, can_be_kept
 from tahqiq.report.differences import Run, compare
 from tahqiq.report.sample import Pick
 
@@ -69,15 +71,19 @@ def entry_for(
     detail = row.get("detail") or (row.get("repair") or {}).get("evidence", "")
     if clip is None:
         return Entry(pick=pick, detail=detail, seconds=row.get("duration"))
+    numbering = (clip.label and clip.label.numbering) or numberings.get(row["partition"])
+    if not (clip.evidence and clip.evidence.numbering):
+        # A clip that was rejected unheard does not know which ayah its name stands for.
+        evidence = replace(clip.evidence or Evidence(model=""), numbering=numbering)
+        clip = replace(clip, evidence=evidence)
     explanation = explain(clip, review.config)
     choices = None
     if clip.sha256 and can_be_kept(clip):
-        numbering = (clip.label and clip.label.numbering) or numberings.get(row["partition"])
         choices = Choices(
             sha256=clip.sha256,
             id=row["id"],
             can_keep=pick.split != REJECTED or row["reason"] in JUDGEMENTS,
-            accept=review.acceptance(clip, numbering),
+            accept=review.acceptance(clip),
             riwaya=clip.claim.riwaya,
             numbering=numbering or clip.claim.riwaya,
         )

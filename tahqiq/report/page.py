@@ -10,7 +10,8 @@ from tahqiq.config import Config
 from tahqiq.datasets.published import Dataset
 from tahqiq.digests import digest_of
 from tahqiq.items import Split
-from tahqiq.labels.review import FORMAT_VERSION, MAX_TEXT_LENGTH, Review, load_review
+from tahqiq.labels.decisions import FORMAT_VERSION, MAX_TEXT_LENGTH
+from tahqiq.labels.review import Review, load_review
 from tahqiq.progress import Progress
 from tahqiq.quran.text import SURAS, ayah_count
 from tahqiq.report import sounds
@@ -42,7 +43,8 @@ def write_report(
     speech = {dataset.card.name for dataset in datasets if dataset.is_speech}
     spoken = [pick for pick in picks if pick.dataset in speech]
     found = find_clips(spoken, clips)
-    numberings = {key: ayat.numbering for view in overviews for key, ayat in view.maps.items()}
+    maps = (item for view in overviews for item in view.maps.items())
+    numberings = {key: ayat.numbering for key, ayat in maps if ayat.kept}
     entries = [
         entry_for(pick, found.get((pick.dataset, pick.row["id"])), review, numberings)
         for pick in picks

@@ -118,3 +118,12 @@ def test_a_missing_file_is_an_error_only_if_the_config_names_it(tmp_path):
     assert load_review(report_config(tmp_path), Store()).decisions == {}
     with pytest.raises(ConfigError, match=r"no file .*reveiw\.json"):
         load_review(report_config(tmp_path, review="reveiw.json"), Store())
+
+
+def test_accepting_part_of_an_ayah_never_widens_it_to_the_whole(tmp_path):
+    whole = ayah(tmp_path, 2, 255)
+    words = " ".join(whole.text.split()[:7])
+    clip = recited(tmp_path, 2, 255, label=replace(whole, text=words, text_diacritized=None))
+    accept = load_review(report_config(tmp_path), Store()).acceptance(clip).model_dump()
+    assert decided(tmp_path, clip, **accept).label == clip.label
+    assert decided(tmp_path, replace(clip, label=whole), **accept).label.text == words

@@ -30,11 +30,7 @@ class Ledger(BaseModel):
     format: str
     dataset: str
     dataset_version: str
-    signature: str | None
-    """Of all that the export was made from; None while its files are being moved in."""
-    converted: int = 0
-    files: dict[_Inside, str | None] = {}
-    """Each file's stamp."""
+    files: list[_Inside] = []
     indexes: list[_Inside] = []
     """The files that list the audio. They are the first to go, and the last to come."""
 
@@ -47,12 +43,9 @@ class Destination:
         self.staging = staging
         self._store = store
         self._indexes: list[str] = []
-        self._listed: dict[str, dict[str, str | None]] = {}
+        self._listed: dict[str, dict[str, str]] = {}
         self.previous = self._read_ledger()
-
-    def is_intact(self) -> bool:
-        files = self.previous.files if self.previous else {}
-        return all(self._present(name) == stamp for name, stamp in files.items())
+        self._owned = set(self.previous.files if self.previous else ())
 
     def file(self, name: str) -> Path:
         """Where to write the file that will be `name`."""
@@ -62,7 +55,7 @@ class Destination:
 
     def index(self, name: str) -> Path:
         """Like `file`, for one that a trainer opens to find the audio."""
-        self.require_free([name])
+        self._require_free([name])
         self._indexes.append(name)
         return self.file(name)
 
@@ -70,26 +63,14 @@ class Destination:
         with self.index(name).open("wb") as stream:
             stream.writelines(line + b"\n" for line in lines)
 
-    def require_free(self, names: Iterable[str]) -> None:
-        owned = self.previous.files if self.previous else {}
-        for name in names:
-            if name not in owned and name_of(name) in self._beside(name):
-                raise self._in_the_way(name)
-            for folder in map(str, Path(name).parents[:-1]):
-                if self._present(folder) is not None:
-                    raise self._in_the_way(folder)
-
     def commit(self, ledger: Ledger) -> None:
         paths = (path for path in self.staging.rglob("*") if path.is_file())
         names = {path.relative_to(self.staging).as_posix() for path in paths}
         self._listed.clear()
-        self.require_free(sorted(names))
-        old = set(self.previous.files if self.previous else ())
-        old_indexes = self.previous.indexes if self.previous else []
+        self._require_free(sorted(names))
+        old, old_indexes = self._owned, self.previous.indexes if self.previous else []
         # Claimed before they arrive, so that the next export can clear up after a kill.
-        claims = dict.fromkeys(sorted(old | names))
-        indexes = sorted({*old_indexes, *self._indexes})
-        self._write_ledger(ledger, signature=None, files=claims, indexes=indexes)
+        self._write_ledger(ledger, old | names, {*old_indexes, *self._indexes})
         for action, batch in (
             (self._remove, old_indexes),
             (self._remove, old - names),
@@ -97,9 +78,7 @@ class Destination:
             (self._move_in, self._indexes),
         ):
             list(map_threads(action, batch, _REQUESTS_AT_ONCE if is_url(self.folder) else 1))
-        self._listed.clear()
-        stamps = {name: self._present(name) for name in sorted(names)}
-        self._write_ledger(ledger, files=stamps, indexes=sorted(self._indexes))
+        self._write_ledger(ledger, names, self._indexes)
 
     def _move_in(self, name: str) -> None:
         location = join(self.folder, name)
@@ -117,19 +96,22 @@ class Destination:
                 for folder in Path(name).parents[:-1]:
                     Path(self.folder, folder).rmdir()
 
-    def _present(self, name: str) -> str | None:
-        """The stamp of the file that is there now."""
-        return self._beside(name).get(name_of(name))
+    def _require_free(self, names: Iterable[str]) -> None:
+        for name in names:
+            if name not in self._owned and self._kind(name):
+                raise self._in_the_way(name)
+            for folder in map(str, Path(name).parents[:-1]):
+                if self._kind(folder) == "file":
+                    raise self._in_the_way(folder)
 
-    def _beside(self, name: str) -> dict[str, str | None]:
+    def _kind(self, name: str) -> str | None:
+        """What is there now. One listing serves a whole folder, to spare requests to S3."""
         folder = parent_of(join(self.folder, name))
         if folder not in self._listed:
             listing = self._store.list(folder)
-            self._listed[folder] = {
-                **dict.fromkeys(map(name_of, listing.folders)),
-                **{entry.name: entry.stamp for entry in listing.files},
-            }
-        return self._listed[folder]
+            self._listed[folder] = {entry.name: "file" for entry in listing.files}
+            self._listed[folder] |= {name_of(child): "folder" for child in listing.folders}
+        return self._listed[folder].get(name_of(name))
 
     def _in_the_way(self, name: str) -> ConfigError:
         return ConfigError(
@@ -148,8 +130,9 @@ class Destination:
                 f"{location} is damaged, or from a newer Tahqiq. Export to another folder."
             ) from error
 
-    def _write_ledger(self, ledger: Ledger, **changes: object) -> None:
-        text = ledger.model_copy(update=changes).model_dump_json()
+    def _write_ledger(self, ledger: Ledger, files: Iterable[str], indexes: Iterable[str]) -> None:
+        listed = {"files": sorted(files), "indexes": sorted(indexes)}
+        text = ledger.model_copy(update=listed).model_dump_json()
         self._store.write(join(self.folder, LEDGER), text.encode())
 
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from tahqiq.config.export import ExportFormat, ExportOptions
 from tahqiq.datasets.published import Dataset
 from tahqiq.datasets.tokens import TOKENS
-from tahqiq.digests import digest_of
 from tahqiq.errors import ConfigError
 from tahqiq.export.destination import Ledger, open_destination
 from tahqiq.export.format import Format
@@ -19,9 +18,6 @@ from tahqiq.export.webdataset import WebDataset
 from tahqiq.items import Split
 from tahqiq.progress import Progress
 from tahqiq.store import resolve
-
-VERSION = 1
-"""Raised when the same dataset comes to give another export."""
 
 FORMATS: dict[ExportFormat, type[Format]] = {
     "nemo": Nemo,
@@ -50,20 +46,13 @@ def export_dataset(
     *,
     progress: Progress = Progress(),  # noqa: B008 - it has no state
 ) -> Exported:
-    """Replaces the folder's earlier export, unless that is up to date. Other files stay."""
+    """Replaces the folder's earlier export. Other files there stay."""
     card, folder = dataset.card, resolve(to)
     if format not in FORMATS:
         raise ConfigError(f"{format!r} is no export format. Use {', '.join(FORMATS)}.")
     if not dataset.is_speech:
         raise ConfigError(f"{card.name} is a {card.kind} dataset. Only speech can be exported.")
     splits = [split for split in Split if split in options.splits]
-    chosen = options.model_dump(include=set(ExportOptions.model_fields))
-    ledger = Ledger(
-        format=format,
-        dataset=card.name,
-        dataset_version=card.version,
-        signature=digest_of(VERSION, card.files, folder, chosen),
-    )
     with open_destination(dataset.store, folder) as destination:
         last = destination.previous
         if last and (last.format, last.dataset) != (format, card.name):
@@ -71,16 +60,12 @@ def export_dataset(
                 f"{folder} holds the {last.format} export of {last.dataset}. "
                 "Remove it, or export to another folder."
             )
-        if last and last.signature == ledger.signature and destination.is_intact():
-            ledger = last
-        else:
-            writer = FORMATS[format](destination, options)
-            ledger.converted = _write(dataset, splits, writer, progress)
-            destination.commit(ledger)
+        converted = _write(dataset, splits, FORMATS[format](destination, options), progress)
+        destination.commit(Ledger(format=format, dataset=card.name, dataset_version=card.version))
     return Exported(
         location=folder,
         clips={str(split): card.counts[split] for split in splits},
-        converted=ledger.converted,
+        converted=converted,
         seconds=3600 * sum(card.hours[split] for split in splits),
     )
 

@@ -10,6 +10,7 @@ import soundfile
 from pydantic_core import from_json, to_json
 
 from tahqiq.audio.decode import decode
+from tahqiq.audio.quiet import QUIET
 from tahqiq.audio.stream import MISLEADING_FILE, PHASE_INVERTED
 from tahqiq.containers.blobs import BlobReader
 from tahqiq.datasets.contents import read_row, stored_order
@@ -148,7 +149,8 @@ def _original(row: Row, data: bytes) -> Original | None:
     if extension not in ("flac", "mp3", "ogg", "wav"):
         return None
     try:
-        header = soundfile.info(io.BytesIO(data))
+        with QUIET:
+            header = soundfile.info(io.BytesIO(data))
     except soundfile.LibsndfileError:
         return None
     # Of two channels Lhotse would take the first, and NeMo both.

@@ -25,7 +25,8 @@ class Readers(threading.local):
         if row["member"] is None:
             return BlobReader(self._store)
         key = os.getpid(), row["path"]  # a forked worker would share its parent's file position
-        reader = self._open[key] = self._open.pop(key, None) or BlobReader(self._store)
+        reader = self._open.pop(key) if key in self._open else BlobReader(self._store)
+        self._open[key] = reader  # last, as the most recently used
         if len(self._open) > MAX_OPEN_CONTAINERS:
             self._open.pop(next(iter(self._open))).close()
         return reader

@@ -19,7 +19,7 @@ from tahqiq.store import Store, relative_to
 def contents(folder):
     store = Store()
     files = {relative_to(e.path, str(folder)): store.read(e.path) for e in store.walk(str(folder))}
-    return {name: data for name, data in files.items() if not name.startswith(".tahqiq-")}
+    return {name: data for name, data in files.items() if name != ".tahqiq-lock"}
 
 
 @pytest.mark.parametrize("format", FORMATS)
@@ -68,19 +68,18 @@ def test_a_ledger_cannot_claim_files_outside_its_folder(publish_made, tmp_path):
     mine.write_text("mine")
     export_dataset(publish_made(), "nemo", to)
     ledger = json.loads((to / LEDGER).read_text())
-    (to / LEDGER).write_text(json.dumps(ledger | {"files": {"../mine.txt": None}}))
+    (to / LEDGER).write_text(json.dumps(ledger | {"files": ["../mine.txt"]}))
     with pytest.raises(ConfigError, match="is damaged"):
         export_dataset(publish_made(), "nemo", to)
     assert mine.exists()
 
 
-def test_an_export_is_redone_only_when_a_file_of_it_is_lost(publish_made, tmp_path):
+def test_what_a_killed_export_left_is_cleared_and_a_spoilt_file_mended(publish_made, tmp_path):
     dataset, to = publish_made(), tmp_path / "to"
-    first, whole = export_dataset(dataset, "nemo", to), contents(to)
-    written = Store().walk(str(to / "audio"))
-    assert export_dataset(dataset, "nemo", to) == first
-    assert Store().walk(str(to / "audio")) == written
-    next(to.rglob("*.flac")).unlink()
+    export_dataset(dataset, "nemo", to)
+    whole = contents(to)
+    next(to.rglob("*.flac")).write_bytes(b"spoilt")
+    Store().write(str(to / ".tahqiq-staging/audio/00/half.flac"), b"half")
     export_dataset(dataset, "nemo", to)
     assert contents(to) == whole
 
@@ -124,7 +123,7 @@ def test_options_choose_splits_and_copy_the_audio(publish_made, tmp_path):
     copied = export_dataset(dataset, "nemo", tmp_path / "b", ExportOptions(copy_audio=True))
     assert copied.converted == 6
     export_dataset(dataset, "nemo", tmp_path / "c", ExportOptions(splits=["Test"]))
-    assert list(contents(tmp_path / "c")) == ["tokens.txt"]
+    assert list(contents(tmp_path / "c")) == [LEDGER, "tokens.txt"]
 
 
 def test_nemo_gets_what_was_heard_in_the_alphabet_of_the_labels(publish_made, tmp_path):
@@ -163,7 +162,7 @@ def test_manifests_on_s3_name_no_file_of_this_machine(publish_made, s3):
         export_dataset(dataset, format, f"{s3}/{format}")
     files = contents(f"{s3}/nemo")
     named = {json.loads(line)["audio_filepath"] for line in files["train.json"].splitlines()}
-    assert named == files.keys() - {"train.json", "tokens.txt"}
+    assert named == files.keys() - {LEDGER, "train.json", "tokens.txt"}
     cuts = gzip.decompress(contents(f"{s3}/lhotse")["cuts_train.jsonl.gz"]).splitlines()
     sources = [json.loads(cut)["recording"]["sources"][0] for cut in cuts]
     assert {(s["type"], s["source"]) for s in sources} == {

@@ -25,12 +25,12 @@ from tahqiq.listen.interface import SAMPLE_RATE, Query, Wave
 from tahqiq.listen.load import open_listener
 from tahqiq.parallel import core_count, map_threads
 from tahqiq.progress import Progress
-from tahqiq.quran.spelling import skeleton
+from tahqiq.quran.spelling import folded, skeleton
 from tahqiq.quran.text import Passage, ayah_count, spoken, words_at
 from tests.builders import make_config, make_work
 
 CONFIG = ListenConfig(device="cpu")
-CLIPS = 20
+CLIPS = 40
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,8 @@ def check_by_transcripts(cases: list[Case], transcripts: list[str]) -> int:
     list(map_threads(decode_audio, [case.clip.blob.path for case in cases], core_count()))
     kept = 0
     for case, heard in zip(cases, transcripts, strict=True):
-        own, *others = (edits(heard, text) / len(skeleton(text)) for text in case.texts)
+        texts = map(skeleton, case.texts)
+        own, *others = (Levenshtein.distance(skeleton(heard), text) / len(text) for text in texts)
         kept += own <= min(0.35, *others)
     return kept
 
@@ -107,13 +108,11 @@ def check_by_scores(cases: list[Case]) -> int:
     return sum(own >= max(others) for own, *others in means)
 
 
-def edits(heard: str, text: str) -> int:
-    return Levenshtein.distance(skeleton(heard), skeleton(text))
-
-
 def error_rate(cases: list[Case], transcripts: list[str]) -> float:
-    texts = [case.texts[0] for case in cases]
-    return 100 * sum(map(edits, transcripts, texts)) / sum(len(skeleton(text)) for text in texts)
+    """Over the letters of a manifest's `text`, without spaces."""
+    texts = [folded(case.texts[0]).replace(" ", "") for case in cases]
+    heard = [folded(transcript).replace(" ", "") for transcript in transcripts]
+    return 100 * sum(map(Levenshtein.distance, heard, texts)) / sum(map(len, texts))
 
 
 def seconds_of(cases: list[Case]) -> float:
@@ -130,7 +129,7 @@ def on_the_cpu() -> None:
 
     got = {}
     peer_time, rule_time, score_time, check_time, transcribe_time = best_of(
-        2,
+        1,
         lambda: got.update(theirs=peer_transcribe(peer, cases)),
         lambda: got.update(kept_by_them=check_by_transcripts(cases, got["theirs"])),
         lambda: ours.score(queries),
@@ -154,7 +153,7 @@ def on_the_cpu() -> None:
 
 
 def on_a_gpu() -> None:
-    cases, ours = read_cases(16 * CLIPS), open_listener(ListenConfig(device="cuda"))
+    cases, ours = read_cases(8 * CLIPS), open_listener(ListenConfig(device="cuda"))
     queries = [Query(case.wave, case.texts) for case in cases]
     score_time, transcribe_time = best_of(
         3, lambda: ours.score(queries), lambda: ours.transcribe([q.wave for q in queries], "ar")

@@ -69,7 +69,7 @@ class Ctc:
                     output_loading_info=True,
                 )
                 loaded = _Loaded(
-                    AutoFeatureExtractor.from_pretrained(folder, trust_remote_code=False),  # type: ignore[no-untyped-call]
+                    AutoFeatureExtractor.from_pretrained(folder, trust_remote_code=False),
                     network.to(self._compute.device).eval(),
                     AutoTokenizer.from_pretrained(folder, trust_remote_code=False),
                 )

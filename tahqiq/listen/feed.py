@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 
 from tahqiq.clips import Clip
@@ -22,7 +22,7 @@ Helping = list[tuple[Clip, Wave]]
 def feed(store: Store, clips: Sequence[Clip]) -> Generator[Helping, None, None]:
     """The clips' sound, in the order that they lie in. One helping is made ahead, and no more."""
     with closing(_helpings(store, clips)) as helpings, ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, helpings, [])
+        coming: Future[Helping] = pool.submit(next, helpings, [])
         while helping := coming.result():
             coming = pool.submit(next, helpings, [])
             yield helping

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
@@ -61,7 +61,7 @@ class Hearing:
             return []
         window = self.window_seconds
         asks = [
-            Ask(ask.clip, tuple(ask.texts), ask.start, min(ask.seconds or window, window))
+            replace(ask, seconds=window) if ask.seconds is None or ask.seconds > window else ask
             for ask in asks
         ]
         cache = Cache(self._work.store, self._work.config.output, "scores", tuple[TextScore, ...])
@@ -158,7 +158,7 @@ def _span(ask: Ask) -> tuple[int, int | None]:
 
 def _seconds(ask: Ask) -> float:
     rest = max(0.0, ask.clip.seconds - ask.start)
-    return min(rest, ask.seconds or rest)
+    return rest if ask.seconds is None else min(rest, ask.seconds)
 
 
 def _queries(asks: dict[str, Ask], wave: Wave) -> dict[str, Query]:

@@ -1,4 +1,4 @@
-"""Linear layers in floating point and in int8."""
+"""A linear layer in int8."""
 
 from collections.abc import Callable
 
@@ -10,13 +10,16 @@ Linear = Callable[[Tensor], Tensor]
 _ZERO = 128
 # Without VNNI, x86 adds pairs of products in 16 bits. 2 x 255 x 63 fits, so no sum saturates.
 _LARGEST_WEIGHT = 63
+_POINTWISE = [1, 1], [0, 0], [1, 1], 1
+"""Stride, padding, dilation and groups."""
 
 
 class Int8Linear:
     """Each row of the input has its own scale, and sums are exact integers.
 
     So a row's result is the same whichever rows come with it. torch's own dynamic quantization
-    takes one scale for the whole batch.
+    takes one scale for the whole batch. It runs as a 1 x 1 convolution over the rows, because on
+    AVX2 oneDNN's matrix product packs the weights anew in every call.
     """
 
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
@@ -24,7 +27,9 @@ class Int8Linear:
         integers = (weight / self._scales[:, None]).round_()
         # Takes the input's zero point back out. oneDNN would work this out anew in each call.
         self._offsets = -_ZERO * integers.sum(1) * self._scales
-        self._packed = torch.ops.onednn.qlinear_prepack(integers.to(torch.int8), None)
+        self._packed = torch.ops.onednn.qconv_prepack(
+            integers.to(torch.int8)[:, :, None, None], self._scales, 1.0, 0, *_POINTWISE, None
+        )
         self._zero_points = torch.zeros(len(weight), dtype=torch.int64)
         self._bias = torch.zeros(len(weight)) if bias is None else bias
         self._rounding = torch.full(weight.shape[1:], _ZERO + 0.5)
@@ -35,12 +40,14 @@ class Int8Linear:
         # By way of int16, since the direct cast is not vectorized.
         shifted = torch.addcmul(self._rounding, rows, scales.reciprocal())
         integers = shifted.to(torch.int16).to(torch.uint8)
-        sums = torch.ops.onednn.qlinear_pointwise(
-            *(integers, 1.0, 0),
+        image = torch.ops.onednn.qconv2d_pointwise(
+            *(integers[None, None].permute(0, 3, 1, 2), 1.0, 0),
             *(self._packed, self._scales, self._zero_points, self._offsets),
+            *_POINTWISE,
             *(1.0, 0, torch.float32),
             *("none", [], ""),
         )
+        sums = image[0, :, 0].T
         return torch.addcmul(self._bias, sums, scales, out=sums).view(*inputs.shape[:-1], -1)
 
 

@@ -1,10 +1,15 @@
 import threading
 
+import numpy as np
 import pytest
 import torch
 
 from tahqiq.errors import ConfigError
 from tahqiq.listen.compute import Compute, choose_compute
+from tahqiq.listen.interface import Query
+from tahqiq.listen.whisper.listener import Whisper
+from tests.builders import babble
+from tests.listen.builders import ayah, files_of
 
 CPU = torch.device("cpu")
 
@@ -81,3 +86,20 @@ def test_what_cannot_be_done_is_refused_and_not_swapped():
         choose_compute("cuda:99", "auto")
     with pytest.raises(ConfigError, match="int8 is only for Whisper"):
         choose_compute("cpu", "int8", has_int8=False)
+
+
+def test_whisper_leaves_no_tensor_behind_on_the_cpu(monkeypatch):
+    """The meta device holds no numbers, but refuses to mix with the CPU just as a GPU does."""
+    read_from = set()
+
+    def read_back(tensor):
+        read_from.add(tensor.device.type)
+        return np.zeros(tensor.shape, int).tolist()
+
+    monkeypatch.setattr(torch.Tensor, "tolist", read_back)
+    monkeypatch.setattr("tahqiq.listen.whisper.transcribing.MAX_TOKENS_PER_SECOND", 1)
+    whisper = Whisper(files_of(), Compute(torch.device("meta"), "bf16", workers=1, batch_size=2))
+    ((score,),) = whisper.score([Query(babble(1), (ayah(112, 1),))])
+    assert len(score.words) == 4
+    assert whisper.transcribe([babble(1)], None) == ["!"]  # the token numbered 0
+    assert read_from == {"meta"}

@@ -46,5 +46,5 @@ class Model:
         features = [log_mel(wave, positions, self.shape.num_mel_bins) for wave in waves]
         batch = self.compute.fill(torch.stack(features))
         # On a CPU one clip already fills the core, and stays in its caches.
-        parts = batch.split(1) if self.compute.is_exact else [batch]
+        parts = torch.split(batch, 1) if self.compute.is_exact else [batch]
         return self.decoder.remember(torch.cat([self.encoder(part) for part in parts]))

@@ -64,7 +64,7 @@ class Weights:
 
 def _split_heads(states: Tensor, parts: int, heads: int) -> Tensor:
     """[batch, positions, parts x width] to [parts, batch, heads, positions, head width]."""
-    return states.unflatten(-1, (parts, heads, -1)).permute(2, 0, 3, 1, 4)
+    return torch.unflatten(states, -1, (parts, heads, -1)).permute(2, 0, 3, 1, 4)
 
 
 def _attend(queries: Tensor, keys_and_values: Tensor, mask: Tensor | None = None) -> Tensor:

@@ -73,4 +73,5 @@ def _read_tokenizer(files: ModelFiles) -> Tokenizer:
     # Many fine-tuned models were saved with vocab.json and merges.txt alone.
     from transformers import WhisperTokenizer
 
-    return WhisperTokenizer.from_pretrained(files.folder).backend_tokenizer
+    tokenizer: Tokenizer = WhisperTokenizer.from_pretrained(files.folder).backend_tokenizer
+    return tokenizer

@@ -28,6 +28,7 @@ def suspects(clips: Sequence[Clip], judge: Judge, numbering: Riwaya) -> list[Cli
     """First ayat, clips of an odd length, and sentinels that would give a shifted run away."""
     if not judge.pace.is_known:
         return list(clips)
+    clips = _in_order(clips)
     chosen = {clip.id: clip for clip in clips if clip.claim.aya == 1 or _is_odd(clip, judge)}
     stretches = [
         (stretch, odds)
@@ -67,7 +68,7 @@ def around_mismatches(
     clips: Sequence[Clip], verdicts: Mapping[str, Verdict], asked: Container[str]
 ) -> list[Clip]:
     """The clips not yet `asked` about near one that does not hold what it claims."""
-    in_order = [clip for run in runs(clips) for clip in run]
+    in_order = _in_order(clips)
     near = {}
     for index, clip in enumerate(in_order):
         verdict = verdicts[clip.id]
@@ -76,6 +77,10 @@ def around_mismatches(
                 if other.id not in asked:
                     near[other.id] = other
     return list(near.values())
+
+
+def _in_order(clips: Sequence[Clip]) -> list[Clip]:
+    return [clip for run in runs(clips) for clip in run]
 
 
 def _is_odd(clip: Clip, judge: Judge) -> bool:

@@ -1,0 +1,1 @@
+"""How often labels come out right, on real recordings with planted faults."""

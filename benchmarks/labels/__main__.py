@@ -1,0 +1,195 @@
+"""Plants seeded faults in the shared recordings, runs the real stages, and counts the outcomes.
+
+What the model hears is cached, so a second run takes seconds.
+"""
+
+import argparse
+import os
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from benchmarks.harness import show
+from benchmarks.labels import recordings
+from benchmarks.labels.recordings import NUMBERINGS, Case, Planter
+from benchmarks.labels.trial import Outcome, TranscriptsOnly, Trial
+from tahqiq.clips import Riwaya
+from tahqiq.config.listen import ListenConfig
+from tahqiq.digests import seeded_fraction
+from tahqiq.listen.load import open_listener
+
+TUNING = {"Ahmed_Al_Lahdan_32kbps", "Hudhaify_64kbps", "warsh/Aboul_Barakat_64kbps", "tlog"}
+"""The voices on which the thresholds were chosen. The others are held out."""
+
+HARD_AYAT = {(2, 1), (36, 1), (94, 5), (94, 6), (101, 1), (101, 2)}
+SUBSET = 0.2
+"""The share of the surahs on which the transcript rule is tried, as it is slow."""
+
+Sets = dict[str, list[Case]]
+
+
+class Figures:
+    def __init__(self, trial: Trial, reciters: Sets, crowd: Sets, seeds: range) -> None:
+        self.trial, self.reciters, self.crowd, self.seeds = trial, reciters, crowd, seeds
+
+    def planter(self, name: str, seed: int) -> Planter:
+        return Planter(self.trial.folder / "sounds", f"{name}/{seed}")
+
+    def studio(self, mode: str, plant: Callable[[str, list[Case]], list[Case]]) -> list[Outcome]:
+        """The numbering is given, as a folder of planted faults is no fair test of the vote."""
+        return [
+            outcome
+            for name, cases in self.reciters.items()
+            for numbering in [{name: NUMBERINGS.get(name, Riwaya.HAFS)}]
+            for outcome in self.trial.reciter(name, plant(name, cases), mode, numbering=numbering)
+        ]
+
+    def clean(self, mode: str) -> list[Outcome]:
+        return self.studio(mode, lambda name, cases: cases)
+
+    def voted(self) -> list[Outcome]:
+        return [
+            o
+            for name, own in self.reciters.items()
+            for o in self.trial.reciter(name, own, "openings")
+        ]
+
+    def basmalas(self) -> list[Outcome]:
+        def plant(name: str, cases: list[Case]) -> list[Case]:
+            is_fit = name not in NUMBERINGS and (cases[0].claim.sura, cases[0].claim.aya) == (1, 1)
+            return self.planter(name, 0).with_basmalas(cases) if is_fit else []
+
+        return self.studio("openings", plant)
+
+    def single_faults(self) -> list[Outcome]:
+        return [
+            outcome
+            for seed in self.seeds
+            for outcome in self.studio(
+                "all", lambda name, own, s=seed: self.planter(name, s).with_single_faults(own, s)
+            )
+        ]
+
+    def shifted_runs(self) -> list[Outcome]:
+        return [
+            outcome
+            for seed in self.seeds
+            for outcome in self.studio(
+                "suspects", lambda name, own, s=seed: self.planter(name, s).with_shifted_runs(own)
+            )
+        ]
+
+    def phones(self) -> list[Outcome]:
+        outcomes = []
+        for name, cases in self.crowd.items():
+            wrong = [c for s in self.seeds for c in self.planter(name, s).with_wrong_claims(cases)]
+            outcomes += self.trial.crowd(name, [*cases, *dict.fromkeys(wrong)])
+        return outcomes
+
+
+def share(
+    title: str, outcomes: Iterable[Outcome], test: Callable[[Outcome], object], **target: float
+) -> None:
+    """Over all voices, and over the held-out ones."""
+    outcomes = list(outcomes)
+    held_out = [outcome for outcome in outcomes if outcome.name not in TUNING]
+    for name, group in (title, outcomes), ("  held out", held_out):
+        if group:
+            count = sum(bool(test(outcome)) for outcome in group)
+            show(f"{name} ({count} of {len(group)})", 100 * count / len(group), "%", **target)
+
+
+def planted(outcomes: Iterable[Outcome], *faults: str) -> list[Outcome]:
+    return [outcome for outcome in outcomes if outcome.case.fault in faults]
+
+
+def report_openings(figures: Figures) -> None:
+    first = [
+        o for o in planted(figures.voted(), "none") if o.name in NUMBERINGS or o.case.claim.aya == 1
+    ]
+    for name, numbering in NUMBERINGS.items():
+        own = [outcome.clip for outcome in first if outcome.name == name]
+        votes = [clip.evidence.vote for clip in own if clip.evidence and clip.evidence.vote]
+        is_right = all(clip.label and clip.label.numbering == numbering for clip in own)
+        title = f"{name} numbered as {numbering} ({votes.count(numbering)} of {len(votes)} votes)"
+        show(title, is_right, at_least=1)
+    first = [outcome for outcome in first if outcome.case.claim.aya == 1]
+    said = [outcome for outcome in first if any(outcome.case.truth.formulas)]
+    share("Formulas in the recordings, found", said, lambda o: o.is_right, at_least=100)
+    share("Joined basmalas found", figures.basmalas(), lambda o: o.is_right, at_least=99)
+    bare = [outcome for outcome in first if outcome not in said]
+    share("False formulas", bare, lambda o: not o.is_right, at_most=0)
+
+
+def report_repair(figures: Figures) -> None:
+    clean, studio, phones = figures.clean("all"), figures.single_faults(), figures.phones()
+    right = planted(clean, "none")
+    share(
+        "Clean studio clips relabelled or rejected",
+        right,
+        lambda o: o.is_relabelled_or_rejected,
+        at_most=0.5,
+    )
+    share("Clean studio clips flagged as unsure", right, lambda o: "label_unsure" in o.clip.flags)
+    hard = [o for o in right if (o.case.claim.sura, o.case.claim.aya) in HARD_AYAT]
+    share("Disjoined letters, 94:5-6 and 101:1-2 kept", hard, lambda o: o.is_right, at_least=100)
+    for kind, outcomes in ("Studio", studio), ("Crowd", phones):
+        near = planted(outcomes, "off by one", "two ayat")
+        share(f"{kind}: off by one or two ayat, repaired", near, lambda o: o.is_right, at_least=95)
+        unrelated = planted(outcomes, "unrelated")
+        share(f"{kind}: unrelated labels rejected", unrelated, lambda o: not o.is_kept, at_least=98)
+    share("Studio: half an ayah rejected", planted(studio, "half"), lambda o: not o.is_kept)
+    share(
+        "Aboul Barakat's halves of 110:3 rejected",
+        planted(clean, "split"),
+        lambda o: not o.is_kept,
+        at_least=100,
+    )
+    share("Crowd: right labels kept", planted(phones, "none"), lambda o: o.is_right, at_least=93)
+    kept = [outcome for outcome in studio + phones if outcome.is_kept]
+    share("Kept rows that are right", kept, lambda o: o.is_right, at_least=99)
+
+
+def report_audit(figures: Figures) -> None:
+    shifted = planted(figures.shifted_runs(), "shifted")
+    share("Suspects: clips in shifted runs repaired", shifted, lambda o: o.is_right, at_least=95)
+    later = [outcome for outcome in figures.clean("suspects") if outcome.case.claim.aya != 1]
+    for name in [None, *figures.reciters]:
+        clips = [outcome.clip for outcome in later if name in (None, outcome.name)]
+        heard = sum(clip.seconds for clip in clips if clip.evidence and clip.evidence.check)
+        title = f"  {name}" if name else "Suspects: audio heard beyond first ayat, clean reciters"
+        show(title, 100 * heard / sum(clip.seconds for clip in clips), "%", at_most=20)
+
+
+def subset(sets: Sets) -> Sets:
+    def is_in(case: Case) -> bool:
+        return seeded_fraction(0, "subset", str(case.claim.sura)) < SUBSET
+
+    return {name: own for name, cases in sets.items() if (own := list(filter(is_in, cases)))}
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cache", type=Path, default=home / "tahqiq/benchmark-labels")
+    parser.add_argument("--model", default=ListenConfig().model)
+    parser.add_argument("--seed", type=int, default=0, help="of the first round of faults")
+    parser.add_argument("--rounds", type=int, default=3, help="3 replace each studio file once")
+    options = parser.parse_args(arguments)
+    listener = open_listener(ListenConfig(model=options.model))
+    reciters, crowd = recordings.reciters(), recordings.crowd()
+    seeds = range(options.seed, options.seed + options.rounds)
+
+    print(f"{listener.identity}\nTuned on {', '.join(sorted(TUNING))}\n\nScores")
+    scores = Figures(Trial(options.cache, listener), reciters, crowd, seeds)
+    report_openings(scores)
+    report_repair(scores)
+    report_audit(scores)
+    for title, heard_by in ("Scores", listener), ("The transcript rule", TranscriptsOnly(listener)):
+        print(
+            f"\n{title}, on a seeded {SUBSET:.0%} of the surahs and every crowd clip, in one round"
+        )
+        report_repair(Figures(Trial(options.cache, heard_by), subset(reciters), crowd, seeds[:1]))
+
+
+if __name__ == "__main__":
+    main()

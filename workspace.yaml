@@ -1,4 +1,3 @@
 load_from:
   - python_module:
       module_name: tahqiq_dagster.definitions
-      location_name: tahqiq

@@ -49,6 +49,7 @@ _COLUMNS = {
     pool=PUBLISHING,
     op_tags=ON_CPU,
     output_required=False,
+    dagster_type=dg.Nothing,
 )
 def manifests(
     context: dg.AssetExecutionContext, project: dg.ResourceParam[Project]

@@ -1,5 +1,6 @@
 """One asset for each stage of each chain."""
 
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -25,6 +26,10 @@ PARTITIONS = {chain.name: dg.DynamicPartitionsDefinition(name=chain.name) for ch
 
 _IS_READABLE = "is_readable"
 _ITEMS_ARE_INTACT = "items_are_intact"
+_CHECKS = {
+    _IS_READABLE: "The partition's tars, shards, label files and indexes are whole.",
+    _ITEMS_ARE_INTACT: "Every item matches its checksum. One that does not is rejected alone.",
+}
 
 
 def stage_key(chain: Chain, stage: str) -> dg.AssetKey:
@@ -61,6 +66,7 @@ def _stage_asset(
         pool=GPU if stage.listens else None,
         op_tags={QUEUE_TAG: GPU} if stage.listens else ON_CPU,
         output_required=False,
+        dagster_type=dg.Nothing,
     )
     def asset(
         context: dg.AssetExecutionContext, project: dg.ResourceParam[Project]
@@ -84,22 +90,18 @@ def _stage_asset(
 
 
 def _verifying_checks(chain: Chain) -> list[dg.AssetCheckSpec]:
-    key, partitions = stage_key(chain, VERIFIED), PARTITIONS[chain.name]
-    return [
-        dg.AssetCheckSpec(
-            _IS_READABLE,
-            asset=key,
-            description="The partition's tars, shards, label files and indexes are whole.",
-            blocking=True,
-            partitions_def=partitions,
-        ),
-        dg.AssetCheckSpec(
-            _ITEMS_ARE_INTACT,
-            asset=key,
-            description="Every item matches its checksum. One that does not is rejected alone.",
-            partitions_def=partitions,
-        ),
-    ]
+    # Checks for each partition are a preview in Dagster 1.13, which is why that version is pinned.
+    with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):
+        return [
+            dg.AssetCheckSpec(
+                name,
+                asset=stage_key(chain, VERIFIED),
+                description=description,
+                blocking=name == _IS_READABLE,
+                partitions_def=PARTITIONS[chain.name],
+            )
+            for name, description in _CHECKS.items()
+        ]
 
 
 def _verdicts(receipt: Receipt) -> list[dg.AssetCheckResult]:

@@ -53,6 +53,7 @@ def _settings(config: Config) -> dict[str, Any]:
             "pools": {"default_limit": 1, "granularity": "op"},
         },
         "run_monitoring": {"enabled": True, "free_slots_after_run_end_seconds": 5},
+        "run_queue": {"dequeue_interval_seconds": 1},
         # Capturing takes over the terminal's streams, and starts two processes for each run.
         "compute_logs": {
             "module": "dagster._core.storage.noop_compute_log_manager",

@@ -40,7 +40,7 @@ def _show_dataset(dataset: Manifests) -> None:
         out.print(f"{dataset.name}: not published.{kept}", style="bold red")
         if not dataset.can_publish:
             out.print(
-                f"{len(dataset.missing)} of {len(dataset.states)} partitions failed or are not run: "
+                f"{len(dataset.missing)} of {len(dataset.states)} partitions are not done: "
                 "see `tahqiq status`. To publish without them, set `allow_incomplete: true`."
             )
         return

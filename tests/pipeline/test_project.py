@@ -1,0 +1,185 @@
+import os
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tahqiq.audio import stage as audio_stage
+from tahqiq.config import load_config
+from tahqiq.errors import BadInputError, ConfigError, TahqiqError
+from tahqiq.partitions import Partition
+from tahqiq.pipeline import receipts
+from tahqiq.pipeline.manifests import IS_COMPLETE, Manifests
+from tahqiq.pipeline.project import Project
+from tahqiq.pipeline.states import Status
+from tahqiq.stage import Result
+from tests.builders import make_config
+from tests.end_to_end.harness import rows_of, write_clip, write_config, write_reciter
+
+
+def no_listener():
+    pytest.fail("a model was asked for")
+
+
+def open_project(folder, **settings):
+    return Project(load_config(write_config(folder, **settings)), listener=no_listener)
+
+
+def prepare(project):
+    for partition in project.partitions():
+        for stage in project.stages(partition):
+            project.run_stage(partition, stage.name)
+
+
+def next_stages(project):
+    return {state.partition.name: state.next_stage for state in project.survey()}
+
+
+def only_dataset(project):
+    (dataset,) = Manifests.of(project, project.survey())
+    return dataset
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for name in "AB":
+        write_reciter(tmp_path / "audio" / name)
+    prepare(open_project(tmp_path))
+    return tmp_path
+
+
+@given(st.text(min_size=1).filter(lambda name: "//" not in name and name.strip("/") == name))
+def test_a_key_is_safe_and_leads_back_to_its_name(name):
+    config = make_config("/corpus")
+    key = Partition(config.sources[0], name).key
+    assert Partition.from_key(config, key).name == name
+    assert not any(bad in key for bad in (",", "|", "..", "/.", " ", "\n"))
+
+
+def test_a_replaced_file_makes_its_partition_stale_and_is_alone_decoded(folder):
+    assert next_stages(open_project(folder)) == {"A": None, "B": None}
+    cached = set((folder / "out/cache").rglob("*.json"))
+    write_clip(folder / "audio/A/112002.wav", take=1)
+    assert next_stages(open_project(folder)) == {"A": "files", "B": None}
+    prepare(open_project(folder))
+    assert len(set((folder / "out/cache").rglob("*.json")) - cached) == 1
+
+
+def test_a_replacement_that_keeps_size_and_date_is_noticed(folder):
+    clip = folder / "audio/A/112002.wav"
+    before = clip.stat()
+    write_clip(clip, take=1)
+    os.utime(clip, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert next_stages(open_project(folder))["A"] == "files"
+
+
+def test_a_touched_file_redoes_nothing_past_verifying(folder):
+    (folder / "audio/A/112002.wav").touch()
+    project = open_project(folder)
+    for stage in ("files", "verified"):
+        project.run_stage(project.partitions()[0], stage)
+    assert next_stages(project) == {"A": None, "B": None}
+
+
+def test_a_renamed_reciter_is_not_decoded_again(folder):
+    cached = {path: path.stat().st_mtime_ns for path in (folder / "out/cache").rglob("*.json")}
+    (folder / "audio/A").rename(folder / "audio/C")
+    prepare(open_project(folder))
+    assert {p: p.stat().st_mtime_ns for p in (folder / "out/cache").rglob("*.json")} == cached
+
+
+def test_a_changed_limit_judges_again_and_a_changed_split_only_publishes(folder):
+    only_dataset(open_project(folder)).publish()
+    assert set(next_stages(open_project(folder, clips={"max_duration": 2})).values()) <= {
+        "formulas",
+        "transcripts",
+        "labels",
+    }
+    resplit = open_project(folder, split={"seed": 1})
+    assert next_stages(resplit) == {"A": None, "B": None}
+    assert not only_dataset(resplit).product.is_current()
+    assert only_dataset(open_project(folder)).product.is_current()
+
+
+def test_a_damaged_table_is_made_again(folder):
+    table = folder / "out/stages/studio/A/durations.parquet"
+    table.write_bytes(table.read_bytes()[:100])
+    assert next_stages(open_project(folder))["A"] == "durations"
+
+
+def test_a_table_of_a_newer_release_is_refused(folder, monkeypatch):
+    monkeypatch.setattr(receipts, "FORMAT_VERSION", 0)
+    with pytest.raises(ConfigError, match="newer Tahqiq"):
+        open_project(folder).survey()
+
+
+def test_a_damaged_copy_of_a_manifest_is_mended(folder):
+    only_dataset(open_project(folder)).publish()
+    copy = folder / "out/manifests/default/train.jsonl"
+    whole = copy.read_bytes()
+    copy.write_bytes(b"")
+    dataset = only_dataset(open_project(folder))
+    assert not dataset.product.is_current()
+    dataset.publish()
+    assert copy.read_bytes() == whole
+
+
+def test_a_stage_that_loses_an_item_fails(folder):
+    project = open_project(folder)
+    stages = project.stages(project.partitions()[0])
+    stages[2] = replace(audio_stage.DURATIONS, version=0, run=lambda work, rows: Result(rows[1:]))
+    project.stages = lambda partition: stages
+    with pytest.raises(TahqiqError, match="lost or invented 1 items, such as studio/A/112001"):
+        project.run_stage(project.partitions()[0], "durations")
+
+
+def test_a_missing_corpus_is_an_error_and_not_an_empty_dataset(folder):
+    (folder / "audio").rename(folder / "unmounted")
+    with pytest.raises(ConfigError, match="audio does not exist"):
+        open_project(folder).survey()
+
+
+class TestAPartitionThatFailsVerification:
+    """It was done and published before its label file was damaged."""
+
+    SOURCES = (
+        {"name": "studio", "kind": "reciters", "path": "audio"},
+        {"name": "phones", "kind": "crowd", "path": "crowd"},
+    )
+
+    @pytest.fixture
+    def broken(self, folder):
+        (folder / "crowd").mkdir()
+        labels = folder / "crowd/labels.jsonl"
+        labels.write_text('{"file": "gone.wav", "sura": 1, "aya": 2}\n')
+        project = open_project(folder, sources=list(self.SOURCES))
+        prepare(project)
+        only_dataset(project).publish()
+        labels.write_bytes(b"\x89PNG\x00\xff\xfe" * 9)
+        project = open_project(folder, sources=list(self.SOURCES))
+        with pytest.raises(BadInputError, match=r"labels\.jsonl"):
+            prepare(project)
+        return project
+
+    def test_is_refused_by_every_later_stage(self, broken):
+        state = broken.survey()[-1]
+        assert (state.status, state.next_stage) == (Status.FAILED, "verified")
+        for stage in ("durations", "transcripts", "labels"):
+            with pytest.raises(BadInputError, match="failed at verified"):
+                broken.run_stage(state.partition, stage)
+
+    def test_leaves_the_last_dataset_in_place(self, broken, folder):
+        before = rows_of(folder / "out")
+        (verdict,) = only_dataset(broken).publish()
+        assert verdict.check == IS_COMPLETE
+        assert "labels.jsonl" in verdict.problems[0]
+        assert rows_of(folder / "out") == before
+
+    def test_is_left_out_and_named_where_that_is_allowed(self, broken, folder):
+        dataset = only_dataset(
+            open_project(folder, sources=list(self.SOURCES), allow_incomplete=True)
+        )
+        dataset.publish()
+        assert {row["source"] for row in rows_of(folder / "out").values()} == {"studio"}
+        assert dataset.published().card.missing_partitions == [broken.partitions()[-1].key]

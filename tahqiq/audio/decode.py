@@ -9,8 +9,6 @@ import soxr
 from tahqiq.audio.playback import play
 from tahqiq.audio.stream import Samples
 
-_NOTHING = np.zeros(0, np.float32)
-
 
 @dataclass(frozen=True, slots=True)
 class Audio:
@@ -39,12 +37,10 @@ def decode(data: bytes, sample_rate: int | None = None, seconds: float | None = 
     return play(data, join).kept
 
 
-def resampled(
-    blocks: Iterator[Samples], rate: int, wanted: int, quality: str = "HQ"
-) -> Iterator[Samples]:
+def resampled(blocks: Iterator[Samples], rate: int, wanted: int) -> Iterator[Samples]:
     if rate == wanted:
         yield from blocks
         return
-    resampler = soxr.ResampleStream(rate, wanted, 1, quality=quality)
+    resampler = soxr.ResampleStream(rate, wanted, 1)
     yield from map(resampler.resample_chunk, blocks)
-    yield resampler.resample_chunk(_NOTHING, last=True)
+    yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
-from tahqiq.audio.decode import resampled
+from tahqiq.audio.low_band import RATE, low_band
 from tahqiq.audio.stream import Samples
 
 VERSION = 1
@@ -35,10 +35,9 @@ RECORD = np.dtype(
     ]
 )
 
-_RATE = 4000
 _WINDOW = 256
 _HOP = 64
-FRAMES_PER_SECOND = _RATE / _HOP
+FRAMES_PER_SECOND = RATE / _HOP
 
 _BANDS = 28
 _LOWEST_HZ, _HIGHEST_HZ = 120, 1700
@@ -58,7 +57,7 @@ _BLUR_STEPS = 1.6
 
 def fingerprint(blocks: Iterator[Samples], sample_rate: int) -> bytes:
     """Empty for a sound that is too short or too steady to be told from others."""
-    bands = _band_powers(resampled(blocks, sample_rate, _RATE, "LQ"))
+    bands = _band_powers(low_band(blocks, sample_rate))
     if len(bands) < 2 * _EDGE + 5 or not 0 < (level := float(bands.mean())) < math.inf:
         return b""
     bands /= _FLOOR * level
@@ -162,7 +161,7 @@ def _at(series: NDArray[Any], times: NDArray[Any]) -> NDArray[Any]:
 @functools.cache
 def _analysis() -> tuple[Samples, Samples]:
     """The window, and triangular bands over the real and imaginary part of each bin."""
-    hertz = np.fft.rfftfreq(_WINDOW, 1 / _RATE).repeat(2)
+    hertz = np.fft.rfftfreq(_WINDOW, 1 / RATE).repeat(2)
     edges = np.geomspace(_LOWEST_HZ + _MEL_KNEE_HZ, _HIGHEST_HZ + _MEL_KNEE_HZ, _BANDS + 2)
     edges -= _MEL_KNEE_HZ
     bank = np.stack([np.interp(hertz, edges[b : b + 3], (0, 1, 0)) for b in range(_BANDS)], axis=1)

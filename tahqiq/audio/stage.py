@@ -17,7 +17,7 @@ from tahqiq.items import Reason, Rejection
 from tahqiq.stage import Result, Stage, Work
 from tahqiq.store.cache import Cache
 
-_VERSION = 2
+_VERSION = 3
 """Raised with any change in what is measured, fingerprints and limits included."""
 _BYTES_AHEAD = 256 * 2**20
 _CLIPS_AHEAD_PER_WORKER = 32

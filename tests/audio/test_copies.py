@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from benchmarks.fingerprints import copy_indices, synthetic_fingerprints
 from tahqiq.audio.decode import decode
 from tahqiq.audio.fingerprint import RECORD, fingerprint
+from tahqiq.audio.low_band import low_band
 from tahqiq.audio.measure import measure
 from tahqiq.splits.duplicates import find_copies
 from tests.audio.builders import COPIES, bare_mp3, trimmed
@@ -81,11 +82,21 @@ def test_the_blocks_that_sound_comes_in_do_not_matter():
     np.testing.assert_allclose(whole["outline"], parts["outline"], atol=1)
 
 
+@given(st.sampled_from([8000, 11_025, 16_000, 22_050, 44_100, 44_101, 96_000]), st.integers(1, 9))
+def test_the_low_band_keeps_low_tones_in_time_and_drops_high_ones(rate, blocks):
+    def tone(hertz, rate):
+        return np.sin(2 * np.pi * hertz * np.arange(rate) / rate).astype(np.float32)
+
+    parts = np.array_split(tone(300, rate) + tone(2900, rate), blocks)
+    low = np.concatenate(list(low_band(iter(parts), rate)))
+    np.testing.assert_allclose(low[9:-9], tone(300, 4000)[9:-9], atol=0.01)
+
+
 def test_stored_fingerprints_stay_comparable():
     """If this fails, raise the versions of the fingerprint and of the stage."""
     (record,) = np.frombuffer(mark(babble(3)), RECORD)
-    assert record["keys"][:3].tolist() == [33462950, 1515769554, 326876758]
-    np.testing.assert_allclose(record["outline"][9, :4], [-12, -10, 45, 20], atol=1)
+    assert record["keys"][:3].tolist() == [33460902, 1515769554, 326876758]
+    np.testing.assert_allclose(record["outline"][9, :4], [-12, -9, 44, 20], atol=1)
 
 
 def test_the_groups_do_not_depend_on_the_order():

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from tahqiq.clips import Clip, Riwaya
-from tahqiq.datasets.published import REJECTED, blob_of
+from tahqiq.datasets.published import REJECTED
 from tahqiq.labels.decisions import Decision
 from tahqiq.labels.evidence import Evidence
 from tahqiq.labels.explain import Explanation, Weighed, explain
@@ -52,11 +52,12 @@ def find_clips(
     """By dataset and id. A row whose clip has changed since it was published gets none."""
     wanted: defaultdict[str, dict[object, str]] = defaultdict(dict)
     for pick in picks:
-        wanted[pick.dataset][blob_of(pick.row), pick.row["sha256"]] = pick.row["id"]
+        row = pick.row
+        wanted[pick.dataset][row["path"], row["member"], row["sha256"]] = row["id"]
     found = {}
     for dataset, ids in wanted.items():
         for clip in clips(dataset):
-            if id_ := ids.pop((clip.blob, clip.sha256), None):
+            if id_ := ids.pop((clip.blob.path, clip.blob.member, clip.sha256), None):
                 found[dataset, id_] = clip
                 if not ids:
                     break

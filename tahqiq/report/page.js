@@ -69,7 +69,7 @@ function showDecisions() {
   byId("saving").hidden = count + changes === 0;
   byId("tally").textContent =
     `${count.toLocaleString("en")} ${count === 1 ? "decision" : "decisions"}` +
-    (changes ? `, ${changes} changed since the last run.` : ", all in force.");
+    (changes ? `, ${changes} not yet in force.` : ", all in force.");
 }
 
 function applyFilters() {

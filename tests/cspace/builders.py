@@ -33,7 +33,7 @@ def write_clip(folder, name, seconds=2, data=None, **fields):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(data)
     found = {
-        "blob": Blob(str(path)),
+        "blob": Blob(str(path), size=len(data)),
         "sha256": hashlib.sha256(data).hexdigest(),
         "sound": measure(data, with_fingerprint=False).sound,
     }

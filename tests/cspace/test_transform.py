@@ -47,12 +47,11 @@ def test_matches_the_published_transform(shared, backend):
         np.testing.assert_allclose(rows, case["rows"], rtol=0, atol=1e-6, err_msg=case["name"])
 
 
-def test_every_node_matches_float64_over_a_real_minute(minute):
-    # Nodes are independent, so the slowest and the fastest can be checked without the rest.
-    ends = CSpace(nodes=4)
+def test_nodes_match_float64_over_a_real_minute(minute):
+    # A bank of four is every 21st node of the default one, from the slowest to the fastest.
     expected = reference(minute, nodes=4)
     for backend in ("numba", "torch"):
-        assert error_by_node(ends.encode(minute, backend=backend), expected).max() < 1e-5
+        assert error_by_node(SPACE.encode(minute, backend=backend)[:, ::21], expected).max() < 1e-5
 
 
 @backends

@@ -27,7 +27,7 @@ from tests.splits.builders import make_clip, publish_clips
 
 def words_of(location):
     body = Store().read(location).decode().partition("<body>")[2].partition("<script")[0]
-    return " ".join(re.sub("<[^>]*>", " ", body).split())
+    return " ".join(re.sub("<[^>]*>", " ", body.replace("<wbr>", "")).split())
 
 
 def sounds_of(location):

@@ -149,7 +149,7 @@ def choose_compute(device: str, precision: str, *, has_int8: bool = True) -> Com
     if precision == "auto":
         precision = "int8" if has_int8 else "fp32"
     workers = min(core_count(), MAX_WORKERS)
-    return Compute(chosen, precision, workers, batch_size=4 if precision == "int8" else 1)
+    return Compute(chosen, precision, workers, batch_size=2 if precision == "int8" else 1)
 
 
 def _use_one_thread() -> None:

@@ -15,6 +15,7 @@ from tahqiq.listen.whisper.network import Memory
 
 _SHORT_CONTEXT_SECONDS = 15
 _SILENCE_SECONDS = 3
+_LEADERS = 8
 _SHORTEST_TO_HALVE_SECONDS = 6
 _NOT_SPEECH = r'["#()*+/:;<=>@\[\\\]^_`{|}~]|--|âĻ'  # the last is how ♪ and its kin begin
 # Whisper learnt recitation from subtitles, and opens ayat with numbers that nobody said. They are
@@ -81,7 +82,7 @@ class Transcribing:
         ]
         active, states = drafts, steps([prompt[1:] for prompt in prompts])
         while True:
-            chances, tokens = (self._output(states) + self._penalties).log_softmax(1).max(1)
+            chances, tokens = self._logits(states).log_softmax(1).max(1)
             # Rows past the drafts only fill the batch.
             for draft, token, chance in zip(
                 active, tokens.tolist(), chances.tolist(), strict=False
@@ -99,6 +100,13 @@ class Transcribing:
                 active, tokens = [active[row] for row in going], tokens[going]
                 steps.keep(going)
             states = steps(tokens[:, None])
+
+    def _logits(self, states: Tensor) -> Tensor:
+        """The leading tokens are weighed again in fp32, as rounding would decide close calls."""
+        logits = self._output(states) + self._penalties
+        leaders = logits.topk(_LEADERS).indices
+        exact = (self._model.decoder.embeddings[leaders].float() * states[:, None]).sum(2)
+        return logits.scatter_(1, leaders, exact)
 
 
 def _halves(wave: Wave) -> list[Wave]:
@@ -132,5 +140,6 @@ class _Steps:
         return self._model.decoder(tokens, positions[start:], self._memory, mask, past)[:, -1]
 
     def keep(self, rows: list[int]) -> None:
-        self._memory = [layer[:, rows] for layer in self._memory]
-        self._past = [layer[:, rows] for layer in self._past]
+        for layers in self._memory, self._past:
+            for index, layer in enumerate(layers):
+                layers[index] = layer[:, rows]  # one at a time, so as not to hold both copies

@@ -10,7 +10,7 @@ from tahqiq.pipeline.project import Project
 from . import metadata
 from .failures import as_step_failure
 from .manifests import GROUP, MANIFESTS, PUBLISHING
-from .stages import ON_CPU, PARTITIONS, stage_key
+from .stages import ON_CPU, PARTITIONS, is_rehash, stage_key
 
 CSPACE = "cspace"
 
@@ -30,7 +30,10 @@ def cspace_asset(chain: Chain) -> dg.AssetsDefinition:
         context: dg.AssetExecutionContext, project: dg.ResourceParam[Project]
     ) -> dg.MaterializeResult[None]:
         with as_step_failure(context):
-            stored = materialize(tensor_plan(project), context.partition_key, project.progress)
+            plan = tensor_plan(project)
+            plan.check_disk()
+            key, rehash = context.partition_key, is_rehash(context)
+            stored = materialize(plan, key, project.progress, rehash=rehash)
         shown: metadata.Metadata = {
             "windows": stored.windows,
             "clips": stored.clips,

@@ -32,6 +32,10 @@ _CHECKS = {
 }
 
 
+def is_rehash(context: dg.AssetExecutionContext) -> bool:
+    return context.run.tags.get(REHASH_TAG) == "true"
+
+
 def stage_key(chain: Chain, stage: str) -> dg.AssetKey:
     return dg.AssetKey([chain.name, stage])
 
@@ -73,9 +77,8 @@ def _stage_asset(
     ) -> Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]:
         with as_step_failure(context):
             partition = Partition.from_key(project.config, context.partition_key)
-            rehash = context.run.tags.get(REHASH_TAG) == "true"
             try:
-                receipt = project.run_stage(partition, stage.name, rehash=rehash)
+                receipt = project.run_stage(partition, stage.name, rehash=is_rehash(context))
             except BadInputError as error:
                 if is_checked:
                     yield metadata.check_result(_IS_READABLE, [str(error)])

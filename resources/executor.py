@@ -1,5 +1,7 @@
 """Where steps run."""
 
+import warnings
+
 import dagster as dg
 
 from tahqiq.config.operating import ClusterConfig
@@ -11,5 +13,7 @@ def executor_for(cluster: ClusterConfig | None) -> dg.ExecutorDefinition:
         return dg.in_process_executor
     from dagster_celery import celery_executor
 
+    # dagster-celery declares its one task anew for each step, and Celery remarks on it each time.
+    warnings.filterwarnings("ignore", message="Task name 'execute_plan' is already registered")
     broker = cluster.broker_url()
     return celery_executor.configured({"broker": broker, "backend": broker})

@@ -170,7 +170,7 @@ def export(
         list[Split] | None, typer.Option(case_sensitive=False, help="May be repeated.")
     ] = None,
     copy_audio: Annotated[
-        bool, typer.Option("--copy-audio", help="Write every clip as 16 kHz mono FLAC.")
+        bool, typer.Option("--copy-audio", help="Write every clip anew, as 16 kHz mono.")
     ] = False,
     tarred: Annotated[bool, typer.Option("--tarred", help="For nemo: its tarred form.")] = False,
     shard_clips: Annotated[int | None, typer.Option(min=1, help="Clips in each tar.")] = None,

@@ -141,7 +141,7 @@ class _Run:
     def _encode(self) -> bool:
         plan = tensor_plan(self._project)
         plan.prune()
-        due = orders.to_encode(plan, self._states)
+        due = orders.to_encode(plan, self._states, rehash=self._rehash)
         if due:
             plan.check_disk()
             err.print(plan.forecast)

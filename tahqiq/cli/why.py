@@ -7,8 +7,9 @@ from typing import Any
 
 from tahqiq.cli.terminal import out, show, table
 from tahqiq.clips import Clip
+from tahqiq.labels.decisions import Decision
 from tahqiq.labels.explain import Explanation, explain
-from tahqiq.labels.review import Decision, load_review
+from tahqiq.labels.review import load_review
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.trail import Trail, trail_of
 

@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from tahqiq.cli.instance import export_environment
+from tahqiq.cli.terminal import err
 from tahqiq.config import Config
 from tahqiq.errors import ConfigError
 
@@ -24,13 +25,23 @@ def work(config: Config, config_path: str, queues: list[str]) -> None:
     from dagster_celery.app import app
 
     broker = config.cluster.broker_url()
-    app.conf.update(broker_url=broker, result_backend=broker, worker_prefetch_multiplier=1)
+    app.conf.update(
+        broker_url=broker,
+        result_backend=broker,
+        worker_prefetch_multiplier=1,
+        worker_redirect_stdouts=False,
+    )
     heartbeat = _Heartbeat(app, broker, config.cluster.worker_timeout)
     signals.task_prerun.connect(heartbeat.begin)
     signals.task_postrun.connect(heartbeat.end)
+    signals.task_prerun.connect(_announce)
     heartbeat.start()
     name = f"{'+'.join(queues)}-{os.getpid()}@{socket.gethostname()}"
     app.worker_main(["worker", "--pool=solo", f"--queues={','.join(queues)}", f"--hostname={name}"])
+
+
+def _announce(kwargs: dict[str, Any], **details: object) -> None:
+    err.print("Step", *kwargs["execute_step_args_packed"]["step_keys_to_execute"])
 
 
 class _Heartbeat(threading.Thread):

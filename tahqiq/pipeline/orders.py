@@ -43,8 +43,8 @@ def to_publish(datasets: Iterable[Manifests]) -> list[Order]:
     return [Order(PUBLISH, signature, datasets=tuple(d.name for d in stale))] if stale else []
 
 
-def to_encode(plan: Plan, states: Iterable[PartitionState]) -> list[Order]:
-    stale = set(plan.stale_keys())
+def to_encode(plan: Plan, states: Iterable[PartitionState], *, rehash: bool = False) -> list[Order]:
+    stale = set(plan.partitions if rehash else plan.stale_keys())
     signature = digest_of(plan.settings, plan.choice) if stale else ""
     partitions = (state.partition for state in states if state.partition.key in stale)
     return [Order(encoding_job(chain_of(p.source)), signature, p.key) for p in partitions]

@@ -124,7 +124,7 @@ class Planter:
         return planted
 
     def with_wrong_claims(self, cases: Sequence[Case]) -> Iterator[Case]:
-        """Each crowd clip under a neighbour's label and under an unrelated one, and joined pairs."""
+        """Each crowd clip under a neighbour's label and unrelated ones, and joined to the next."""
         for case in cases:
             if not (case.truth and (passage := case.truth.passage)):
                 continue

@@ -30,9 +30,9 @@ class LabelsConfig(Section):
 
     min_formula_score: float = Field(default=-2.4, ge=LOWEST_FORMULA_SCORE, le=0)
     """The log-probability per token from which a formula counts as said."""
-    min_fit: float = -1.0
+    min_fit: float = 0.3
     """Under this fit a crowd clip is rejected, and a studio clip is unsure."""
-    min_studio_fit: float = -2.5
+    min_studio_fit: float = -0.7
     """Under this fit a studio clip is rejected too."""
     claim_margin: float = Field(default=3, ge=0)
     """By how much another candidate's score must beat the claim's."""

@@ -2,11 +2,11 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Sequence
 
-from tahqiq.clips import Clip, Riwaya
+from tahqiq.clips import Clip
 from tahqiq.labels.candidates import Candidate
-from tahqiq.labels.judge import Judge, Verdict, runs
+from tahqiq.labels.options import Ranking, runs
 from tahqiq.quran.text import ayah_at
 
 _ODD_LENGTH = 3.0
@@ -21,20 +21,18 @@ _BUDGET = 0.17
 _STRONG, _FAINT = 3.0, 0.01
 """How many times likelier the files' lengths are if they are shifted than if they are not."""
 
-_WIDENING = 2
 
-
-def suspects(clips: Sequence[Clip], judge: Judge, numbering: Riwaya) -> list[Clip]:
+def suspects(clips: Sequence[Clip], ranking: Ranking) -> list[Clip]:
     """First ayat, clips of an odd length, and sentinels that would give a shifted run away."""
-    if not judge.pace.is_known:
+    if not ranking.pace.is_known:
         return list(clips)
     clips = _in_order(clips)
-    chosen = {clip.id: clip for clip in clips if clip.claim.aya == 1 or _is_odd(clip, judge)}
+    chosen = {clip.id: clip for clip in clips if clip.claim.aya == 1 or _is_odd(clip, ranking)}
     stretches = [
         (stretch, odds)
         for run in runs(clips)
         for stretch in _stretches(run)
-        if (odds := _odds_of_shift(stretch, judge, numbering)) > _FAINT
+        if (odds := _odds_of_shift(stretch, ranking)) > _FAINT
     ]
     stretches.sort(key=lambda each: -each[1])
     worth: dict[str, float] = defaultdict(float)
@@ -64,18 +62,15 @@ def suspects(clips: Sequence[Clip], judge: Judge, numbering: Riwaya) -> list[Cli
     return list(chosen.values())
 
 
-def around_mismatches(
-    clips: Sequence[Clip], verdicts: Mapping[str, Verdict], asked: Container[str]
-) -> list[Clip]:
-    """The clips not yet `asked` about near one that does not hold what it claims."""
+def around(mismatches: Container[str], clips: Sequence[Clip], reach: int) -> list[Clip]:
+    """The clips within `reach` files of those with the given ids, in the next surah too."""
     in_order = _in_order(clips)
-    near = {}
-    for index, clip in enumerate(in_order):
-        verdict = verdicts[clip.id]
-        if not (verdict.is_kept and verdict.is_as_claimed):
-            for other in in_order[max(0, index - _WIDENING) : index + _WIDENING + 1]:
-                if other.id not in asked:
-                    near[other.id] = other
+    near = {
+        other.id: other
+        for index, clip in enumerate(in_order)
+        if clip.id in mismatches
+        for other in in_order[max(0, index - reach) : index + reach + 1]
+    }
     return list(near.values())
 
 
@@ -83,26 +78,26 @@ def _in_order(clips: Sequence[Clip]) -> list[Clip]:
     return [clip for run in runs(clips) for clip in run]
 
 
-def _is_odd(clip: Clip, judge: Judge) -> bool:
-    claim = judge.claim(clip)
-    return claim is None or abs(judge.pace.deviation(clip, claim)) > _ODD_LENGTH
+def _is_odd(clip: Clip, ranking: Ranking) -> bool:
+    claim = ranking.claim(clip)
+    return claim is None or abs(ranking.pace.deviation(clip, claim)) > _ODD_LENGTH
 
 
 def _stretches(run: Sequence[Clip]) -> Iterator[Sequence[Clip]]:
     return (run[start : start + _RUN] for start in range(len(run) - _RUN + 1))
 
 
-def _odds_of_shift(stretch: Sequence[Clip], judge: Judge, numbering: Riwaya) -> float:
+def _odds_of_shift(stretch: Sequence[Clip], ranking: Ranking) -> float:
     earlier = later = 0.0
     for clip in stretch:
-        claim = judge.claim(clip)
+        claim = ranking.claim(clip)
         if claim is None:
             return 0.0
-        own = judge.pace.log_likelihood(clip, claim)
+        own = ranking.pace.log_likelihood(clip, claim)
         before, after = (
-            judge.pace.log_likelihood(clip, Candidate(ayah)) - own if ayah else -math.inf
+            ranking.pace.log_likelihood(clip, Candidate(ayah)) - own if ayah else -math.inf
             for position in (claim.positions.start - 1, claim.positions.stop)
-            for ayah in [ayah_at(position, numbering)]
+            for ayah in [ayah_at(position, ranking.numbering)]
         )
         earlier, later = earlier + before, later + after
     return math.exp(earlier) + math.exp(later)

@@ -45,6 +45,10 @@ class Candidate:
         return " + ".join(filter(None, (*names, str(self.passage or ""))))
 
     @property
+    def sura(self) -> int | None:
+        return self.passage.sura if self.passage else None
+
+    @property
     def positions(self) -> range:
         return self.part or (self.passage.positions if self.passage else range(0))
 
@@ -57,6 +61,9 @@ class Candidate:
         """With these formulas in front, but never with the basmala twice."""
         has_basmala = formulas.has_basmala and not self.starts_with_basmala
         return replace(self, formulas=Formulas(formulas.has_istiadha, has_basmala))
+
+    def leads_to(self, other: "Candidate") -> bool:
+        return bool(self.passage and other.passage) and self.positions.stop == other.positions.start
 
     def words(self, riwaya: Riwaya) -> list[Word]:
         return self.formulas.words(riwaya) + words_at(self.positions, riwaya)

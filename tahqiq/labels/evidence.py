@@ -25,7 +25,8 @@ class Opening:
 class Reading:
     """How well one candidate fits the whole clip, in natural logarithms.
 
-    A gain is a log-probability over that of as many tokens that are neither right nor wrong.
+    The gain of some words is how much likelier the sound makes them than the model finds them
+    anyway, less a toll for each token. So words that were said gain, and others lose.
     """
 
     sura: int | None = None
@@ -35,13 +36,11 @@ class Reading:
     has_istiadha: bool = False
     has_basmala: bool = False
     formula_gain: float = 0.0
-    log_probability: float
+    gain: float
     """Of the words after the formulas."""
     tokens: int
     end: float
-    """That the speech ends with the last word."""
-    prior: float | None = None
-    """The log-probability of the same words with nothing to hear. Taken only in case of doubt."""
+    """The log-probability that the speech ends with the last word."""
     head_gain: float = 0.0
     """The most that leaving out the first words would gain."""
     tail_gain: float = 0.0

@@ -7,7 +7,7 @@ from tahqiq.config import Config
 from tahqiq.labels import fit
 from tahqiq.labels.candidates import Candidate, claimed, quoted
 from tahqiq.labels.compose import label_of
-from tahqiq.labels.judge import Judge
+from tahqiq.labels.options import Ranking
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +45,7 @@ def explain(clip: Clip, config: Config) -> Explanation:
         is_chosen = label is not None and (own.text, own.aya) == (label.text, label.aya)
         return Weighed(str(candidate), own.text, score, is_chosen)
 
-    options = Judge([clip], numbering, config.labels, is_studio=False).options(clip)
+    options = Ranking(numbering, config.labels).options(clip)
     weighings = [
         weighed(option.candidate, fit.score(option.reading) if option.reading else option.score)
         for option in options

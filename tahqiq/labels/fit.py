@@ -3,36 +3,52 @@
 import math
 
 from tahqiq.labels.evidence import Reading
-from tahqiq.labels.weighing import TOKEN_COST
 
-_PRIOR_WEIGHT = 0.5
-_USUAL_PRIOR_COST = 4.5
-_PACE_WEIGHT = 0.3
+_END_WEIGHT = 0.5
+_PACE_WEIGHT = 0.2
+_EVEN_ODDS = -2.5
+
+_LACKING = 14.0
+_GAIN_PER_DEVIATION = 3.0
+_FIRST_WORD_HANDICAP = 4.0
+"""The model often misses a first word that was said, having nothing before it to go on."""
+
+_SEQUEL = 6.0
+_UNLIKELY_END = -3.0
 
 
 def score(reading: Reading) -> float:
     """Comparable between the candidates of one clip, whatever their lengths."""
-    gain = reading.log_probability + TOKEN_COST * reading.tokens
-    return reading.formula_gain + gain + reading.end
+    return reading.formula_gain + reading.gain + reading.end
 
 
 def fit(reading: Reading, pace_log_likelihood: float) -> float:
     """Comparable between clips. Above 0, the words were more likely said than not.
 
-    Words that the model expects anyway count for less, and rare ones for more. The noise in a sum
-    grows as the root of its length, so a short ayah is given more room than a long one.
+    The noise in a sum grows as the root of its length, so a short ayah has more room than a long.
     """
-    total = reading.log_probability + TOKEN_COST * reading.tokens + reading.end
-    if reading.prior is not None:
-        total -= _PRIOR_WEIGHT * (reading.prior + _USUAL_PRIOR_COST * reading.tokens)
-    return total / math.sqrt(max(1, reading.tokens)) + _PACE_WEIGHT * pace_log_likelihood
+    if not reading.tokens:
+        return reading.end - _EVEN_ODDS
+    sound = (reading.gain + _END_WEIGHT * reading.end) / math.sqrt(reading.tokens)
+    return sound + _PACE_WEIGHT * pace_log_likelihood - _EVEN_ODDS
 
 
 def lacks_words(reading: Reading, deviation: float) -> bool:
-    """Whether the first or last words were not heard, in a clip that is short for its text."""
-    return max(reading.head_gain, reading.tail_gain) - 3 * deviation > 14 and deviation < -1
+    """Whether the first or last words were not heard, in a clip that is short for its text.
+
+    `deviation` is that of the clip's length. The shorter it is, the less else is needed.
+    """
+    return deviation < -1 and _unheard(reading) - _GAIN_PER_DEVIATION * deviation > _LACKING
+
+
+def may_lack_words(reading: Reading) -> bool:
+    return _unheard(reading) > _LACKING / 2
 
 
 def goes_on(reading: Reading, deviation: float) -> bool:
     """Whether the words that follow were heard too, in a clip that is long for its text."""
-    return reading.sequel_gain > 6 and reading.end < -3 and deviation > 0.5
+    return deviation > 0.5 and reading.sequel_gain > _SEQUEL and reading.end < _UNLIKELY_END
+
+
+def _unheard(reading: Reading) -> float:
+    return max(reading.head_gain - _FIRST_WORD_HANDICAP, reading.tail_gain)

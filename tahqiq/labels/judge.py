@@ -1,22 +1,22 @@
 """Deciding from stored evidence what each recitation holds. No model is needed."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from statistics import median
 
 from tahqiq.clips import Clip, Riwaya
 from tahqiq.config.labels import LabelsConfig
 from tahqiq.labels import fit, transcripts
-from tahqiq.labels.candidates import Candidate, Formulas, candidates, claimed
-from tahqiq.labels.evidence import Check, Evidence, Reading
-from tahqiq.labels.openings import formulas_in
-from tahqiq.labels.pace import Pace
+from tahqiq.labels.candidates import Candidate
+from tahqiq.labels.evidence import Evidence, Reading
+from tahqiq.labels.options import Option, Ranking, runs
 from tahqiq.quran.formulas import CLOSING
 from tahqiq.quran.spelling import folded
 
-_ANY_FORMULAS = [
-    Formulas(istiadha, basmala) for istiadha in (False, True) for basmala in (False, True)
-]
+_BELOW_USUAL_FIT = 4.0
+"""A reciter whom the model hardly understands loses only the clips that fit this much worse."""
 
 
 class Finding(Enum):
@@ -33,7 +33,6 @@ class Finding(Enum):
 class Verdict:
     finding: Finding
     claim: Candidate | None
-    """With the formulas that were heard."""
     best: Candidate | None
     grounds: str = ""
 
@@ -45,191 +44,137 @@ class Verdict:
     def is_as_claimed(self) -> bool:
         return bool(self.claim and self.best and self.claim.passage == self.best.passage)
 
-
-@dataclass(frozen=True, slots=True)
-class Option:
-    candidate: Candidate
-    score: float
-    """Higher is better."""
-    reading: Reading | None = None
+    @property
+    def confirms_claim(self) -> bool:
+        return self.is_kept and self.is_as_claimed
 
 
-class Judge:
-    """Judges the clips of one partition, which are evidence for one another if `is_studio`."""
+def judge(
+    clips: Sequence[Clip], numbering: Riwaya, rules: LabelsConfig, *, is_studio: bool
+) -> dict[str, Verdict]:
+    """By the clip's id. A reciter's clips are evidence for one another; a crowd's stand alone."""
+    ranking = Ranking(numbering, rules, clips if is_studio else ())
+    groups = list(runs(clips)) if is_studio else [[clip] for clip in clips]
+    chosen = [list(zip(run, ranking.best_sequence(run), strict=True)) for run in groups]
+    bench = _Bench(ranking, rules.min_fit)
+    if is_studio:
+        bench = bench.lenient([choice for run in chosen for choice in run])
+    verdicts = {}
+    for run in chosen:
+        alone = [bench.verdict(clip, best) for clip, best in run]
+        for index, (clip, _) in enumerate(run):
+            beside = [*alone[max(0, index - 1) : index], *alone[index + 1 : index + 2]]
+            verdicts[clip.id] = bench.reconsidered(clip, alone[index], beside)
+    return verdicts
 
-    def __init__(
-        self, clips: Sequence[Clip], numbering: Riwaya, rules: LabelsConfig, *, is_studio: bool
-    ) -> None:
-        self._clips, self._numbering, self._rules = clips, numbering, rules
-        self._is_studio = is_studio
-        claims = ((clip, self.claim(clip)) for clip in clips if is_studio)
-        self.pace = Pace((clip, claim) for clip, claim in claims if claim)
 
-    def claim(self, clip: Clip) -> Candidate | None:
-        bare = claimed(clip.claim, self._numbering)
-        return bare and bare.after(formulas_in(clip.evidence, self._rules.min_formula_score))
+@dataclass(frozen=True)
+class _Bench:
+    ranking: Ranking
+    floor: float
+    """The fit under which a clip is rejected."""
 
-    def verdicts(self) -> dict[str, Verdict]:
-        """By the clip's id."""
-        verdicts = {}
-        for run in runs(self._clips) if self._is_studio else ([clip] for clip in self._clips):
-            chosen = self._choose(run)
-            own = [self._verdict(clip, best) for clip, best in zip(run, chosen, strict=True)]
-            verdicts |= dict(zip((clip.id for clip in run), self._in_context(own), strict=True))
-        return verdicts
+    def lenient(self, choices: Sequence[tuple[Clip, Option | None]]) -> "_Bench":
+        """With the floor for a studio reciter.
 
-    def options(self, clip: Clip) -> list[Option]:
-        """The candidates that the evidence can speak of. On a tie, the earlier one wins."""
-        evidence, claim = clip.evidence, self.claim(clip)
-        if not (evidence and evidence.check):
-            return [Option(claim, 0)] if claim else []
-        if evidence.check == Check.TRANSCRIPT:
-            return list(self._by_transcript(clip, evidence.transcript or ""))
-        return list(self._by_scores(clip, evidence, claim))
+        If the files' lengths follow their labels, most labels are right, and poor fits all round
+        are the model's doing. Each surah counts once, so one that is all wrong lowers nothing.
+        """
+        floor = min(self.floor, self.ranking.rules.min_studio_fit)
+        by_sura = defaultdict(list)
+        for clip, best in choices:
+            if best and best.reading:
+                by_sura[clip.claim.sura].append(self._fit(clip, best.candidate, best.reading))
+        if by_sura and self.ranking.pace.is_steady:
+            floor = min(floor, median(map(median, by_sura.values())) - _BELOW_USUAL_FIT)
+        return replace(self, floor=floor)
 
-    def _by_transcript(self, clip: Clip, transcript: str) -> Iterator[Option]:
-        near = [*candidates(clip.claim, self._numbering), Candidate(None)]
-        varied = (bare.after(formulas) for bare in near for formulas in _ANY_FORMULAS)
-        for candidate in dict.fromkeys(varied):
-            if candidate.passage or any(candidate.formulas):
-                riwaya = clip.claim.riwaya or Riwaya.HAFS
-                yield Option(candidate, -transcripts.distance(transcript, candidate, riwaya))
-
-    def _by_scores(
-        self, clip: Clip, evidence: Evidence, claim: Candidate | None
-    ) -> Iterator[Option]:
-        formulas = formulas_in(evidence, self._rules.min_formula_score)
-        for reading in evidence.readings:
-            candidate = Candidate.of(reading, self._numbering)
-            is_claim = claim is not None and candidate.passage == claim.passage
-            if claim and is_claim:
-                candidate = replace(candidate, part=claim.part)
-            if candidate == candidate.after(formulas):
-                score = fit.score(reading) + self.pace.log_likelihood(clip, candidate)
-                score += self._rules.claim_margin * is_claim
-                # The basmala alone is the same words as Hafs 1:1, which should win.
-                yield Option(candidate, score - (candidate.passage is None), reading)
-
-    def _choose(self, run: Sequence[Clip]) -> list[Option | None]:
-        """The best sequence by Viterbi's rule: each file tends to go on from the one before."""
-        paths: list[_Path] = [_Path(0.0, None, None)]
-        for clip in run:
-            options = self.options(clip)
-            if clip.evidence and clip.evidence.check == Check.TRANSCRIPT and options:
-                options = [max(options, key=lambda option: option.score)]
-            paths = [self._best_path_to(option, paths) for option in options or [None]]
-        path: _Path | None = max(paths, key=lambda path: path.score)
-        chosen = []
-        while path and path.before:
-            chosen.append(path.option)
-            path = path.before
-        return chosen[::-1]
-
-    def _best_path_to(self, option: Option | None, paths: Sequence["_Path"]) -> "_Path":
-        def score(path: _Path) -> float:
-            if not (option and path.option):
-                return path.score
-            is_break = not _follows(path.option.candidate, option.candidate)
-            return path.score - self._rules.sequence_margin * is_break
-
-        before = max(paths, key=score)
-        return _Path(score(before) + (option.score if option else 0), option, before)
-
-    def _verdict(self, clip: Clip, best: Option | None) -> Verdict:
-        evidence, claim = clip.evidence, self.claim(clip)
+    def verdict(self, clip: Clip, best: Option | None) -> Verdict:
+        evidence, claim = clip.evidence, self.ranking.claim(clip)
         if not (evidence and evidence.check):
             return Verdict(Finding.UNHEARD, claim, claim)
         if best is None:
-            return Verdict(
-                Finding.NOTHING_FITS, claim, None, "no candidate can be said in its time"
-            )
-        if best.reading:
-            verdict = self._scored_verdict(clip, claim, best, best.reading)
+            finding, grounds = Finding.NOTHING_FITS, "it is too short for any of them"
+        elif best.reading:
+            finding = self._finding(clip, best.candidate, best.reading)
+            grounds = self._grounds(clip, best, best.reading)
         else:
-            is_near = -best.score <= self._rules.max_distance
-            grounds = f"its transcript is {-best.score:.2f} edits a letter from {best.candidate}"
+            is_near = -best.score <= self.ranking.rules.max_distance
             finding = Finding.FITS if is_near else Finding.NOTHING_FITS
-            verdict = Verdict(finding, claim, best.candidate, grounds)
-        is_formula = verdict.finding == Finding.FITS and not best.candidate.passage
-        if is_formula or (verdict.finding != Finding.FITS and self._is_closing(evidence)):
-            return replace(verdict, finding=Finding.FORMULA_ONLY)
-        return verdict
+            grounds = f"its transcript is {-best.score:.2f} edits a letter from {best.candidate}"
+        if best and not best.candidate.passage:
+            finding = Finding.FORMULA_ONLY if finding == Finding.FITS else Finding.NOTHING_FITS
+        if finding != Finding.FITS and self._opens_with_closing(evidence):
+            finding = Finding.FORMULA_ONLY
+        return Verdict(finding, claim, best.candidate if best else None, grounds)
 
-    def _scored_verdict(
-        self, clip: Clip, claim: Candidate | None, best: Option, reading: Reading
-    ) -> Verdict:
-        candidate, rules = best.candidate, self._rules
-        own_fit = fit.fit(reading, self.pace.log_likelihood(clip, candidate))
-        deviation = self.pace.deviation(clip, candidate)
-        grounds = f"{candidate} has a fit of {own_fit:.1f}"
-        if fit.lacks_words(reading, deviation) and own_fit >= rules.min_studio_fit - 3:
-            finding = Finding.LACKS_WORDS
-        elif own_fit < (
-            min(rules.min_studio_fit, rules.min_fit) if self._is_studio else rules.min_fit
-        ):
-            finding = Finding.NOTHING_FITS
-        elif fit.goes_on(reading, deviation):
-            finding = Finding.GOES_ON
-        else:
-            finding = Finding.FITS if own_fit >= rules.min_fit else Finding.UNSURE
-        for option in self.options(clip):
-            if claim and option.candidate == claim != candidate:
-                lead = best.score - option.score + rules.claim_margin
-                grounds += f", and scores {lead:+.1f} against the claimed {claim.passage}"
-        return Verdict(finding, claim, candidate, grounds)
+    def reconsidered(self, clip: Clip, verdict: Verdict, beside: Sequence[Verdict]) -> Verdict:
+        """A claim is replaced only by what surely fits, or by the next step of a shifted run."""
+        best = verdict.best
+        if verdict.is_as_claimed or not best:
+            return verdict
+        if verdict.is_kept and any(_holds_part_of(best, other) for other in beside):
+            return replace(verdict, finding=Finding.LACKS_WORDS)
+        if verdict.finding == Finding.UNSURE and any(_is_shifted_with(best, v) for v in beside):
+            return verdict
+        fallback = self._fallback(clip)
+        if verdict.finding == Finding.FITS:
+            # No candidate spans two surahs, so a clip that fits an ayah of each may hold both.
+            is_elsewhere = verdict.claim is not None and verdict.claim.sura != best.sura
+            if not (is_elsewhere and fallback and fallback.finding == Finding.FITS):
+                return verdict
+        if fallback and fallback.is_kept and verdict.finding != Finding.FORMULA_ONLY:
+            return replace(fallback, finding=Finding.UNSURE)
+        return replace(verdict, finding=Finding.NOTHING_FITS) if verdict.is_kept else verdict
 
-    def _is_closing(self, evidence: Evidence) -> bool:
+    def _fallback(self, clip: Clip) -> Verdict | None:
+        """The verdict on the claim, if the scores put it first or second."""
+        own = self._claimed(clip)
+        if not (own and own.reading):
+            return None
+        better = sum(option.score > own.score for option in self.ranking.options(clip))
+        return self.verdict(clip, own) if better <= 1 else None
+
+    def _finding(self, clip: Clip, candidate: Candidate, reading: Reading) -> Finding:
+        own_fit = self._fit(clip, candidate, reading)
+        deviation = self.ranking.pace.deviation(clip, candidate)
+        if fit.lacks_words(reading, deviation):
+            return Finding.LACKS_WORDS
+        if own_fit < self.floor:
+            return Finding.NOTHING_FITS
+        if fit.goes_on(reading, deviation):
+            return Finding.GOES_ON
+        is_sure = own_fit >= self.ranking.rules.min_fit and not fit.may_lack_words(reading)
+        return Finding.FITS if is_sure else Finding.UNSURE
+
+    def _grounds(self, clip: Clip, best: Option, reading: Reading) -> str:
+        grounds = f"{best.candidate} has a fit of {self._fit(clip, best.candidate, reading):.1f}"
+        own = self._claimed(clip)
+        if not (own and own.reading) or own == best:
+            return grounds
+        lead = fit.score(reading) - fit.score(own.reading)
+        return f"{grounds}, and scores {lead:+.1f} against the claimed {own.candidate.passage}"
+
+    def _fit(self, clip: Clip, candidate: Candidate, reading: Reading) -> float:
+        return fit.fit(reading, self.ranking.pace.log_likelihood(clip, candidate))
+
+    def _claimed(self, clip: Clip) -> Option | None:
+        claim = self.ranking.claim(clip)
+        return next((each for each in self.ranking.options(clip) if each.candidate == claim), None)
+
+    def _opens_with_closing(self, evidence: Evidence) -> bool:
         if evidence.opening:
-            return evidence.opening.closing >= self._rules.min_formula_score
+            return evidence.opening.closing >= self.ranking.rules.min_formula_score
         return transcripts.opens_with(folded(evidence.transcript or "").split(), CLOSING)
 
-    def _in_context(self, run: Sequence[Verdict]) -> Iterator[Verdict]:
-        for index, verdict in enumerate(run):
-            beside = [*run[max(0, index - 1) : index], *run[index + 1 : index + 2]]
-            best = verdict.best
-            if not (verdict.is_kept and best) or verdict.finding == Finding.UNHEARD:
-                yield verdict
-            elif not verdict.is_as_claimed and any(_is_half_of(best, other) for other in beside):
-                yield replace(verdict, finding=Finding.LACKS_WORDS)
-            elif verdict.finding == Finding.UNSURE and not verdict.is_as_claimed:
-                is_in_run = any(_is_shifted_with(best, other) for other in beside)
-                is_sure = is_in_run and best.passage
-                yield verdict if is_sure else replace(verdict, finding=Finding.NOTHING_FITS)
-            else:
-                yield verdict
 
-
-@dataclass(frozen=True, slots=True)
-class _Path:
-    score: float
-    option: Option | None
-    before: "_Path | None"
-
-
-def runs(clips: Sequence[Clip]) -> Iterator[list[Clip]]:
-    """A reciter's clips in order, cut wherever the numbers do not go on within a surah."""
-    run: list[Clip] = []
-    for clip in sorted(clips, key=lambda clip: (clip.claim.sura, clip.claim.aya, clip.id)):
-        last = run[-1].claim if run else None
-        if last and (last.sura, (last.aya or 0) + 1) != (clip.claim.sura, clip.claim.aya):
-            yield run
-            run = []
-        run.append(clip)
-    if run:
-        yield run
-
-
-def _follows(first: Candidate, second: Candidate) -> bool:
-    return bool(first.passage and second.passage) and first.positions.stop == second.positions.start
-
-
-def _is_half_of(candidate: Candidate, other: Verdict) -> bool:
-    """Whether the file beside it holds a part of the same ayah, so that this one has the rest."""
+def _holds_part_of(candidate: Candidate, other: Verdict) -> bool:
+    """If the file beside a clip holds a part of an ayah, the clip has no more than the rest."""
     is_same = other.best is not None and other.best.passage == candidate.passage
-    return is_same and other.finding == Finding.LACKS_WORDS
+    return is_same and other.is_as_claimed and other.finding == Finding.LACKS_WORDS
 
 
 def _is_shifted_with(candidate: Candidate, other: Verdict) -> bool:
-    if not other.best or other.is_as_claimed or not other.is_kept:
+    if other.finding != Finding.FITS or other.is_as_claimed or not other.best:
         return False
-    return _follows(other.best, candidate) or _follows(candidate, other.best)
+    return other.best.leads_to(candidate) or candidate.leads_to(other.best)

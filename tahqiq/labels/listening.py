@@ -80,8 +80,7 @@ class Listening:
 
     def _weighing(self, clip: Clip, near: Sequence[Candidate]) -> Weighing:
         evidence = self._clips[clip.id].evidence
-        riwaya = clip.claim.riwaya or Riwaya.HAFS
-        return Weighing(clip, riwaya, near, evidence.opening if evidence else None)
+        return Weighing(clip, near, evidence.opening if evidence else None)
 
     def _add(self, clip: Clip, **heard: Any) -> None:
         clip = self._clips[clip.id]

@@ -11,11 +11,12 @@ from tahqiq.quran.mushaf import BASMALA
 from tahqiq.quran.text import Passage
 from tahqiq.quran.timing import beats
 
-_ANYONE = math.log(0.3), 0.45
+_ANYONE = math.log(0.25), 0.45
 """The logarithm of seconds per beat, and its spread, when nothing is known of the voice."""
 
 _FEWEST_CLIPS = 5
 _LEAST_SPREAD = 0.11
+_STEADY_SPREAD = 0.25
 _SPREAD_PER_DEVIATION = 1.4826
 _WEIGHT_OF_OTHER_SURAS = 8
 """In clips. A surah is often recorded in one sitting, at a pace of its own."""
@@ -41,6 +42,11 @@ class Pace:
                 self._of_sura[sura] = self._usual + trust * (median(own) - self._usual)
             errors = (abs(rate - self._of_sura[s]) for s, own in by_sura.items() for rate in own)
             self._spread = max(_LEAST_SPREAD, _SPREAD_PER_DEVIATION * median(errors))
+
+    @property
+    def is_steady(self) -> bool:
+        """Whether the clips' lengths follow their claims, as they would not with wrong ones."""
+        return self._spread <= _STEADY_SPREAD
 
     def deviation(self, clip: Clip, candidate: Candidate) -> float:
         """In standard deviations. Above 0, the clip is longer than the text would take."""

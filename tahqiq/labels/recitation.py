@@ -8,7 +8,7 @@ from tahqiq.config import Config
 from tahqiq.items import Reason
 from tahqiq.labels.candidates import numbered, quoted
 from tahqiq.labels.compose import label_of
-from tahqiq.labels.judge import Finding, Judge, Verdict
+from tahqiq.labels.judge import Finding, Verdict, judge
 from tahqiq.labels.limits import within_frames
 from tahqiq.labels.numbering import how_to_settle, numbering_of
 from tahqiq.quran.text import ayah_count
@@ -28,7 +28,7 @@ def label_recitations(work: Work, clips: Sequence[Clip]) -> list[Clip]:
     numbering = numbering_of(work, clips)
     judged = [clip for clip in clips if not clip.rejection and numbering.covers(clip)]
     is_studio = work.partition.source.kind == "reciters"
-    verdicts = Judge(judged, numbering.value, work.config.labels, is_studio=is_studio).verdicts()
+    verdicts = judge(judged, numbering.value, work.config.labels, is_studio=is_studio)
     unsettled = f"Its ayah depends on the numbering, which is not settled. {how_to_settle(work)}"
     labelled = [
         _labelled(work.config, clip, verdicts[clip.id], numbering.value)

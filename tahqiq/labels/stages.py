@@ -8,10 +8,11 @@ from tahqiq.config.sample_tars import SampleTarsConfig
 from tahqiq.labels import audit
 from tahqiq.labels.coverage import coverage_notes
 from tahqiq.labels.evidence import Check
-from tahqiq.labels.judge import Judge
+from tahqiq.labels.judge import judge
 from tahqiq.labels.limits import longest, within_duration, within_frames
 from tahqiq.labels.listening import ARABIC, DEFAULT_RULES, Listening
 from tahqiq.labels.numbering import configured, needs_vote, numbering_of, vote_note, voters
+from tahqiq.labels.options import Ranking
 from tahqiq.labels.recitation import label_recitations, label_sentence
 from tahqiq.labels.speech import given_text, label_speech
 from tahqiq.listen.load import model_settings
@@ -54,15 +55,19 @@ def _audit(work: Work, listening: Listening) -> None:
     def audited() -> list[Clip]:
         return [clip for clip in _usable(listening.clips) if numbering.covers(clip)]
 
-    def judge() -> Judge:
-        return Judge(audited(), numbering.value, DEFAULT_RULES, is_studio=True)
-
-    due = audited() if mode == "all" else audit.suspects(audited(), judge(), numbering.value)
+    if mode == "all":
+        listening.check_labels(audited(), numbering.value)
+        return
+    due = audit.suspects(audited(), Ranking(numbering.value, DEFAULT_RULES, audited()))
     asked: set[str] = set()
+    reach = 2
     while due:
         listening.check_labels(due, numbering.value)
         asked |= {clip.id for clip in due}
-        due = audit.around_mismatches(audited(), judge().verdicts(), asked)
+        verdicts = judge(audited(), numbering.value, DEFAULT_RULES, is_studio=True)
+        mismatches = {clip.id for clip in due if not verdicts[clip.id].confirms_claim}
+        due = [clip for clip in audit.around(mismatches, audited(), reach) if clip.id not in asked]
+        reach *= 2  # so that a long run takes few rounds
 
 
 def _judge(work: Work, clips: Sequence[Clip]) -> Result[Clip]:

@@ -110,7 +110,7 @@ class Deaf:
 
 
 def clip_of(folder, name, wave, **claim):
-    data = encoded(wave, subtype="FLOAT")
+    data = encoded(wave)
     path = folder / f"{name}.wav"
     path.write_bytes(data)
     return Clip(

@@ -1,0 +1,116 @@
+"""One text that is scored against a clip, and the readings of the candidates along it.
+
+Candidates that start at the same word are prefixes of one track. In a clip longer than the
+model's window, a track goes on from the word where the last window left it.
+"""
+
+from collections.abc import Sequence
+from itertools import accumulate
+
+from tahqiq.clips import Riwaya
+from tahqiq.labels.candidates import Candidate
+from tahqiq.labels.evidence import Reading
+from tahqiq.labels.limits import FRAMES_PER_RECITED_CHARACTER, FRAMES_PER_SECOND
+from tahqiq.listen.interface import TextScore
+from tahqiq.quran.formulas import CLOSING
+from tahqiq.quran.mushaf import starts_of
+from tahqiq.quran.text import Word, spoken, words_at
+
+_USUAL_PRIOR = -4.0
+"""The log-probability of a token with nothing to hear, where that was not measured."""
+
+_TOLL = 1.0
+"""By how much the sound must make a token likelier, for it to count as said.
+
+This makes texts of any length comparable. A plain sum favours the shortest, and a mean the
+longest, whose later words the model can guess.
+"""
+
+_SEQUEL_WORDS = 2
+_END_IN_EARLIER_WINDOW = -8.0
+
+
+class Track:
+    def __init__(self, candidates: Sequence[Candidate], riwaya: Riwaya) -> None:
+        self.candidates, self._riwaya = candidates, riwaya
+        longest = max(candidates, key=lambda candidate: candidate.positions.stop)
+        self._words = spoken(longest.words(riwaya) + _sequel(longest, riwaya)).split()
+        self._scores: list[float] = []
+        self._tokens: list[int] = []
+        self._ends: list[float] = []
+        self.priors: Sequence[float] = ()
+        """Of each word that was scored, with nothing to hear."""
+
+    @property
+    def scored(self) -> str:
+        return " ".join(self._words[: len(self._scores)])
+
+    @property
+    def gain(self) -> float:
+        return _gains(self._scores, self._tokens, self.priors)[-1]
+
+    def rest(self, seconds: float) -> str:
+        """The words not yet scored, as far as anyone could get in that time."""
+        words = self._words[len(self._scores) :]
+        room = seconds * FRAMES_PER_SECOND / FRAMES_PER_RECITED_CHARACTER
+        starts = accumulate((len(word) + 1 for word in words), initial=0)
+        return " ".join(word for word, start in zip(words, starts, strict=False) if start <= room)
+
+    def extend(self, score: TextScore, *, is_last_window: bool) -> None:
+        """Takes the scores of `rest`, up to the word at which the window seems to end."""
+        count, ends = len(score.words), list(score.ends)
+        if not is_last_window:
+            gains, stops = _gains(score.words, score.tokens), [_END_IN_EARLIER_WINDOW, *ends]
+            count = max(range(len(gains)), key=lambda at: gains[at] + stops[at] + at)
+            ends = [min(end, _END_IN_EARLIER_WINDOW) for end in ends]
+        self._scores += score.words[:count]
+        self._tokens += score.tokens[:count]
+        self._ends += ends[:count]
+
+    def reading(self, candidate: Candidate) -> Reading | None:
+        """None if the clip is far too short for the candidate, or went another way."""
+        start = len(candidate.formulas.words(self._riwaya))
+        stop = len(spoken(candidate.words(self._riwaya)).split())
+        if stop > len(self._scores):
+            return None
+        gains, ends = _gains(self._scores, self._tokens, self.priors), self._ends
+        whole, inner, passage = (
+            gains[stop] + ends[stop - 1],
+            range(start + 1, stop),
+            candidate.passage,
+        )
+        sequel = gains[stop + 1 : stop + 1 + len(CLOSING)]
+        return Reading(
+            sura=passage.sura if passage else None,
+            aya=passage.aya if passage else None,
+            aya_end=passage.aya_end if passage else None,
+            has_istiadha=candidate.formulas.has_istiadha,
+            has_basmala=candidate.formulas.has_basmala,
+            formula_gain=gains[start],
+            gain=gains[stop] - gains[start],
+            tokens=sum(self._tokens[start:stop]),
+            end=ends[stop - 1],
+            head_gain=max((gains[start] - gains[at] for at in inner), default=0.0),
+            tail_gain=max((gains[at] + ends[at - 1] - whole for at in inner), default=0.0),
+            sequel_gain=max(sequel, default=gains[stop]) - gains[stop],
+        )
+
+
+def _sequel(candidate: Candidate, riwaya: Riwaya) -> list[Word]:
+    """The first words of what a reciter would say next."""
+    if not candidate.passage:
+        return []
+    stop, sura_end = (
+        candidate.positions.stop,
+        starts_of(Riwaya.HAFS)[candidate.passage.sura - 1][-1],
+    )
+    return words_at(range(stop, sura_end)[:_SEQUEL_WORDS], riwaya) or CLOSING
+
+
+def _gains(
+    scores: Sequence[float], tokens: Sequence[int], priors: Sequence[float] = ()
+) -> list[float]:
+    """Of the first 0, 1, 2... words."""
+    priors = [*priors, *(_USUAL_PRIOR * count for count in tokens[len(priors) :])]
+    words = zip(scores, priors, tokens, strict=True)
+    return [0.0, *accumulate(score - prior - _TOLL * count for score, prior, count in words)]

@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 SERVICES := $(CURDIR)/.services
-BENCHMARKS := $(filter-out __init__ harness,$(basename $(notdir $(wildcard benchmarks/*.py))))
+BENCHMARKS := measure duplicates listen labels splits tars multiview cspace pipeline
 
 .PHONY: install demo test test-services lint bench faults
 

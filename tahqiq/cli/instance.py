@@ -46,7 +46,7 @@ def open_instance(config: Config, config_path: str) -> "dg.DagsterInstance":
 
 def _settings(config: Config) -> dict[str, Any]:
     runs = config.cluster.runs_at_once if config.cluster else LOCAL_RUNS_AT_ONCE
-    settings = {
+    settings: dict[str, Any] = {
         "telemetry": {"enabled": False},
         "concurrency": {
             "runs": {"max_concurrent_runs": runs},
@@ -62,4 +62,10 @@ def _settings(config: Config) -> dict[str, Any]:
     }
     if config.cluster:
         settings["storage"] = {"postgres": {"postgres_url": {"env": DATABASE_VARIABLE}}}
+    else:  # By default each run gets a database of its own, which takes longer than a small run.
+        settings["event_log_storage"] = {
+            "module": "dagster._core.storage.event_log",
+            "class": "ConsolidatedSqliteEventLogStorage",
+            "config": {"base_dir": str(Home.of(config).path / "history")},
+        }
     return settings

@@ -6,6 +6,7 @@ from typing import Any
 
 import dagster as dg
 
+from tahqiq.cli import sqlite
 from tahqiq.cli.instance import open_instance
 from tahqiq.errors import ConfigError
 from tahqiq.parallel import map_threads
@@ -23,6 +24,7 @@ class Launcher:
     """Make one only while holding the home's `run` lock."""
 
     def __init__(self, project: Project, config_path: str, *, rehash: bool) -> None:
+        sqlite.speed_up()
         self._cluster = project.config.cluster
         self._instance = open_instance(project.config, config_path)
         self._job = cache(definitions.definitions_on(project).resolve_job_def)

@@ -15,7 +15,7 @@ from benchmarks.harness import best_of, show
 from tahqiq.config import parse_config
 from tahqiq.loaders.sample_tars import SampleTars
 from tahqiq.partitions import Partition
-from tahqiq.sources.sample_tars import SampleTarSource
+from tahqiq.sources.sample_tars.source import SampleTarSource
 from tahqiq.stage import Work
 from tahqiq.store import Store
 

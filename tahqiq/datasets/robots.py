@@ -10,11 +10,11 @@ from tahqiq.config.section import SourceSection
 from tahqiq.datasets.draft import Builder, Check, Draft, Gathered, Line
 from tahqiq.datasets.published import CARD, Dataset, Row
 from tahqiq.items import Blob, Reason, Split
+from tahqiq.names import some_of
 from tahqiq.robots.actions import COLUMNS, pooled, statistics
 from tahqiq.robots.records import Moments, Part, Rollout, Sample
 from tahqiq.robots.shards import miscount
 from tahqiq.robots.wdinfo import camera_of
-from tahqiq.sources.folders import some_of
 from tahqiq.splits.fractions import split_of
 from tahqiq.store import Store, join, name_of
 

@@ -15,11 +15,11 @@ from tahqiq.containers.tar_headers import Header
 from tahqiq.datasets.published import CARD, Row, open_split
 from tahqiq.errors import BadInputError, ConfigError, ItemError
 from tahqiq.items import Blob, Rejection
-from tahqiq.sources.folders import Folders, some_of
-from tahqiq.sources.sample_names import Naming, find_tars, is_text, parse_member
-from tahqiq.sources.sample_texts import decode_text, oversize
-from tahqiq.sources.samples import Indexed, Shard, samples_of
-from tahqiq.sources.source import natural_order
+from tahqiq.names import natural_order, some_of
+from tahqiq.sources.folders import Folders
+from tahqiq.sources.sample_tars.names import Naming, find_tars, is_text, parse_member
+from tahqiq.sources.sample_tars.samples import Indexed, Shard, samples_of
+from tahqiq.sources.sample_tars.texts import decode_text, oversize
 from tahqiq.store import Entry, Store, is_url, join, resolve
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from itertools import groupby
 
 from tahqiq.clips import Riwaya
 from tahqiq.datasets.published import Row
+from tahqiq.names import some_of
 from tahqiq.quran.text import SURAS, Passage, ayah_count
-from tahqiq.sources.folders import some_of
 from tahqiq.store import name_of
 
 MAX_LISTED_RANGES = 150

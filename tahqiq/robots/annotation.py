@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from tahqiq.config.robots import MultiViewOptions
 from tahqiq.errors import ItemError
 from tahqiq.items import Reason
+from tahqiq.names import some_of
 from tahqiq.robots.actions import Floats, relative_actions
 from tahqiq.robots.documents import damaged
-from tahqiq.sources.folders import some_of
 
 MAX_MAGNITUDE = 1e9
 

@@ -9,7 +9,7 @@ from pydantic import Field, StringConstraints, field_validator
 from tahqiq.errors import BadInputError, ItemError
 from tahqiq.items import Reason
 from tahqiq.robots.documents import MAX_JSON_BYTES, Document, InnerPath, conform, parse_json
-from tahqiq.sources.folders import read_text
+from tahqiq.sources.reading import read_text
 from tahqiq.store import Entry, Store, is_url, join, name_of, parent_of
 
 MANIFEST = "manifest.json"

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from tahqiq.digests import digest_of
 from tahqiq.errors import BadInputError
 from tahqiq.items import Reason
+from tahqiq.names import is_litter
 from tahqiq.robots.records import Part, Sample
 from tahqiq.robots.wdinfo import WdInfo
-from tahqiq.sources.source import is_litter
 
 
 def join_by_key(

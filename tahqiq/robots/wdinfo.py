@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeInt
 from tahqiq.config.robots import MultiViewOptions
 from tahqiq.errors import BadInputError
 from tahqiq.robots.documents import MAX_JSON_BYTES, Document, InnerPath, conform, parse_json
-from tahqiq.sources.folders import read_text
+from tahqiq.sources.reading import read_text
 from tahqiq.store import Store, is_url, join, parent_of
 
 MAX_DATA_KEYS = 64

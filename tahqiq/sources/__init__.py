@@ -1,1 +1,4 @@
-"""The kinds of raw data, one module each."""
+"""Finding and verifying raw data.
+
+Each subpackage serves the kinds in the `config` module of its name. The modules here serve all.
+"""

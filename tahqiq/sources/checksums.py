@@ -9,8 +9,10 @@ from typing import Literal
 
 from tahqiq.errors import BadInputError
 from tahqiq.items import Reason, Rejection
+from tahqiq.names import some_of, stem_of
 from tahqiq.parallel import map_threads
-from tahqiq.sources.folders import Folders, is_checksum_list, read_text, some_of, stem_of
+from tahqiq.sources.folders import Folders, is_checksum_list
+from tahqiq.sources.reading import read_text
 from tahqiq.stage import Note
 from tahqiq.store import Entry, Store, is_url, join, name_of, parent_of
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 from tahqiq.items import Reason, Rejection
 from tahqiq.parallel import core_count, map_threads
 from tahqiq.sources.checksums import Checksums
-from tahqiq.sources.folders import is_unreadable, why_unreadable
+from tahqiq.sources.reading import is_unreadable, why_unreadable
 from tahqiq.stage import Work
 from tahqiq.store import Entry, is_url, join
 from tahqiq.store.tables import from_table, read_table, to_table, write_table

@@ -5,12 +5,12 @@ from typing import Any
 
 from tahqiq.config import SourceConfig
 from tahqiq.errors import ConfigError
-from tahqiq.sources.crowd import Crowd
-from tahqiq.sources.multiview import MultiViewSource
-from tahqiq.sources.reciters import Reciters
-from tahqiq.sources.release import ReleaseSource
-from tahqiq.sources.sample_tars import SampleTarSource
-from tahqiq.sources.sentences import Sentences
+from tahqiq.sources.recitations.crowd import Crowd
+from tahqiq.sources.recitations.reciters import Reciters
+from tahqiq.sources.recitations.sentences import Sentences
+from tahqiq.sources.robots.multiview import MultiViewSource
+from tahqiq.sources.robots.release import ReleaseSource
+from tahqiq.sources.sample_tars.source import SampleTarSource
 from tahqiq.sources.source import Source
 from tahqiq.store import Store, name_of
 

@@ -1,6 +1,5 @@
 """What each kind of source must offer."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Generic, TypeVar
@@ -12,8 +11,6 @@ from tahqiq.store import Entry, Store
 
 Settings = TypeVar("Settings", bound=SourceSection)
 Found = TypeVar("Found", bound=Item)
-
-_LITTER = {".ds_store", "thumbs.db", "desktop.ini", "__macosx"}
 
 
 class Source(ABC, Generic[Settings, Found]):
@@ -46,14 +43,3 @@ class Source(ABC, Generic[Settings, Found]):
     @abstractmethod
     def verify(self, work: Work, files: Sequence[Entry]) -> Result[Found]:
         """The partition's items, hashed and checked, with ids that are unique in the source."""
-
-
-def is_litter(name: str) -> bool:
-    """Whether a file or member is one that an operating system leaves behind."""
-    return any(part.startswith("._") or part.lower() in _LITTER for part in name.split("/"))
-
-
-def natural_order(name: str) -> tuple[list[str | int], str]:
-    """A sort key that puts 2 before 10."""
-    parts = re.split(r"([0-9]{1,30})", name)
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)], name

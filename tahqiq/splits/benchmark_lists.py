@@ -11,8 +11,8 @@ from pydantic_core import from_json
 
 from tahqiq.errors import BadInputError, ConfigError
 from tahqiq.items import Blob
-from tahqiq.sources.folders import is_audio, read_text, stem_of
-from tahqiq.sources.source import is_litter
+from tahqiq.names import is_audio, is_litter, stem_of
+from tahqiq.sources.reading import read_text
 from tahqiq.store import Entry, Store, is_url, name_of, parent_of, relative_to, resolve
 
 MAX_BENCHMARK_LIST_BYTES = 256 << 20

@@ -8,11 +8,10 @@ from urllib.parse import unquote
 
 import pytest
 
-from tahqiq import download
 from tahqiq.clips import Riwaya
-from tahqiq.download import seconds_to_wait
 from tahqiq.errors import ConfigError, TransientError
-from tahqiq.fetch import fetch
+from tahqiq.fetch import downloader, fetch
+from tahqiq.fetch.downloader import seconds_to_wait
 from tahqiq.quran.text import ayah_count
 from tests.sources.builders import Run
 
@@ -73,7 +72,7 @@ def audio(name):
 @pytest.fixture
 def site(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(download, "FIRST_BACKOFF_SECONDS", 0)
+    monkeypatch.setattr(downloader, "FIRST_BACKOFF_SECONDS", 0)
     with Site() as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
@@ -141,7 +140,7 @@ def test_a_dropped_connection_leaves_no_half_file_even_with_no_list(site, get, t
 
 
 def test_lasting_faults_are_reported_and_the_rest_is_kept(site, tmp_path, monkeypatch):
-    monkeypatch.setattr(download, "MAX_DOWNLOAD_BYTES", 1000)
+    monkeypatch.setattr(downloader, "MAX_DOWNLOAD_BYTES", 1000)
     site.serve("A", IKHLAS)
     replies = [Reply(500), Reply(body=audio("other")), Reply(body=bytes(2000))]
     site.files |= {f"/data/A/{name}": r for name, r in zip(IKHLAS, replies, strict=False)}

@@ -11,7 +11,7 @@ from tahqiq.datasets.speech import SAMPLE_TARS
 from tahqiq.errors import BadInputError
 from tahqiq.items import Reason
 from tahqiq.loaders.sample_tars import SampleTars
-from tahqiq.sources.sample_tars import SampleTarSource
+from tahqiq.sources.sample_tars.source import SampleTarSource
 from tahqiq.store import Store
 from tests.builders import babble, encoded, make_config, make_work, publish_items
 from tests.containers.tars import write_tar

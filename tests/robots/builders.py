@@ -10,8 +10,8 @@ from tahqiq.datasets.robots import MULTIVIEW, RELEASE
 from tahqiq.demo import robots as demo
 from tahqiq.robots.manifest import SCHEMA
 from tahqiq.robots.stages import EPISODES, WINDOWS
-from tahqiq.sources.multiview import MultiViewSource
-from tahqiq.sources.release import ReleaseSource
+from tahqiq.sources.robots.multiview import MultiViewSource
+from tahqiq.sources.robots.release import ReleaseSource
 from tahqiq.store import Store
 from tahqiq.store.tables import from_table, to_table
 from tests.builders import make_config, make_work, publish_items

@@ -11,7 +11,7 @@ from tahqiq.errors import BadInputError, ConfigError
 from tahqiq.items import Split
 from tahqiq.loaders import MultiViewDataset
 from tahqiq.robots import video as video_module
-from tahqiq.sources import multiview
+from tahqiq.sources.robots import multiview
 from tahqiq.store import Store
 from tests.builders import publish_items
 from tests.robots.builders import Corpus, annotation, remuxed, tars, video, write_shards

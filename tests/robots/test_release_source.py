@@ -16,7 +16,7 @@ from tahqiq.errors import BadInputError, ConfigError
 from tahqiq.items import Split
 from tahqiq.loaders import Release
 from tahqiq.robots import archives
-from tahqiq.sources.release import ReleaseSource
+from tahqiq.sources.robots.release import ReleaseSource
 from tahqiq.store import Store
 from tests.builders import publish_items
 from tests.hub import REPOSITORY, serving_hub

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tahqiq.clips import Clip
-from tahqiq.sources.crowd import Crowd
-from tahqiq.sources.reciters import Reciters
-from tahqiq.sources.sentences import Sentences
+from tahqiq.sources.recitations.crowd import Crowd
+from tahqiq.sources.recitations.reciters import Reciters
+from tahqiq.sources.recitations.sentences import Sentences
 from tahqiq.store import Store
 from tahqiq.store.tables import from_table, to_table
 from tests.builders import make_config, make_work

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tahqiq.errors import BadInputError
-from tahqiq.sources.label_files import MAX_ROW_CHARACTERS, Row, parse_labels
+from tahqiq.sources.recitations.label_files import MAX_ROW_CHARACTERS, Row, parse_labels
 
 CLEAN = [
     Row(place="", file="a.wav", sura=2, aya=255, text="x, é"),

@@ -12,11 +12,10 @@ from hypothesis import strategies as st
 from tahqiq.containers.blobs import BlobReader
 from tahqiq.errors import BadInputError, ConfigError, ItemError, TransientError
 from tahqiq.items import Reason
-from tahqiq.sources import sample_texts
-from tahqiq.sources.sample_names import Naming, parse_member
-from tahqiq.sources.sample_tars import SampleTarSource
-from tahqiq.sources.sample_texts import transcript_in
-from tahqiq.sources.samples import Indexed, Shard, samples_of
+from tahqiq.sources.sample_tars.names import Naming, parse_member
+from tahqiq.sources.sample_tars.samples import Indexed, Shard, samples_of
+from tahqiq.sources.sample_tars.source import SampleTarSource
+from tahqiq.sources.sample_tars.texts import transcript_in
 from tahqiq.store import Store
 from tests.builders import make_config, make_work
 from tests.containers.tars import tar_bytes, write_tar
@@ -124,7 +123,7 @@ def test_untidy_names_and_litter_give_the_same_samples(corpus):
     ],
 )
 def test_a_bad_sample_is_rejected_alone(corpus, monkeypatch, members, reason, named):
-    monkeypatch.setattr(sample_texts, "MAX_TEXT_BYTES", 100)
+    monkeypatch.setattr("tahqiq.sources.sample_tars.texts.MAX_TEXT_BYTES", 100)
     pairs = members.items() if isinstance(members, dict) else members
     good, bad = corpus.write([(f"good-1-{AUDIO}", b"G"), *pairs]).clips()
     assert (good.rejection, bad.rejection.reason) == (None, reason)

@@ -5,8 +5,8 @@ from contextlib import closing
 
 from tahqiq.containers.parquet import ParquetAudio
 from tahqiq.errors import BadInputError
-from tahqiq.sources.folders import text_of
-from tahqiq.sources.label_files import LABEL_EXTENSIONS, parse_labels
+from tahqiq.sources.reading import text_of
+from tahqiq.sources.recitations.label_files import LABEL_EXTENSIONS, parse_labels
 from tahqiq.store import Entry, Store
 
 _SNIFFED_BYTES = 1 << 16

@@ -1,4 +1,4 @@
-"""Speech in tars whose members are named `CHANNEL-SAMPLE_ID-FEATURE.EXT`."""
+"""Sample tars as a source: verifying each tar, and making clips of its samples."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -7,22 +7,16 @@ from functools import cached_property
 from tahqiq.clips import Claim, Clip
 from tahqiq.config.sample_tars import DEFAULT_PATTERN, SampleTarsConfig
 from tahqiq.errors import BadInputError
+from tahqiq.names import natural_order, some_of, stem_of
 from tahqiq.partitions import Partition
 from tahqiq.sources.checksums import Checksums, ListReader
-from tahqiq.sources.folders import (
-    Folders,
-    ignored_notes,
-    is_unreadable,
-    some_of,
-    stem_of,
-    why_unreadable,
-    with_printable_path,
-)
+from tahqiq.sources.folders import Folders, ignored_notes, with_printable_path
 from tahqiq.sources.hashing import Hasher
-from tahqiq.sources.sample_index import SampleIndex, make_index, stored_index
-from tahqiq.sources.sample_names import Naming, find_tars, fits, is_tar
-from tahqiq.sources.samples import Sample, Shard, samples_of
-from tahqiq.sources.source import Source, natural_order
+from tahqiq.sources.reading import is_unreadable, why_unreadable
+from tahqiq.sources.sample_tars.index import SampleIndex, make_index, stored_index
+from tahqiq.sources.sample_tars.names import Naming, find_tars, fits, is_tar
+from tahqiq.sources.sample_tars.samples import Sample, Shard, samples_of
+from tahqiq.sources.source import Source
 from tahqiq.stage import Note, Result, Work
 from tahqiq.store import Entry, Store, name_of, parent_of, relative_to
 

@@ -6,8 +6,8 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from tahqiq.errors import ConfigError
-from tahqiq.sources.folders import Folders, printable, with_printable_path
-from tahqiq.sources.source import is_litter, natural_order
+from tahqiq.names import is_litter, natural_order, printable
+from tahqiq.sources.folders import Folders, with_printable_path
 from tahqiq.store import Entry, Store, name_of, relative_to
 
 AUDIO = "raw_audio"

@@ -15,21 +15,20 @@ from tahqiq.containers.parquet import ParquetAudio
 from tahqiq.digests import digest_of
 from tahqiq.errors import BadInputError
 from tahqiq.items import Blob, Reason, Rejection, Split
+from tahqiq.names import is_audio, natural_order, printable, stem_of
 from tahqiq.sources.checksums import Checksums, ListReader, sha256_and_md5
-from tahqiq.sources.folders import (
-    ignored_notes,
-    is_audio,
-    is_checksum_list,
-    printable,
-    read_text,
-    stem_of,
-    with_printable_path,
-)
+from tahqiq.sources.folders import ignored_notes, is_checksum_list, with_printable_path
 from tahqiq.sources.hashing import Hashed, Hasher
-from tahqiq.sources.indexes import is_index, is_parquet, kind_of_columns, kind_of_index
-from tahqiq.sources.label_files import MAX_LABEL_FILE_BYTES, LabelFile, Row, parse_labels
-from tahqiq.sources.shard_layout import Layout, Placed, Shard
-from tahqiq.sources.source import Settings, Source, natural_order
+from tahqiq.sources.reading import read_text
+from tahqiq.sources.recitations.indexes import is_index, is_parquet, kind_of_columns, kind_of_index
+from tahqiq.sources.recitations.label_files import (
+    MAX_LABEL_FILE_BYTES,
+    LabelFile,
+    Row,
+    parse_labels,
+)
+from tahqiq.sources.recitations.shard_layout import Layout, Placed, Shard
+from tahqiq.sources.source import Settings, Source
 from tahqiq.stage import Result, Work
 from tahqiq.store import Entry, Store, join, name_of, parent_of
 

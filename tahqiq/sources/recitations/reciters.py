@@ -9,21 +9,20 @@ from tahqiq.clips import Claim, Clip, Riwaya
 from tahqiq.config.recitations import RecitersConfig
 from tahqiq.errors import BadInputError, ConfigError
 from tahqiq.items import Blob, Reason
-from tahqiq.sources.checksums import Checksums, ListReader
-from tahqiq.sources.folders import (
+from tahqiq.names import (
     AUDIO_EXTENSIONS,
-    Folders,
-    ignored_notes,
     is_audio,
-    is_checksum_list,
+    is_litter,
+    natural_order,
     printable,
     some_of,
     stem_of,
-    with_printable_path,
 )
+from tahqiq.sources.checksums import Checksums, ListReader
+from tahqiq.sources.folders import Folders, ignored_notes, is_checksum_list, with_printable_path
 from tahqiq.sources.hashing import Hasher
-from tahqiq.sources.indexes import is_index, kind_of_index
-from tahqiq.sources.source import Source, is_litter, natural_order
+from tahqiq.sources.recitations.indexes import is_index, kind_of_index
+from tahqiq.sources.source import Source
 from tahqiq.stage import Note, Result, Work
 from tahqiq.store import Entry, Store, name_of, parent_of
 

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from tahqiq.clips import Riwaya
-from tahqiq.download import Downloader, DownloadError
 from tahqiq.errors import ConfigError, TransientError
+from tahqiq.fetch.downloader import Downloader, DownloadError
 from tahqiq.parallel import map_ahead
 from tahqiq.progress import Progress
 from tahqiq.quran.text import ayah_count
 from tahqiq.sources.checksums import Checksums, holds_checksums, read_lists, sha256_and_md5
-from tahqiq.sources.folders import text_of
-from tahqiq.sources.reciters import is_selected, riwaya_of_folder
+from tahqiq.sources.reading import text_of
+from tahqiq.sources.recitations.reciters import is_selected, riwaya_of_folder
 from tahqiq.store import Store, join, name_of, resolve
 
 EVERYAYAH = "https://everyayah.com"

@@ -10,8 +10,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from tahqiq.items import Blob, Reason, Rejection
-from tahqiq.sources.sample_names import AUDIO, Naming, parse_member
-from tahqiq.sources.source import is_litter
+from tahqiq.names import is_litter
+from tahqiq.sources.sample_tars.names import AUDIO, Naming, parse_member
 from tahqiq.store import name_of
 
 

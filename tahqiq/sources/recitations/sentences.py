@@ -6,8 +6,8 @@ from typing import Any
 
 from tahqiq.config.recitations import SentencesConfig
 from tahqiq.items import Split
-from tahqiq.sources.label_files import Row, row_of
-from tahqiq.sources.shards import ShardSource
+from tahqiq.sources.recitations.label_files import Row, row_of
+from tahqiq.sources.recitations.shards import ShardSource
 from tahqiq.store import name_of, parent_of
 
 _DEV = "dev"

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Set
 from typing import Any
 
 from tahqiq.config.recitations import CrowdConfig
-from tahqiq.sources.label_files import Row, row_of
-from tahqiq.sources.shards import ShardSource
+from tahqiq.sources.recitations.label_files import Row, row_of
+from tahqiq.sources.recitations.shards import ShardSource
 from tahqiq.store import name_of
 
 _SURA_AYA_ID = re.compile(r"(?P<sura>-?[0-9]{1,9})_(?P<aya>-?[0-9]{1,9})_")

@@ -4,10 +4,10 @@ import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from tahqiq.sources.folders import Folders, is_audio, printable
-from tahqiq.sources.indexes import is_index, is_parquet
-from tahqiq.sources.label_files import Row
-from tahqiq.sources.source import is_litter, natural_order
+from tahqiq.names import is_audio, is_litter, natural_order, printable
+from tahqiq.sources.folders import Folders
+from tahqiq.sources.recitations.indexes import is_index, is_parquet
+from tahqiq.sources.recitations.label_files import Row
 from tahqiq.store import Entry, Store, is_url, join, name_of, parent_of, relative_to
 
 # Deep enough for `data/dev/0.parquet`, and short of the tables in an output folder.

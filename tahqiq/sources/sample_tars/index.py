@@ -9,9 +9,9 @@ from tahqiq.containers.tar import index_tar
 from tahqiq.containers.tar_headers import Header
 from tahqiq.digests import digest_of
 from tahqiq.errors import BadInputError, ItemError
-from tahqiq.sources.sample_names import TRANSCRIPT, is_text, parse_member
-from tahqiq.sources.sample_texts import decode_text, oversize, transcript_in
-from tahqiq.sources.samples import Indexed
+from tahqiq.sources.sample_tars.names import TRANSCRIPT, is_text, parse_member
+from tahqiq.sources.sample_tars.samples import Indexed
+from tahqiq.sources.sample_tars.texts import decode_text, oversize, transcript_in
 from tahqiq.stage import Work
 from tahqiq.store import Entry, join
 

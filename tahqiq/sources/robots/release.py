@@ -8,6 +8,7 @@ from functools import cached_property
 from tahqiq.config.robots import ReleaseConfig
 from tahqiq.errors import BadInputError, ConfigError, ItemError
 from tahqiq.items import Blob
+from tahqiq.names import is_litter, natural_order, some_of
 from tahqiq.robots.manifest import (
     CORE,
     MANIFEST,
@@ -20,9 +21,9 @@ from tahqiq.robots.manifest import (
 )
 from tahqiq.robots.records import Rollout
 from tahqiq.sources.checksums import Checksums
-from tahqiq.sources.folders import Folders, some_of
+from tahqiq.sources.folders import Folders
 from tahqiq.sources.hashing import Hashed, Hasher
-from tahqiq.sources.source import Source, is_litter, natural_order
+from tahqiq.sources.source import Source
 from tahqiq.stage import Note, Result, Work
 from tahqiq.store import Entry, Store, join, name_of, parent_of
 

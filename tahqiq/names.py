@@ -1,0 +1,40 @@
+"""The names of files and members: what they tell, their order, and showing them in messages."""
+
+import re
+from collections.abc import Sequence
+
+AUDIO_EXTENSIONS = (
+    *("mp3", "wav", "flac", "ogg", "opus", "m4a", "aac", "oga", "webm", "mp4", "m4b", "mka"),
+    *("mp2", "wma", "aif", "aiff", "aifc", "caf", "amr", "3gp", "au", "wv", "ape", "spx", "wave"),
+)
+_LITTER = {".ds_store", "thumbs.db", "desktop.ini", "__macosx"}
+
+
+def is_litter(name: str) -> bool:
+    """Whether a file or member is one that an operating system leaves behind."""
+    return any(part.startswith("._") or part.lower() in _LITTER for part in name.split("/"))
+
+
+def is_audio(name: str) -> bool:
+    stem, _, extension = name.rpartition(".")
+    return bool(stem) and extension.lower() in AUDIO_EXTENSIONS and not is_litter(name)
+
+
+def stem_of(name: str) -> str:
+    return name.rpartition(".")[0] or name
+
+
+def natural_order(name: str) -> tuple[list[str | int], str]:
+    """A sort key that puts 2 before 10."""
+    parts = re.split(r"([0-9]{1,30})", name)
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], name
+
+
+def printable(name: str) -> str:
+    """Bytes that are not UTF-8 become `\\xNN`, as no table or manifest could hold them."""
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def some_of(names: Sequence[str], limit: int = 5) -> str:
+    more = f" and {len(names) - limit} more" if len(names) > limit else ""
+    return printable(", ".join(names[:limit])) + more

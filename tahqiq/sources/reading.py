@@ -1,0 +1,49 @@
+"""Reading a corpus's text files, and telling a file's own faults from the machine's."""
+
+import errno
+import re
+
+import webencodings
+
+from tahqiq.errors import BadInputError
+from tahqiq.store import Entry, Store
+
+# Faults of the file itself. Others, such as a full disk under the cache, say nothing about it.
+_UNREADABLE = {
+    errno.EACCES,
+    errno.EPERM,
+    errno.ENOENT,
+    errno.EIO,
+    errno.EISDIR,
+    errno.ELOOP,
+    errno.ENAMETOOLONG,
+}
+
+
+def is_unreadable(error: OSError) -> bool:
+    return error.errno in _UNREADABLE or isinstance(error, FileNotFoundError)
+
+
+def why_unreadable(location: str, error: OSError) -> str:
+    if isinstance(error, FileNotFoundError) and re.search(r"\\x[89a-f][0-9a-f]", location):
+        return f"The name {location} is not UTF-8. Rename it."
+    cause = error.strerror or "No such file"
+    return f"Cannot read {location}: {cause}. Check its permissions, or copy it again."
+
+
+def text_of(data: bytes, errors: str) -> str:
+    return str(webencodings.decode(data, "utf-8", errors)[0])
+
+
+def read_text(store: Store, entry: Entry, limit: int, errors: str = "strict") -> str:
+    """Of a file of at most `limit` bytes, in UTF-8 or UTF-16, or else `BadInputError`."""
+    if entry.size > limit:
+        raise BadInputError(f"{entry.path} is past the limit of {limit >> 20} MiB. Split it.")
+    try:
+        return text_of(store.read(entry.path), errors)
+    except UnicodeDecodeError as error:
+        raise BadInputError(f"{entry.path} is not UTF-8 text. Save it as UTF-8.") from error
+    except OSError as error:
+        if not is_unreadable(error):
+            raise
+        raise BadInputError(why_unreadable(entry.path, error)) from error

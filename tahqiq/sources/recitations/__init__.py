@@ -1,0 +1,1 @@
+"""Quran recitation: `reciters`, and `crowd` and `sentences`, which share the other modules."""

@@ -132,7 +132,7 @@ def report_repair(figures: Figures) -> None:
     share("Clean studio clips flagged as unsure", right, lambda o: "label_unsure" in o.clip.flags)
     hard = [o for o in right if (o.case.claim.sura, o.case.claim.aya) in HARD_AYAT]
     share("Disjoined letters, 94:5-6 and 101:1-2 kept", hard, lambda o: o.is_right, at_least=100)
-    for kind, outcomes in ("Studio", studio), ("Crowd", phones):
+    for kind, outcomes in ("Both", studio + phones), ("Studio", studio), ("Crowd", phones):
         near = planted(outcomes, "off by one", "two ayat")
         share(f"{kind}: off by one or two ayat, repaired", near, lambda o: o.is_right, at_least=95)
         unrelated = planted(outcomes, "unrelated")

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
+from itertools import groupby
 
 from tahqiq.clips import Clip
 from tahqiq.labels.candidates import Candidate
@@ -18,8 +19,13 @@ _RUN = 3
 _BUDGET = 0.17
 """The share of the audio, first ayat aside, up to which faint suspicions are followed too."""
 
+_LONGEST_COUNTED = 30.0
+"""In seconds, so that a few very long ayat do not swell the budget."""
+
 _STRONG, _FAINT = 3.0, 0.01
 """How many times likelier the files' lengths are if they are shifted than if they are not."""
+
+_CERTAIN = 100.0
 
 
 def suspects(clips: Sequence[Clip], ranking: Ranking) -> list[Clip]:
@@ -40,25 +46,21 @@ def suspects(clips: Sequence[Clip], ranking: Ranking) -> list[Clip]:
         for clip in stretch:
             worth[clip.id] += math.sqrt(min(odds, _STRONG))
 
-    def choose_one(among: Sequence[Clip]) -> float:
-        """Returns the seconds that it adds."""
-        if any(clip.id in chosen for clip in among):
-            return 0.0
+    def choose_one(among: Sequence[Clip], most: float = math.inf) -> float:
+        """Unless one is chosen already, or it lasts over `most`. Returns the seconds added."""
         best = max(among, key=lambda clip: (worth[clip.id] + _FAINT) / clip.seconds)
+        if best.seconds > most or any(clip.id in chosen for clip in among):
+            return 0.0
         chosen[best.id] = best
         return best.seconds
 
     later = [clip for clip in clips if clip.claim.aya != 1]
-    by_sura = defaultdict(list)
-    for clip in later:
-        by_sura[clip.claim.sura].append(clip)
-    left = sum(clip.seconds * (_BUDGET - (clip.id in chosen)) for clip in later)
+    left = _BUDGET * sum(min(clip.seconds, _LONGEST_COUNTED) for clip in later)
+    left -= sum(clip.seconds for clip in later if clip.id in chosen)
     left -= sum(choose_one(stretch) for stretch, odds in stretches if odds >= _STRONG)
-    left -= sum(map(choose_one, by_sura.values()))
+    left -= sum(choose_one(list(own)) for _, own in groupby(later, lambda clip: clip.claim.sura))
     for stretch, _ in stretches:
-        if left <= 0:
-            break
-        left -= choose_one(stretch)
+        left -= choose_one(stretch, most=left)
     return list(chosen.values())
 
 
@@ -88,16 +90,14 @@ def _stretches(run: Sequence[Clip]) -> Iterator[Sequence[Clip]]:
 
 
 def _odds_of_shift(stretch: Sequence[Clip], ranking: Ranking) -> float:
-    earlier = later = 0.0
+    log_odds = [0.0, 0.0]  # of each file holding the ayah before, and the one after
     for clip in stretch:
         claim = ranking.claim(clip)
         if claim is None:
             return 0.0
         own = ranking.pace.log_likelihood(clip, claim)
-        before, after = (
-            ranking.pace.log_likelihood(clip, Candidate(ayah)) - own if ayah else -math.inf
-            for position in (claim.positions.start - 1, claim.positions.stop)
-            for ayah in [ayah_at(position, ranking.numbering)]
-        )
-        earlier, later = earlier + before, later + after
-    return math.exp(earlier) + math.exp(later)
+        for side, position in enumerate((claim.positions.start - 1, claim.positions.stop)):
+            ayah = ayah_at(position, ranking.numbering)
+            other = ranking.pace.log_likelihood(clip, Candidate(ayah)) if ayah else -math.inf
+            log_odds[side] += other - own
+    return sum(math.exp(min(each, _CERTAIN)) for each in log_odds)

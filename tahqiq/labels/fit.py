@@ -8,7 +8,7 @@ _END_WEIGHT = 0.5
 _PACE_WEIGHT = 0.2
 _EVEN_ODDS = -2.5
 
-_LACKING = 14.0
+_LACKING, _MAYBE_LACKING = 12.0, 7.0
 _GAIN_PER_DEVIATION = 3.0
 _FIRST_WORD_HANDICAP = 4.0
 """The model often misses a first word that was said, having nothing before it to go on."""
@@ -38,16 +38,20 @@ def lacks_words(reading: Reading, deviation: float) -> bool:
 
     `deviation` is that of the clip's length. The shorter it is, the less else is needed.
     """
-    return deviation < -1 and _unheard(reading) - _GAIN_PER_DEVIATION * deviation > _LACKING
+    return _unheard(reading) - _GAIN_PER_DEVIATION * deviation > _LACKING
 
 
 def may_lack_words(reading: Reading) -> bool:
-    return _unheard(reading) > _LACKING / 2
+    return _unheard(reading) > _MAYBE_LACKING
 
 
 def goes_on(reading: Reading, deviation: float) -> bool:
-    """Whether the words that follow were heard too, in a clip that is long for its text."""
-    return deviation > 0.5 and reading.sequel_gain > _SEQUEL and reading.end < _UNLIKELY_END
+    """Whether the speech seems not to end, in a clip that is long for its text.
+
+    Unless the words that follow in the text were heard too, it must be very long.
+    """
+    least_deviation = 0.5 if reading.sequel_gain > _SEQUEL else 4
+    return reading.end < _UNLIKELY_END and deviation > least_deviation
 
 
 def _unheard(reading: Reading) -> float:

@@ -111,6 +111,8 @@ class _Bench:
     def reconsidered(self, clip: Clip, verdict: Verdict, beside: Sequence[Verdict]) -> Verdict:
         """A claim is replaced only by what surely fits, or by the next step of a shifted run."""
         best = verdict.best
+        if verdict.finding == Finding.FITS and verdict.is_as_claimed and self._rivals(clip):
+            return replace(verdict, finding=Finding.UNSURE)  # it stands by its neighbours alone
         if verdict.is_as_claimed or not best:
             return verdict
         if verdict.is_kept and any(_holds_part_of(best, other) for other in beside):
@@ -130,10 +132,12 @@ class _Bench:
     def _fallback(self, clip: Clip) -> Verdict | None:
         """The verdict on the claim, if the scores put it first or second."""
         own = self._claimed(clip)
-        if not (own and own.reading):
-            return None
-        better = sum(option.score > own.score for option in self.ranking.options(clip))
-        return self.verdict(clip, own) if better <= 1 else None
+        return self.verdict(clip, own) if own and own.reading and self._rivals(clip) <= 1 else None
+
+    def _rivals(self, clip: Clip) -> int:
+        """How many candidates score above the claim."""
+        own = self._claimed(clip)
+        return sum(each.score > own.score for each in self.ranking.options(clip)) if own else 0
 
     def _finding(self, clip: Clip, candidate: Candidate, reading: Reading) -> Finding:
         own_fit = self._fit(clip, candidate, reading)

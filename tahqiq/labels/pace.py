@@ -54,8 +54,12 @@ class Pace:
         return (_rate(clip, candidate) - usual) / self._spread
 
     def log_likelihood(self, clip: Clip, candidate: Candidate) -> float:
-        """Student's t, since reciters also pause, repeat a phrase and draw out a last ayah."""
-        return -3 * math.log1p(self.deviation(clip, candidate) ** 2 / 5)
+        """Normal for a short clip, and Student's t for a long one.
+
+        Reciters pause, repeat a phrase and draw out a last ayah, but seldom hurry.
+        """
+        deviation = self.deviation(clip, candidate)
+        return -(deviation**2) / 2 if deviation < 0 else -3 * math.log1p(deviation**2 / 5)
 
 
 def _rate(clip: Clip, candidate: Candidate) -> float:

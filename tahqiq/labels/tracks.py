@@ -47,7 +47,7 @@ class Track:
 
     @property
     def gain(self) -> float:
-        return _gains(self._scores, self._tokens, self.priors)[-1]
+        return self._gains()[-1]
 
     def rest(self, seconds: float) -> str:
         """The words not yet scored, as far as anyone could get in that time."""
@@ -58,14 +58,16 @@ class Track:
 
     def extend(self, score: TextScore, *, is_last_window: bool) -> None:
         """Takes the scores of `rest`, up to the word at which the window seems to end."""
-        count, ends = len(score.words), list(score.ends)
+        start = len(self._scores)
+        self._scores += score.words
+        self._tokens += score.tokens
+        self._ends += score.ends
         if not is_last_window:
-            gains, stops = _gains(score.words, score.tokens), [_END_IN_EARLIER_WINDOW, *ends]
-            count = max(range(len(gains)), key=lambda at: gains[at] + stops[at] + at)
-            ends = [min(end, _END_IN_EARLIER_WINDOW) for end in ends]
-        self._scores += score.words[:count]
-        self._tokens += score.tokens[:count]
-        self._ends += ends[:count]
+            gains, ends = self._gains()[start:], [_END_IN_EARLIER_WINDOW, *score.ends]
+            # The end counts double, as the gain goes on rising over words that can be guessed.
+            count = max(range(len(gains)), key=lambda at: gains[at] + 2 * ends[at])
+            del self._scores[start + count :], self._tokens[start + count :]
+            self._ends[start:] = [min(end, _END_IN_EARLIER_WINDOW) for end in score.ends[:count]]
 
     def reading(self, candidate: Candidate) -> Reading | None:
         """None if the clip is far too short for the candidate, or went another way."""
@@ -73,7 +75,7 @@ class Track:
         stop = len(spoken(candidate.words(self._riwaya)).split())
         if stop > len(self._scores):
             return None
-        gains, ends = _gains(self._scores, self._tokens, self.priors), self._ends
+        gains, ends = self._gains(), self._ends
         whole, inner, passage = (
             gains[stop] + ends[stop - 1],
             range(start + 1, stop),
@@ -95,6 +97,20 @@ class Track:
             sequel_gain=max(sequel, default=gains[stop]) - gains[stop],
         )
 
+    def _gains(self) -> list[float]:
+        """Of the first 0, 1, 2... words.
+
+        A word gains nothing the second time: the model gladly hears one sound twice, and would
+        take either of 94:5 and 94:6 for both.
+        """
+        gains, seen = [0.0], set()
+        for at, (score, tokens) in enumerate(zip(self._scores, self._tokens, strict=True)):
+            prior = self.priors[at] if at < len(self.priors) else _USUAL_PRIOR * tokens
+            gain = score - prior - _TOLL * tokens
+            gains.append(gains[-1] + (min(gain, 0) if self._words[at] in seen else gain))
+            seen.add(self._words[at])
+        return gains
+
 
 def _sequel(candidate: Candidate, riwaya: Riwaya) -> list[Word]:
     """The first words of what a reciter would say next."""
@@ -105,12 +121,3 @@ def _sequel(candidate: Candidate, riwaya: Riwaya) -> list[Word]:
         starts_of(Riwaya.HAFS)[candidate.passage.sura - 1][-1],
     )
     return words_at(range(stop, sura_end)[:_SEQUEL_WORDS], riwaya) or CLOSING
-
-
-def _gains(
-    scores: Sequence[float], tokens: Sequence[int], priors: Sequence[float] = ()
-) -> list[float]:
-    """Of the first 0, 1, 2... words."""
-    priors = [*priors, *(_USUAL_PRIOR * count for count in tokens[len(priors) :])]
-    words = zip(scores, priors, tokens, strict=True)
-    return [0.0, *accumulate(score - prior - _TOLL * count for score, prior, count in words)]

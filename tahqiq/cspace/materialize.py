@@ -4,15 +4,17 @@ import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from tahqiq.containers.blobs import BlobReader
 from tahqiq.cspace.picture import draw_window
 from tahqiq.cspace.plan import Plan
-from tahqiq.cspace.recordings import Recording, Wave, normalized, read_opening
-from tahqiq.cspace.stored import INDEX, Settings, cspace_folder, read_window
+from tahqiq.cspace.recordings import decode_opening, normalized
+from tahqiq.cspace.stored import INDEX, Index, Settings, cspace_folder, read_window
+from tahqiq.datasets.contents import map_contents, stored_order
+from tahqiq.datasets.published import Row
 from tahqiq.digests import digest_of
-from tahqiq.parallel import core_count, map_threads
+from tahqiq.errors import TransientError
+from tahqiq.parallel import core_count
 from tahqiq.progress import Progress
-from tahqiq.store import join
+from tahqiq.store import Store, join
 from tahqiq.store.cache import Cache
 
 _MAX_WRITERS = 4
@@ -42,10 +44,19 @@ def materialize(
 
     With `rehash`, each of those is read again, and written anew if it has rotted.
     """
-    store, settings, folder = plan.store, plan.settings, cspace_folder(plan.output, key)
     plan.prune(key)
+    try:
+        return _materialize(plan, key, progress or Progress(), rehash)
+    except FileNotFoundError as error:
+        raise TransientError(
+            f"Another run removed tensors from {cspace_folder(plan.output, key)}. "
+            "Run again when it has finished."
+        ) from error
+
+
+def _materialize(plan: Plan, key: str, progress: Progress, rehash: bool) -> Stored:
+    store, settings, folder = plan.store, plan.settings, cspace_folder(plan.output, key)
     sizes = plan.files(key)
-    recordings = {settings.file_name(r.sha256): r for r in plan.partitions.get(key, ())}
     # A file's checksum is saved as soon as the file is, so that a kill loses only work in hand.
     cache = Cache(store, plan.output, "cspace-checksums", str)
     held = [entry.name for entry in store.list(folder).files if entry.name in sizes]
@@ -55,15 +66,13 @@ def materialize(
         for name, checksum in zip(held, saved, strict=True)
         if checksum and not (rehash and _has_rotted(plan, join(folder, name), checksum))
     }
-    missing = sorted(sizes.keys() - checksums.keys())
+    recordings = {settings.file_name(r.sha256): r for r in plan.partitions.get(key, ())}
+    missing = sorted(sizes.keys() - checksums.keys(), key=lambda n: stored_order(recordings[n].row))
 
-    def write(name: str) -> str:
-        recording = recordings[name]
-        with BlobReader(store) as reader:
-            wave = read_opening(reader, recording.row, recording.samples, settings.windowing)
+    def write(name: str, row: Row, data: bytes) -> str:
         checksum = hashlib.sha256()
         with store.create(join(folder, name)) as stream:
-            for piece in _pieces(recording, wave, settings):
+            for piece in _pieces(data, recordings[name].samples, settings):
                 checksum.update(piece)
                 stream.write(piece)
         cache.put(digest_of(key, name), checksum.hexdigest())
@@ -71,18 +80,16 @@ def materialize(
 
     to_write = sum(sizes[name] for name in missing)
     if missing:
-        with (progress or Progress()).task("Encoding C-Space", to_write) as advance:
-            written = map_threads(write, missing, min(core_count(), _MAX_WRITERS))
+        inputs = ((name, recordings[name].row) for name in missing)
+        written = map_contents(write, inputs, store, min(core_count(), _MAX_WRITERS))
+        with progress.task("Encoding C-Space", to_write) as advance:
             for name, checksum in zip(missing, written, strict=True):
                 checksums[name] = checksum
                 advance(sizes[name])
 
-    index, picture = plan.index(key, checksums), None
+    index = plan.index(key, checksums)
     if index.clips:
-        store.write(join(folder, INDEX), (index.model_dump_json(indent=1) + "\n").encode())
-        location, count = join(folder, index.clips[0].file), len(index.clips[0].offsets)
-        states = read_window(store, location, settings, count // 2, count)
-        picture = draw_window(states[:, : settings.transform.nodes], settings.transform)
+        _write_index(store, folder, index)
     return Stored(
         folder=folder,
         clips=len(index.clips),
@@ -90,13 +97,29 @@ def materialize(
         bytes_written=to_write,
         bytes_held=sum(sizes.values()),
         digest=digest_of(index),
-        picture=picture,
+        picture=_picture(store, folder, index) if index.clips else None,
     )
 
 
-def _pieces(recording: Recording, wave: Wave, settings: Settings) -> Iterator[bytes | memoryview]:
+def _write_index(store: Store, folder: str, index: Index) -> None:
+    # A run with another plan may have pruned what this one wrote.
+    held = {entry.name for entry in store.list(folder).files}
+    if gone := {clip.file for clip in index.clips} - held:
+        raise FileNotFoundError(join(folder, min(gone)))
+    store.write(join(folder, INDEX), (index.model_dump_json(indent=1) + "\n").encode())
+
+
+def _picture(store: Store, folder: str, index: Index) -> bytes:
+    first, transform = index.clips[0], index.settings.transform
+    count = len(first.offsets)
+    states = read_window(store, join(folder, first.file), index.settings, count // 2, count)
+    return draw_window(states[:, : transform.nodes], transform)
+
+
+def _pieces(audio: bytes, samples: int, settings: Settings) -> Iterator[bytes | memoryview]:
     """The bytes of a clip's file."""
-    length, offsets = settings.windowing.length, settings.windowing.offsets(recording.samples)
+    wave = decode_opening(audio, samples, settings.windowing)
+    length, offsets = settings.windowing.length, settings.windowing.offsets(samples)
     # The backward nodes need the whole window at once.
     step = length if settings.bidirectional else _PIECE_BYTES // (8 * settings.transform.nodes)
     yield settings.header(len(offsets))

@@ -6,9 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tahqiq.containers.blobs import BlobReader
 from tahqiq.cspace.windowing import Windowing
-from tahqiq.datasets.contents import read_row
 from tahqiq.datasets.published import Row, blob_of
 from tahqiq.items import Blob, Split
 
@@ -44,12 +42,12 @@ class Recording:
         return {"id": self.id, "sha256": self.sha256, **asdict(self.blob)}
 
 
-def read_opening(reader: BlobReader, row: Row, samples: int, windowing: Windowing) -> Wave:
+def decode_opening(data: bytes, samples: int, windowing: Windowing) -> Wave:
     """As much of a clip of so many `samples` as its windows cover. The rest is not decoded."""
     from tahqiq.audio.decode import decode
 
     covered, rate = windowing.covered(samples), windowing.sample_rate
-    return decode(read_row(reader, row), rate, seconds=(covered + 1) / rate).wave[:covered].copy()
+    return decode(data, rate, seconds=(covered + 1) / rate).wave[:covered].copy()
 
 
 def resampled_length(samples: int, rate: int, new_rate: int) -> int:

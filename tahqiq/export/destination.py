@@ -42,7 +42,7 @@ class Destination:
         self.folder = folder
         self.staging = staging
         self._store = store
-        self._indexes: list[str] = []
+        self.indexes: list[str] = []
         self._listed: dict[str, dict[str, str]] = {}
         self.previous = self._read_ledger()
         self._owned = set(self.previous.files if self.previous else ())
@@ -56,7 +56,7 @@ class Destination:
     def index(self, name: str) -> Path:
         """Like `file`, for one that a trainer opens to find the audio."""
         self._require_free([name])
-        self._indexes.append(name)
+        self.indexes.append(name)
         return self.file(name)
 
     def write_lines(self, name: str, lines: Iterable[bytes]) -> None:
@@ -70,15 +70,15 @@ class Destination:
         self._require_free(sorted(names))
         old, old_indexes = self._owned, self.previous.indexes if self.previous else []
         # Claimed before they arrive, so that the next export can clear up after a kill.
-        self._write_ledger(ledger, old | names, {*old_indexes, *self._indexes})
+        self._write_ledger(ledger, old | names, {*old_indexes, *self.indexes})
         for action, batch in (
             (self._remove, old_indexes),
             (self._remove, old - names),
-            (self._move_in, names.difference(self._indexes)),
-            (self._move_in, self._indexes),
+            (self._move_in, names.difference(self.indexes)),
+            (self._move_in, self.indexes),
         ):
             list(map_threads(action, batch, _REQUESTS_AT_ONCE if is_url(self.folder) else 1))
-        self._write_ledger(ledger, names, self._indexes)
+        self._write_ledger(ledger, names, self.indexes)
 
     def _move_in(self, name: str) -> None:
         location = join(self.folder, name)

@@ -17,7 +17,7 @@ from tahqiq.export.utterances import prepare_audio
 from tahqiq.export.webdataset import WebDataset
 from tahqiq.items import Split
 from tahqiq.progress import Progress
-from tahqiq.store import resolve
+from tahqiq.store import join, resolve
 
 FORMATS: dict[ExportFormat, type[Format]] = {
     "nemo": Nemo,
@@ -36,6 +36,8 @@ class Exported:
     converted: int
     """How many clips were written anew, at 16 kHz."""
     seconds: float
+    indexes: tuple[str, ...]
+    """The locations of the files that a trainer opens to find the audio."""
 
 
 def export_dataset(
@@ -67,6 +69,7 @@ def export_dataset(
         clips={str(split): card.counts[split] for split in splits},
         converted=converted,
         seconds=3600 * sum(card.hours[split] for split in splits),
+        indexes=tuple(join(folder, name) for name in destination.indexes),
     )
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import io
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -12,12 +12,11 @@ from pydantic_core import from_json, to_json
 from tahqiq.audio.decode import decode
 from tahqiq.audio.quiet import QUIET
 from tahqiq.audio.stream import MISLEADING_FILE, PHASE_INVERTED
-from tahqiq.containers.blobs import BlobReader
-from tahqiq.datasets.contents import read_row, stored_order
+from tahqiq.datasets.contents import map_contents, stored_order
 from tahqiq.datasets.published import Dataset, Row
 from tahqiq.export.destination import Destination
 from tahqiq.items import Split
-from tahqiq.parallel import core_count, map_threads
+from tahqiq.parallel import core_count
 from tahqiq.progress import Progress
 from tahqiq.store import is_url, join
 
@@ -93,16 +92,8 @@ def prepare_audio(
     """Sorted by id."""
     rows = sorted((stored_order(r), s, to_json(r)) for s in splits for r in dataset.rows(s))
 
-    def with_members(reader: BlobReader) -> Iterator[tuple[Split, bytes, bytes | None]]:
-        """A container is read by one thread, in order. Loose files are left to the pool."""
-        for _, split, encoded in rows:
-            row = from_json(encoded)
-            yield split, encoded, read_row(reader, row) if row["member"] else None
-
-    def prepare(given: tuple[Split, bytes, bytes | None]) -> Utterance:
-        split, encoded, data = given
-        row = from_json(encoded)
-        data = data or read_row(BlobReader(dataset.store), row)
+    def prepare(listed: tuple[Split, bytes], row: Row, data: bytes) -> Utterance:
+        split, encoded = listed
         original = _original(row, data)
         is_usable = original is not None and plan.reads(original)
         file, samples, rate = row["path"], row["samples"], row["sample_rate"]
@@ -123,11 +114,9 @@ def prepare_audio(
         )
 
     utterances = []
-    with (
-        BlobReader(dataset.store, whole=True) as reader,
-        progress.task("Exporting clips", len(rows)) as advance,
-    ):
-        for utterance in map_threads(prepare, with_members(reader), core_count()):
+    inputs = (((split, encoded), from_json(encoded)) for _, split, encoded in rows)
+    with progress.task("Exporting clips", len(rows)) as advance:
+        for utterance in map_contents(prepare, inputs, dataset.store, core_count(), whole=True):
             utterances.append(utterance)
             advance(1)
     return sorted(utterances, key=lambda utterance: utterance.id)

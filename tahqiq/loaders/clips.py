@@ -1,21 +1,20 @@
 """A speech manifest as a torch dataset, in batches of like length."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TypedDict
 
 import numpy as np
-import pyarrow as pa
 import torch
-from pydantic_core import from_json, to_json
 from torch.nn.utils.rnn import pad_sequence
 
 from tahqiq.audio.decode import decode
 from tahqiq.datasets.contents import read_row, stored_order
-from tahqiq.datasets.published import Row, open_split
+from tahqiq.datasets.published import Row
 from tahqiq.datasets.tokens import Tokens
-from tahqiq.errors import BadInputError, ConfigError
+from tahqiq.errors import ConfigError
 from tahqiq.loaders.readers import Readers
+from tahqiq.loaders.speech_rows import PackedRows, open_speech
 from tahqiq.store import Store
 
 
@@ -55,22 +54,19 @@ class ClipDataset(torch.utils.data.Dataset[Example]):
     ) -> None:
         if sample_rate < 1:
             raise ConfigError(f"sample_rate must be above 0, not {sample_rate}.")
-        dataset, wanted = open_split(path, split, store)
-        if not dataset.is_speech:
-            raise BadInputError(
-                f"{dataset.folder} is a {dataset.card.kind} dataset, and holds no clips. "
-                "Open it with Release or MultiViewDataset."
-            )
+        dataset, wanted = open_speech(path, split, store)
         self.sample_rate = sample_rate
         self.version = dataset.card.version
         self.tokens = Tokens.of(dataset)
-        rows, durations = [], []
-        for row in dataset.rows(wanted):
-            rows.append(to_json(row))
-            durations.append(row["duration"])
+        durations: list[float] = []
+
+        def rows() -> Iterator[Row]:
+            for row in dataset.rows(wanted):
+                durations.append(row["duration"])
+                yield row
+
+        self._rows = PackedRows(rows())
         self.durations = np.array(durations, dtype=np.float64)
-        # One buffer, as each forked worker would come to copy a list of Python objects.
-        self._rows = pa.array(rows, pa.large_binary())
         self._readers = Readers(dataset.store)
 
     def __len__(self) -> int:
@@ -78,8 +74,7 @@ class ClipDataset(torch.utils.data.Dataset[Example]):
 
     def row(self, index: int) -> Row:
         """The clip's row of the manifest. It reads no audio."""
-        row: Row = from_json(self._rows[index].as_py())
-        return row
+        return self._rows[index]
 
     def __getitem__(self, index: int) -> Example:
         return self._load(self.row(index))

@@ -1,23 +1,23 @@
 """The two kinds of clips that `CSpaceDataset` cuts windows from: a manifest's, and rows'."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
-from pydantic_core import from_json, to_json
 
 from tahqiq.audio.decode import Audio, decode, resampled
 from tahqiq.audio.playback import mix_down
-from tahqiq.cspace.recordings import Recording, Wave, read_opening, resampled_length
+from tahqiq.cspace.recordings import Recording, Wave, decode_opening, resampled_length
 from tahqiq.cspace.stored import Settings, cspace_folder, read_index, read_window
 from tahqiq.cspace.windowing import Windowing
-from tahqiq.datasets.published import Row, open_split
+from tahqiq.datasets.contents import read_row
+from tahqiq.datasets.published import Row
 from tahqiq.errors import BadInputError, ConfigError, ItemError
 from tahqiq.loaders.readers import Readers
+from tahqiq.loaders.speech_rows import PackedRows, open_speech
 from tahqiq.parallel import map_threads
 from tahqiq.store import Store, join
 
@@ -40,21 +40,21 @@ class ManifestClips:
         windowing: Windowing,
         store: Store | None,
     ) -> None:
-        dataset, wanted = open_split(path, split, store)
-        if not dataset.is_speech:
-            raise BadInputError(f"{dataset.folder} is a {dataset.card.kind} dataset, not speech.")
+        dataset, wanted = open_speech(path, split, store)
         self._store, self._output, self._windowing = dataset.store, dataset.output, windowing
         self._readers = Readers(dataset.store)
         self._partitions: set[str] = set()
         self._stored: dict[str, tuple[str, Settings]] = {}
-        rows, self.samples = [], []
-        for row in dataset.rows(wanted):
-            recording = Recording.from_row(row, wanted, windowing.sample_rate)
-            rows.append(to_json(recording.row))
-            self.samples.append(recording.samples)
-            self._partitions.add(recording.partition)
-        # One buffer, as each forked worker would come to copy a list of Python objects.
-        self._rows = pa.array(rows, pa.large_binary())
+        self.samples: list[int] = []
+
+        def rows() -> Iterator[Row]:
+            for row in dataset.rows(wanted):
+                recording = Recording.from_row(row, wanted, windowing.sample_rate)
+                self.samples.append(recording.samples)
+                self._partitions.add(recording.partition)
+                yield recording.row
+
+        self._rows = PackedRows(rows())
 
     def find_stored(self, wanted: Settings) -> None:
         """Tensors are matched by the sound's hash, so a window's split is always its row's."""
@@ -77,7 +77,7 @@ class ManifestClips:
                 self._stored[clip.audio_sha256] = join(folder, clip.file), index.settings
 
     def stored_window(self, clip: int, window: int) -> NDArray[np.complex64] | None:
-        if not self._stored or not (found := self._stored.get(self._row(clip)["sha256"])):
+        if not self._stored or not (found := self._stored.get(self._rows[clip]["sha256"])):
             return None
         windows = len(self._windowing.offsets(self.samples[clip]))
         try:
@@ -86,15 +86,12 @@ class ManifestClips:
             return None
 
     def name(self, clip: int) -> str:
-        return str(self._row(clip)["id"])
+        return str(self._rows[clip]["id"])
 
     def wave(self, clip: int) -> Wave:
-        row = self._row(clip)
-        return read_opening(self._readers.of(row), row, self.samples[clip], self._windowing)
-
-    def _row(self, clip: int) -> Row:
-        row: Row = from_json(self._rows[clip].as_py())
-        return row
+        row = self._rows[clip]
+        data = read_row(self._readers.of(row), row)
+        return decode_opening(data, self.samples[clip], self._windowing)
 
 
 class RowClips:

@@ -2,12 +2,14 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
+from itertools import groupby
 from typing import Self
 
 from tahqiq.clips import Clip
 from tahqiq.config import Config
 from tahqiq.containers.blobs import BlobReader
+from tahqiq.datasets.contents import stored_order
 from tahqiq.datasets.published import Brief
 from tahqiq.digests import digest_of
 from tahqiq.errors import ItemError
@@ -17,8 +19,6 @@ from tahqiq.progress import Progress
 from tahqiq.splits.benchmark_lists import Listed, last_part, read_listed
 from tahqiq.store import Store, name_of
 from tahqiq.store.cache import Cache
-
-_CLIPS_FOR_EACH_READER = 64
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,8 +64,7 @@ def load_benchmarks(config: Config, store: Store, progress: Progress) -> Benchma
         found.hashes.update(dict.fromkeys(listed.hashes, name))
         found.ids.update(dict.fromkeys(listed.ids, name))
         unheard = list(listed.absent)
-        recordings = _measured(listed, config, store, progress)
-        for (blob, _), recording in zip(listed.audio, recordings, strict=True):
+        for blob, recording in _measured(listed, config, store, progress).items():
             if recording.sha256:
                 found.hashes[recording.sha256] = name
                 found.fingerprints[recording.sha256] = recording.fingerprint or b""
@@ -79,7 +78,9 @@ def load_benchmarks(config: Config, store: Store, progress: Progress) -> Benchma
     return found
 
 
-def _measured(listed: Listed, config: Config, store: Store, progress: Progress) -> list[_Recording]:
+def _measured(
+    listed: Listed, config: Config, store: Store, progress: Progress
+) -> dict[Blob, _Recording]:
     from tahqiq.audio.measure import measure
     from tahqiq.audio.stage import DURATIONS
 
@@ -99,16 +100,17 @@ def _measured(listed: Listed, config: Config, store: Store, progress: Progress) 
         cache.put(key, recording)
         return recording
 
-    def read_run(run: Sequence[tuple[Blob, str]]) -> list[_Recording]:
+    def read_file(run: Sequence[tuple[Blob, str]]) -> dict[Blob, _Recording]:
         with BlobReader(store) as reader:
-            return [recording_of(reader, blob, stamp) for blob, stamp in run]
+            return {blob: recording_of(reader, blob, stamp) for blob, stamp in run}
 
-    starts = range(0, len(listed.audio), _CLIPS_FOR_EACH_READER)
-    runs = (listed.audio[start : start + _CLIPS_FOR_EACH_READER] for start in starts)
-    recordings: list[_Recording] = []
-    with progress.task(f"Measuring {name_of(listed.location)}", len(listed.audio)) as advance:
-        for measured in map_threads(read_run, runs, core_count()):
-            recordings += measured
+    # One reader for each file, so that a compressed tar is unpacked once.
+    ordered = sorted(listed.audio, key=lambda pair: stored_order(asdict(pair[0])))
+    by_file = (list(run) for _, run in groupby(ordered, key=lambda pair: pair[0].path))
+    recordings: dict[Blob, _Recording] = {}
+    with progress.task(f"Measuring {name_of(listed.location)}", len(ordered)) as advance:
+        for measured in map_threads(read_file, by_file, core_count()):
+            recordings |= measured
             advance(len(measured))
     return recordings
 

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import tracemalloc
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -21,9 +22,10 @@ from tahqiq.cspace.budget import choose
 from tahqiq.cspace.materialize import materialize
 from tahqiq.cspace.recordings import Recording
 from tahqiq.cspace.stored import Settings
-from tahqiq.errors import BadInputError, ConfigError
+from tahqiq.errors import BadInputError, ConfigError, TransientError
 from tahqiq.items import Blob, Split
 from tahqiq.loaders import CSpaceDataset
+from tahqiq.progress import Progress
 from tests.cspace.builders import (
     SMALL,
     bring_up_to_date,
@@ -203,6 +205,21 @@ def test_a_kill_loses_only_the_file_in_hand(tmp_path, clips, monkeypatch):
     resumed = bring_up_to_date(plan)["studio/A"]
     assert 0 < resumed.bytes_written < resumed.bytes_held
     assert stored_files(config) == stored_files(clean)
+
+
+def test_a_run_whose_tensors_another_prunes_writes_no_index(tmp_path, clips):
+    config, other = cspace_config(tmp_path), cspace_config(tmp_path, r_last=0.5)
+    plan, other_plan = plan_for(config, clips), plan_for(other, clips)
+
+    class Overtaken(Progress):
+        @contextmanager
+        def task(self, description, total):
+            yield lambda amount: None
+            bring_up_to_date(other_plan)
+
+    with pytest.raises(TransientError, match="Another run removed tensors"):
+        materialize(plan, "studio/A", Overtaken())
+    assert other_plan.stale_keys() == []
 
 
 def test_memory_does_not_grow_with_what_is_written(tmp_path):

@@ -5,6 +5,7 @@ import gzip
 import json
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -33,6 +34,8 @@ def test_a_smaller_export_leaves_what_a_fresh_one_does(publish_made, tmp_path, f
     export_dataset(smaller, format, to, options)
     assert (contents(to), set(to.rglob("*"))) == (again, paths)
     assert exported.clips == {"train": 3, "valid": 0, "test": 0}
+    assert all(Path(index).is_file() for index in exported.indexes)
+    assert any("train" in relative_to(index, str(to)) for index in exported.indexes)
     assert exported.seconds == pytest.approx(0.6 + 0.7 + 0.8, abs=0.01)
 
 

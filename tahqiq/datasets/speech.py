@@ -11,13 +11,16 @@ from tahqiq.config import Config
 from tahqiq.datasets.draft import Builder, Draft, Gathered, Line
 from tahqiq.datasets.published import Row
 from tahqiq.datasets.tokens import TOKENS, TOKENS_COVER_LABELS, Tokens
+from tahqiq.errors import ConfigError
 from tahqiq.labels.review import load_review
+from tahqiq.names import some_of
 from tahqiq.partitions import Partition
 from tahqiq.quran.spelling import LETTERS, folded, undiacritized
 from tahqiq.splits import leaks
 from tahqiq.splits.assign import RecitationSplits, channel_split
 from tahqiq.splits.benchmark_lists import read_listed
 from tahqiq.splits.placing import Placed, cap_hours, place
+from tahqiq.splits.speakers import Speakers
 from tahqiq.splits.survey import Survey, survey
 from tahqiq.store import Store
 
@@ -36,18 +39,29 @@ def _build_recitation(gathered: Gathered[Clip]) -> Draft:
     config = gathered.config
     splits = RecitationSplits(config)
     found = gathered.once(survey)
-    failed = (Partition.from_key(config, key) for key in gathered.missing)
-    names = {p.name for p in (*gathered.partitions, *failed) if p.source.kind == "reciters"}
-    names |= {clip.speaker for clip in found.all_clips() if clip.speaker}
-    splits.speakers.require_test_reciters(names)
+    warnings = _check_speakers(gathered, found, splits.speakers)
     placed = place(found, splits.split)
     cap_hours(placed, config.split, splits.speakers)
-    warnings = splits.speakers.doubts(names)
     if config.split.by == "speaker":
         warnings += _unnamed_speakers(placed)
     return _draft(
         found, placed, _RowStyle(_recitation_fields, *_SCRIPTS[config.text.script]), warnings
     )
+
+
+def _check_speakers(gathered: Gathered[Clip], found: Survey, speakers: Speakers) -> list[str]:
+    """Returns warnings. An unknown test reciter is an error, unless a failed shard may hold it."""
+    failed = [Partition.from_key(gathered.config, key) for key in gathered.missing]
+    names = {p.name for p in (*gathered.partitions, *failed) if p.source.kind == "reciters"}
+    names |= {clip.speaker for clip in found.all_clips() if clip.speaker}
+    unknown = speakers.unknown_test_reciters(names)
+    unread = [p.key for p in failed if p.source.kind != "reciters"]
+    if unknown and not unread:
+        raise ConfigError("\n".join(unknown))
+    return [
+        *(f"{problem} It may be in {some_of(unread)}, which failed." for problem in unknown),
+        *speakers.doubts(names),
+    ]
 
 
 def _build_sample_tars(gathered: Gathered[Clip]) -> Draft:
@@ -62,18 +76,19 @@ def _draft(
     kept = (entry.clip.label for entry in placed if not entry.clip.rejection)
     tokens = Tokens.covering((label.text for label in kept if label), style.alphabet)
     return Draft(
-        lines=(_line(entry, found.transcripts.get(entry.clip.id), style) for entry in placed),
+        lines=(_line(entry, found, style) for entry in placed),
         files=lambda: {TOKENS: tokens.to_bytes()},
         models=sorted(found.models),
         warnings=[*warnings, *found.benchmarks.warnings],
     )
 
 
-def _line(entry: Placed, transcript: str | None, style: _RowStyle) -> Line:
+def _line(entry: Placed, found: Survey, style: _RowStyle) -> Line:
     clip = entry.clip
     if clip.rejection:
         return Line.rejected(clip, partition=entry.partition)
     sound, label = cast(Sound, clip.sound), cast(Label, clip.label)  # `place` rejects any without
+    transcript = found.transcripts.get((clip.id, clip.sha256))
     return Line.kept(
         clip,
         entry.split,

@@ -6,7 +6,6 @@ import unicodedata
 from collections.abc import Collection
 
 from tahqiq.config.split import SplitConfig
-from tahqiq.errors import ConfigError
 from tahqiq.splits.groups import leaders
 from tahqiq.store import name_of
 
@@ -50,16 +49,14 @@ class Speakers:
     def is_test(self, name: str | None) -> bool:
         return name is not None and self.voice(name) in self._test_voices
 
-    def require_test_reciters(self, names: Collection[str]) -> None:
-        """A misspelt test reciter would leave that voice in training."""
+    def unknown_test_reciters(self, names: Collection[str]) -> list[str]:
+        """A sentence for each. One that is misspelt would leave that voice in training."""
         voices = {self.voice(name) for name in names}
-        problems = [
+        return [
             f"split.test_reciters: no reciter is named {name!r}. {_hint(name, names)}"
             for name in self._config.test_reciters
             if self.voice(name) not in voices
         ]
-        if problems:
-            raise ConfigError("\n".join(problems))
 
     def doubts(self, names: Collection[str]) -> list[str]:
         """Warnings of aliases that match nothing, and of namesakes of a test reciter."""

@@ -17,8 +17,8 @@ class Survey:
     clips: dict[str, list[Clip]]
     """By partition key, without the evidence and claims that no row holds."""
     models: set[str]
-    transcripts: dict[str, str]
-    """What was heard, by id, in the clips that were transcribed."""
+    transcripts: dict[tuple[str, str | None], str]
+    """What was heard, by id and hash, since two shards may give one id to different audio."""
     benchmarks: Benchmarks
     """With the hashes of the clips that sound like a benchmark recording."""
     copies: dict[str, str]
@@ -39,7 +39,7 @@ def survey(gathered: Gathered[Clip]) -> Survey:
     benchmarks = load_benchmarks(gathered.config, gathered.store, gathered.progress)
     clips: dict[str, list[Clip]] = {}
     models: set[str] = set()
-    transcripts: dict[str, str] = {}
+    transcripts: dict[tuple[str, str | None], str] = {}
     fingerprints = dict(benchmarks.fingerprints)
     with gathered.progress.task("Reading partitions", len(gathered.partitions)) as advance:
         for partition in gathered.partitions:
@@ -49,7 +49,7 @@ def survey(gathered: Gathered[Clip]) -> Survey:
                 if clip.evidence:
                     models.add(clip.evidence.model)
                     if clip.evidence.transcript is not None and not clip.rejection:
-                        transcripts[clip.id] = clip.evidence.transcript
+                        transcripts[clip.id, clip.sha256] = clip.evidence.transcript
                 # A benchmark clip that was rejected still rules out its copies.
                 is_compared = not clip.rejection or benchmarks.origin(clip)
                 if is_compared and clip.sha256 and clip.sound:

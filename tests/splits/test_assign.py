@@ -71,6 +71,15 @@ def test_a_test_reciter_may_have_failed_or_be_wholly_rejected(tmp_path):
     assert (card.missing_partitions, card.counts["test"]) == (["studio/a%20b"], 0)
 
 
+def test_a_test_speaker_who_may_be_in_a_failed_shard_is_only_warned_of(tmp_path):
+    config = speech_config(tmp_path, test_reciters=["user_7"])
+    (warning,) = publish_clips(config, folders("A"), missing=["phones/00003"]).dataset.card.warnings
+    assert "no reciter is named 'user_7'" in warning
+    assert warning.endswith("It may be in phones/00003, which failed.")
+    with pytest.raises(ConfigError, match="no reciter is named 'user_7'"):
+        publish_clips(config, folders("A"), missing=["studio/B"])
+
+
 def test_a_misspelt_alias_and_a_namesake_of_a_test_reciter_are_warned_of(tmp_path):
     config = speech_config(
         tmp_path, test_reciters=["Basit"], speaker_aliases={"Basit": ["Minshwi"]}

@@ -9,6 +9,7 @@ from tahqiq.audio.decode import decode
 from tahqiq.clips import Label, Repair
 from tahqiq.datasets.speech import RECITATION, SAMPLE_TARS
 from tahqiq.items import Reason, Split
+from tahqiq.labels.evidence import Evidence
 from tahqiq.store import Store
 from tests.builders import encoded
 from tests.splits.builders import (
@@ -117,3 +118,14 @@ def test_an_id_with_other_audio_in_another_tar_says_so(tmp_path):
     (row,) = publish_clips(speech_config(tmp_path), tars, SAMPLE_TARS).dataset.rows("rejected")
     assert (row["id"], row["partition"]) == ("talks/c-1~2", "talks/b")
     assert "also in talks/a, with other audio" in row["detail"]
+
+
+def test_a_clip_that_keeps_a_repeated_id_keeps_its_own_transcript(tmp_path):
+    shards = {
+        f"talks/{word}": [
+            make_clip("talks/A/1", content=word, evidence=Evidence(model="m", transcript=word))
+        ]
+        for word in ("first", "second")
+    }
+    dataset = publish_clips(speech_config(tmp_path), shards, SAMPLE_TARS).dataset
+    assert [(r["partition"], r["heard"]) for _, r in dataset.kept()] == [("talks/first", "first")]

@@ -55,10 +55,7 @@ class Review:
         if decision.action == Action.REJECT:
             detail = f"{decision} To undo that, clear the decision in the report."
             return replace(clip, rejection=Rejection(Reason.REVIEW, detail))
-        is_bare = decision.sura is None and not decision.text
-        if is_bare or decision.model_copy(update={"id": clip.id, "note": None}) == self.acceptance(
-            clip
-        ):
+        if self._keeps_label(clip, decision):
             label = clip.label or self._claimed_label(clip)
         else:
             label = self._decided_label(clip, decision)
@@ -85,6 +82,12 @@ class Review:
             return by_number
         text = label.text_diacritized or label.text
         return bare.model_copy(update={"text": text}) if len(text) <= MAX_TEXT_LENGTH else bare
+
+    def _keeps_label(self, clip: Clip, decision: Decision) -> bool:
+        """Whether the decision names no label, or just the one that the clip has anyway."""
+        if decision.sura is None and not decision.text:
+            return True
+        return decision.model_copy(update={"id": clip.id, "note": None}) == self.acceptance(clip)
 
     def _claimed_label(self, clip: Clip) -> Label | None:
         claim, numbering = clip.claim, _numbering(clip)

@@ -1,8 +1,10 @@
 """The report: one static page, and the sounds that it plays."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
+from filelock import FileLock
 from pydantic_core import to_jsonable_python
 
 from tahqiq.clips import Clip, Riwaya
@@ -18,7 +20,7 @@ from tahqiq.report import sounds
 from tahqiq.report.entries import Entry, entry_for, find_clips
 from tahqiq.report.overview import overview
 from tahqiq.report.sample import Sample
-from tahqiq.store import Store, join, name_of
+from tahqiq.store import Store, is_url, join, name_of
 
 if TYPE_CHECKING:
     import jinja2
@@ -49,21 +51,29 @@ def write_report(
         entry_for(pick, found.get((pick.dataset, pick.row["id"])), review, numberings)
         for pick in picks
     ]
-    names = sounds.write_sounds(store, folder, [pick.row for pick in spoken], progress)
-    page = _template().render(
-        config=config,
-        overviews=overviews,
-        speech=speech,
-        counts=sample.counts,
-        entries=entries,
-        sounds={sha256: f"{sounds.FOLDER}/{name}" for sha256, name in names.items()},
-        script_data=_script_data(review, entries),
-    )
-    location = join(folder, "index.html")
-    store.write(location, page.encode())
-    # Last, so that the page before this one plays for as long as it is there.
-    sounds.remove_other_sounds(store, folder, set(names.values()))
+    rows, location = [pick.row for pick in spoken], join(folder, "index.html")
+    with _sole_writer(folder):
+        names = sounds.write_sounds(store, folder, rows, progress)
+        page = _template().render(
+            config=config,
+            overviews=overviews,
+            speech=speech,
+            counts=sample.counts,
+            entries=entries,
+            sounds={sha256: f"{sounds.FOLDER}/{name}" for sha256, name in names.items()},
+            script_data=_script_data(review, entries),
+        )
+        store.write(location, page.encode())
+        # Only now, so that the page before this one plays for as long as it is there.
+        sounds.remove_other_sounds(store, folder, set(names.values()))
+        if is_url(folder):  # With no lock, another run may have removed these in the meantime.
+            sounds.write_sounds(store, folder, [r for r in rows if r["sha256"] in names], progress)
     return location
+
+
+def _sole_writer(folder: str) -> AbstractContextManager[object]:
+    """Each writer removes the sounds that its own page does not play, so writers take turns."""
+    return nullcontext() if is_url(folder) else FileLock(join(folder, ".tahqiq-lock"))
 
 
 def _script_data(review: Review, entries: Sequence[Entry]) -> object:

@@ -2,18 +2,21 @@ import io
 import re
 import tarfile
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tahqiq.datasets.robots import RELEASE
 from tahqiq.items import Blob, Reason
+from tahqiq.report import sounds
 from tahqiq.report.ayah_map import AyahMap
 from tahqiq.report.differences import compare
 from tahqiq.report.page import write_report
@@ -93,6 +96,27 @@ def test_sounds_are_kept_between_reports_and_stale_ones_go(tmp_path):
     assert Path(report_on(config, clips[::-1])[0]).read_bytes() == first
     report_on(config, clips[:1])
     assert len(sounds_of(page)) == len(list(tmp_path.glob("out/report/audio/*"))) == 1
+
+
+@pytest.mark.parametrize("is_in_bucket", [False, True])
+def test_of_two_reports_at_once_the_last_one_plays(tmp_path, monkeypatch, request, is_in_bucket):
+    output = f"{request.getfixturevalue('s3')}/out" if is_in_bucket else "out"
+    config = report_config(tmp_path, output=output)
+    mine, theirs = ([recited(tmp_path, 112, aya, holds=4)] for aya in (1, 2))
+    write_sounds, others = sounds.write_sounds, []
+
+    def overtaken(*arguments):
+        monkeypatch.setattr(sounds, "write_sounds", write_sounds)
+        names = write_sounds(*arguments)
+        others.append(pool.submit(report_on, config, theirs))
+        wait(others, timeout=None if is_in_bucket else 1)  # in a folder, it must wait its turn
+        return names
+
+    with ThreadPoolExecutor(1) as pool:
+        monkeypatch.setattr(sounds, "write_sounds", overtaken)
+        page, _ = report_on(config, mine)
+    assert others[0].result()[0] == page
+    assert len(sounds_of(page)) == 1
 
 
 def test_a_robot_dataset_has_counts_and_rejections(tmp_path):

@@ -1,6 +1,5 @@
 """The `durations` stage: decodes each clip once, and keeps what that shows."""
 
-import errno
 import hashlib
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -14,6 +13,7 @@ from tahqiq.containers.blobs import BlobReader
 from tahqiq.digests import digest_of
 from tahqiq.errors import BadInputError, ItemError
 from tahqiq.items import Reason, Rejection
+from tahqiq.sources.reading import is_unreadable
 from tahqiq.stage import Result, Stage, Work
 from tahqiq.store.cache import Cache
 
@@ -21,8 +21,6 @@ _VERSION = 3
 """Raised with any change in what is measured, fingerprints and limits included."""
 _BYTES_AHEAD = 256 * 2**20
 _CLIPS_AHEAD_PER_WORKER = 32
-_FAULTS_OF_THE_FILE = (errno.ENOENT, errno.EACCES, errno.EISDIR, errno.ELOOP, errno.EIO, None)
-"""Any other, such as a full disk, would reject sound files."""
 
 
 def _run(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
@@ -99,7 +97,7 @@ def _read(work: Work, reader: BlobReader, clip: Clip) -> bytes | Rejection:
     except ItemError as error:
         return error.rejection
     except OSError as error:
-        if error.errno not in _FAULTS_OF_THE_FILE:
+        if not is_unreadable(error):
             raise
         problem = f"cannot be read ({error.strerror or type(error).__name__})"
         if blob.member is not None:

@@ -162,6 +162,12 @@ def open_split(
     return Dataset.open(path, store), Split(wanted)
 
 
+def is_dataset(store: Store, location: str) -> bool:
+    """Whether a loader was given something published, and not the raw data."""
+    is_its_file = location.endswith(".jsonl") or name_of(location) == CARD
+    return is_its_file or store.stat(join(location, CARD)) is not None
+
+
 def dataset_folder(output: str, name: str) -> str:
     return join(output, "manifests", name)
 

@@ -8,7 +8,7 @@ from typing import Any, cast
 from tahqiq.config.robots import MultiViewOptions, ReleaseConfig
 from tahqiq.config.section import SourceSection
 from tahqiq.datasets.draft import Builder, Check, Draft, Gathered, Line
-from tahqiq.datasets.published import CARD, Dataset, Row
+from tahqiq.datasets.published import Dataset, Row
 from tahqiq.items import Blob, Reason, Split
 from tahqiq.names import some_of
 from tahqiq.robots.actions import COLUMNS, pooled, statistics
@@ -16,7 +16,7 @@ from tahqiq.robots.records import Moments, Part, Rollout, Sample
 from tahqiq.robots.shards import miscount
 from tahqiq.robots.wdinfo import camera_of
 from tahqiq.splits.fractions import split_of
-from tahqiq.store import Store, join, name_of
+from tahqiq.store import join
 
 ACTION_STATISTICS = "action_stats.json"
 STATISTICS_VERSION = 1
@@ -110,12 +110,6 @@ def _sample_fields(sample: Sample) -> dict[str, Any]:
             for part in sample.parts
         },
     }
-
-
-def is_dataset(store: Store, location: str) -> bool:
-    """Whether a loader was given something published, and not the raw data."""
-    is_its_file = location.endswith(".jsonl") or name_of(location) == CARD
-    return is_its_file or store.stat(join(location, CARD)) is not None
 
 
 def sample_of(row: Row) -> Sample:

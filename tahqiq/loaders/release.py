@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, BinaryIO, Literal, cast
 
-from tahqiq.datasets.published import CARD, open_split
-from tahqiq.datasets.robots import is_dataset
+from tahqiq.datasets.published import CARD, is_dataset, open_split
 from tahqiq.errors import BadInputError, ItemError
 from tahqiq.items import Reason
 from tahqiq.parallel import core_count, map_threads

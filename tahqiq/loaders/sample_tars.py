@@ -2,30 +2,28 @@
 
 import itertools
 import os
-import threading
 import warnings
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from tahqiq.config.sample_tars import DEFAULT_PATTERN
 from tahqiq.containers.tar import TarMembers
 from tahqiq.containers.tar_headers import Header
-from tahqiq.datasets.published import CARD, Row, open_split
+from tahqiq.datasets.published import Row, is_dataset, open_split
 from tahqiq.errors import BadInputError, ConfigError, ItemError
 from tahqiq.items import Blob, Rejection
+from tahqiq.loaders.readers import OpenContainers
 from tahqiq.names import natural_order, some_of
 from tahqiq.sources.folders import Folders
 from tahqiq.sources.sample_tars.names import Naming, find_tars, is_text, parse_member
 from tahqiq.sources.sample_tars.samples import Indexed, Shard, samples_of
 from tahqiq.sources.sample_tars.texts import decode_text, oversize
-from tahqiq.store import Entry, Store, is_url, join, resolve
+from tahqiq.store import Entry, Store, is_url, resolve
 
 if TYPE_CHECKING:
     import datasets
-
-_OPEN_TARS = 32
 
 
 class _Located(NamedTuple):
@@ -58,7 +56,7 @@ class SampleTars:
         id_length: int | None = None,
         store: Store | None = None,
     ) -> None:
-        self._readers: dict[tuple[int, int], dict[str, TarMembers]] = {}
+        self._open: OpenContainers[TarMembers] = OpenContainers()
         self._store = store or Store()
         self._path = location = resolve(path)
         self._selected = None if features is None else frozenset(_as_names(features))
@@ -69,7 +67,7 @@ class SampleTars:
             try:  # Tars come first, as their folder may hold some other `dataset.json`.
                 self._tars = find_tars(self._store, Folders(self._store), location, pattern)
             except ConfigError:
-                if not self._store.stat(join(location, CARD)):
+                if not is_dataset(self._store, location):
                     raise
         self._published = None if self._tars else self._read_manifest(split)
 
@@ -115,15 +113,7 @@ class SampleTars:
 
     def close(self) -> None:
         """Closes the tars that indexing left open. They open again when they are needed."""
-        # What a forked process inherited stays untouched, as it shares the files' positions.
-        for owner in [owner for owner in self._readers if owner[0] == os.getpid()]:
-            for reader in self._readers.pop(owner).values():
-                reader.close()
-
-    __del__ = close
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_readers": {}}
+        self._open.close()
 
     @cached_property
     def _index(self) -> list[_Located]:
@@ -225,12 +215,7 @@ class SampleTars:
         return {**sample.fields, "features": features}
 
     def _reader(self, path: str) -> TarMembers:
-        """Each thread of each process keeps the tars open that it last used."""
-        readers = self._readers.setdefault((os.getpid(), threading.get_ident()), {})
-        readers[path] = readers.pop(path) if path in readers else TarMembers(self._store, path)
-        if len(readers) > _OPEN_TARS:
-            readers.pop(next(iter(readers))).close()
-        return readers[path]
+        return self._open.get(path, lambda: TarMembers(self._store, path))
 
 
 def _checked(reader: TarMembers, path: str, header: Header) -> Indexed:

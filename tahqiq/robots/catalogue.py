@@ -8,8 +8,8 @@ from pydantic import ValidationError
 
 from tahqiq.config.robots import MultiViewLoading, MultiViewOptions
 from tahqiq.containers.tar import TarMembers
-from tahqiq.datasets.published import CARD, open_split
-from tahqiq.datasets.robots import is_dataset, sample_of
+from tahqiq.datasets.published import CARD, is_dataset, open_split
+from tahqiq.datasets.robots import sample_of
 from tahqiq.errors import BadInputError, ConfigError, ItemError
 from tahqiq.items import Blob
 from tahqiq.parallel import core_count, map_threads

@@ -15,10 +15,10 @@ from tahqiq.sources.folders import Folders, is_checksum_list
 from tahqiq.sources.reading import read_text
 from tahqiq.stage import Note
 from tahqiq.store import Entry, Store, is_url, join, name_of, parent_of
+from tahqiq.store.backend import REQUESTS_AT_ONCE
 
 MAX_LIST_BYTES = 256 << 20
 MAX_LIST_LINE = 8192
-_REQUESTS_AT_ONCE = 16
 
 _DIGEST = r"(?P<digest>[0-9a-f]{64}|[0-9a-f]{32})"
 _LINE_FORMS = [
@@ -119,7 +119,7 @@ class ListReader:
     def read(self, files: Sequence[Entry]) -> Checksums:
         lists = [entry for entry in files if is_checksum_list(entry.name)]
         new = [entry for entry in lists if entry not in self._parsed]
-        threads = _REQUESTS_AT_ONCE if new and is_url(new[0].path) else 1
+        threads = REQUESTS_AT_ONCE if new and is_url(new[0].path) else 1
         self._parsed.update(zip(new, map_threads(self._load, new, threads), strict=True))
         known = {entry.path for entry in files}
         in_any_case = {entry.path.casefold(): entry.path for entry in files}

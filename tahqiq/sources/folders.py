@@ -4,14 +4,19 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from tahqiq.config.find import LAST_RUN_NAME
 from tahqiq.names import is_litter, printable, some_of
 from tahqiq.sources.reading import is_unreadable, why_unreadable
 from tahqiq.stage import Note
-from tahqiq.store import Entry, Listing, Store, parent_of
+from tahqiq.store import Entry, Listing, Store, name_of, parent_of
 
 _LIST_NAME = re.compile(
     r"((.*[._-])?(md5|sha256)sums?|.*\.(md5|sha256)|checksums?)(\.txt)?", re.IGNORECASE
 )
+_OUTPUT_FOLDERS = {
+    *("cache", "cspace", "dagster", "exports"),
+    *("manifests", "receipts", "report", "stages"),
+}
 
 
 class Folders:
@@ -39,6 +44,15 @@ class Folders:
         self.list(folder)
         return self._faults.get(folder)
 
+    def subfolders(self, folder: str) -> Iterator[str]:
+        """Those that may hold data: not hidden ones, nor litter, nor what a run wrote."""
+        written = _OUTPUT_FOLDERS if self._is_output(folder) else set()
+        for child in self.list(folder).folders:
+            name = name_of(child)
+            is_data = not (name.startswith(".") or is_litter(name) or name in written)
+            if is_data and not self._is_output(child):
+                yield child
+
     def lists_over(self, folders: Iterable[str], top: str) -> Sequence[Entry]:
         """The checksum lists in these folders, and in those above them as far as `top`."""
         holders = set()
@@ -49,6 +63,13 @@ class Folders:
         for folder in holders - self._lists.keys():
             self._lists[folder] = [e for e in self.list(folder).files if is_checksum_list(e.name)]
         return [entry for folder in sorted(holders) for entry in self._lists[folder]]
+
+    def _is_output(self, folder: str) -> bool:
+        """Told by what it holds, as it may be that of an earlier run or of another config."""
+        listing = self.list(folder)
+        written = _OUTPUT_FOLDERS.intersection(map(name_of, listing.folders))
+        has_tables = "stages" in written and len(written) > 1
+        return has_tables or any(entry.name == LAST_RUN_NAME for entry in listing.files)
 
 
 def is_checksum_list(name: str) -> bool:

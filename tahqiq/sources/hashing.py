@@ -16,12 +16,12 @@ from tahqiq.sources.checksums import Checksums
 from tahqiq.sources.reading import is_unreadable, why_unreadable
 from tahqiq.stage import Work
 from tahqiq.store import Entry, is_url, join
+from tahqiq.store.backend import REQUESTS_AT_ONCE
 from tahqiq.store.tables import from_table, read_table, to_table, write_table
 
 FORMAT_VERSION = 1
 _SAVE_EVERY_SECONDS = 10
 _CHUNK_BYTES = 1 << 20
-_REQUESTS_AT_ONCE = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,7 +112,7 @@ class Hasher:
     def _hash(self, files: Sequence[Entry], listed: Checksums) -> dict[str, Rejection]:
         """Returns the files that could not be read."""
         unreadable = {}
-        threads = max(core_count(), _REQUESTS_AT_ONCE if is_url(files[0].path) else 1)
+        threads = max(core_count(), REQUESTS_AT_ONCE if is_url(files[0].path) else 1)
         results = map_threads(lambda e: self._digests(e, listed.needs_md5(e.path)), files, threads)
         total = sum(entry.size for entry in files)
         with self, self._work.progress.task("Hashing", total) as advance:

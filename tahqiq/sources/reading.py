@@ -10,13 +10,8 @@ from tahqiq.store import Entry, Store
 
 # Faults of the file itself. Others, such as a full disk under the cache, say nothing about it.
 _UNREADABLE = {
-    errno.EACCES,
-    errno.EPERM,
-    errno.ENOENT,
-    errno.EIO,
-    errno.EISDIR,
-    errno.ELOOP,
-    errno.ENAMETOOLONG,
+    *(errno.EACCES, errno.EPERM, errno.ENOENT, errno.EIO),
+    *(errno.EISDIR, errno.ELOOP, errno.ENAMETOOLONG),
 }
 
 

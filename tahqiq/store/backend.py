@@ -8,6 +8,9 @@ from typing import BinaryIO
 
 from tahqiq.store.locations import name_of
 
+REQUESTS_AT_ONCE = 16
+"""For small remote files, whose cost is the wait and not the bytes."""
+
 
 @dataclass(frozen=True, slots=True)
 class Entry:

@@ -1,16 +1,17 @@
 """Results keyed on content, so that no clip is decoded or listened to twice."""
 
 from collections.abc import Sequence
-from typing import Generic, TypeVar
+from types import GenericAlias
+from typing import Any, Generic, TypeVar, cast
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from tahqiq.parallel import map_threads
+from tahqiq.store.backend import REQUESTS_AT_ONCE
 from tahqiq.store.locations import is_url, join
 from tahqiq.store.store import Store
 
 FORMAT_VERSION = 1
-_REQUESTS_AT_ONCE = 16
 _JSON = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64", ser_json_inf_nan="constants")
 
 Value = TypeVar("Value")
@@ -27,7 +28,8 @@ class Cache(Generic[Value]):
         self._store = store
         self._folder = join(output, "cache", f"v{FORMAT_VERSION}", name)
         # Wrapped, since pydantic takes no settings for a bare dataclass.
-        self._adapter: TypeAdapter[tuple[Value]] = TypeAdapter(tuple[record], config=_JSON)  # type: ignore[valid-type]
+        wrapped = GenericAlias(tuple, (record,))
+        self._adapter: TypeAdapter[tuple[Value]] = TypeAdapter(cast(Any, wrapped), config=_JSON)
 
     def get(self, key: str) -> Value | None:
         """`key` is a hex digest of the content and of every setting that bears on the result."""
@@ -38,7 +40,7 @@ class Cache(Generic[Value]):
 
     def get_many(self, keys: Sequence[str]) -> list[Value | None]:
         if is_url(self._folder):
-            return list(map_threads(self.get, keys, _REQUESTS_AT_ONCE))
+            return list(map_threads(self.get, keys, REQUESTS_AT_ONCE))
         return [self.get(key) for key in keys]
 
     def put(self, key: str, value: Value) -> None:

@@ -47,12 +47,14 @@ def _adapter(record: type) -> TypeAdapter[list[Any]]:
 
 
 def to_table(record: type[Row], rows: Iterable[Row]) -> pa.Table:
-    return pa.Table.from_pylist(_adapter(record).dump_python(list(rows)), schema_of(record))
+    kind: type = record  # mypy does not see that a generic class can key a cache
+    return pa.Table.from_pylist(_adapter(kind).dump_python(list(rows)), schema_of(kind))
 
 
 def from_table(record: type[Row], table: pa.Table) -> list[Row]:
     """A column that the table lacks takes its field's default, so older tables still open."""
-    validate = _adapter(record).validate_python
+    kind: type = record
+    validate = _adapter(kind).validate_python
     return [row for batch in table.to_batches(4096) for row in validate(batch.to_pylist())]
 
 

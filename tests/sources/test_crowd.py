@@ -133,7 +133,24 @@ def test_reads_and_listings_do_not_grow_with_the_shards(tmp_path):
     assert set(calls.values()) == {1}
 
 
-@pytest.mark.parametrize("data", [b"\xff\xd8\xff", "<html>", jsonl({"file": "a.wav", "verse": 1})])
+@pytest.mark.parametrize(
+    ("name", "data"), [("ages.csv", "speaker,age\ns1,30\n"), ("log.jsonl", jsonl({"step": 1}))]
+)
+def test_an_unrelated_table_is_named_and_fails_nothing_unless_it_is_alone(tmp_path, name, data):
+    put(tmp_path / "corpus", name, data=data)
+    with pytest.raises(BadInputError, match=name):
+        Run(tmp_path, "crowd").clips()
+    run = crowd(tmp_path, label("a.wav"), audio=["a.wav"])
+    assert reasons(run.clips()) == {"a.wav": None}
+    assert name in notes(run.verify("labels.jsonl"))["Other tables"].text
+    put(tmp_path / "corpus", name, data=data * 2)
+    assert Run(tmp_path, "crowd").source.files("labels.jsonl") == run.source.files("labels.jsonl")
+
+
+@pytest.mark.parametrize(
+    "data",
+    [b"\xff\xd8\xff", "<html>", "", jsonl({"file": "a.wav", "verse": 1}), jsonl({"path": "b.wav"})],
+)
 def test_a_bad_label_file_fails_only_its_partition(tmp_path, data):
     put(tmp_path / "corpus", "more.jsonl", data=data)
     run = crowd(tmp_path, label("a.wav"), audio=["a.wav"])

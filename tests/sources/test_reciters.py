@@ -62,6 +62,19 @@ def test_audio_beside_the_reciters_is_not_lost(tmp_path):
     }
 
 
+@pytest.mark.parametrize("path", ["corpus", "corpus/warsh"])
+def test_ayat_that_lie_deeper_are_listed_and_kept_once_their_riwaya_is_set(tmp_path, path):
+    folders = ["W", "more/X", "more/X/old", "more/.trash"]
+    put(tmp_path / "corpus/warsh", *(f"{f}/001001.mp3" for f in folders), "more/songs/a.mp3")
+    run = Run(tmp_path, path=path)
+    assert run.source.names() == ["warsh/W", "warsh/more/X"]
+    result = run.verify("warsh/more/X")
+    assert reasons(result.rows) == {"001001.mp3": "unrecognized"}
+    assert notes(result)["Outside the layout"].is_warning
+    _, clip = Run(tmp_path, path=path, riwaya={"warsh/more/X": "warsh"}).clips()
+    assert (clip.id, clip.rejection) == ("src/warsh/more/X/001001", None)
+
+
 def test_odd_folder_names_keep_their_true_name(tmp_path):
     names = ["a.b", "a,b", "a|b", "a b", "a%2Cb", "الحصري", "<b>=1+1"]
     put(tmp_path / "corpus", *(f"{name}/001001.mp3" for name in names))

@@ -1,15 +1,18 @@
 """Telling label files and Parquet shards from other files, and one kind of them from the other."""
 
+import re
 from collections.abc import Set
 from contextlib import closing
 
 from tahqiq.containers.parquet import ParquetAudio
 from tahqiq.errors import BadInputError
+from tahqiq.names import AUDIO_EXTENSIONS
 from tahqiq.sources.reading import text_of
 from tahqiq.sources.recitations.label_files import LABEL_EXTENSIONS, parse_labels
 from tahqiq.store import Entry, Store
 
 _SNIFFED_BYTES = 1 << 16
+_AUDIO_NAME = re.compile(rf"\.({'|'.join(AUDIO_EXTENSIONS)})\b", re.IGNORECASE)
 
 
 def is_parquet(name: str) -> bool:
@@ -19,6 +22,14 @@ def is_parquet(name: str) -> bool:
 def is_index(name: str) -> bool:
     is_hidden = name.startswith((".", "~$"))  # Excel keeps `~$NAME` beside a file that is open.
     return not is_hidden and (is_parquet(name) or name.lower().endswith(LABEL_EXTENSIONS))
+
+
+def is_unrelated(text: str) -> bool:
+    """Whether a file that gives no labels is some other table, and not labels gone wrong.
+
+    A failed download is empty or a page of HTML, and labels with wrong columns still name audio.
+    """
+    return text.lstrip()[:1] not in ("", "<", "\0") and not _AUDIO_NAME.search(text)
 
 
 def kind_of_columns(columns: Set[str]) -> str | None:

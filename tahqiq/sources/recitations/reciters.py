@@ -8,11 +8,10 @@ from functools import cached_property
 from tahqiq.clips import Claim, Clip, Riwaya
 from tahqiq.config.recitations import RecitersConfig
 from tahqiq.errors import BadInputError, ConfigError
-from tahqiq.items import Blob, Reason
+from tahqiq.items import Blob, Reason, Rejection
 from tahqiq.names import (
     AUDIO_EXTENSIONS,
     is_audio,
-    is_litter,
     natural_order,
     printable,
     some_of,
@@ -20,11 +19,13 @@ from tahqiq.names import (
 )
 from tahqiq.sources.checksums import Checksums, ListReader
 from tahqiq.sources.folders import Folders, ignored_notes, is_checksum_list, with_printable_path
-from tahqiq.sources.hashing import Hasher
+from tahqiq.sources.hashing import Hashed, Hasher
 from tahqiq.sources.recitations.indexes import is_index, kind_of_index
 from tahqiq.sources.source import Source
 from tahqiq.stage import Note, Result, Work
-from tahqiq.store import Entry, Store, name_of, parent_of
+from tahqiq.store import Entry, Store, name_of, parent_of, relative_to
+
+MAX_FOLDER_DEPTH = 5
 
 _AYAH = re.compile(r"([0-9]{3})([0-9]{3})")
 _FORMULA_FILES = {"bismillah", "audhubillah"}
@@ -46,9 +47,8 @@ class Reciters(Source[RecitersConfig, Clip]):
             return any(is_index(e.name) and kind_of_index(store, e) for e in listed(folder).files)
 
         return not is_labelled(path) and any(
-            any(_numbers(entry.name) and is_audio(entry.name) for entry in listed(folder).files)
-            and not is_labelled(folder)
-            for folder in source._candidates.values()
+            source._holds_ayat(folder) and not is_labelled(folder)
+            for folder in source._in_layout.values()
         )
 
     def names(self) -> list[str]:
@@ -78,7 +78,13 @@ class Reciters(Source[RecitersConfig, Clip]):
             raise BadInputError(fault)
         audio = [entry for entry in files if is_audio(entry.name)]
         listed = self._lists.read(files)
-        hashes = Hasher(work).hash_files(audio, listed)
+        if name in self._in_layout or name in self.settings.riwaya:
+            hashes = Hasher(work).hash_files(audio, listed)
+            notes = [*listed.notes(list(hashes)), *self._folder_notes(folder, listed)]
+        else:
+            misplaced = _misplaced(name)
+            hashes = {entry.path: Hashed(None, misplaced) for entry in audio}
+            notes = [Note("Outside the layout", misplaced.detail, is_warning=True)]
         riwaya = self.settings.riwaya.get(name) or riwaya_of_folder(name)
         id_parts = _id_parts([entry.name for entry in audio])
         clips = []
@@ -94,15 +100,24 @@ class Reciters(Source[RecitersConfig, Clip]):
                 claim=Claim(riwaya=riwaya, sura=sura, aya=aya),
             )
             clips.append(_judged_by_name(clip))
-        notes = [*listed.notes(list(hashes)), *self._folder_notes(folder, listed)]
         return Result(clips, notes)
 
     @cached_property
     def _candidates(self) -> dict[str, str]:
-        """The folders that would be reciters if they held audio, by name. None is looked into."""
+        """By name, the folders of the layout, and those with ayat that lie deeper."""
+        root, placed = self.settings.path, set(self._in_layout.values())
+        deeper = {
+            printable(_prefix_of(root) + relative_to(folder, root)): folder
+            for folder in self._below(root, MAX_FOLDER_DEPTH)
+            if folder not in placed and self._holds_ayat(folder)
+        }
+        return deeper | self._in_layout
+
+    @cached_property
+    def _in_layout(self) -> dict[str, str]:
+        """By name, the folders that are reciters if they hold audio."""
         root = self.settings.path
-        own_name = name_of(root)
-        prefix = f"{own_name}/" if _riwaya_of(own_name) else ""
+        own_name, prefix = name_of(root), _prefix_of(root)
         found = {}
         for folder in self._subfolders(root):
             found[prefix + name_of(folder)] = folder
@@ -115,11 +130,16 @@ class Reciters(Source[RecitersConfig, Clip]):
         return {printable(name): folder for name, folder in found.items()}
 
     def _subfolders(self, folder: str) -> list[str]:
-        return [
-            child
-            for child in self._folders.list(folder).folders
-            if not (is_litter(name_of(child)) or _SUPERSEDED.fullmatch(name_of(child)))
-        ]
+        children = self._folders.subfolders(folder)
+        return [child for child in children if not _SUPERSEDED.fullmatch(name_of(child))]
+
+    def _below(self, folder: str, depth: int) -> Iterator[str]:
+        for child in self._subfolders(folder) if depth else ():
+            yield child
+            yield from self._below(child, depth - 1)
+
+    def _holds_ayat(self, folder: str) -> bool:
+        return any(_numbers(e.name) and is_audio(e.name) for e in self._folders.list(folder).files)
 
     def _is_reciter(self, name: str) -> bool:
         """A folder that cannot be listed counts, so that its partition fails and says why."""
@@ -155,9 +175,14 @@ class Reciters(Source[RecitersConfig, Clip]):
             yield Note("Missing files", text, is_warning=is_gap)
         names = [entry.name for entry in listing.files]
         yield from ignored_notes([n for n in names if not (is_audio(n) or is_checksum_list(n))])
-        reciters = set(self._candidates.values())
-        if inner := [name_of(child) for child in listing.folders if child not in reciters]:
-            yield Note("Subfolders", f"Taken to hold superseded files, not read: {some_of(inner)}.")
+        ways = [f"{other}/" for other in self._candidates.values()]
+        if unread := [
+            name_of(child)
+            for child in self._folders.subfolders(folder)
+            if not any(way.startswith(f"{child}/") for way in ways)
+        ]:
+            text = f"Not read, as they hold superseded files or no ayat: {some_of(unread)}."
+            yield Note("Subfolders", text)
 
 
 def riwaya_of_folder(name: str) -> Riwaya:
@@ -172,6 +197,20 @@ def is_selected(file_name: str, surahs: Sequence[int]) -> bool:
 
 def _riwaya_of(folder_name: str) -> Riwaya | None:
     return next((riwaya for riwaya in Riwaya if riwaya == folder_name.lower()), None)
+
+
+def _prefix_of(root: str) -> str:
+    """Keeps the names as they are when the source's path is `warsh/` itself."""
+    return f"{name_of(root)}/" if _riwaya_of(name_of(root)) else ""
+
+
+def _misplaced(name: str) -> Rejection:
+    """everyayah keeps translations at such depths, and they must not get the Quran's text."""
+    return Rejection(
+        Reason.UNRECOGNIZED,
+        f"{name} lies deeper than FOLDER/ or warsh/FOLDER/, so its place tells no riwaya. "
+        f"If it holds recitation, move it up, or set the source's `riwaya` for {name!r}.",
+    )
 
 
 def _numbers(file_name: str) -> tuple[int, int] | None:

@@ -4,14 +4,14 @@ import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from tahqiq.names import is_audio, is_litter, natural_order, printable
+from tahqiq.names import is_audio, natural_order, printable
 from tahqiq.sources.folders import Folders
 from tahqiq.sources.recitations.indexes import is_index, is_parquet
 from tahqiq.sources.recitations.label_files import Row
-from tahqiq.store import Entry, Store, is_url, join, name_of, parent_of, relative_to
+from tahqiq.store import Entry, Store, is_url, join, parent_of, relative_to
 
-# Deep enough for `data/dev/0.parquet`, and short of the tables in an output folder.
 MAX_LABEL_DEPTH = 2
+"""Deep enough for `data/dev/0.parquet`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +31,8 @@ class Shard:
     folders: list[str] = field(default_factory=list)
     """Those whose unlabelled files it answers for."""
     fault: str | None = None
+    passed_over: list[Entry] = field(default_factory=list)
+    """The source's tables that hold none of its labels. Its first shard tells of them."""
 
 
 class Layout:
@@ -87,7 +89,7 @@ class Layout:
                 if folder != beside and self._is_inside(parent_of(folder), beside):
                     around.setdefault(parent_of(folder), index_names[shard.index.path])
         for parent, name in around.items():
-            for folder in (parent, *self.folders.list(parent).folders):
+            for folder in (parent, *self.folders.subfolders(parent)):
                 owners.setdefault(folder, name)
         for folder, name in owners.items():
             files = self.folders.list(folder).files
@@ -117,11 +119,9 @@ class Layout:
         return f"{location}/".startswith((f"{self.root.rstrip('/')}/", f"{_audio_tree(beside)}/"))
 
     def _search(self, folder: str, depth: int) -> Iterator[Entry]:
-        listing = self.folders.list(folder)
-        yield from (entry for entry in listing.files if is_index(entry.name))
-        for child in listing.folders if depth else ():
-            if not (name_of(child).startswith(".") or is_litter(name_of(child))):
-                yield from self._search(child, depth - 1)
+        yield from (entry for entry in self.folders.list(folder).files if is_index(entry.name))
+        for child in self.folders.subfolders(folder) if depth else ():
+            yield from self._search(child, depth - 1)
 
     def _find(self, folder: str, name: str) -> Entry | None:
         if folder not in self._files:

@@ -15,12 +15,18 @@ from tahqiq.containers.parquet import ParquetAudio
 from tahqiq.digests import digest_of
 from tahqiq.errors import BadInputError
 from tahqiq.items import Blob, Reason, Rejection, Split
-from tahqiq.names import is_audio, natural_order, printable, stem_of
+from tahqiq.names import is_audio, natural_order, printable, some_of, stem_of
 from tahqiq.sources.checksums import Checksums, ListReader, sha256_and_md5
 from tahqiq.sources.folders import ignored_notes, is_checksum_list, with_printable_path
 from tahqiq.sources.hashing import Hashed, Hasher
 from tahqiq.sources.reading import read_text
-from tahqiq.sources.recitations.indexes import is_index, is_parquet, kind_of_columns, kind_of_index
+from tahqiq.sources.recitations.indexes import (
+    is_index,
+    is_parquet,
+    is_unrelated,
+    kind_of_columns,
+    kind_of_index,
+)
 from tahqiq.sources.recitations.label_files import (
     MAX_LABEL_FILE_BYTES,
     LabelFile,
@@ -29,7 +35,7 @@ from tahqiq.sources.recitations.label_files import (
 )
 from tahqiq.sources.recitations.shard_layout import Layout, Placed, Shard
 from tahqiq.sources.source import Settings, Source
-from tahqiq.stage import Result, Work
+from tahqiq.stage import Note, Result, Work
 from tahqiq.store import Entry, Store, join, name_of, parent_of
 
 _ID_DIGITS = 12
@@ -90,7 +96,9 @@ class ShardSource(Source[Settings, Clip]):
         lists = self._layout.folders.lists_over(
             {parent_of(e.path) for e in files}, self._layout.root
         )
-        return [with_printable_path(entry) for entry in (*files, *lists)]
+        # Only their names bear on the result, and a log that grows must not make it stale.
+        named = (Entry(entry.path, 0, "", 0.0) for entry in shard.passed_over)
+        return [with_printable_path(entry) for entry in (*files, *lists, *named)]
 
     def verify(self, work: Work, files: Sequence[Entry]) -> Result[Clip]:
         name = work.partition.name
@@ -112,6 +120,9 @@ class ShardSource(Source[Settings, Clip]):
             hashes = hasher.hash_files(audio, listed)
             clips, checked = list(self._loose_clips(name, shard, audio, hashes)), audio
         notes = listed.notes([entry.path for entry in checked])
+        if names := [entry.name for entry in shard.passed_over]:
+            text = f"Not read, as they hold no labels of the kind {self.kind}: {some_of(names)}."
+            notes.append(Note("Other tables", text))
         return Result(_with_distinct_ids(clips), [*notes, *ignored_notes(self._ignored(shard))])
 
     @cached_property
@@ -123,22 +134,33 @@ class ShardSource(Source[Settings, Clip]):
         indexes = self._layout.indexes()
         shards: dict[str, Shard] = {}
         labels: dict[str, LabelFile] = {}
+        others: set[str] = set()
         for name, entry in indexes.items():
             if is_parquet(name):
                 shards[name] = Shard(entry)
                 continue
+            text = ""
             try:
                 text = read_text(self.store, with_printable_path(entry), MAX_LABEL_FILE_BYTES)
                 labels[name] = parse_labels(entry.path, text)
             except BadInputError as error:
                 shards[name] = Shard(entry, fault=str(error))
+                if is_unrelated(text):
+                    others.add(name)
+        if others == indexes.keys():  # With nothing else to read, each must say why it fails.
+            others.clear()
         # One folder may hold the label files of both kinds, each for a source of its own.
         kinds = {name: kind_of_columns(label_file.columns) for name, label_file in labels.items()}
-        taken = (self.kind, None) if self.kind in kinds.values() else set(kinds.values())
+        if self.kind in kinds.values():
+            others |= {name for name, kind in kinds.items() if kind not in (self.kind, None)}
+        shards = {name: shard for name, shard in shards.items() if name not in others}
         for name, label_file in labels.items():
-            if kinds[name] in taken:
+            if name not in others:
                 shards |= self._divide(name, indexes[name], label_file)
         self._layout.share_out_unlabelled(shards, indexes)
+        if others:
+            first = shards[min(shards, key=natural_order)]
+            first.passed_over = [entry for name, entry in indexes.items() if name in others]
         return shards
 
     def _divide(self, name: str, index: Entry, labels: LabelFile) -> dict[str, Shard]:

@@ -8,7 +8,7 @@ from functools import cached_property
 from tahqiq.config.robots import ReleaseConfig
 from tahqiq.errors import BadInputError, ConfigError, ItemError
 from tahqiq.items import Blob
-from tahqiq.names import is_litter, natural_order, some_of
+from tahqiq.names import natural_order, some_of
 from tahqiq.robots.manifest import (
     CORE,
     MANIFEST,
@@ -43,8 +43,8 @@ class ReleaseSource(Source[ReleaseConfig, Rollout]):
         top = release_root(path)
         if store.stat(join(top, MANIFEST)):
             return _is_release(store, top)
-        folders = _subfolders(store, top)
-        return bool(folders) and all(_is_release(store, folder) for folder in folders)
+        verdicts = (_is_release(store, folder) for folder in Folders(store).subfolders(top))
+        return next(verdicts, False) and all(verdicts)
 
     def names(self) -> list[str]:
         if not self._roots:
@@ -76,7 +76,7 @@ class ReleaseSource(Source[ReleaseConfig, Rollout]):
         top = release_root(self.settings.path)
         if self.store.stat(join(top, MANIFEST)):
             return {ONLY_RELEASE: top}
-        folders = _subfolders(self.store, top)
+        folders = Folders(self.store).subfolders(top)
         return {name_of(f): f for f in folders if self.store.stat(join(f, MANIFEST))}
 
     def _root(self, name: str) -> str:
@@ -158,11 +158,6 @@ def _notes(rollouts: Sequence[Rollout]) -> Iterator[Note]:
             f"such as the observations zip: {some_of(partial)}. "
             "Set `other_files: required` to reject them.",
         )
-
-
-def _subfolders(store: Store, folder: str) -> list[str]:
-    names = map(name_of, Folders(store).list(folder).folders)
-    return [join(folder, name) for name in names if not (name[0] == "." or is_litter(name))]
 
 
 def _is_release(store: Store, folder: str) -> bool:

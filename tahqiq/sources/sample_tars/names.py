@@ -72,12 +72,8 @@ def find_tars(store: Store, folders: Folders, path: str, pattern: str) -> dict[s
     *ways, last = pattern.replace("\\", "/").removeprefix("./").split("/")
     homes = [path]
     for way in ways:
-        children = (child for home in homes for child in folders.list(home).folders)
-        homes = [
-            child
-            for child in children
-            if fnmatchcase(name_of(child).lower(), way.lower()) and not is_litter(name_of(child))
-        ]
+        children = (child for home in homes for child in folders.subfolders(home))
+        homes = [child for child in children if fnmatchcase(name_of(child).lower(), way.lower())]
     found = {
         printable(relative_to(entry.path, path)): with_printable_path(entry)
         for home in homes

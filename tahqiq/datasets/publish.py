@@ -5,7 +5,7 @@ import hashlib
 import shutil
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -23,6 +23,7 @@ from tahqiq.datasets.published import (
     dataset_folder,
 )
 from tahqiq.digests import digest_of
+from tahqiq.errors import BadInputError
 from tahqiq.items import Split
 from tahqiq.store import join
 
@@ -130,6 +131,7 @@ def _point_at(dataset: Dataset) -> None:
     store = dataset.store
     card = (dataset.card.model_dump_json(indent=2) + "\n").encode()
     store.write(dataset.location(CARD), card)
+    _remove_outdated_copies(dataset)
     store.write(join(dataset.folder, CARD), card)
     for name in dataset.card.files:
         with (
@@ -137,6 +139,15 @@ def _point_at(dataset: Dataset) -> None:
             store.create(join(dataset.folder, name)) as copy,
         ):
             shutil.copyfileobj(original, copy)
+
+
+def _remove_outdated_copies(dataset: Dataset) -> None:
+    """Those of files that the last version had and this one lacks, such as statistics of train."""
+    with suppress(BadInputError):  # there is no last version
+        gone = Dataset.open(dataset.folder, dataset.store).card.files.keys() - dataset.card.files
+        for entry in dataset.store.list(dataset.folder).files:
+            if entry.name in gone:
+                dataset.store.delete(entry.path)
 
 
 class _Tally:

@@ -38,6 +38,19 @@ def test_the_card_describes_the_files_and_the_top_holds_copies(config):
     assert ran == [("nothing_vanishes", 0), *((check.name, 0) for check in RECITATION.checks)]
 
 
+def test_the_copy_of_a_file_that_the_new_version_lacks_goes(config):
+    def build(gathered):
+        draft = RECITATION.build(gathered)
+        return replace(draft, files=lambda: {**draft.files(), "stats.json": b"{}"})
+
+    old = publish_clips(config, CLIPS, replace(RECITATION, build=build)).dataset
+    Path(old.folder, "mine.txt").touch()
+    publish_clips(config, CLIPS)
+    at_top = {path.name for path in Path(old.folder).iterdir()}
+    assert at_top == {*FILES, "dataset.json", "versions", "mine.txt"}
+    assert Path(old.location("stats.json")).exists()
+
+
 def test_an_old_version_stays_readable(config):
     old = publish_clips(config, CLIPS[:1]).dataset
     new = publish_clips(config, CLIPS).dataset

@@ -14,7 +14,7 @@ from tahqiq.pipeline.home import Home
 from tahqiq.pipeline.manifests import Manifests
 from tahqiq.pipeline.orders import Order
 from tahqiq.pipeline.project import Project
-from tahqiq.pipeline.states import PartitionState, Status
+from tahqiq.pipeline.states import PartitionState
 
 from . import history
 from .jobs import all_jobs
@@ -47,6 +47,8 @@ def sensor(settings: AutomationConfig, *, is_on: bool) -> dg.SensorDefinition:
             return dg.SensorResult([_request(order) for order in due])
         if tick.awaited:
             return dg.SkipReason(f"Waiting for {', '.join(sorted(tick.awaited)[:10])}.")
+        if tick.given_up:
+            return dg.SkipReason(f"See the failed runs of {', '.join(tick.given_up[:10])}.")
         return dg.SkipReason("Nothing is new.")
 
     return keep_up_to_date
@@ -57,12 +59,11 @@ def schedules(chain: Chain, settings: AutomationConfig) -> list[dg.ScheduleDefin
         context: dg.ScheduleEvaluationContext, project: dg.ResourceParam[Project]
     ) -> Iterator[dg.RunRequest | dg.SkipReason]:
         states = _Tick(context.instance, project).at_rest(chain)
-        due = [
-            s for s in states if s.status is Status.STALE or (s.failed and s.failed.is_transient)
-        ]
-        yield from [_request(orders.to_prepare(s)) for s in due] or [
-            dg.SkipReason("Nothing is new.")
-        ]
+        due = [state for state in states if state.is_worth_a_run]
+        if not due:
+            yield dg.SkipReason("Nothing is new.")
+        for state in due:
+            yield _request(orders.to_prepare(state))
 
     def rehash(
         context: dg.ScheduleEvaluationContext, project: dg.ResourceParam[Project]
@@ -102,6 +103,7 @@ class _Tick:
         self._busy_keys = {run.tags.get(history.PARTITION_TAG) for run in self._runs}
         self._states = project.survey()
         self.awaited: set[str] = set()
+        self.given_up: list[str] = []
         history.register(instance, self._states)
 
     def at_rest(self, chain: Chain) -> list[PartitionState]:
@@ -121,21 +123,24 @@ class _Tick:
         encoding = orders.to_encode(plan, self._states)
         if not self._runs and not preparing:
             history.record_unseen(self._instance, self._states, with_cspace=not encoding)
-        handing_over = (
-            [] if self.awaited else orders.to_hand_over(Handover(self._project, datasets))
-        )
+        handing_over = orders.to_hand_over(Handover(self._project, datasets))
         return [*preparing, *self._startable([*encoding, *handing_over])]
 
     def _preparing(self) -> list[Order]:
         due = []
         for state in self._states:
-            if state.status is Status.STALE:
+            if state.is_worth_a_run:
                 order = orders.to_prepare(state)
-                if not history.was_given_up(self._instance, order):
+                if self._is_worth_trying(order):
                     self.awaited.add(state.partition.key)
                     if self._project.config.automation.watch and self._is_at_rest(state):
                         due.append(order)
         return due
+
+    def _is_worth_trying(self, order: Order) -> bool:
+        if is_given_up := history.was_given_up(self._instance, order):
+            self.given_up.append(order.key or order.job)
+        return not is_given_up
 
     def _is_at_rest(self, state: PartitionState) -> bool:
         """Whether no run is at it, and nobody seems to be copying its files."""
@@ -148,6 +153,5 @@ class _Tick:
         return [
             order
             for order in wanted
-            if (order.job, order.key) not in running
-            and not history.was_given_up(self._instance, order)
+            if (order.job, order.key) not in running and self._is_worth_trying(order)
         ]

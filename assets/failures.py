@@ -5,10 +5,11 @@ from contextlib import contextmanager
 
 import dagster as dg
 
-from tahqiq.errors import ConfigError, TahqiqError, TransientError, describe
+from tahqiq.errors import ConfigError, TahqiqError, TransientError, describe, may_pass
 
 RETRIES = 2
 CONFIG_FAULT = "is a fault of the config"
+MAY_PASS = "may pass by itself"
 
 
 @contextmanager
@@ -18,5 +19,5 @@ def as_step_failure(context: dg.AssetExecutionContext) -> Iterator[None]:
     except (TahqiqError, OSError) as error:
         if isinstance(error, TransientError) and context.retry_number < RETRIES:
             raise dg.RetryRequested(RETRIES, seconds_to_wait=3**context.retry_number) from error
-        metadata = {CONFIG_FAULT: isinstance(error, ConfigError)}
+        metadata = {CONFIG_FAULT: isinstance(error, ConfigError), MAY_PASS: may_pass(error)}
         raise dg.Failure(describe(error), metadata, allow_retries=False) from None

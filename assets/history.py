@@ -1,6 +1,8 @@
 """Keeping Dagster's records in step with the store, which alone says what is done."""
 
+import time
 from collections.abc import Sequence
+from typing import Any
 
 import dagster as dg
 
@@ -11,6 +13,7 @@ from tahqiq.pipeline.receipts import Receipt
 from tahqiq.pipeline.states import PartitionState
 
 from . import metadata
+from .failures import MAY_PASS
 from .handover import CSPACE
 from .manifests import DATASETS_TAG
 from .stages import stage_key
@@ -27,7 +30,8 @@ UNFINISHED = [
     dg.DagsterRunStatus.STARTED,
     dg.DagsterRunStatus.CANCELING,
 ]
-MAX_CRASHES = 3
+TRIES_AN_HOUR = 3
+"""For an order whose runs crash, or meet a fault that may pass."""
 
 
 def tags_of(order: Order) -> dict[str, str]:
@@ -75,18 +79,30 @@ def unfinished_runs(instance: dg.DagsterInstance) -> Sequence[dg.DagsterRun]:
 
 
 def was_given_up(instance: dg.DagsterInstance, order: Order) -> bool:
-    """Whether the order was cancelled, or failed in a way that trying again would not mend."""
+    """Whether the order was cancelled, failed for good, or has used up this hour's tries."""
     tags = {PARTITION_TAG: order.key} if order.key else None
-    latest = instance.get_runs(dg.RunsFilter(job_name=order.job, tags=tags), limit=MAX_CRASHES)
-    for run in latest:
+    latest = instance.get_run_records(dg.RunsFilter(job_name=order.job, tags=tags), TRIES_AN_HOUR)
+    for run in (record.dagster_run for record in latest):
         if run.is_success or run.tags.get(ORDER_TAG) != tags_of(order)[ORDER_TAG]:
             return False
-        failures = instance.get_records_for_run(
-            run.run_id, of_type=dg.DagsterEventType.STEP_FAILURE
-        )
-        if failures.records or run.status is dg.DagsterRunStatus.CANCELED:
+        if run.status is dg.DagsterRunStatus.CANCELED or _failed_for_good(instance, run):
             return True
-    return len(latest) == MAX_CRASHES
+    is_recent = (record.create_timestamp.timestamp() > time.time() - 3600 for record in latest)
+    return sum(is_recent) == TRIES_AN_HOUR
+
+
+def is_interruption(step_failure: Any) -> bool:
+    return bool(step_failure.event_specific_data.error_source.value == "INTERRUPT")
+
+
+def _failed_for_good(instance: dg.DagsterInstance, run: dg.DagsterRun) -> bool:
+    failures = instance.get_records_for_run(run.run_id, of_type=dg.DagsterEventType.STEP_FAILURE)
+    for record in failures.records:
+        event: Any = record.event_log_entry.dagster_event
+        told = event.event_specific_data.user_failure_data
+        if told and not told.metadata[MAY_PASS].value:
+            return True
+    return False
 
 
 def close_abandoned(instance: dg.DagsterInstance, home: Home, *, of_the_ui: bool = False) -> None:

@@ -49,7 +49,6 @@ _COLUMNS = {
     pool=PUBLISHING,
     op_tags=ON_CPU,
     output_required=False,
-    dagster_type=dg.Nothing,
 )
 def manifests(
     context: dg.AssetExecutionContext, project: dg.ResourceParam[Project]

@@ -70,7 +70,6 @@ def _stage_asset(
         pool=GPU if stage.listens else None,
         op_tags={QUEUE_TAG: GPU} if stage.listens else ON_CPU,
         output_required=False,
-        dagster_type=dg.Nothing,
     )
     def asset(
         context: dg.AssetExecutionContext, project: dg.ResourceParam[Project]

@@ -32,6 +32,11 @@ class ItemError(BadInputError):
         return self.rejection.detail
 
 
+def may_pass(error: BaseException) -> bool:
+    """Whether the same input could succeed later, as after a full disk or a dropped connection."""
+    return isinstance(error, TransientError | OSError)
+
+
 def describe(error: BaseException) -> str:
     """One message for people, whatever was raised."""
     if isinstance(error, TahqiqError):

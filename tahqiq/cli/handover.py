@@ -35,7 +35,8 @@ def export(
     name = name or (speech[0] if len(speech) == 1 else project.config.name)
     if name not in datasets:
         raise ConfigError(f"Choose a published dataset with --dataset: {', '.join(speech)}.")
-    options = ExportOptions.model_validate(given)
+    configured = project.config.export.model_dump(exclude={"formats"})
+    options = ExportOptions.model_validate(configured | {k: v for k, v in given.items() if v})
     done = export_dataset(datasets[name], format_, resolve(to), options, progress=project.progress)
     counts = ", ".join(f"{count:,} {split}" for split, count in done.clips.items())
     out.print(f"Exported {name} as {format_} to {done.location}: {counts}.")

@@ -55,6 +55,10 @@ class Launcher:
             tags=self._tags | history.tags_of(order),
             raise_on_error=False,
         )
+        if not result.success and all(
+            map(history.is_interruption, result.get_step_failure_events())
+        ):
+            raise KeyboardInterrupt  # which Dagster has caught, to close the run
         return _failure(result)
 
     def _on_workers(self, order: Order) -> str | None:

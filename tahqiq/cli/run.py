@@ -11,7 +11,7 @@ import yaml
 from tahqiq.cli import summary
 from tahqiq.cli.terminal import err, terminal_progress
 from tahqiq.config import Config, load_config, parse_config
-from tahqiq.config.find import CONFIG_NAME, LAST_RUN_NAME, find_config
+from tahqiq.config.find import CONFIG_NAME, LAST_RUN_NAME, find_config, is_config
 from tahqiq.errors import ConfigError
 from tahqiq.pipeline import orders
 from tahqiq.pipeline.handover import Handover, tensor_plan
@@ -29,11 +29,7 @@ if TYPE_CHECKING:
 
 def config_for(path: str | None, output: str | None = None) -> Config:
     """`path` is a config, or a corpus that needs none."""
-    if (
-        path is None
-        or path.lower().endswith((".yaml", ".yml"))
-        or Path(path, CONFIG_NAME).is_file()
-    ):
+    if path is None or is_config(path) or Path(path, CONFIG_NAME).is_file():
         config = load_config(find_config(path))
     else:
         config = parse_config({"sources": detect_sources(Store(), resolve(path))})
@@ -103,7 +99,9 @@ class _Run:
     def carry_out(self) -> bool:
         self._prepare()
         datasets = Manifests.of(self._project, self._states)
-        self._launch("Publishing", orders.to_publish(filter(self._is_ready, datasets)))
+        ready = list(filter(self._is_ready, datasets))
+        self._launch("Publishing", orders.to_publish(ready))
+        self._has_failed |= bool(orders.to_publish(ready))  # the store has the last word
         is_encoded = self._encode()
         handover = Handover(self._project, datasets)
         self._launch("Writing exports and the report", orders.to_hand_over(handover))
@@ -129,8 +127,8 @@ class _Run:
             failures = self._launcher.launch([orders.to_prepare(state) for state in due])
             for state, size, failure in zip(due, sizes, failures, strict=True):
                 finished[state.partition.key] = after = self._project.state(state.partition)
-                summary.show_partition(after, failure)
-                self._has_failed |= failure is not None
+                summary.show_partition(after, failure or after.problem)
+                self._has_failed |= after.problem is not None or failure is not None
                 advance(size)
         self._states = [finished.get(state.partition.key, state) for state in self._states]
 
@@ -143,7 +141,12 @@ class _Run:
         plan.prune()
         due = orders.to_encode(plan, self._states, rehash=self._rehash)
         if due:
-            plan.check_disk()
+            try:
+                plan.check_disk()
+            except ConfigError as error:  # the datasets are published, and still worth handing over
+                err.print(str(error), style="red")
+                self._has_failed = True
+                return False
             err.print(plan.forecast)
         return self._launch("C-Space", due)
 

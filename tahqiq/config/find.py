@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from tahqiq.store import is_url, resolve
+from tahqiq.store import is_url, join, resolve
 
 CONFIG_NAME = "tahqiq.yaml"
 LAST_RUN_NAME = "last-run.yaml"
@@ -11,10 +11,16 @@ LAST_RUN_NAME = "last-run.yaml"
 VARIABLE = "TAHQIQ_CONFIG"
 
 
+def is_config(location: str) -> bool:
+    return location.lower().endswith((".yaml", ".yml"))
+
+
 def find_config(given: str | None = None) -> str:
     """`given` may be a config, a folder that has one, or the output folder of a run."""
     location = resolve(given or os.environ.get(VARIABLE) or ".")
-    if is_url(location) or not Path(location).is_dir():
+    if is_url(location):
+        return location if is_config(location) else join(location, LAST_RUN_NAME)
+    if not Path(location).is_dir():
         return location
     places = [Path(location, name) for name in (CONFIG_NAME, LAST_RUN_NAME, f"out/{LAST_RUN_NAME}")]
     return str(next((place for place in places if place.is_file()), places[0]))

@@ -11,11 +11,24 @@ from pydantic import AfterValidator, Field
 from tahqiq.config.section import Section
 from tahqiq.errors import ConfigError
 
+_CRON_WORDS = ("@hourly", "@daily", "@weekly", "@monthly")
+_CRON_RANGES = (range(60), range(24), range(1, 32), range(1, 13), range(8))
+
 
 def _cron(text: str) -> str:
-    if not re.fullmatch(r"@\w+|([\w*/,#-]+\s+){4}[\w*/,#-]+", text.strip()):
+    fields = text.lower().split()
+    cron = " ".join(fields)
+    has_five = len(fields) == len(_CRON_RANGES) and all(map(_fits, fields, _CRON_RANGES))
+    if not has_five and cron not in _CRON_WORDS:
         raise ValueError(f"{text!r} must be five cron fields, such as '0 2 * * *'")
-    return text.strip()
+    return cron
+
+
+def _fits(field: str, allowed: range) -> bool:
+    value = r"(\d+|[a-z]{3})"
+    part = rf"(\*|{value}(-{value})?)(/[1-9]\d*)?"
+    numbers = map(int, re.findall(r"(?<![/\d])\d+", field))
+    return bool(re.fullmatch(rf"{part}(,{part})*", field)) and all(n in allowed for n in numbers)
 
 
 def _timezone(name: str) -> str:

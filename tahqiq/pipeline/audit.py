@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tempfile import TemporaryDirectory
 
 from tahqiq.config import Config
-from tahqiq.errors import BadInputError
+from tahqiq.errors import BadInputError, TransientError
 from tahqiq.items import Item, Reason
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.states import PartitionState
@@ -27,7 +27,9 @@ def audit(config: Config, progress: Progress) -> Iterator[Audit]:
     with TemporaryDirectory(prefix="tahqiq-") as scratch:
         project = Project(config.model_copy(update={"output": scratch}), progress=progress)
         for partition in project.partitions():
-            with suppress(BadInputError):  # stored, and so part of the state
+            with suppress(
+                BadInputError, TransientError, OSError
+            ):  # stored, and so part of the state
                 for stage in project.stages(partition)[:_STAGES]:
                     project.run_stage(partition, stage.name)
             state = project.state(partition)

@@ -39,8 +39,8 @@ class Export:
 
     def write(self) -> None:
         options, progress = self.project.config.export, self.project.progress
-        export_dataset(self.dataset, self.format, self.folder, options, progress=progress)
-        self.product.record(file.path for file in self.project.store.list(self.folder).files)
+        done = export_dataset(self.dataset, self.format, self.folder, options, progress=progress)
+        self.product.record(done.indexes)
 
 
 @dataclass(frozen=True)

@@ -64,9 +64,18 @@ class Manifests:
     def missing(self) -> list[PartitionState]:
         return [state for state in self.states if state.status is not Status.DONE]
 
-    @property
+    @cached_property
     def can_publish(self) -> bool:
-        return not self.missing or (self.project.config.allow_incomplete and bool(self.done))
+        """A partition that is only out of date is waited for, lest it drop out of the dataset."""
+        if not (self.project.config.allow_incomplete and self.done):
+            return not self.missing
+        has_finished = self.project.has_ever_finished
+        return all(state.failed or not has_finished(state.partition) for state in self.missing)
+
+    @property
+    def is_changing(self) -> bool:
+        """Whether a partition has yet to be redone before the next version."""
+        return any(not state.failed for state in self.missing) and not self.product.is_current()
 
     @cached_property
     def product(self) -> Product:
@@ -105,6 +114,8 @@ class Manifests:
             names = [CARD, *publication.dataset.card.files]
             copies = [join(self.folder, name) for name in names]
             self.product.record([*copies, *map(publication.dataset.location, names)])
+            if self.published() != publication.dataset:  # another machine has published since
+                self.product.forget()
         return [Verdict(IS_COMPLETE, ()), *publication.verdicts]
 
     @property

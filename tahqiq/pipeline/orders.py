@@ -54,6 +54,7 @@ def to_hand_over(handover: Handover) -> list[Order]:
     orders = []
     if stale := [e.product.signature for e in handover.exports if not e.product.is_current()]:
         orders.append(Order(EXPORT, digest_of(stale)))
-    if handover.datasets and not handover.report.is_current():
+    is_settled = not any(dataset.is_changing for dataset in handover.manifests)
+    if handover.datasets and is_settled and not handover.report.is_current():
         orders.append(Order(REPORT, handover.report.signature))
     return orders

@@ -11,6 +11,7 @@ from tahqiq.store import join
 
 class _Record(BaseModel):
     format_version: int = 1
+    output: str
     signature: str
     stamps: dict[str, str | None]
 
@@ -28,16 +29,19 @@ class Product:
             record = _Record.model_validate_json(self.project.store.read(self._location))
         except (FileNotFoundError, ValidationError):
             return False
-        return record.signature == self.signature and record.stamps == self._stamps(record.stamps)
+        return record == self._record(record.stamps)
 
     def record(self, files: Iterable[str]) -> None:
-        record = _Record(signature=self.signature, stamps=self._stamps(files))
-        self.project.store.write(self._location, record.model_dump_json().encode())
+        self.project.store.write(self._location, self._record(files).model_dump_json().encode())
+
+    def forget(self) -> None:
+        self.project.store.delete(self._location)
 
     @property
     def _location(self) -> str:
         return join(self.project.config.output, "receipts", f"{self.name}.json")
 
-    def _stamps(self, files: Iterable[str]) -> dict[str, str | None]:
+    def _record(self, files: Iterable[str]) -> _Record:
         entries = {file: self.project.store.stat(file) for file in files}
-        return {file: entry.stamp if entry else None for file, entry in entries.items()}
+        stamps = {file: entry.stamp if entry else None for file, entry in entries.items()}
+        return _Record(output=self.project.config.output, signature=self.signature, stamps=stamps)

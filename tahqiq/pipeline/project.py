@@ -7,7 +7,7 @@ from typing import Any
 
 from tahqiq.config import Config, SourceConfig
 from tahqiq.digests import digest_of
-from tahqiq.errors import BadInputError, ConfigError, TahqiqError, TransientError, describe
+from tahqiq.errors import BadInputError, ConfigError, TahqiqError, describe, may_pass
 from tahqiq.items import Item
 from tahqiq.listen.interface import Listener
 from tahqiq.listen.load import open_listener
@@ -109,6 +109,10 @@ class Project:
             done.append(stored)
         return PartitionState(partition, tuple(done))
 
+    def has_ever_finished(self, partition: Partition) -> bool:
+        last_table = receipts.table_location(self.work(partition), self.stages(partition)[-1])
+        return self.store.stat(last_table) is not None
+
     def rows(self, state: PartitionState) -> list[Any]:
         """The table of the last stage that is done."""
         if not state.receipts:
@@ -135,7 +139,7 @@ class Project:
         except ConfigError:
             raise
         except Exception as error:
-            is_transient = isinstance(error, TransientError | OSError)
+            is_transient = may_pass(error)
             if not (holds and is_transient):
                 failed = Receipt(
                     stage=name,

@@ -57,7 +57,7 @@ def load_receipt(work: Work, stage: Stage[Any, Any]) -> Receipt | None:
     try:
         with work.store.open(location) as stream:
             receipt = Receipt.model_validate_json(pq.read_metadata(stream).metadata[_KEY])
-    except (FileNotFoundError, pa.ArrowInvalid):
+    except (OSError, ValueError):
         return None
     if receipt.format_version > FORMAT_VERSION:
         raise ConfigError(f"{location} was written by a newer Tahqiq. Upgrade to use this output.")

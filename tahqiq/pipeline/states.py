@@ -33,6 +33,10 @@ class PartitionState:
         return Status.FAILED if self.failed else Status.STALE
 
     @property
+    def is_worth_a_run(self) -> bool:
+        return self.failed.is_transient if self.failed else self.next_stage is not None
+
+    @property
     def summary(self) -> Summary:
         """Of the items, once they are known."""
         return self.receipts[-1].summary if len(self.receipts) > 1 else Summary()

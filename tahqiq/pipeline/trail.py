@@ -1,5 +1,6 @@
 """One item's trail from checksum to split."""
 
+import re
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -78,15 +79,17 @@ def _find(
     if near:
         ids = "".join(f"\n  {id_}" for _, id_ in near[:MAX_SUGGESTIONS])
         raise ConfigError(f"{len(near):,} items fit {wanted!r}. Give one id, such as:{ids}")
+    if repeat := re.fullmatch(r"(.+)~\d+", wanted):
+        raise ConfigError(
+            f"If listed, {wanted} is a duplicate from another shard. See {repeat[1]}."
+        )
     unseen = len(states) - len(verified)
     advice = f" {unseen} partitions changed, failed or are not run: see `tahqiq status`."
     raise ConfigError(f"No item has the id {wanted!r}.{advice if unseen else ''}")
 
 
 def _listing(dataset: Dataset | None, id_: str) -> tuple[str | None, Row | None]:
-    found = (
-        ((name, row) for name in LISTS for row in dataset.rows(name) if row["id"] == id_)
-        if dataset
-        else iter(())
-    )
+    if dataset is None:
+        return None, None
+    found = ((name, row) for name in LISTS for row in dataset.rows(name) if row["id"] == id_)
     return next(found, (None, None))

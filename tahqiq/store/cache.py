@@ -29,7 +29,8 @@ class Cache(Generic[Value]):
         self._folder = join(output, "cache", f"v{FORMAT_VERSION}", name)
         # Wrapped, since pydantic takes no settings for a bare dataclass.
         wrapped = GenericAlias(tuple, (record,))
-        self._adapter: TypeAdapter[tuple[Value]] = TypeAdapter(cast(Any, wrapped), config=_JSON)
+        wrapped: Any = GenericAlias(tuple, record)
+        self._adapter: TypeAdapter[tuple[Value]] = TypeAdapter(wrapped, config=_JSON)
 
     def get(self, key: str) -> Value | None:
         """`key` is a hex digest of the content and of every setting that bears on the result."""

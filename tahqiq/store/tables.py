@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterable
 from functools import cache
 from types import NoneType, UnionType
-from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Any, TypeVar, Union, cast, get_args, get_origin, get_type_hints
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -46,7 +46,7 @@ def _adapter(record: type) -> TypeAdapter[list[Any]]:
     return TypeAdapter(list[record])  # type: ignore[valid-type]
 
 
-def to_table(record: type[Row], rows: Iterable[Row]) -> pa.Table:
+def to_table(record: type, rows: Iterable[object]) -> pa.Table:
     kind: type = record  # mypy does not see that a generic class can key a cache
     return pa.Table.from_pylist(_adapter(kind).dump_python(list(rows)), schema_of(kind))
 

@@ -17,6 +17,7 @@ from tests.end_to_end.harness import (
     free_port,
     in_background,
     tahqiq,
+    tahqiq_json,
     without_paths,
 )
 from tests.s3 import upload
@@ -97,7 +98,8 @@ def test_one_machine_from_s3_to_s3(local_demo, seaweed, tmp_path, monkeypatch):
     here = machine(tmp_path / "here", on_s3(local_demo, seaweed), monkeypatch)
     tahqiq("run", cwd=here)
     assert_same_as_local(local_demo, seaweed)
-    assert "Nothing has changed" in tahqiq("run", cwd=here).stderr
+    status = tahqiq_json("status", "-c", f"{seaweed}/out", cwd=tmp_path)
+    assert {row["status"] for row in status["partitions"] + status["datasets"]} == {"done"}
 
 
 def test_two_workers_with_no_shared_folder(local_demo, seaweed, cluster, tmp_path, monkeypatch):

@@ -1,4 +1,5 @@
 import re
+import signal
 import subprocess
 import sys
 
@@ -10,6 +11,7 @@ from tahqiq.config import load_config
 from tahqiq.errors import ConfigError
 from tests.end_to_end.harness import (
     COMMAND,
+    eventually,
     manifest_bytes,
     rows_of,
     tahqiq,
@@ -110,6 +112,25 @@ def test_only_runs_one_partition_and_two_runs_at_once_finish_the_rest(tmp_path):
     assert manifest_bytes(tmp_path / "out") == manifest_bytes(tmp_path / "alone")
 
 
+def test_ctrl_c_stops_the_whole_run(tmp_path):
+    for number in range(20):
+        write_reciter(tmp_path / f"audio/{number}", ayat=[1])
+    write_config(tmp_path, allow_incomplete=True)
+    process = subprocess.Popen(
+        [*COMMAND, "run"],
+        cwd=tmp_path,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    eventually((tmp_path / "out/stages/studio/1/files.parquet").exists)
+    process.send_signal(signal.SIGINT)
+    said = process.communicate(timeout=600)[1]
+    assert process.returncode == 130, said
+    assert "Traceback" not in said
+    assert not (tmp_path / "out/manifests").exists()
+
+
 def test_init_writes_a_config_whose_comments_are_the_defaults(tmp_path):
     write_reciter(tmp_path / "my corpus: 1/A")
     tahqiq("init", "my corpus: 1", cwd=tmp_path)
@@ -133,6 +154,7 @@ def _uncommented(path):
         (["run"], {"split": {"valid_fracton": 0.1}}, "did you mean 'valid_fraction'"),
         (["run", "--only", "studio/Z"], {}, "The nearest: studio/A"),
         (["run"], {"listen": {"model": "./no/such/model"}}, "no/such/model"),
+        (["run"], {"automation": {"cron": "61 * * * *"}}, "five cron fields"),
         (["why", "nothing"], {}, "No item has the id"),
         (["export", "nemo", "--to", "x"], {}, "Run `tahqiq run` first"),
         (["worker", "--queue", "cpu"], {}, "no `cluster` section"),

@@ -1,3 +1,4 @@
+import errno
 import subprocess
 import sys
 from itertools import pairwise
@@ -170,6 +171,15 @@ def test_schedules_redo_what_is_stale_and_find_bit_rot(deployment, monkeypatch):
     }
     assert deployment.settle() == ["publish", "write_report"]
     assert rows_of(deployment.folder / "out")["studio/A/112003"]["reason"] == "checksum"
+
+
+def test_a_full_disk_is_tried_again_a_few_times(deployment, monkeypatch):
+    def full(*arguments, **options):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("tahqiq.pipeline.manifests.publish", full)
+    assert deployment.settle() == ["studio/A", *["publish"] * history.TRIES_AN_HOUR]
+    assert deployment.tick().skip_message == "See the failed runs of publish."
 
 
 def test_a_passing_fault_is_retried(deployment):

@@ -1,4 +1,5 @@
 import os
+import shutil
 from dataclasses import replace
 
 import pytest
@@ -100,6 +101,19 @@ def test_a_changed_limit_judges_again_and_a_changed_split_only_publishes(folder)
     assert next_stages(resplit) == {"A": None, "B": None}
     assert not only_dataset(resplit).product.is_current()
     assert only_dataset(open_project(folder)).product.is_current()
+
+
+def test_an_outdated_partition_is_waited_for_even_where_failed_ones_are_not(folder):
+    write_reciter(folder / "audio/New")
+    assert only_dataset(open_project(folder, allow_incomplete=True)).can_publish
+    write_clip(folder / "audio/A/112002.wav", take=1)
+    assert not only_dataset(open_project(folder, allow_incomplete=True)).can_publish
+
+
+def test_a_copied_output_is_checked_where_it_now_lies(folder):
+    only_dataset(open_project(folder)).publish()
+    shutil.copytree(folder / "out", folder / "copy")
+    assert not only_dataset(open_project(folder, output="copy")).product.is_current()
 
 
 def test_a_damaged_table_is_made_again(folder):

@@ -43,6 +43,8 @@ def _lines(
     item = trail.item
     yield "file", item.blob.path + (f", {item.blob.member}" if item.blob.member else "")
     yield "sha256", item.sha256 or "not known"
+    for note in trail.state.receipts[1].notes:
+        yield "verified", f"{note.title}: {note.text}"
     if isinstance(item, Clip):
         yield from _of_clip(item)
     if explanation:

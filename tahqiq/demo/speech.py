@@ -65,12 +65,12 @@ def write_crowd(folder: Path, voice: MachineVoice) -> list[str]:
         for n, ayah in enumerate(spoken)
     }
     labels[0] |= {"aya": 3}
-    labels[2] |= {"sura": 2, "aya": 255}
+    labels[2] |= {"sura": 81, "aya": 2}
     files["labels.jsonl"] = "".join(json.dumps(label) + "\n" for label in labels).encode()
     _write(folder, files)
     return [
         "phone_0.wav holds 1:2 and is labelled 1:3.",
-        "phone_2.wav holds 1:4 and is labelled 2:255.",
+        "phone_2.wav holds 1:4 and is labelled 81:2.",
     ]
 
 

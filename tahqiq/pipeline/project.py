@@ -22,8 +22,7 @@ from tahqiq.progress import Progress
 from tahqiq.sources.kinds import open_source, require_path
 from tahqiq.stage import Stage, Work
 from tahqiq.store import Entry, Store, is_url
-
-_REQUESTS_AT_ONCE = 16
+from tahqiq.store.backend import REQUESTS_AT_ONCE
 
 
 class Project:
@@ -89,7 +88,7 @@ class Project:
     def survey(self) -> list[PartitionState]:
         partitions = self.partitions()
         if is_url(self.config.output):
-            return list(map_threads(self.state, partitions, _REQUESTS_AT_ONCE))
+            return list(map_threads(self.state, partitions, REQUESTS_AT_ONCE))
         return [self.state(partition) for partition in partitions]
 
     def state(self, partition: Partition, before: str | None = None) -> PartitionState:

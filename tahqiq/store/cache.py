@@ -28,7 +28,6 @@ class Cache(Generic[Value]):
         self._store = store
         self._folder = join(output, "cache", f"v{FORMAT_VERSION}", name)
         # Wrapped, since pydantic takes no settings for a bare dataclass.
-        wrapped = GenericAlias(tuple, (record,))
         wrapped: Any = GenericAlias(tuple, record)
         self._adapter: TypeAdapter[tuple[Value]] = TypeAdapter(wrapped, config=_JSON)
 

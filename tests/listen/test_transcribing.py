@@ -125,3 +125,10 @@ def test_a_cut_falls_in_a_pause():
     wave = np.concatenate([babble(4), np.zeros(SAMPLE_RATE // 2, "f"), babble(4, seed=1)])
     first, _ = windows(wave, 6)
     assert 4 < len(first) / SAMPLE_RATE < 4.5
+
+
+def test_a_20_ms_clip_and_a_7_minute_clip_share_a_batch(english):
+    late = np.pad(english, (7 * 60 * SAMPLE_RATE, 0))
+    blip, long = listener().transcribe([babble(0.02), late], "en")
+    assert blip == ""
+    assert Levenshtein.distance(long, SENTENCE) <= 3

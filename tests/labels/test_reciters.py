@@ -91,6 +91,27 @@ def test_a_clean_reciter_is_mostly_left_unheard(tmp_path):
     assert sum(clip.seconds for clip in heard) <= 0.2 * sum(clip.seconds for clip in later)
 
 
+class HardOfHearing(ScriptedScorer):
+    """Finds a word that was said no likelier than it does in silence."""
+
+    def _score(self, heard, words):
+        score = super()._score(heard, words)
+        return replace(score, words=tuple(word - 12 * bool(heard) for word in score.words))
+
+
+def test_a_reciter_whom_the_model_hardly_understands_keeps_flagged_labels(tmp_path):
+    waves = whole_sura(93) | whole_sura(94) | {(93, 5): recited(97, 3)}
+    clips = label_reciter(tmp_path, waves, HardOfHearing(), studio="all")
+    assert clips.changes == {(93, 5): Reason.WRONG_LABEL}
+    assert sum("label_unsure" in clip.flags for clip in clips.values()) > len(clips) / 2
+
+
+def test_a_folder_of_wrong_labels_earns_no_such_lenience(tmp_path):
+    waves = {(89, aya): recited(74, aya) for aya in range(2, 14)}
+    clips = label_reciter(tmp_path, waves, ScriptedScorer())
+    assert all(clip.rejection for clip in clips.values())
+
+
 @both_kinds
 def test_each_kind_of_fault_in_a_studio_folder(tmp_path, listener):
     waves = whole_sura(91) | {

@@ -65,6 +65,13 @@ def test_crowd_claims_in_every_form(tmp_path, listener):
     assert "max_duration of the source 'src'" in clips[11].rejection.detail
 
 
+def test_a_very_short_and_a_very_long_clip_leave_the_others_alone(tmp_path):
+    claim = {"sura": 97, "aya": 3}
+    rows = [(said("a", 0.02), claim), (recited(97, 3), claim), (said(BASMALA, 420), claim)]
+    clips = label_shard(tmp_path, "crowd", rows, ScriptedScorer())
+    assert clips.changes == {0: Reason.DURATION, 2: Reason.DURATION}
+
+
 @both_kinds
 def test_explain_shows_the_claim_the_choice_and_the_candidates(tmp_path, listener):
     clips = label_shard(tmp_path, "crowd", [(recited(93, 6), {"sura": 93, "aya": 5})], listener)

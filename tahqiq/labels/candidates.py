@@ -8,9 +8,9 @@ from typing import NamedTuple
 from tahqiq.clips import Claim, Riwaya
 from tahqiq.labels.evidence import Reading
 from tahqiq.quran.formulas import ISTIADHA, basmala
-from tahqiq.quran.mushaf import BASMALA
+from tahqiq.quran.mushaf import BASMALA, words_of
 from tahqiq.quran.search import find
-from tahqiq.quran.spelling import skeleton, undiacritized
+from tahqiq.quran.spelling import is_disjoined, skeleton, undiacritized
 from tahqiq.quran.text import Passage, Word, ayah_at, ayah_count, words_at
 
 
@@ -56,6 +56,12 @@ class Candidate:
     def starts_with_basmala(self) -> bool:
         """Whether the basmala is the first of its own words, as in Hafs 1:1."""
         return self.positions[: len(BASMALA)] == BASMALA
+
+    @property
+    def is_only_letters(self) -> bool:
+        """Whether its own words are all disjoined letters, as in Hafs 2:1."""
+        printed = words_of(Riwaya.HAFS)
+        return bool(self.passage) and all(is_disjoined(printed[at]) for at in self.positions)
 
     def after(self, formulas: Formulas) -> "Candidate":
         """With these formulas in front, but never with the basmala twice."""

@@ -15,8 +15,11 @@ from tahqiq.labels.options import Option, Ranking, runs
 from tahqiq.quran.formulas import CLOSING
 from tahqiq.quran.spelling import folded
 
-_BELOW_USUAL_FIT = 4.0
-"""A reciter whom the model hardly understands loses only the clips that fit this much worse."""
+_UNDERSTOOD_FIT = 3.3
+"""For a reciter whose usual fit is lower than this, the floor is lower by as much."""
+
+_ROOM_FOR_LETTERS = 1.5
+"""The names of disjoined letters are drawn out for seconds, as nothing in a model's training is."""
 
 
 class Finding(Enum):
@@ -56,37 +59,37 @@ def judge(
     ranking = Ranking(numbering, rules, clips if is_studio else ())
     groups = list(runs(clips)) if is_studio else [[clip] for clip in clips]
     chosen = [list(zip(run, ranking.best_sequence(run), strict=True)) for run in groups]
-    bench = _Bench(ranking, rules.min_fit)
+    standard = _Standard(ranking, rules.min_fit)
     if is_studio:
-        bench = bench.lenient([choice for run in chosen for choice in run])
+        standard = standard.lenient([choice for run in chosen for choice in run])
     verdicts = {}
     for run in chosen:
-        alone = [bench.verdict(clip, best) for clip, best in run]
+        alone = [standard.verdict(clip, best) for clip, best in run]
         for index, (clip, _) in enumerate(run):
             beside = [*alone[max(0, index - 1) : index], *alone[index + 1 : index + 2]]
-            verdicts[clip.id] = bench.reconsidered(clip, alone[index], beside)
+            verdicts[clip.id] = standard.reconsidered(clip, alone[index], beside)
     return verdicts
 
 
 @dataclass(frozen=True)
-class _Bench:
+class _Standard:
     ranking: Ranking
     floor: float
     """The fit under which a clip is rejected."""
 
-    def lenient(self, choices: Sequence[tuple[Clip, Option | None]]) -> "_Bench":
+    def lenient(self, choices: Sequence[tuple[Clip, Option | None]]) -> "_Standard":
         """With the floor for a studio reciter.
 
         If the files' lengths follow their labels, most labels are right, and poor fits all round
         are the model's doing. Each surah counts once, so one that is all wrong lowers nothing.
         """
-        floor = min(self.floor, self.ranking.rules.min_studio_fit)
+        floor = self.ranking.rules.min_studio_fit
         by_sura = defaultdict(list)
         for clip, best in choices:
             if best and best.reading:
                 by_sura[clip.claim.sura].append(self._fit(clip, best.candidate, best.reading))
         if by_sura and self.ranking.pace.is_steady:
-            floor = min(floor, median(map(median, by_sura.values())) - _BELOW_USUAL_FIT)
+            floor -= max(0, _UNDERSTOOD_FIT - median(map(median, by_sura.values())))
         return replace(self, floor=floor)
 
     def verdict(self, clip: Clip, best: Option | None) -> Verdict:
@@ -144,7 +147,7 @@ class _Bench:
         deviation = self.ranking.pace.deviation(clip, candidate)
         if fit.lacks_words(reading, deviation):
             return Finding.LACKS_WORDS
-        if own_fit < self.floor:
+        if own_fit < self.floor - _ROOM_FOR_LETTERS * candidate.is_only_letters:
             return Finding.NOTHING_FITS
         if fit.goes_on(reading, deviation):
             return Finding.GOES_ON

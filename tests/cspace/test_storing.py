@@ -194,17 +194,27 @@ materialize.materialize(made, "studio/A")
 """
 
 
-def test_a_kill_loses_only_the_file_in_hand(tmp_path, clips, monkeypatch):
+def test_a_kill_loses_only_the_file_in_hand(tmp_path, clips):
     clean, config = cspace_config(tmp_path, output="clean"), cspace_config(tmp_path)
     bring_up_to_date(plan_for(clean, clips))
     plan = plan_for(config, clips)
     killed = subprocess.run([sys.executable, "-c", KILLED_IN_THE_LAST_FILE, tmp_path])
     assert killed.returncode == -signal.SIGKILL
 
-    monkeypatch.setattr("tahqiq.store.local._GRACE_SECONDS", 0)
     resumed = bring_up_to_date(plan)["studio/A"]
     assert 0 < resumed.bytes_written < resumed.bytes_held
     assert stored_files(config) == stored_files(clean)
+
+
+def test_pruning_takes_a_killed_writers_file_and_spares_a_live_ones(tmp_path, clips):
+    config = cspace_config(tmp_path, max_gb=0)
+    plan = plan_for(config, clips)
+    subprocess.run([sys.executable, "-c", KILLED_IN_THE_LAST_FILE, tmp_path])
+    assert any(name.endswith("-partial") for name in stored_files(config))
+    with plan.store.create(f"{config.output}/cspace/studio/B/live") as stream:
+        plan.prune()
+        stream.write(b"whole")
+    assert stored_files(config) == {"studio/B/live": b"whole"}
 
 
 def test_a_run_whose_tensors_another_prunes_writes_no_index(tmp_path, clips):

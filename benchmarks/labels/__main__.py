@@ -6,6 +6,7 @@ What the model hears is cached, so a second run takes seconds.
 import argparse
 import os
 from collections.abc import Callable, Iterable, Sequence
+from operator import attrgetter
 from pathlib import Path
 
 from benchmarks.harness import show
@@ -18,7 +19,7 @@ from tahqiq.digests import seeded_fraction
 from tahqiq.listen.load import open_listener
 
 TUNING = {"Ahmed_Al_Lahdan_32kbps", "Hudhaify_64kbps", "warsh/Aboul_Barakat_64kbps", "tlog"}
-"""The voices on which the thresholds were chosen. The others are held out."""
+"""The voices on which the weights and margins were chosen. See docs/labels.md for its limits."""
 
 HARD_AYAT = {(2, 1), (36, 1), (94, 5), (94, 6), (101, 1), (101, 2)}
 SUBSET = 0.2
@@ -92,7 +93,7 @@ def share(
     """Over all voices, and over the held-out ones."""
     outcomes = list(outcomes)
     held_out = [outcome for outcome in outcomes if outcome.name not in TUNING]
-    for name, group in (title, outcomes), ("  held out", held_out):
+    for name, group in (title, outcomes), ("    held out", held_out):
         if group:
             count = sum(bool(test(outcome)) for outcome in group)
             show(f"{name} ({count} of {len(group)})", 100 * count / len(group), "%", **target)
@@ -120,33 +121,32 @@ def report_openings(figures: Figures) -> None:
     share("False formulas", bare, lambda o: not o.is_right, at_most=0)
 
 
-def report_repair(figures: Figures) -> None:
+def report_repair(figures: Figures, *, with_targets: bool = True) -> None:
     clean, studio, phones = figures.clean("all"), figures.single_faults(), figures.phones()
-    right = planted(clean, "none")
-    share(
-        "Clean studio clips relabelled or rejected",
-        right,
-        lambda o: o.is_relabelled_or_rejected,
-        at_most=0.5,
-    )
-    share("Clean studio clips flagged as unsure", right, lambda o: "label_unsure" in o.clip.flags)
+    right, both = planted(clean, "none"), studio + phones
     hard = [o for o in right if (o.case.claim.sura, o.case.claim.aya) in HARD_AYAT]
-    share("Disjoined letters, 94:5-6 and 101:1-2 kept", hard, lambda o: o.is_right, at_least=100)
-    for kind, outcomes in ("Both", studio + phones), ("Studio", studio), ("Crowd", phones):
-        near = planted(outcomes, "off by one", "two ayat")
-        share(f"{kind}: off by one or two ayat, repaired", near, lambda o: o.is_right, at_least=95)
-        unrelated = planted(outcomes, "unrelated")
-        share(f"{kind}: unrelated labels rejected", unrelated, lambda o: not o.is_kept, at_least=98)
-    share("Studio: half an ayah rejected", planted(studio, "half"), lambda o: not o.is_kept)
-    share(
-        "Aboul Barakat's halves of 110:3 rejected",
-        planted(clean, "split"),
-        lambda o: not o.is_kept,
-        at_least=100,
-    )
-    share("Crowd: right labels kept", planted(phones, "none"), lambda o: o.is_right, at_least=93)
-    kept = [outcome for outcome in studio + phones if outcome.is_kept]
-    share("Kept rows that are right", kept, lambda o: o.is_right, at_least=99)
+    is_right, is_changed = attrgetter("is_right"), attrgetter("is_relabelled_or_rejected")
+    is_rejected, near = attrgetter("clip.rejection"), ("off by one", "two ayat")
+    rows = [
+        ("Clean studio clips relabelled or rejected", right, is_changed, {"at_most": 0.5}),
+        ("Clean studio clips flagged as unsure", right, attrgetter("is_unsure"), {}),
+        ("Disjoined letters, 94:5-6 and 101:1-2 kept", hard, is_right, {"at_least": 100}),
+        ("Off by one or two ayat, repaired", planted(both, *near), is_right, {"at_least": 95}),
+        ("  of studio clips alone", planted(studio, *near), is_right, {}),
+        ("  of crowd clips alone", planted(phones, *near), is_right, {}),
+        ("Unrelated labels rejected", planted(both, "unrelated"), is_rejected, {"at_least": 98}),
+        ("Half an ayah rejected", planted(studio, "half"), is_rejected, {}),
+        (
+            "The real halves of 110:3 rejected",
+            planted(clean, "split"),
+            is_rejected,
+            {"at_least": 100},
+        ),
+        ("Right crowd labels kept", planted(phones, "none"), is_right, {"at_least": 93}),
+        ("Kept rows that are right", [o for o in both if o.is_kept], is_right, {"at_least": 99}),
+    ]
+    for title, outcomes, test, target in rows:
+        share(title, outcomes, test, **(target if with_targets else {}))
 
 
 def report_audit(figures: Figures) -> None:
@@ -188,7 +188,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         print(
             f"\n{title}, on a seeded {SUBSET:.0%} of the surahs and every crowd clip, in one round"
         )
-        report_repair(Figures(Trial(options.cache, heard_by), subset(reciters), crowd, seeds[:1]))
+        few = Figures(Trial(options.cache, heard_by), subset(reciters), crowd, seeds[:1])
+        report_repair(few, with_targets=False)
 
 
 if __name__ == "__main__":

@@ -32,6 +32,10 @@ class Outcome:
         return self.clip.rejection is None
 
     @property
+    def is_unsure(self) -> bool:
+        return "label_unsure" in self.clip.flags
+
+    @property
     def is_relabelled_or_rejected(self) -> bool:
         return not (self.is_kept and self.clip.label and self.clip.label.repair is None)
 

@@ -36,7 +36,7 @@ class LabelsConfig(Section):
     """Under this fit a studio clip is rejected too."""
     claim_margin: float = Field(default=3, ge=0)
     """By how much another candidate's score must beat the claim's."""
-    sequence_margin: float = Field(default=3, ge=0)
+    sequence_margin: float = Field(default=1.5, ge=0)
     """What it costs that a studio clip does not go on from where the file before it ended."""
     max_distance: float = Field(default=0.35, ge=0)
     """The transcript rule's edits per letter of the label."""

@@ -91,10 +91,6 @@ def was_given_up(instance: dg.DagsterInstance, order: Order) -> bool:
     return sum(is_recent) == TRIES_AN_HOUR
 
 
-def is_interruption(step_failure: Any) -> bool:
-    return bool(step_failure.event_specific_data.error_source.value == "INTERRUPT")
-
-
 def _failed_for_good(instance: dg.DagsterInstance, run: dg.DagsterRun) -> bool:
     failures = instance.get_records_for_run(run.run_id, of_type=dg.DagsterEventType.STEP_FAILURE)
     for record in failures.records:

@@ -1,5 +1,6 @@
 """Starting Dagster runs from the command line."""
 
+import multiprocessing
 from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
@@ -9,7 +10,6 @@ import dagster as dg
 from tahqiq.cli import sqlite
 from tahqiq.cli.instance import open_instance
 from tahqiq.errors import ConfigError
-from tahqiq.parallel import map_threads
 from tahqiq.pipeline.home import Home
 from tahqiq.pipeline.orders import Order
 from tahqiq.pipeline.project import Project
@@ -18,6 +18,9 @@ from tahqiq_dagster import definitions
 from tahqiq_dagster.assets import failures, history, stages
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+_INTERRUPTIONS = ("KeyboardInterrupt", "DagsterExecutionInterruptedError")
+
+_Tagged = tuple[Order, dict[str, str]]
 
 
 class Launcher:
@@ -43,31 +46,43 @@ class Launcher:
 
     def launch(self, orders: Sequence[Order]) -> Iterator[str | None]:
         """For each order in turn, why it failed, or None. A fault of the config is raised."""
-        if self._cluster:
-            return map_threads(self._on_workers, orders, self._cluster.runs_at_once)
-        return map(self._here, orders)
+        tagged = [(order, self._tags | history.tags_of(order)) for order in orders]
+        if self._cluster and len(tagged) > 1:
+            # Processes, as two Dagster runs in one process can deadlock over its log handlers.
+            at_once = min(self._cluster.runs_at_once, len(tagged))
+            with multiprocessing.get_context("spawn").Pool(at_once) as pool:
+                yield from pool.imap(_on_workers, tagged)
+                pool.close()
+                pool.join()
+        else:
+            yield from map(_on_workers if self._cluster else self._here, tagged)
 
-    def _here(self, order: Order) -> str | None:
+    def _here(self, tagged: _Tagged) -> str | None:
+        order, tags = tagged
         result = self._job(order.job).execute_in_process(
             run_config=_QUIET,
             instance=self._instance,
             partition_key=order.key,
-            tags=self._tags | history.tags_of(order),
+            tags=tags,
             raise_on_error=False,
         )
-        if not result.success and all(
-            map(history.is_interruption, result.get_step_failure_events())
-        ):
+        if any(map(_is_interruption, result.all_events)):
             raise KeyboardInterrupt  # which Dagster has caught, to close the run
         return _failure(result)
 
-    def _on_workers(self, order: Order) -> str | None:
-        job = dg.build_reconstructable_job(definitions.__name__, "job_named", (order.job,))
-        tags = self._tags | history.tags_of(order)
-        if order.key:
-            tags[history.PARTITION_TAG] = order.key
-        with dg.execute_job(job, self._instance, run_config=_QUIET, tags=tags) as result:
-            return _failure(result)
+
+def _on_workers(tagged: _Tagged) -> str | None:
+    order, tags = tagged
+    job = dg.build_reconstructable_job(definitions.__name__, "job_named", (order.job,))
+    if order.key:
+        tags = tags | {history.PARTITION_TAG: order.key}
+    with dg.execute_job(job, dg.DagsterInstance.get(), run_config=_QUIET, tags=tags) as result:
+        return _failure(result)
+
+
+def _is_interruption(event: dg.DagsterEvent) -> bool:
+    error = getattr(event.event_specific_data, "error", None)
+    return bool(error and error.cls_name in _INTERRUPTIONS)
 
 
 def _failure(result: dg.ExecuteInProcessResult | dg.JobExecutionResult) -> str | None:

@@ -125,7 +125,7 @@ class _Run:
         sizes = [self._project.size(state.partition) + 1 for state in due]
         with self._project.progress.task(f"{len(due)} partitions", sum(sizes)) as advance:
             failures = self._launcher.launch([orders.to_prepare(state) for state in due])
-            for state, size, failure in zip(due, sizes, failures, strict=True):
+            for failure, state, size in zip(failures, due, sizes, strict=True):
                 finished[state.partition.key] = after = self._project.state(state.partition)
                 summary.show_partition(after, failure or after.problem)
                 self._has_failed |= after.problem is not None or failure is not None

@@ -46,5 +46,8 @@ class Cache(Generic[Value]):
     def put(self, key: str, value: Value) -> None:
         self._store.write(self._location(key), self._adapter.dump_json((value,)))
 
+    def forget(self, key: str) -> None:
+        self._store.delete(self._location(key))
+
     def _location(self, key: str) -> str:
         return f"{self._folder}/{key[:2]}/{key[2:]}.json"

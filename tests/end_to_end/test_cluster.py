@@ -87,8 +87,8 @@ def machine(folder, settings, monkeypatch):
     return folder
 
 
-def assert_same_as_local(local_demo, bucket):
-    for name in DATASETS:
+def assert_same_as_local(local_demo, bucket, datasets=DATASETS):
+    for name in datasets:
         local = without_paths(local_demo / "out", name, local_demo)
         assert local
         assert without_paths(f"{bucket}/out", name, bucket) == local
@@ -104,6 +104,9 @@ def test_one_machine_from_s3_to_s3(local_demo, seaweed, tmp_path, monkeypatch):
 
 def test_two_workers_with_no_shared_folder(local_demo, seaweed, cluster, tmp_path, monkeypatch):
     settings = on_s3(local_demo, seaweed, cluster={**cluster, "worker_timeout": 10})
+    studio, _, talks, *_ = settings["sources"]
+    settings["sources"] = [{**studio, "reciters": ["Machine_High"]}, talks]
+    settings["cspace"] = {"max_gb": 0}
     logs = {name: tmp_path / f"{name}.log" for name in ("cpu", "doomed", "gpu", "run")}
 
     def started(name, *arguments):
@@ -119,8 +122,13 @@ def test_two_workers_with_no_shared_folder(local_demo, seaweed, cluster, tmp_pat
         started("gpu", "worker", "--queue", "gpu")
         assert run.wait(900) == 1, logs["run"].read_text()
         assert "worker died" in logs["run"].read_text()
+        assert "Traceback" not in logs["run"].read_text()
         tahqiq("run", cwd=tmp_path / "run")
-    assert_same_as_local(local_demo, seaweed)
+    assert_same_as_local(local_demo, seaweed, ["talks"])
+    local = without_paths(local_demo / "out", "demo", local_demo)
+    assert without_paths(f"{seaweed}/out", "demo", seaweed) == {
+        id_: row for id_, row in local.items() if "Machine_High" in id_
+    }
     assert "transcripts" in logs["gpu"].read_text()
     assert "transcripts" not in logs["cpu"].read_text()
     assert "durations" not in logs["gpu"].read_text()

@@ -124,10 +124,12 @@ def _index(work: Work, tar: Entry, advance: Advance) -> TarIndex:
     """Remembered by stamp, because a new shard changes the wdinfo and so every partition."""
     cache = Cache(work.store, work.config.output, "tar-indexes", TarIndex)
     key = digest_of(tar.path, tar.size, tar.stamp)
-    if not work.rehash and (index := cache.get(key)):
+    if work.rehash:
+        cache.forget(key)  # or a tar that has rotted would pass the next run by its old index
+    elif index := cache.get(key):
         advance(tar.size)
         return index
-    cache.put(key, index := index_tar(work.store, tar.path, advance))
+    cache.put(key, index := index_tar(work.store, tar.path, advance, rehash=work.rehash))
     return index
 
 

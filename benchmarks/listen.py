@@ -16,9 +16,11 @@ from rapidfuzz.distance import Levenshtein
 
 from benchmarks.harness import SHARED, best_of, show
 from tahqiq.audio.decode import decode
-from tahqiq.clips import Clip, Riwaya
+from tahqiq.audio.measure import measure
+from tahqiq.clips import Claim, Clip, Riwaya
 from tahqiq.config.listen import ListenConfig
 from tahqiq.items import Blob
+from tahqiq.labels.stages import LABELS, TRANSCRIPTS
 from tahqiq.listen.files import find_model
 from tahqiq.listen.hearing import Ask, Hearing
 from tahqiq.listen.interface import SAMPLE_RATE, Query, Wave
@@ -59,7 +61,14 @@ def read_case(path: Path, sura: int, aya: int) -> Case:
         for first, last in [(0, 0), (-1, -1), (1, 1), (-1, 0), (0, 1)]
     ]
     return Case(
-        Clip(id=str(path), source="src", blob=Blob(str(path)), sha256=digest),
+        Clip(
+            id=str(path),
+            source="src",
+            blob=Blob(str(path)),
+            sha256=digest,
+            claim=Claim(riwaya=Riwaya.HAFS, sura=sura, aya=aya),
+            sound=measure(data).sound,
+        ),
         decode(data, SAMPLE_RATE).wave,
         tuple(spoken(words_at(passage.positions, Riwaya.HAFS)) for passage in passages),
     )
@@ -108,6 +117,14 @@ def check_by_scores(cases: list[Case]) -> int:
     return sum(own >= max(others) for own, *others in means)
 
 
+def check_by_the_stages(clips: list[Clip]) -> int:
+    """All that a crowd clip gets: also formulas, the words that follow, and judging."""
+    with tempfile.TemporaryDirectory() as folder:
+        work = make_work(make_config(folder, "crowd"), listener=open_listener(CONFIG))
+        judged = LABELS.run(work, TRANSCRIPTS.run(work, clips).rows).rows
+    return sum(bool(clip.label and not clip.label.repair and not clip.rejection) for clip in judged)
+
+
 def error_rate(cases: list[Case], transcripts: list[str]) -> float:
     """Over the letters of a manifest's `text`, without spaces."""
     texts = [folded(case.texts[0]).replace(" ", "") for case in cases]
@@ -128,12 +145,13 @@ def on_the_cpu() -> None:
     peer_transcribe(peer, cases[:2])
 
     got = {}
-    peer_time, rule_time, score_time, check_time, transcribe_time = best_of(
-        1,
+    peer_time, rule_time, score_time, check_time, stages_time, transcribe_time = best_of(
+        2,
         lambda: got.update(theirs=peer_transcribe(peer, cases)),
         lambda: got.update(kept_by_them=check_by_transcripts(cases, got["theirs"])),
         lambda: ours.score(queries),
         lambda: got.update(kept=check_by_scores(cases)),
+        lambda: got.update(staged=check_by_the_stages([case.clip for case in cases])),
         lambda: got.update(ours=ours.transcribe(waves, "ar")),
     )
     errors, peer_errors = error_rate(cases, got["ours"]), error_rate(cases, got["theirs"])
@@ -146,6 +164,10 @@ def on_the_cpu() -> None:
     show("  against faster-whisper with the transcript rule", ratio, "x", at_least=10)
     show("  right labels with the best mean score", 100 * got["kept"] / CLIPS, "%")
     show("  right labels kept by the transcript rule", 100 * got["kept_by_them"] / CLIPS, "%")
+    show("the whole listening and judging stages", seconds / stages_time, "x real time")
+    ratio = (peer_time + rule_time) / stages_time
+    show("  against faster-whisper with the transcript rule", ratio, "x", at_least=10)
+    show("  right labels kept", 100 * got["staged"] / CLIPS, "%")
     show("transcribing", seconds / transcribe_time, "x real time")
     show("  against faster-whisper", peer_time / transcribe_time, "x", at_least=1)
     show("  character error rate", errors, "%")

@@ -41,13 +41,13 @@ def of_receipt(receipt: Receipt, *, with_plot: bool = False) -> Metadata:
         metadata["hours"] = round(summary.seconds / 3600, 4)
     for note in receipt.notes:
         metadata[note.title] = dg.MetadataValue.text(note.text)
+    if with_plot and summary.lengths:
+        metadata["lengths"] = picture(draw_lengths(summary.lengths))
     if summary.rejections:
         metadata["rejections"] = counts("reason", summary.rejections)
         metadata["worst rejections"] = worst_rejections(receipt)
     if summary.flags:
         metadata["flags"] = counts("flag", summary.flags)
-    if with_plot and summary.lengths:
-        metadata["lengths"] = picture(draw_lengths(summary.lengths))
     return metadata
 
 
@@ -57,7 +57,8 @@ def counts(name: str, counted: Mapping[str, int]) -> dg.TableMetadataValue:
 
 def worst_rejections(receipt: Receipt) -> dg.TableMetadataValue:
     worst = receipt.summary.worst
-    return table([{"id": e.id, "reason": e.reason.value, "what to do": e.detail} for e in worst])
+    # In one column, as beside a long id the page leaves a sentence no room.
+    return table([{"what to do": f"{e.id} ({e.reason}): {e.detail}"} for e in worst])
 
 
 def check_result(

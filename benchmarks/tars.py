@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import multiprocessing
+import os
 import random
 import re
 import tarfile
@@ -20,7 +21,7 @@ from tahqiq.stage import Work
 from tahqiq.store import Store
 
 TAR_BYTES = 10**9
-ROUNDS = 3
+ROUNDS = 5
 
 
 def write_tar(path: Path) -> int:
@@ -85,6 +86,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "batch_1.tar"
         count = write_tar(path)
+        os.sync()  # or the system takes a core to write the tar out while it is timed
         if (verify(path), iterate(path), iterate_webdataset(path)) != (count, 3 * count, 3 * count):
             raise SystemExit("The readers do not agree on what the tar holds.")
 

@@ -1,5 +1,7 @@
 """What a run tells its user."""
 
+from textwrap import shorten
+
 from tahqiq.cli.terminal import err, out, show, table
 from tahqiq.datasets.published import Card
 from tahqiq.items import Split
@@ -8,6 +10,7 @@ from tahqiq.pipeline.manifests import Manifests
 from tahqiq.pipeline.states import PartitionState
 
 MAX_SPEAKERS = 200
+_NOTE_WIDTH = 96
 
 
 def show_partition(state: PartitionState, failure: str | None) -> None:
@@ -17,8 +20,11 @@ def show_partition(state: PartitionState, failure: str | None) -> None:
         return
     err.print(f"✓ {key}: {summary.kept:,} of {summary.found:,} kept")
     for note in state.notes:
+        line = f"{note.title}: {note.text}"
         if note.is_warning:
-            err.print(f"  {note.title}: {note.text}", style="yellow")
+            err.print(f"  {line}", style="yellow")
+        else:
+            err.print(f"  {shorten(line, _NOTE_WIDTH, placeholder=' …')}", style="dim")
 
 
 def show_outcome(handover: Handover) -> None:

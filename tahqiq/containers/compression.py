@@ -12,7 +12,7 @@ from tahqiq.errors import BadInputError
 
 MAX_EXPANSION = 200
 """How many times its own size a compressed tar may unpack to, beyond its first gigabyte."""
-CHUNK_BYTES = 2**21
+CHUNK_BYTES = 2**20
 _FREE_BYTES = 2**30
 
 

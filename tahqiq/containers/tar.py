@@ -27,6 +27,8 @@ from tahqiq.store import Store, is_url, name_of
 
 # Fetching this much in vain takes about as long as one more request.
 _GAP_BYTES = 2**22
+# Each waits for the interpreter between members, so it takes three to keep two cores busy.
+_HASHERS = 3
 
 
 class Member(NamedTuple):
@@ -90,7 +92,8 @@ def index_tar(
         # One thread reads, unpacks and hashes the file, this one parses it, and others hash its
         # members.
         batches = _batches(_Tape(arriving()), path, inspector)
-        members = tuple(itertools.chain.from_iterable(map_threads(_hashed, batches, 2)))
+        hashed = map_threads(_hashed, batches, _HASHERS)
+        members = tuple(itertools.chain.from_iterable(hashed))
         return TarIndex(file.digests(), members)
 
 

@@ -4,6 +4,8 @@ import errno
 
 from tahqiq.items import Reason, Rejection
 
+_MAKE_ROOM = " Make room and run again: finished work is kept."
+
 
 class TahqiqError(Exception):
     """Shown as one message, with no traceback."""
@@ -44,6 +46,7 @@ def describe(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         where = f"{error.filename}: " if error.filename else ""
         is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-        advice = " Make room and run again: finished work is kept." if is_full else ""
-        return f"{where}{error.strerror}.{advice}"
+        return f"{where}{error.strerror}.{_MAKE_ROOM if is_full else ''}"
+    if getattr(error.__cause__, "sqlite_errorname", None) == "SQLITE_FULL":
+        return f"The disk that holds the history of runs is full.{_MAKE_ROOM}"
     return f"Unexpected {type(error).__name__}: {error}"

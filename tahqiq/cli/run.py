@@ -67,7 +67,8 @@ def _remember(project: Project) -> str:
     """Saves the settings beside the output, where the other commands find them."""
     config = project.config
     location = join(config.output, LAST_RUN_NAME)
-    settings = {"output": config.output, **config.model_dump(mode="json", exclude_defaults=True)}
+    changed = config.model_dump(mode="json", exclude_defaults=True)
+    settings = {"version": config.version, "output": config.output, **changed}
     for source, given in zip(config.sources, settings["sources"], strict=True):
         given["kind"] = source.kind
     text = yaml.safe_dump(settings, allow_unicode=True, sort_keys=False)
@@ -123,7 +124,7 @@ class _Run:
             return
         finished: dict[str, PartitionState] = {}
         sizes = [self._project.size(state.partition) + 1 for state in due]
-        with self._project.progress.task(f"{len(due)} partitions", sum(sizes)) as advance:
+        with self._project.progress.task(f"Partitions ({len(due):,})", sum(sizes)) as advance:
             failures = self._launcher.launch([orders.to_prepare(state) for state in due])
             for failure, state, size in zip(failures, due, sizes, strict=True):
                 finished[state.partition.key] = after = self._project.state(state.partition)

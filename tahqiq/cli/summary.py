@@ -58,6 +58,8 @@ def _show_dataset(dataset: Manifests) -> None:
     if card.rejections:
         reasons = sorted(card.rejections.items(), key=lambda pair: -pair[1])
         out.print("Rejected: " + ", ".join(f"{count:,} {reason}" for reason, count in reasons))
+    if card.kind == "recitation" and not card.counts[Split.TEST]:
+        out.print("Test is empty. To hold out reciters, name them in `split.test_reciters`.")
     if card.missing_partitions:
         out.print(f"Published without: {', '.join(card.missing_partitions)}", style="yellow")
     for warning in card.warnings:

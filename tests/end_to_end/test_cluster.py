@@ -47,7 +47,7 @@ def cluster():
         if user:
             shutil.chown(folder, user)
 
-        def start(*command):
+        def start(*command, user=user):
             server = subprocess.Popen(list(map(str, command)), cwd=folder, user=user)
             stack.callback(server.wait)
             stack.callback(server.send_signal, signal.SIGINT)
@@ -60,7 +60,7 @@ def cluster():
                 return False
 
         redis_port, postgres_port = free_port(), free_port()
-        start("redis-server", "--bind", "127.0.0.1", "--port", redis_port, "--save", "")
+        start("redis-server", "--bind", "127.0.0.1", "--port", redis_port, "--save", "", user=None)
         assert start("initdb", "-D", "db", "-U", "tahqiq", "-A", "trust", "-E", "UTF8").wait() == 0
         start("postgres", "-D", "db", "-h", "127.0.0.1", "-p", postgres_port, "-k", "", "-F")
         broker = f"redis://127.0.0.1:{redis_port}/0"

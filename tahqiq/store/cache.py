@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from types import GenericAlias
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, TypeVar
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 

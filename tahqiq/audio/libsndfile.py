@@ -62,10 +62,16 @@ def plain_length(data: bytes) -> int:
         return int(file.frames) if file.frames < _UNKNOWN_LENGTH else 0
 
 
+class _Bytes(io.BytesIO):
+    def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
+        """A corrupt header can point before the start, and an error in a C callback is printed."""
+        return -1 if whence == io.SEEK_SET and offset < 0 else super().seek(offset, whence)
+
+
 def _open(data: bytes) -> _Forward | None:
     try:
         with QUIET:
-            return _Forward(io.BytesIO(data))
+            return _Forward(_Bytes(data))
     except soundfile.LibsndfileError:
         return None
 

@@ -197,6 +197,7 @@ def test_a_long_talk_is_measured_without_holding_its_sound():
     assert peak < sound.samples * WAVE.itemsize / 2
 
 
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
 @pytest.mark.parametrize("format", FILES)
 def test_a_corrupt_file_is_measured_or_refused_and_prints_nothing(format, capfd):
     @given(st.lists(st.tuples(st.integers(0, 2**13), st.binary(max_size=40)), max_size=4))

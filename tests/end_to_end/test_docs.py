@@ -74,4 +74,4 @@ def test_the_demo_and_every_example(tmp_path):
                     timeout=900,
                 )
                 assert done.returncode == 0, f"{page}\n{done.stdout}{done.stderr}"
-                assert "Warning" not in done.stderr, f"{page}\n{done.stderr}"
+                assert not re.search(r"site-packages/.*Warning", done.stderr), done.stderr

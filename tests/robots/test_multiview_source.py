@@ -233,12 +233,25 @@ def test_a_new_shard_reads_no_old_tar_again(tmp_path, monkeypatch):
     wdinfo = tmp_path / "corpus/wdinfo.json"
     wdinfo.write_text(wdinfo.read_text().replace('"0.tar"', '"0.tar", "1.tar"'))
     index_tar, read = multiview.index_tar, []
-    monkeypatch.setattr(multiview, "index_tar", lambda *a: read.append(a[1]) or index_tar(*a))
+    monkeypatch.setattr(
+        multiview, "index_tar", lambda *a, **k: read.append(a[1]) or index_tar(*a, **k)
+    )
     corpus = Corpus(tmp_path, "multiview")
     assert [item.windows for item in corpus.items()] == [2, 2]
     assert {path[-5:] for path in read} == {"1.tar"}
     corpus.verified("0", rehash=True)
     assert len(read) == 8
+
+
+def test_a_tar_that_rehashing_finds_damaged_stays_failed(tmp_path):
+    corpus = corpus_of(tmp_path, tars(["a"]))
+    corpus.items()
+    # The corpus keeps its listing, and so the old stamp, as it would after bit rot.
+    tar = tmp_path / "corpus/annotations/0.tar"
+    tar.write_bytes(b"?" + tar.read_bytes()[1:])
+    for rehash in (True, False):
+        with pytest.raises(BadInputError, match=r"annotations/0\.tar"):
+            corpus.verified("0", rehash=rehash)
 
 
 def test_an_episode_stays_in_one_split_and_only_training_makes_the_statistics(tmp_path):

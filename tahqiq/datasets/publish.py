@@ -185,7 +185,8 @@ def _sorted_lists(lines: Iterable[Line]) -> dict[str, list[bytes]]:
 def _encode(fields: Mapping[str, Any]) -> bytes:
     encoded = to_json(fields, inf_nan_mode="null")
     for mark, escaped in _LINE_BREAKS.items():
-        encoded = encoded.replace(mark, escaped)
+        if mark[0] in encoded:  # a far quicker search than that for the whole mark
+            encoded = encoded.replace(mark, escaped)
     return encoded + b"\n"
 
 

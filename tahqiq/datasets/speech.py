@@ -108,8 +108,8 @@ def _line(entry: Placed, found: Survey, style: _RowStyle) -> Line:
 def _recitation_fields(clip: Clip, label: Label) -> Row:
     return {
         "reciter": clip.speaker,
-        "riwaya": clip.claim.riwaya,
-        "numbering": label.numbering,
+        "riwaya": clip.claim.riwaya and str(clip.claim.riwaya),  # enums are slow to encode
+        "numbering": label.numbering and str(label.numbering),
         "sura": label.sura,
         "aya": label.aya,
         "aya_end": label.aya_end,

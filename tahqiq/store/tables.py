@@ -14,6 +14,9 @@ from tahqiq.store.store import Store
 
 Row = TypeVar("Row")
 
+_BATCH_ROWS = 256
+"""Few enough that their dicts stay in the processor's cache on the way to being records."""
+
 _SCALARS = {
     bool: pa.bool_(),
     int: pa.int64(),
@@ -55,7 +58,7 @@ def from_table(record: type[Row], table: pa.Table) -> list[Row]:
     """A column that the table lacks takes its field's default, so older tables still open."""
     kind: type = record
     validate = _adapter(kind).validate_python
-    return [row for batch in table.to_batches(4096) for row in validate(batch.to_pylist())]
+    return [row for batch in table.to_batches(_BATCH_ROWS) for row in validate(batch.to_pylist())]
 
 
 def write_table(store: Store, location: str, table: pa.Table) -> None:

@@ -25,7 +25,6 @@ MAX_WORKERS = 16
 """Each holds one batch in memory. More would mostly wait for Python's lock."""
 
 _LARGEST_REUSED_BYTES = 31 << 20
-_starting = threading.Lock()
 
 
 @dataclass
@@ -44,7 +43,7 @@ class Compute:
     _pool: ThreadPoolExecutor = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        self._pool = ThreadPoolExecutor(self.workers, "listen", _use_one_thread)
+        self._pool = _start_single_threaded(self.workers)
         # glibc gives freed memory back to the system, to fault it in again for the next layer,
         # until it has seen a block of this size come and go.
         torch.empty(_LARGEST_REUSED_BYTES, dtype=torch.uint8)
@@ -152,10 +151,20 @@ def choose_compute(device: str, precision: str, *, has_int8: bool = True) -> Com
     return Compute(chosen, precision, workers, batch_size=2 if precision == "int8" else 1)
 
 
-def _use_one_thread() -> None:
-    """torch's setting is for the calling thread, and also for every thread that starts later."""
-    with _starting:
-        default = torch.get_num_threads()
+def _start_single_threaded(workers: int) -> ThreadPoolExecutor:
+    """torch's setting is for the calling thread, and also for every thread that starts later.
+
+    So all workers take theirs now, and the program's own is back before anything else can run.
+    """
+    default = torch.get_num_threads()
+    all_started = threading.Barrier(workers)
+
+    def use_one_thread(_: int) -> None:
+        torch.get_num_threads()  # A thread's first call adopts the default, over its own setting.
         torch.set_num_threads(1)
-        with ThreadPoolExecutor(1) as bystander:
-            bystander.submit(torch.set_num_threads, default)
+        all_started.wait()
+
+    pool = ThreadPoolExecutor(workers, "listen")
+    list(pool.map(use_one_thread, range(workers)))
+    torch.set_num_threads(default)
+    return pool

@@ -9,6 +9,7 @@ import typer
 
 from tahqiq.cli.terminal import err, out, terminal_progress
 from tahqiq.errors import ConfigError, describe
+from tahqiq.export.names import ExportFormat
 from tahqiq.items import Split
 
 if TYPE_CHECKING:
@@ -35,14 +36,6 @@ ConfigPath = Annotated[
     ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-
-
-class Format(StrEnum):
-    NEMO = "nemo"
-    LHOTSE = "lhotse"
-    KALDI = "kaldi"
-    HF = "hf"
-    WEBDATASET = "webdataset"
 
 
 class Queue(StrEnum):
@@ -160,7 +153,7 @@ def report(config: ConfigPath = None) -> None:
 
 @app.command()
 def export(
-    format_: Annotated[Format, typer.Argument(metavar="FORMAT", case_sensitive=False)],
+    format_: Annotated[ExportFormat, typer.Argument(metavar="FORMAT", case_sensitive=False)],
     to: Annotated[str, typer.Option(metavar="DIR", help="A folder or an s3:// URL.")],
     config: ConfigPath = None,
     dataset: Annotated[
@@ -184,7 +177,7 @@ def export(
         "tarred": tarred,
         "shard_clips": shard_clips,
     }
-    handover.export(_project(config), dataset, format_.value, to, given)
+    handover.export(_project(config), dataset, format_, to, given)
 
 
 @app.command()

@@ -1,13 +1,12 @@
 """Which trainer formats each run writes, and how."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field
 
 from tahqiq.config.section import AnyCase, Section
+from tahqiq.export.names import ExportFormat
 from tahqiq.items import Split
-
-ExportFormat = Literal["nemo", "lhotse", "kaldi", "hf", "webdataset"]
 
 
 class ExportOptions(Section):

@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass, replace
 
-from tahqiq.config.export import ExportFormat, ExportOptions
+from tahqiq.config.export import ExportOptions
 from tahqiq.datasets.published import Dataset
 from tahqiq.datasets.tokens import TOKENS
 from tahqiq.errors import ConfigError
@@ -12,6 +12,7 @@ from tahqiq.export.format import Format
 from tahqiq.export.hf import AudioFolder
 from tahqiq.export.kaldi import Kaldi
 from tahqiq.export.lhotse import Lhotse
+from tahqiq.export.names import ExportFormat
 from tahqiq.export.nemo import Nemo
 from tahqiq.export.utterances import prepare_audio
 from tahqiq.export.webdataset import WebDataset

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from tahqiq.config.export import ExportFormat
 from tahqiq.cspace.plan import Plan, make_plan
 from tahqiq.datasets.published import Dataset
 from tahqiq.digests import digest_of
 from tahqiq.export.formats import export_dataset
+from tahqiq.export.names import ExportFormat
 from tahqiq.pipeline.manifests import Manifests
 from tahqiq.pipeline.products import Product
 from tahqiq.pipeline.project import Project

@@ -1,0 +1,5 @@
+"""The formats' names, apart from their code, so that `--help` lists them at no cost."""
+
+from typing import Literal
+
+ExportFormat = Literal["nemo", "lhotse", "kaldi", "hf", "webdataset"]

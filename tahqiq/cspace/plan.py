@@ -25,8 +25,6 @@ from tahqiq.digests import digest_of
 from tahqiq.errors import BadInputError, ConfigError
 from tahqiq.store import Entry, Store, is_url, join, parent_of, relative_to
 from tahqiq.store.cache import Cache
-from tahqiq.store.local import PARTIAL_SUFFIX
-from tahqiq.store.pins import remove_unless_pinned
 
 GB = 10**9
 
@@ -119,10 +117,7 @@ class Plan:
 
     def prune(self, key: str | None = None) -> None:
         """Removes what has left the plan, in one partition or in all. Call it before writing."""
-        if not is_url(self.output):
-            # A killed writer's file is in no listing, and can be much of the budget.
-            for partial in Path(cspace_folder(self.output, key or "")).rglob(f"*{PARTIAL_SUFFIX}"):
-                remove_unless_pinned(partial)
+        self.store.discard_partials(cspace_folder(self.output, key or ""))
         for found, held in self._held(key).items():
             unwanted = self._unwanted(found, held)
             if unwanted or found not in self.partitions:

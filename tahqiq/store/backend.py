@@ -74,6 +74,10 @@ class Backend(ABC):
     def delete(self, location: str) -> None:
         """Does nothing where there is no such file."""
 
+    @abstractmethod
+    def discard_partials(self, folder: str) -> None:
+        """Frees the room that killed writers hold at any depth. No listing shows their files."""
+
     def write(self, location: str, data: bytes) -> None:
         with self.create(location) as stream:
             stream.write(data)

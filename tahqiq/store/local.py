@@ -4,7 +4,7 @@ import os
 import secrets
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -13,6 +13,7 @@ from tahqiq.store.backend import Backend, Entry, Listing
 from tahqiq.store.pins import pin, remove_unless_pinned
 
 PARTIAL_SUFFIX = ".tahqiq-partial"
+_PARTIALS = f"*{PARTIAL_SUFFIX}"
 # A partial file is not pinned in the moment after it is made, nor in the one before it is renamed.
 _GRACE_SECONDS = 2
 
@@ -70,7 +71,7 @@ class LocalBackend(Backend):
         target.parent.mkdir(parents=True, exist_ok=True)
         if target.parent not in self._swept:
             self._swept.add(target.parent)
-            _sweep(target.parent)
+            _discard(target.parent.glob(_PARTIALS))
         partial = target.with_name(f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}")
         try:
             with partial.open("wb") as stream:
@@ -87,14 +88,16 @@ class LocalBackend(Backend):
         with suppress(FileNotFoundError):
             Path(location).unlink()
 
+    def discard_partials(self, folder: str) -> None:
+        _discard(Path(folder).rglob(_PARTIALS))
 
-def _sweep(folder: Path) -> None:
-    """Removes the partial files of writers that were killed."""
-    with suppress(OSError):  # tidying must never fail a write
-        for child in list(os.scandir(folder)):
-            is_partial = child.name.endswith(PARTIAL_SUFFIX)
-            if is_partial and child.stat().st_mtime < time.time() - _GRACE_SECONDS:
-                remove_unless_pinned(Path(child))
+
+def _discard(partials: Iterable[Path]) -> None:
+    """Removes those whose writers were killed."""
+    for partial in partials:
+        with suppress(OSError):  # its writer has just finished
+            if partial.stat().st_mtime < time.time() - _GRACE_SECONDS:
+                remove_unless_pinned(partial)
 
 
 def _is_folder(child: os.DirEntry[str]) -> bool:

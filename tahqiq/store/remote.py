@@ -73,6 +73,9 @@ class RemoteBackend(Backend):
             if is_too_large:
                 remove_unless_pinned(path)
 
+    def discard_partials(self, folder: str) -> None:
+        """A killed upload cannot be told from a live one, and is left to the bucket's own rule."""
+
     def _open_copy(self, location: str, *, overflow: bool) -> BinaryIO | None:
         listed = self._listed.get(location)
         entry = listed or self._stat(location)

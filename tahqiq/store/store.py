@@ -80,3 +80,6 @@ class Store(Backend):
 
     def delete(self, location: str) -> None:
         self._backend(location).delete(location)
+
+    def discard_partials(self, folder: str) -> None:
+        self._backend(folder).discard_partials(folder)

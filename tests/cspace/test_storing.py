@@ -1,6 +1,7 @@
 import hashlib
 import io
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -194,12 +195,19 @@ materialize.materialize(made, "studio/A")
 """
 
 
+def age_partial_files(folder):
+    """One that is a moment old is spared, as its writer may be about to pin it."""
+    for partial in folder.rglob("*-partial"):
+        os.utime(partial, (0, 0))
+
+
 def test_a_kill_loses_only_the_file_in_hand(tmp_path, clips):
     clean, config = cspace_config(tmp_path, output="clean"), cspace_config(tmp_path)
     bring_up_to_date(plan_for(clean, clips))
     plan = plan_for(config, clips)
     killed = subprocess.run([sys.executable, "-c", KILLED_IN_THE_LAST_FILE, tmp_path])
     assert killed.returncode == -signal.SIGKILL
+    age_partial_files(tmp_path)
 
     resumed = bring_up_to_date(plan)["studio/A"]
     assert 0 < resumed.bytes_written < resumed.bytes_held
@@ -212,6 +220,7 @@ def test_pruning_takes_a_killed_writers_file_and_spares_a_live_ones(tmp_path, cl
     subprocess.run([sys.executable, "-c", KILLED_IN_THE_LAST_FILE, tmp_path])
     assert any(name.endswith("-partial") for name in stored_files(config))
     with plan.store.create(f"{config.output}/cspace/studio/B/live") as stream:
+        age_partial_files(tmp_path)
         plan.prune()
         stream.write(b"whole")
     assert stored_files(config) == {"studio/B/live": b"whole"}

@@ -25,7 +25,7 @@ def why(project: Project, wanted: str, *, as_json: bool) -> None:
     if as_json:
         print(json.dumps(_as_data(trail, explanation, decision), indent=2, ensure_ascii=False))
         return
-    out.print(trail.item.id, style="bold")
+    out.print(trail.id, style="bold")
     for title, text in _lines(trail, explanation, decision):
         out.print(f"  {title:<10} {text}")
     if explanation and explanation.candidates:
@@ -99,7 +99,7 @@ def _as_data(
     item = trail.item
     sound = item.sound if isinstance(item, Clip) else None
     return {
-        "id": item.id,
+        "id": trail.id,
         "partition": trail.state.partition.key,
         "path": item.blob.path,
         "member": item.blob.member,

@@ -1,12 +1,13 @@
 """One item's trail from checksum to split."""
 
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from tahqiq.datasets.published import LISTS, Dataset, Row
 from tahqiq.errors import ConfigError
-from tahqiq.items import Item
+from tahqiq.items import Blob, Item
 from tahqiq.pipeline import receipts
 from tahqiq.pipeline.manifests import Manifests
 from tahqiq.pipeline.project import Project
@@ -15,6 +16,9 @@ from tahqiq.store import resolve
 from tahqiq.store.tables import from_table
 
 MAX_SUGGESTIONS = 10
+
+_Found = tuple[PartitionState, str]
+"""A partition, and the id by which its stages know the item."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +33,10 @@ class Trail:
     row: Row | None
 
     @property
+    def id(self) -> str:
+        return str(self.row["id"]) if self.row else self.item.id
+
+    @property
     def item(self) -> Item:
         return [*self.stages.values()][-1]
 
@@ -36,15 +44,17 @@ class Trail:
 def trail_of(project: Project, wanted: str) -> Trail:
     """`wanted` is an id, the end of one, or the path of the item's file."""
     states = project.survey()
-    state, id_ = _find(project, states, wanted)
-    dataset = next(d for d in Manifests.of(project, states) if state in d.states)
+    datasets = Manifests.of(project, states)
+    repeat = _repeat_from_another_shard(project, datasets, wanted)
+    state, id_ = repeat or _find(project, states, wanted)
+    dataset = next(dataset for dataset in datasets if state in dataset.states)
     work = project.work(state.partition)
     stages = {}
     for stage, receipt in [*zip(project.stages(state.partition), state.receipts, strict=False)][1:]:
         table = receipts.load_table(work, stage, receipt)
         position = table["id"].to_pylist().index(id_)
         (stages[stage.name],) = from_table(stage.record, table.slice(position, 1))
-    listed_in, row = _listing(dataset.published(), id_)
+    listed_in, row = _listing(dataset.published(), wanted if repeat else id_)
     return Trail(
         state=state,
         stages=stages,
@@ -55,37 +65,52 @@ def trail_of(project: Project, wanted: str) -> Trail:
     )
 
 
-def _find(
-    project: Project, states: list[PartitionState], wanted: str
-) -> tuple[PartitionState, str]:
+def _find(project: Project, states: Sequence[PartitionState], wanted: str) -> _Found:
     path, stem = resolve(wanted), wanted.removesuffix(PurePosixPath(wanted).suffix)
-    near: list[tuple[PartitionState, str]] = []
-    verified = [state for state in states if len(state.receipts) > 1]
-    for state in sorted(verified, key=lambda state: not wanted.startswith(state.partition.key)):
-        stage = project.stages(state.partition)[1]
-        table = receipts.load_table(project.work(state.partition), stage, state.receipts[1])
-        for row in table.select(["id", "blob"]).to_pylist():
-            id_, file = row["id"], row["blob"]["path"]
-            if id_ == wanted:
-                return state, id_
-            if (
-                file == path
-                or file.endswith(f"/{wanted}")
-                or id_.endswith((f"/{wanted}", f"/{stem}"))
-            ):
-                near.append((state, id_))
+    likeliest_first = sorted(states, key=lambda state: not wanted.startswith(state.partition.key))
+    near: list[_Found] = []
+    for state, id_, blob in _verified_items(project, likeliest_first):
+        if id_ == wanted:
+            return state, id_
+        if (
+            blob.path == path
+            or blob.path.endswith(f"/{wanted}")
+            or id_.endswith((f"/{wanted}", f"/{stem}"))
+        ):
+            near.append((state, id_))
     if len(near) == 1:
         return near[0]
     if near:
         ids = "".join(f"\n  {id_}" for _, id_ in near[:MAX_SUGGESTIONS])
         raise ConfigError(f"{len(near):,} items fit {wanted!r}. Give one id, such as:{ids}")
-    if repeat := re.fullmatch(r"(.+)~\d+", wanted):
-        raise ConfigError(
-            f"If listed, {wanted} is a duplicate from another shard. See {repeat[1]}."
-        )
-    unseen = len(states) - len(verified)
+    unseen = sum(len(state.receipts) < 2 for state in states)
     advice = f" {unseen} partitions changed, failed or are not run: see `tahqiq status`."
     raise ConfigError(f"No item has the id {wanted!r}.{advice if unseen else ''}")
+
+
+def _repeat_from_another_shard(
+    project: Project, datasets: Sequence[Manifests], wanted: str
+) -> _Found | None:
+    """Such an item is listed as `ID~2`, while its own shard knows it as `ID`."""
+    if not (repeat := re.fullmatch(r"(.+)~\d+", wanted)):
+        return None
+    for dataset in datasets:
+        if row := _listing(dataset.published(), wanted)[1]:
+            for state, id_, blob in _verified_items(project, dataset.states):
+                if (id_, blob.path, blob.member) == (repeat[1], row["path"], row["member"]):
+                    return state, id_
+    return None
+
+
+def _verified_items(
+    project: Project, states: Sequence[PartitionState]
+) -> Iterator[tuple[PartitionState, str, Blob]]:
+    for state in states:
+        if len(state.receipts) > 1:
+            stage = project.stages(state.partition)[1]
+            table = receipts.load_table(project.work(state.partition), stage, state.receipts[1])
+            for row in table.select(["id", "blob"]).to_pylist():
+                yield state, row["id"], Blob(**row["blob"])
 
 
 def _listing(dataset: Dataset | None, id_: str) -> tuple[str | None, Row | None]:

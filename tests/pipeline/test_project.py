@@ -14,9 +14,11 @@ from tahqiq.pipeline import receipts
 from tahqiq.pipeline.manifests import IS_COMPLETE, Manifests
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.states import Status
+from tahqiq.pipeline.trail import trail_of
 from tahqiq.stage import Result
 from tests.builders import make_config
 from tests.end_to_end.harness import rows_of, write_clip, write_config, write_reciter
+from tests.sources.builders import put_parquet
 
 
 def no_listener():
@@ -152,6 +154,22 @@ def test_a_missing_corpus_is_an_error_and_not_an_empty_dataset(folder):
     (folder / "audio").rename(folder / "unmounted")
     with pytest.raises(ConfigError, match="audio does not exist"):
         open_project(folder).survey()
+
+
+def test_an_id_that_two_shards_hold_has_a_trail_in_each(tmp_path):
+    row = {"audio": {"bytes": b"no sound", "path": "112_1_7.wav"}, "label": ""}
+    for shard in "ab":
+        put_parquet(tmp_path / f"crowd/{shard}.parquet", [row])
+    project = open_project(tmp_path, sources=[{"name": "phones", "kind": "crowd", "path": "crowd"}])
+    prepare(project)
+    only_dataset(project).publish()
+    first, second = rows = sorted(rows_of(tmp_path / "out").values(), key=lambda row: row["id"])
+    assert second["id"] == f"{first['id']}~2"
+    for row in rows:
+        trail = trail_of(project, row["id"])
+        assert (trail.id, trail.item.blob.path) == (row["id"], row["path"])
+    with pytest.raises(ConfigError, match="No item has the id"):
+        trail_of(project, f"{first['id']}~3")
 
 
 class TestAPartitionThatFailsVerification:

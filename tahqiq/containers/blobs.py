@@ -36,7 +36,7 @@ class BlobReader:
 
     def _container(self, blob: Blob) -> Container:
         from tahqiq.containers.parquet import ParquetAudio
-        from tahqiq.containers.tar import TarMembers
+        from tahqiq.containers.tar_members import TarMembers
 
         if self._open is None or self._open[0] != blob.path:
             self.close()

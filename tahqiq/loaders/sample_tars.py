@@ -9,8 +9,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from tahqiq.config.sample_tars import DEFAULT_PATTERN
-from tahqiq.containers.tar import TarMembers
 from tahqiq.containers.tar_headers import Header
+from tahqiq.containers.tar_members import TarMembers
 from tahqiq.datasets.published import Row, is_dataset, open_split
 from tahqiq.errors import BadInputError, ConfigError, ItemError
 from tahqiq.items import Blob, Rejection

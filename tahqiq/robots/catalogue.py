@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pydantic import ValidationError
 
 from tahqiq.config.robots import MultiViewLoading, MultiViewOptions
-from tahqiq.containers.tar import TarMembers
+from tahqiq.containers.tar_members import TarMembers
 from tahqiq.datasets.published import CARD, is_dataset, open_split
 from tahqiq.datasets.robots import sample_of
 from tahqiq.errors import BadInputError, ConfigError, ItemError

@@ -11,8 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tahqiq.containers import compression, tar_headers
-from tahqiq.containers.tar import TarMembers, index_tar
+from tahqiq.containers.tar import index_tar
 from tahqiq.containers.tar_headers import read_headers
+from tahqiq.containers.tar_members import TarMembers
 from tahqiq.errors import BadInputError, TransientError
 from tahqiq.items import Blob
 from tahqiq.store import Store

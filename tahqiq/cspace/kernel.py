@@ -9,6 +9,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from tahqiq.cspace.prefetch import prefetch
 from tahqiq.parallel import core_count, map_threads
 
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 Floats = NDArray[np.float32]
 
 _CACHE_LINE = 64
+_STEPS_AHEAD = 16
 _SAMPLES_WORTH_A_THREAD = 16_000
 _ZERO = np.float32(0)
 _TINY = np.float32(1e-20)
@@ -71,9 +73,13 @@ def _compile(nodes: int) -> Callable[..., None]:
         block = np.empty((5, nodes), np.float32)
         block[:3], block[3], block[4] = bank, start.real, start.imag
         decay, turn, gain, real, imag = block[0], block[1], block[2], block[3], block[4]
+        ahead = out.strides[0] * (-_STEPS_AHEAD if direction else _STEPS_AHEAD)
         for step in range(len(wave)):
             time = len(wave) - 1 - step if direction else step
             sample, row = wave[time], out[time, direction]
+            # A store that misses the cache would hold up the stores of the state behind it.
+            for line in range(0, 8 * nodes, _CACHE_LINE):
+                prefetch(np.intp(row.ctypes.data) + ahead + line)
             if abs(sample) > _TINY:
                 for k in range(nodes):
                     re = real[k] + gain[k] * sample + decay[k] * real[k] - turn[k] * imag[k]

@@ -10,7 +10,7 @@ from rapidfuzz.distance import Levenshtein
 
 from tahqiq.clips import Riwaya
 from tahqiq.quran.mushaf import words_of
-from tahqiq.quran.spelling import consonants, folded
+from tahqiq.quran.spelling import folded, skeleton
 from tahqiq.quran.text import Passage, Word, ayah_at, words_at
 
 MAX_SENTENCE_CHARACTERS = 20_000
@@ -40,6 +40,7 @@ def find(sentence: str, near: tuple[int | None, int | None] = (None, None)) -> F
     if len(sentence) > MAX_SENTENCE_CHARACTERS:
         return None
     letters = _joined(sentence)
+    needle = "".join(map(skeleton, folded(sentence).split()))
 
     def rank(found: Found) -> tuple[int, bool, bool, bool]:
         passage = found.passage
@@ -47,7 +48,7 @@ def find(sentence: str, near: tuple[int | None, int | None] = (None, None)) -> F
         edits = _edits(letters, words_at(found.positions, Riwaya.HAFS))
         return edits, passage.sura != near[0], not is_in_ayah, not found.is_whole
 
-    best = min(_occurrences(consonants(sentence)), key=rank, default=None)
+    best = min(_occurrences(needle), key=rank, default=None)
     return best if best and rank(best)[0] <= _SPELLING_EDITS * len(letters) else None
 
 
@@ -80,8 +81,8 @@ def _words_starting_at(offset: int, offsets: list[int]) -> range:
 
 @cache
 def _indexes() -> list[tuple[str, list[int]]]:
-    """For each spelling, all consonants in one string, and where each word starts in it."""
+    """For each spelling, all skeletons in one string, and where each word starts in it."""
     words = words_at(range(len(words_of(Riwaya.HAFS))), Riwaya.HAFS)
-    of_word = cache(consonants)
+    of_word = cache(skeleton)
     spellings = [of_word(w.imlai) for w in words], [of_word(w.diacritized) for w in words]
     return [("".join(parts), [0, *accumulate(map(len, parts))]) for parts in spellings]

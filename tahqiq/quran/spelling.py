@@ -58,14 +58,13 @@ def folded(text: str) -> str:
     return undiacritized(text).translate(_FOLDS)
 
 
-def consonants(text: str) -> str:
-    """Without spaces, hamza and the long vowels, and with every final ta written alike."""
-    return f"{folded(text)} ".replace("ت ", "ه ").translate(_WEAK)
-
-
 def skeleton(text: str) -> str:
-    """What both spellings agree on: the consonants, with a doubled one written once."""
-    return _DOUBLED.sub(r"\1", consonants(text))
+    """What both spellings agree on.
+
+    It has no spaces, hamza or long vowels, a doubled letter once, and every final ta alike.
+    """
+    consonants = f"{folded(text)} ".replace("ت ", "ه ").translate(_WEAK)
+    return _DOUBLED.sub(r"\1", consonants)
 
 
 def modernized(word: str) -> str:

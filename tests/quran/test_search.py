@@ -43,6 +43,12 @@ def test_punctuation_ayah_numbers_and_a_persian_keyboard_change_nothing():
     assert find(f"\ufeff«{typed}» (١).").passage == ayah
 
 
+def test_a_sentence_may_mix_the_two_spellings():
+    ayah = Passage(HAFS, 3, 27, 27)  # "the night" comes twice, and has one lam in the Uthmani
+    start, rest = ayah.positions[:4], ayah.positions[4:]
+    assert find(f"{spelled(start)} {spelled(rest, 'diacritized')}").passage == ayah
+
+
 @pytest.mark.parametrize("text", ["", "hello", "ذهب الولد إلى المدرسة", "حاسوب", "و"])
 def test_other_text_is_not_found(text):
     assert find(text) is None

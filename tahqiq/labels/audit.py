@@ -7,7 +7,9 @@ from itertools import groupby
 
 from tahqiq.clips import Clip
 from tahqiq.labels.candidates import Candidate
-from tahqiq.labels.options import Ranking, runs
+from tahqiq.labels.options import Ranking
+from tahqiq.labels.pace import log_likelihood
+from tahqiq.labels.sequence import runs
 from tahqiq.quran.text import ayah_at
 
 _ODD_LENGTH = 3.0
@@ -95,9 +97,9 @@ def _odds_of_shift(stretch: Sequence[Clip], ranking: Ranking) -> float:
         claim = ranking.claim(clip)
         if claim is None:
             return 0.0
-        own = ranking.pace.log_likelihood(clip, claim)
+        own = log_likelihood(ranking.pace.deviation(clip, claim))
         for side, position in enumerate((claim.positions.start - 1, claim.positions.stop)):
             ayah = ayah_at(position, ranking.numbering)
-            other = ranking.pace.log_likelihood(clip, Candidate(ayah)) if ayah else -math.inf
-            log_odds[side] += other - own
+            other = ranking.pace.deviation(clip, Candidate(ayah)) if ayah else math.inf
+            log_odds[side] += log_likelihood(other) - own
     return sum(math.exp(min(each, _CERTAIN)) for each in log_odds)

@@ -98,16 +98,23 @@ def quoted(claim: Claim) -> Candidate | None:
 
 
 def claimed(claim: Claim, numbering: Riwaya) -> Candidate | None:
-    """What the source says, if there is such a thing. Numbers come before text."""
+    """What the source says, if there is such a thing.
+
+    Text says more than numbers can: that a clip holds a part of its ayah, or goes on into the
+    next. Where the two disagree, the numbers count.
+    """
     passage = numbered(claim, numbering)
     text = quoted(claim) if claim.text else None
-    if not (passage and passage.exists):
-        return text and text.after(NO_FORMULAS)
-    if text and text.passage and not text.part and claim.aya_end is None:
-        # A file named for one ayah, whose text goes on into the next ones.
-        is_longer = (text.passage.sura, text.passage.aya) == (passage.sura, passage.aya)
-        return Candidate(text.passage if is_longer else passage)
-    return Candidate(passage)
+    if passage and passage.exists and not (text and _agrees(claim, text)):
+        return Candidate(passage)
+    return text and text.after(NO_FORMULAS)
+
+
+def _agrees(claim: Claim, text: Candidate) -> bool:
+    found = text.passage
+    if not found or (found.sura, found.aya) != (claim.sura, claim.aya):
+        return False
+    return claim.aya_end in (None, found.aya_end)
 
 
 def candidates(claim: Claim, numbering: Riwaya) -> list[Candidate]:

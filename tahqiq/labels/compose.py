@@ -1,8 +1,8 @@
 """Writing out the label of a passage."""
 
-from tahqiq.clips import Label, Riwaya
+from tahqiq.clips import Clip, Label, Riwaya
 from tahqiq.config import Config
-from tahqiq.labels.candidates import Candidate, Formulas
+from tahqiq.labels.candidates import Candidate, Formulas, claimed, quoted
 from tahqiq.quran.spelling import folded
 from tahqiq.quran.text import Passage
 
@@ -22,6 +22,13 @@ def label_for(
     if not passage.exists:
         raise ValueError(f"there is no {passage} in the {numbering.title()} numbering")
     return label_of(config, riwaya, Candidate(passage).after(Formulas(has_istiadha, has_basmala)))
+
+
+def claimed_label(config: Config, clip: Clip, numbering: Riwaya) -> Label | None:
+    """The label that a recitation would have if its source were right."""
+    is_sentence = any(s.name == clip.source and s.kind == "sentences" for s in config.sources)
+    claim = quoted(clip.claim) if is_sentence else claimed(clip.claim, numbering)
+    return claim and label_of(config, clip.claim.riwaya or Riwaya.HAFS, claim)
 
 
 def label_of(config: Config, riwaya: Riwaya, candidate: Candidate) -> Label:

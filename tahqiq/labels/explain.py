@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from tahqiq.clips import Clip, Riwaya
 from tahqiq.config import Config
 from tahqiq.labels import fit
-from tahqiq.labels.candidates import Candidate, claimed, quoted
-from tahqiq.labels.compose import label_of
+from tahqiq.labels.candidates import Candidate
+from tahqiq.labels.compose import claimed_label, label_of
 from tahqiq.labels.options import Ranking
 
 
@@ -37,22 +37,21 @@ def explain(clip: Clip, config: Config) -> Explanation:
     if riwaya is None:
         return Explanation(clip.claim.text, heard, chosen)
     numbering = (label and label.numbering) or Riwaya((evidence and evidence.numbering) or "hafs")
-    is_sentence = any(s.name == clip.source and s.kind == "sentences" for s in config.sources)
-    claim = quoted(clip.claim) if is_sentence else claimed(clip.claim, numbering)
+    claim = claimed_label(config, clip, numbering)
 
     def weighed(candidate: Candidate, score: float) -> Weighed:
         own = label_of(config, riwaya, candidate)
         is_chosen = label is not None and (own.text, own.aya) == (label.text, label.aya)
         return Weighed(str(candidate), own.text, score, is_chosen)
 
-    options = Ranking(numbering, config.labels).options(clip)
+    options = Ranking(numbering, config.labels).contest(clip).options
     weighings = [
         weighed(option.candidate, fit.score(option.reading) if option.reading else option.score)
         for option in options
         if evidence and evidence.check
     ]
     return Explanation(
-        claimed=label_of(config, riwaya, claim).text if claim else clip.claim.text,
+        claimed=claim.text if claim else clip.claim.text,
         heard=heard,
         chosen=chosen,
         candidates=tuple(sorted(weighings, key=lambda each: -each.score)),

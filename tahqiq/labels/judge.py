@@ -1,55 +1,34 @@
 """Deciding from stored evidence what each recitation holds. No model is needed."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from enum import Enum, auto
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from statistics import median
+from typing import NamedTuple
 
 from tahqiq.clips import Clip, Riwaya
 from tahqiq.config.labels import LabelsConfig
-from tahqiq.labels import fit, transcripts
 from tahqiq.labels.candidates import Candidate
-from tahqiq.labels.evidence import Evidence, Reading
-from tahqiq.labels.options import Option, Ranking, runs
-from tahqiq.quran.formulas import CLOSING
-from tahqiq.quran.spelling import folded
+from tahqiq.labels.options import Contest, Option, Ranking
+from tahqiq.labels.pace import Pace, log_likelihood
+from tahqiq.labels.sequence import best_sequence, runs
+from tahqiq.labels.verdict import Finding, Standard, Verdict
 
 _UNDERSTOOD_FIT = 3.3
 """For a reciter whose usual fit is lower than this, the floor is lower by as much."""
 
-_ROOM_FOR_LETTERS = 1.5
-"""The names of disjoined letters are drawn out for seconds, as nothing in a model's training is."""
+_SPREAD_LOG_ODDS = 3.0
+"""By how much two files together must suit an ayah's length better than one of them does."""
 
 
-class Finding(Enum):
-    UNHEARD = auto()
-    FITS = auto()
-    UNSURE = auto()
-    NOTHING_FITS = auto()
-    FORMULA_ONLY = auto()
-    LACKS_WORDS = auto()
-    GOES_ON = auto()
+class _Choice(NamedTuple):
+    contest: Contest
+    best: Option | None
 
 
-@dataclass(frozen=True, slots=True)
-class Verdict:
-    finding: Finding
-    claim: Candidate | None
-    best: Candidate | None
-    grounds: str = ""
-
-    @property
-    def is_kept(self) -> bool:
-        return self.finding in (Finding.UNHEARD, Finding.FITS, Finding.UNSURE)
-
-    @property
-    def is_as_claimed(self) -> bool:
-        return bool(self.claim and self.best and self.claim.passage == self.best.passage)
-
-    @property
-    def confirms_claim(self) -> bool:
-        return self.is_kept and self.is_as_claimed
+class _Neighbour(NamedTuple):
+    clip: Clip
+    verdict: Verdict
 
 
 def judge(
@@ -57,131 +36,84 @@ def judge(
 ) -> dict[str, Verdict]:
     """By the clip's id. A reciter's clips are evidence for one another; a crowd's stand alone."""
     ranking = Ranking(numbering, rules, clips if is_studio else ())
-    groups = list(runs(clips)) if is_studio else [[clip] for clip in clips]
-    chosen = [list(zip(run, ranking.best_sequence(run), strict=True)) for run in groups]
-    standard = _Standard(ranking, rules.min_fit)
+    chosen = []
+    for run in runs(clips) if is_studio else ([clip] for clip in clips):
+        contests = list(map(ranking.contest, run))
+        chosen.append(list(map(_Choice, contests, best_sequence(contests, rules.sequence_margin))))
+    floor = rules.min_fit
     if is_studio:
-        standard = standard.lenient([choice for run in chosen for choice in run])
-    verdicts = {}
-    for run in chosen:
-        alone = [standard.verdict(clip, best) for clip, best in run]
-        for index, (clip, _) in enumerate(run):
-            beside = [*alone[max(0, index - 1) : index], *alone[index + 1 : index + 2]]
-            verdicts[clip.id] = standard.reconsidered(clip, alone[index], beside)
-    return verdicts
+        floor = rules.min_studio_fit - _lenience((c for run in chosen for c in run), ranking.pace)
+    standard = Standard(rules, floor)
+    return dict(pair for run in chosen for pair in _judge_run(run, standard, ranking.pace))
 
 
-@dataclass(frozen=True)
-class _Standard:
-    ranking: Ranking
-    floor: float
-    """The fit under which a clip is rejected."""
+def _lenience(choices: Iterable[_Choice], pace: Pace) -> float:
+    """If the files' lengths follow their labels, poor fits all round are the model's doing.
 
-    def lenient(self, choices: Sequence[tuple[Clip, Option | None]]) -> "_Standard":
-        """With the floor for a studio reciter.
+    Each surah counts once, so one that is all wrong earns nothing.
+    """
+    by_sura = defaultdict(list)
+    for contest, best in choices:
+        if best and best.reading:
+            by_sura[contest.clip.claim.sura].append(best.fit)
+    if not (by_sura and pace.is_steady):
+        return 0.0
+    return max(0.0, _UNDERSTOOD_FIT - median(map(median, by_sura.values())))
 
-        If the files' lengths follow their labels, most labels are right, and poor fits all round
-        are the model's doing. Each surah counts once, so one that is all wrong lowers nothing.
-        """
-        floor = self.ranking.rules.min_studio_fit
-        by_sura = defaultdict(list)
-        for clip, best in choices:
-            if best and best.reading:
-                by_sura[clip.claim.sura].append(self._fit(clip, best.candidate, best.reading))
-        if by_sura and self.ranking.pace.is_steady:
-            floor -= max(0, _UNDERSTOOD_FIT - median(map(median, by_sura.values())))
-        return replace(self, floor=floor)
 
-    def verdict(self, clip: Clip, best: Option | None) -> Verdict:
-        evidence, claim = clip.evidence, self.ranking.claim(clip)
-        if not (evidence and evidence.check):
-            return Verdict(Finding.UNHEARD, claim, claim)
-        if best is None:
-            finding, grounds = Finding.NOTHING_FITS, "it is too short for any of them"
-        elif best.reading:
-            finding = self._finding(clip, best.candidate, best.reading)
-            grounds = self._grounds(clip, best, best.reading)
+def _judge_run(
+    run: Sequence[_Choice], standard: Standard, pace: Pace
+) -> Iterator[tuple[str, Verdict]]:
+    alone = [_Neighbour(contest.clip, standard.verdict(contest, best)) for contest, best in run]
+    for index, (clip, verdict) in enumerate(alone):
+        beside = [*alone[max(0, index - 1) : index], *alone[index + 1 : index + 2]]
+        if any(_is_spread(clip, verdict, other, pace) for other in beside):
+            yield clip.id, replace(verdict, finding=Finding.LACKS_WORDS)
+        elif any(_is_shifted_with(verdict, other.verdict) for other in beside):
+            yield clip.id, verdict
         else:
-            is_near = -best.score <= self.ranking.rules.max_distance
-            finding = Finding.FITS if is_near else Finding.NOTHING_FITS
-            grounds = f"its transcript is {-best.score:.2f} edits a letter from {best.candidate}"
-        if best and not best.candidate.passage:
-            finding = Finding.FORMULA_ONLY if finding == Finding.FITS else Finding.NOTHING_FITS
-        if finding != Finding.FITS and self._opens_with_closing(evidence):
-            finding = Finding.FORMULA_ONLY
-        return Verdict(finding, claim, best.candidate if best else None, grounds)
-
-    def reconsidered(self, clip: Clip, verdict: Verdict, beside: Sequence[Verdict]) -> Verdict:
-        """A claim is replaced only by what surely fits, or by the next step of a shifted run."""
-        best = verdict.best
-        if verdict.finding == Finding.FITS and verdict.is_as_claimed and self._rivals(clip):
-            return replace(verdict, finding=Finding.UNSURE)  # it stands by its neighbours alone
-        if verdict.is_as_claimed or not best:
-            return verdict
-        if verdict.is_kept and any(_holds_part_of(best, other) for other in beside):
-            return replace(verdict, finding=Finding.LACKS_WORDS)
-        if verdict.finding == Finding.UNSURE and any(_is_shifted_with(best, v) for v in beside):
-            return verdict
-        fallback = self._fallback(clip)
-        if verdict.finding == Finding.FITS:
-            # No candidate spans two surahs, so a clip that fits an ayah of each may hold both.
-            is_elsewhere = verdict.claim is not None and verdict.claim.sura != best.sura
-            if not (is_elsewhere and fallback and fallback.finding == Finding.FITS):
-                return verdict
-        if fallback and fallback.is_kept and verdict.finding != Finding.FORMULA_ONLY:
-            return replace(fallback, finding=Finding.UNSURE)
-        return replace(verdict, finding=Finding.NOTHING_FITS) if verdict.is_kept else verdict
-
-    def _fallback(self, clip: Clip) -> Verdict | None:
-        """The verdict on the claim, if the scores put it first or second."""
-        own = self._claimed(clip)
-        return self.verdict(clip, own) if own and own.reading and self._rivals(clip) <= 1 else None
-
-    def _rivals(self, clip: Clip) -> int:
-        """How many candidates score above the claim."""
-        own = self._claimed(clip)
-        return sum(each.score > own.score for each in self.ranking.options(clip)) if own else 0
-
-    def _finding(self, clip: Clip, candidate: Candidate, reading: Reading) -> Finding:
-        own_fit = self._fit(clip, candidate, reading)
-        deviation = self.ranking.pace.deviation(clip, candidate)
-        if fit.lacks_words(reading, deviation):
-            return Finding.LACKS_WORDS
-        if own_fit < self.floor - _ROOM_FOR_LETTERS * candidate.is_only_letters:
-            return Finding.NOTHING_FITS
-        if fit.goes_on(reading, deviation):
-            return Finding.GOES_ON
-        is_sure = own_fit >= self.ranking.rules.min_fit and not fit.may_lack_words(reading)
-        return Finding.FITS if is_sure else Finding.UNSURE
-
-    def _grounds(self, clip: Clip, best: Option, reading: Reading) -> str:
-        grounds = f"{best.candidate} has a fit of {self._fit(clip, best.candidate, reading):.1f}"
-        own = self._claimed(clip)
-        if not (own and own.reading) or own == best:
-            return grounds
-        lead = fit.score(reading) - fit.score(own.reading)
-        return f"{grounds}, and scores {lead:+.1f} against the claimed {own.candidate.passage}"
-
-    def _fit(self, clip: Clip, candidate: Candidate, reading: Reading) -> float:
-        return fit.fit(reading, self.ranking.pace.log_likelihood(clip, candidate))
-
-    def _claimed(self, clip: Clip) -> Option | None:
-        claim = self.ranking.claim(clip)
-        return next((each for each in self.ranking.options(clip) if each.candidate == claim), None)
-
-    def _opens_with_closing(self, evidence: Evidence) -> bool:
-        if evidence.opening:
-            return evidence.opening.closing >= self.ranking.rules.min_formula_score
-        return transcripts.opens_with(folded(evidence.transcript or "").split(), CLOSING)
+            yield clip.id, _with_benefit_of_doubt(verdict, run[index].contest, standard)
 
 
-def _holds_part_of(candidate: Candidate, other: Verdict) -> bool:
-    """If the file beside a clip holds a part of an ayah, the clip has no more than the rest."""
-    is_same = other.best is not None and other.best.passage == candidate.passage
-    return is_same and other.is_as_claimed and other.finding == Finding.LACKS_WORDS
-
-
-def _is_shifted_with(candidate: Candidate, other: Verdict) -> bool:
-    if other.finding != Finding.FITS or other.is_as_claimed or not other.best:
+def _is_spread(clip: Clip, verdict: Verdict, other: _Neighbour, pace: Pace) -> bool:
+    """Whether the clip would be kept, though the file beside it has a part of its ayah."""
+    best, theirs = verdict.best, other.verdict
+    if not (best and verdict.is_kept) or theirs.is_kept or theirs.finding == Finding.FORMULA_ONLY:
         return False
-    return other.best.leads_to(candidate) or candidate.leads_to(other.best)
+    has_a_part = theirs.finding == Finding.LACKS_WORDS and theirs.is_as_claimed
+    if has_a_part and theirs.best and theirs.best.passage == best.passage:
+        return True
+    together = log_likelihood(pace.deviation(clip, best, added=other.clip.seconds))
+    return together - log_likelihood(pace.deviation(clip, best)) > _SPREAD_LOG_ODDS
+
+
+def _is_shifted_with(verdict: Verdict, other: Verdict) -> bool:
+    """Whether a repair that is unsure in itself is the next step of one that is sure."""
+    if (verdict.finding, other.finding) != (Finding.UNSURE, Finding.FITS):
+        return False
+    if verdict.is_as_claimed or other.is_as_claimed or not (verdict.best and other.best):
+        return False
+    return other.best.leads_to(verdict.best) or verdict.best.leads_to(other.best)
+
+
+def _with_benefit_of_doubt(verdict: Verdict, contest: Contest, standard: Standard) -> Verdict:
+    """A claim is replaced only by what surely fits. Short of that, it may stay with a flag."""
+    if verdict.is_as_claimed:
+        stands_by_its_neighbours = verdict.finding == Finding.FITS and contest.rivals
+        return replace(verdict, finding=Finding.UNSURE) if stands_by_its_neighbours else verdict
+    if not verdict.best or verdict.finding == Finding.FORMULA_ONLY:
+        return verdict
+    own = contest.claimed
+    second = standard.verdict(contest, own) if own and own.reading and contest.rivals <= 1 else None
+    if verdict.finding == Finding.FITS and not _fits_in_two_suras(verdict.best, second):
+        return verdict
+    if second and second.is_kept:
+        return replace(second, finding=Finding.UNSURE)
+    return replace(verdict, finding=Finding.NOTHING_FITS) if verdict.is_kept else verdict
+
+
+def _fits_in_two_suras(best: Candidate, second: Verdict | None) -> bool:
+    """No candidate spans two surahs, so a clip that fits an ayah of each may hold both."""
+    if not (second and second.best and second.finding == Finding.FITS):
+        return False
+    return second.best.sura != best.sura

@@ -7,10 +7,16 @@ from typing import Any
 from tahqiq.clips import Clip, Riwaya
 from tahqiq.config.labels import LabelsConfig
 from tahqiq.labels import fit, transcripts
-from tahqiq.labels.candidates import Candidate, candidates
+from tahqiq.labels.candidates import Candidate, Formulas, candidates
 from tahqiq.labels.evidence import Check, Evidence
 from tahqiq.labels.numbering import ballot
-from tahqiq.labels.openings import OPENING_SECONDS, formulas_by_scores, opening_of, probes
+from tahqiq.labels.openings import (
+    OPENING_SECONDS,
+    formulas_by_scores,
+    formulas_in,
+    opening_of,
+    probes,
+)
 from tahqiq.labels.weighing import Weighing, weigh
 from tahqiq.listen.hearing import Ask, Hearing
 from tahqiq.stage import Work
@@ -33,13 +39,25 @@ class Listening:
         return list(self._clips.values())
 
     def hear_openings(self, clips: Sequence[Clip]) -> None:
+        self._hear_openings(clips, OPENING_SECONDS)
+        # A slow reciter's isti'adha, and the pause after it, can leave no room for the basmala.
+        cut_short = [
+            clip
+            for clip in clips
+            if clip.seconds > OPENING_SECONDS
+            and formulas_in(self._clips[clip.id].evidence, DEFAULT_RULES.min_formula_score)
+            == Formulas(has_istiadha=True)
+        ]
+        self._hear_openings(cut_short, 2 * OPENING_SECONDS)
+
+    def _hear_openings(self, clips: Sequence[Clip], seconds: float) -> None:
         description = "Listening for formulas"
         if clips and self._hearing.can_score:
-            asks = [Ask(clip, probes(), seconds=OPENING_SECONDS) for clip in clips]
+            asks = [Ask(clip, probes(), seconds=seconds) for clip in clips]
             for clip, scores in zip(clips, self._hearing.score(asks, description), strict=True):
                 self._add(clip, opening=opening_of(scores))
         else:
-            texts = self._hearing.transcribe(clips, ARABIC, description, OPENING_SECONDS)
+            texts = self._hearing.transcribe(clips, ARABIC, description, seconds)
             for clip, text in zip(clips, texts, strict=True):
                 self._add(clip, opening_transcript=text)
 

@@ -35,7 +35,7 @@ def needs_vote(work: Work, clips: Sequence[Clip]) -> bool:
     return (
         work.config.listen.studio != "none"
         and configured(work) is None
-        and any(clip.claim.riwaya == Riwaya.WARSH and _is_disputed(clip) for clip in clips)
+        and any(clip.claim.riwaya == Riwaya.WARSH for clip in clips)
     )
 
 

@@ -7,6 +7,7 @@ from tahqiq.labels.candidates import NO_FORMULAS, Formulas
 from tahqiq.labels.evidence import Evidence, Opening
 from tahqiq.listen.interface import TextScore
 from tahqiq.quran.formulas import CLOSING, ISTIADHA, basmala
+from tahqiq.quran.spelling import folded
 from tahqiq.quran.text import spoken
 
 OPENING_SECONDS = 14
@@ -53,3 +54,9 @@ def formulas_in(evidence: Evidence | None, threshold: float) -> Formulas:
         return formulas_by_scores(evidence.opening, threshold)
     heard = evidence.transcript if evidence.check else evidence.opening_transcript
     return transcripts.formulas_in(heard or "")
+
+
+def opens_with_closing(evidence: Evidence, threshold: float) -> bool:
+    if evidence.opening:
+        return evidence.opening.closing >= threshold
+    return transcripts.opens_with(folded(evidence.transcript or "").split(), CLOSING)

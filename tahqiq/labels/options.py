@@ -1,4 +1,4 @@
-"""Ranking a clip's candidates: by the sound, by its length, and by the files beside it."""
+"""Ranking a clip's candidates, by the sound and by its length."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -10,9 +10,12 @@ from tahqiq.labels import fit, transcripts
 from tahqiq.labels.candidates import Candidate, Formulas, candidates, claimed
 from tahqiq.labels.evidence import Check, Evidence, Reading
 from tahqiq.labels.openings import formulas_in
-from tahqiq.labels.pace import Pace
+from tahqiq.labels.pace import Pace, log_likelihood
 
 _ANY_FORMULAS = [Formulas(*said) for said in product((False, True), repeat=2)]
+
+_FORMULA_HANDICAP = 1.0
+"""The basmala alone is the same words as Hafs 1:1, which should win."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,51 +24,52 @@ class Option:
     score: float
     """Higher is better. By the transcript rule, it is minus the edits per letter."""
     reading: Reading | None = None
+    """Only scores give one, and with it the two fields below."""
+    fit: float = 0.0
+    deviation: float = 0.0
+    """Of the clip's length from the candidate's, as `Pace.deviation` gives it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Contest:
+    """A clip, and the candidates that its evidence can speak of."""
+
+    clip: Clip
+    claim: Candidate | None
+    options: Sequence[Option]
+    """On a tie, the earlier one wins."""
+
+    @property
+    def claimed(self) -> Option | None:
+        return next((each for each in self.options if each.candidate == self.claim), None)
+
+    @property
+    def rivals(self) -> int:
+        """How many candidates score above the claim."""
+        own = self.claimed
+        return sum(each.score > own.score for each in self.options) if own else 0
 
 
 class Ranking:
     def __init__(self, numbering: Riwaya, rules: LabelsConfig, voice: Sequence[Clip] = ()) -> None:
         """`voice` is the clips of one reciter, from which the pace is learnt."""
-        self.numbering, self.rules = numbering, rules
+        self.numbering, self._rules = numbering, rules
         self.pace = Pace((clip, claim) for clip in voice if (claim := self.claim(clip)))
 
     def claim(self, clip: Clip) -> Candidate | None:
         """With the formulas that were heard."""
         bare = claimed(clip.claim, self.numbering)
-        return bare and bare.after(formulas_in(clip.evidence, self.rules.min_formula_score))
+        return bare and bare.after(formulas_in(clip.evidence, self._rules.min_formula_score))
 
-    def options(self, clip: Clip) -> list[Option]:
-        """The candidates that the evidence can speak of. On a tie, the earlier one wins."""
+    def contest(self, clip: Clip) -> Contest:
         evidence, claim = clip.evidence, self.claim(clip)
         if not (evidence and evidence.check):
-            return [Option(claim, 0)] if claim else []
-        if evidence.check == Check.TRANSCRIPT:
-            return list(self._by_transcript(clip, evidence.transcript or ""))
-        return list(self._by_scores(clip, evidence, claim))
-
-    def best_sequence(self, run: Sequence[Clip]) -> list[Option | None]:
-        """One option for each clip, by Viterbi's rule: a file tends to go on from the last."""
-        paths = [_Path(0.0)]
-        for clip in run:
-            options = self.options(clip)
-            if options and not options[0].reading:  # edit distances are on no common scale
-                options = [max(options, key=lambda option: option.score)]
-            extended = [self._extend_best(paths, option) for option in options]
-            paths = extended or [self._extend_best(paths, None)]
-        path, chosen = max(paths, key=lambda path: path.score), []
-        while path.before:
-            chosen.append(path.option)
-            path = path.before
-        return chosen[::-1]
-
-    def _extend_best(self, paths: Sequence["_Path"], option: Option | None) -> "_Path":
-        def score(path: _Path) -> float:
-            if option and path.option and not path.option.candidate.leads_to(option.candidate):
-                return path.score - self.rules.sequence_margin
-            return path.score
-
-        before = max(paths, key=score)
-        return _Path(score(before) + (option.score if option else 0), option, before)
+            options = [Option(claim, 0)] if claim else []
+        elif evidence.check == Check.TRANSCRIPT:
+            options = list(self._by_transcript(clip, evidence.transcript or ""))
+        else:
+            options = list(self._by_scores(clip, evidence, claim))
+        return Contest(clip, claim, options)
 
     def _by_transcript(self, clip: Clip, transcript: str) -> Iterator[Option]:
         near = [*candidates(clip.claim, self.numbering), Candidate(None)]
@@ -75,33 +79,15 @@ class Ranking:
                 yield Option(each, -transcripts.distance(transcript, each, riwaya))
 
     def _by_scores(self, clip: Clip, heard: Evidence, claim: Candidate | None) -> Iterator[Option]:
-        formulas = formulas_in(heard, self.rules.min_formula_score)
+        formulas = formulas_in(heard, self._rules.min_formula_score)
         for reading in heard.readings:
             candidate, margin = Candidate.of(reading, self.numbering), 0.0
             if claim and candidate.passage == claim.passage:
-                candidate, margin = replace(candidate, part=claim.part), self.rules.claim_margin
+                candidate, margin = replace(candidate, part=claim.part), self._rules.claim_margin
             elif not candidate.passage:
-                margin = -1  # the basmala alone is the same words as Hafs 1:1, which should win
+                margin = -_FORMULA_HANDICAP
             if candidate == candidate.after(formulas):
-                score = fit.score(reading) + self.pace.log_likelihood(clip, candidate)
-                yield Option(candidate, score + margin, reading)
-
-
-@dataclass(frozen=True, slots=True)
-class _Path:
-    score: float
-    option: Option | None = None
-    before: "_Path | None" = None
-
-
-def runs(clips: Sequence[Clip]) -> Iterator[list[Clip]]:
-    """A reciter's clips in order, cut wherever the numbers do not go on within a surah."""
-    run: list[Clip] = []
-    for clip in sorted(clips, key=lambda clip: (clip.claim.sura, clip.claim.aya, clip.id)):
-        last = run[-1].claim if run else None
-        if last and (last.sura, (last.aya or 0) + 1) != (clip.claim.sura, clip.claim.aya):
-            yield run
-            run = []
-        run.append(clip)
-    if run:
-        yield run
+                deviation = self.pace.deviation(clip, candidate)
+                pace = log_likelihood(deviation)
+                score = fit.score(reading) + pace + margin
+                yield Option(candidate, score, reading, fit.fit(reading, pace), deviation)

@@ -30,7 +30,7 @@ class Pace:
     def __init__(self, claims: Iterable[tuple[Clip, Candidate]] = ()) -> None:
         by_sura = defaultdict(list)
         for clip, claim in claims:
-            by_sura[clip.claim.sura].append(_rate(clip, claim))
+            by_sura[clip.claim.sura].append(_rate(clip.seconds, claim))
         rates = [rate for own in by_sura.values() for rate in own]
         self.is_known = len(rates) >= _FEWEST_CLIPS
         self._usual, self._spread = _ANYONE
@@ -48,24 +48,27 @@ class Pace:
         """Whether the clips' lengths follow their claims, as they would not with wrong ones."""
         return self._spread <= _STEADY_SPREAD
 
-    def deviation(self, clip: Clip, candidate: Candidate) -> float:
-        """In standard deviations. Above 0, the clip is longer than the text would take."""
-        usual = self._of_sura.get(clip.claim.sura, self._usual)
-        return (_rate(clip, candidate) - usual) / self._spread
+    def deviation(self, clip: Clip, candidate: Candidate, added: float = 0.0) -> float:
+        """In standard deviations. Above 0, the clip is longer than the text would take.
 
-    def log_likelihood(self, clip: Clip, candidate: Candidate) -> float:
-        """Normal for a short clip, and Student's t for a long one.
-
-        Reciters pause, repeat a phrase and draw out a last ayah, but seldom hurry.
+        `added` seconds count as a part of the clip.
         """
-        deviation = self.deviation(clip, candidate)
-        return -(deviation**2) / 2 if deviation < 0 else -3 * math.log1p(deviation**2 / 5)
+        usual = self._of_sura.get(clip.claim.sura, self._usual)
+        return (_rate(clip.seconds + added, candidate) - usual) / self._spread
 
 
-def _rate(clip: Clip, candidate: Candidate) -> float:
+def log_likelihood(deviation: float) -> float:
+    """Normal for a short clip, and Student's t for a long one.
+
+    Reciters pause, repeat a phrase and draw out a last ayah, but seldom hurry.
+    """
+    return -(deviation**2) / 2 if deviation < 0 else -3 * math.log1p(deviation**2 / 5)
+
+
+def _rate(seconds: float, candidate: Candidate) -> float:
     total = sum(map(beats, _breaths(candidate)))
     total += _ISTIADHA_BEATS * candidate.formulas.has_istiadha
-    return math.log(clip.seconds / total)
+    return math.log(seconds / total)
 
 
 def _breaths(candidate: Candidate) -> list[range]:

@@ -8,9 +8,10 @@ from tahqiq.config import Config
 from tahqiq.items import Reason
 from tahqiq.labels.candidates import numbered, quoted
 from tahqiq.labels.compose import label_of
-from tahqiq.labels.judge import Finding, Verdict, judge
+from tahqiq.labels.judge import judge
 from tahqiq.labels.limits import within_frames
 from tahqiq.labels.numbering import how_to_settle, numbering_of
+from tahqiq.labels.verdict import Finding, Verdict
 from tahqiq.quran.text import ayah_count
 from tahqiq.stage import Work
 

@@ -7,8 +7,8 @@ from tahqiq.clips import Clip, Label, Repair, Riwaya
 from tahqiq.config import Config
 from tahqiq.digests import digest_of
 from tahqiq.items import Reason, Rejection
-from tahqiq.labels.candidates import Candidate, Formulas, claimed, quoted
-from tahqiq.labels.compose import label_of
+from tahqiq.labels.candidates import Candidate, Formulas
+from tahqiq.labels.compose import claimed_label, label_of
 from tahqiq.labels.decisions import MAX_TEXT_LENGTH, Action, Decision, read_decisions
 from tahqiq.quran.spelling import folded, undiacritized
 from tahqiq.store import Store
@@ -91,11 +91,8 @@ class Review:
 
     def _claimed_label(self, clip: Clip) -> Label | None:
         claim, numbering = clip.claim, _numbering(clip)
-        if claim.riwaya and numbering:
-            sources = self.config.sources
-            is_sentence = any(s.name == clip.source and s.kind == "sentences" for s in sources)
-            if words := quoted(claim) if is_sentence else claimed(claim, numbering):
-                return label_of(self.config, claim.riwaya, words)
+        if claim.riwaya and numbering and (label := claimed_label(self.config, clip, numbering)):
+            return label
         return self._worded_label(clip, claim.text) if claim.text else None
 
     def _decided_label(self, clip: Clip, decision: Decision) -> Label | None:

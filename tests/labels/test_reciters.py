@@ -57,6 +57,14 @@ def test_formulas_are_added_as_heard_and_in_order(tmp_path, listener):
 
 
 @both_kinds
+def test_a_basmala_is_found_after_a_slow_istiadha(tmp_path, listener):
+    pause = np.zeros(64_000, np.float32)
+    waves = {(112, 1): np.r_[said(ISTIADHA, 10), pause, said(BASMALA, 8), recited(112, 1)]}
+    label = label_reciter(tmp_path, waves, listener, studio="openings")[112, 1].label
+    assert label.text == folded(f"{ISTIADHA} {BASMALA} {text(112, 1)}")
+
+
+@both_kinds
 @pytest.mark.parametrize("step", [-1, 1])
 def test_suspects_finds_a_shifted_run_among_refrains(tmp_path, listener, step):
     waves = whole_sura(55)
@@ -68,9 +76,10 @@ def test_suspects_finds_a_shifted_run_among_refrains(tmp_path, listener, step):
     assert sum(clip.label.is_listened for clip in clips.values()) < len(clips) / 2
 
 
-def test_a_refrain_gets_its_number_from_the_files_beside_it(tmp_path):
+@both_kinds
+def test_a_refrain_gets_its_number_from_the_files_beside_it(tmp_path, listener):
     waves = {(55, aya): recited(55, aya + (aya >= 46)) for aya in range(40, 56)}
-    clips = label_reciter(tmp_path, waves, ScriptedScorer(), studio="all")
+    clips = label_reciter(tmp_path, waves, listener, studio="all")
     assert clips.changes == {(55, aya): (55, aya + 1, aya + 1) for aya in range(46, 56)}
 
 
@@ -154,6 +163,17 @@ def test_an_ayah_over_two_files_shifts_the_rest(tmp_path):
     }
 
 
+@pytest.mark.parametrize("studio", ["none", "openings"])
+def test_a_last_ayah_over_two_files_is_known_by_its_length_alone(tmp_path, studio):
+    waves = whole_sura(100) | whole_sura(104) | {(104, 10): said(CLOSING)}
+    waves[100, 11], waves[100, 12] = np.array_split(waves[100, 11], 2)
+    assert label_reciter(tmp_path, waves, ScriptedScorer(), studio=studio).changes == {
+        (100, 11): Reason.WRONG_LABEL,
+        (100, 12): Reason.NO_LABEL,
+        (104, 10): Reason.NO_LABEL,
+    }
+
+
 def test_an_ayah_with_more_after_it_is_not_kept(tmp_path):
     waves = whole_sura(109) | {(109, 6): np.r_[recited(109, 6), said(CLOSING)]}
     clips = label_reciter(tmp_path, waves, ScriptedScorer())
@@ -196,6 +216,12 @@ def test_too_few_votes_reject_only_the_disputed_clips_until_the_config_settles_i
     settled = label_reciter(tmp_path, waves, ScriptedScorer(), riwaya=WARSH, source=source)
     assert not settled.changes
     assert settled[101, 4].label.numbering == WARSH
+
+
+def test_a_warsh_reciter_with_nothing_to_vote_on_is_kept_and_flagged(tmp_path):
+    clips = label_reciter(tmp_path, whole_sura(112, riwaya=WARSH), ScriptedScorer(), riwaya=WARSH)
+    assert not clips.changes
+    assert {clip.flags for clip in clips.values()} == {("numbering_unsure",)}
 
 
 def test_a_tied_vote_settles_nothing(tmp_path):

@@ -65,6 +65,17 @@ def test_crowd_claims_in_every_form(tmp_path, listener):
     assert "max_duration of the source 'src'" in clips[11].rejection.detail
 
 
+def test_a_crowd_rows_text_narrows_its_numbers_but_never_overrules_them(tmp_path):
+    rows = [
+        (said(PART), {"sura": 2, "aya": 255, "text": PART}),
+        (recited(97, 3), {"sura": 97, "aya": 3, "text": PART}),
+        (recited(93, 6, 8), {"sura": 93, "aya": 6, "aya_end": 8, "text": text(93, 6)}),
+    ]
+    clips = label_shard(tmp_path, "crowd", rows, ScriptedScorer())
+    assert not clips.changes
+    assert [c.label.text for c in clips.values()] == [folded(PART), text(97, 3), text(93, 6, 8)]
+
+
 def test_a_very_short_and_a_very_long_clip_leave_the_others_alone(tmp_path):
     claim = {"sura": 97, "aya": 3}
     rows = [(said("a", 0.02), claim), (recited(97, 3), claim), (said(BASMALA, 420), claim)]

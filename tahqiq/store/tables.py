@@ -2,7 +2,9 @@
 
 import dataclasses
 from collections.abc import Iterable
+from enum import Enum
 from functools import cache
+from itertools import islice
 from types import NoneType, UnionType
 from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
 
@@ -13,9 +15,6 @@ from pydantic import TypeAdapter
 from tahqiq.store.store import Store
 
 Row = TypeVar("Row")
-
-_BATCH_ROWS = 256
-"""Few enough that their dicts stay in the processor's cache on the way to being records."""
 
 _SCALARS = {
     bool: pa.bool_(),
@@ -29,16 +28,25 @@ _SCALARS = {
 @cache
 def schema_of(record: type) -> pa.Schema:
     """Fields may be scalars, string enums, `tuple[X, ...]`, dataclasses, or any of them or None."""
+    return pa.schema((name, _arrow_type(hint)) for name, hint in _hints(record).items())
+
+
+@cache
+def _hints(record: type) -> dict[str, Any]:
+    """Each field's type where it is not None."""
     hints = get_type_hints(record)
-    return pa.schema((f.name, _arrow_type(hints[f.name])) for f in dataclasses.fields(record))
+    return {field.name: _without_none(hints[field.name]) for field in dataclasses.fields(record)}
+
+
+def _without_none(hint: Any) -> Any:
+    if get_origin(hint) in (Union, UnionType):
+        (hint,) = (option for option in get_args(hint) if option is not NoneType)
+    return hint
 
 
 def _arrow_type(hint: Any) -> pa.DataType:
-    if get_origin(hint) in (Union, UnionType):
-        (present,) = (option for option in get_args(hint) if option is not NoneType)
-        return _arrow_type(present)
     if get_origin(hint) is tuple:
-        return pa.list_(_arrow_type(get_args(hint)[0]))
+        return pa.list_(_arrow_type(_without_none(get_args(hint)[0])))
     if dataclasses.is_dataclass(hint) and isinstance(hint, type):
         return pa.struct(schema_of(hint))
     return _SCALARS[str if issubclass(hint, str) else hint]
@@ -56,9 +64,40 @@ def to_table(record: type, rows: Iterable[object]) -> pa.Table:
 
 def from_table(record: type[Row], table: pa.Table) -> list[Row]:
     """A column that the table lacks takes its field's default, so older tables still open."""
-    kind: type = record
-    validate = _adapter(kind).validate_python
-    return [row for batch in table.to_batches(_BATCH_ROWS) for row in validate(batch.to_pylist())]
+    batches = table.to_batches()
+    return [row for batch in batches for row in _values(record, batch.to_struct_array())]
+
+
+def _values(hint: Any, column: pa.Array) -> list[Any]:
+    if column.null_count == len(column):
+        return [None] * len(column)
+    if column.null_count:
+        present = iter(_values(hint, column.drop_null()))
+        return [next(present) if is_valid else None for is_valid in column.is_valid().to_pylist()]
+    if get_origin(hint) is tuple:
+        members = iter(_values(_without_none(get_args(hint)[0]), column.flatten()))
+        return [tuple(islice(members, length)) for length in column.value_lengths().to_pylist()]
+    if dataclasses.is_dataclass(hint) and isinstance(hint, type):
+        return _records(hint, column)
+    values: list[Any] = column.to_pylist()
+    return list(map(cache(hint), values)) if issubclass(hint, Enum) else values
+
+
+def _records(record: type, column: pa.StructArray) -> list[Any]:
+    """Filled one field at a time: a call to a frozen class for each row takes twice as long."""
+    rows: list[Any] = [object.__new__(record) for _ in range(len(column))]
+    fill = object.__setattr__
+    for field in dataclasses.fields(record):
+        name = field.name
+        if column.type.get_field_index(name) >= 0:
+            values = _values(_hints(record)[name], column.field(name))
+        elif field.default is not dataclasses.MISSING:
+            values = [field.default] * len(rows)
+        else:
+            raise ValueError(f"The table lacks the column {name} of {record.__name__}")
+        for row, value in zip(rows, values, strict=True):
+            fill(row, name, value)
+    return rows
 
 
 def write_table(store: Store, location: str, table: pa.Table) -> None:

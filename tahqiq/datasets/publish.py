@@ -3,16 +3,17 @@
 import gc
 import hashlib
 import shutil
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Any
 
-from pydantic_core import to_json
-
 from tahqiq.config import Config
-from tahqiq.datasets.draft import Builder, Check, Gathered, Line
+from tahqiq.datasets.checks import Check, Written
+from tahqiq.datasets.draft import Builder, Draft, Gathered
+from tahqiq.datasets.lines import Line
 from tahqiq.datasets.published import (
     CARD,
     LISTS,
@@ -26,9 +27,6 @@ from tahqiq.digests import digest_of
 from tahqiq.errors import BadInputError
 from tahqiq.items import Split
 from tahqiq.store import join
-
-# JSON allows these in a string, but `str.splitlines` would cut a row at them.
-_LINE_BREAKS = {mark.encode(): b"\\u%04x" % ord(mark) for mark in "\x85\u2028\u2029"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,20 +45,20 @@ class Publication:
         return not any(verdict.problems for verdict in self.verdicts)
 
 
-def _unaccounted(dataset: Dataset, gathered: Gathered[Any]) -> list[str]:
-    listed = Counter(row.id for row in dataset.briefs)
+def _unaccounted(written: Written) -> list[str]:
+    listed = Counter(row.id for row in written.briefs)
     problems = [
         f"{id_} is listed {count} times. Give each item an id of its own."
         for id_, count in listed.items()
         if count > 1
     ]
-    found = dataset.card.counts["found"]
+    found = written.dataset.card.counts["found"]
     if listed.total() != found:
         problems.append(f"{found} items were found, but {listed.total()} are listed.")
     return problems
 
 
-NOTHING_VANISHES: Check[Any] = Check(
+NOTHING_VANISHES = Check(
     name="nothing_vanishes",
     description="Each item found is in exactly one of train, valid, test and rejected.",
     problems=_unaccounted,
@@ -86,39 +84,44 @@ def publish(
     """Writes a version, checks its files, and publishes it only if every check passes."""
     gathered = replace(gathered, missing=sorted({*gathered.missing, *missing}))
     draft = builder.build(gathered)
-    tally = _Tally(gathered.config)
-    files = _sorted_lists(tally.counting(draft.lines))
-    files |= {name: [data] for name, data in draft.files().items()}
+    dataset = _write_version(builder.kind, gathered, draft, found)
+    written = Written(dataset, gathered.config, draft.recordings)
+    checks = (NOTHING_VANISHES, *builder.checks)
+    verdicts = tuple(Verdict(check.name, tuple(check.problems(written))) for check in checks)
+    dataset.card.checks = [
+        CheckResult(name=check.name, description=check.description, problems=len(verdict.problems))
+        for check, verdict in zip(checks, verdicts, strict=True)
+    ]
+    publication = Publication(dataset, verdicts)
+    if publication.is_published:
+        _point_at(dataset)
+    return publication
+
+
+def _write_version(kind: str, gathered: Gathered[Any], draft: Draft, found: int) -> Dataset:
+    lists = _sorted_lists(draft.lines)
+    files = {f"{name}.jsonl": [line.encoded for line in lines] for name, lines in lists.items()}
+    files |= {name: [data] for name, data in draft.files.items()}
     card = Card(
         name=gathered.name,
-        kind=builder.kind,
+        kind=kind,
         version="",
         settings=dataset_settings(gathered.config, gathered.name),
-        models=sorted(set(draft.models)),
-        counts={"found": found, **{name: len(files[f"{name}.jsonl"]) for name in LISTS}},
-        hours=_hours(sum(tally.milliseconds.values(), Counter())),
-        speaker_hours={name: _hours(spent) for name, spent in sorted(tally.milliseconds.items())},
-        rejections=dict(sorted(tally.reasons.items())),
+        models=sorted(draft.models),
+        counts={"found": found, **{name: len(lines) for name, lines in lists.items()}},
+        hours=_hours(sum(draft.milliseconds.values(), Counter())),
+        speaker_hours={name: _hours(spent) for name, spent in sorted(draft.milliseconds.items())},
+        rejections=dict(sorted(Counter(line.row()["reason"] for line in lists[REJECTED]).items())),
         missing_partitions=list(gathered.missing),
         warnings=list(draft.warnings),
         files={name: _sha256(chunks) for name, chunks in sorted(files.items())},
     )
     card.version = digest_of(card)[:16]
     dataset = Dataset(gathered.store, dataset_folder(gathered.config.output, card.name), card)
-    while files:
-        name, chunks = files.popitem()
+    for name, chunks in files.items():
         with dataset.store.create(dataset.location(name)) as stream:
             stream.writelines(chunks)
-    checks = (NOTHING_VANISHES, *builder.checks)
-    verdicts = tuple(Verdict(c.name, tuple(c.problems(dataset, gathered))) for c in checks)
-    card.checks = [
-        CheckResult(name=check.name, description=check.description, problems=len(verdict.problems))
-        for check, verdict in zip(checks, verdicts, strict=True)
-    ]
-    publication = Publication(replace(dataset), verdicts)  # without what the checks read
-    if publication.is_published:
-        _point_at(dataset)
-    return publication
+    return dataset
 
 
 def dataset_settings(config: Config, name: str) -> dict[str, Any]:
@@ -150,44 +153,15 @@ def _remove_outdated_copies(dataset: Dataset) -> None:
                 dataset.store.delete(entry.path)
 
 
-class _Tally:
-    def __init__(self, config: Config) -> None:
-        self._studios = {source.name for source in config.sources if source.kind == "reciters"}
-        # Whole numbers, so that the sum does not depend on the order of the rows.
-        self.milliseconds: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        self.reasons: Counter[str] = Counter()
-
-    def counting(self, lines: Iterable[Line]) -> Iterator[Line]:
-        for line in lines:
-            if line.split is None:
-                self.reasons[line.fields["reason"]] += 1
-            elif "duration" in line.fields:
-                # A crowd has thousands of speakers, and is counted as one.
-                source = line.fields["source"]
-                speaker = (
-                    line.fields.get("reciter") or source if source in self._studios else source
-                )
-                self.milliseconds[speaker][line.split] += round(line.fields["duration"] * 1000)
-            yield line
-
-
 def _hours(milliseconds: Counter[str]) -> dict[str, float]:
     return {split: round(milliseconds[split] / 3_600_000, 6) for split in Split}
 
 
-def _sorted_lists(lines: Iterable[Line]) -> dict[str, list[bytes]]:
-    lists: dict[str, list[tuple[str, bytes]]] = {name: [] for name in LISTS}
-    for line in lines:
-        lists[line.split or REJECTED].append((line.fields["id"], _encode(line.fields)))
-    return {f"{name}.jsonl": [data for _, data in sorted(rows)] for name, rows in lists.items()}
-
-
-def _encode(fields: Mapping[str, Any]) -> bytes:
-    encoded = to_json(fields, inf_nan_mode="null")
-    for mark, escaped in _LINE_BREAKS.items():
-        if mark[0] in encoded:  # a far quicker search than that for the whole mark
-            encoded = encoded.replace(mark, escaped)
-    return encoded + b"\n"
+def _sorted_lists(lines: Iterable[Line]) -> dict[str, list[Line]]:
+    lists: dict[str, list[Line]] = {name: [] for name in LISTS}
+    for line in sorted(lines, key=attrgetter("id")):
+        lists[line.split or REJECTED].append(line)
+    return lists
 
 
 def _sha256(chunks: Iterable[bytes]) -> str:

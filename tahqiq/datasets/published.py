@@ -4,8 +4,7 @@ import hashlib
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
@@ -20,19 +19,6 @@ REJECTED = "rejected"
 LISTS = (*Split, REJECTED)
 
 Row = dict[str, Any]
-
-
-class Brief(NamedTuple):
-    """The part of a row that checks look at."""
-
-    split: Split | None
-    """None for a rejected item."""
-    id: str
-    source: str
-    sha256: str | None
-    speaker: str | None
-    """The reciter or channel."""
-    text: str
 
 
 class CheckResult(BaseModel):
@@ -133,22 +119,6 @@ class Dataset:
     def kept(self) -> Iterator[tuple[Split, Row]]:
         """The rows of train, valid and test."""
         return ((split, row) for split in Split for row in self.rows(split))
-
-    @cached_property
-    def briefs(self) -> list[Brief]:
-        """Of all four lists, read once however many checks ask."""
-        return [
-            Brief(
-                split,
-                row["id"],
-                row["source"],
-                row["sha256"],
-                row.get("reciter") or row.get("channel"),
-                row.get("text", ""),
-            )
-            for split in (*Split, None)
-            for row in self.rows(split or REJECTED)
-        ]
 
 
 def open_split(

@@ -5,10 +5,12 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any, cast
 
+from tahqiq.config import Config
 from tahqiq.config.robots import MultiViewOptions, ReleaseConfig
-from tahqiq.config.section import SourceSection
-from tahqiq.datasets.draft import Builder, Check, Draft, Gathered, Line
-from tahqiq.datasets.published import Dataset, Row
+from tahqiq.datasets.checks import Check, Written
+from tahqiq.datasets.draft import Builder, Draft, Gathered
+from tahqiq.datasets.lines import Line
+from tahqiq.datasets.published import Row
 from tahqiq.items import Blob, Reason, Split
 from tahqiq.names import some_of
 from tahqiq.robots.actions import COLUMNS, pooled, statistics
@@ -22,10 +24,6 @@ ACTION_STATISTICS = "action_stats.json"
 STATISTICS_VERSION = 1
 
 
-def _source(gathered: Gathered[Any]) -> SourceSection:
-    return gathered.config.datasets[gathered.name][0]
-
-
 def _split(gathered: Gathered[Any], group: str | None) -> Split:
     split = gathered.config.split
     return split_of(
@@ -36,9 +34,9 @@ def _split(gathered: Gathered[Any], group: str | None) -> Split:
     )
 
 
-def _release_group(gathered: Gathered[Rollout]) -> str:
-    is_by_task = cast(ReleaseConfig, _source(gathered)).split_by == "task"
-    return "task" if is_by_task else "episode_id"
+def _release_group(config: Config, name: str) -> str:
+    (source,) = config.datasets[name]
+    return "task" if cast(ReleaseConfig, source).split_by == "task" else "episode_id"
 
 
 def _build_release(gathered: Gathered[Rollout]) -> Draft:
@@ -46,6 +44,7 @@ def _build_release(gathered: Gathered[Rollout]) -> Draft:
 
 
 def _release_lines(gathered: Gathered[Rollout]) -> Iterator[Line]:
+    group = _release_group(gathered.config, gathered.name)
     originals: dict[str | None, str] = {}
     for rollout in sorted(gathered.items(), key=lambda rollout: rollout.id):
         if not rollout.rejection and originals.setdefault(rollout.sha256, rollout.id) != rollout.id:
@@ -56,7 +55,7 @@ def _release_lines(gathered: Gathered[Rollout]) -> Iterator[Line]:
             continue
         names = ("episode_id", "method", "task", "steps", "decisions", "core", "flags")
         fields = {name: getattr(rollout, name) for name in names}
-        yield Line.kept(rollout, _split(gathered, fields[_release_group(gathered)]), **fields)
+        yield Line.kept(rollout, _split(gathered, fields[group]), **fields)
 
 
 def _build_multiview(gathered: Gathered[Sample]) -> Draft:
@@ -88,7 +87,7 @@ def _build_multiview(gathered: Gathered[Sample]) -> Draft:
             "Give copies one episode_id in their annotations, or remove them."
         )
     files = {ACTION_STATISTICS: _action_statistics(gathered, trained)} if trained else {}
-    return Draft(lines=lines, files=lambda: files, warnings=warnings)
+    return Draft(lines=lines, files=files, warnings=warnings)
 
 
 def _sample_fields(sample: Sample) -> dict[str, Any]:
@@ -132,11 +131,12 @@ def sample_of(row: Row) -> Sample:
 
 
 def _action_statistics(gathered: Gathered[Sample], trained: list[Moments]) -> bytes:
+    (source,) = gathered.config.datasets[gathered.name]
     moments = pooled(trained)
     settings = {*MultiViewOptions.model_fields} - {"data_keys", "camera_ids", "load_action"}
     content = {
         "format_version": STATISTICS_VERSION,
-        "settings": _source(gathered).model_dump(include=settings),
+        "settings": source.model_dump(include=settings),
         "columns": COLUMNS,
         "count": moments.count,
         **statistics(moments),
@@ -144,13 +144,12 @@ def _action_statistics(gathered: Gathered[Sample], trained: list[Moments]) -> by
     return (json.dumps(content, indent=2, ensure_ascii=False) + "\n").encode()
 
 
-def _no_leak(field_of: Callable[[Gathered[Any]], str]) -> Check[Any]:
-    def problems(dataset: Dataset, gathered: Gathered[Any]) -> list[str]:
-        field = field_of(gathered)
+def _no_leak(field_of: Callable[[Config, str], str]) -> Check:
+    def problems(written: Written) -> list[str]:
+        field = field_of(written.config, written.dataset.card.name)
         homes: defaultdict[str, dict[str, str]] = defaultdict(dict)
-        for split in Split:
-            for row in dataset.rows(split):
-                homes[row[field]].setdefault(split, row["id"])
+        for split, row in written.dataset.kept():
+            homes[row[field]].setdefault(split, row["id"])
         return [
             f"The {field} {group!r} is in {' and '.join(ids)}: see {' and '.join(ids.values())}. "
             "Do not train on this version."
@@ -169,5 +168,5 @@ RELEASE: Builder[Rollout] = Builder(
     kind="release", build=_build_release, checks=(_no_leak(_release_group),)
 )
 MULTIVIEW: Builder[Sample] = Builder(
-    kind="multiview", build=_build_multiview, checks=(_no_leak(lambda gathered: "episode"),)
+    kind="multiview", build=_build_multiview, checks=(_no_leak(lambda config, name: "episode"),)
 )

@@ -1,9 +1,9 @@
 """`tokens.txt`: the characters of a dataset's labels, as sherpa-onnx reads them."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, Self
+from typing import Self
 
-from tahqiq.datasets.draft import Check, Gathered
+from tahqiq.datasets.checks import Check, Written
 from tahqiq.datasets.published import Dataset
 
 TOKENS = "tokens.txt"
@@ -46,20 +46,20 @@ class Tokens:
         return "".join(f"{symbol} {id_}\n" for id_, symbol in enumerate(self.symbols)).encode()
 
 
-def _uncovered(dataset: Dataset, gathered: Gathered[Any]) -> list[str]:
-    known = set(Tokens.of(dataset).symbols)
+def _uncovered(written: Written) -> list[str]:
+    known = set(Tokens.of(written.dataset).symbols)
     if SEPARATOR in known:
         known.add(" ")
-    uncovered = {t for t in {row.text for row in dataset.briefs} if not known.issuperset(t)}
+    uncovered = {t for t in {row.text for row in written.briefs} if not known.issuperset(t)}
     return [
         f"{row.id} has {''.join(sorted(lacking))!r} in its text, which {TOKENS} lacks. "
         "No model could learn that label."
-        for row in dataset.briefs
+        for row in written.briefs
         if row.text in uncovered and (lacking := set(SEPARATOR.join(row.text.split())) - known)
     ]
 
 
-TOKENS_COVER_LABELS: Check[Any] = Check(
+TOKENS_COVER_LABELS = Check(
     name="tokens_cover_labels",
     description=f"{TOKENS} has every character of every label.",
     problems=_uncovered,

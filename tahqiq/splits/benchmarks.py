@@ -4,13 +4,11 @@ import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from itertools import groupby
-from typing import Self
+from typing import Protocol, Self
 
-from tahqiq.clips import Clip
 from tahqiq.config import Config
 from tahqiq.containers.blobs import BlobReader
 from tahqiq.datasets.contents import stored_order
-from tahqiq.datasets.published import Brief
 from tahqiq.digests import digest_of
 from tahqiq.errors import ItemError
 from tahqiq.items import Blob
@@ -19,6 +17,16 @@ from tahqiq.progress import Progress
 from tahqiq.splits.benchmark_lists import Listed, last_part, read_listed
 from tahqiq.store import Store, name_of
 from tahqiq.store.cache import Cache
+
+
+class Named(Protocol):
+    """A clip, or a row of a manifest."""
+
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def sha256(self) -> str | None: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,11 +39,11 @@ class Benchmarks:
     """The sources whose clips may have tlog's names."""
     warnings: list[str] = field(default_factory=list)
 
-    def origin(self, clip: Clip | Brief) -> str | None:
+    def origin(self, clip: Named) -> str | None:
         """The name of the list or folder that rules a clip out, if one does."""
         if clip.sha256 in self.hashes:
             return self.hashes[clip.sha256]
-        if self.ids and clip.source in self.crowds:
+        if self.ids and clip.id.partition("/")[0] in self.crowds:
             return self.ids.get(last_part(_stem(clip.id)))
         return None
 

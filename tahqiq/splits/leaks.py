@@ -2,54 +2,50 @@
 
 from collections.abc import Callable
 
-from tahqiq.clips import Clip
-from tahqiq.datasets.draft import Check, Gathered
-from tahqiq.datasets.published import Brief, Dataset
+from tahqiq.datasets.checks import Brief, Check, Written
 from tahqiq.items import Split
 from tahqiq.splits.speakers import Speakers
-from tahqiq.splits.survey import survey
 
 
-def _test_speakers_elsewhere(dataset: Dataset, gathered: Gathered[Clip]) -> list[str]:
-    speakers = Speakers(gathered.config.split)
+def _test_speakers_elsewhere(written: Written) -> list[str]:
+    speakers = Speakers(written.config.split)
     return [
         f"{row.id} is in {row.split}, but {row.speaker} is a speaker of split.test_reciters. "
         "It belongs in test."
-        for row in dataset.briefs
+        for row in written.briefs
         if speakers.is_test(row.speaker) and row.split in (Split.TRAIN, Split.VALID)
     ]
 
 
-def _recordings_in_two_splits(dataset: Dataset, gathered: Gathered[Clip]) -> list[str]:
-    recording = gathered.once(survey).recording
+def _recordings_in_two_splits(written: Written) -> list[str]:
     return [
         f"{one.id} in {one.split} and {other.id} in {other.split} are one recording. Remove one."
-        for one, other in _parted(dataset, lambda row: row.sha256 and recording(row.sha256))
+        for one, other in _parted(written, written.recordings.of)
     ]
 
 
-def _benchmark_clips(dataset: Dataset, gathered: Gathered[Clip]) -> list[str]:
-    benchmarks = gathered.once(survey).benchmarks
+def _benchmark_clips(written: Written) -> list[str]:
+    barred = written.recordings.barred(written.briefs)
     return [
-        f"{row.id} is in {row.split}, but is a benchmark clip from {origin}. Remove it."
-        for row in dataset.briefs
-        if row.split and (origin := benchmarks.origin(row))
+        f"{row.id} is in {row.split}, but is a clip of split.exclude, or a copy of one. Remove it."
+        for row in written.briefs
+        if row.split and written.recordings.of(row) in barred
     ]
 
 
-def _channels_in_two_splits(dataset: Dataset, gathered: Gathered[Clip]) -> list[str]:
+def _channels_in_two_splits(written: Written) -> list[str]:
     return [
         f"The channel {one.speaker} has {one.id} in {one.split} and {other.id} in {other.split}. "
         "It belongs in one split."
-        for one, other in _parted(dataset, lambda row: row.speaker)
+        for one, other in _parted(written, lambda row: row.speaker)
     ]
 
 
-def _parted(dataset: Dataset, group_of: Callable[[Brief], str | None]) -> list[tuple[Brief, Brief]]:
+def _parted(written: Written, group_of: Callable[[Brief], str | None]) -> list[tuple[Brief, Brief]]:
     """For each group that lies in more than one split, two rows that show it."""
     firsts: dict[str, Brief] = {}
     parted: dict[str, tuple[Brief, Brief]] = {}
-    for row in dataset.briefs:
+    for row in written.briefs:
         if row.split and (group := group_of(row)):
             first = firsts.setdefault(group, row)
             if first.split != row.split:
@@ -57,22 +53,22 @@ def _parted(dataset: Dataset, group_of: Callable[[Brief], str | None]) -> list[t
     return list(parted.values())
 
 
-TEST_SPEAKERS_HELD_OUT: Check[Clip] = Check(
+TEST_SPEAKERS_HELD_OUT = Check(
     name="test_speakers_held_out",
     description="No speaker of split.test_reciters is in train or valid, under any name.",
     problems=_test_speakers_elsewhere,
 )
-RECORDINGS_IN_ONE_SPLIT: Check[Clip] = Check(
+RECORDINGS_IN_ONE_SPLIT = Check(
     name="recordings_in_one_split",
     description="No recording is in two splits, in the same bytes or re-encoded.",
     problems=_recordings_in_two_splits,
 )
-NO_BENCHMARK_CLIPS: Check[Clip] = Check(
+NO_BENCHMARK_CLIPS = Check(
     name="no_benchmark_clips",
     description="No clip of split.exclude is in any split, by hash, sound or id.",
     problems=_benchmark_clips,
 )
-CHANNELS_IN_ONE_SPLIT: Check[Clip] = Check(
+CHANNELS_IN_ONE_SPLIT = Check(
     name="channels_in_one_split",
     description="No channel is in two splits.",
     problems=_channels_in_two_splits,

@@ -1,67 +1,72 @@
-"""What is known of a dataset's clips before any is placed: which are copies, which benchmarks."""
+"""Reading a dataset's clips one partition at a time, and keeping little of each."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
 
-from tahqiq.clips import Claim, Clip, Riwaya
+from tahqiq.clips import Clip
 from tahqiq.datasets.draft import Gathered
+from tahqiq.items import Item, Reason, Split
 from tahqiq.labels.review import load_review
-from tahqiq.splits.benchmarks import Benchmarks, load_benchmarks
-from tahqiq.splits.groups import leaders
-
-_BARE_CLAIMS = {riwaya: Claim(riwaya=riwaya) for riwaya in (*Riwaya, None)}
+from tahqiq.splits.benchmarks import load_benchmarks
+from tahqiq.splits.placing import Placed
+from tahqiq.splits.recordings import Recordings, match_recordings
 
 
 @dataclass(frozen=True, kw_only=True)
 class Survey:
-    clips: dict[str, list[Clip]]
-    """By partition key, without the evidence and claims that no row holds."""
+    placed: list[Placed]
     models: set[str]
-    transcripts: dict[tuple[str, str | None], str]
-    """What was heard, by id and hash, since two shards may give one id to different audio."""
-    benchmarks: Benchmarks
-    """With the hashes of the clips that sound like a benchmark recording."""
-    copies: dict[str, str]
-    """For the hash of each file that has a copy in other bytes, one hash for all those copies."""
-
-    def recording(self, sha256: str) -> str:
-        """The same for all copies of one recording."""
-        return self.copies.get(sha256, sha256)
-
-    def all_clips(self) -> Iterator[Clip]:
-        return (clip for clips in self.clips.values() for clip in clips)
+    recordings: Recordings
 
 
-def survey(gathered: Gathered[Clip]) -> Survey:
-    from tahqiq.splits.duplicates import find_copies
-
+def survey(
+    gathered: Gathered[Clip],
+    split_of: Callable[[Clip], Split],
+    encode: Callable[[Clip, str], bytes],
+) -> Survey:
+    """`encode` gives the row of a clip that is kept, from the clip and its partition's key."""
     review = load_review(gathered.config, gathered.store)
     benchmarks = load_benchmarks(gathered.config, gathered.store, gathered.progress)
-    clips: dict[str, list[Clip]] = {}
+    placed: list[Placed] = []
     models: set[str] = set()
-    transcripts: dict[tuple[str, str | None], str] = {}
     fingerprints = dict(benchmarks.fingerprints)
     with gathered.progress.task("Reading partitions", len(gathered.partitions)) as advance:
         for partition in gathered.partitions:
-            found = clips[partition.key] = []
+            key = partition.key
             for clip in map(review.apply, gathered.read(partition)):
-                found.append(replace(clip, evidence=None, claim=_BARE_CLAIMS[clip.claim.riwaya]))
+                placed.append(_placed(clip, key, split_of(clip), encode))
                 if clip.evidence:
                     models.add(clip.evidence.model)
-                    if clip.evidence.transcript is not None and not clip.rejection:
-                        transcripts[clip.id, clip.sha256] = clip.evidence.transcript
                 # A benchmark clip that was rejected still rules out its copies.
-                is_compared = not clip.rejection or benchmarks.origin(clip)
-                if is_compared and clip.sha256 and clip.sound:
+                if clip.sha256 and clip.sound and (not clip.rejection or benchmarks.origin(clip)):
                     fingerprints[clip.sha256] = clip.sound.fingerprint
             advance(1)
+    recordings = match_recordings(fingerprints, benchmarks)
+    return Survey(placed=placed, models=models, recordings=recordings)
 
-    hashes = sorted(fingerprints)
-    pairs = [(hashes[i], hashes[j]) for i, j in find_copies([fingerprints[h] for h in hashes])]
-    return Survey(
-        clips=clips,
-        models=models,
-        transcripts=transcripts,
-        benchmarks=benchmarks.with_copies(pairs),
-        copies=leaders(pairs),
+
+def _placed(
+    clip: Clip, partition: str, split: Split, encode: Callable[[Clip, str], bytes]
+) -> Placed:
+    """Equal strings are shared: every reciter says the same texts."""
+    label, sound = clip.label, clip.sound
+    if not (label and sound):
+        clip = clip.rejected(Reason.NO_LABEL, "It was given no label. Run its partition again.")
+    return Placed(
+        item=Item(
+            id=clip.id,
+            source=sys.intern(clip.source),
+            blob=clip.blob,
+            sha256=clip.sha256,
+            rejection=clip.rejection,
+        ),
+        partition=partition,
+        split=split,
+        speaker=clip.speaker and sys.intern(clip.speaker),
+        seconds=clip.seconds,
+        sample_rate=sound.sample_rate if sound else 0,
+        text=sys.intern(label.text) if label else "",
+        is_repaired=bool(label and label.repair),
+        encoded=b"" if clip.rejection else encode(clip, partition),
     )

@@ -41,7 +41,7 @@ def test_the_card_describes_the_files_and_the_top_holds_copies(config):
 def test_the_copy_of_a_file_that_the_new_version_lacks_goes(config):
     def build(gathered):
         draft = RECITATION.build(gathered)
-        return replace(draft, files=lambda: {**draft.files(), "stats.json": b"{}"})
+        return replace(draft, files={**draft.files, "stats.json": b"{}"})
 
     old = publish_clips(config, CLIPS, replace(RECITATION, build=build)).dataset
     Path(old.folder, "mine.txt").touch()

@@ -4,12 +4,13 @@ import os
 import shutil
 import tracemalloc
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from tahqiq.datasets.draft import Builder, Draft, Line
+from tahqiq.datasets.draft import Builder, Draft
 from tahqiq.datasets.robots import RELEASE
 from tahqiq.demo import robots as demo
 from tahqiq.errors import BadInputError, ConfigError
@@ -288,7 +289,7 @@ def test_a_task_in_two_splits_blocks_publishing(tmp_path):
 
     def leaky(gathered):
         rows = RELEASE.build(gathered).lines
-        return Draft(lines=[Line(s, row.fields) for s, row in zip(Split, rows, strict=False)])
+        return Draft(lines=[replace(row, split=s) for s, row in zip(Split, rows, strict=False)])
 
     builder = Builder(kind="release", build=leaky, checks=RELEASE.checks)
     publication = publish_items(corpus.config, builder, corpus.items())

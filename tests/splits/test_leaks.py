@@ -1,10 +1,11 @@
 """Each blocking check, given a builder that has gone wrong, stops the dataset."""
 
+import json
 from dataclasses import replace
 
 import pytest
 
-from tahqiq.datasets.draft import Line
+from tahqiq.datasets.lines import Line
 from tahqiq.datasets.published import Dataset
 from tahqiq.datasets.speech import RECITATION, SAMPLE_TARS
 from tahqiq.items import Split
@@ -16,7 +17,8 @@ CLIPS = [
     make_clip("studio/T_32kbps/1", fingerprint=b"t"),
     make_clip("studio/B/copy", fingerprint=b"copy of t"),
     make_clip("studio/B/twin", content="studio/A/2"),
-    make_clip("phones/1_1_77-abc"),
+    make_clip("phones/1_1_77-abc", fingerprint=b"held"),
+    make_clip("studio/B/held", fingerprint=b"copy of held"),
 ]
 
 
@@ -25,17 +27,11 @@ def misplacing(builder, id_, split, **changes):
 
     def build(gathered):
         draft = builder.build(gathered)
-        lines = list(draft.lines)
-        model = next(line.fields for line in lines if line.split)
-        return replace(
-            draft,
-            lines=[
-                Line(split, {**model, **line.fields, **changes})
-                if line.fields["id"] == id_
-                else line
-                for line in lines
-            ],
-        )
+        lines = {line.id: line for line in draft.lines}
+        model = next(line.row() for line in lines.values() if line.split)
+        row = json.dumps(model | lines[id_].row() | changes)
+        lines[id_] = Line(split, id_, f"{row}\n".encode())
+        return replace(draft, lines=lines.values())
 
     return replace(builder, build=build)
 
@@ -48,6 +44,7 @@ def misplacing(builder, id_, split, **changes):
         ("recordings_in_one_split", RECITATION, "studio/B/copy", Split.TRAIN, {}),
         ("recordings_in_one_split", RECITATION, "studio/B/twin", Split.VALID, {}),
         ("no_benchmark_clips", RECITATION, "phones/1_1_77-abc", Split.TEST, {}),
+        ("no_benchmark_clips", RECITATION, "studio/B/held", Split.TRAIN, {}),
         ("tokens_cover_labels", RECITATION, "studio/A/1", Split.TRAIN, {"text": "some words!"}),
         ("channels_in_one_split", SAMPLE_TARS, "studio/A/1", Split.TEST, {}),
     ],
@@ -55,7 +52,7 @@ def misplacing(builder, id_, split, **changes):
 def test_a_leak_is_named_and_the_last_dataset_stays(
     tmp_path, monkeypatch, check, builder, id_, split, changes
 ):
-    link_fingerprints(monkeypatch, (b"t", b"copy of t"))
+    link_fingerprints(monkeypatch, (b"t", b"copy of t"), (b"held", b"copy of held"))
     (tmp_path / "list.jsonl").write_text('{"id": "77", "source": "tlog_holdout"}')
     config = speech_config(tmp_path, test_reciters=["T"], valid_fraction=0, exclude=["list.jsonl"])
     good = publish_clips(config, CLIPS, builder)

@@ -1,0 +1,36 @@
+"""Which files are one recording, and which recordings belong to a benchmark."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from tahqiq.splits.benchmarks import Benchmarks, Named
+from tahqiq.splits.groups import leaders
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recordings:
+    benchmarks: Benchmarks = field(default_factory=Benchmarks)
+    """With the hashes of the clips that sound like a benchmark recording."""
+    copies: Mapping[str, str] = field(default_factory=dict)
+    """For the hash of each file that has a copy in other bytes, one hash for all those copies."""
+
+    def of(self, clip: Named) -> str:
+        """The same for all copies of one recording."""
+        return self._of_hash(clip.sha256) if clip.sha256 else clip.id
+
+    def barred(self, clips: Iterable[Named]) -> set[str]:
+        """Those of the benchmarks, and of any of `clips` that a benchmark list names by id."""
+        named = {self.of(clip) for clip in clips if self.benchmarks.origin(clip)}
+        return named.union(map(self._of_hash, self.benchmarks.hashes))
+
+    def _of_hash(self, sha256: str) -> str:
+        return self.copies.get(sha256, sha256)
+
+
+def match_recordings(fingerprints: Mapping[str, bytes], benchmarks: Benchmarks) -> Recordings:
+    """`fingerprints` are by SHA-256, and include those of the benchmarks."""
+    from tahqiq.splits.duplicates import find_copies
+
+    hashes = sorted(fingerprints)  # so that the pairs do not depend on the order of the clips
+    pairs = [(hashes[i], hashes[j]) for i, j in find_copies([fingerprints[h] for h in hashes])]
+    return Recordings(benchmarks=benchmarks.with_copies(pairs), copies=leaders(pairs))

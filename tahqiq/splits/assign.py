@@ -34,11 +34,8 @@ class RecitationSplits:
         )
 
     def _is_test_surah(self, clip: Clip) -> bool:
-        return (
-            clip.claim.riwaya == Riwaya.WARSH
-            and clip.label is not None
-            and clip.label.sura in self._config.warsh_test_surahs
-        )
+        sura = (clip.label and clip.label.sura) or clip.claim.sura  # a reviewer may give only words
+        return clip.claim.riwaya == Riwaya.WARSH and sura in self._config.warsh_test_surahs
 
     def _fraction(self, source: str) -> float:
         return self._own_fractions.get(source, self._config.valid_fraction)

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tahqiq.clips import Label
 from tahqiq.datasets.speech import SAMPLE_TARS
 from tahqiq.errors import ConfigError
 from tahqiq.items import Reason, Split
@@ -95,9 +96,10 @@ def test_warsh_test_surahs_hold_out_text_and_not_speakers(tmp_path):
         make_clip("studio/warsh/W/112001", sura=112),
         make_clip("studio/warsh/W/113001", sura=113),
         make_clip("studio/H/112001", sura=112),
+        make_clip("studio/warsh/W/112002", sura=112, label=Label(text="as a reviewer typed it")),
     ]
     found = fates(speech_config(tmp_path, warsh_test_surahs=[112], valid_fraction=0), clips)
-    assert [found[clip.id] for clip in clips] == ["test", "train", "train"]
+    assert [found[clip.id] for clip in clips] == ["test", "train", "train", "test"]
 
 
 def test_valid_is_a_seeded_fraction_that_grows_without_losing_clips(tmp_path):
@@ -173,18 +175,24 @@ def test_the_cap_counts_a_voice_once_and_spares_test_and_unnamed_speakers(tmp_pa
 @st.composite
 def corpora(draw):
     """Few names and contents, so that speakers, texts and recordings keep meeting."""
-    homes = ["studio/A_32kbps", "studio/A_64kbps", "studio/T", "studio/warsh/W", "phones", "iqra"]
+    reciters = ["A_32kbps", "A_64kbps", "Also_A", "T", "warsh/W"]
+    homes = [*(f"studio/{name}" for name in reciters), "phones", "iqra"]
     clips = []
     for number in range(draw(st.integers(1, 25))):
-        home, content = draw(st.sampled_from(homes)), draw(st.integers(0, 20))
+        home, content = draw(st.sampled_from(homes)), draw(st.integers(0, 30))
+        own = {
+            "phones": {"speaker": draw(st.sampled_from([None, "user_a", "user_t"]))},
+            "iqra": {"split": draw(st.sampled_from([Split.TRAIN, Split.VALID]))},
+        }
         clips.append(
             make_clip(
-                f"{home}/{number}",
-                content=f"recording {content}",
+                f"{home}/1_1_{number}-0",
+                content=f"file {content}",
+                fingerprint=f"recording {content // 2}".encode(),
                 seconds=10 + content,
                 text=draw(st.sampled_from("abc")),
                 sura=draw(st.sampled_from([1, 2])),
-                split=draw(st.sampled_from([Split.TRAIN, Split.VALID])) if home == "iqra" else None,
+                **own.get(home, {}),
             )
         )
     return clips, draw(st.lists(st.sampled_from(clips), unique=True))
@@ -193,12 +201,16 @@ def corpora(draw):
 @settings(max_examples=80)
 @given(corpora(), st.sampled_from(["clip", "speaker", "text"]), st.integers(0, 9))
 def test_new_data_moves_no_kept_clip(tmp_path_factory, corpus, by, seed):
+    folder = tmp_path_factory.mktemp("stable")
+    (folder / "held.jsonl").write_text('{"id": "1_1_3", "source": "tlog_holdout"}')
     config = speech_config(
-        tmp_path_factory.mktemp("stable"),
+        folder,
         valid_fraction=0.4,
         test_reciters=["T"],
+        speaker_aliases={"A": ["Also_A", "user_a"], "T": ["user_t"]},
         warsh_test_surahs=[1],
         max_hours_per_reciter=0.02,
+        exclude=["held.jsonl"],
         by=by,
         seed=seed,
     )
@@ -206,6 +218,8 @@ def test_new_data_moves_no_kept_clip(tmp_path_factory, corpus, by, seed):
     for id_, fate in before.items():
         if fate in SPLITS:
             assert after[id_] in (fate, "duplicate", "over_cap")
+    kept = [clip.sound.fingerprint for clip in corpus[0] if after[clip.id] in SPLITS]
+    assert len(kept) == len(set(kept))
 
 
 @settings(max_examples=25)

@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, BinaryIO
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
@@ -104,21 +104,42 @@ class Dataset:
         """
         if name not in LISTS:
             raise ValueError(f"{name!r} is not one of {', '.join(LISTS)}")
-        location, digest = self.location(f"{name}.jsonl"), hashlib.sha256()
-        changed = BadInputError(f"{location} has changed since it was published. Run Tahqiq again.")
-        with self.store.open(location) as stream:
+        file, digest = f"{name}.jsonl", hashlib.sha256()
+        with self._open(file) as stream:
             for line in stream:
                 digest.update(line)
                 try:
                     yield from_json(line)
                 except ValueError as error:
-                    raise changed from error
-        if digest.hexdigest() != self.card.files[f"{name}.jsonl"]:
-            raise changed
+                    raise self._changed(file) from error
+        if digest.hexdigest() != self.card.files[file]:
+            raise self._changed(file)
 
     def kept(self) -> Iterator[tuple[Split, Row]]:
         """The rows of train, valid and test."""
         return ((split, row) for split in Split for row in self.rows(split))
+
+    def read(self, file: str) -> bytes:
+        """A file such as `tokens.txt`. Raises `BadInputError` if it has changed."""
+        with self._open(file) as stream:
+            data = stream.read()
+        if hashlib.sha256(data).hexdigest() != self.card.files[file]:
+            raise self._changed(file)
+        return data
+
+    def _open(self, file: str) -> BinaryIO:
+        try:
+            return self.store.open(self.location(file))
+        except FileNotFoundError as error:
+            raise BadInputError(
+                f"{self.location(file)} is missing. Run Tahqiq again, or if this is a copy of "
+                "a dataset, copy its versions/ folder too."
+            ) from error
+
+    def _changed(self, file: str) -> BadInputError:
+        return BadInputError(
+            f"{self.location(file)} has changed since it was published. Run Tahqiq again."
+        )
 
 
 def open_split(
@@ -126,7 +147,10 @@ def open_split(
 ) -> tuple[Dataset, Split]:
     """What a loader is given: `.../train.jsonl`, or a dataset and a split (train by default)."""
     name = name_of(resolve(path))
-    wanted = split or (name.removesuffix(".jsonl") if name.endswith(".jsonl") else Split.TRAIN)
+    named = name.removesuffix(".jsonl") if name.endswith(".jsonl") else None
+    if named and split and named != split:
+        raise BadInputError(f"{name} is not the {split} split. Give the dataset's folder instead.")
+    wanted = split or named or Split.TRAIN
     if wanted not in tuple(Split):
         raise BadInputError(f"{wanted!r} is no split. Use train, valid or test.")
     return Dataset.open(path, store), Split(wanted)

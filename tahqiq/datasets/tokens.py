@@ -29,7 +29,7 @@ class Tokens:
 
     @classmethod
     def of(cls, dataset: Dataset) -> Self:
-        lines = dataset.store.read(dataset.location(TOKENS)).decode().splitlines()
+        lines = dataset.read(TOKENS).decode().splitlines()
         return cls([line.rpartition(" ")[0] for line in lines])
 
     def __len__(self) -> int:

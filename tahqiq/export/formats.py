@@ -79,7 +79,7 @@ def _write(dataset: Dataset, splits: list[Split], writer: Format, progress: Prog
     plan = writer.plan()
     if writer.options.copy_audio:
         plan = replace(plan, reads=lambda original: False)
-    writer.destination.index(TOKENS).write_bytes(dataset.store.read(dataset.location(TOKENS)))
+    writer.destination.index(TOKENS).write_bytes(dataset.read(TOKENS))
     utterances = prepare_audio(dataset, splits, plan, writer.destination, progress)
     for split in splits:
         if own := [utterance for utterance in utterances if utterance.split == split]:

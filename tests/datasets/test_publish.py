@@ -10,6 +10,7 @@ import pytest
 
 from tahqiq.datasets.published import Dataset, open_split
 from tahqiq.datasets.speech import RECITATION
+from tahqiq.datasets.tokens import Tokens
 from tahqiq.errors import BadInputError
 from tahqiq.store import Store
 from tahqiq.store.backend import Backend
@@ -110,6 +111,24 @@ def test_what_is_no_dataset_is_named(tmp_path, card, cause):
         (tmp_path / "dataset.json").write_text(card)
     with pytest.raises(BadInputError, match=cause):
         Dataset.open(tmp_path)
+
+
+def test_an_edited_or_missing_vocabulary_is_noticed(config):
+    dataset = publish_clips(config, CLIPS).dataset
+    path = Path(dataset.location("tokens.txt"))
+    path.write_bytes(path.read_bytes().partition(b"\n")[2])
+    with pytest.raises(BadInputError, match=r"tokens\.txt has changed"):
+        Tokens.of(dataset)
+    path.unlink()
+    with pytest.raises(BadInputError, match=r"tokens\.txt is missing"):
+        Tokens.of(dataset)
+
+
+def test_a_split_that_contradicts_the_file_is_refused(config):
+    path = Path(publish_clips(config, CLIPS).dataset.folder, "valid.jsonl")
+    assert open_split(path, "valid")[1] == "valid"
+    with pytest.raises(BadInputError, match=r"valid\.jsonl is not the train split"):
+        open_split(path, "train")
 
 
 def test_a_list_that_was_edited_or_cut_is_noticed(config):

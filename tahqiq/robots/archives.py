@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from tahqiq.errors import ItemError
 from tahqiq.items import Reason
-from tahqiq.robots.documents import damaged, require_at_most
+from tahqiq.robots.documents import MAX_JSON_BYTES, damaged, parse_json, require_at_most
 
 MAX_DIRECTORY_BYTES = 16 << 20
 MAX_MEMBER_BYTES = 256 << 20
@@ -71,6 +71,16 @@ class Archive:
             raise damaged(f"{place} is neither stored nor deflated. Zip it again.")
         with self._faults(place), self._zip.open(entry) as stream:
             return b"".join(iter(lambda: stream.read(_CHUNK_BYTES), b""))
+
+    def json(self, member: str) -> Any:
+        return parse_json(self.read(member, MAX_JSON_BYTES), self.place(member))
+
+    def json_lines(self, member: str) -> Iterator[tuple[str, Any]]:
+        """Each line that is not blank: what to call it in messages, and its value."""
+        for number, line in enumerate(io.BytesIO(self.read(member, MAX_JSON_BYTES)), 1):
+            if line.strip():
+                place = f"Line {number} of {self.place(member)}"
+                yield place, parse_json(line, place)
 
     def arrays(self, member: str) -> dict[str, Array]:
         """The arrays of an NPZ member, read-only."""

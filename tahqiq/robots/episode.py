@@ -1,37 +1,27 @@
 """One episode of a release, read from its zips in place."""
 
-import io
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
-from types import MappingProxyType
 from typing import Any, BinaryIO, Literal, Self
 
 import numpy as np
-from pydantic import Field, NonNegativeInt
+from pydantic import NonNegativeInt
 
-from tahqiq.errors import BadInputError, ItemError
+from tahqiq.errors import ItemError
 from tahqiq.items import Reason
 from tahqiq.robots.archives import Archive, Array
-from tahqiq.robots.documents import (
-    MAX_JSON_BYTES,
-    Document,
-    conform,
-    damaged,
-    parse_json,
-    require_at_most,
-)
+from tahqiq.robots.documents import Document, conform, damaged, require_at_most
 from tahqiq.robots.manifest import CORE, OBSERVATIONS
+from tahqiq.robots.previews import PreviewIndex, read_preview
 
 MAX_STEPS = 1_000_000
 MAX_CORE_BYTES = 8 << 30
-MAX_PREVIEW_PIXELS = 4096 * 4096
 
 CAMERAS = ("cam_high", "cam_left_wrist", "cam_right_wrist")
 _OBSERVED = ("states", "eef_positions", "eef_quaternions_wxyz", "remaining_steps", "instruction")
-_INDEX = "observation_index.json"
 _UNEXECUTED = "unexecuted_decisions.jsonl"
 
 Images = Literal["none", "preview", "raw"]
@@ -52,16 +42,6 @@ class _DecisionRow(Document):
     proposal_member: str | None = None
 
 
-class _IndexRow(Document):
-    index: int
-    step_id: int
-    preview_members: dict[str, str]
-
-
-class _Index(Document):
-    rows: list[_IndexRow] = Field(fail_fast=True)
-
-
 class Episode:
     """T actions and T + 1 observations: step t comes before action t. Its arrays are read-only.
 
@@ -77,16 +57,16 @@ class Episode:
             on_failure.callback(self.close)
             core = self._archive(CORE)
             require_at_most(core.unpacked_bytes, MAX_CORE_BYTES, core.name)
-            self.metadata: dict[str, Any] = self._json("episode.json")
+            self.metadata: dict[str, Any] = core.json("episode.json")
             self.steps = conform(_Metadata, self.metadata, core.place("episode.json")).control_steps
             require_at_most(self.steps, MAX_STEPS, core.name, "steps")
-            self.trajectory: Mapping[str, Array] = MappingProxyType(self._read_trajectory())
+            self.trajectory: Mapping[str, Array] = self._read_trajectory()
             on_failure.pop_all()
 
     @cached_property
     def decisions(self) -> tuple["Decision", ...]:
         decisions = []
-        for place, record in self._lines("decisions.jsonl"):
+        for place, record in self._archive(CORE).json_lines("decisions.jsonl"):
             row = conform(_DecisionRow, record, place)
             if not 0 <= row.start_tick <= row.end_tick <= self.steps:
                 raise damaged(
@@ -104,7 +84,8 @@ class Episode:
     @cached_property
     def unexecuted_decisions(self) -> tuple[dict[str, Any], ...]:
         """The records, as written, of decisions that moved nothing."""
-        lines = self._lines(_UNEXECUTED) if _UNEXECUTED in self._archive(CORE) else ()
+        core = self._archive(CORE)
+        lines = core.json_lines(_UNEXECUTED) if _UNEXECUTED in core else ()
         return tuple(record for _, record in lines)
 
     def observation(
@@ -118,8 +99,8 @@ class Episode:
             raise IndexError(f"There is no step {step}: they run from 0 to {self.steps}.")
         seen = {name: self.trajectory[name][step] for name in _OBSERVED if name in self.trajectory}
         if images == "preview":
-            members = self._preview_members(step, observation_index)
-            seen["images"] = {camera: self._preview(name) for camera, name in members.items()}
+            core, members = self._archive(CORE), self._previews.members(step, observation_index)
+            seen["images"] = {camera: read_preview(core, name) for camera, name in members.items()}
         elif images == "raw":
             stored = self._archive(OBSERVATIONS).arrays(_raw_member(step))
             seen["images"] = {camera: stored.pop(camera) for camera in CAMERAS if camera in stored}
@@ -139,12 +120,11 @@ class Episode:
             raise damaged("Its actions are not all finite numbers. Record it again.")
         _ = self.unexecuted_decisions
         for decision in self.decisions:
-            self._preview_members(decision.start_tick, decision.observation_index)
+            self._previews.members(decision.start_tick, decision.observation_index)
         for decision in {d.proposal_member: d for d in self.decisions}.values():
             _ = decision.pi05_proposal
-        named = {name for members in self._previews.values() for name in members.values()}
-        for member in sorted(named):
-            self._preview(member)
+        for member in self._previews.every_member:
+            read_preview(self._archive(CORE), member)
         if include_observations:
             raw = self._archive(OBSERVATIONS)
             for member in map(_raw_member, range(self.steps + 1)):
@@ -175,17 +155,6 @@ class Episode:
             self._archives[key] = Archive(self._streams.enter_context(stream), called)
         return self._archives[key]
 
-    def _json(self, member: str) -> Any:
-        core = self._archive(CORE)
-        return parse_json(core.read(member, MAX_JSON_BYTES), core.place(member))
-
-    def _lines(self, member: str) -> Iterator[tuple[str, Any]]:
-        core = self._archive(CORE)
-        for number, line in enumerate(io.BytesIO(core.read(member, MAX_JSON_BYTES)), 1):
-            if line.strip():
-                place = f"Line {number} of {core.place(member)}"
-                yield place, parse_json(line, place)
-
     def _read_trajectory(self) -> dict[str, Array]:
         arrays = self.arrays("trajectory.npz")
         place = self._archive(CORE).place("trajectory.npz")
@@ -201,45 +170,11 @@ class Episode:
         return arrays
 
     @cached_property
-    def _previews(self) -> dict[tuple[int, int | None], dict[str, str]]:
-        """By step and observation index. With None for the index, the step's first row."""
-        index = conform(_Index, {"rows": self._json(_INDEX)}, self._archive(CORE).place(_INDEX))
-        return {
-            (row.step_id, number): row.preview_members
-            for row in reversed(index.rows)
-            for number in (row.index, None)
-        }
-
-    def _preview_members(self, step: int, observation_index: int | None) -> dict[str, str]:
-        if (step, observation_index) in self._previews:
-            return self._previews[step, observation_index]
-        if observation_index is None:
-            raise BadInputError(
-                f"Step {step} has no previews: only decision steps do. Ask for images='raw'."
-            )
-        raise ItemError(
-            Reason.INCOMPLETE,
-            f"{self._archive(CORE).place(_INDEX)} has no row with index {observation_index} "
-            f"at step {step}. Correct it.",
-        )
-
-    def _preview(self, member: str) -> Array:
-        from PIL import JpegImagePlugin, PngImagePlugin
-
-        core = self._archive(CORE)
-        data, place = core.read(member), core.place(member)
-        # `Image.open` would warn of a huge picture, or refuse it, before the limit here is named.
-        is_jpeg = data.startswith(b"\xff\xd8")
-        kind = JpegImagePlugin.JpegImageFile if is_jpeg else PngImagePlugin.PngImageFile
-        try:
-            with kind(io.BytesIO(data)) as image:
-                require_at_most(image.width * image.height, MAX_PREVIEW_PIXELS, place, "pixels")
-                return np.asarray(image.convert("RGB"))
-        except (OSError, SyntaxError, ValueError) as error:
-            raise damaged(f"{place} is not a whole PNG or JPEG. Make it again.") from error
+    def _previews(self) -> PreviewIndex:
+        return PreviewIndex(self._archive(CORE))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Decision:
     index: int
     start_tick: int

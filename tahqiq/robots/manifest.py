@@ -57,6 +57,14 @@ class ListedEpisode(Document):
     task: str
     files: dict[str, ListedFile]
 
+    @field_validator("files", mode="before")
+    @classmethod
+    def _without_nulls(cls, files: object) -> object:
+        """`"observations": null` says that there are none."""
+        if not isinstance(files, dict):
+            return files
+        return {name: file for name, file in files.items() if file is not None}
+
     @field_validator("files")
     @classmethod
     def _has_core(cls, files: dict[str, ListedFile]) -> dict[str, ListedFile]:

@@ -55,8 +55,10 @@ def test_images(folder):
             episode.observation(7, "all")
 
 
-def test_raw_images_need_the_second_zip(tmp_path):
-    with Release(write_release(tmp_path, {"one": core()})).open("one") as episode:
+@pytest.mark.parametrize("more", [{}, {"observations": None}])
+def test_raw_images_need_the_second_zip(tmp_path, more):
+    write_release(tmp_path, {"one": core()}, edit=lambda entries: entries[0]["files"].update(more))
+    with Release(tmp_path).open("one") as episode:
         assert episode.observation(0)["step"] == 0
         with pytest.raises(BadInputError, match="lists no observations"):
             episode.observation(0, "raw")
@@ -179,6 +181,7 @@ def test_goes_to_loader_workers(folder):
         episode.observation(0, "raw")
         with pickle.loads(pickle.dumps(episode.decisions[1])).episode as copy:
             assert copy.metadata == episode.metadata
+        np.testing.assert_equal(pickle.loads(pickle.dumps(episode.trajectory)), episode.trajectory)
 
         def collate(steps):
             return episode.observation(steps[0], "raw")["images"]["cam_high"].tobytes()

@@ -64,7 +64,8 @@ class MultiViewDataset(Dataset[Window]):
     ) -> None:
         paths = [path] if isinstance(path, str | os.PathLike) else path
         self._store = store or Store()
-        catalogue = open_catalogue(self._store, [resolve(p) for p in paths], split, options)
+        locations = [resolve(one) for one in paths]
+        catalogue = open_catalogue(self._store, locations, split, _with_defaults(options))
         self.options = catalogue.options
         self.rejected: dict[str, Rejection] = {
             sample.id: sample.rejection for sample in catalogue.samples if sample.rejection
@@ -199,6 +200,14 @@ class MultiViewDataset(Dataset[Window]):
     def _read(self, part: Part) -> bytes:
         with PartReader(self._store) as reader:
             return reader.read(part)
+
+
+def _with_defaults(given: dict[str, object]) -> dict[str, object]:
+    defaults = {"load_t5_embeddings": given.get("cosmos_fields")}
+    if torch.distributed.is_available() and torch.distributed.is_initialized():
+        defaults["rank"] = torch.distributed.get_rank()
+        defaults["world_size"] = torch.distributed.get_world_size()
+    return defaults | {name: value for name, value in given.items() if value is not None}
 
 
 def _cosmos_fields(sample: Sample) -> Window:

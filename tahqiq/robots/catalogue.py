@@ -106,7 +106,7 @@ def _fitted(options: MultiViewLoading, data_keys: Iterable[str], where: str) -> 
         )
     has_embeddings = any(map(is_embedding, data_keys))
     if options.load_t5_embeddings and not (has_embeddings or options.cosmos_fields):
-        raise ConfigError(f"{where} has no data key with `t5` in its name, so no embeddings.")
+        raise ConfigError(f"{where} has no embeddings: no data key has `t5` or `embed` in it.")
     return options
 
 

@@ -87,7 +87,7 @@ def called(part: Part) -> str:
 
 
 def is_embedding(data_key: str) -> bool:
-    return "t5" in data_key.lower() and not camera_of(data_key)
+    return any(word in data_key.lower() for word in ("t5", "embed")) and not camera_of(data_key)
 
 
 def parse_annotation(data: bytes, part: Part) -> dict[str, Any]:

@@ -143,6 +143,17 @@ def test_over_two_ranks_with_two_workers_each_window_comes_once(wdinfo):
     assert Counter(seen) == {(key, n): 1 for key, count in counts.items() for n in range(count)}
 
 
+def test_a_process_group_gives_the_rank(wdinfo):
+    from torch.testing._internal.distributed.fake_pg import FakeStore
+
+    expected = trail(MultiViewDataset(wdinfo, cam_ids=["Wrist"], rank=1, world_size=3))
+    torch.distributed.init_process_group("fake", rank=1, world_size=3, store=FakeStore())
+    try:
+        assert trail(MultiViewDataset(wdinfo, cam_ids=["Wrist"])) == expected
+    finally:
+        torch.distributed.destroy_process_group()
+
+
 def test_ranks_can_be_given_equal_shares(wdinfo):
     def shares(**options):
         return [len(MultiViewDataset(wdinfo, rank=r, world_size=3, **options)) for r in range(3)]
@@ -206,7 +217,10 @@ def test_fields_transforms_and_normalizing(wdinfo):
         torch.testing.assert_close(window[name], expected)
 
 
-def test_frame_ids_skips_and_embeddings(tmp_path):
+@pytest.mark.parametrize(
+    ("data_key", "option"), [("t5_xxl", "load_t5_embeddings"), ("embeddings", "cosmos_fields")]
+)
+def test_frame_ids_skips_and_embeddings(tmp_path, data_key, option):
     def npy(array):
         np.save(file := io.BytesIO(), array)
         return file.getvalue()
@@ -215,9 +229,9 @@ def test_frame_ids_skips_and_embeddings(tmp_path):
     shard["annotations"]["a.json"] = annotation(14, frame_ids=[9, 2, 2, 13])
     shard["keys_to_skip"] = {"a.txt": b"0", "b.txt": b"1\n", "c.txt": b"0"}
     stored = np.arange(6, dtype=np.float16).reshape(2, 3)
-    shard["t5_xxl"] = {"a.npy": npy(stored), "b.npy": npy(stored), "c.npy": npy([{}])}
+    shard[data_key] = {"a.npy": npy(stored), "b.npy": npy(stored), "c.npy": npy([{}])}
     with pytest.warns(UserWarning, match="1 samples are left out.*pickle"):
-        (window,) = MultiViewDataset(write_shards(tmp_path, shard), load_t5_embeddings=True)
+        (window,) = MultiViewDataset(write_shards(tmp_path, shard), **{option: True})
     np.testing.assert_array_equal(window["t5_text_embeddings"], stored)
     assert (window["frame_ids"].tolist(), window["action"].shape) == ([9, 2, 2, 13], (3, 7))
     expected = expected_video([video(14, view) for view in range(3)], window, (48, 64))

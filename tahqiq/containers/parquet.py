@@ -21,6 +21,10 @@ _AUDIO = "audio"
 _BINARY = (pa.binary(), pa.large_binary())
 
 
+class NoAudioError(BadInputError):
+    """A sound Parquet file with no column `audio`, and no bytes under another name."""
+
+
 class ParquetAudio:
     """The column `audio`, which holds bytes or `{bytes, path}`. Damage raises `BadInputError`.
 
@@ -110,7 +114,11 @@ class ParquetAudio:
         if isinstance(kind, pa.StructType) and kind.get_field_index("bytes") >= 0:
             kind = kind.field("bytes").type
         if kind not in (*_BINARY, pa.null()):
-            raise BadInputError(
+            has_bytes = any(
+                (column.physical_type, column.logical_type.type) == ("BYTE_ARRAY", "NONE")
+                for column in self._file.schema
+            )
+            raise (BadInputError if has_bytes or _AUDIO in self.columns else NoAudioError)(
                 f"{self._path} needs a column `audio` that holds {{bytes, path}}. "
                 f"It has {', '.join(self.columns):.200}."
             )

@@ -217,13 +217,25 @@ def test_a_bad_parquet_shard_fails_only_its_partition(tmp_path):
     for name in ("good", "listed"):
         put_parquet(corpus / f"{name}.parquet", [tlog_row("1_1_1.wav", b"x")])
     put_parquet(corpus / "other.parquet", [{"audio": b"x", "words": "y"}])
+    put_parquet(corpus / "renamed.parquet", [{"sound": {"bytes": b"x"}, "label": "y"}])
     put(corpus, "cut.parquet", data=(corpus / "good.parquet").read_bytes()[:-20])
     put(corpus, "listed.parquet.sha256", data=sha256("something else"))
     run = Run(tmp_path, "crowd")
     assert reasons(run.verify("good.parquet").rows) == {"good.parquet": None}
-    for name, said in {"cut": "not a whole", "listed": "SHA256 is", "other": "`label`"}.items():
+    causes = {"cut": "not a whole", "listed": "SHA256 is", "other": "`label`", "renamed": "`audio`"}
+    for name, said in causes.items():
         with pytest.raises(BadInputError, match=f"{name}.parquet.*{said}"):
             run.verify(f"{name}.parquet")
+
+
+@pytest.mark.parametrize("row", [{"speaker": "s1", "age": 30}, {"audio": b"x", "sentence": "y"}])
+def test_an_unrelated_parquet_file_is_named_and_fails_nothing_unless_it_is_alone(tmp_path, row):
+    put_parquet(tmp_path / "corpus/extra.parquet", [row])
+    with pytest.raises(BadInputError, match=r"extra\.parquet"):
+        Run(tmp_path, "crowd").clips()
+    run = crowd(tmp_path, label("a.wav"), audio=["a.wav"])
+    assert reasons(run.clips()) == {"a.wav": None}
+    assert "extra.parquet" in notes(run.verify("extra.parquet"))["Other tables"].text
 
 
 def test_the_real_recordings(tmp_path, shared):

@@ -6,13 +6,14 @@ from typing import Any
 
 from tahqiq.config.recitations import CrowdConfig
 from tahqiq.sources.recitations.label_files import Row, row_of
+from tahqiq.sources.recitations.shard_form import ShardForm
 from tahqiq.sources.recitations.shards import ShardSource
 from tahqiq.store import name_of
 
 _SURA_AYA_ID = re.compile(r"(?P<sura>-?[0-9]{1,9})_(?P<aya>-?[0-9]{1,9})_")
 
 
-class Crowd(ShardSource[CrowdConfig]):
+class _CrowdForm(ShardForm):
     kind = "crowd"
     audio_folder = "tlog"
     parquet_columns = ("label", "speaker")
@@ -28,3 +29,7 @@ class Crowd(ShardSource[CrowdConfig]):
 
     def lack_of(self, columns: Set[str]) -> str | None:
         return None if "text" in columns or columns >= {"sura", "aya"} else "`sura` and `aya`"
+
+
+class Crowd(ShardSource[CrowdConfig]):
+    form = _CrowdForm()

@@ -4,7 +4,7 @@ import re
 from collections.abc import Set
 from contextlib import closing
 
-from tahqiq.containers.parquet import ParquetAudio
+from tahqiq.containers.parquet import NoAudioError, ParquetAudio
 from tahqiq.errors import BadInputError
 from tahqiq.names import AUDIO_EXTENSIONS
 from tahqiq.sources.reading import text_of
@@ -30,6 +30,15 @@ def is_unrelated(text: str) -> bool:
     A failed download is empty or a page of HTML, and labels with wrong columns still name audio.
     """
     return text.lstrip()[:1] not in ("", "<", "\0") and not _AUDIO_NAME.search(text)
+
+
+def is_other_parquet(store: Store, entry: Entry, kind: str) -> bool:
+    """Whether it is a sound table of something else, and not a shard of `kind` gone wrong."""
+    try:
+        with closing(ParquetAudio(store, entry.path, whole=True)) as parquet:
+            return kind_of_columns(set(parquet.columns)) not in (kind, None)
+    except (BadInputError, OSError) as error:
+        return isinstance(error, NoAudioError)
 
 
 def kind_of_columns(columns: Set[str]) -> str | None:

@@ -7,13 +7,14 @@ from typing import Any
 from tahqiq.config.recitations import SentencesConfig
 from tahqiq.items import Split
 from tahqiq.sources.recitations.label_files import Row, row_of
+from tahqiq.sources.recitations.shard_form import ShardForm
 from tahqiq.sources.recitations.shards import ShardSource
 from tahqiq.store import name_of, parent_of
 
 _DEV = "dev"
 
 
-class Sentences(ShardSource[SentencesConfig]):
+class _SentencesForm(ShardForm):
     kind = "sentences"
     audio_folder = "iqraeval"
     parquet_columns = ("sentence", "id", "split", "speaker")
@@ -42,3 +43,7 @@ class Sentences(ShardSource[SentencesConfig]):
 
     def split_of(self, row: Row) -> Split:
         return Split.VALID if self.shard_of(row) == _DEV else Split.TRAIN
+
+
+class Sentences(ShardSource[SentencesConfig]):
+    form = _SentencesForm()

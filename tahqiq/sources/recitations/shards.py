@@ -1,44 +1,34 @@
 """What crowd and sentence corpora share: rows of labels, with audio in files or in Parquet."""
 
-import hashlib
 import re
-from abc import abstractmethod
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence, Set
-from contextlib import closing
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import ClassVar
 
-from tahqiq.clips import Claim, Clip, Riwaya
-from tahqiq.containers.parquet import ParquetAudio
-from tahqiq.digests import digest_of
+from tahqiq.clips import Clip
 from tahqiq.errors import BadInputError
-from tahqiq.items import Blob, Reason, Rejection, Split
-from tahqiq.names import is_audio, natural_order, printable, some_of, stem_of
+from tahqiq.items import Rejection
+from tahqiq.names import is_audio, natural_order, printable, some_of
 from tahqiq.sources.checksums import Checksums, ListReader, sha256_and_md5
 from tahqiq.sources.folders import ignored_notes, is_checksum_list, with_printable_path
-from tahqiq.sources.hashing import Hashed, Hasher
+from tahqiq.sources.hashing import Hasher
 from tahqiq.sources.reading import read_text
 from tahqiq.sources.recitations.indexes import (
     is_index,
+    is_other_parquet,
     is_parquet,
     is_unrelated,
     kind_of_columns,
     kind_of_index,
 )
-from tahqiq.sources.recitations.label_files import (
-    MAX_LABEL_FILE_BYTES,
-    LabelFile,
-    Row,
-    parse_labels,
-)
-from tahqiq.sources.recitations.shard_layout import Layout, Placed, Shard
+from tahqiq.sources.recitations.label_files import MAX_LABEL_FILE_BYTES, LabelFile, parse_labels
+from tahqiq.sources.recitations.shard_clips import ClipMaker
+from tahqiq.sources.recitations.shard_form import ShardForm
+from tahqiq.sources.recitations.shard_layout import Layout, Shard
 from tahqiq.sources.source import Settings, Source
 from tahqiq.stage import Note, Result, Work
-from tahqiq.store import Entry, Store, join, name_of, parent_of
+from tahqiq.store import Entry, Store, join, parent_of
 
-_ID_DIGITS = 12
 _SNIFFED_FILES = 5
 # Labels in a subfolder with any other name are a corpus of their own, among others.
 _PART_OF_A_CORPUS = re.compile(
@@ -49,41 +39,24 @@ _PART_OF_A_CORPUS = re.compile(
 class ShardSource(Source[Settings, Clip]):
     """A partition is a Parquet file, a label file, or the rows of one shard in a label file."""
 
-    kind: ClassVar[str]
-    audio_folder: ClassVar[str]
-    """The folder under `../audio` that holds a folder for each shard."""
-    parquet_columns: ClassVar[tuple[str, ...]]
-    """Those that are read beside `audio`. The first is required."""
+    form: ClassVar[ShardForm]
 
     def __init__(self, settings: Settings, store: Store) -> None:
         super().__init__(settings, store)
         self._lists = ListReader(store)
         self._label_digests: dict[Entry, tuple[str, str]] = {}
 
-    @abstractmethod
-    def shard_of(self, row: Row) -> str | None:
-        """The name of the row's shard, which is also that of its audio's folder."""
-
-    @abstractmethod
-    def row_in_parquet(self, location: str, place: str, cells: Mapping[str, Any]) -> Row: ...
-
-    @abstractmethod
-    def lack_of(self, columns: Set[str]) -> str | None:
-        """What a label needs beyond these columns, if anything."""
-
-    def split_of(self, row: Row) -> Split | None:
-        return None
-
     @classmethod
     def recognizes(cls, store: Store, path: str) -> bool:
         layout = Layout(store, path)
-        has_tree = bool(layout.folders.list(join(layout.root, "audio", cls.audio_folder)).folders)
+        tree = join(layout.root, "audio", cls.form.audio_folder)
+        has_tree = bool(layout.folders.list(tree).folders)
         own = [
             entry
             for name, entry in layout.indexes().items()
             if has_tree or "/" not in name or _PART_OF_A_CORPUS.fullmatch(name.split("/")[0])
         ]
-        return any(kind_of_index(store, entry) == cls.kind for entry in own[:_SNIFFED_FILES])
+        return any(kind_of_index(store, entry) == cls.form.kind for entry in own[:_SNIFFED_FILES])
 
     def names(self) -> list[str]:
         return sorted(self._shards, key=natural_order)
@@ -108,22 +81,24 @@ class ShardSource(Source[Settings, Clip]):
         if shard.fault:
             raise BadInputError(shard.fault)
         index = with_printable_path(shard.index)
+        if self._is_other_parquet(index):
+            return Result([], [self._passing_over([index])])
         listed = self._lists.read(files)
-        held = {printable(location) for location in shard.audio}
-        audio = [entry for entry in files if entry.path in held]
         hasher = Hasher(work)
         if fault := self._fault_of_index(index, hasher, listed):
             raise BadInputError(f"{index.path}: {fault.detail}")
+        maker = ClipMaker(work, self.form, shard)
         if is_parquet(index.path):
-            clips, checked = list(self._parquet_clips(work, index)), [index]
+            clips, checked = maker.from_parquet(), [index]
         else:
-            hashes = hasher.hash_files(audio, listed)
-            clips, checked = list(self._loose_clips(name, shard, audio, hashes)), audio
+            held = {printable(location) for location in shard.audio}
+            checked = [entry for entry in files if entry.path in held]
+            hashes = hasher.hash_files(checked, listed)
+            clips = maker.from_files(checked, hashes, self._layout.folders)
         notes = listed.notes([entry.path for entry in checked])
-        if names := [entry.name for entry in shard.passed_over]:
-            text = f"Not read, as they hold no labels of the kind {self.kind}: {some_of(names)}."
-            notes.append(Note("Other tables", text))
-        return Result(_with_distinct_ids(clips), [*notes, *ignored_notes(self._ignored(shard))])
+        if shard.passed_over:
+            notes.append(self._passing_over(shard.passed_over))
+        return Result(clips, [*notes, *ignored_notes(self._ignored(shard))])
 
     @cached_property
     def _layout(self) -> Layout:
@@ -151,8 +126,8 @@ class ShardSource(Source[Settings, Clip]):
             others.clear()
         # One folder may hold the label files of both kinds, each for a source of its own.
         kinds = {name: kind_of_columns(label_file.columns) for name, label_file in labels.items()}
-        if self.kind in kinds.values():
-            others |= {name for name, kind in kinds.items() if kind not in (self.kind, None)}
+        if self.form.kind in kinds.values():
+            others |= {name for name, kind in kinds.items() if kind not in (self.form.kind, None)}
         shards = {name: shard for name, shard in shards.items() if name not in others}
         for name, label_file in labels.items():
             if name not in others:
@@ -164,17 +139,32 @@ class ShardSource(Source[Settings, Clip]):
         return shards
 
     def _divide(self, name: str, index: Entry, labels: LabelFile) -> dict[str, Shard]:
-        if lack := self.lack_of(labels.columns):
+        if lack := self.form.lack_of(labels.columns):
             fault = f"No row of {index.path} has {lack}. Check its columns' names and values."
             return {name: Shard(index, fault=fault)}
         shards: dict[str, Shard] = {}
         for row in labels.rows:
-            part = self.shard_of(row)
+            part = self.form.shard_of(row)
             key = f"{name}/{part}" if part else name
             if key not in shards:
                 shards[key] = Shard(index)
-            self._layout.add_row(shards[key], row, part and f"{self.audio_folder}/{part}")
+            self._layout.add_row(shards[key], row, part and f"{self.form.audio_folder}/{part}")
         return shards
+
+    def _is_other_parquet(self, index: Entry) -> bool:
+        """Whether to pass it over. With nothing else to read, it must fail and say why.
+
+        It has a partition all the same, or every run would read the footer of every shard.
+        """
+        kind = self.form.kind
+        if not (is_parquet(index.path) and is_other_parquet(self.store, index, kind)):
+            return False
+        return any(kind_of_index(self.store, e) == kind for e in self._layout.indexes().values())
+
+    def _passing_over(self, tables: Sequence[Entry]) -> Note:
+        names = some_of([entry.name for entry in tables])
+        text = f"Not read, as they hold no labels of the kind {self.form.kind}: {names}."
+        return Note("Other tables", text)
 
     def _fault_of_index(self, index: Entry, hasher: Hasher, listed: Checksums) -> Rejection | None:
         if is_parquet(index.path):
@@ -193,98 +183,3 @@ class ShardSource(Source[Settings, Clip]):
             if entry.path not in used
             and not (is_audio(entry.name) or is_checksum_list(entry.name) or is_index(entry.name))
         ]
-
-    def _loose_clips(
-        self, name: str, shard: Shard, audio: Sequence[Entry], hashes: Mapping[str, Hashed]
-    ) -> Iterator[Clip]:
-        sizes = {entry.path: entry.size for entry in audio}
-        labelled = {printable(placed.location) for placed in shard.rows if placed.location}
-        unlabelled = [Placed(Row(place=""), path) for path in sizes if path not in labelled]
-        for placed in (*shard.rows, *unlabelled):
-            row, path = placed.row, printable(placed.location or shard.index.path)
-            hashed = hashes.get(path, Hashed(None))
-            clip = self._clip(name, row, Blob(path, size=sizes.get(path)), hashed)
-            if not row.place:
-                detail = f"No row of {printable(shard.index.name)} names it. Add one, or remove it."
-                yield clip.rejected(Reason.NO_LABEL, detail)
-            elif placed.location and path not in sizes:
-                detail = self._layout.folders.fault(parent_of(placed.location)) or (
-                    f"{shard.index.name} names it, but there is no such file. "
-                    "Copy it here, or remove its row."
-                )
-                yield clip.rejected(Reason.INCOMPLETE, detail)
-            else:
-                yield self._judged(clip, row, shard.index)
-
-    def _parquet_clips(self, work: Work, index: Entry) -> Iterator[Clip]:
-        name = work.partition.name
-        with closing(ParquetAudio(self.store, index.path, whole=True)) as parquet:
-            if self.parquet_columns[0] not in parquet.columns:
-                raise BadInputError(
-                    f"{index.path} has no column `{self.parquet_columns[0]}`, which a source of "
-                    f"the kind {self.kind!r} needs. It has {', '.join(parquet.columns):.200}."
-                )
-            with work.progress.task("Reading rows", len(parquet)) as advance:
-                for number, cells in enumerate(parquet.rows(self.parquet_columns)):
-                    data = cells["audio"]["bytes"] or b""
-                    row = self.row_in_parquet(index.path, f"row {number}", cells)
-                    blob = Blob(index.path, parquet.member(number), size=len(data))
-                    hashed = Hashed(hashlib.sha256(data).hexdigest() if data else None)
-                    clip = self._clip(name, row, blob, hashed)
-                    if not data:
-                        detail = "The row holds no audio. Nothing can be done with it."
-                        clip = clip.rejected(Reason.INCOMPLETE, detail)
-                    yield self._judged(clip, row, index)
-                    advance(1)
-
-    def _clip(self, shard_name: str, row: Row, blob: Blob, hashed: Hashed) -> Clip:
-        # By the file's true name, so that the id does not follow the row's letter case.
-        named = blob.path if hashed.sha256 and not blob.member else row.file
-        file_name = name_of((named or "row").replace("\\", "/"))[:255]
-        stem = stem_of(file_name) if is_audio(file_name) else file_name
-        digest = hashed.sha256 or digest_of(shard_name, row.file or row.place or name_of(blob.path))
-        return Clip(
-            id=f"{self.settings.name}/{stem}-{digest[:_ID_DIGITS]}",
-            source=self.settings.name,
-            blob=blob,
-            sha256=hashed.sha256,
-            rejection=hashed.rejection,
-            speaker=row.speaker,
-            split=self.split_of(row),
-            claim=Claim(
-                riwaya=Riwaya.HAFS, sura=row.sura, aya=row.aya, aya_end=row.aya_end, text=row.text
-            ),
-        )
-
-    def _judged(self, clip: Clip, row: Row, index: Entry) -> Clip:
-        lack = self.lack_of({c for c in ("sura", "aya", "text") if getattr(row, c) is not None})
-        if fault := row.fault or (lack and f"it lacks {lack}"):
-            reason = Reason.NO_LABEL if clip.sha256 else Reason.UNRECOGNIZED
-            return clip.rejected(reason, f"{index.name}, {row.place}: {fault}. Correct the row.")
-        return clip
-
-
-def _with_distinct_ids(clips: Sequence[Clip]) -> list[Clip]:
-    """Numbers the clips that share a stem and bytes, in an order that the rows' order cannot move.
-
-    Those whose labels differ all go on, as only listening can tell which is right.
-    """
-    counts = Counter(clip.id for clip in clips)
-    repeats = [(place, clip) for place, clip in enumerate(clips) if counts[clip.id] > 1]
-    repeats.sort(key=lambda pair: (bool(pair[1].rejection), _labelling(pair[1]), pair[1].blob.path))
-    distinct = list(clips)
-    seen: Counter[str] = Counter()
-    firsts: dict[tuple[str, str], str] = {}
-    for place, clip in repeats:
-        seen[clip.id] += 1
-        own_id = clip.id if seen[clip.id] == 1 else f"{clip.id}~{seen[clip.id]}"
-        first = firsts.setdefault((clip.id, _labelling(clip)), own_id)
-        distinct[place] = replace(clip, id=own_id)
-        if first != own_id:
-            detail = f"It repeats {first}, with the same audio and label. Nothing needs doing."
-            distinct[place] = distinct[place].rejected(Reason.DUPLICATE, detail)
-    return distinct
-
-
-def _labelling(clip: Clip) -> str:
-    return repr((clip.claim, clip.speaker, clip.split))

@@ -1,0 +1,134 @@
+"""Turning the rows of one crowd or sentence shard into clips."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
+
+from tahqiq.clips import Claim, Clip, Riwaya
+from tahqiq.containers.parquet import ParquetAudio
+from tahqiq.digests import digest_of
+from tahqiq.errors import BadInputError
+from tahqiq.items import Blob, Reason
+from tahqiq.names import is_audio, printable, stem_of
+from tahqiq.sources.folders import Folders, with_printable_path
+from tahqiq.sources.hashing import Hashed
+from tahqiq.sources.recitations.label_files import Row
+from tahqiq.sources.recitations.shard_form import ShardForm
+from tahqiq.sources.recitations.shard_layout import Placed, Shard
+from tahqiq.stage import Work
+from tahqiq.store import Entry, name_of, parent_of
+
+_ID_DIGITS = 12
+
+
+class ClipMaker:
+    """Every row and every audio file of the shard becomes a clip, with an id of its own."""
+
+    def __init__(self, work: Work, form: ShardForm, shard: Shard) -> None:
+        self._work = work
+        self._form = form
+        self._rows = shard.rows
+        self._index = with_printable_path(shard.index)
+
+    def from_files(
+        self, audio: Sequence[Entry], hashes: Mapping[str, Hashed], folders: Folders
+    ) -> list[Clip]:
+        sizes = {entry.path: entry.size for entry in audio}
+        labelled = {printable(placed.location) for placed in self._rows if placed.location}
+        unlabelled = [Placed(Row(place=""), path) for path in sizes if path not in labelled]
+        clips = []
+        for placed in (*self._rows, *unlabelled):
+            row, path = placed.row, printable(placed.location or self._index.path)
+            clip = self._clip(row, Blob(path, size=sizes.get(path)), hashes.get(path, Hashed(None)))
+            if not row.place:
+                detail = f"No row of {self._index.name} names it. Add one, or remove it."
+                clip = clip.rejected(Reason.NO_LABEL, detail)
+            elif placed.location and path not in sizes:
+                detail = folders.fault(parent_of(placed.location)) or (
+                    f"{self._index.name} names it, but there is no such file. "
+                    "Copy it here, or remove its row."
+                )
+                clip = clip.rejected(Reason.INCOMPLETE, detail)
+            clips.append(self._judged(clip, row))
+        return _with_distinct_ids(clips)
+
+    def from_parquet(self) -> list[Clip]:
+        path, required = self._index.path, self._form.parquet_columns[0]
+        with closing(ParquetAudio(self._work.store, path, whole=True)) as parquet:
+            if required not in parquet.columns:
+                raise BadInputError(
+                    f"{path} has no column `{required}`, which a source of the kind "
+                    f"{self._form.kind!r} needs. It has {', '.join(parquet.columns):.200}."
+                )
+            return _with_distinct_ids(list(self._parquet_clips(parquet)))
+
+    def _parquet_clips(self, parquet: ParquetAudio) -> Iterator[Clip]:
+        with self._work.progress.task("Reading rows", len(parquet)) as advance:
+            for number, cells in enumerate(parquet.rows(self._form.parquet_columns)):
+                data = cells["audio"]["bytes"] or b""
+                row = self._form.row_in_parquet(self._index.path, f"row {number}", cells)
+                blob = Blob(self._index.path, parquet.member(number), size=len(data))
+                hashed = Hashed(hashlib.sha256(data).hexdigest() if data else None)
+                clip = self._clip(row, blob, hashed)
+                if not data:
+                    detail = "The row holds no audio. Nothing can be done with it."
+                    clip = clip.rejected(Reason.INCOMPLETE, detail)
+                yield self._judged(clip, row)
+                advance(1)
+
+    def _clip(self, row: Row, blob: Blob, hashed: Hashed) -> Clip:
+        source, shard = self._work.partition.source.name, self._work.partition.name
+        # By the file's true name, so that the id does not follow the row's letter case.
+        named = blob.path if hashed.sha256 and not blob.member else row.file
+        file_name = name_of((named or "row").replace("\\", "/"))[:255]
+        stem = stem_of(file_name) if is_audio(file_name) else file_name
+        digest = hashed.sha256 or digest_of(shard, row.file or row.place or name_of(blob.path))
+        return Clip(
+            id=f"{source}/{stem}-{digest[:_ID_DIGITS]}",
+            source=source,
+            blob=blob,
+            sha256=hashed.sha256,
+            rejection=hashed.rejection,
+            speaker=row.speaker,
+            split=self._form.split_of(row),
+            claim=Claim(
+                riwaya=Riwaya.HAFS, sura=row.sura, aya=row.aya, aya_end=row.aya_end, text=row.text
+            ),
+        )
+
+    def _judged(self, clip: Clip, row: Row) -> Clip:
+        given = {column for column in ("sura", "aya", "text") if getattr(row, column) is not None}
+        lack = self._form.lack_of(given)
+        if fault := row.fault or (lack and f"it lacks {lack}"):
+            reason = Reason.NO_LABEL if clip.sha256 else Reason.UNRECOGNIZED
+            detail = f"{self._index.name}, {row.place}: {fault}. Correct the row."
+            return clip.rejected(reason, detail)
+        return clip
+
+
+def _with_distinct_ids(clips: Sequence[Clip]) -> list[Clip]:
+    """Numbers the clips that share a stem and bytes, in an order that the rows' order cannot move.
+
+    Those whose labels differ all go on, as only listening can tell which is right.
+    """
+    counts = Counter(clip.id for clip in clips)
+    repeats = [(place, clip) for place, clip in enumerate(clips) if counts[clip.id] > 1]
+    repeats.sort(key=lambda pair: (bool(pair[1].rejection), _labelling(pair[1]), pair[1].blob.path))
+    distinct = list(clips)
+    seen: Counter[str] = Counter()
+    firsts: dict[tuple[str, str], str] = {}
+    for place, clip in repeats:
+        seen[clip.id] += 1
+        own_id = clip.id if seen[clip.id] == 1 else f"{clip.id}~{seen[clip.id]}"
+        first = firsts.setdefault((clip.id, _labelling(clip)), own_id)
+        distinct[place] = replace(clip, id=own_id)
+        if first != own_id:
+            detail = f"It repeats {first}, with the same audio and label. Nothing needs doing."
+            distinct[place] = distinct[place].rejected(Reason.DUPLICATE, detail)
+    return distinct
+
+
+def _labelling(clip: Clip) -> str:
+    return repr((clip.claim, clip.speaker, clip.split))

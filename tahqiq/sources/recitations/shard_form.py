@@ -1,0 +1,30 @@
+"""Where crowd and sentence corpora differ."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Set
+from typing import Any, ClassVar
+
+from tahqiq.items import Split
+from tahqiq.sources.recitations.label_files import Row
+
+
+class ShardForm(ABC):
+    kind: ClassVar[str]
+    audio_folder: ClassVar[str]
+    """The folder under `../audio` that holds a folder for each shard."""
+    parquet_columns: ClassVar[tuple[str, ...]]
+    """Those that are read beside `audio`. The first is required."""
+
+    @abstractmethod
+    def shard_of(self, row: Row) -> str | None:
+        """The name of the row's shard, which is also that of its audio's folder."""
+
+    @abstractmethod
+    def row_in_parquet(self, location: str, place: str, cells: Mapping[str, Any]) -> Row: ...
+
+    @abstractmethod
+    def lack_of(self, columns: Set[str]) -> str | None:
+        """What a label needs beyond these columns, if anything."""
+
+    def split_of(self, row: Row) -> Split | None:
+        return None

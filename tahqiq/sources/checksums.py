@@ -86,8 +86,25 @@ def sha256_and_md5(data: bytes) -> tuple[str, str]:
     return hashlib.sha256(data).hexdigest(), hashlib.md5(data, usedforsecurity=False).hexdigest()
 
 
+@dataclass(frozen=True, slots=True)
+class ChecksumLine:
+    digest: str
+    """In lower-case hexadecimal."""
+    name: str
+    """The path as written, or empty for a digest alone."""
+
+
+def parse_line(raw: str) -> ChecksumLine | None:
+    text = raw.strip().lstrip("\ufeff")  # joined files keep their BOMs
+    if len(text) <= MAX_LIST_LINE and "\0" not in text:
+        for form in _LINE_FORMS:
+            if match := form.fullmatch(text):
+                return ChecksumLine(match["digest"].lower(), match["name"] or "")
+    return None
+
+
 def holds_checksums(text: str) -> bool:
-    return any(_parse_line(line) for line in text.splitlines())
+    return any(parse_line(line) for line in text.splitlines())
 
 
 def read_lists(store: Store, files: Sequence[Entry]) -> Checksums:
@@ -142,8 +159,8 @@ class ListReader:
             return _List(fault=str(error))
         lines, unread = [], []
         for number, raw in enumerate(text.splitlines(), 1):
-            if line := _parse_line(raw):
-                lines.append(line)
+            if line := parse_line(raw):
+                lines.append(_in_folders(line))
             elif re.search("[0-9a-fA-F]{16}", raw) and not raw.lstrip().startswith(("#", ";")):
                 unread.append(str(number))  # Titles are harmless; a lost digest is not.
         if not lines:
@@ -183,12 +200,6 @@ class ListReader:
         return bool(listing.files or listing.folders)
 
 
-def _parse_line(raw: str) -> _Line | None:
-    text = raw.strip().lstrip("\ufeff")  # joined files keep their BOMs
-    if len(text) <= MAX_LIST_LINE and "\0" not in text:
-        for form in _LINE_FORMS:
-            if match := form.fullmatch(text):
-                name = (match["name"] or "").replace("\\", "/")
-                path = posixpath.normpath(f"./{name}")
-                return _Line(match["digest"].lower(), *posixpath.split(path))
-    return None
+def _in_folders(line: ChecksumLine) -> _Line:
+    path = posixpath.normpath("./" + line.name.replace("\\", "/"))
+    return _Line(line.digest, *posixpath.split(path))

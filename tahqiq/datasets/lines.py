@@ -42,7 +42,8 @@ def encode_row(item: Item, fields: Row) -> bytes:
     if blob.offset is not None:
         row |= {"offset": blob.offset, "size": blob.size}
     row["sha256"] = item.sha256
-    encoded = to_json(row | fields, inf_nan_mode="null")
+    row |= fields
+    encoded = to_json(row, inf_nan_mode="null")
     for mark, escaped in _LINE_BREAKS.items():
         if mark[0] in encoded:  # a far quicker search than that for the whole mark
             encoded = encoded.replace(mark, escaped)

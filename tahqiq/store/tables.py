@@ -1,6 +1,7 @@
-"""Parquet tables whose schema is a dataclass, so that each table is declared once."""
+"""Parquet tables whose schema is a dataclass with slots, so that each table is declared once."""
 
 import dataclasses
+from collections import deque
 from collections.abc import Iterable
 from enum import Enum
 from functools import cache
@@ -84,9 +85,8 @@ def _values(hint: Any, column: pa.Array) -> list[Any]:
 
 
 def _records(record: type, column: pa.StructArray) -> list[Any]:
-    """Filled one field at a time: a call to a frozen class for each row takes twice as long."""
+    """Filled one slot at a time: calling a frozen class for each row takes thrice as long."""
     rows: list[Any] = [object.__new__(record) for _ in range(len(column))]
-    fill = object.__setattr__
     for field in dataclasses.fields(record):
         name = field.name
         if column.type.get_field_index(name) >= 0:
@@ -95,8 +95,7 @@ def _records(record: type, column: pa.StructArray) -> list[Any]:
             values = [field.default] * len(rows)
         else:
             raise ValueError(f"The table lacks the column {name} of {record.__name__}")
-        for row, value in zip(rows, values, strict=True):
-            fill(row, name, value)
+        deque(map(getattr(record, name).__set__, rows, values), maxlen=0)  # a loop that runs in C
     return rows
 
 

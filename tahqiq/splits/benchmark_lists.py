@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,13 +11,14 @@ from pydantic_core import from_json
 from tahqiq.errors import BadInputError, ConfigError
 from tahqiq.items import Blob
 from tahqiq.names import is_audio, is_litter, stem_of
+from tahqiq.sources.checksums import parse_line
 from tahqiq.sources.reading import read_text
 from tahqiq.store import Entry, Store, is_url, name_of, parent_of, relative_to, resolve
 
 MAX_BENCHMARK_LIST_BYTES = 256 << 20
 HOLDOUT = "tlog_holdout"
 
-_CHECKSUM_LINE = re.compile(r"([0-9a-fA-F]{64})(?:\s+\*?(.+))?|[0-9a-fA-F]{32}\s+\*?(.+)")
+_SHA256_DIGITS = 64
 _PATH_FIELDS = ("path", "audio_filepath", "file", "file_name", "audio")
 
 
@@ -127,8 +127,10 @@ def _line_rows(lines: Iterator[str], path: str) -> Iterator[Mapping[str, Any]]:
                     f"split.exclude: line {number} of {path} is not JSON. "
                     "Give one whole object on each line."
                 ) from error
-        elif match := _CHECKSUM_LINE.fullmatch(line):
-            yield {"sha256": match[1], "path": match[2] or match[3]}
+        elif (listed := parse_line(line)) and len(listed.digest) == _SHA256_DIGITS:
+            yield {"sha256": listed.digest, "path": listed.name}
+        elif listed and listed.name:
+            yield {"path": listed.name}
         elif is_audio(line) and not line.startswith("#"):
             yield {"path": line}
         elif line and not line.startswith("#"):

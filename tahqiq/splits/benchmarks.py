@@ -1,7 +1,7 @@
 """The benchmark clips, which enter no split: known by hash, by sound and by id."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from itertools import groupby
 from typing import Protocol, Self
@@ -47,14 +47,15 @@ class Benchmarks:
             return self.ids.get(last_part(_stem(clip.id)))
         return None
 
-    def with_copies(self, pairs: Iterable[tuple[str, str]]) -> Self:
-        """Adds the hashes that are paired with a benchmark recording's."""
-        copies = {
-            copy: self.hashes[original]
-            for pair in pairs
-            for original, copy in (pair, pair[::-1])
-            if original in self.fingerprints
-        }
+    def with_copies(self, pairs: Sequence[tuple[str, str]], marks: Mapping[str, bytes]) -> Self:
+        """Adds each hash whose fingerprint, in `marks`, equals or matches a benchmark's.
+
+        It goes by fingerprint, since just one of the files that share one is paired with others.
+        """
+        origins = {mark: self.hashes[sha256] for sha256, mark in self.fingerprints.items()}
+        links = sorted((marks[a], marks[b]) for pair in pairs for a, b in (pair, pair[::-1]))
+        near = {copy: origins[original] for original, copy in links if original in origins}
+        copies = {h: near[marks[h]] for pair in pairs for h in pair if marks[h] in near}
         return replace(self, hashes=copies | self.hashes)
 
 

@@ -31,6 +31,6 @@ def match_recordings(fingerprints: Mapping[str, bytes], benchmarks: Benchmarks) 
     """`fingerprints` are by SHA-256, and include those of the benchmarks."""
     from tahqiq.splits.duplicates import find_copies
 
-    hashes = sorted(fingerprints)  # so that the pairs do not depend on the order of the clips
-    pairs = [(hashes[i], hashes[j]) for i, j in find_copies([fingerprints[h] for h in hashes])]
-    return Recordings(benchmarks=benchmarks.with_copies(pairs), copies=leaders(pairs))
+    hashes = list(fingerprints)
+    pairs = [(hashes[i], hashes[j]) for i, j in find_copies(list(fingerprints.values()))]
+    return Recordings(benchmarks=benchmarks.with_copies(pairs, fingerprints), copies=leaders(pairs))

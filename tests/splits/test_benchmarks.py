@@ -44,6 +44,7 @@ def excluding(folder, text, name="list.jsonl"):
         ("list.jsonl", json.dumps({"sha256": HELD.sha256})),
         ("SHA256SUMS", f"# held out\n{HELD.sha256.upper()} *a.wav\n"),
         ("list.txt", HELD.sha256),
+        ("list.txt", f"SHA256 (a.wav) = {HELD.sha256}"),
     ],
 )
 def test_a_list_rules_out_by_id_or_hash(tmp_path, name, text):
@@ -66,6 +67,16 @@ def test_the_copies_of_a_benchmark_clip_go_too_even_if_it_was_rejected(tmp_path,
         [held, make_clip("studio/A/a", content=HELD.id, fingerprint=b"a"), *copies],
     )
     assert [found[f"studio/A/{n}"] for n in "abcd"] == [*["duplicate"] * 3, "train"]
+
+
+def test_retagged_copies_of_a_benchmark_recording_are_all_benchmark_clips(tmp_path):
+    wave = babble(3)
+    (tmp_path / "held.wav").write_bytes(encoded(wave))
+    (tmp_path / "MD5SUMS").write_text(f"{'0' * 32}  {tmp_path}/held.wav")
+    copy = heard_clip("studio/A/0", encoded(wave[800:] / 2))
+    clips = [make_clip(f"studio/A/{n}", sound=copy.sound) for n in range(3)]
+    found = fates(speech_config(tmp_path, exclude=["MD5SUMS"]), clips)
+    assert set(found.values()) == {"benchmark"}
 
 
 def test_a_folder_rules_out_by_hash_and_by_sound(tmp_path, shared):

@@ -1,15 +1,15 @@
 """Writing a dataset so that a reader sees the old one or the new one, and never a part."""
 
-import gc
 import hashlib
 import shutil
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import Any
 
+from tahqiq.collector import cycle_collector_paused
 from tahqiq.config import Config
 from tahqiq.datasets.checks import Check, Written
 from tahqiq.datasets.draft import Builder, Draft, Gathered
@@ -65,19 +65,7 @@ NOTHING_VANISHES = Check(
 )
 
 
-@contextmanager
-def _cycle_collector_paused() -> Iterator[None]:
-    """Rows form no cycles, and searching millions of them for some takes a fifth of the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_cycle_collector_paused()
+@cycle_collector_paused()
 def publish(
     builder: Builder[Any], gathered: Gathered[Any], found: int, missing: Sequence[str] = ()
 ) -> Publication:

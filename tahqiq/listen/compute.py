@@ -5,9 +5,11 @@ import math
 import platform
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TypeVar
 
 import torch
@@ -15,11 +17,11 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from tahqiq.errors import ConfigError
-from tahqiq.listen.linear import Int8Linear, Linear
 from tahqiq.parallel import core_count
 
 In = TypeVar("In")
 Out = TypeVar("Out")
+Linear = Callable[[Tensor], Tensor]
 
 MAX_WORKERS = 16
 """Each holds one batch in memory. More would mostly wait for Python's lock."""
@@ -72,8 +74,23 @@ class Compute:
     def linear(self, weight: Tensor, bias: Tensor | None = None) -> Linear:
         bias = None if bias is None else self.place(bias)
         if self.precision == "int8":
+            from tahqiq.listen.linear import Int8Linear
+
             return Int8Linear(weight.float(), bias)
         return functools.partial(F.linear, weight=self.place(weight), bias=bias)
+
+    @contextmanager
+    def loading(self, folder: Path, kind: str) -> Iterator[None]:
+        """Turns whatever goes wrong while a model loads into one message."""
+        try:
+            yield
+        except torch.OutOfMemoryError as error:
+            raise self._out_of_memory("while loading the model") from error
+        except Exception as error:  # safetensors and tokenizers raise nothing narrower
+            raise ConfigError(
+                f"listen.model: {folder} cannot be loaded as {kind} ({error!r}). "
+                "Get the model again."
+            ) from error
 
     def run(
         self,
@@ -120,12 +137,15 @@ class Compute:
                     outputs += function(batch[len(outputs) :][:size])
             except torch.OutOfMemoryError as error:
                 if size == 1:
-                    raise ConfigError(
-                        f"listen.device: {self.device} ran out of memory on a single clip. "
-                        "Free its memory, or choose a smaller model or another device."
-                    ) from error
+                    raise self._out_of_memory("on a single clip") from error
                 self.batch_size = size // 2
         return outputs
+
+    def _out_of_memory(self, when: str) -> ConfigError:
+        return ConfigError(
+            f"listen.device: {self.device} ran out of memory {when}. "
+            "Free its memory, or choose a smaller model or another device."
+        )
 
 
 def choose_compute(device: str, precision: str, *, has_int8: bool = True) -> Compute:
@@ -143,6 +163,8 @@ def choose_compute(device: str, precision: str, *, has_int8: bool = True) -> Com
     if precision == "int8" and not has_int8:
         raise ConfigError("listen.precision: int8 is only for Whisper on an x86 CPU. Use auto.")
     if chosen.type == "cuda":
+        # torch prefers it from Hopper on, but it compiles anew for each length, so at every token.
+        torch.backends.cuda.enable_cudnn_sdp(False)
         best = "bf16" if torch.cuda.get_device_capability(chosen) >= (8, 0) else "fp32"
         return Compute(chosen, best if precision == "auto" else precision, workers=1, batch_size=16)
     if precision == "auto":

@@ -59,25 +59,19 @@ class Ctc:
 
         folder = self._files.folder
         logging.disable_progress_bar()  # type: ignore[no-untyped-call]
-        try:
-            with quiet("transformers"):
-                network, report = AutoModelForCTC.from_pretrained(
-                    folder,
-                    dtype=self._compute.dtype,
-                    use_safetensors=True,
-                    trust_remote_code=False,
-                    output_loading_info=True,
-                )
-                loaded = _Loaded(
-                    AutoFeatureExtractor.from_pretrained(folder, trust_remote_code=False),
-                    network.to(self._compute.device).eval(),
-                    AutoTokenizer.from_pretrained(folder, trust_remote_code=False),
-                )
-        except Exception as error:  # safetensors and tokenizers raise nothing narrower
-            raise ConfigError(
-                f"listen.model: {folder} cannot be loaded as a CTC model ({error!r}). "
-                "Get the model again."
-            ) from error
+        with self._compute.loading(folder, "a CTC model"), quiet("transformers"):
+            network, report = AutoModelForCTC.from_pretrained(
+                folder,
+                dtype=self._compute.dtype,
+                use_safetensors=True,
+                trust_remote_code=False,
+                output_loading_info=True,
+            )
+            loaded = _Loaded(
+                AutoFeatureExtractor.from_pretrained(folder, trust_remote_code=False),
+                network.to(self._compute.device).eval(),
+                AutoTokenizer.from_pretrained(folder, trust_remote_code=False),
+            )
         # transformers fills missing weights at random. This one is used only in training.
         if missing := sorted(key for key in report["missing_keys"] if "masked_spec" not in key):
             raise ConfigError(

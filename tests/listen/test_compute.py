@@ -50,6 +50,15 @@ def test_no_memory_for_a_single_clip_is_a_clear_error():
         Compute(CPU, "fp32", workers=1, batch_size=4).run(fail, [1, 2], bucket=abs)
 
 
+def test_a_model_that_does_not_fit_is_not_called_broken(monkeypatch):
+    def fail(self, tensor):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr(Compute, "place", fail)
+    with pytest.raises(ConfigError, match="out of memory while loading the model"):
+        Whisper(files_of(), Compute(CPU, "fp32", 1, 1)).transcribe([babble(1)], "ar")
+
+
 def test_workers_use_one_thread_and_leave_the_rest_of_the_program_alone():
     before = torch.get_num_threads()
     torch.set_num_threads(3)
@@ -78,7 +87,9 @@ def test_auto_follows_the_machine(monkeypatch, capability, device, precision, ex
     monkeypatch.setattr(torch.cuda, "is_available", lambda: bool(capability))
     monkeypatch.setattr(torch.cuda, "device_count", lambda: int(bool(capability)))
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: capability)
+    torch.backends.cuda.enable_cudnn_sdp(True)
     assert choose_compute(device, precision).identity == expected
+    assert torch.backends.cuda.cudnn_sdp_enabled() == expected.startswith("cpu")
 
 
 def test_what_cannot_be_done_is_refused_and_not_swapped():

@@ -42,13 +42,29 @@ def test_features_match_transformers(bins):
     np.testing.assert_allclose(log_mel(wave, 100, bins).T, expected.input_features[0], atol=1e-4)
 
 
-def test_fp32_scores_match_plain_transformers():
+def unusual_whisper(folder):
+    """Random weights, with large-v3's 128 bins, a shallow decoder and its own output layer."""
+    from transformers import WhisperConfig, WhisperForConditionalGeneration
+
+    torch.manual_seed(0)
+    sizes = {"num_mel_bins": 128, "d_model": 24, "decoder_layers": 1, "decoder_attention_heads": 2}
+    config = WhisperConfig.from_pretrained(
+        files_of().folder, **sizes, init_std=0.3, tie_word_embeddings=False
+    )
+    linked_copy(TINY, folder, ("config.json", "generation_config.json", "model.safetensors"))
+    WhisperForConditionalGeneration(config).save_pretrained(folder)
+    return folder
+
+
+@pytest.mark.parametrize("is_stock", [True, False])
+def test_fp32_scores_match_plain_transformers(tmp_path, is_stock):
     from transformers import WhisperForConditionalGeneration, WhisperTokenizer
 
     wave = np.resize(speech(ayah(112, 3), "ar"), round(3.39 * SAMPLE_RATE))  # a 4 s context
     query = Query(wave, (*neighbours(wave, 112, 3).texts, f"{ayah(112, 1)} hello"))
-    folder = files_of().folder
-    plain = WhisperForConditionalGeneration.from_pretrained(folder, max_source_positions=1500)
+    folder = files_of().folder if is_stock else unusual_whisper(tmp_path)
+    (scores,) = listener(TINY if is_stock else str(folder), "fp32").score([query])
+    plain = WhisperForConditionalGeneration.from_pretrained(folder)
     encoder = plain.model.encoder
     encoder.config.max_source_positions = 200
     encoder.embed_positions = torch.nn.Embedding.from_pretrained(
@@ -58,10 +74,12 @@ def test_fp32_scores_match_plain_transformers():
     kept = [*Vocabulary(files_of()).quranic(), tokenizer.eos_token_id]
     assert 250 < len(kept) < 350
 
-    for text, score in zip(query.texts, listener(precision="fp32").score([query])[0], strict=True):
+    with torch.inference_mode():
+        heard = encoder(log_mel(wave, 200, plain.config.num_mel_bins).T[None])
+    for text, score in zip(query.texts, scores, strict=True):
         *prompt, end = tokenizer(f" {text}").input_ids
         with torch.inference_mode():
-            logits = plain(log_mel(wave, 200, 80).T[None], decoder_input_ids=torch.tensor([prompt]))
+            logits = plain(encoder_outputs=heard, decoder_input_ids=torch.tensor([prompt]))
         logits = logits.logits[0, 3:]
         chances = np.array(
             [

@@ -40,4 +40,4 @@ def _mel_filters(bins: int) -> Tensor:
         np.interp(hertz, (low, middle, high), (0, 2 / (high - low), 0))
         for low, middle, high in np.lib.stride_tricks.sliding_window_view(edges, 3)
     ]
-    return torch.from_numpy(np.stack(triangles, axis=1).astype(np.float32))
+    return torch.tensor(np.stack(triangles, axis=1), dtype=torch.float32)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from tahqiq.errors import ConfigError
 from tahqiq.listen.compute import Compute
 from tahqiq.listen.files import ModelFiles
 from tahqiq.listen.interface import SAMPLE_RATE, Query, TextScore, Wave
@@ -32,13 +31,8 @@ class Whisper:
 
     @cached_property
     def _model(self) -> Model:
-        try:
+        with self._compute.loading(self._files.folder, "Whisper"):
             return Model(self._files, self._compute)
-        except Exception as error:  # tokenizers raises nothing narrower
-            raise ConfigError(
-                f"listen.model: {self._files.folder} cannot be loaded as Whisper ({error!r}). "
-                "Get the model again."
-            ) from error
 
     @cached_property
     def _scoring(self) -> Scoring:

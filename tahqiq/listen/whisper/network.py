@@ -3,15 +3,15 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 import torch
 import torch.nn.functional as F
 from safetensors import safe_open
 from torch import Tensor
 
-from tahqiq.listen.compute import Compute
+from tahqiq.listen.compute import Compute, Linear
 from tahqiq.listen.files import ModelFiles
-from tahqiq.listen.linear import Linear
 
 Memory = list[Tensor]
 """For each decoder layer, its keys and values: [2, batch, heads, positions, head width]."""
@@ -36,14 +36,19 @@ class Weights:
 
     def __init__(self, files: ModelFiles, compute: Compute) -> None:
         self.compute = compute
-        self._paths = {}
+        self._places: dict[str, tuple[Path, str]] = {}
         for path in files.weights:
             with safe_open(path, "pt") as stored:
-                self._paths.update(dict.fromkeys(stored.keys(), path))
+                keys = stored.keys()
+            self._places |= {key.removeprefix("model."): (path, key) for key in keys}
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._places
 
     def __getitem__(self, name: str) -> Tensor:
-        with safe_open(self._paths[f"model.{name}"], "pt") as stored:
-            tensor: Tensor = stored.get_tensor(f"model.{name}")
+        path, key = self._places[name]
+        with safe_open(path, "pt") as stored:
+            tensor: Tensor = stored.get_tensor(key)
             return tensor.to(torch.float32, copy=True)
 
     def linear(self, *names: str) -> Linear:
@@ -155,9 +160,12 @@ def _with_neighbours(frames: Tensor, stride: int) -> Tensor:
 class Decoder:
     def __init__(self, weights: Weights, shape: Shape) -> None:
         heads = shape.decoder_attention_heads
-        self.embeddings = weights.compute.place(weights["decoder.embed_tokens.weight"])
-        """[tokens, width]. They are the output layer too."""
-        self._positions = weights.compute.place(weights["decoder.embed_positions.weight"])
+        place = weights.compute.place
+        self._embeddings = place(weights["decoder.embed_tokens.weight"])
+        is_tied = "proj_out.weight" not in weights
+        self.output = self._embeddings if is_tied else place(weights["proj_out.weight"])
+        """The output layer: [tokens, width]."""
+        self._positions = place(weights["decoder.embed_positions.weight"])
         self._layers = [
             (
                 _SelfAttention(weights, layer, heads),
@@ -181,7 +189,7 @@ class Decoder:
         past: Memory | None = None,
     ) -> Tensor:
         """[batch, tokens] to [batch, tokens, width]."""
-        states = self.embeddings[tokens] + self._positions[positions]
+        states = self._embeddings[tokens] + self._positions[positions]
         for index, (attention, cross, feed_forward) in enumerate(self._layers):
             states += attention(states, mask, past[index] if past else None)
             states += cross(states, memory[index])

@@ -28,8 +28,8 @@ class Scoring:
         vocabulary = model.vocabulary
         self._prompt = vocabulary.prompt(vocabulary.language("ar"))
         kept = [*vocabulary.quranic(), vocabulary.end]
-        self._output = model.decoder.embeddings[kept].float()
-        self._is_kept = torch.zeros(len(model.decoder.embeddings), dtype=torch.bool)
+        self._output = model.decoder.output[kept].float()
+        self._is_kept = torch.zeros(len(model.decoder.output), dtype=torch.bool)
         self._is_kept[kept] = True
         self._is_kept = self._is_kept.to(model.compute.device)
 
@@ -93,7 +93,7 @@ class Scoring:
         states = decoder(tokens[None], depths, memory, mask)[0].float()
         logits = states @ self._output.T
         totals = logits.logsumexp(1)
-        own = (states[parents] * decoder.embeddings[tokens].float()).sum(1)
+        own = (states[parents] * decoder.output[tokens].float()).sum(1)
         before = totals[parents]
         chances = own - torch.where(self._is_kept[tokens], before, before.logaddexp(own))
         return chances.tolist(), (logits[:, -1] - totals).tolist()

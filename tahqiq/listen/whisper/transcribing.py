@@ -31,9 +31,9 @@ class Transcribing:
 
     def __init__(self, model: Model) -> None:
         self._model = model
-        vocabulary, embeddings = model.vocabulary, model.decoder.embeddings
-        self._output = model.compute.linear(embeddings)
-        self._penalties = torch.zeros(len(embeddings), device=model.compute.device)
+        vocabulary, output = model.vocabulary, model.decoder.output
+        self._output = model.compute.linear(output)
+        self._penalties = torch.zeros(len(output), device=model.compute.device)
         self._penalties[vocabulary.containing(_NOT_SPEECH)] = -math.inf
         self._penalties[vocabulary.end + 1 :] = -math.inf
 
@@ -105,7 +105,7 @@ class Transcribing:
         """The leading tokens are weighed again in fp32, as rounding would decide close calls."""
         logits = self._output(states) + self._penalties
         leaders = logits.topk(_LEADERS).indices
-        exact = (self._model.decoder.embeddings[leaders].float() * states[:, None]).sum(2)
+        exact = (self._model.decoder.output[leaders].float() * states[:, None]).sum(2)
         return logits.scatter_(1, leaders, exact)
 
 

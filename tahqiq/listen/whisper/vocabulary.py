@@ -9,7 +9,8 @@ from tahqiq.errors import ConfigError
 from tahqiq.listen.files import ModelFiles
 from tahqiq.quran.mushaf import listed_imlai
 
-_ENGLISH_ONLY_TOKENS = 51_864
+_ENGLISH_ONLY_END = 50_256
+"""The end token of the `.en` models, whose tokens are GPT-2's. Fine-tuning never moves it."""
 
 
 class Vocabulary:
@@ -31,7 +32,7 @@ class Vocabulary:
             for code, number in special.items()
             if self.start < number < special["translate"]
         }
-        self.is_multilingual = files.read_json("config.json")["vocab_size"] > _ENGLISH_ONLY_TOKENS
+        self.is_multilingual = self.end != _ENGLISH_ONLY_END
         self.word = functools.lru_cache(1 << 15)(self._word)
 
     def language(self, code: str) -> int:

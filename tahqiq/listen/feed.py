@@ -2,14 +2,13 @@
 
 import hashlib
 from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
 
 from tahqiq.clips import Clip
 from tahqiq.containers.blobs import BlobReader
 from tahqiq.errors import BadInputError
 from tahqiq.listen.interface import SAMPLE_RATE, Wave
-from tahqiq.parallel import core_count, map_threads
+from tahqiq.parallel import core_count, map_ahead, map_threads
 from tahqiq.store import Store
 
 SECONDS_PER_CORE = 90
@@ -21,33 +20,35 @@ Helping = list[tuple[Clip, Wave]]
 
 def feed(store: Store, clips: Sequence[Clip]) -> Generator[Helping, None, None]:
     """The clips' sound, in the order that they lie in. One helping is made ahead, and no more."""
-    with closing(_helpings(store, clips)) as helpings, ThreadPoolExecutor(1) as pool:
-        coming: Future[Helping] = pool.submit(next, helpings, [])
-        while helping := coming.result():
-            coming = pool.submit(next, helpings, [])
-            yield helping
-
-
-def _helpings(store: Store, clips: Sequence[Clip]) -> Generator[Helping, None, None]:
     threads = min(core_count(), MAX_DECODERS)
-    helping: Helping = []
-    samples = 0
-    for clip, wave in map_threads(_decode, _read(store, clips), threads):
-        helping.append((clip, wave))
-        samples += len(wave)
-        if samples >= SECONDS_PER_CORE * threads * SAMPLE_RATE:
-            yield helping
-            helping, samples = [], 0
-    yield helping
+    with BlobReader(store, whole=True) as reader, ThreadPoolExecutor(1) as pool:
+
+        def prepare(some: list[Clip]) -> Helping:
+            return list(map_threads(_decode, (_read(reader, clip) for clip in some), threads))
+
+        portions = _portions(sorted(clips, key=_place), SECONDS_PER_CORE * threads)
+        yield from map_ahead(pool, prepare, portions, ahead=1)
 
 
-def _read(store: Store, clips: Sequence[Clip]) -> Iterator[tuple[Clip, bytes]]:
-    with BlobReader(store, whole=True) as reader:
-        for clip in sorted(clips, key=_place):
-            try:
-                yield clip, reader.read(clip.blob)
-            except FileNotFoundError as error:
-                raise _changed(clip) from error
+def _portions(clips: Sequence[Clip], seconds: float) -> Iterator[list[Clip]]:
+    """Cut before anything is decoded, so that hour-long talks come one at a time."""
+    portion: list[Clip] = []
+    held = 0.0
+    for clip in clips:
+        portion.append(clip)
+        held += clip.seconds
+        if held >= seconds:
+            yield portion
+            portion, held = [], 0.0
+    if portion:
+        yield portion
+
+
+def _read(reader: BlobReader, clip: Clip) -> tuple[Clip, bytes]:
+    try:
+        return clip, reader.read(clip.blob)
+    except FileNotFoundError as error:
+        raise _changed(clip) from error
 
 
 def _place(clip: Clip) -> tuple[str, int, int, str]:

@@ -1,7 +1,8 @@
 """Putting questions about clips to the listener, and never the same one twice."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -21,6 +22,7 @@ from tahqiq.listen.interface import (
     Wave,
 )
 from tahqiq.stage import Work
+from tahqiq.store.backend import REQUESTS_AT_ONCE
 from tahqiq.store.cache import Cache
 
 Answer = TypeVar("Answer")
@@ -120,10 +122,13 @@ class Hearing:
         for key, ask in asks.items():
             by_content[_content(ask.clip)][key] = ask
         clips = list({ask.clip.sha256: ask.clip for ask in asks.values()}.values())
-        answers = {}
+        answers: dict[str, Answer] = {}
+        saved: Iterable[None] = ()
         with (
             self._work.progress.task(description, sum(map(_seconds, asks.values()))) as advance,
             closing(feed(self._work.store, clips)) as helpings,
+            # The model goes on meanwhile: in a bucket, saving takes longer than a GPU listens.
+            ThreadPoolExecutor(REQUESTS_AT_ONCE) as savers,
         ):
             for helping in helpings:
                 queries: dict[str, Query] = {}
@@ -135,10 +140,11 @@ class Hearing:
                         f"listen.model: {self.identity} gave {len(heard)} answers to "
                         f"{len(queries)} clips. A listener must give one for each."
                     )
-                for key, answer in zip(queries, heard, strict=True):
-                    cache.put(key, answer)
-                    answers[key] = answer
+                list(saved)  # Raises what went wrong in saving the helping before.
+                saved = savers.map(cache.put, queries, heard)
+                answers.update(zip(queries, heard, strict=True))
                 advance(sum(_seconds(asks[key]) for key in queries))
+            list(saved)
         return answers
 
 

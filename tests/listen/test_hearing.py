@@ -1,3 +1,4 @@
+import errno
 import hashlib
 import shutil
 import subprocess
@@ -144,6 +145,19 @@ def test_an_interruption_loses_only_the_helping_in_hand(tmp_path):
 
 
 @pytest.mark.usefixtures("small_helpings")
+@pytest.mark.parametrize("count", [1, 4])
+def test_an_answer_that_cannot_be_saved_stops_the_listening(tmp_path, count):
+    class Full(Store):
+        def write(self, location, data):
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    clips, ear = [make_clip(tmp_path, seconds + 1) for seconds in range(count)], Stopwatch()
+    with pytest.raises(OSError, match="No space"):
+        hearing(tmp_path, ear, store=Full()).transcribe(clips, "ar", "")
+    assert len(ear.heard) <= 2
+
+
+@pytest.mark.usefixtures("small_helpings")
 def test_a_tar_is_read_in_its_own_order_and_never_far_ahead(tmp_path, monkeypatch):
     loose = [make_clip(tmp_path, 1 + step / 100) for step in range(12, 0, -1)]
     path = str(tmp_path / "shard.tar")
@@ -162,7 +176,7 @@ def test_a_tar_is_read_in_its_own_order_and_never_far_ahead(tmp_path, monkeypatc
 
     for count, [(clip, wave)] in enumerate(feed.feed(Store(), clips[::-1]), start=1):
         assert len(wave) == clip.sound.samples
-        assert len(read) <= count + 3
+        assert len(read) <= count + 1
     assert read == [clip.blob for clip in clips]
 
 

@@ -6,7 +6,7 @@ import threading
 from pathlib import Path
 
 from tahqiq.config.listen import ListenConfig
-from tahqiq.errors import ConfigError
+from tahqiq.errors import ConfigError, TahqiqError
 from tahqiq.listen.files import find_model, model_paths
 from tahqiq.listen.interface import NUMERICS_VERSION, Listener
 from tahqiq.listen.sherpa import FASTCONFORMER, Sherpa
@@ -16,7 +16,7 @@ PRESETS = {"fastconformer": FASTCONFORMER}
 
 _PLUG_IN = re.compile(r"[\w.]+:[\w.]+")
 _QUIET = Progress()
-_lock = threading.Lock()
+_lock = threading.RLock()  # A plug-in may open another listener, to build on it.
 _opened: dict[object, Listener] = {}
 
 
@@ -62,14 +62,22 @@ def _open(config: ListenConfig, progress: Progress) -> Listener:
 def _plug_in(config: ListenConfig) -> Listener:
     try:
         factory = pkgutil.resolve_name(config.model)
-    except (ImportError, AttributeError, ValueError) as error:
+    except Exception as error:  # importing runs the user's own code
         raise ConfigError(
-            f"listen.model: {config.model} cannot be imported ({error}). "
-            "Install its package, or put its folder on PYTHONPATH."
+            f"listen.model: {config.model} cannot be imported ({type(error).__name__}: {error}). "
+            "Check that Python can import it, and put its folder on PYTHONPATH if not."
         ) from error
     if not callable(factory):
         raise ConfigError(f"listen.model: {config.model} is not a function or class. Name one.")
-    listener = factory(config)
+    try:
+        listener = factory(config)
+    except TahqiqError:
+        raise
+    except Exception as error:
+        raise ConfigError(
+            f"listen.model: {config.model} failed ({type(error).__name__}: {error}). "
+            "It must take the `listen` section as its one argument, and return a listener."
+        ) from error
     if not isinstance(listener, Listener):
         raise ConfigError(
             f"listen.model: {config.model} returned a {type(listener).__name__}, which is no "

@@ -168,6 +168,7 @@ def test_a_broken_folder_names_its_fault(tmp_path, without, added, message):
         ("no_such_package.models:make", "cannot be imported"),
         ("json:no_such_factory", "cannot be imported"),
         ("math:pi", "is not a function"),
+        ("os:getcwd", r"failed \(TypeError: .* takes no arguments"),
         ("builtins:repr", "returned a str, which is no listener"),
     ],
 )
@@ -186,6 +187,26 @@ def test_a_plug_in_is_given_the_config_and_made_once(tmp_path, monkeypatch):
     ear = open_listener(ListenConfig(model="own_ear:Ear", revision="v2"))
     assert (ear.identity, ear.transcribe([babble(1)], "sw")) == ("ear@v2", ["sw"])
     assert open_listener(ListenConfig(model="own_ear:Ear", revision="v2", studio="all")) is ear
+
+
+def test_a_plug_in_that_cannot_be_parsed_is_one_message(tmp_path, monkeypatch):
+    (tmp_path / "torn_ear.py").write_text("def make(config)\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(ConfigError, match=r"SyntaxError: .*torn_ear.py, line 1"):
+        listener("torn_ear:make")
+
+
+def test_a_plug_in_can_build_on_another_listener(tmp_path, monkeypatch):
+    (tmp_path / "second_ear.py").write_text(
+        "from tahqiq.listen.load import open_listener\n"
+        "def make(config):\n"
+        "    return open_listener(config.model_copy(update={'model': config.revision}))\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(ConfigError, match=r"^listen.model: \S+ lacks weights"):
+        open_listener(ListenConfig(model="second_ear:make", revision=str(tmp_path)))
+    ear = open_listener(ListenConfig(model="second_ear:make", revision=str(nemo_export(tmp_path))))
+    assert ear.transcribe([hissed("بسمل")], "ar") == ["بسمل"]
 
 
 def test_a_folder_starts_at_the_config_and_is_known_by_its_content(tmp_path):

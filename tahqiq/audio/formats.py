@@ -23,12 +23,13 @@ def open_stream(data: bytes) -> Stream:
     head = data[start : start + _HEAD_SIZE]
     if not head:
         raise damaged("The file holds tags but no sound")
+    untagged = slice(start, end_before_tags(data))
     if head.startswith(MAGIC):
-        return open_container(data[start:])
+        return open_container(data[untagged])
     if not is_container(head) and (layout := find_frames(data)):
         return open_mp3(data, layout)
     if _MARKUP.match(head):
         raise damaged("The file is an HTML or XML page, as a failed download leaves, not audio")
     if head.startswith(_GIT_LFS):
         raise damaged("The file is a Git LFS pointer, not the audio that it points to")
-    return open_ffmpeg(data[start : end_before_tags(data)])
+    return open_ffmpeg(data[untagged])

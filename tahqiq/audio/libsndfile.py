@@ -17,9 +17,11 @@ _PLACEHOLDER_SIZE = 0x7F000000
 """From here up, a chunk's size is what a program writes when it cannot seek back."""
 _CHUNKED: dict[bytes, tuple[bytes, Literal["little", "big"]]] = {
     b"RIFF": (b"data", "little"),
+    b"RF64": (b"data", "little"),
     b"RIFX": (b"data", "big"),
     b"FORM": (b"SSND", "big"),
 }
+_RF64_DATA_SIZE = slice(28, 36)
 _MAX_CHUNKS = 10_000
 _OGG_HEADER_SIZE = 27
 _OGG_FIRST_PAGE = b"OggS\x00\x02"
@@ -122,6 +124,8 @@ def _check_sound_chunk(data: bytes) -> set[str]:
         if held < 0:
             break
         if data.startswith(name, position):
+            if data.startswith(b"RF64"):
+                size = int.from_bytes(data[_RF64_DATA_SIZE], "little")
             if size >= _PLACEHOLDER_SIZE:
                 return {HEADER_MISMATCH}
             if not held and not size:

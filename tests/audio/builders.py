@@ -1,6 +1,7 @@
 """Makers of compressed files and of copies."""
 
 import io
+import struct
 
 import av
 import numpy as np
@@ -11,6 +12,8 @@ from tahqiq.audio.measure import measure
 from tahqiq.errors import ItemError
 from tahqiq.items import Reason
 from tests.builders import encoded
+
+ID3V1 = b"TAG" + b"title".ljust(125, b"\xff")
 
 
 def compressed(wave, rate=16_000, format="mp3", codec="libmp3lame", kbps=32, **options):
@@ -36,6 +39,13 @@ def id3v2(payload, padding=0):
     return (
         b"ID3\x03\0\0" + bytes(size >> 7 * n & 127 for n in (3, 2, 1, 0)) + payload + bytes(padding)
     )
+
+
+def ape(payload):
+    def edge(flags):
+        return b"APETAGEX" + struct.pack("<4I8x", 2000, len(payload) + 32, 1, flags)
+
+    return edge(0xA0000000) + payload + edge(0x80000000)
 
 
 def refusal(data, reason=Reason.DAMAGED):

@@ -16,12 +16,13 @@ from tahqiq.audio.playback import mix_down
 from tahqiq.audio.quiet import QUIET
 from tahqiq.errors import ItemError
 from tahqiq.items import Reason
-from tests.audio.builders import bare_mp3, compressed, id3v2, refusal
+from tests.audio.builders import ID3V1, ape, bare_mp3, compressed, id3v2, refusal
 from tests.builders import babble, encoded
 
 WAVE = babble(3)
 FILES = {
     "wav": encoded(WAVE),
+    "rf64": encoded(WAVE, format="RF64"),
     "aiff": encoded(WAVE, format="AIFF"),
     "flac": encoded(WAVE, format="FLAC"),
     "vorbis": encoded(WAVE, format="OGG"),
@@ -33,6 +34,7 @@ FILES = {
     "mp2": compressed(WAVE, format="mp2", codec="mp2"),
     "mp3 in wav": compressed(WAVE, format="wav"),
 }
+CLOSING_TAGS = b"ID3\4\0\x10\0\0\0\5title3DI\4\0\x10\0\0\0\5" + ape(b"title") + ID3V1
 LEVEL_DB = 10 * np.log10(np.square(WAVE).mean())
 
 
@@ -55,8 +57,9 @@ def test_a_file_is_misleading_if_libsndfile_would_not_read_it_whole(format):
 
 
 @pytest.mark.parametrize("format", FILES)
-def test_a_tag_in_front_of_any_format_changes_nothing(format):
-    assert measure(id3v2(b"title") + FILES[format]).sound == measure(FILES[format]).sound
+def test_tags_around_any_format_change_nothing(format):
+    tagged = id3v2(b"title") + FILES[format] + CLOSING_TAGS
+    assert measure(tagged).sound == measure(FILES[format]).sound
 
 
 @pytest.mark.parametrize("format", sorted(FILES.keys() - {"mp2"}))
@@ -94,9 +97,9 @@ def test_a_playlist_does_not_lead_to_the_file_that_it_names(tmp_path, monkeypatc
 
 
 @pytest.mark.parametrize("size", [b"\xff\xff\xff\xff", b"\0\0\0\0"])
-def test_a_wav_written_to_a_pipe_is_read_to_its_end(size):
+def test_a_wav_written_to_a_pipe_is_read_to_its_end_and_no_further(size):
     data = FILES["wav"]
-    measured = measure(data[:4] + size + data[8:40] + size + data[44:])
+    measured = measure(data[:4] + size + data[8:40] + size + data[44:] + CLOSING_TAGS)
     assert measured.sound.samples == len(WAVE)
     assert measured.flags == ("header_mismatch", "misleading_file")
 

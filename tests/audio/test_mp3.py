@@ -1,5 +1,4 @@
 import io
-import struct
 
 import numpy as np
 import pytest
@@ -11,7 +10,7 @@ from hypothesis import strategies as st
 from tahqiq.audio.decode import decode
 from tahqiq.audio.measure import measure
 from tahqiq.audio.mp3_frames import MAX_SKIPPED_BYTES, parse_header
-from tests.audio.builders import bare_mp3, compressed, id3v2, refusal
+from tests.audio.builders import ID3V1, ape, bare_mp3, compressed, id3v2, refusal
 from tests.builders import babble, encoded
 
 WAVE = babble(3)
@@ -19,15 +18,6 @@ BARE = bare_mp3(WAVE)
 COUNTED = compressed(WAVE, id3v2_version="0")
 FRAME = 144
 """Bytes, at 32 kbps and 16 kHz."""
-
-ID3V1 = b"TAG" + b"title".ljust(125, b"\xff")
-
-
-def ape(payload):
-    def edge(flags):
-        return b"APETAGEX" + struct.pack("<4I8x", 2000, len(payload) + 32, 1, flags)
-
-    return edge(0xA0000000) + payload + edge(0x80000000)
 
 
 def without_xing(data):

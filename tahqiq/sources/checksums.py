@@ -1,4 +1,4 @@
-"""Checksum lists, as md5sum, sha256sum, BSD's tools and PowerShell write them."""
+"""Checksum lists, as md5sum, sha256sum, BSD's tools, PowerShell and spreadsheets write them."""
 
 import hashlib
 import posixpath
@@ -21,12 +21,16 @@ MAX_LIST_BYTES = 256 << 20
 MAX_LIST_LINE = 8192
 
 _DIGEST = r"(?P<digest>[0-9a-f]{64}|[0-9a-f]{32})"
+_COMMENTS = ("#", ";")
+_AROUND_CELLS = '",; \t'
+_GAP = r'[",;\s]+'
 _LINE_FORMS = [
     re.compile(form, re.IGNORECASE)
     for form in (
-        rf"\\?{_DIGEST}(\s+\*?(?P<name>.+))?",  # GNU, or a digest alone
+        rf"\\?{_DIGEST}({_GAP}\*?(?P<name>.+))?",  # GNU, two cells, or a digest alone
         rf"(md5|sha2?-?256) ?\((?P<name>.+)\) ?= ?{_DIGEST}",  # BSD and OpenSSL
-        rf'"?(md5|sha256)[",;\s]+{_DIGEST}[",;\s]+(?P<name>[^"]+)"?',  # PowerShell
+        rf"(md5|sha256){_GAP}{_DIGEST}{_GAP}(?P<name>.+)",  # PowerShell
+        rf'(?P<name>.+?)"?[,;\t] ?"?{_DIGEST}',  # two cells, the name first
     )
 ]
 
@@ -96,9 +100,9 @@ class ChecksumLine:
 
 def parse_line(raw: str) -> ChecksumLine | None:
     text = raw.strip().lstrip("\ufeff")  # joined files keep their BOMs
-    if len(text) <= MAX_LIST_LINE and "\0" not in text:
+    if len(text) <= MAX_LIST_LINE and "\0" not in text and not text.startswith(_COMMENTS):
         for form in _LINE_FORMS:
-            if match := form.fullmatch(text):
+            if match := form.fullmatch(text.strip(_AROUND_CELLS)):
                 return ChecksumLine(match["digest"].lower(), match["name"] or "")
     return None
 
@@ -161,7 +165,7 @@ class ListReader:
         for number, raw in enumerate(text.splitlines(), 1):
             if line := parse_line(raw):
                 lines.append(_in_folders(line))
-            elif re.search("[0-9a-fA-F]{16}", raw) and not raw.lstrip().startswith(("#", ";")):
+            elif re.search("[0-9a-fA-F]{16}", raw) and not raw.lstrip().startswith(_COMMENTS):
                 unread.append(str(number))  # Titles are harmless; a lost digest is not.
         if not lines:
             return _List(fault=f"{entry.path} holds no MD5 or SHA-256 checksum. Copy it again.")

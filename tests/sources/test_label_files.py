@@ -76,6 +76,7 @@ def test_a_bad_csv_row_names_its_line():
     [
         ("l.jsonl", "", "no row"),
         ("l.jsonl", "<html>", "line 1"),
+        ("l.jsonl", f"[{GOOD}]", "line 1: it opens an array"),
         ("l.csv", "a.wav,1,2\n", "no header"),
         ("l.csv", "file,sura,surah\n", "two columns `sura`"),
         ("l.csv", 'file,text\na.wav,"x\nb.wav,y\n', "line 2: a quote is not closed"),

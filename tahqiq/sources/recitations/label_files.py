@@ -132,6 +132,8 @@ def _json_rows(lines: io.StringIO) -> Iterator[Row]:
                 cells = None
             if isinstance(cells, dict):
                 yield row_of(place, cells)
+            elif line.startswith("["):
+                yield Row(place=place, fault="it opens an array, and must be one JSON object")
             else:
                 yield Row(place=place, fault="it is not one whole JSON object")
 

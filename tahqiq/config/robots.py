@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from tahqiq.config.section import AnyCase, Location, Name, Section, SourceSection
 
@@ -38,6 +38,13 @@ class MultiViewConfig(MultiViewOptions, SourceSection):
     kind: Literal["multiview"] = "multiview"
     more_wdinfos: dict[Name, Location] = Field(default_factory=dict)
     """Further wdinfo files, each under a name that its shards' ids start with."""
+
+    @field_validator("path", mode="before")
+    @classmethod
+    def _one_path(cls, path: object) -> object:
+        if isinstance(path, list):
+            raise ValueError("give one wdinfo here, and the rest as `more_wdinfos: {NAME: PATH}`")
+        return path
 
 
 _Side = Annotated[int, Field(ge=1, le=MAX_VIDEO_SIDE)]

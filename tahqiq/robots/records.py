@@ -44,7 +44,7 @@ class Moments:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Sample(Item):
-    """A key of a multi-view shard, with what each tar holds for it. Its blob is its first part."""
+    """A key of a multi-view shard. Its blob and SHA-256 are those of its first part."""
 
     key: str
     shard: str

@@ -4,7 +4,6 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from tahqiq.digests import digest_of
 from tahqiq.errors import BadInputError
 from tahqiq.items import Reason
 from tahqiq.names import is_litter
@@ -26,7 +25,7 @@ def join_by_key(
             id="/".join(filter(None, (source, name, shard, key))),
             source=source,
             blob=found[0].blob,
-            sha256=digest_of(sorted((part.data_key, part.sha256 or "") for part in found)),
+            sha256=found[0].sha256,
             key=key,
             shard=wdinfo.shards[shard],
             parts=tuple(found),

@@ -30,18 +30,20 @@ class Corpus:
     def __init__(self, folder, kind, path="corpus", split=None, **settings):
         self.config = make_config(folder, kind, path, settings, split=split or {})
         self._kind, self._stage, self._builder = KINDS[kind]
+        self._store = Store()  # each new one would make an S3 client, which is slow
 
     def source(self):
-        return self._kind(self.config.sources[0], Store())
+        return self._kind(self.config.sources[0], self._store)
 
     def verified(self, name, **overrides):
         source = self.source()
-        return source.verify(make_work(self.config, name, **overrides), source.files(name))
+        work = make_work(self.config, name, **{"store": self._store, **overrides})
+        return source.verify(work, source.files(name))
 
     def partition(self, name):
         record = self._stage.record
         rows = from_table(record, to_table(record, self.verified(name).rows))
-        checked = self._stage.run(make_work(self.config, name), rows).rows
+        checked = self._stage.run(make_work(self.config, name, store=self._store), rows).rows
         return from_table(record, to_table(record, checked))
 
     def items(self):

@@ -1,3 +1,4 @@
+import hashlib
 import json
 import os
 import pickle
@@ -5,6 +6,7 @@ import pickle
 import numpy as np
 import pytest
 
+from tahqiq.config import parse_config
 from tahqiq.datasets.robots import MULTIVIEW
 from tahqiq.demo import robots as demo
 from tahqiq.errors import BadInputError, ConfigError
@@ -43,6 +45,8 @@ def test_one_missing_member_of_a_hundred_costs_one_sample(tmp_path):
     dataset = corpus_of(tmp_path, shard, split={"valid_fraction": 0}).publish()
     rows = list(dataset.rows("train"))
     assert len(rows) == 99
+    assert rows[0]["path"].endswith("videos/base_0/0.tar")
+    assert rows[0]["sha256"] == hashlib.sha256(shard["videos/base_0"]["000.mp4"]).hexdigest()
     assert all(p["member"].startswith(row["key"]) for row in rows for p in row["parts"].values())
     (rejected,) = dataset.rows("rejected")
     assert (rejected["id"], rejected["reason"]) == ("src/0/003", "incomplete")
@@ -187,6 +191,12 @@ def test_a_bad_wdinfo_is_a_partition_that_fails(tmp_path, fields, words):
     with pytest.raises(BadInputError, match=f"corpus/wdinfo.json.*{words}"):
         corpus.partition("wdinfo.json")
     assert [item.id for item in corpus.partition("lab/0")] == ["src/lab/0/b"]
+
+
+def test_a_list_of_wdinfos_is_told_where_it_belongs(tmp_path):
+    source = {"name": "arms", "kind": "multiview", "path": ["a.json", "b.json"]}
+    with pytest.raises(ConfigError, match="more_wdinfos"):
+        parse_config({"sources": [source]}, str(tmp_path))
 
 
 def test_a_missing_wdinfo_is_a_config_error(tmp_path):

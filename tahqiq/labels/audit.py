@@ -8,7 +8,6 @@ from itertools import groupby
 from tahqiq.clips import Clip
 from tahqiq.labels.candidates import Candidate
 from tahqiq.labels.options import Ranking
-from tahqiq.labels.pace import log_likelihood
 from tahqiq.labels.sequence import runs
 from tahqiq.quran.text import ayah_at
 
@@ -84,7 +83,7 @@ def _in_order(clips: Sequence[Clip]) -> list[Clip]:
 
 def _is_odd(clip: Clip, ranking: Ranking) -> bool:
     claim = ranking.claim(clip)
-    return claim is None or abs(ranking.pace.deviation(clip, claim)) > _ODD_LENGTH
+    return claim is None or abs(ranking.pace.length(clip, claim).deviation) > _ODD_LENGTH
 
 
 def _stretches(run: Sequence[Clip]) -> Iterator[Sequence[Clip]]:
@@ -97,9 +96,9 @@ def _odds_of_shift(stretch: Sequence[Clip], ranking: Ranking) -> float:
         claim = ranking.claim(clip)
         if claim is None:
             return 0.0
-        own = log_likelihood(ranking.pace.deviation(clip, claim))
+        own = ranking.pace.length(clip, claim).log_likelihood
         for side, position in enumerate((claim.positions.start - 1, claim.positions.stop)):
             ayah = ayah_at(position, ranking.numbering)
-            other = ranking.pace.deviation(clip, Candidate(ayah)) if ayah else math.inf
-            log_odds[side] += log_likelihood(other) - own
+            other = ranking.pace.length(clip, Candidate(ayah)).log_likelihood if ayah else -math.inf
+            log_odds[side] += other - own
     return sum(math.exp(min(each, _CERTAIN)) for each in log_odds)

@@ -10,7 +10,7 @@ from tahqiq.clips import Clip, Riwaya
 from tahqiq.config.labels import LabelsConfig
 from tahqiq.labels.candidates import Candidate
 from tahqiq.labels.options import Contest, Option, Ranking
-from tahqiq.labels.pace import Pace, log_likelihood
+from tahqiq.labels.pace import Pace
 from tahqiq.labels.sequence import best_sequence, runs
 from tahqiq.labels.verdict import Finding, Standard, Verdict
 
@@ -83,8 +83,8 @@ def _is_spread(clip: Clip, verdict: Verdict, other: _Neighbour, pace: Pace) -> b
     has_a_part = theirs.finding == Finding.LACKS_WORDS and theirs.is_as_claimed
     if has_a_part and theirs.best and theirs.best.passage == best.passage:
         return True
-    together = log_likelihood(pace.deviation(clip, best, added=other.clip.seconds))
-    return together - log_likelihood(pace.deviation(clip, best)) > _SPREAD_LOG_ODDS
+    alone, together = pace.length(clip, best), pace.length(clip, best, added=other.clip.seconds)
+    return together.log_likelihood - alone.log_likelihood > _SPREAD_LOG_ODDS
 
 
 def _is_shifted_with(verdict: Verdict, other: Verdict) -> bool:

@@ -17,6 +17,7 @@ from tahqiq.labels.openings import (
     opening_of,
     probes,
 )
+from tahqiq.labels.pace import AS_EXPECTED
 from tahqiq.labels.weighing import Weighing, weigh
 from tahqiq.listen.hearing import Ask, Hearing
 from tahqiq.stage import Work
@@ -113,7 +114,7 @@ def _vote_by_scores(weighing: Weighing) -> Riwaya | None:
         numbering: fit.score(reading)
         for numbering, claim in ballot(weighing.clip).items()
         if (reading := readings.get(claim.after(formulas)))
-        and fit.fit(reading, 0) >= DEFAULT_RULES.min_fit
+        and fit.fit(reading, AS_EXPECTED) >= DEFAULT_RULES.min_fit
     }
     return _winner(fitting)
 

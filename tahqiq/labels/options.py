@@ -10,7 +10,7 @@ from tahqiq.labels import fit, transcripts
 from tahqiq.labels.candidates import Candidate, Formulas, candidates, claimed
 from tahqiq.labels.evidence import Check, Evidence, Reading
 from tahqiq.labels.openings import formulas_in
-from tahqiq.labels.pace import Pace, log_likelihood
+from tahqiq.labels.pace import AS_EXPECTED, Length, Pace
 
 _ANY_FORMULAS = [Formulas(*said) for said in product((False, True), repeat=2)]
 
@@ -25,9 +25,8 @@ class Option:
     """Higher is better. By the transcript rule, it is minus the edits per letter."""
     reading: Reading | None = None
     """Only scores give one, and with it the two fields below."""
+    length: Length = AS_EXPECTED
     fit: float = 0.0
-    deviation: float = 0.0
-    """Of the clip's length from the candidate's, as `Pace.deviation` gives it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,7 +86,6 @@ class Ranking:
             elif not candidate.passage:
                 margin = -_FORMULA_HANDICAP
             if candidate == candidate.after(formulas):
-                deviation = self.pace.deviation(clip, candidate)
-                pace = log_likelihood(deviation)
-                score = fit.score(reading) + pace + margin
-                yield Option(candidate, score, reading, fit.fit(reading, pace), deviation)
+                length = self.pace.length(clip, candidate)
+                score = fit.score(reading) + length.log_likelihood + margin
+                yield Option(candidate, score, reading, length, fit.fit(reading, length))

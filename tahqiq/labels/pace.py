@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 from statistics import median
+from typing import NamedTuple
 
 from tahqiq.clips import Clip
 from tahqiq.labels.candidates import Candidate
@@ -11,7 +12,7 @@ from tahqiq.quran.mushaf import BASMALA
 from tahqiq.quran.text import Passage
 from tahqiq.quran.timing import beats
 
-_ANYONE = math.log(0.25), 0.45
+_ANYONES_RATE, _ANYONES_SPREAD = math.log(0.25), 0.45
 """The logarithm of seconds per beat, and its spread, when nothing is known of the voice."""
 
 _FEWEST_CLIPS = 5
@@ -24,6 +25,27 @@ _WEIGHT_OF_OTHER_SURAS = 8
 _ISTIADHA_BEATS = 22.0
 
 
+class Length(NamedTuple):
+    """How much longer a clip is than a text would take. Below 0, it is shorter."""
+
+    excess: float
+    """The logarithm of the ratio."""
+    deviation: float
+    """The same in standard deviations, which are small for a reciter with a steady pace."""
+
+    @property
+    def log_likelihood(self) -> float:
+        """Normal for a short clip, and Student's t for a long one.
+
+        Reciters pause, repeat a phrase and draw out a last ayah, but seldom hurry.
+        """
+        square = self.deviation**2
+        return -square / 2 if self.deviation < 0 else -3 * math.log1p(square / 5)
+
+
+AS_EXPECTED = Length(0.0, 0.0)
+
+
 class Pace:
     """Rests on medians, so a minority of wrong claims does not move it."""
 
@@ -33,10 +55,9 @@ class Pace:
             by_sura[clip.claim.sura].append(_rate(clip.seconds, claim))
         rates = [rate for own in by_sura.values() for rate in own]
         self.is_known = len(rates) >= _FEWEST_CLIPS
-        self._usual, self._spread = _ANYONE
+        self._usual, self._spread = median([_ANYONES_RATE, *rates]), _ANYONES_SPREAD
         self._of_sura: dict[int | None, float] = {}
         if self.is_known:
-            self._usual = median(rates)
             for sura, own in by_sura.items():
                 trust = len(own) / (len(own) + _WEIGHT_OF_OTHER_SURAS)
                 self._of_sura[sura] = self._usual + trust * (median(own) - self._usual)
@@ -48,21 +69,11 @@ class Pace:
         """Whether the clips' lengths follow their claims, as they would not with wrong ones."""
         return self._spread <= _STEADY_SPREAD
 
-    def deviation(self, clip: Clip, candidate: Candidate, added: float = 0.0) -> float:
-        """In standard deviations. Above 0, the clip is longer than the text would take.
-
-        `added` seconds count as a part of the clip.
-        """
+    def length(self, clip: Clip, candidate: Candidate, added: float = 0.0) -> Length:
+        """`added` seconds count as a part of the clip."""
         usual = self._of_sura.get(clip.claim.sura, self._usual)
-        return (_rate(clip.seconds + added, candidate) - usual) / self._spread
-
-
-def log_likelihood(deviation: float) -> float:
-    """Normal for a short clip, and Student's t for a long one.
-
-    Reciters pause, repeat a phrase and draw out a last ayah, but seldom hurry.
-    """
-    return -(deviation**2) / 2 if deviation < 0 else -3 * math.log1p(deviation**2 / 5)
+        excess = _rate(clip.seconds + added, candidate) - usual
+        return Length(excess, excess / self._spread)
 
 
 def _rate(seconds: float, candidate: Candidate) -> float:

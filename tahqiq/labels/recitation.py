@@ -73,7 +73,7 @@ def _labelled(config: Config, clip: Clip, verdict: Verdict, numbering: Riwaya) -
         is_listened=verdict.finding != Finding.UNHEARD,
         repair=None if verdict.is_as_claimed else repair,
     )
-    flags = {"label_unsure": verdict.finding == Finding.UNSURE, "part_of_ayah": best.part}
+    flags = {"label_unsure": verdict.is_unsure, "part_of_ayah": best.part}
     return replace(clip, label=label).flagged(*(flag for flag, is_set in flags.items() if is_set))
 
 

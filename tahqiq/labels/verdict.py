@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from tahqiq.config.labels import LabelsConfig
-from tahqiq.labels import fit
+from tahqiq.labels import edges, fit
 from tahqiq.labels.candidates import Candidate
 from tahqiq.labels.evidence import Reading
 from tahqiq.labels.openings import opens_with_closing
@@ -30,6 +30,11 @@ class Verdict:
     claim: Candidate | None
     best: Candidate | None
     grounds: str = ""
+    has_doubtful_edges: bool = False
+
+    @property
+    def is_unsure(self) -> bool:
+        return self.finding == Finding.UNSURE or self.has_doubtful_edges
 
     @property
     def is_kept(self) -> bool:
@@ -55,11 +60,13 @@ class Standard:
         evidence, claim = contest.clip.evidence, contest.claim
         if not (evidence and evidence.check):
             return Verdict(Finding.UNHEARD, claim, claim)
+        has_doubtful_edges = False
         if option is None:
             finding, grounds = Finding.NOTHING_FITS, "it is too short for any of them"
         elif option.reading:
             finding = self._finding(option, option.reading)
             grounds = _grounds(option, option.reading, contest.claimed)
+            has_doubtful_edges = edges.are_doubtful(option.candidate, option.reading, option.length)
         else:
             is_near = -option.score <= self.rules.max_distance
             finding = Finding.FITS if is_near else Finding.NOTHING_FITS
@@ -70,17 +77,17 @@ class Standard:
             finding = Finding.FORMULA_ONLY if finding == Finding.FITS else Finding.NOTHING_FITS
         if finding != Finding.FITS and opens_with_closing(evidence, self.rules.min_formula_score):
             finding = Finding.FORMULA_ONLY
-        return Verdict(finding, claim, option.candidate if option else None, grounds)
+        best = option.candidate if option else None
+        return Verdict(finding, claim, best, grounds, has_doubtful_edges)
 
     def _finding(self, option: Option, reading: Reading) -> Finding:
-        if fit.lacks_words(reading, option.deviation):
+        if edges.lacks_words(option.candidate, reading, option.length):
             return Finding.LACKS_WORDS
         if option.fit < self.floor - _ROOM_FOR_LETTERS * option.candidate.is_only_letters:
             return Finding.NOTHING_FITS
-        if fit.goes_on(reading, option.deviation):
+        if edges.goes_on(reading, option.length):
             return Finding.GOES_ON
-        is_sure = option.fit >= self.rules.min_fit and not fit.may_lack_words(reading)
-        return Finding.FITS if is_sure else Finding.UNSURE
+        return Finding.FITS if option.fit >= self.rules.min_fit else Finding.UNSURE
 
 
 def _grounds(option: Option, reading: Reading, claimed: Option | None) -> str:

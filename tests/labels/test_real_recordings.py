@@ -93,6 +93,7 @@ def test_phone_recordings(tmp_path, shared):
         (phone("tlog_048.wav"), {"sura": 10, "aya": 47}),
         (phone("tlog_002.wav"), {"sura": 88, "aya": 17}),
         (real(shared, "Hudhaify_64kbps", "001000"), {"sura": 2, "aya": 2}),
+        (np.array_split(phone("retasy_034.wav"), 2)[0], {"sura": 114, "aya": 4}),
     ]
     clips = label_shard(tmp_path, "crowd", rows)
     assert clips[0].label.has_basmala
@@ -101,4 +102,5 @@ def test_phone_recordings(tmp_path, shared):
         2: (10, 46, 46),
         3: Reason.WRONG_LABEL,
         4: Reason.FORMULA_ONLY,
+        5: Reason.WRONG_LABEL,
     }

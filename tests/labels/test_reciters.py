@@ -193,6 +193,14 @@ def test_slow_long_ayat_with_pauses_and_a_repeat_are_heard_to_their_end(tmp_path
     assert min(clip.seconds for clip in clips.values()) > 30 >= listener.longest_heard
 
 
+@pytest.mark.parametrize("seconds_per_beat", [0.12, 0.8])
+def test_a_few_files_at_an_unusual_pace_raise_no_doubt(tmp_path, seconds_per_beat):
+    waves = whole_sura(108, seconds_per_beat=seconds_per_beat)
+    clips = label_reciter(tmp_path, waves, ScriptedScorer())
+    assert not clips.changes
+    assert not any(clip.flags for clip in clips.values())
+
+
 @both_kinds
 @pytest.mark.parametrize("numbering", [HAFS, WARSH])
 def test_the_vote_finds_the_numbering_and_the_words_stay_warsh(tmp_path, listener, numbering):

@@ -76,6 +76,20 @@ def test_a_crowd_rows_text_narrows_its_numbers_but_never_overrules_them(tmp_path
     assert [c.label.text for c in clips.values()] == [folded(PART), text(97, 3), text(93, 6, 8)]
 
 
+def test_a_crowd_clip_with_too_little_or_too_much_is_not_kept(tmp_path):
+    whole, claim = recited(97, 4), {"sura": 97, "aya": 4}
+    waves = [*np.array_split(whole, 2), np.r_[whole, recited(104, 2, 3)], whole]
+    clips = label_shard(tmp_path, "crowd", [(wave, claim) for wave in waves], ScriptedScorer())
+    assert clips.changes == dict.fromkeys(range(3), Reason.WRONG_LABEL)
+    assert "goes on" in clips[2].rejection.detail
+
+
+def test_a_crowd_clip_that_is_far_too_long_for_its_ayah_is_flagged(tmp_path):
+    wave = np.r_[recited(97, 3), np.zeros(16_000 * 15, np.float32)]
+    clips = label_shard(tmp_path, "crowd", [(wave, {"sura": 97, "aya": 4})], ScriptedScorer())
+    assert (clips.changes, clips[0].flags) == ({0: (97, 3, 3)}, ("label_unsure",))
+
+
 def test_a_very_short_and_a_very_long_clip_leave_the_others_alone(tmp_path):
     claim = {"sura": 97, "aya": 3}
     rows = [(said("a", 0.02), claim), (recited(97, 3), claim), (said(BASMALA, 420), claim)]

@@ -43,7 +43,7 @@ def _build_sample_tars(gathered: Gathered[Clip]) -> Draft:
 
 
 def _draft(config: Config, found: Survey, style: RowStyle, warnings: Sequence[str] = ()) -> Draft:
-    kept = [entry for entry in found.placed if not entry.item.rejection]
+    kept = [entry for entry in found.placed if not entry.rejection]
     tokens = Tokens.covering((entry.text for entry in kept), style.alphabet)
     return Draft(
         lines=(entry.line() for entry in found.placed),
@@ -60,7 +60,7 @@ def _milliseconds(config: Config, kept: Sequence[Placed]) -> dict[str, Counter[s
     studios = _sources_of(config, "reciters")
     spoken: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for entry in kept:
-        source = entry.item.source
+        source = entry.source
         speaker = entry.speaker if entry.speaker and source in studios else source
         spoken[speaker][entry.split] += round(entry.seconds * 1000)
     return spoken
@@ -83,7 +83,7 @@ def _check_speakers(gathered: Gathered[Clip], found: Survey, speakers: Speakers)
 
 def _unnamed_speakers(config: Config, placed: Sequence[Placed]) -> list[str]:
     crowds = _sources_of(config, "crowd")
-    count = sum(e.item.source in crowds and not (e.speaker or e.item.rejection) for e in placed)
+    count = sum(e.source in crowds and not (e.speaker or e.rejection) for e in placed)
     warning = (
         f"{count} clips name no speaker, so `split.by: speaker` placed each by itself. "
         "Add `speaker` to their label files to keep a voice in one split."

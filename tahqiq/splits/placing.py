@@ -1,51 +1,76 @@
 """Giving each clip its split, or its reason to be left out: exclusions, duplicates, the cap."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import count
 
+from tahqiq.clips import Clip
 from tahqiq.config.split import SplitConfig
 from tahqiq.datasets.lines import Line
 from tahqiq.digests import seeded_fraction
-from tahqiq.items import Item, Reason, Split
+from tahqiq.items import Blob, Item, Reason, Rejection, Split
 from tahqiq.splits.recordings import Recordings
 from tahqiq.splits.speakers import Speakers, bitrate_of
 
 _SPLIT_RANK = {Split.TEST: 0, Split.VALID: 1, Split.TRAIN: 2}
 
 
-@dataclass(slots=True, kw_only=True)
+@dataclass(slots=True, init=False)
 class Placed:
-    """What placing needs of a clip. A dataset's are all in memory at once."""
+    """What placing needs of a clip. All of a dataset's are in memory at once."""
 
-    item: Item
-    partition: str
-    split: Split
-    """Where the clip goes unless it is rejected."""
+    id: str
+    source: str
+    blob: Blob
+    sha256: str | None
+    rejection: Rejection | None
     speaker: str | None
     seconds: float
     sample_rate: int
     text: str
     is_repaired: bool
+    partition: str
+    split: Split
+    """Where the clip goes unless it is rejected."""
     encoded: bytes
     """Its row, should it be kept."""
 
+    def __init__(self, clip: Clip, partition: str, split: Split, encoded: bytes) -> None:
+        label, sound = clip.label, clip.sound
+        self.id, self.blob, self.sha256 = clip.id, clip.blob, clip.sha256
+        self.partition, self.split, self.encoded = partition, split, encoded
+        self.rejection = clip.rejection
+        self.seconds, self.sample_rate = (sound.seconds, sound.sample_rate) if sound else (0, 0)
+        self.is_repaired = bool(label and label.repair)
+        # One copy of each string that repeats. Every reciter says the same texts.
+        self.source = sys.intern(clip.source)
+        self.speaker = clip.speaker and sys.intern(clip.speaker)
+        self.text = sys.intern(label.text) if label else ""
+
     def reject(self, reason: Reason, detail: str) -> None:
-        self.item = self.item.rejected(reason, detail)
+        self.rejection = self.rejection or Rejection(reason, detail)
 
     def line(self) -> Line:
-        if self.item.rejection:
-            return Line.rejected(self.item, partition=self.partition)
-        return Line(self.split, self.item.id, self.encoded)
+        if not self.rejection:
+            return Line(self.split, self.id, self.encoded)
+        item = Item(
+            id=self.id,
+            source=self.source,
+            blob=self.blob,
+            sha256=self.sha256,
+            rejection=self.rejection,
+        )
+        return Line.rejected(item, partition=self.partition)
 
 
 def drop_benchmarks(placed: Sequence[Placed], recordings: Recordings) -> None:
-    barred = recordings.barred(entry.item for entry in placed)
+    barred = recordings.barred(placed)
     for entry in placed:
-        if recordings.of(entry.item) not in barred:
+        if recordings.of(entry) not in barred:
             continue
-        if origin := recordings.benchmarks.origin(entry.item):
+        if origin := recordings.benchmarks.origin(entry):
             entry.reject(
                 Reason.BENCHMARK,
                 f"It is a benchmark clip, from {origin} in split.exclude. Do not train on it.",
@@ -60,11 +85,11 @@ def drop_benchmarks(placed: Sequence[Placed], recordings: Recordings) -> None:
 def drop_duplicates(placed: Sequence[Placed], recordings: Recordings) -> None:
     """Leaves each clip with an id of its own, and one copy of each recording kept."""
     _part_repeated_ids(placed)
-    for first, *copies in _alike((e for e in placed if not e.item.rejection), recordings.of):
+    for first, *copies in _alike((e for e in placed if not e.rejection), recordings.of):
         for entry in copies:
             entry.reject(
                 Reason.DUPLICATE,
-                f"It is the same recording as {first.item.id}. One copy is enough.",
+                f"It is the same recording as {first.id}. One copy is enough.",
             )
 
 
@@ -74,7 +99,7 @@ def cap_hours(placed: Iterable[Placed], config: SplitConfig, speakers: Speakers)
         return
     by_voice = defaultdict(list)
     for entry in placed:
-        if entry.speaker and not entry.item.rejection and entry.split != Split.TEST:
+        if entry.speaker and not entry.rejection and entry.split != Split.TEST:
             by_voice[speakers.voice(entry.speaker)].append(entry)
     detail = (
         f"Its reciter already has {config.max_hours_per_reciter:g} hours. "
@@ -82,7 +107,7 @@ def cap_hours(placed: Iterable[Placed], config: SplitConfig, speakers: Speakers)
     )
     for entries in by_voice.values():
         seconds_left = config.max_hours_per_reciter * 3600
-        for entry in sorted(entries, key=lambda e: seeded_fraction(config.seed, "cap", e.item.id)):
+        for entry in sorted(entries, key=lambda e: seeded_fraction(config.seed, "cap", e.id)):
             seconds_left -= entry.seconds
             if seconds_left < 0:
                 entry.reject(Reason.OVER_CAP, detail)
@@ -90,27 +115,27 @@ def cap_hours(placed: Iterable[Placed], config: SplitConfig, speakers: Speakers)
 
 def _part_repeated_ids(placed: Sequence[Placed]) -> None:
     """Two shards cannot see each other's ids, so this is the first place that a repeat shows."""
-    taken = {entry.item.id for entry in placed}
+    taken = {entry.id for entry in placed}
     if len(taken) == len(placed):
         return
-    for first, *repeats in _alike(placed, lambda item: item.id):
-        spare_ids = (id_ for n in count(2) if (id_ := f"{first.item.id}~{n}") not in taken)
+    for first, *repeats in _alike(placed, lambda entry: entry.id):
+        spare_ids = (id_ for n in count(2) if (id_ := f"{first.id}~{n}") not in taken)
         for entry in repeats:
-            is_same = entry.item.sha256 == first.item.sha256
-            entry.item = replace(entry.item, id=next(spare_ids))
+            is_same = entry.sha256 == first.sha256
+            entry.id = next(spare_ids)
             entry.reject(
                 Reason.DUPLICATE,
-                f"{first.item.id} is also in {first.partition}"
+                f"{first.id} is also in {first.partition}"
                 + (". One copy is enough." if is_same else ", with other audio. Rename one."),
             )
 
 
-def _alike(placed: Iterable[Placed], key: Callable[[Item], str]) -> list[list[Placed]]:
+def _alike(placed: Iterable[Placed], key: Callable[[Placed], str]) -> list[list[Placed]]:
     """Each group of two or more clips with one key, with the one to keep in front."""
     firsts: dict[str, Placed] = {}
     groups: dict[str, list[Placed]] = {}
     for entry in placed:
-        name = key(entry.item)
+        name = key(entry)
         first = firsts.setdefault(name, entry)
         if first is not entry:
             groups.setdefault(name, [first]).append(entry)
@@ -118,15 +143,14 @@ def _alike(placed: Iterable[Placed], key: Callable[[Item], str]) -> list[list[Pl
 
 
 def _preference(entry: Placed) -> tuple[int | str, ...]:
-    item = entry.item
     return (
-        item.rejection is not None,
+        entry.rejection is not None,
         _SPLIT_RANK[entry.split],
         entry.is_repaired,
         -bitrate_of(entry.speaker or ""),
         -entry.sample_rate,
-        item.id,
+        entry.id,
         entry.partition,
-        item.blob.path,
-        item.blob.member or "",
+        entry.blob.path,
+        entry.blob.member or "",
     )

@@ -1,12 +1,11 @@
 """Reading a dataset's clips one partition at a time, and keeping little of each."""
 
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from tahqiq.clips import Clip
 from tahqiq.datasets.draft import Gathered
-from tahqiq.items import Item, Reason, Split
+from tahqiq.items import Reason, Split
 from tahqiq.labels.review import load_review
 from tahqiq.splits.benchmarks import load_benchmarks
 from tahqiq.splits.placing import Placed
@@ -34,8 +33,9 @@ def survey(
     with gathered.progress.task("Reading partitions", len(gathered.partitions)) as advance:
         for partition in gathered.partitions:
             key = partition.key
-            for clip in map(review.apply, gathered.read(partition)):
-                placed.append(_placed(clip, key, split_of(clip), encode))
+            for clip in map(_labelled, map(review.apply, gathered.read(partition))):
+                encoded = b"" if clip.rejection else encode(clip, key)
+                placed.append(Placed(clip, key, split_of(clip), encoded))
                 if clip.evidence:
                     models.add(clip.evidence.model)
                 # A benchmark clip that was rejected still rules out its copies.
@@ -46,27 +46,7 @@ def survey(
     return Survey(placed=placed, models=models, recordings=recordings)
 
 
-def _placed(
-    clip: Clip, partition: str, split: Split, encode: Callable[[Clip, str], bytes]
-) -> Placed:
-    """Equal strings are shared: every reciter says the same texts."""
-    label, sound = clip.label, clip.sound
-    if not (label and sound):
-        clip = clip.rejected(Reason.NO_LABEL, "It was given no label. Run its partition again.")
-    return Placed(
-        item=Item(
-            id=clip.id,
-            source=sys.intern(clip.source),
-            blob=clip.blob,
-            sha256=clip.sha256,
-            rejection=clip.rejection,
-        ),
-        partition=partition,
-        split=split,
-        speaker=clip.speaker and sys.intern(clip.speaker),
-        seconds=clip.seconds,
-        sample_rate=sound.sample_rate if sound else 0,
-        text=sys.intern(label.text) if label else "",
-        is_repaired=bool(label and label.repair),
-        encoded=b"" if clip.rejection else encode(clip, partition),
-    )
+def _labelled(clip: Clip) -> Clip:
+    if clip.label and clip.sound:
+        return clip
+    return clip.rejected(Reason.NO_LABEL, "It was given no label. Run its partition again.")

@@ -19,6 +19,7 @@ MAX_BENCHMARK_LIST_BYTES = 256 << 20
 HOLDOUT = "tlog_holdout"
 
 _SHA256_DIGITS = 64
+_ARCHIVES = (".parquet", ".tar", ".tar.gz", ".tgz", ".zip")
 _PATH_FIELDS = ("path", "audio_filepath", "file", "file_name", "audio")
 
 
@@ -91,6 +92,11 @@ def _add_row(listed: Listed, row: Mapping[str, Any], store: Store, folder: str) 
 
 
 def _rows(store: Store, entry: Entry) -> Iterator[Mapping[str, Any]]:
+    if entry.name.lower().endswith(_ARCHIVES):
+        raise ConfigError(
+            f"split.exclude: {entry.path} is an archive, not a list. Unpack its audio, or run "
+            "Tahqiq on it and name the manifests."
+        )
     try:
         text = read_text(store, entry, MAX_BENCHMARK_LIST_BYTES)
     except BadInputError as error:

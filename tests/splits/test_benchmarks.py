@@ -143,6 +143,13 @@ def test_a_list_that_would_exclude_too_little_is_an_error(tmp_path, monkeypatch,
         publish_clips(excluding(tmp_path, text), [FREE])
 
 
+def test_an_archive_is_not_taken_for_a_list(tmp_path):
+    lay_out(tmp_path, [("wav", b"sound")] * 3)
+    for name in ("shard.tar", "shard.parquet"):
+        with pytest.raises(ConfigError, match=f"{name} is an archive"):
+            publish_clips(speech_config(tmp_path, exclude=[name]), [FREE])
+
+
 def test_a_list_that_is_not_there_is_an_error(tmp_path):
     with pytest.raises(ConfigError, match="nowhere is not there"):
         publish_clips(speech_config(tmp_path, exclude=["nowhere"]), [FREE])

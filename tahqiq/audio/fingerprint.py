@@ -13,10 +13,9 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
-from tahqiq.audio.low_band import RATE, low_band
+from tahqiq.audio.low_band import RATE, low_band, windows
 from tahqiq.audio.stream import Samples
 
 VERSION = 1
@@ -61,7 +60,8 @@ def fingerprint(blocks: Iterator[Samples], sample_rate: int) -> bytes:
     if len(bands) < 2 * _EDGE + 5 or not 0 < (level := float(bands.mean())) < math.inf:
         return b""
     bands /= _FLOOR * level
-    spectrum = np.log1p(bands, out=bands)
+    bands += 1  # log1p is not vectorized
+    spectrum = np.log(bands, out=bands)
     smooth = _smoothed(spectrum)
     anchors = _anchors(smooth)
     if not len(anchors):
@@ -85,24 +85,20 @@ def _band_powers(blocks: Iterator[Samples]) -> Samples:
     wave = np.zeros(0, np.float32)
     for block in blocks:
         wave = np.concatenate([wave, block])
-        count = (len(wave) - _WINDOW) // _HOP + 1
-        if count > 0:
-            frames = as_strided(wave, (count, _WINDOW), (_HOP * wave.itemsize, wave.itemsize))
-            # With the default scaling, NumPy would work in double precision, at half the speed.
-            halves = np.fft.rfft(frames * window, norm="forward").view(np.float32)
-            parts.append(np.square(halves, out=halves) @ bank)
-            wave = wave[count * _HOP :]
+        frames = windows(wave, _WINDOW, _HOP)
+        # With the default scaling, NumPy would work in double precision, at half the speed.
+        halves = np.fft.rfft(frames * window, norm="forward").view(np.float32)
+        parts.append(np.square(halves, out=halves) @ bank)
+        wave = wave[len(frames) * _HOP :]
     return np.concatenate(parts)
 
 
 def _smoothed(spectrum: Samples) -> Samples:
     """Sums under a triangle five frames wide."""
-    smooth = 3 * spectrum
-    for lag in (1, 1, 2):
-        smooth[lag:] += spectrum[:-lag]
-        smooth[:lag] += spectrum[0]
-        smooth[:-lag] += spectrum[lag:]
-        smooth[-lag:] += spectrum[-1]
+    first, last = spectrum[:1], spectrum[-1:]
+    smooth = np.concatenate([first, first, spectrum, last, last])
+    for _ in range(2):
+        smooth = smooth[:-2] + smooth[1:-1] + smooth[2:]
     return smooth
 
 
@@ -110,13 +106,11 @@ def _anchors(smooth: Samples) -> NDArray[Any]:
     """When the sound changes most, strongest first, to a fraction of a frame."""
     slope = smooth[4:] - smooth[:-4]
     change = np.einsum("tb,tb->t", slope, slope)
-    inner = change[_EDGE:-_EDGE]
-    is_peak = inner > _LEAST_CHANGE
-    for lag in range(1, _ANCHOR_REACH + 1):
-        is_peak &= inner > change[_EDGE - lag : -_EDGE - lag]
-        is_peak &= inner >= change[_EDGE + lag : -_EDGE + lag]
-    peaks = np.flatnonzero(is_peak) + _EDGE
-    peaks = peaks[np.argsort(-change[peaks], kind="stable")[:_ANCHORS]]
+    margin = _EDGE - _ANCHOR_REACH
+    around = windows(change[margin:-margin], 2 * _ANCHOR_REACH + 1, hop=1)
+    is_peak = (around.argmax(axis=1) == _ANCHOR_REACH) & (change[_EDGE:-_EDGE] > _LEAST_CHANGE)
+    peaks = is_peak.nonzero()[0] + _EDGE
+    peaks = peaks[(-change[peaks]).argsort(kind="stable")[:_ANCHORS]]
     rise, fall = change[peaks] - change[peaks - 1], change[peaks] - change[peaks + 1]
     vertices: NDArray[Any] = peaks + 2 + (rise - fall) / (2 * (rise + fall))
     return vertices
@@ -124,12 +118,12 @@ def _anchors(smooth: Samples) -> NDArray[Any]:
 
 def _keys(smooth: Samples, anchors: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     """Signs of fixed projections of the patch around an anchor. The anchors take turns."""
-    times = np.clip(anchors[:, None] + _KEY_TAPS, 0, len(smooth) - 2)
+    times = (anchors[:, None] + _KEY_TAPS).clip(0, len(smooth) - 2)
     patches = _at(smooth, times).reshape(len(anchors), -1)
-    turn, anchor = np.divmod(np.arange(KEYS), len(anchors))
-    signs = (_projections()[turn] @ patches[anchor, :, None])[..., 0] > 0
-    ticks = np.rint(anchors[anchor] * TICKS_PER_FRAME).astype(np.int64) % 2**16
-    return np.packbits(signs, axis=1).view("<u4")[:, 0], ticks
+    turns = math.ceil(KEYS / len(anchors))
+    signs = patches @ _projections()[:turns].mT > 0
+    ticks = np.rint(anchors * TICKS_PER_FRAME).astype(np.int64) % 2**16
+    return np.packbits(signs).view("<u4")[:KEYS], ticks[np.arange(KEYS) % len(anchors)]
 
 
 def _outline(spectrum: Samples) -> NDArray[Any]:
@@ -154,7 +148,8 @@ def _outline(spectrum: Samples) -> NDArray[Any]:
 def _at(series: NDArray[Any], times: NDArray[Any]) -> NDArray[Any]:
     whole = times.astype(np.intp)
     part = (times - whole).astype(series.dtype)[..., None]
-    between: NDArray[Any] = series[whole] + (series[whole + 1] - series[whole]) * part
+    before = series.take(whole, axis=0)
+    between: NDArray[Any] = before + (series.take(whole + 1, axis=0) - before) * part
     return between
 
 
@@ -170,7 +165,7 @@ def _analysis() -> tuple[Samples, Samples]:
 
 @functools.cache
 def _projections() -> Samples:
-    """[key, bit, patch]. Blind to loudness and to timbre that lasts, which many sounds share."""
+    """[turn, bit, patch]. Blind to loudness and to timbre that lasts, which many sounds share."""
     weights = _coins("keys", KEYS, 32, len(_KEY_TAPS), _BANDS - 1)
     weights = np.diff(weights, axis=3, prepend=0, append=0)
     weights -= weights.mean(axis=2, keepdims=True)

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from tahqiq.audio.stream import Samples
 
@@ -21,6 +20,8 @@ _REACH_SECONDS = 0.00125
 _GROUP = 16
 """Outputs for each product. With more, most of a matrix would be zeros."""
 _LEAST_PERIOD = 5 * _GROUP
+_LEAST_AT_ONCE = 2**18
+"""Samples. With fewer, most of the time would go into calling NumPy."""
 
 
 class _Filter(NamedTuple):
@@ -33,21 +34,28 @@ class _Filter(NamedTuple):
 
 def low_band(blocks: Iterator[Samples], sample_rate: int) -> Iterator[Samples]:
     period, reach, groups = _filter(sample_rate)
-    wave = np.zeros(reach, np.float32)
+    held = [np.zeros(reach, np.float32)]
     read = written = 0
     flush = np.zeros(period + reach, np.float32)
     for block in itertools.chain(blocks, [flush]):
-        read += 0 if block is flush else len(block)
-        wave = np.concatenate([wave, block])
-        count = max(len(wave) - 2 * reach, 0) // period
-        rows = as_strided(
-            wave, (count, period + 2 * reach), (period * wave.itemsize, wave.itemsize)
-        )
+        held.append(block)
+        if block is not flush:
+            read += len(block)
+            if sum(map(len, held)) < _LEAST_AT_ONCE:
+                continue
+        wave = np.concatenate(held)
+        rows = windows(wave, period + 2 * reach, period)
         parts = [rows[:, first : first + len(weights)] @ weights for first, weights in groups]
         low = np.concatenate(parts, axis=1).ravel()[: read * RATE // sample_rate - written]
         written += len(low)
-        wave = wave[count * period :]
+        held = [wave[len(rows) * period :]]
         yield low
+
+
+def windows(wave: Samples, size: int, hop: int) -> Samples:
+    """A view of every whole window. NumPy's own helpers take longer than the work on a clip."""
+    count = max((len(wave) - size) // hop + 1, 0)
+    return np.ndarray((count, size), wave.dtype, wave, strides=(hop * wave.itemsize, wave.itemsize))
 
 
 @functools.lru_cache(maxsize=8)

@@ -89,13 +89,15 @@ def _run_from(data: bytes, start: int, end: int, first: Header) -> Run:
     format, size = first
     most_frames = MAX_SECONDS * format.sample_rate // format.frame_samples
     position, frames = start, 0
-    while position + size <= end and frames <= most_frames:
+    sizes: dict[bytes, int] = {}  # A file has few distinct headers, and this loop is hot.
+    while size and position + size <= end and frames <= most_frames:
         position += size
         frames += 1
-        header = parse_header(data[position : position + HEADER_SIZE])
-        if header is None or header[0] != format:
-            break
-        size = header[1]
+        try:
+            size = sizes[raw := data[position : position + HEADER_SIZE]]
+        except KeyError:
+            header = parse_header(raw)
+            size = sizes[raw] = header.frame_size if header and header.format == format else 0
     return Run(start, position, frames, first)
 
 

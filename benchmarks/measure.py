@@ -1,7 +1,8 @@
 """Hashing, decoding and measuring, against Lhotse in a pool on the same cores.
 
 Lhotse's forced read starts the `ffmpeg` program for each MP3, so that must be on the PATH. Its
-quickest way to a decoded length, loading the audio through libsndfile, is timed as well.
+quickest way to a decoded length, loading the audio through libsndfile, is timed as well, and
+so is libsndfile alone, which all but the forced read spend most of their time in.
 """
 
 import hashlib
@@ -12,10 +13,11 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+import soundfile
 from lhotse import Recording
 
 from benchmarks.harness import SHARED, best_of, show
-from tahqiq.audio.stage import DURATIONS
+from tahqiq.audio.stage import BATCH_CLIPS, DURATIONS
 from tahqiq.audio.workers import shared_workers
 from tahqiq.clips import Clip
 from tahqiq.items import Blob
@@ -34,18 +36,24 @@ def loaded(path: Path) -> float:
     return recording.load_audio().shape[1] / recording.sampling_rate
 
 
+def read(path: Path) -> float:
+    wave, rate = soundfile.read(path, dtype="float32")
+    return len(wave) / rate
+
+
 def silence_mpg123() -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
 
 
 def ours(*, with_fingerprint: bool) -> float:
-    def one(path: Path) -> float:
-        data = path.read_bytes()
-        hashlib.sha256(data).digest()
-        outcome = shared_workers().measure(data, with_fingerprint=with_fingerprint)
-        return outcome.measured.sound.seconds
+    def batch(start: int) -> float:
+        files = [path.read_bytes() for path in PATHS[start : start + BATCH_CLIPS]]
+        for data in files:
+            hashlib.sha256(data).digest()
+        outcomes = shared_workers().measure_each(files, with_fingerprint=with_fingerprint)
+        return sum(outcome.measured.sound.seconds for outcome in outcomes)
 
-    return sum(map_threads(one, PATHS, 4 * core_count()))
+    return sum(map_threads(batch, range(0, len(PATHS), BATCH_CLIPS), 4 * core_count()))
 
 
 def whole_stage(folder: str) -> Callable[[], object]:
@@ -60,16 +68,19 @@ def main() -> None:
         tempfile.TemporaryDirectory() as folder,
     ):
         seconds = ours(with_fingerprint=True)
-        bare, marked, stage, loading = best_of(
-            3,
+        bare, marked, stage, loading, reading = best_of(
+            5,
             lambda: ours(with_fingerprint=False),
             lambda: ours(with_fingerprint=True),
             whole_stage(folder),
             lambda: pool.map(loaded, PATHS, chunksize=8),
+            lambda: pool.map(read, PATHS, chunksize=8),
         )
         show(f"measuring {len(PATHS)} MP3s on {core_count()} cores", seconds / bare, "x real time")
         show("  with fingerprints", seconds / marked, "x real time")
         show("  the whole stage, saving its results", seconds / stage, "x real time")
+        show("against soundfile.read alone", reading / bare, "x")
+        show("  with fingerprints", reading / marked, "x")
         show("against Lhotse's load_audio", loading / bare, "x")
         show("  with fingerprints", loading / marked, "x")
         if not shutil.which("ffmpeg"):

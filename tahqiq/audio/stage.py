@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
+from itertools import islice
 
 from tahqiq.audio.limits import check_size
 from tahqiq.audio.workers import Outcome, shared_workers
@@ -20,7 +21,10 @@ from tahqiq.store.cache import Cache
 _VERSION = 3
 """Raised with any change in what is measured, fingerprints and limits included."""
 _BYTES_AHEAD = 256 * 2**20
-_CLIPS_AHEAD_PER_WORKER = 32
+BATCH_CLIPS = 8
+_BATCH_BYTES = 2**18
+
+_Read = tuple[Clip, bytes | Rejection]
 
 
 def _run(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
@@ -50,40 +54,54 @@ def _place(clip: Clip) -> tuple[str, int, int, str]:
 
 def _measure_all(work: Work, cache: Cache[Outcome], clips: Sequence[Clip]) -> Iterator[Outcome]:
     """Reads on this thread, while others hash, wait for a worker, and save."""
-    workers = shared_workers()
-
-    def finish(clip: Clip, read: bytes | Rejection) -> Outcome:
-        if isinstance(read, Rejection):
-            return Outcome(rejection=read)
-        sha256 = hashlib.sha256(read).hexdigest()
-        if clip.sha256 not in (None, sha256):
-            detail = "The file changed after it was verified. Run again once it is complete."
-            return Outcome(rejection=Rejection(Reason.CHECKSUM, detail))
-        outcome = workers.measure(read)
-        if not outcome.failure:
-            cache.put(_key(sha256), outcome)
-        return outcome
-
-    pending: deque[tuple[Future[Outcome], int]] = deque()
-    held = 0
     # Spare threads keep the workers busy while results are saved, which on S3 takes a while.
-    threads = ThreadPoolExecutor(4 * workers.count)
+    at_once = 4 * shared_workers().count
+    threads = ThreadPoolExecutor(at_once)
+    pending: deque[tuple[Future[list[Outcome]], int]] = deque()
     try:
         with BlobReader(work.store, whole=True) as reader:
-            for clip in clips:
-                read = _read(work, reader, clip)
-                size = 0 if isinstance(read, Rejection) else len(read)
-                pending.append((threads.submit(finish, clip, read), size))
-                del read
-                held += size
-                while held > _BYTES_AHEAD or len(pending) > _CLIPS_AHEAD_PER_WORKER * workers.count:
-                    oldest, size = pending.popleft()
-                    held -= size
-                    yield oldest.result()
+            reads = ((clip, _read(work, reader, clip)) for clip in clips)
+            while batch := _take_batch(reads):
+                pending.append((threads.submit(_measure_batch, cache, batch), _size(batch)))
+                del batch
+                while len(pending) > at_once or sum(size for _, size in pending) > _BYTES_AHEAD:
+                    yield from pending.popleft()[0].result()
         for future, _ in pending:
-            yield future.result()
+            yield from future.result()
     finally:
         threads.shutdown(cancel_futures=True)
+
+
+def _take_batch(reads: Iterator[_Read]) -> list[_Read]:
+    batch = []
+    for read in islice(reads, BATCH_CLIPS):
+        batch.append(read)
+        if _size(batch) >= _BATCH_BYTES:
+            break
+    return batch
+
+
+def _size(batch: list[_Read]) -> int:
+    return sum(len(data) for _, data in batch if isinstance(data, bytes))
+
+
+def _measure_batch(cache: Cache[Outcome], batch: list[_Read]) -> list[Outcome]:
+    outcomes: dict[int, Outcome] = {}
+    keys, files = {}, []
+    for at, (clip, data) in enumerate(batch):
+        if isinstance(data, Rejection):
+            outcomes[at] = Outcome(rejection=data)
+        elif clip.sha256 in (None, sha256 := hashlib.sha256(data).hexdigest()):
+            keys[at] = _key(sha256)
+            files.append(data)
+        else:
+            detail = "The file changed after it was verified. Run again once it is complete."
+            outcomes[at] = Outcome(rejection=Rejection(Reason.CHECKSUM, detail))
+    outcomes.update(zip(keys, shared_workers().measure_each(files), strict=True))
+    for at, key in keys.items():
+        if not outcomes[at].failure:
+            cache.put(key, outcomes[at])
+    return [outcomes[at] for at in range(len(batch))]
 
 
 def _read(work: Work, reader: BlobReader, clip: Clip) -> bytes | Rejection:

@@ -16,10 +16,14 @@ _WATCH_SECONDS = 0.25
 
 def serve(parent: int) -> None:
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
-    requests, replies = sys.stdin.buffer, sys.stdout.buffer
+    requests, replies = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
+    # Some decoders print their complaints, which would land among the replies.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     while line := requests.readline():
-        size, with_fingerprint = json.loads(line)
-        reply = _reply(requests.read(size), with_fingerprint)
+        sizes, with_fingerprint = json.loads(line)
+        files = [requests.read(size) for size in sizes]
+        reply = [_reply(data, with_fingerprint) for data in files]
+        del files
         replies.write(json.dumps(reply, default=bytes.hex).encode() + b"\n")
         replies.flush()
 

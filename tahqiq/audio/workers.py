@@ -13,6 +13,7 @@ import queue
 import signal
 import subprocess
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO, cast
@@ -46,11 +47,11 @@ class Outcome:
     """How the decoder itself broke down, which another version of it may not."""
 
 
-_OUTCOME = TypeAdapter(Outcome)
+_OUTCOMES = TypeAdapter(list[Outcome])
 
 
 class Workers:
-    """Any number of threads may call `measure`. A process starts only when all others are busy."""
+    """Any number of threads may measure. A process starts only when all others are busy."""
 
     def __init__(self, count: int) -> None:
         self.count = count
@@ -60,22 +61,30 @@ class Workers:
             self._idle.put(worker)
 
     def measure(self, data: bytes, *, with_fingerprint: bool = True) -> Outcome:
-        request = json.dumps([len(data), with_fingerprint]).encode() + b"\n"
+        return self.measure_each([data], with_fingerprint=with_fingerprint)[0]
+
+    def measure_each(
+        self, files: Sequence[bytes], *, with_fingerprint: bool = True
+    ) -> list[Outcome]:
+        """In one request to one process. For a short clip, a request costs a fifth of its work."""
+        header = json.dumps([list(map(len, files)), with_fingerprint]).encode() + b"\n"
         worker = self._idle.get()
         try:
             # A worker may have been killed while idle, so its first death proves nothing.
-            reply = worker.ask(request, data) or worker.ask(request, data)
+            reply = worker.ask(header, *files) or worker.ask(header, *files)
             status = worker.last_status
         finally:
             self._idle.put(worker)
         if reply:
-            return _OUTCOME.validate_json(reply)
-        if -status in _CRASHES:
-            return Outcome(failure=signal.Signals(-status).name)
-        raise TransientError(
-            f"A process that decodes audio ended twice with status {status}. "
-            "If the machine is short of memory, free some. Then run again."
-        )
+            return _OUTCOMES.validate_json(reply)
+        if -status not in _CRASHES:
+            raise TransientError(
+                f"A process that decodes audio ended twice with status {status}. "
+                "If the machine is short of memory, free some. Then run again."
+            )
+        if len(files) > 1:  # One by one, to find the file at fault.
+            return [self.measure(data, with_fingerprint=with_fingerprint) for data in files]
+        return [Outcome(failure=signal.Signals(-status).name)]
 
     def close(self) -> None:
         for worker in self._all:
@@ -104,14 +113,14 @@ class _Worker:
         self._process: subprocess.Popen[bytes] | None = None
         self.last_status = 0
 
-    def ask(self, request: bytes, data: bytes) -> bytes | None:
+    def ask(self, *request: bytes) -> bytes | None:
         """None if the process died."""
         process = self._process = self._process or _start()
         requests, replies = cast("tuple[IO[bytes], IO[bytes]]", (process.stdin, process.stdout))
         reply = b""
         try:
             with suppress(BrokenPipeError):
-                requests.writelines((request, data))
+                requests.writelines(request)
                 requests.flush()
                 reply = replies.readline()
         finally:
@@ -130,6 +139,7 @@ class _Worker:
 def _start() -> subprocess.Popen[bytes]:
     return subprocess.Popen(
         [sys.executable, "-P", "-m", "tahqiq.audio.worker", str(os.getpid())],
+        bufsize=2**19,  # A batch of short files goes in one write.
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         env={**os.environ, **_ENVIRONMENT, "PYTHONPATH": os.pathsep.join(map(str, sys.path))},

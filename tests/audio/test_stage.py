@@ -17,7 +17,7 @@ import pytest
 from tahqiq.audio import workers
 from tahqiq.audio.limits import MAX_BYTES
 from tahqiq.audio.measure import measure
-from tahqiq.audio.stage import DURATIONS
+from tahqiq.audio.stage import BATCH_CLIPS, DURATIONS
 from tahqiq.clips import Clip
 from tahqiq.errors import BadInputError, TransientError
 from tahqiq.items import Blob, Reason
@@ -108,7 +108,7 @@ def test_a_huge_file_is_refused_unread(tmp_path):
 
 @pytest.mark.parametrize("error", [TransientError("Dropped."), OSError(errno.ENOSPC, "Full")])
 def test_a_passing_fault_stops_the_partition_and_finished_work_is_kept(tmp_path, error):
-    count = 40 * workers.shared_workers().count
+    count = 6 * BATCH_CLIPS * workers.shared_workers().count
     clips = [clip_of(tmp_path / f"{n:04}", encoded(babble(0.2, n))) for n in range(count)]
     with pytest.raises(type(error)):
         run(tmp_path, clips, store=FailingStore(clips[-1].id, error))
@@ -143,6 +143,14 @@ def test_progress_counts_the_clips_that_need_decoding(tmp_path):
     run(tmp_path, clips[:1])
     run(tmp_path, clips, progress=Counted())
     assert seen == [2, 1, 1]
+
+
+def test_what_a_decoder_prints_is_not_taken_for_a_reply():
+    """libsndfile remarks on this broken ALAC file to stdout, through a buffer of 4 KB."""
+    data = bytearray(encoded(babble(1), format="CAF", subtype="ALAC_16"))
+    data[data.index(b"pakt") + 43] = 0
+    outcomes = workers.shared_workers().measure_each([*[bytes(data)] * 50, GOOD])
+    assert outcomes[-1].measured == measure(GOOD)
 
 
 def measure_in_a_daemon(results):
@@ -190,9 +198,11 @@ def test_a_worker_is_kept_across_partitions_and_replaced_if_it_was_killed(tmp_pa
 
 
 def test_a_file_that_crashes_the_decoder_is_rejected_and_tried_again_next_time(tmp_path, started):
-    clips = [clip_of(tmp_path / "a", GOOD)]
-    started.dying = iter([signal.SIGSEGV] * 2)
-    assert "SIGSEGV" in run(tmp_path, clips)[0].rejection.detail
+    clips = [clip_of(tmp_path / "a", GOOD), clip_of(tmp_path / "b", encoded(babble(1)))]
+    started.dying = iter([signal.SIGSEGV] * 4)  # twice with its batch-mate, and twice alone
+    crashing, mate = run(tmp_path, clips)
+    assert "SIGSEGV" in crashing.rejection.detail
+    assert mate.seconds == 1
     assert run(tmp_path, clips)[0].seconds == 2
 
 

@@ -31,6 +31,7 @@ faults: .venv/installed-dev
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
+	$(PIP) --upgrade pip
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(PIP) --editable '.[demo]'

@@ -9,9 +9,12 @@ import sys
 
 import pytest
 
+from tahqiq.config import load_config
 from tahqiq.datasets.published import Dataset
+from tahqiq.pipeline.project import Project
 from tahqiq.store import Store
 from tests.end_to_end.harness import tahqiq, write_clip, write_config, write_reciter
+from tests.pipeline.builders import only_dataset, prepare
 from tests.s3 import upload
 
 ROUNDS = int(os.environ.get("TAHQIQ_FAULT_ROUNDS", "3"))
@@ -48,6 +51,12 @@ def published(output):
     files = {name: dataset.store.read(dataset.location(name)) for name in dataset.card.files}
     assert {n: hashlib.sha256(data).hexdigest() for n, data in files.items()} == dataset.card.files
     return files
+
+
+def publish_afresh(config, output):
+    project = Project(load_config(config).model_copy(update={"output": str(output)}))
+    prepare(project)
+    only_dataset(project).publish()
 
 
 def copies(output):
@@ -92,7 +101,7 @@ def test_a_fault_leaves_the_last_dataset_whole_and_a_rerun_ends_clean(tmp_path, 
     after_the_fault = published(output)
 
     tahqiq("run", cwd=tmp_path)
-    tahqiq("run", "--output", "clean", cwd=tmp_path)
+    publish_afresh(tmp_path / "tahqiq.yaml", tmp_path / "clean")
     assert after_the_fault in (old, published(tmp_path / "clean"))
     assert copies(output) == copies(tmp_path / "clean")
     assert published(output) != old

@@ -11,13 +11,14 @@ from tahqiq.config import load_config
 from tahqiq.errors import BadInputError, ConfigError, TahqiqError
 from tahqiq.partitions import Partition
 from tahqiq.pipeline import receipts
-from tahqiq.pipeline.manifests import IS_COMPLETE, Manifests
+from tahqiq.pipeline.manifests import IS_COMPLETE
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.states import Status
 from tahqiq.pipeline.trail import trail_of
 from tahqiq.stage import Result
 from tests.builders import make_config
 from tests.end_to_end.harness import rows_of, write_clip, write_config, write_reciter
+from tests.pipeline.builders import only_dataset, prepare
 from tests.sources.builders import put_parquet
 
 
@@ -29,19 +30,8 @@ def open_project(folder, **settings):
     return Project(load_config(write_config(folder, **settings)), listener=no_listener)
 
 
-def prepare(project):
-    for partition in project.partitions():
-        for stage in project.stages(partition):
-            project.run_stage(partition, stage.name)
-
-
 def next_stages(project):
     return {state.partition.name: state.next_stage for state in project.survey()}
-
-
-def only_dataset(project):
-    (dataset,) = Manifests.of(project, project.survey())
-    return dataset
 
 
 @pytest.fixture

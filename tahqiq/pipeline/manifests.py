@@ -104,12 +104,8 @@ class Manifests:
         """Publishes a new version, unless a verdict has problems. The old one then stays."""
         if not self.can_publish:
             return [Verdict(IS_COMPLETE, tuple(str(state.problem) for state in self.missing))]
-        publication = publish(
-            self._builder,
-            self._gathered(),
-            found=sum(state.summary.found for state in self.done),
-            missing=[state.partition.key for state in self.missing],
-        )
+        found = sum(state.summary.found for state in self.done)
+        publication = publish(self._builder, self._gathered(), found)
         if publication.is_published:
             names = [CARD, *publication.dataset.card.files]
             copies = [join(self.folder, name) for name in names]
@@ -131,4 +127,5 @@ class Manifests:
             partitions=[state.partition for state in self.done],
             read=lambda partition: self.project.rows(states[partition.key]),
             progress=self.project.progress,
+            missing=sorted(state.partition.key for state in self.missing),
         )

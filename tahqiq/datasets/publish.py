@@ -3,9 +3,9 @@
 import hashlib
 import shutil
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
 
@@ -66,11 +66,8 @@ NOTHING_VANISHES = Check(
 
 
 @cycle_collector_paused()
-def publish(
-    builder: Builder[Any], gathered: Gathered[Any], found: int, missing: Sequence[str] = ()
-) -> Publication:
+def publish(builder: Builder[Any], gathered: Gathered[Any], found: int) -> Publication:
     """Writes a version, checks its files, and publishes it only if every check passes."""
-    gathered = replace(gathered, missing=sorted({*gathered.missing, *missing}))
     draft = builder.build(gathered)
     dataset = _write_version(builder.kind, gathered, draft, found)
     written = Written(dataset, gathered.config, draft.recordings)

@@ -66,8 +66,9 @@ def publish_clips(config, clips, builder=RECITATION, missing=()):
         store=Store(),
         partitions=[Partition.from_key(config, key) for key in partitions],
         read=lambda partition: partitions[partition.key],
+        missing=missing,
     )
-    return publish(builder, gathered, sum(map(len, clips.values())), missing)
+    return publish(builder, gathered, sum(map(len, clips.values())))
 
 
 def fates(config, clips, builder=RECITATION, **options):

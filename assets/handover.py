@@ -4,7 +4,14 @@ import dagster as dg
 
 from tahqiq.cspace.materialize import materialize
 from tahqiq.pipeline.chains import Chain
-from tahqiq.pipeline.handover import EXPORT_VERSION, REPORT_VERSION, Handover, tensor_plan
+from tahqiq.pipeline.handover import (
+    EXPORT_VERSION,
+    REPORT_VERSION,
+    Export,
+    Handover,
+    published_datasets,
+    tensor_plan,
+)
 from tahqiq.pipeline.project import Project
 
 from . import metadata
@@ -59,7 +66,7 @@ def exports(
     context: dg.AssetExecutionContext, project: dg.ResourceParam[Project]
 ) -> dg.MaterializeResult[None]:
     with as_step_failure(context):
-        wanted = Handover.of(project).exports
+        wanted = Export.of(project, published_datasets(project))
         for export in wanted:
             if not export.product.is_current():
                 export.write()

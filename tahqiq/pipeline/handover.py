@@ -27,6 +27,11 @@ class Export:
     dataset: Dataset
     format: ExportFormat
 
+    @classmethod
+    def of(cls, project: Project, datasets: Sequence[Dataset]) -> list["Export"]:
+        formats = project.config.export.formats
+        return [cls(project, d, format_) for d in datasets if d.is_speech for format_ in formats]
+
     @property
     def folder(self) -> str:
         return join(self.project.config.output, self.product.name)
@@ -58,8 +63,7 @@ class Handover:
 
     @cached_property
     def exports(self) -> list[Export]:
-        formats = self.project.config.export.formats
-        return [Export(self.project, d, f) for d in self.datasets if d.is_speech for f in formats]
+        return Export.of(self.project, self.datasets)
 
     @cached_property
     def report(self) -> Product:

@@ -20,8 +20,7 @@ from tahqiq.loaders.readers import Readers
 from tahqiq.loaders.speech_rows import PackedRows, open_speech
 from tahqiq.parallel import map_threads
 from tahqiq.store import Store, join
-
-_REQUESTS_AT_ONCE = 16
+from tahqiq.store.backend import REQUESTS_AT_ONCE
 
 
 class Rows(Protocol):
@@ -59,7 +58,7 @@ class ManifestClips:
     def find_stored(self, wanted: Settings) -> None:
         """Tensors are matched by the sound's hash, so a window's split is always its row's."""
         folders = [cspace_folder(self._output, key) for key in sorted(self._partitions)]
-        indexes = map_threads(lambda f: read_index(self._store, f), folders, _REQUESTS_AT_ONCE)
+        indexes = map_threads(lambda f: read_index(self._store, f), folders, REQUESTS_AT_ONCE)
         for folder, index in zip(folders, indexes, strict=True):
             if index is None:
                 continue

@@ -27,9 +27,8 @@ def audit(config: Config, progress: Progress) -> Iterator[Audit]:
     with TemporaryDirectory(prefix="tahqiq-") as scratch:
         project = Project(config.model_copy(update={"output": scratch}), progress=progress)
         for partition in project.partitions():
-            with suppress(
-                BadInputError, TransientError, OSError
-            ):  # stored, and so part of the state
+            # A failure is stored, and so is part of the state.
+            with suppress(BadInputError, TransientError, OSError):
                 for stage in project.stages(partition)[:_STAGES]:
                     project.run_stage(partition, stage.name)
             state = project.state(partition)

@@ -12,7 +12,8 @@ from tahqiq.errors import BadInputError
 
 MAX_EXPANSION = 200
 """How many times its own size a compressed tar may unpack to, beyond its first gigabyte."""
-CHUNK_BYTES = 2**20
+CHUNK_BYTES = 2**22
+"""Hashing a chunk drives the parser out of the processor's cache, so they must not be small."""
 _FREE_BYTES = 2**30
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import itertools
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -10,12 +11,10 @@ from typing import BinaryIO, NamedTuple, Protocol, cast
 
 from tahqiq.containers.compression import CHUNK_BYTES, unpacked_chunks
 from tahqiq.containers.tar_headers import BLOCK, Header, read_headers
-from tahqiq.parallel import map_ahead, map_threads
+from tahqiq.digests import digest_of
+from tahqiq.parallel import map_ahead
 from tahqiq.progress import Advance
 from tahqiq.store import Store
-
-# Each waits for the interpreter between members, so it takes three to keep two cores busy.
-_HASHERS = 3
 
 
 class Member(NamedTuple):
@@ -35,8 +34,9 @@ class TarIndex:
     """Every file, in the tar's order, litter and repeated names included."""
 
     @property
-    def sha256(self) -> str:
-        return self.digests["sha256"]
+    def content_digest(self) -> str:
+        """Changes with any member's name or bytes, and needs no second hashing of them."""
+        return digest_of([(member.name, member.sha256) for member in self.members])
 
 
 class Inspector(Protocol):
@@ -53,7 +53,7 @@ def index_tar(
     on_bytes: Advance | None = None,
     *,
     inspector: Inspector | None = None,
-    algorithms: Iterable[str] = ("sha256",),
+    algorithms: Iterable[str] = (),
     rehash: bool = False,
 ) -> TarIndex:
     """Raises `BadInputError` on any damage. `on_bytes` is told each amount of the file read.
@@ -76,11 +76,8 @@ def index_tar(
                     return
                 yield chunk
 
-        # One thread reads, unpacks and hashes the file, this one parses it, and others hash its
-        # members.
-        batches = _batches(_Tape(arriving()), path, inspector)
-        hashed = map_threads(_hashed, batches, _HASHERS)
-        members = tuple(itertools.chain.from_iterable(hashed))
+        # One thread reads, unpacks and hashes the file, and two parse it and hash its members.
+        members = _hash_in_turns(_batches(_Tape(arriving()), path, inspector))
         return TarIndex(file.digests(), members)
 
 
@@ -98,20 +95,46 @@ def _batches(tape: "_Tape", path: str, inspector: Inspector | None) -> Iterator[
             if len(data) == size:  # else the next header will tell of the cut
                 inspector.inspect(header, data)
             batch.append((header, [data]))
+        elif size > CHUNK_BYTES:
+            batch.append((header, _sha256(tape.pieces(offset, size))))
         else:
-            pieces = tape.pieces(offset, size)
-            batch.append((header, _sha256(pieces) if size > CHUNK_BYTES else list(pieces)))
+            batch.append((header, tape.views(offset, size)))
         if offset + size - start > CHUNK_BYTES:
             yield batch
             batch, start = [], offset + size
     yield batch
 
 
-def _hashed(batch: _Batch) -> list[Member]:
-    return [
-        Member(*header, content if isinstance(content, str) else _sha256(content))
-        for header, content in batch
-    ]
+def _hash_in_turns(batches: Iterator[_Batch]) -> tuple[Member, ...]:
+    """Each of two threads parses a batch and then hashes it.
+
+    A hashing thread needs the interpreter back after every member. So more threads than that, or
+    one that only parses, add little but hand-overs.
+    """
+    numbered: Iterator[tuple[int, _Batch]] = enumerate(batches)
+    parsing = threading.Lock()
+    hashed: dict[int, list[Member]] = {}
+
+    def take() -> tuple[int, _Batch] | None:
+        with parsing:
+            return next(numbered, None)
+
+    def work() -> None:
+        nonlocal numbered
+        try:
+            for number, batch in iter(take, None):
+                hashed[number] = [
+                    Member(*header, content if isinstance(content, str) else _sha256(content))
+                    for header, content in batch
+                ]
+        finally:
+            numbered = iter(())  # after an error or Ctrl-C, the other stops too
+
+    with ThreadPoolExecutor(1) as pool:
+        other = pool.submit(work)
+        work()
+        other.result()
+    return tuple(member for number in sorted(hashed) for member in hashed[number])
 
 
 def _sha256(pieces: Iterable[memoryview | bytes]) -> str:
@@ -157,22 +180,25 @@ class _Tape:
 
     def __init__(self, chunks: Iterator[bytes]) -> None:
         self._chunks = chunks
-        self._chunk = b""
+        self._chunk = memoryview(b"")
         self._start = 0
 
     def read_at(self, offset: int, size: int) -> bytes:
+        return b"".join(self.views(offset, size))
+
+    def views(self, offset: int, size: int) -> list[memoryview]:
         start = offset - self._start
         if start + size <= len(self._chunk):
-            return self._chunk[start : start + size]
-        return b"".join(self.pieces(offset, size))
+            return [self._chunk[start : start + size]]
+        return list(self.pieces(offset, size))
 
     def pieces(self, offset: int, size: int) -> Iterator[memoryview]:
         end = offset + size
         while True:
-            yield memoryview(self._chunk)[max(offset - self._start, 0) : end - self._start]
+            yield self._chunk[max(offset - self._start, 0) : end - self._start]
             if end <= self._start + len(self._chunk):
                 return
             self._start += len(self._chunk)
-            self._chunk = next(self._chunks, b"")
+            self._chunk = memoryview(next(self._chunks, b""))
             if not self._chunk:
                 return

@@ -22,6 +22,7 @@ from tahqiq.store.tables import from_table, read_table, to_table, write_table
 FORMAT_VERSION = 1
 _SAVE_EVERY_SECONDS = 10
 _CHUNK_BYTES = 1 << 20
+_REPLACE_IT = "The storage may be failing. Replace it with a good copy."
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +49,7 @@ class _Memo:
         return Rejection(
             Reason.CHECKSUM,
             f"Its bytes changed though nothing wrote to it: its SHA-256 was {self.first_sha256}. "
-            "The storage may be failing. Replace it with a good copy.",
+            f"{_REPLACE_IT}",
         )
 
 
@@ -94,6 +95,12 @@ class Hasher:
             if time.monotonic() - self._saved_at > _SAVE_EVERY_SECONDS:
                 self._save()
         return memo.rot
+
+    def observe_tar(self, tar: Entry, content_digest: str) -> str | None:
+        """The same for a tar, which is known by its members. Returns why it fails."""
+        if not self.observe(tar, content_digest):
+            return None
+        return f"{tar.path}: Its bytes changed though nothing wrote to it. {_REPLACE_IT}"
 
     def __enter__(self) -> Self:
         return self

@@ -32,7 +32,7 @@ def headers_of(data):
 
 def index_bytes(folder, data):
     (folder / "t.tar").write_bytes(data)
-    return index_tar(Store(), str(folder / "t.tar"))
+    return index_tar(Store(), str(folder / "t.tar"), algorithms=["sha256"])
 
 
 def blobs_of(path):
@@ -49,14 +49,25 @@ def test_a_tar_is_hashed_indexed_and_read_in_any_order(tmp_path, monkeypatch, su
     path.write_bytes(data)
     amounts = []
 
-    index = index_tar(Store(), str(path), amounts.append)
+    index = index_tar(Store(), str(path), amounts.append, algorithms=["sha256"])
 
-    assert (index.sha256, sum(amounts)) == (sha256(data), len(data))
+    assert (index.digests, sum(amounts)) == ({"sha256": sha256(data)}, len(data))
     assert {m.name: m.sha256 for m in index.members} == {n: sha256(d) for n, d in FILES.items()}
     with closing(TarMembers(Store(), str(path))) as tar:
         for blob in reversed(blobs_of(str(path))):
             assert tar.read(blob) == FILES[blob.member]
         assert tar.headers() == [member[:3] for member in index.members]
+
+
+def test_many_batches_keep_their_order_and_damage_in_any_of_them_fails(tmp_path, monkeypatch):
+    monkeypatch.setattr("tahqiq.containers.tar.CHUNK_BYTES", 6000)
+    files = [(str(number), bytes([number]) * 4096) for number in range(40)]
+    data = tar_bytes(files)
+    members = index_bytes(tmp_path, data).members
+    assert [(m.name, m.sha256) for m in members] == [(n, sha256(d)) for n, d in files]
+    for member in members:
+        with pytest.raises(BadInputError, match=f"cut short after the header of '{member.name}'"):
+            index_bytes(tmp_path, data[: member.offset + 1])
 
 
 @pytest.mark.parametrize("format", [tarfile.GNU_FORMAT, tarfile.PAX_FORMAT, tarfile.USTAR_FORMAT])
@@ -173,7 +184,7 @@ def test_a_replaced_tar_gives_an_error_and_no_other_members_bytes(tmp_path):
 
 def test_junk_after_a_compressed_stream_counts_in_the_digest(tmp_path):
     data = COMPRESSORS[".bz2"](tar_bytes(FILES)) + b"junk" * 100_000
-    assert index_bytes(tmp_path, data).sha256 == sha256(data)
+    assert index_bytes(tmp_path, data).digests["sha256"] == sha256(data)
 
 
 @pytest.mark.parametrize("suffix", COMPRESSORS)

@@ -68,8 +68,8 @@ class MultiViewSource(Source[MultiViewConfig, Sample]):
         with Hasher(work) as hasher, work.progress.task("Indexing", total) as advance:
             for key, location in tars.items():
                 index = _index(work, entries[location], advance)
-                if rot := hasher.observe(entries[location], index.sha256):
-                    raise BadInputError(f"{location}: {rot.detail}")
+                if rot := hasher.observe_tar(entries[location], index.content_digest):
+                    raise BadInputError(rot)
                 parts += [
                     Part(
                         key, Blob(location, member.name, member.offset, member.size), member.sha256

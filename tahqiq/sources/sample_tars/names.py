@@ -43,6 +43,9 @@ class Naming:
 
     def split(self, key: str) -> tuple[str, str] | None:
         """None if the key does not fit the channel list or the id length."""
+        if not (self._channels or self._id_length):
+            cut = key.index("-", 1)
+            return key[:cut], key[cut + 1 :]
         cuts = [hyphen.start() + 1 for hyphen in re.finditer("-", key[1:-1])]
         if self._id_length:
             cuts = [cut for cut in cuts if len(key) - cut - 1 == self._id_length]

@@ -5,7 +5,6 @@ side. So each tar can tell what is its own from its neighbours alone.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -36,8 +35,7 @@ class Part(NamedTuple):
         return Blob(self.path, *self.member[:3])
 
 
-@dataclass(frozen=True, slots=True)
-class Sample:
+class Sample(NamedTuple):
     id: str
     """Within its source."""
     parts: Sequence[Part]

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from tahqiq.clips import Claim, Clip
+from tahqiq.collector import cycle_collector_paused
 from tahqiq.config.sample_tars import DEFAULT_PATTERN, SampleTarsConfig
 from tahqiq.errors import BadInputError
 from tahqiq.names import natural_order, some_of, stem_of
@@ -13,7 +14,7 @@ from tahqiq.sources.checksums import Checksums, ListReader
 from tahqiq.sources.folders import Folders, ignored_notes, with_printable_path
 from tahqiq.sources.hashing import Hasher
 from tahqiq.sources.reading import is_unreadable, why_unreadable
-from tahqiq.sources.sample_tars.index import SampleIndex, make_index, stored_index
+from tahqiq.sources.sample_tars.index import SampleIndex, index_of
 from tahqiq.sources.sample_tars.names import Naming, find_tars, fits, is_tar
 from tahqiq.sources.sample_tars.samples import Sample, Shard, samples_of
 from tahqiq.sources.source import Source
@@ -28,7 +29,6 @@ class SampleTarSource(Source[SampleTarsConfig, Clip]):
         super().__init__(settings, store)
         self._folders = Folders(store)
         self._lists = ListReader(store)
-        self._rehashed: set[str] = set()
 
     @classmethod
     def recognizes(cls, store: Store, path: str) -> bool:
@@ -49,6 +49,7 @@ class SampleTarSource(Source[SampleTarsConfig, Clip]):
         bearing = [e for e in lists if not is_tar(stem := stem_of(e.name)) or stem in own_names]
         return [*tars, *map(with_printable_path, bearing)]
 
+    @cycle_collector_paused()
     def verify(self, work: Work, files: Sequence[Entry]) -> Result[Clip]:
         name = work.partition.name
         if name not in self._tars:
@@ -85,8 +86,9 @@ class SampleTarSource(Source[SampleTarsConfig, Clip]):
         """A tar's fragments, and why it fails verification if it does."""
         tar, is_own = self._tars[name], name == work.partition.name
         work = replace(work, partition=Partition(work.partition.source, name))
+        algorithms = {checksum.algorithm for checksum in listed.by_location.get(tar.path, ())}
         try:
-            index = self._index(work, tar, listed, is_own)
+            index = index_of(work, tar, algorithms, anew=work.rehash and is_own)
         except OSError as error:
             # Its own fault is raised as it is, and so tried again by the next run.
             if is_own or not is_unreadable(error):
@@ -94,16 +96,6 @@ class SampleTarSource(Source[SampleTarsConfig, Clip]):
             return Shard(name, tar.path, (), has_failed=True), why_unreadable(tar.path, error)
         failure = index.damage or _hash_failure(work, tar, index, listed)
         return Shard(name, tar.path, index.members, has_failed=bool(failure)), failure
-
-    def _index(self, work: Work, tar: Entry, listed: Checksums, is_own: bool) -> SampleIndex:
-        algorithms = {checksum.algorithm for checksum in listed.by_location.get(tar.path, ())}
-        must_read = work.rehash and is_own and tar.path not in self._rehashed
-        if not must_read and (index := stored_index(work, tar, algorithms)):
-            return index
-        index = make_index(work, tar, algorithms)
-        if work.rehash:
-            self._rehashed.add(tar.path)
-        return index
 
     def _clip(self, sample: Sample) -> Clip:
         members = tuple(part.blob for part in sample.parts)
@@ -140,10 +132,7 @@ class SampleTarSource(Source[SampleTarsConfig, Clip]):
 
 def _hash_failure(work: Work, tar: Entry, index: SampleIndex, listed: Checksums) -> str | None:
     with Hasher(work) as hasher:
-        if hasher.observe(tar, index.content_digest):
-            return (
-                f"{tar.path}: Its bytes changed though nothing wrote to it. "
-                "The storage may be failing. Replace it with a good copy."
-            )
+        if rot := hasher.observe_tar(tar, index.content_digest):
+            return rot
     fault = listed.mismatch(tar.path, index.digests.get("sha256", ""), index.digests.get("md5"))
     return f"{tar.path}: {fault.detail}" if fault else None

@@ -59,7 +59,7 @@ class Figures:
             is_fit = name not in NUMBERINGS and (cases[0].claim.sura, cases[0].claim.aya) == (1, 1)
             return self.planter(name, 0).with_basmalas(cases) if is_fit else []
 
-        return self.studio("openings", plant)
+        return self.studio("all", plant)
 
     def single_faults(self) -> list[Outcome]:
         return [
@@ -85,6 +85,14 @@ class Figures:
             wrong = [c for s in self.seeds for c in self.planter(name, s).with_wrong_claims(cases)]
             outcomes += self.trial.crowd(name, [*cases, *dict.fromkeys(wrong)])
         return outcomes
+
+    def phones_with_wrong_edges(self) -> list[Outcome]:
+        return [
+            outcome
+            for name, own in self.crowd.items()
+            for planter in [self.planter(name, self.seeds[0])]
+            for outcome in self.trial.crowd(name, list(planter.with_wrong_edges(own)))
+        ]
 
 
 def share(
@@ -127,9 +135,10 @@ def report_repair(figures: Figures, *, with_targets: bool = True) -> None:
     hard = [o for o in right if (o.case.claim.sura, o.case.claim.aya) in HARD_AYAT]
     is_right, is_changed = attrgetter("is_right"), attrgetter("is_relabelled_or_rejected")
     is_rejected, near = attrgetter("clip.rejection"), ("off by one", "two ayat")
+    is_unsure = attrgetter("is_unsure")
     rows = [
         ("Clean studio clips relabelled or rejected", right, is_changed, {"at_most": 0.5}),
-        ("Clean studio clips flagged as unsure", right, attrgetter("is_unsure"), {}),
+        ("Clean studio clips flagged as unsure", right, is_unsure, {}),
         ("Disjoined letters, 94:5-6 and 101:1-2 kept", hard, is_right, {"at_least": 100}),
         ("Off by one or two ayat, repaired", planted(both, *near), is_right, {"at_least": 95}),
         ("  of studio clips alone", planted(studio, *near), is_right, {}),
@@ -143,10 +152,20 @@ def report_repair(figures: Figures, *, with_targets: bool = True) -> None:
             {"at_least": 100},
         ),
         ("Right crowd labels kept", planted(phones, "none"), is_right, {"at_least": 93}),
+        ("Right crowd labels flagged as unsure", planted(phones, "none"), is_unsure, {}),
         ("Kept rows that are right", [o for o in both if o.is_kept], is_right, {"at_least": 99}),
     ]
     for title, outcomes, test, target in rows:
         share(title, outcomes, test, **(target if with_targets else {}))
+
+
+def report_edges(figures: Figures) -> None:
+    outcomes = figures.phones_with_wrong_edges()
+    titles = {"half": "Half of a crowd clip", "more": "A crowd clip with other speech after it"}
+    for fault, title in titles.items():
+        own = planted(outcomes, fault)
+        share(f"{title}, rejected", own, lambda o: not o.is_kept)
+        share("  or flagged", own, lambda o: o.is_unsure or not o.is_kept)
 
 
 def report_audit(figures: Figures) -> None:
@@ -183,6 +202,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     scores = Figures(Trial(options.cache, listener), reciters, crowd, seeds)
     report_openings(scores)
     report_repair(scores)
+    report_edges(scores)
     report_audit(scores)
     for title, heard_by in ("Scores", listener), ("The transcript rule", TranscriptsOnly(listener)):
         print(

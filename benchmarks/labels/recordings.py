@@ -142,6 +142,16 @@ class Planter:
                 second = self._random.choice(following)
                 yield self._joined(case, second, self._random.choice([case, second]).claim)
 
+    def with_wrong_edges(self, cases: Sequence[Case]) -> Iterator[Case]:
+        """Half of each crowd clip, and each clip with an unrelated one after it."""
+        for case in cases:
+            if case.truth and not any(case.truth.formulas):
+                if len(case.truth.positions) >= 4:
+                    half = self._sound(case, half=self._random.randrange(2))
+                    yield Case(half, case.claim, None, "half")
+                other = self._random.choice([o for o in cases if _is_unrelated(o, case.truth)])
+                yield Case(self._sound(case, other), case.claim, None, "more")
+
     def _unrelated_claim(self, case: Case, suras: Sequence[int]) -> Claim:
         while True:
             sura = self._random.choice(suras)

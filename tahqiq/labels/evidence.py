@@ -13,7 +13,11 @@ class Check(StrEnum):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Opening:
-    """How well each formula fits the start of a clip, as a log-probability per token."""
+    """How well each formula fits the start of a clip, as a log-probability per token.
+
+    Where the first words rule out the isti'adha and the basmala, the scores are of those words
+    alone, and `basmala_after_istiadha` is 0.
+    """
 
     istiadha: float
     basmala: float

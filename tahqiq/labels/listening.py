@@ -99,7 +99,8 @@ class Listening:
 
     def _weighing(self, clip: Clip, near: Sequence[Candidate]) -> Weighing:
         evidence = self._clips[clip.id].evidence
-        return Weighing(clip, near, evidence.opening if evidence else None)
+        opening = evidence.opening if evidence else None
+        return Weighing(clip, near, opening, needs_opening=opening is None)
 
     def _add(self, clip: Clip, **heard: Any) -> None:
         clip = self._clips[clip.id]

@@ -20,6 +20,11 @@ def probes() -> tuple[str, str, str]:
     return spoken(ISTIADHA + basmala()), spoken(basmala()), spoken(CLOSING)
 
 
+def brief_probes() -> tuple[str, str, str]:
+    """Enough of `probes` to rule out the isti'adha and the basmala, at less than half the cost."""
+    return spoken(ISTIADHA[:_FIRST_WORDS]), spoken(basmala()[:_FIRST_WORDS]), spoken(CLOSING)
+
+
 def opening_of(scores: Sequence[TextScore]) -> Opening:
     both, alone, closing = scores
     return Opening(
@@ -34,7 +39,10 @@ def _fit(score: TextScore, start: int, stop: int) -> float:
     """The first words must fit by themselves too.
 
     Once past them, a model finds the rest anywhere in a clip, such as at the end of 27:30.
+    Nothing speaks against words that were not asked about.
     """
+    if start >= len(score.words):
+        return 0.0
     spans = slice(start, stop), slice(start, start + _FIRST_WORDS)
     return min(sum(score.words[span]) / sum(score.tokens[span]) for span in spans)
 

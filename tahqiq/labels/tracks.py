@@ -46,6 +46,10 @@ class Track:
         return " ".join(self._words[: len(self._scores)])
 
     @property
+    def has_more(self) -> bool:
+        return len(self._scores) < len(self._words)
+
+    @property
     def gain(self) -> float:
         return self._gains()[-1]
 

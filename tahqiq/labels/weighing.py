@@ -10,7 +10,7 @@ from tahqiq.config.labels import LOWEST_FORMULA_SCORE
 from tahqiq.labels import fit
 from tahqiq.labels.candidates import NO_FORMULAS, Candidate, Formulas
 from tahqiq.labels.evidence import Opening, Reading
-from tahqiq.labels.openings import opening_of, probes
+from tahqiq.labels.openings import brief_probes, opening_of, probes
 from tahqiq.labels.tracks import Track
 from tahqiq.listen.hearing import Ask, Hearing
 
@@ -28,7 +28,9 @@ class Weighing:
     clip: Clip
     candidates: Sequence[Candidate]
     """With no formulas, and the claim first."""
-    opening: Opening | None = None
+    opening: Opening | None
+    needs_opening: bool
+    """False if `opening` was heard beforehand."""
     tracks: list[Track] = field(default_factory=list)
 
     @property
@@ -76,8 +78,8 @@ class Weighing:
 
 def weigh(hearing: Hearing, weighings: Sequence[Weighing], description: str) -> None:
     # Few clips open with a formula, so those are asked about a second time, once that is known.
-    for _ in range(2):
-        _follow(hearing, [(each, each.new_tracks()) for each in weighings], description)
+    for formulas in brief_probes(), probes():
+        _follow(hearing, [(each, each.new_tracks()) for each in weighings], formulas, description)
     _take_priors(hearing, [each for each in weighings if not each.is_clear], description)
 
 
@@ -93,27 +95,38 @@ def _possible_formulas(opening: Opening | None) -> list[Formulas]:
     return [NO_FORMULAS, *(each for each, own in fits.items() if own >= LOWEST_FORMULA_SCORE)]
 
 
-def _follow(hearing: Hearing, jobs: list[tuple[Weighing, list[Track]]], description: str) -> None:
-    """Scores each clip's tracks through its windows, which are all of one length."""
+def _follow(
+    hearing: Hearing,
+    jobs: list[tuple[Weighing, list[Track]]],
+    formulas: tuple[str, ...],
+    description: str,
+) -> None:
+    """Scores each clip's tracks through its windows, and `formulas` in the first of them."""
     window = 0
     while jobs := [job for job in jobs if job[1]]:
-        asks = [_ask(hearing, weighing, tracks, window) for weighing, tracks in jobs]
+        asks = [
+            _ask(hearing, each.clip, tracks, window, formulas * (each.needs_opening and not window))
+            for each, tracks in jobs
+        ]
         answers = hearing.score(asks, description)
         for (weighing, tracks), ask, scores in zip(jobs, asks, answers, strict=True):
-            weighing.opening = weighing.opening or opening_of(scores[len(tracks) :])
+            if of_formulas := scores[len(tracks) :]:
+                weighing.opening = opening_of(of_formulas)
             is_last = ask.seconds is None
             for track, score in zip(tracks, scores, strict=False):
                 track.extend(score, is_last_window=is_last)
             least = math.inf if is_last else max(track.gain for track in tracks) - _LOST_TRACK
-            tracks[:] = [track for track in tracks if track.gain >= least and track.rest(0)]
+            tracks[:] = [track for track in tracks if track.gain >= least and track.has_more]
         window += 1
 
 
-def _ask(hearing: Hearing, weighing: Weighing, tracks: Sequence[Track], window: int) -> Ask:
-    clip = weighing.clip
+def _ask(
+    hearing: Hearing, clip: Clip, tracks: Sequence[Track], window: int, formulas: tuple[str, ...]
+) -> Ask:
+    """A clip's windows are all of one length, so that the last is no sliver."""
     count = math.ceil(clip.seconds / hearing.window_seconds)
     seconds = clip.seconds / count
-    texts = *(track.rest(seconds) for track in tracks), *(() if weighing.opening else probes())
+    texts = *(track.rest(seconds) for track in tracks), *formulas
     return Ask(clip, texts, window * seconds, seconds if window + 1 < count else None)
 
 

@@ -32,6 +32,7 @@ _LETTER_NAMES = {
     "ي": "يا",
 }
 _VOWELS = re.compile(r"[\u064b-\u0650]")
+_VOCATIVE = re.compile("(و\u064e)?ي\u064e\u0670")
 _MODERN = [
     (re.compile(pattern), modern)
     for pattern, modern in (
@@ -81,6 +82,12 @@ def is_disjoined(word: str) -> bool:
 
 def letter_names(word: str) -> str:
     return " ".join(_LETTER_NAMES[letter] for letter in folded(word))
+
+
+def with_vocative_apart(imlai: str, printed: str) -> str:
+    """The Quran joins "ya" to the name after it. A model has learnt to write two words."""
+    vocative = _VOCATIVE.match(printed)
+    return imlai.replace("يا", "يا ", 1) if vocative and " " not in imlai else imlai
 
 
 def sounded(word: str) -> str:

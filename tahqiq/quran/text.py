@@ -8,7 +8,14 @@ from typing import NamedTuple
 
 from tahqiq.clips import Riwaya
 from tahqiq.quran.mushaf import listed_imlai, starts_of, words_of
-from tahqiq.quran.spelling import is_disjoined, letter_names, modernized, sounded, undiacritized
+from tahqiq.quran.spelling import (
+    is_disjoined,
+    letter_names,
+    modernized,
+    sounded,
+    undiacritized,
+    with_vocative_apart,
+)
 
 SURAS = 114
 
@@ -17,7 +24,7 @@ class Word(NamedTuple):
     diacritized: str
     imlai: str
     spoken: str
-    """What a listener is asked about: modern spelling, with disjoined letters by their names."""
+    """What a listener is asked about: everyday spelling, and disjoined letters by their names."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +77,7 @@ def _word(printed: str, hafs: str, listed: str | None) -> Word:
         return Word(printed, hafs_imlai, letter_names(hafs))
     is_same = printed == hafs or sounded(printed) == sounded(hafs)
     imlai = undiacritized(hafs_imlai) if is_same else modernized(printed)
-    return Word(printed, imlai, imlai)
+    return Word(printed, imlai, with_vocative_apart(imlai, hafs))
 
 
 @cache

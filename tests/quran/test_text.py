@@ -97,6 +97,12 @@ def test_disjoined_letters_are_spoken_by_name(riwaya):
     assert words(94, 1, riwaya)[0].spoken == "ألم"
 
 
+@pytest.mark.parametrize("riwaya", Riwaya)
+def test_the_vocative_is_spoken_as_a_word_of_its_own(riwaya):
+    called = words(109, 1, riwaya)[1]
+    assert called.spoken.split() == [called.imlai[:2], called.imlai[2:]]
+
+
 def test_reading_warsh_does_not_import_its_package():
     code = (
         "import sys; from tahqiq.quran.text import ayah_count;"

@@ -16,7 +16,7 @@ _FIRST_WORD_HANDICAP = 8.0
 
 _GOES_ON, _MAY_GO_ON = 12.0, 10.0
 _OVERRUN_PER_EXCESS, _OVERRUN_PER_SEQUEL = 10.5, 0.5
-_UNLIKELY_END = -3.0
+_DOUBTFUL_END, _UNLIKELY_END = -2.0, -3.0
 _HEARD_SEQUEL = 6.0
 _LONG, _VERY_LONG = 0.5, 4.0
 """In standard deviations."""
@@ -32,10 +32,10 @@ def goes_on(reading: Reading, length: Length) -> bool:
 
     Length alone is never enough, as people pause and leave the recorder running.
     """
-    if reading.end >= _UNLIKELY_END:
-        return False
-    is_long = length.deviation > (_LONG if reading.sequel_gain > _HEARD_SEQUEL else _VERY_LONG)
-    return is_long or _overrun(reading, length) > _GOES_ON
+    if reading.sequel_gain > _HEARD_SEQUEL and length.deviation > _LONG:
+        return reading.end < _DOUBTFUL_END
+    is_far_over = length.deviation > _VERY_LONG or _overrun(reading, length) > _GOES_ON
+    return is_far_over and reading.end < _UNLIKELY_END
 
 
 def are_doubtful(candidate: Candidate, reading: Reading, length: Length) -> bool:

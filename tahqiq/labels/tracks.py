@@ -27,7 +27,12 @@ longest, whose later words the model can guess.
 """
 
 _SEQUEL_WORDS = 2
-_END_IN_EARLIER_WINDOW = -8.0
+
+_NO_WORD_IN_WINDOW = -8.0
+_END_BEFORE_LAST_WINDOW = -2.5
+"""At best. The rest of the clip may be a long pause or more speech, and scores cannot tell."""
+
+_CONJUNCTIONS = "وف"
 
 
 class Track:
@@ -67,11 +72,11 @@ class Track:
         self._tokens += score.tokens
         self._ends += score.ends
         if not is_last_window:
-            gains, ends = self._gains()[start:], [_END_IN_EARLIER_WINDOW, *score.ends]
+            gains, ends = self._gains()[start:], [_NO_WORD_IN_WINDOW, *score.ends]
             # The end counts double, as the gain goes on rising over words that can be guessed.
             count = max(range(len(gains)), key=lambda at: gains[at] + 2 * ends[at])
             del self._scores[start + count :], self._tokens[start + count :]
-            self._ends[start:] = [min(end, _END_IN_EARLIER_WINDOW) for end in score.ends[:count]]
+            self._ends[start:] = [min(end, _END_BEFORE_LAST_WINDOW) for end in score.ends[:count]]
 
     def reading(self, candidate: Candidate) -> Reading | None:
         """None if the clip is far too short for the candidate, or went another way."""
@@ -80,11 +85,8 @@ class Track:
         if stop > len(self._scores):
             return None
         gains, ends = self._gains(), self._ends
-        whole, inner, passage = (
-            gains[stop] + ends[stop - 1],
-            range(start + 1, stop),
-            candidate.passage,
-        )
+        whole = gains[stop] + ends[stop - 1]
+        inner, passage = range(start + 1, stop), candidate.passage
         sequel = gains[stop + 1 : stop + 1 + len(CLOSING)]
         return Reading(
             sura=passage.sura if passage else None,
@@ -104,15 +106,16 @@ class Track:
     def _gains(self) -> list[float]:
         """Of the first 0, 1, 2... words.
 
-        A word gains nothing the second time: the model gladly hears one sound twice, and would
-        take either of 94:5 and 94:6 for both.
+        A word gains nothing the second time, with or without "and" or "so" in front. The model
+        gladly hears one sound twice, and would take either of 94:5 and 94:6 for both.
         """
         gains, seen = [0.0], set()
         for at, (score, tokens) in enumerate(zip(self._scores, self._tokens, strict=True)):
             prior = self.priors[at] if at < len(self.priors) else _USUAL_PRIOR * tokens
             gain = score - prior - _TOLL * tokens
-            gains.append(gains[-1] + (min(gain, 0) if self._words[at] in seen else gain))
-            seen.add(self._words[at])
+            word = self._words[at].lstrip(_CONJUNCTIONS)
+            gains.append(gains[-1] + (min(gain, 0) if word in seen else gain))
+            seen.add(word)
         return gains
 
 
@@ -120,8 +123,5 @@ def _sequel(candidate: Candidate, riwaya: Riwaya) -> list[Word]:
     """The first words of what a reciter would say next."""
     if not candidate.passage:
         return []
-    stop, sura_end = (
-        candidate.positions.stop,
-        starts_of(Riwaya.HAFS)[candidate.passage.sura - 1][-1],
-    )
-    return words_at(range(stop, sura_end)[:_SEQUEL_WORDS], riwaya) or CLOSING
+    sura_end = starts_of(Riwaya.HAFS)[candidate.passage.sura - 1][-1]
+    return words_at(range(candidate.positions.stop, sura_end)[:_SEQUEL_WORDS], riwaya) or CLOSING

@@ -193,6 +193,14 @@ def test_slow_long_ayat_with_pauses_and_a_repeat_are_heard_to_their_end(tmp_path
     assert min(clip.seconds for clip in clips.values()) > 30 >= listener.longest_heard
 
 
+def test_a_pause_that_fills_the_last_window_is_not_taken_for_speech(tmp_path):
+    waves = whole_sura(99, seconds_per_beat=0.5)
+    waves[99, 4] = np.r_[waves[99, 4], np.zeros(24 * 16_000, np.float32)]
+    clips = label_reciter(tmp_path, waves, ScriptedScorer(), clips=LONG)
+    assert clips[99, 4].seconds > 30
+    assert not clips.changes
+
+
 @pytest.mark.parametrize("seconds_per_beat", [0.12, 0.8])
 def test_a_few_files_at_an_unusual_pace_raise_no_doubt(tmp_path, seconds_per_beat):
     waves = whole_sura(108, seconds_per_beat=seconds_per_beat)

@@ -13,6 +13,7 @@ from tahqiq.listen.whisper.drafts import Draft
 from tahqiq.listen.whisper.features import log_mel
 from tahqiq.listen.whisper.listener import Whisper
 from tahqiq.listen.whisper.transcribing import Transcribing
+from tahqiq.listen.whisper.vocabulary import Vocabulary
 from tahqiq.quran.spelling import skeleton
 from tests.builders import babble
 from tests.listen.builders import ayah, files_of, listener, recording, speech
@@ -44,7 +45,7 @@ def test_a_batch_detects_each_language_and_writes_what_each_clip_gets_alone(
     shared, english, precision
 ):
     waves = [recording(shared, 110, 1), english]
-    whisper = Whisper(files_of(), Compute(torch.device("cpu"), precision, workers=1, batch_size=3))
+    whisper = Whisper(files_of(), Compute(torch.device("cpu"), precision, workers=1, batch_size=2))
     arabic, latin = whisper.transcribe(waves, None)
     assert Levenshtein.normalized_distance(skeleton(arabic), skeleton(ayah(110, 1))) < 0.5
     assert Levenshtein.distance(latin, SENTENCE) <= 3
@@ -60,6 +61,13 @@ def test_a_long_recitation_is_heard_to_its_end_with_no_verse_numbers(shared):
     (heard,) = listener(BASE).transcribe([wave], "ar")
     assert Levenshtein.normalized_distance(skeleton(heard), skeleton(ayah(2, 255))) < 0.25
     assert not any(map(str.isdigit, heard))
+
+
+@pytest.mark.parametrize(("before", "kept"), [("18. ", ""), ("112- ", ""), ("18 ", "18 ")])
+def test_only_a_number_in_the_form_of_a_subtitle_is_taken_out(monkeypatch, before, kept):
+    tokens = list(Vocabulary(files_of()).word(before + ayah(112, 1)))
+    monkeypatch.setattr(Transcribing, "_write", lambda *given: [Draft(99, 0, tokens)])
+    assert listener().transcribe([babble(1)], "ar") == [kept + ayah(112, 1)]
 
 
 def test_silence_and_noise_give_no_words():

@@ -20,7 +20,7 @@ _SHORTEST_TO_HALVE_SECONDS = 6
 _NOT_SPEECH = r'["#()*+/:;<=>@\[\\\]^_`{|}~]|--|âĻ'  # the last is how ♪ and its kin begin
 # Whisper learnt recitation from subtitles, and opens ayat with numbers that nobody said. They are
 # taken out afterwards: forbidden to write them, it loses its way and the words get worse.
-_VERSE_NUMBER = re.compile(r"(?:^|(?<=[.؟!] ))(?:\d+\. )+(?=[ء-ي])")
+_VERSE_NUMBER = re.compile(r"(?:^|(?<=[.؟!] ))(?:\d+[.-] )+(?=[ء-ي])")
 
 
 class Transcribing:

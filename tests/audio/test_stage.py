@@ -148,7 +148,7 @@ def test_progress_counts_the_clips_that_need_decoding(tmp_path):
 def test_what_a_decoder_prints_is_not_taken_for_a_reply():
     """libsndfile remarks on this broken ALAC file to stdout, through a buffer of 4 KB."""
     data = bytearray(encoded(babble(1), format="CAF", subtype="ALAC_16"))
-    data[data.index(b"pakt") + 43] = 0
+    data[data.index(b"pakt") + 43] = 255
     outcomes = workers.shared_workers().measure_each([*[bytes(data)] * 50, GOOD])
     assert outcomes[-1].measured == measure(GOOD)
 

@@ -2,8 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Sequence
 from itertools import groupby
+from typing import NamedTuple
 
 from tahqiq.clips import Clip
 from tahqiq.labels.candidates import Candidate
@@ -18,7 +19,7 @@ _RUN = 3
 """A shifted run is looked for in stretches of this many files. A longer one holds several."""
 
 _BUDGET = 0.17
-"""The share of the audio, first ayat aside, up to which faint suspicions are followed too."""
+"""The share of the audio, first ayat aside, up to which sentinels are added."""
 
 _LONGEST_COUNTED = 30.0
 """In seconds, so that a few very long ayat do not swell the budget."""
@@ -27,6 +28,12 @@ _STRONG, _FAINT = 3.0, 0.01
 """How many times likelier the files' lengths are if they are shifted than if they are not."""
 
 _CERTAIN = 100.0
+"""Log-odds are capped here, so that the odds fit in a float."""
+
+
+class _Stretch(NamedTuple):
+    clips: Sequence[Clip]
+    odds: float
 
 
 def suspects(clips: Sequence[Clip], ranking: Ranking) -> list[Clip]:
@@ -34,35 +41,46 @@ def suspects(clips: Sequence[Clip], ranking: Ranking) -> list[Clip]:
     if not ranking.pace.is_known:
         return list(clips)
     clips = _in_order(clips)
-    chosen = {clip.id: clip for clip in clips if clip.claim.aya == 1 or _is_odd(clip, ranking)}
-    stretches = [
-        (stretch, odds)
-        for run in runs(clips)
-        for stretch in _stretches(run)
-        if (odds := _odds_of_shift(stretch, ranking)) > _FAINT
-    ]
-    stretches.sort(key=lambda each: -each[1])
-    worth: dict[str, float] = defaultdict(float)
-    for stretch, odds in stretches:
-        for clip in stretch:
-            worth[clip.id] += math.sqrt(min(odds, _STRONG))
+    stretches = _suspect_stretches(clips, ranking)
+    selection = _Selection(clips, stretches)
+    for clip in clips:
+        if clip.claim.aya == 1 or _is_odd(clip, ranking):
+            selection.add_one_of([clip], at_any_cost=True)
+    for stretch in stretches:
+        if stretch.odds >= _STRONG:
+            selection.add_one_of(stretch.clips, at_any_cost=True)
+    suras = [list(own) for _, own in groupby(clips, lambda clip: clip.claim.sura)]
+    for own in sorted(suras, key=len, reverse=True):
+        # In a set of short surahs, the budget may leave some with their first ayah alone.
+        if later := [clip for clip in own if clip.claim.aya != 1]:
+            selection.add_one_of(later, at_any_cost=len(later) == len(own))
+    for stretch in stretches:
+        selection.add_one_of(stretch.clips)
+    return list(selection.chosen.values())
 
-    def choose_one(among: Sequence[Clip], most: float = math.inf) -> float:
-        """Unless one is chosen already, or it lasts over `most`. Returns the seconds added."""
-        best = max(among, key=lambda clip: (worth[clip.id] + _FAINT) / clip.seconds)
-        if best.seconds > most or any(clip.id in chosen for clip in among):
-            return 0.0
-        chosen[best.id] = best
-        return best.seconds
 
-    later = [clip for clip in clips if clip.claim.aya != 1]
-    left = _BUDGET * sum(min(clip.seconds, _LONGEST_COUNTED) for clip in later)
-    left -= sum(clip.seconds for clip in later if clip.id in chosen)
-    left -= sum(choose_one(stretch) for stretch, odds in stretches if odds >= _STRONG)
-    left -= sum(choose_one(list(own)) for _, own in groupby(later, lambda clip: clip.claim.sura))
-    for stretch, _ in stretches:
-        left -= choose_one(stretch, most=left)
-    return list(chosen.values())
+class _Selection:
+    def __init__(self, clips: Sequence[Clip], stretches: Sequence[_Stretch]) -> None:
+        self.chosen: dict[str, Clip] = {}
+        self._left = _BUDGET * sum(min(_cost(clip), _LONGEST_COUNTED) for clip in clips)
+        self._worth: dict[str, float] = defaultdict(lambda: _FAINT)
+        for stretch in stretches:
+            for clip in stretch.clips:
+                self._worth[clip.id] += math.sqrt(min(stretch.odds, _STRONG))
+
+    def add_one_of(self, clips: Sequence[Clip], *, at_any_cost: bool = False) -> None:
+        """The one that tests the most suspicions for its length, unless one is chosen already."""
+        if any(clip.id in self.chosen for clip in clips):
+            return
+        best = max(clips, key=lambda clip: self._worth[clip.id] / clip.seconds)
+        if at_any_cost or _cost(best) <= self._left:
+            self.chosen[best.id] = best
+            self._left -= _cost(best)
+
+
+def _cost(clip: Clip) -> float:
+    """In seconds. First ayat are heard in any case, for their formulas."""
+    return 0.0 if clip.claim.aya == 1 else clip.seconds
 
 
 def around(mismatches: Container[str], clips: Sequence[Clip], reach: int) -> list[Clip]:
@@ -86,8 +104,11 @@ def _is_odd(clip: Clip, ranking: Ranking) -> bool:
     return claim is None or abs(ranking.pace.length(clip, claim).deviation) > _ODD_LENGTH
 
 
-def _stretches(run: Sequence[Clip]) -> Iterator[Sequence[Clip]]:
-    return (run[start : start + _RUN] for start in range(len(run) - _RUN + 1))
+def _suspect_stretches(clips: Sequence[Clip], ranking: Ranking) -> list[_Stretch]:
+    """The likeliest to be shifted come first."""
+    rows = (run[at : at + _RUN] for run in runs(clips) for at in range(len(run) - _RUN + 1))
+    stretches = (_Stretch(row, _odds_of_shift(row, ranking)) for row in rows)
+    return sorted((each for each in stretches if each.odds > _FAINT), key=lambda each: -each.odds)
 
 
 def _odds_of_shift(stretch: Sequence[Clip], ranking: Ranking) -> float:

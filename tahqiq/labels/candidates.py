@@ -68,6 +68,10 @@ class Candidate:
         has_basmala = formulas.has_basmala and not self.starts_with_basmala
         return replace(self, formulas=Formulas(formulas.has_istiadha, has_basmala))
 
+    def includes(self, other: "Candidate") -> bool:
+        own, theirs = self.positions, other.positions
+        return own.start <= theirs.start and theirs.stop <= own.stop
+
     def leads_to(self, other: "Candidate") -> bool:
         return bool(self.passage and other.passage) and self.positions.stop == other.positions.start
 

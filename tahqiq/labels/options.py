@@ -80,12 +80,18 @@ class Ranking:
     def _by_scores(self, clip: Clip, heard: Evidence, claim: Candidate | None) -> Iterator[Option]:
         formulas = formulas_in(heard, self._rules.min_formula_score)
         for reading in heard.readings:
-            candidate, margin = Candidate.of(reading, self.numbering), 0.0
+            candidate = Candidate.of(reading, self.numbering)
             if claim and candidate.passage == claim.passage:
-                candidate, margin = replace(candidate, part=claim.part), self._rules.claim_margin
-            elif not candidate.passage:
-                margin = -_FORMULA_HANDICAP
+                candidate = replace(candidate, part=claim.part)
             if candidate == candidate.after(formulas):
                 length = self.pace.length(clip, candidate)
-                score = fit.score(reading) + length.log_likelihood + margin
+                score = fit.score(reading) + length.log_likelihood + self._margin(candidate, claim)
                 yield Option(candidate, score, reading, length, fit.fit(reading, length))
+
+    def _margin(self, candidate: Candidate, claim: Candidate | None) -> float:
+        """A pair of ayat that includes the claim gets half, as the source was half right."""
+        if not candidate.passage:
+            return -_FORMULA_HANDICAP
+        if not (claim and candidate.includes(claim)):
+            return 0.0
+        return self._rules.claim_margin / (1 if candidate.passage == claim.passage else 2)

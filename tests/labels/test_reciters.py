@@ -91,6 +91,16 @@ def test_a_run_is_followed_into_the_next_surah(tmp_path):
     assert clips.changes == {key: (sura, aya, aya) for (sura, aya), key in pairwise(keys[1:])}
 
 
+@both_kinds
+def test_a_run_that_is_ahead_takes_the_next_surahs_basmala_with_it(tmp_path, listener):
+    right = whole_sura(112) | whole_sura(113) | whole_sura(114)
+    right[113, 1] = np.r_[said(BASMALA), right[113, 1]]
+    holds = dict(pairwise(list(right)[2:8]))
+    clips = label_reciter(tmp_path, right | {key: right[holds[key]] for key in holds}, listener)
+    assert clips.changes == {key: (sura, aya, aya) for key, (sura, aya) in holds.items()}
+    assert [key for key, clip in clips.items() if clip.label.has_basmala] == [(112, 4)]
+
+
 def test_a_clean_reciter_is_mostly_left_unheard(tmp_path):
     clips = label_reciter(tmp_path, whole_sura(78) | whole_sura(80), ScriptedScorer())
     later = [clip for clip in clips.values() if clip.claim.aya > 1]
@@ -98,6 +108,14 @@ def test_a_clean_reciter_is_mostly_left_unheard(tmp_path):
     assert not clips.changes
     assert {clip.claim.sura for clip in heard} == {78, 80}
     assert sum(clip.seconds for clip in heard) <= 0.2 * sum(clip.seconds for clip in later)
+
+
+def test_a_set_of_short_surahs_keeps_to_the_budget_too(tmp_path):
+    waves = {key: wave for sura in (103, 108, 110, 112) for key, wave in whole_sura(sura).items()}
+    clips = label_reciter(tmp_path, waves, ScriptedScorer()).values()
+    later = [clip for clip in clips if clip.claim.aya > 1]
+    heard = [clip for clip in later if clip.label.is_listened]
+    assert 0 < sum(clip.seconds for clip in heard) <= 0.2 * sum(clip.seconds for clip in later)
 
 
 class HardOfHearing(ScriptedScorer):

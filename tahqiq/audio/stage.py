@@ -10,7 +10,7 @@ from itertools import islice
 from tahqiq.audio.limits import check_size
 from tahqiq.audio.workers import Outcome, shared_workers
 from tahqiq.clips import Clip
-from tahqiq.containers.blobs import BlobReader
+from tahqiq.containers.blobs import BlobReader, reading_order
 from tahqiq.digests import digest_of
 from tahqiq.errors import BadInputError, ItemError
 from tahqiq.items import Reason, Rejection
@@ -33,7 +33,7 @@ def _run(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
     hashed = [clip for clip in live if clip.sha256]
     cached = cache.get_many([_key(clip.sha256) for clip in hashed])
     outcomes = {clip.blob: found for clip, found in zip(hashed, cached, strict=True) if found}
-    new = sorted((clip for clip in live if clip.blob not in outcomes), key=_place)
+    new = sorted((clip for clip in live if clip.blob not in outcomes), key=reading_order)
     if new:
         with work.progress.task("Decoding", len(new)) as advance:
             for clip, outcome in zip(new, _measure_all(work, cache, new), strict=True):
@@ -44,12 +44,6 @@ def _run(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
 
 def _key(sha256: str | None) -> str:
     return digest_of(_VERSION, sha256)
-
-
-def _place(clip: Clip) -> tuple[str, int, int, str]:
-    """Sorts clips as they lie in their containers: `row/9` comes before `row/10`."""
-    member = clip.blob.member or ""
-    return clip.blob.path, clip.blob.offset or 0, len(member), member
 
 
 def _measure_all(work: Work, cache: Cache[Outcome], clips: Sequence[Clip]) -> Iterator[Outcome]:

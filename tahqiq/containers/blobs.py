@@ -4,7 +4,7 @@ from contextlib import closing
 from types import TracebackType
 from typing import Protocol, Self
 
-from tahqiq.items import Blob
+from tahqiq.items import Blob, Item
 from tahqiq.store import Store
 
 
@@ -14,8 +14,14 @@ class Container(Protocol):
     def close(self) -> None: ...
 
 
+def reading_order(item: Item) -> tuple[str, int, int, str]:
+    """A sort key for items as they lie in their containers: `row/9` comes before `row/10`."""
+    member = item.blob.member or ""
+    return item.blob.path, item.blob.offset or 0, len(member), member
+
+
 class BlobReader:
-    """Keeps the last container open, so blobs are quickest read in the order that they lie in.
+    """Keeps the last container open, so blobs are quickest read in `reading_order`.
 
     With `whole`, as in the stages, remote files go through the local cache. Without it, as in
     loaders, only the bytes asked for are fetched. One reader serves one thread.

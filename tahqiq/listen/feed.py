@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from tahqiq.clips import Clip
-from tahqiq.containers.blobs import BlobReader
+from tahqiq.containers.blobs import BlobReader, reading_order
 from tahqiq.errors import BadInputError
 from tahqiq.listen.interface import SAMPLE_RATE, Wave
 from tahqiq.parallel import core_count, map_ahead, map_threads
@@ -26,7 +26,7 @@ def feed(store: Store, clips: Sequence[Clip]) -> Generator[Helping, None, None]:
         def prepare(some: list[Clip]) -> Helping:
             return list(map_threads(_decode, (_read(reader, clip) for clip in some), threads))
 
-        portions = _portions(sorted(clips, key=_place), SECONDS_PER_CORE * threads)
+        portions = _portions(sorted(clips, key=reading_order), SECONDS_PER_CORE * threads)
         yield from map_ahead(pool, prepare, portions, ahead=1)
 
 
@@ -49,11 +49,6 @@ def _read(reader: BlobReader, clip: Clip) -> tuple[Clip, bytes]:
         return clip, reader.read(clip.blob)
     except FileNotFoundError as error:
         raise _changed(clip) from error
-
-
-def _place(clip: Clip) -> tuple[str, int, int, str]:
-    member = clip.blob.member or ""
-    return clip.blob.path, clip.blob.offset or 0, len(member), member  # row/9 before row/10
 
 
 def _decode(read: tuple[Clip, bytes]) -> tuple[Clip, Wave]:

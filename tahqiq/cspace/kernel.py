@@ -79,7 +79,7 @@ def _compile(nodes: int) -> Callable[..., None]:
             sample, row = wave[time], out[time, direction]
             # A store that misses the cache would hold up the stores of the state behind it.
             for line in range(0, 8 * nodes, _CACHE_LINE):
-                prefetch(np.intp(row.ctypes.data) + ahead + line)
+                prefetch(np.intp(row.ctypes.data) + ahead + line)  # type: ignore[call-arg]
             if abs(sample) > _TINY:
                 for k in range(nodes):
                     re = real[k] + gain[k] * sample + decay[k] * real[k] - turn[k] * imag[k]

@@ -9,7 +9,7 @@ from numba.extending import intrinsic
 _FOR_WRITING, _INTO_EVERY_LEVEL, _OF_DATA = 1, 3, 1
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@intrinsic
 def prefetch(typing: Any, address: Any) -> Any:
     """In compiled code, starts to load the cache line at an address. Any address is safe."""
 

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import accumulate, groupby
 
 from tahqiq.clips import Clip
 from tahqiq.containers.blobs import BlobReader, reading_order
@@ -31,17 +32,14 @@ def feed(store: Store, clips: Sequence[Clip]) -> Generator[Helping, None, None]:
 
 
 def _portions(clips: Sequence[Clip], seconds: float) -> Iterator[list[Clip]]:
-    """Cut before anything is decoded, so that hour-long talks come one at a time."""
-    portion: list[Clip] = []
-    held = 0.0
-    for clip in clips:
-        portion.append(clip)
-        held += clip.seconds
-        if held >= seconds:
-            yield portion
-            portion, held = [], 0.0
-    if portion:
-        yield portion
+    """Of about that much sound each, with no scrap at the end that would leave cores idle.
+
+    They are cut before anything is decoded, so that hour-long talks come one at a time.
+    """
+    *starts, total = accumulate((clip.seconds for clip in clips), initial=0.0)
+    size = total / max(round(total / seconds), 1) or seconds
+    for _, portion in groupby(zip(starts, clips, strict=True), lambda pair: pair[0] // size):
+        yield [clip for _, clip in portion]
 
 
 def _read(reader: BlobReader, clip: Clip) -> tuple[Clip, bytes]:

@@ -180,6 +180,14 @@ def test_a_tar_is_read_in_its_own_order_and_never_far_ahead(tmp_path, monkeypatc
     assert read == [clip.blob for clip in clips]
 
 
+@pytest.mark.usefixtures("small_helpings")
+def test_helpings_are_even_and_a_long_clip_ends_its_own(tmp_path):
+    clips = [make_clip(tmp_path, seconds) for seconds in (0.31, 0.32, 0.46, 0.47, 8.5, 9.5)]
+    assert [len(helping) for helping in feed.feed(Store(), clips[:4])] == [3, 1]
+    assert [len(helping) for helping in feed.feed(Store(), clips[1:4])] == [3]
+    assert [len(helping) for helping in feed.feed(Store(), clips[3:])] == [2, 1]
+
+
 @pytest.mark.parametrize("spoil", [Path.unlink, lambda path: path.write_bytes(encoded(babble(3)))])
 def test_a_file_that_changed_is_never_cached_under_its_old_digest(tmp_path, spoil):
     clip = make_clip(tmp_path, 1)

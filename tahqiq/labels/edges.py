@@ -2,7 +2,7 @@
 
 The model guesses words that were cut off, and passes over speech that it was not asked about. So
 a good fit does not show this, and the sound counts only together with the clip's length. The
-weights are from a logistic fit on cut and joined clips, in nats of the model's scores.
+weights are rounded from a logistic fit on cut and joined clips, in the units of a gain.
 """
 
 from tahqiq.labels.candidates import Candidate

@@ -32,6 +32,9 @@ _NO_WORD_IN_WINDOW = -8.0
 _END_BEFORE_LAST_WINDOW = -2.5
 """At best. The rest of the clip may be a long pause or more speech, and scores cannot tell."""
 
+_MOST_IDLE_WINDOWS = 3
+"""No pause in an ayah is this long, and a misnamed file may go on for hours."""
+
 _CONJUNCTIONS = "وف"
 
 
@@ -43,6 +46,7 @@ class Track:
         self._scores: list[float] = []
         self._tokens: list[int] = []
         self._ends: list[float] = []
+        self._idle_windows = 0
         self.priors: Sequence[float] = ()
         """Of each word that was scored, with nothing to hear."""
 
@@ -51,8 +55,8 @@ class Track:
         return " ".join(self._words[: len(self._scores)])
 
     @property
-    def has_more(self) -> bool:
-        return len(self._scores) < len(self._words)
+    def is_over(self) -> bool:
+        return len(self._scores) == len(self._words) or self._idle_windows >= _MOST_IDLE_WINDOWS
 
     @property
     def gain(self) -> float:
@@ -77,6 +81,7 @@ class Track:
             count = max(range(len(gains)), key=lambda at: gains[at] + 2 * ends[at])
             del self._scores[start + count :], self._tokens[start + count :]
             self._ends[start:] = [min(end, _END_BEFORE_LAST_WINDOW) for end in score.ends[:count]]
+            self._idle_windows = 0 if count else self._idle_windows + 1
 
     def reading(self, candidate: Candidate) -> Reading | None:
         """None if the clip is far too short for the candidate, or went another way."""

@@ -62,7 +62,7 @@ class Standard:
             return Verdict(Finding.UNHEARD, claim, claim)
         has_doubtful_edges = False
         if option is None:
-            finding, grounds = Finding.NOTHING_FITS, "it is too short for any of them"
+            finding, grounds = Finding.NOTHING_FITS, "none of them could be followed to its end"
         elif option.reading:
             finding = self._finding(option, option.reading)
             grounds = _grounds(option, option.reading, contest.claimed)

@@ -116,7 +116,7 @@ def _follow(
             for track, score in zip(tracks, scores, strict=False):
                 track.extend(score, is_last_window=is_last)
             least = math.inf if is_last else max(track.gain for track in tracks) - _LOST_TRACK
-            tracks[:] = [track for track in tracks if track.gain >= least and track.has_more]
+            tracks[:] = [track for track in tracks if track.gain >= least and not track.is_over]
         window += 1
 
 

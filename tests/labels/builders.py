@@ -79,10 +79,12 @@ class ScriptedScorer(ScriptedTranscriber):
 
     window_seconds: float = 30.0
     longest_heard: float = field(default=0.0, init=False)
+    seconds_heard: float = field(default=0.0, init=False)
 
     def score(self, queries):
         for query in queries:
             self.longest_heard = max(self.longest_heard, len(query.wave) / SAMPLE_RATE)
+            self.seconds_heard += len(query.wave) / SAMPLE_RATE
         return [
             tuple(self._score(self.words(query.wave), each.split()) for each in query.texts)
             for query in queries

@@ -92,9 +92,11 @@ def test_a_crowd_clip_that_is_far_too_long_for_its_ayah_is_flagged(tmp_path):
 
 def test_a_very_short_and_a_very_long_clip_leave_the_others_alone(tmp_path):
     claim = {"sura": 97, "aya": 3}
-    rows = [(said("a", 0.02), claim), (recited(97, 3), claim), (said(BASMALA, 420), claim)]
-    clips = label_shard(tmp_path, "crowd", rows, ScriptedScorer())
+    rows = [(said("a", 0.02), claim), (recited(97, 3), claim), (said("a", 420), claim)]
+    listener = ScriptedScorer()
+    clips = label_shard(tmp_path, "crowd", rows, listener)
     assert clips.changes == {0: Reason.DURATION, 2: Reason.DURATION}
+    assert listener.seconds_heard < 420 / 2  # it is given up once nothing more is heard
 
 
 @both_kinds

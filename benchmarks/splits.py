@@ -11,6 +11,8 @@ import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from functools import partial
+from statistics import fmean
 
 import numpy as np
 import pyarrow as pa
@@ -34,6 +36,8 @@ ROWS = 600_000
 RECITER_ROWS = 6_000
 COPIES = 60
 """Of each reciter's clips, how many are noisy copies of another."""
+SMALL_RUNS = 3
+"""Before the large run, and again after it. A machine's speed drifts more than one would show."""
 
 
 @dataclass(frozen=True)
@@ -120,12 +124,15 @@ def main(rows: int = ROWS) -> None:
         ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as pool,
     ):
         names = write_reciters(folder, rows // RECITER_ROWS)
-        tenth, whole = pool.map(run, [folder] * 2, [names[: len(names) // 10], names])
+        small = [names[: len(names) // 10]] * SMALL_RUNS
+        timings = list(pool.map(partial(run, folder), [*small, names, *small]))
+    whole = timings.pop(SMALL_RUNS)
+    tenth, tenth_cpu = fmean(t.seconds for t in timings), fmean(t.cpu_seconds for t in timings)
     show(f"Splitting and leak checks, {rows:,} rows", whole.seconds, "s", at_most=60)
     show("  of which on the CPU", whole.cpu_seconds, "s")
     show("  peak memory", whole.peak_gb, "GB", at_most=4)
-    show(f"  against {rows // 10:,} rows", whole.seconds / tenth.seconds, "times", at_most=12)
-    show("  the same, on the CPU", whole.cpu_seconds / tenth.cpu_seconds, "times")
+    show(f"  against {rows // 10:,} rows", whole.seconds / tenth, "times", at_most=12)
+    show("  the same, on the CPU", whole.cpu_seconds / tenth_cpu, "times")
 
 
 if __name__ == "__main__":

@@ -27,6 +27,7 @@ def serve(config: Config, config_path: str, port: int) -> None:
     if home.is_running("ui"):
         raise ConfigError(f"`tahqiq ui` is already running on {config.output}.")
     _require_free(port)
+    _stop_on_signals()
     with home.lock("ui"):
         with open_instance(config, config_path) as instance:
             if not home.is_running("run"):
@@ -58,9 +59,15 @@ def _require_free(port: int) -> None:
         raise ConfigError(f"Port {port} is taken. Choose another with --port.") from error
 
 
+def _stop_on_signals() -> None:
+    # A script's background job has SIGINT ignored. If Dagster inherits that, it ignores SIGTERM.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
+
+
 def _attend(server: subprocess.Popen[bytes], url: str) -> None:
-    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(stop, signal.default_int_handler)
     err.print("Starting Dagster.")
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     while server.poll() is None:

@@ -60,10 +60,10 @@ def tahqiq_json(*arguments, cwd):
 
 @contextmanager
 def in_background(*arguments, cwd, log):
+    """As a script starts it with `nohup` and `&`, which have SIGHUP and SIGINT ignored."""
+    command = ["sh", "-c", 'trap "" HUP INT; exec "$@"', "sh", *COMMAND, *map(str, arguments)]
     with Path(log).open("ab") as stream:
-        process = subprocess.Popen(
-            [*COMMAND, *map(str, arguments)], cwd=cwd, stdout=stream, stderr=stream
-        )
+        process = subprocess.Popen(command, cwd=cwd, stdout=stream, stderr=stream)
     try:
         yield process
     finally:

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -41,8 +42,10 @@ def ui(tmp_path):
     ):
         eventually(lambda: "The UI is at" in log.read_text() or server.poll() is not None)
         assert server.poll() is None, log.read_text()
+        server.send_signal(signal.SIGHUP)  # under nohup, it outlives its terminal
         yield SimpleNamespace(url=f"http://127.0.0.1:{port}", instance=instance, home=home)
     assert server.returncode == 0
+    assert "Shutting down Dagster services" in (home / "ui.log").read_text()
 
 
 def runs(ui, tag):

@@ -1,7 +1,7 @@
 # Each target does its own set-up: a venv in .venv, with the versions of constraints.txt.
 PYTHON ?= python3
 BIN := .venv/bin
-PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PIP := $(BIN)/python -m pip install --quiet --quiet --constraint constraints.txt
 SERVICES := $(CURDIR)/.services
 BENCHMARKS := measure duplicates listen labels splits tars multiview cspace pipeline
 

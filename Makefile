@@ -21,6 +21,7 @@ test-services: .venv/installed-dev $(SERVICES)/installed
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
 
 bench: .venv/installed-dev

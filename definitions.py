@@ -7,7 +7,7 @@ import dagster as dg
 from tahqiq.config import Config, load_config
 from tahqiq.config.find import find_config
 from tahqiq.config.operating import AutomationConfig
-from tahqiq.errors import ConfigError
+from tahqiq.core.errors import ConfigError
 from tahqiq.pipeline.chains import CHAINS, chain_of
 from tahqiq.pipeline.project import Project
 from tahqiq_dagster.assets import automation, handover, manifests, stages

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import dagster as dg
 
 from tahqiq.config.operating import AutomationConfig
-from tahqiq.errors import TahqiqError, describe
+from tahqiq.core.errors import TahqiqError, describe
 from tahqiq.pipeline import orders
 from tahqiq.pipeline.chains import Chain, chain_of
 from tahqiq.pipeline.handover import Handover, tensor_plan

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import dagster as dg
 
-from tahqiq.errors import ConfigError, TahqiqError, TransientError, describe, may_pass
+from tahqiq.core.errors import ConfigError, TahqiqError, TransientError, describe, may_pass
 
 RETRIES = 2
 CONFIG_FAULT = "is a fault of the config"

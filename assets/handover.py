@@ -2,7 +2,6 @@
 
 import dagster as dg
 
-from tahqiq.cspace.materialize import materialize
 from tahqiq.pipeline.chains import Chain
 from tahqiq.pipeline.handover import (
     EXPORT_VERSION,
@@ -13,6 +12,7 @@ from tahqiq.pipeline.handover import (
     tensor_plan,
 )
 from tahqiq.pipeline.project import Project
+from tahqiq.tensors.materialize import materialize
 
 from . import metadata
 from .failures import as_step_failure

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import dagster as dg
 
+from tahqiq.core.errors import BadInputError
 from tahqiq.datasets.published import Card
-from tahqiq.errors import BadInputError
 from tahqiq.pipeline.chains import CHAINS
 from tahqiq.pipeline.manifests import BUILDERS, CHECKS, Manifests
 from tahqiq.pipeline.project import Project

@@ -6,13 +6,13 @@ from typing import Any
 
 import dagster as dg
 
-from tahqiq.errors import BadInputError
-from tahqiq.items import Reason
-from tahqiq.partitions import Partition
+from tahqiq.core.errors import BadInputError
+from tahqiq.core.items import Reason
 from tahqiq.pipeline.chains import CHAINS, VERIFIED, Chain
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.receipts import Receipt
-from tahqiq.stage import Stage
+from tahqiq.stages.partitions import Partition
+from tahqiq.stages.stage import Stage
 
 from . import metadata
 from .failures import as_step_failure

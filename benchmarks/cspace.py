@@ -14,12 +14,12 @@ from benchmarks.harness import SHARED, best_of, show
 from tahqiq.audio.decode import decode
 from tahqiq.audio.measure import measure
 from tahqiq.audio.quiet import QUIET
+from tahqiq.core.items import Blob
 from tahqiq.cspace import CSpace
-from tahqiq.cspace.materialize import materialize
-from tahqiq.cspace.plan import make_plan
 from tahqiq.datasets.published import Dataset
-from tahqiq.items import Blob
 from tahqiq.loaders import CSpaceDataset
+from tahqiq.tensors.materialize import materialize
+from tahqiq.tensors.plan import make_plan
 from tests.splits.builders import make_clip, publish_clips, speech_config
 
 SPACE = CSpace()

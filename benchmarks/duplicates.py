@@ -8,7 +8,7 @@ from benchmarks.fingerprints import copy_indices, synthetic_fingerprints
 from benchmarks.harness import SHARED, show
 from tahqiq.audio.decode import decode
 from tahqiq.audio.workers import shared_workers
-from tahqiq.parallel import core_count, map_threads
+from tahqiq.core.parallel import core_count, map_threads
 from tahqiq.splits.duplicates import find_copies
 from tests.audio.builders import COPIES
 

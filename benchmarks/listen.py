@@ -17,16 +17,16 @@ from rapidfuzz.distance import Levenshtein
 from benchmarks.harness import SHARED, best_of, show
 from tahqiq.audio.decode import decode
 from tahqiq.audio.measure import measure
-from tahqiq.clips import Claim, Clip, Riwaya
 from tahqiq.config.listen import ListenConfig
-from tahqiq.items import Blob
+from tahqiq.core.clips import Claim, Clip, Riwaya
+from tahqiq.core.items import Blob
+from tahqiq.core.parallel import core_count, map_threads
+from tahqiq.core.progress import Progress
+from tahqiq.labels.hearing import Ask, Hearing
 from tahqiq.labels.stages import LABELS, TRANSCRIPTS
 from tahqiq.listen.files import find_model
-from tahqiq.listen.hearing import Ask, Hearing
 from tahqiq.listen.interface import SAMPLE_RATE, Query, Wave
 from tahqiq.listen.load import open_listener
-from tahqiq.parallel import core_count, map_threads
-from tahqiq.progress import Progress
 from tahqiq.quran.spelling import folded, skeleton
 from tahqiq.quran.text import Passage, ayah_count, spoken, words_at
 from tests.builders import make_config, make_work

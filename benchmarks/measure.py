@@ -17,11 +17,11 @@ import soundfile
 from lhotse import Recording
 
 from benchmarks.harness import SHARED, best_of, show
-from tahqiq.audio.stage import BATCH_CLIPS, DURATIONS
 from tahqiq.audio.workers import shared_workers
-from tahqiq.clips import Clip
-from tahqiq.items import Blob
-from tahqiq.parallel import core_count, map_threads
+from tahqiq.core.clips import Clip
+from tahqiq.core.items import Blob
+from tahqiq.core.parallel import core_count, map_threads
+from tahqiq.stages.durations import BATCH_CLIPS, DURATIONS
 from tests.builders import make_config, make_work
 
 PATHS = sorted((SHARED / "reciters").rglob("*.mp3"))

@@ -18,8 +18,8 @@ import yaml
 
 from benchmarks.harness import SHARED, show
 from tahqiq.audio.decode import decode
-from tahqiq.clips import Riwaya
 from tahqiq.config import load_config
+from tahqiq.core.clips import Riwaya
 from tahqiq.pipeline.manifests import Manifests
 from tahqiq.pipeline.project import Project
 from tahqiq.quran.text import ayah_count

@@ -19,16 +19,16 @@ import pyarrow as pa
 
 from benchmarks.fingerprints import synthetic_fingerprints
 from benchmarks.harness import show
-from tahqiq.audio.sound import Sound
-from tahqiq.clips import Claim, Clip, Label, Riwaya
 from tahqiq.config import parse_config
+from tahqiq.core.clips import Claim, Clip, Label, Riwaya
+from tahqiq.core.evidence import Evidence
+from tahqiq.core.items import Blob
+from tahqiq.core.sound import Sound
 from tahqiq.datasets.draft import Gathered
 from tahqiq.datasets.publish import publish
 from tahqiq.datasets.speech import RECITATION
-from tahqiq.items import Blob
-from tahqiq.labels.evidence import Evidence
-from tahqiq.partitions import Partition
 from tahqiq.quran.spelling import LETTERS
+from tahqiq.stages.partitions import Partition
 from tahqiq.store import Store
 from tahqiq.store.tables import from_table, read_table, to_table, write_table
 

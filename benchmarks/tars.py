@@ -15,9 +15,9 @@ from pathlib import Path
 from benchmarks.harness import best_of, show
 from tahqiq.config import parse_config
 from tahqiq.loaders.sample_tars import SampleTars
-from tahqiq.partitions import Partition
 from tahqiq.sources.sample_tars.source import SampleTarSource
-from tahqiq.stage import Work
+from tahqiq.stages.partitions import Partition
+from tahqiq.stages.stage import Work
 from tahqiq.store import Store
 
 TAR_BYTES = 10**9

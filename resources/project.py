@@ -5,8 +5,8 @@ from typing import Any
 import dagster as dg
 
 from tahqiq.config import Config
+from tahqiq.core.progress import LineProgress
 from tahqiq.pipeline.project import Project
-from tahqiq.progress import LineProgress
 from tahqiq.store import Store
 
 from .settings import SettingsResource

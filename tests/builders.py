@@ -9,8 +9,8 @@ import soundfile
 from tahqiq.config import parse_config
 from tahqiq.datasets.draft import Gathered
 from tahqiq.datasets.publish import publish
-from tahqiq.partitions import Partition
-from tahqiq.stage import Work
+from tahqiq.stages.partitions import Partition
+from tahqiq.stages.stage import Work
 from tahqiq.store import Store
 
 

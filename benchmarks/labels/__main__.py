@@ -13,9 +13,9 @@ from benchmarks.harness import show
 from benchmarks.labels import recordings
 from benchmarks.labels.recordings import NUMBERINGS, Case, Planter
 from benchmarks.labels.trial import Outcome, TranscriptsOnly, Trial
-from tahqiq.clips import Riwaya
 from tahqiq.config.listen import ListenConfig
-from tahqiq.digests import seeded_fraction
+from tahqiq.core.clips import Riwaya
+from tahqiq.core.digests import seeded_fraction
 from tahqiq.listen.load import open_listener
 
 TUNING = {"Ahmed_Al_Lahdan_32kbps", "Hudhaify_64kbps", "warsh/Aboul_Barakat_64kbps", "tlog"}

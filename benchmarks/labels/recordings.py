@@ -13,7 +13,7 @@ import soundfile
 
 from benchmarks.harness import SHARED
 from tahqiq.audio.decode import decode
-from tahqiq.clips import Claim, Riwaya
+from tahqiq.core.clips import Claim, Riwaya
 from tahqiq.labels.candidates import Candidate, Formulas
 from tahqiq.listen.interface import SAMPLE_RATE
 from tahqiq.quran.text import Passage, ayah_count, spoken

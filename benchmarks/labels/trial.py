@@ -8,14 +8,14 @@ from pathlib import Path
 
 from benchmarks.labels.recordings import Case
 from tahqiq.audio.measure import measure
-from tahqiq.clips import Clip
 from tahqiq.config import Config, parse_config
-from tahqiq.items import Blob
+from tahqiq.core.clips import Clip
+from tahqiq.core.items import Blob
 from tahqiq.labels.compose import label_of
 from tahqiq.labels.stages import FORMULAS, LABELS, TRANSCRIPTS
 from tahqiq.listen.interface import Listener, Wave
-from tahqiq.partitions import Partition
-from tahqiq.stage import Work
+from tahqiq.stages.partitions import Partition
+from tahqiq.stages.stage import Work
 from tahqiq.store import Store
 
 

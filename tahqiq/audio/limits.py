@@ -1,7 +1,7 @@
 """How large a recording may be."""
 
-from tahqiq.errors import ItemError
-from tahqiq.items import Reason
+from tahqiq.core.errors import ItemError
+from tahqiq.core.items import Reason
 
 MAX_BYTES = 2**30
 MAX_SECONDS = 6 * 3600

@@ -7,10 +7,10 @@ from dataclasses import replace
 from tahqiq.audio.fingerprint import fingerprint
 from tahqiq.audio.libsndfile import plain_length
 from tahqiq.audio.playback import play
-from tahqiq.audio.sound import Measured
 from tahqiq.audio.stream import HEADER_MISMATCH, MISLEADING_FILE, SKIPPED_DATA, Samples, damaged
-from tahqiq.errors import ItemError
-from tahqiq.items import Reason
+from tahqiq.core.errors import ItemError
+from tahqiq.core.items import Reason
+from tahqiq.core.sound import Measured
 
 MIN_SECONDS = 0.1
 

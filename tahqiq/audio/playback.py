@@ -10,8 +10,8 @@ import numpy as np
 
 from tahqiq.audio.formats import open_stream
 from tahqiq.audio.limits import check_length
-from tahqiq.audio.sound import Sound
 from tahqiq.audio.stream import PHASE_INVERTED, RAGGED_END, Samples, damaged
+from tahqiq.core.sound import Sound
 
 MIN_SAMPLE_RATE = 1_000
 MAX_SAMPLE_RATE = 768_000

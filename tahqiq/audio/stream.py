@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from tahqiq.errors import ItemError
-from tahqiq.items import Reason
+from tahqiq.core.errors import ItemError
+from tahqiq.core.items import Reason
 
 BLOCK_SAMPLES = 2**17
 """Of all channels together. A block of this size stays in the processor's cache."""

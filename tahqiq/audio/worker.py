@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import asdict
 
 from tahqiq.audio.measure import measure
-from tahqiq.errors import ItemError
+from tahqiq.core.errors import ItemError
 
 _WATCH_SECONDS = 0.25
 

@@ -20,10 +20,10 @@ from typing import IO, cast
 
 from pydantic import ConfigDict, TypeAdapter
 
-from tahqiq.audio.sound import Measured
-from tahqiq.errors import TransientError
-from tahqiq.items import Rejection
-from tahqiq.parallel import core_count
+from tahqiq.core.errors import TransientError
+from tahqiq.core.items import Rejection
+from tahqiq.core.parallel import core_count
+from tahqiq.core.sound import Measured
 
 _CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL)
 _ENVIRONMENT = {

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tahqiq.cli.terminal import err, out, terminal_progress
-from tahqiq.errors import ConfigError, describe
-from tahqiq.export.names import ExportFormat
-from tahqiq.items import Split
+from tahqiq.core.errors import ConfigError, describe
+from tahqiq.core.export_formats import ExportFormat
+from tahqiq.core.items import Split
 
 if TYPE_CHECKING:
     from tahqiq.pipeline.project import Project

@@ -6,7 +6,7 @@ from tahqiq import fetch as downloads
 from tahqiq.cli.terminal import out, terminal_progress
 from tahqiq.config import load_config
 from tahqiq.config.find import find_config
-from tahqiq.errors import ConfigError
+from tahqiq.core.errors import ConfigError
 from tahqiq.store import Store
 
 _NAMES_SHOWN = 10

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from tahqiq.cli.terminal import err, out
 from tahqiq.config.export import ExportOptions
-from tahqiq.errors import ConfigError
+from tahqiq.core.errors import ConfigError
+from tahqiq.core.export_formats import ExportFormat
 from tahqiq.export.formats import export_dataset
-from tahqiq.export.names import ExportFormat
 from tahqiq.pipeline.handover import Handover, published_datasets
 from tahqiq.pipeline.project import Project
 from tahqiq.store import resolve

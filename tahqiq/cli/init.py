@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tahqiq.cli.terminal import out
 from tahqiq.config import parse_config
-from tahqiq.errors import ConfigError
+from tahqiq.core.errors import ConfigError
 from tahqiq.pipeline.project import Project
 from tahqiq.sources.kinds import detect_sources
 from tahqiq.store import Store, is_url, parent_of, relative_to, resolve

@@ -8,7 +8,7 @@ import yaml
 
 from tahqiq.config import Config
 from tahqiq.config.find import VARIABLE
-from tahqiq.errors import ConfigError
+from tahqiq.core.errors import ConfigError
 from tahqiq.pipeline.home import Home
 from tahqiq.store import Store
 

@@ -9,7 +9,7 @@ import dagster as dg
 
 from tahqiq.cli import sqlite
 from tahqiq.cli.instance import open_instance
-from tahqiq.errors import ConfigError
+from tahqiq.core.errors import ConfigError
 from tahqiq.pipeline.home import Home
 from tahqiq.pipeline.orders import Order
 from tahqiq.pipeline.project import Project

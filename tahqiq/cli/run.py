@@ -12,7 +12,7 @@ from tahqiq.cli import summary
 from tahqiq.cli.terminal import err, terminal_progress
 from tahqiq.config import Config, load_config, parse_config
 from tahqiq.config.find import CONFIG_NAME, LAST_RUN_NAME, find_config, is_config
-from tahqiq.errors import ConfigError
+from tahqiq.core.errors import ConfigError
 from tahqiq.pipeline import orders
 from tahqiq.pipeline.handover import Handover, tensor_plan
 from tahqiq.pipeline.home import Home

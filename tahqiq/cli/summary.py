@@ -3,8 +3,8 @@
 from textwrap import shorten
 
 from tahqiq.cli.terminal import err, out, show, table
+from tahqiq.core.items import Split
 from tahqiq.datasets.published import Card
-from tahqiq.items import Split
 from tahqiq.pipeline.handover import Handover
 from tahqiq.pipeline.manifests import Manifests
 from tahqiq.pipeline.states import PartitionState

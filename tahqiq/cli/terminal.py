@@ -8,7 +8,7 @@ from rich import progress as bars
 from rich.console import Console
 from rich.table import Column, Table
 
-from tahqiq.progress import Advance, LineProgress, Progress
+from tahqiq.core.progress import Advance, LineProgress, Progress
 
 # With markup off, a folder named `[red]` stays text.
 out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)

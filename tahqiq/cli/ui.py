@@ -12,7 +12,7 @@ from contextlib import suppress
 from tahqiq.cli.instance import open_instance
 from tahqiq.cli.terminal import err, out
 from tahqiq.config import Config
-from tahqiq.errors import ConfigError, TahqiqError
+from tahqiq.core.errors import ConfigError, TahqiqError
 from tahqiq.pipeline.home import Home
 
 HOST = "127.0.0.1"

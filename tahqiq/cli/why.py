@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from tahqiq.cli.terminal import out, show, table
-from tahqiq.clips import Clip
+from tahqiq.core.clips import Clip
 from tahqiq.labels.decisions import Decision
 from tahqiq.labels.explain import Explanation, explain
 from tahqiq.labels.review import load_review

@@ -10,7 +10,7 @@ from typing import Any
 from tahqiq.cli.instance import export_environment
 from tahqiq.cli.terminal import err
 from tahqiq.config import Config
-from tahqiq.errors import ConfigError
+from tahqiq.core.errors import ConfigError
 
 _HEARTBEATS = "tahqiq:running"
 _BEATS_PER_TIMEOUT = 6

@@ -5,8 +5,8 @@ from typing import Annotated
 from pydantic import Field
 
 from tahqiq.config.section import AnyCase, Section
-from tahqiq.export.names import ExportFormat
-from tahqiq.items import Split
+from tahqiq.core.export_formats import ExportFormat
+from tahqiq.core.items import Split
 
 
 class ExportOptions(Section):

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from tahqiq.config.model import Config
-from tahqiq.errors import ConfigError
+from tahqiq.core.errors import ConfigError
 from tahqiq.store import Store, parent_of, resolve
 
 MAX_CONFIG_BYTES = 1 << 20

@@ -9,7 +9,7 @@ from zoneinfo import available_timezones
 from pydantic import AfterValidator, Field
 
 from tahqiq.config.section import Section
-from tahqiq.errors import ConfigError
+from tahqiq.core.errors import ConfigError
 
 _CRON_WORDS = ("@hourly", "@daily", "@weekly", "@monthly")
 _CRON_RANGES = (range(60), range(24), range(1, 32), range(1, 13), range(8))

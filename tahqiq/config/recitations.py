@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from tahqiq.clips import Riwaya
 from tahqiq.config.section import AnyCase, SourceSection
+from tahqiq.core.clips import Riwaya
 
 Sura = Annotated[int, Field(ge=1, le=114)]
 

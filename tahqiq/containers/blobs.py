@@ -4,7 +4,7 @@ from contextlib import closing
 from types import TracebackType
 from typing import Protocol, Self
 
-from tahqiq.items import Blob, Item
+from tahqiq.core.items import Blob, Item
 from tahqiq.store import Store
 
 
@@ -16,8 +16,7 @@ class Container(Protocol):
 
 def reading_order(item: Item) -> tuple[str, int, int, str]:
     """A sort key for items as they lie in their containers: `row/9` comes before `row/10`."""
-    member = item.blob.member or ""
-    return item.blob.path, item.blob.offset or 0, len(member), member
+    return item.blob.position
 
 
 class BlobReader:

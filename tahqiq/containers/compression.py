@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
 
 from tahqiq.containers.tar_headers import declared_size
-from tahqiq.errors import BadInputError
+from tahqiq.core.errors import BadInputError
 
 MAX_EXPANSION = 200
 """How many times its own size a compressed tar may unpack to, beyond its first gigabyte."""

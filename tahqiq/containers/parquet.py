@@ -9,8 +9,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tahqiq.errors import BadInputError
-from tahqiq.items import Blob
+from tahqiq.core.errors import BadInputError
+from tahqiq.core.items import Blob
 from tahqiq.store import Store
 
 MAX_PARQUET_ROWS = 2_000_000

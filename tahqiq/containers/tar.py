@@ -11,9 +11,9 @@ from typing import BinaryIO, NamedTuple, Protocol, cast
 
 from tahqiq.containers.compression import CHUNK_BYTES, unpacked_chunks
 from tahqiq.containers.tar_headers import BLOCK, Header, read_headers
-from tahqiq.digests import digest_of
-from tahqiq.parallel import map_ahead
-from tahqiq.progress import Advance
+from tahqiq.core.digests import digest_of
+from tahqiq.core.parallel import map_ahead
+from tahqiq.core.progress import Advance
 from tahqiq.store import Store
 
 

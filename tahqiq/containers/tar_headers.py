@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from tahqiq.errors import BadInputError
+from tahqiq.core.errors import BadInputError
 
 MAX_MEMBERS = 2_000_000
 MAX_MEMBER_BYTES = 2 * 2**30

@@ -15,8 +15,8 @@ from tahqiq.containers.tar_headers import (
     declared_size,
     read_headers,
 )
-from tahqiq.errors import BadInputError
-from tahqiq.items import Blob
+from tahqiq.core.errors import BadInputError
+from tahqiq.core.items import Blob
 from tahqiq.store import Store, is_url, name_of
 
 # Fetching this much in vain takes about as long as one more request.

@@ -1,4 +1,4 @@
-"""C-Space: a fixed bank of complex resonators, and the windows of it that a run stores."""
+"""C-Space is a fixed bank of complex resonators."""
 
 from tahqiq.cspace.transform import CSpace
 

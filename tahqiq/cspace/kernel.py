@@ -3,17 +3,15 @@
 import math
 from collections.abc import Callable
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from tahqiq.core.parallel import core_count, map_threads
+from tahqiq.cspace.bank import Bank
 from tahqiq.cspace.prefetch import prefetch
-from tahqiq.parallel import core_count, map_threads
-
-if TYPE_CHECKING:
-    from tahqiq.cspace.transform import CSpace
 
 Floats = NDArray[np.float32]
 
@@ -25,7 +23,7 @@ _TINY = np.float32(1e-20)
 
 
 def encode_array(
-    space: "CSpace", wave: NDArray[Any], state: Any, bidirectional: bool
+    space: Bank, wave: NDArray[Any], state: Any, bidirectional: bool
 ) -> NDArray[np.complex64]:
     *batch, time = wave.shape
     waves = np.require(wave.reshape(-1, time), np.float32, ("C", "W"))
@@ -55,7 +53,7 @@ def _aligned(shape: tuple[int, ...]) -> Floats:
 
 
 @lru_cache(maxsize=8)
-def _bank(space: "CSpace") -> Floats:
+def _bank(space: Bank) -> Floats:
     # Rounding a pole of 0.999 to float32 would change its node by 3e-5. Its distance from 1
     # keeps all its digits.
     return np.array([space.poles.real - 1, space.poles.imag, space.gains], np.float32)

@@ -6,7 +6,7 @@ layout. What earlier chunks leave ringing is a recursion over chunk ends alone, 
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,8 +14,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import pad
 
-if TYPE_CHECKING:
-    from tahqiq.cspace.transform import CSpace
+from tahqiq.cspace.bank import Bank
 
 _CHUNK = 32
 
@@ -30,7 +29,7 @@ class _Tables:
     """Complex [nodes]: what is left of a state after 1, 2, 4... chunks, while anything is."""
 
 
-def encode_tensor(space: "CSpace", wave: Any, state: Any, bidirectional: bool) -> Tensor:
+def encode_tensor(space: Bank, wave: Any, state: Any, bidirectional: bool) -> Tensor:
     samples = wave if isinstance(wave, Tensor) else torch.tensor(np.array(wave, np.float32))
     samples = samples if samples.dtype == torch.float64 else samples.float()
     *batch, time = samples.shape
@@ -67,7 +66,7 @@ def _scan(waves: Tensor, start: Tensor, tables: _Tables) -> Tensor:
 
 @lru_cache(maxsize=8)
 @torch.inference_mode(False)  # tables first made in validation must also serve in training
-def _tables(space: "CSpace", dtype: torch.dtype, device: torch.device) -> _Tables:
+def _tables(space: Bank, dtype: torch.dtype, device: torch.device) -> _Tables:
     negligible = torch.finfo(dtype).eps / 1000
 
     def powers(exponents: Any) -> NDArray[np.complex128]:

@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tahqiq.config import Config
+from tahqiq.core.items import Split
 from tahqiq.datasets.published import REJECTED, Dataset
-from tahqiq.items import Split
 from tahqiq.splits.recordings import Recordings
 
 

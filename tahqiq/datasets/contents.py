@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from tahqiq.containers.blobs import BlobReader
+from tahqiq.core.errors import BadInputError
+from tahqiq.core.parallel import map_threads
 from tahqiq.datasets.published import Row, blob_of
-from tahqiq.errors import BadInputError
-from tahqiq.parallel import map_threads
 from tahqiq.store import Store
 
 In = TypeVar("In")

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from tahqiq.config import Config
+from tahqiq.core.items import Item
+from tahqiq.core.progress import Progress
 from tahqiq.datasets.checks import Check
 from tahqiq.datasets.lines import Line
-from tahqiq.items import Item
-from tahqiq.partitions import Partition
-from tahqiq.progress import Progress
 from tahqiq.splits.recordings import Recordings
+from tahqiq.stages.partitions import Partition
 from tahqiq.store import Store
 
 Found = TypeVar("Found", bound=Item)

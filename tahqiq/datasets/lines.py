@@ -5,8 +5,8 @@ from typing import Any, Self
 
 from pydantic_core import from_json, to_json
 
+from tahqiq.core.items import Item, Split
 from tahqiq.datasets.published import Row
-from tahqiq.items import Item, Split
 
 # JSON allows these in a string, but `str.splitlines` would cut a row at them.
 _LINE_BREAKS = {mark.encode(): b"\\u%04x" % ord(mark) for mark in "\x85\u2028\u2029"}

@@ -9,8 +9,11 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
 
-from tahqiq.collector import cycle_collector_paused
 from tahqiq.config import Config
+from tahqiq.core.collector import cycle_collector_paused
+from tahqiq.core.digests import digest_of
+from tahqiq.core.errors import BadInputError
+from tahqiq.core.items import Split
 from tahqiq.datasets.checks import Check, Written
 from tahqiq.datasets.draft import Builder, Draft, Gathered
 from tahqiq.datasets.lines import Line
@@ -23,9 +26,6 @@ from tahqiq.datasets.published import (
     Dataset,
     dataset_folder,
 )
-from tahqiq.digests import digest_of
-from tahqiq.errors import BadInputError
-from tahqiq.items import Split
 from tahqiq.store import join
 
 

@@ -9,8 +9,8 @@ from typing import Any, BinaryIO
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
-from tahqiq.errors import BadInputError
-from tahqiq.items import Blob, Split
+from tahqiq.core.errors import BadInputError
+from tahqiq.core.items import Blob, Split
 from tahqiq.store import Store, join, name_of, parent_of, resolve
 
 FORMAT_VERSION = 1

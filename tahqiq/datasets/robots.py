@@ -7,12 +7,12 @@ from typing import Any, cast
 
 from tahqiq.config import Config
 from tahqiq.config.robots import MultiViewOptions, ReleaseConfig
+from tahqiq.core.items import Blob, Reason, Split
+from tahqiq.core.names import some_of
 from tahqiq.datasets.checks import Check, Written
 from tahqiq.datasets.draft import Builder, Draft, Gathered
 from tahqiq.datasets.lines import Line
 from tahqiq.datasets.published import Row
-from tahqiq.items import Blob, Reason, Split
-from tahqiq.names import some_of
 from tahqiq.robots.actions import COLUMNS, pooled, statistics
 from tahqiq.robots.records import Moments, Part, Rollout, Sample
 from tahqiq.robots.shards import miscount

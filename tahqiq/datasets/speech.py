@@ -4,21 +4,21 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import partial
 
-from tahqiq.clips import Clip
 from tahqiq.config import Config
+from tahqiq.core.clips import Clip
+from tahqiq.core.errors import ConfigError
+from tahqiq.core.names import some_of
+from tahqiq.datasets import leaks
 from tahqiq.datasets.draft import Builder, Draft, Gathered
+from tahqiq.datasets.placing import Placed, cap_hours, drop_benchmarks, drop_duplicates
 from tahqiq.datasets.speech_fields import RECITATION_ROWS, SAMPLE_ROWS, RowStyle
+from tahqiq.datasets.survey import Survey, survey
 from tahqiq.datasets.tokens import TOKENS, TOKENS_COVER_LABELS, Tokens
-from tahqiq.errors import ConfigError
 from tahqiq.labels.review import load_review
-from tahqiq.names import some_of
-from tahqiq.partitions import Partition
-from tahqiq.splits import leaks
 from tahqiq.splits.assign import RecitationSplits, channel_split
 from tahqiq.splits.benchmark_lists import read_listed
-from tahqiq.splits.placing import Placed, cap_hours, drop_benchmarks, drop_duplicates
 from tahqiq.splits.speakers import Speakers
-from tahqiq.splits.survey import Survey, survey
+from tahqiq.stages.partitions import Partition
 from tahqiq.store import Store
 
 

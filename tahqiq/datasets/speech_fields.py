@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import cast
 
-from tahqiq.audio.sound import Sound
-from tahqiq.clips import Clip, Label
+from tahqiq.core.clips import Clip, Label
+from tahqiq.core.sound import Sound
 from tahqiq.datasets.lines import encode_row
 from tahqiq.datasets.published import Row
 from tahqiq.quran.spelling import LETTERS, folded, undiacritized

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from tahqiq.config.find import CONFIG_NAME
+from tahqiq.core.errors import ConfigError
 from tahqiq.demo import robots, speech
 from tahqiq.demo.voice import MachineVoice
-from tahqiq.errors import ConfigError
 
 _PLANTED = "planted.txt"
 _CONFIG = """\

@@ -9,7 +9,7 @@ import numpy as np
 import soundfile
 from numpy.typing import NDArray
 
-from tahqiq.clips import Riwaya
+from tahqiq.core.clips import Riwaya
 from tahqiq.demo.robots import write_tar
 from tahqiq.demo.voice import MachineVoice
 from tahqiq.quran.text import Passage, ayah_count, words_at

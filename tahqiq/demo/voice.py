@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tahqiq.errors import ConfigError
+from tahqiq.core.errors import ConfigError
 
 # Names and values of espeak-ng's speak_lib.h.
 _SYNCHRONOUS_OUTPUT = 2

@@ -10,8 +10,8 @@ from typing import Annotated, Literal
 from filelock import FileLock
 from pydantic import BaseModel, StringConstraints, ValidationError
 
-from tahqiq.errors import ConfigError
-from tahqiq.parallel import map_threads
+from tahqiq.core.errors import ConfigError
+from tahqiq.core.parallel import map_threads
 from tahqiq.store import Store, is_url, join, name_of, parent_of
 
 LEDGER = ".tahqiq-export.json"

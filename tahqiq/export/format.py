@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tahqiq.config.export import ExportOptions
+from tahqiq.core.items import Split
 from tahqiq.export.destination import Destination
 from tahqiq.export.utterances import AudioPlan, Utterance
-from tahqiq.items import Split
 
 
 @dataclass(frozen=True)

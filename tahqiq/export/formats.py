@@ -4,20 +4,20 @@ import os
 from dataclasses import dataclass, replace
 
 from tahqiq.config.export import ExportOptions
+from tahqiq.core.errors import ConfigError
+from tahqiq.core.export_formats import ExportFormat
+from tahqiq.core.items import Split
+from tahqiq.core.progress import Progress
 from tahqiq.datasets.published import Dataset
 from tahqiq.datasets.tokens import TOKENS
-from tahqiq.errors import ConfigError
 from tahqiq.export.destination import Ledger, open_destination
 from tahqiq.export.format import Format
 from tahqiq.export.hf import AudioFolder
 from tahqiq.export.kaldi import Kaldi
 from tahqiq.export.lhotse import Lhotse
-from tahqiq.export.names import ExportFormat
 from tahqiq.export.nemo import Nemo
 from tahqiq.export.utterances import prepare_audio
 from tahqiq.export.webdataset import WebDataset
-from tahqiq.items import Split
-from tahqiq.progress import Progress
 from tahqiq.store import join, resolve
 
 FORMATS: dict[ExportFormat, type[Format]] = {

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tahqiq.clips import Repair
+from tahqiq.core.clips import Repair
+from tahqiq.core.items import Split
 from tahqiq.export.format import Format
 from tahqiq.export.utterances import AudioPlan, Utterance
-from tahqiq.items import Split
 from tahqiq.store import relative_to
 from tahqiq.store.tables import schema_of
 

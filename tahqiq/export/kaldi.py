@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tahqiq.errors import ConfigError
+from tahqiq.core.errors import ConfigError
+from tahqiq.core.items import Split
 from tahqiq.export.format import Format
 from tahqiq.export.utterances import SAMPLE_RATE, AudioPlan, Original, Utterance
-from tahqiq.items import Split
 from tahqiq.store import is_url
 
 # Each character left in a speaker's name, `=` too, sorts after the `-` that ends it in an

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from pydantic_core import to_json
 
+from tahqiq.core.items import Split
 from tahqiq.datasets.published import Row
 from tahqiq.export.format import Format
 from tahqiq.export.utterances import AudioPlan, Utterance
-from tahqiq.items import Split
 from tahqiq.store import is_url
 
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from pydantic_core import to_json
 
+from tahqiq.core.items import Split
 from tahqiq.datasets.published import Row
 from tahqiq.export.format import Format
 from tahqiq.export.shards import deal, take_audio, write_tar
 from tahqiq.export.utterances import AudioPlan, Utterance
-from tahqiq.items import Split
 from tahqiq.store import is_url, name_of
 
 

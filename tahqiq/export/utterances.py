@@ -12,12 +12,12 @@ from pydantic_core import from_json, to_json
 from tahqiq.audio.decode import decode
 from tahqiq.audio.quiet import QUIET
 from tahqiq.audio.stream import MISLEADING_FILE, PHASE_INVERTED
+from tahqiq.core.items import Split
+from tahqiq.core.parallel import core_count
+from tahqiq.core.progress import Progress
 from tahqiq.datasets.contents import map_contents, stored_order
 from tahqiq.datasets.published import Dataset, Row
 from tahqiq.export.destination import Destination
-from tahqiq.items import Split
-from tahqiq.parallel import core_count
-from tahqiq.progress import Progress
 from tahqiq.store import is_url, join
 
 SAMPLE_RATE = 16_000

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 
 from pydantic_core import to_json
 
+from tahqiq.core.items import Split
 from tahqiq.export.format import Format
 from tahqiq.export.shards import deal, take_audio, write_tar
 from tahqiq.export.utterances import AudioPlan, Utterance
-from tahqiq.items import Split
 
 
 class WebDataset(Format):

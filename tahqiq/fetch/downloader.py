@@ -9,8 +9,8 @@ from typing import Self
 
 import requests
 
-from tahqiq.errors import BadInputError, TransientError
-from tahqiq.progress import Progress
+from tahqiq.core.errors import BadInputError, TransientError
+from tahqiq.core.progress import Progress
 
 MAX_DOWNLOAD_BYTES = 256 << 20
 MAX_RETRY_AFTER_SECONDS = 300

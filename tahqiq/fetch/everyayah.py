@@ -6,16 +6,16 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from tahqiq.clips import Riwaya
-from tahqiq.errors import ConfigError, TransientError
+from tahqiq.core.clips import Riwaya
+from tahqiq.core.errors import ConfigError, TransientError
+from tahqiq.core.parallel import map_ahead
+from tahqiq.core.progress import Progress
 from tahqiq.fetch.downloader import Downloader, DownloadError
-from tahqiq.parallel import map_ahead
-from tahqiq.progress import Progress
 from tahqiq.quran.text import ayah_count
 from tahqiq.sources.checksums import Checksums, holds_checksums, read_lists, sha256_and_md5
-from tahqiq.sources.reading import text_of
 from tahqiq.sources.recitations.reciters import is_selected, riwaya_of_folder
 from tahqiq.store import Store, join, name_of, resolve
+from tahqiq.store.reading import text_of
 
 EVERYAYAH = "https://everyayah.com"
 MAX_WORKERS = 16

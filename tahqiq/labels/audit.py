@@ -6,7 +6,7 @@ from collections.abc import Container, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from tahqiq.clips import Clip
+from tahqiq.core.clips import Clip
 from tahqiq.labels.candidates import Candidate
 from tahqiq.labels.options import Ranking
 from tahqiq.labels.sequence import runs

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from tahqiq.clips import Claim, Riwaya
-from tahqiq.labels.evidence import Reading
+from tahqiq.core.clips import Claim, Riwaya
+from tahqiq.core.evidence import Reading
 from tahqiq.quran.formulas import ISTIADHA, basmala
 from tahqiq.quran.mushaf import BASMALA, words_of
 from tahqiq.quran.search import find

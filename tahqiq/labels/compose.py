@@ -1,7 +1,7 @@
 """Writing out the label of a passage."""
 
-from tahqiq.clips import Clip, Label, Riwaya
 from tahqiq.config import Config
+from tahqiq.core.clips import Clip, Label, Riwaya
 from tahqiq.labels.candidates import Candidate, Formulas, claimed, quoted
 from tahqiq.quran.spelling import folded
 from tahqiq.quran.text import Passage

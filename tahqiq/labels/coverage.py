@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
-from tahqiq.clips import Clip, Riwaya
+from tahqiq.core.clips import Clip, Riwaya
 from tahqiq.quran.text import SURAS, Passage, ayah_count
-from tahqiq.stage import Note
+from tahqiq.stages.stage import Note
 
 _SHOWN = 30
 

@@ -6,9 +6,9 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, StringConstraints, ValidationError, model_validator
 from pydantic_core import from_json
 
-from tahqiq.clips import Riwaya
 from tahqiq.config.section import AnyCase, Section
-from tahqiq.errors import ConfigError
+from tahqiq.core.clips import Riwaya
+from tahqiq.core.errors import ConfigError
 from tahqiq.quran.text import Passage
 from tahqiq.store import Store
 

@@ -5,8 +5,8 @@ a good fit does not show this, and the sound counts only together with the clip'
 weights are rounded from a logistic fit on cut and joined clips, in the units of a gain.
 """
 
+from tahqiq.core.evidence import Reading
 from tahqiq.labels.candidates import Candidate
-from tahqiq.labels.evidence import Reading
 from tahqiq.labels.pace import Length
 
 _LACKS, _MAY_LACK = 7.5, 3.5

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from tahqiq.clips import Clip, Riwaya
 from tahqiq.config import Config
+from tahqiq.core.clips import Clip, Riwaya
 from tahqiq.labels import fit
 from tahqiq.labels.candidates import Candidate
 from tahqiq.labels.compose import claimed_label, label_of

@@ -2,7 +2,7 @@
 
 import math
 
-from tahqiq.labels.evidence import Reading
+from tahqiq.core.evidence import Reading
 from tahqiq.labels.pace import Length
 
 _END_WEIGHT = 0.5

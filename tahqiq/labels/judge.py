@@ -6,8 +6,8 @@ from dataclasses import replace
 from statistics import median
 from typing import NamedTuple
 
-from tahqiq.clips import Clip, Riwaya
 from tahqiq.config.labels import LabelsConfig
+from tahqiq.core.clips import Clip, Riwaya
 from tahqiq.labels.candidates import Candidate
 from tahqiq.labels.options import Contest, Option, Ranking
 from tahqiq.labels.pace import Pace

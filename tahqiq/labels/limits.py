@@ -2,10 +2,10 @@
 
 from itertools import pairwise
 
-from tahqiq.clips import Clip
 from tahqiq.config import Config, SourceConfig
 from tahqiq.config.recitations import CrowdConfig
-from tahqiq.items import Reason
+from tahqiq.core.clips import Clip
+from tahqiq.core.items import Reason
 
 FRAMES_PER_SECOND = 25
 FRAMES_PER_RECITED_CHARACTER = 1.3

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from tahqiq.clips import Clip, Riwaya
 from tahqiq.config.labels import LabelsConfig
+from tahqiq.core.clips import Clip, Riwaya
+from tahqiq.core.evidence import Check, Evidence
 from tahqiq.labels import fit, transcripts
 from tahqiq.labels.candidates import Candidate, Formulas, candidates
-from tahqiq.labels.evidence import Check, Evidence
+from tahqiq.labels.hearing import Ask, Hearing
 from tahqiq.labels.numbering import ballot
 from tahqiq.labels.openings import (
     OPENING_SECONDS,
@@ -19,8 +20,7 @@ from tahqiq.labels.openings import (
 )
 from tahqiq.labels.pace import AS_EXPECTED
 from tahqiq.labels.weighing import Weighing, weigh
-from tahqiq.listen.hearing import Ask, Hearing
-from tahqiq.stage import Work
+from tahqiq.stages.stage import Work
 
 ARABIC = "ar"
 

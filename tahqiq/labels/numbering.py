@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tahqiq.clips import Clip, Riwaya
 from tahqiq.config.recitations import RecitersConfig
-from tahqiq.digests import seeded_fraction
+from tahqiq.core.clips import Clip, Riwaya
+from tahqiq.core.digests import seeded_fraction
 from tahqiq.labels.candidates import Candidate, claimed
-from tahqiq.stage import Note, Work
+from tahqiq.stages.stage import Note, Work
 
 MAX_VOTERS = 30
 FEWEST_VOTES = 3

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from tahqiq.core.evidence import Evidence, Opening
 from tahqiq.labels import transcripts
 from tahqiq.labels.candidates import NO_FORMULAS, Formulas
-from tahqiq.labels.evidence import Evidence, Opening
 from tahqiq.listen.interface import TextScore
 from tahqiq.quran.formulas import CLOSING, ISTIADHA, basmala
 from tahqiq.quran.spelling import folded

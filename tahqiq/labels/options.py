@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
-from tahqiq.clips import Clip, Riwaya
 from tahqiq.config.labels import LabelsConfig
+from tahqiq.core.clips import Clip, Riwaya
+from tahqiq.core.evidence import Check, Evidence, Reading
 from tahqiq.labels import fit, transcripts
 from tahqiq.labels.candidates import Candidate, Formulas, candidates, claimed
-from tahqiq.labels.evidence import Check, Evidence, Reading
 from tahqiq.labels.openings import formulas_in
 from tahqiq.labels.pace import AS_EXPECTED, Length, Pace
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from statistics import median
 from typing import NamedTuple
 
-from tahqiq.clips import Clip
+from tahqiq.core.clips import Clip
 from tahqiq.labels.candidates import Candidate
 from tahqiq.quran.mushaf import BASMALA
 from tahqiq.quran.text import Passage

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tahqiq.clips import Clip, Repair, Riwaya
 from tahqiq.config import Config
-from tahqiq.items import Reason
+from tahqiq.core.clips import Clip, Repair, Riwaya
+from tahqiq.core.items import Reason
 from tahqiq.labels.candidates import numbered, quoted
 from tahqiq.labels.compose import label_of
 from tahqiq.labels.judge import judge
@@ -13,7 +13,7 @@ from tahqiq.labels.limits import within_frames
 from tahqiq.labels.numbering import how_to_settle, numbering_of
 from tahqiq.labels.verdict import Finding, Verdict
 from tahqiq.quran.text import ayah_count
-from tahqiq.stage import Work
+from tahqiq.stages.stage import Work
 
 _REVIEW = "Listen to it in the report, where you can accept or relabel it."
 _FAULTS = {

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from tahqiq.clips import Clip, Label, Repair, Riwaya
 from tahqiq.config import Config
-from tahqiq.digests import digest_of
-from tahqiq.items import Reason, Rejection
+from tahqiq.core.clips import Clip, Label, Repair, Riwaya
+from tahqiq.core.digests import digest_of
+from tahqiq.core.items import Reason, Rejection
 from tahqiq.labels.candidates import Candidate, Formulas
 from tahqiq.labels.compose import claimed_label, label_of
 from tahqiq.labels.decisions import MAX_TEXT_LENGTH, Action, Decision, read_decisions

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from tahqiq.clips import Clip
+from tahqiq.core.clips import Clip
 from tahqiq.labels.options import Contest, Option
 
 

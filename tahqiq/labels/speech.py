@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from rapidfuzz.distance import Levenshtein
 
-from tahqiq.clips import Clip, Label
 from tahqiq.config.labels import LabelsConfig
-from tahqiq.items import Reason
+from tahqiq.core.clips import Clip, Label
+from tahqiq.core.items import Reason
 
 
 def given_text(clip: Clip) -> str:

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from tahqiq.clips import Clip, Riwaya
 from tahqiq.config.recitations import CrowdConfig, RecitersConfig, SentencesConfig
 from tahqiq.config.sample_tars import SampleTarsConfig
+from tahqiq.core.clips import Clip, Riwaya
+from tahqiq.core.evidence import Check
 from tahqiq.labels import audit
 from tahqiq.labels.coverage import coverage_notes
-from tahqiq.labels.evidence import Check
 from tahqiq.labels.judge import judge
 from tahqiq.labels.limits import longest, within_duration, within_frames
 from tahqiq.labels.listening import ARABIC, DEFAULT_RULES, Listening
@@ -16,7 +16,7 @@ from tahqiq.labels.options import Ranking
 from tahqiq.labels.recitation import label_recitations, label_sentence
 from tahqiq.labels.speech import given_text, label_speech
 from tahqiq.listen.load import model_settings
-from tahqiq.stage import Note, Result, Stage, Work
+from tahqiq.stages.stage import Note, Result, Stage, Work
 
 
 def _hear_formulas(work: Work, clips: Sequence[Clip]) -> Result[Clip]:

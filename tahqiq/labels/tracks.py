@@ -7,9 +7,9 @@ model's window, a track goes on from the word where the last window left it.
 from collections.abc import Sequence
 from itertools import accumulate
 
-from tahqiq.clips import Riwaya
+from tahqiq.core.clips import Riwaya
+from tahqiq.core.evidence import Reading
 from tahqiq.labels.candidates import Candidate
-from tahqiq.labels.evidence import Reading
 from tahqiq.labels.limits import FRAMES_PER_RECITED_CHARACTER, FRAMES_PER_SECOND
 from tahqiq.listen.interface import TextScore
 from tahqiq.quran.formulas import CLOSING

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rapidfuzz.distance import Levenshtein
 
-from tahqiq.clips import Riwaya
+from tahqiq.core.clips import Riwaya
 from tahqiq.labels.candidates import Candidate, Formulas
 from tahqiq.quran.formulas import ISTIADHA, basmala
 from tahqiq.quran.spelling import folded, skeleton

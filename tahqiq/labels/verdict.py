@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from tahqiq.config.labels import LabelsConfig
+from tahqiq.core.evidence import Reading
 from tahqiq.labels import edges, fit
 from tahqiq.labels.candidates import Candidate
-from tahqiq.labels.evidence import Reading
 from tahqiq.labels.openings import opens_with_closing
 from tahqiq.labels.options import Contest, Option
 

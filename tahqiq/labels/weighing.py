@@ -5,14 +5,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from tahqiq.clips import Clip, Riwaya
 from tahqiq.config.labels import LOWEST_FORMULA_SCORE
+from tahqiq.core.clips import Clip, Riwaya
+from tahqiq.core.evidence import Opening, Reading
 from tahqiq.labels import fit
 from tahqiq.labels.candidates import NO_FORMULAS, Candidate, Formulas
-from tahqiq.labels.evidence import Opening, Reading
+from tahqiq.labels.hearing import Ask, Hearing
 from tahqiq.labels.openings import brief_probes, opening_of, probes
 from tahqiq.labels.tracks import Track
-from tahqiq.listen.hearing import Ask, Hearing
 
 _LOST_TRACK = 30.0
 """A track whose gain falls this far behind the best is not followed into the next window."""

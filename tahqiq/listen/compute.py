@@ -16,8 +16,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from tahqiq.errors import ConfigError
-from tahqiq.parallel import core_count
+from tahqiq.core.errors import ConfigError
+from tahqiq.core.parallel import core_count
 
 In = TypeVar("In")
 Out = TypeVar("Out")

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tahqiq.errors import ConfigError
+from tahqiq.core.errors import ConfigError
 from tahqiq.listen.compute import Compute
 from tahqiq.listen.files import ModelFiles
 from tahqiq.listen.interface import SAMPLE_RATE, Wave

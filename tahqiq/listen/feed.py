@@ -5,11 +5,11 @@ from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate, groupby
 
-from tahqiq.clips import Clip
 from tahqiq.containers.blobs import BlobReader, reading_order
-from tahqiq.errors import BadInputError
+from tahqiq.core.clips import Clip
+from tahqiq.core.errors import BadInputError
+from tahqiq.core.parallel import core_count, map_ahead, map_threads
 from tahqiq.listen.interface import SAMPLE_RATE, Wave
-from tahqiq.parallel import core_count, map_ahead, map_threads
 from tahqiq.store import Store
 
 SECONDS_PER_CORE = 90

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tahqiq.digests import digest_of
-from tahqiq.errors import ConfigError
+from tahqiq.core.digests import digest_of
+from tahqiq.core.errors import ConfigError
+from tahqiq.core.progress import Progress
 from tahqiq.listen.quiet import quiet
-from tahqiq.progress import Progress
 
 HUB_TIMEOUT_SECONDS = 15
 

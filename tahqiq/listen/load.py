@@ -6,11 +6,11 @@ import threading
 from pathlib import Path
 
 from tahqiq.config.listen import ListenConfig
-from tahqiq.errors import ConfigError, TahqiqError
+from tahqiq.core.errors import ConfigError, TahqiqError
+from tahqiq.core.progress import Progress
 from tahqiq.listen.files import find_model, model_paths
 from tahqiq.listen.interface import NUMERICS_VERSION, Listener
 from tahqiq.listen.sherpa import FASTCONFORMER, Sherpa
-from tahqiq.progress import Progress
 
 PRESETS = {"fastconformer": FASTCONFORMER}
 

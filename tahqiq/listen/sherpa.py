@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from tahqiq.config.listen import ListenConfig
-from tahqiq.errors import ConfigError
+from tahqiq.core.errors import ConfigError
+from tahqiq.core.parallel import core_count
 from tahqiq.listen.files import ONNX_TOKENS, ModelFiles
 from tahqiq.listen.interface import SAMPLE_RATE, Wave
 from tahqiq.listen.pauses import transcribe_in_windows
-from tahqiq.parallel import core_count
 from tahqiq.store import Store
 
 FASTCONFORMER = (

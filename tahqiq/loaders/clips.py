@@ -9,10 +9,10 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 
 from tahqiq.audio.decode import decode
+from tahqiq.core.errors import ConfigError
 from tahqiq.datasets.contents import read_row, stored_order
 from tahqiq.datasets.published import Row
 from tahqiq.datasets.tokens import Tokens
-from tahqiq.errors import ConfigError
 from tahqiq.loaders.readers import Readers
 from tahqiq.loaders.speech_rows import PackedRows, open_speech
 from tahqiq.store import Store

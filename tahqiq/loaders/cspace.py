@@ -10,11 +10,11 @@ import numpy as np
 import torch
 
 from tahqiq.cspace import CSpace
-from tahqiq.cspace.recordings import Wave, normalized
-from tahqiq.cspace.stored import Settings
 from tahqiq.cspace.windowing import Windowing
 from tahqiq.loaders.cspace_clips import ManifestClips, RowClips, Rows
 from tahqiq.store import Store
+from tahqiq.tensors.recordings import Wave, normalized
+from tahqiq.tensors.stored import Settings
 
 
 class Window(TypedDict):

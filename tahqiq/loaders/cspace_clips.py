@@ -10,17 +10,17 @@ from numpy.typing import NDArray
 
 from tahqiq.audio.decode import Audio, decode, resampled
 from tahqiq.audio.playback import mix_down
-from tahqiq.cspace.recordings import Recording, Wave, decode_opening, resampled_length
-from tahqiq.cspace.stored import Settings, cspace_folder, read_index, read_window
+from tahqiq.core.errors import BadInputError, ConfigError, ItemError
+from tahqiq.core.parallel import map_threads
 from tahqiq.cspace.windowing import Windowing
 from tahqiq.datasets.contents import read_row
 from tahqiq.datasets.published import Row
-from tahqiq.errors import BadInputError, ConfigError, ItemError
 from tahqiq.loaders.readers import Readers
 from tahqiq.loaders.speech_rows import PackedRows, open_speech
-from tahqiq.parallel import map_threads
 from tahqiq.store import Store, join
 from tahqiq.store.backend import REQUESTS_AT_ONCE
+from tahqiq.tensors.recordings import Recording, Wave, decode_opening, resampled_length
+from tahqiq.tensors.stored import Settings, cspace_folder, read_index, read_window
 
 
 class Rows(Protocol):

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 
-from tahqiq.errors import ConfigError
+from tahqiq.core.errors import ConfigError
 
 # Clips within this ratio of length trade places from one epoch to the next.
 _BAND_RATIO = 1.05

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Set
 
 import datasets
 
+from tahqiq.core.digests import digest_of
 from tahqiq.datasets.published import Row
-from tahqiq.digests import digest_of
 
 FORMAT_VERSION = 1
 # `datasets` holds this many rows in memory, and a row may be a long recording.

@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from torch.utils.data import Dataset
 
-from tahqiq.digests import seeded_fraction
-from tahqiq.errors import BadInputError
-from tahqiq.items import Reason, Rejection
+from tahqiq.core.digests import seeded_fraction
+from tahqiq.core.errors import BadInputError
+from tahqiq.core.items import Reason, Rejection
+from tahqiq.loaders.catalogue import open_catalogue
 from tahqiq.robots.annotation import Motion, parse_motion
-from tahqiq.robots.catalogue import open_catalogue
 from tahqiq.robots.documents import damaged
 from tahqiq.robots.order import EpochOrder, Place
 from tahqiq.robots.records import Part, Sample

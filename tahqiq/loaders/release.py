@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, BinaryIO, Literal, cast
 
+from tahqiq.core.errors import BadInputError, ItemError
+from tahqiq.core.items import Reason
+from tahqiq.core.parallel import core_count, map_threads
 from tahqiq.datasets.published import CARD, is_dataset, open_split
-from tahqiq.errors import BadInputError, ItemError
-from tahqiq.items import Reason
-from tahqiq.parallel import core_count, map_threads
 from tahqiq.robots.episode import Episode
 from tahqiq.robots.manifest import (
     CORE,

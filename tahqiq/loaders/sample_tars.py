@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, NamedTuple
 from tahqiq.config.sample_tars import DEFAULT_PATTERN
 from tahqiq.containers.tar_headers import Header
 from tahqiq.containers.tar_members import TarMembers
+from tahqiq.core.errors import BadInputError, ConfigError, ItemError
+from tahqiq.core.items import Blob, Rejection
+from tahqiq.core.names import natural_order, some_of
 from tahqiq.datasets.published import Row, is_dataset, open_split
-from tahqiq.errors import BadInputError, ConfigError, ItemError
-from tahqiq.items import Blob, Rejection
 from tahqiq.loaders.readers import OpenContainers
-from tahqiq.names import natural_order, some_of
 from tahqiq.sources.folders import Folders
 from tahqiq.sources.sample_tars.names import Naming, find_tars, is_text, parse_member
 from tahqiq.sources.sample_tars.samples import Indexed, Shard, samples_of

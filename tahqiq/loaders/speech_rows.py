@@ -6,9 +6,9 @@ from collections.abc import Iterable
 import pyarrow as pa
 from pydantic_core import from_json, to_json
 
+from tahqiq.core.errors import BadInputError
+from tahqiq.core.items import Split
 from tahqiq.datasets.published import Dataset, Row, open_split
-from tahqiq.errors import BadInputError
-from tahqiq.items import Split
 from tahqiq.store import Store
 
 

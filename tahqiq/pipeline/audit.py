@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from tempfile import TemporaryDirectory
 
 from tahqiq.config import Config
-from tahqiq.errors import BadInputError, TransientError
-from tahqiq.items import Item, Reason
+from tahqiq.core.errors import BadInputError, TransientError
+from tahqiq.core.items import Item, Reason
+from tahqiq.core.progress import Progress
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.states import PartitionState
-from tahqiq.progress import Progress
 
 _STAGES = 3
 """Of each chain: its files, their checksums, and their contents."""

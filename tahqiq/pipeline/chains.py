@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tahqiq.audio.stage import DURATIONS
 from tahqiq.config import SourceConfig
 from tahqiq.labels.stages import FORMULAS, LABELS, TRANSCRIPTS
 from tahqiq.robots.stages import EPISODES, WINDOWS
 from tahqiq.sources.kinds import open_source
 from tahqiq.sources.source import Source
-from tahqiq.stage import Result, Stage, Work
+from tahqiq.stages.durations import DURATIONS
+from tahqiq.stages.stage import Result, Stage, Work
 from tahqiq.store import Entry
 
 FILES = "files"

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from tahqiq.cspace.plan import Plan, make_plan
+from tahqiq.core.digests import digest_of
+from tahqiq.core.export_formats import ExportFormat
 from tahqiq.datasets.published import Dataset
-from tahqiq.digests import digest_of
 from tahqiq.export.formats import export_dataset
-from tahqiq.export.names import ExportFormat
 from tahqiq.pipeline.manifests import Manifests
 from tahqiq.pipeline.products import Product
 from tahqiq.pipeline.project import Project
 from tahqiq.report.page import write_report
 from tahqiq.store import join
+from tahqiq.tensors.plan import Plan, make_plan
 
 REPORT_VERSION = 1
 EXPORT_VERSION = 1

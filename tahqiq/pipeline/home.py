@@ -8,7 +8,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 from platformdirs import user_state_path
 
 from tahqiq.config import Config
-from tahqiq.digests import digest_of
+from tahqiq.core.digests import digest_of
 from tahqiq.store import is_url
 
 

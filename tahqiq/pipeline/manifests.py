@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from tahqiq.core.digests import digest_of
+from tahqiq.core.errors import BadInputError
 from tahqiq.datasets.draft import Builder, Gathered
 from tahqiq.datasets.publish import NOTHING_VANISHES, Verdict, dataset_settings, publish
 from tahqiq.datasets.published import CARD, Dataset, dataset_folder
 from tahqiq.datasets.robots import MULTIVIEW, RELEASE
 from tahqiq.datasets.speech import RECITATION, SAMPLE_TARS
-from tahqiq.digests import digest_of
-from tahqiq.errors import BadInputError
 from tahqiq.pipeline.products import Product
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.states import PartitionState, Status

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from tahqiq.cspace.plan import Plan
-from tahqiq.digests import digest_of
+from tahqiq.core.digests import digest_of
 from tahqiq.pipeline.chains import Chain, chain_of
 from tahqiq.pipeline.handover import Handover
 from tahqiq.pipeline.manifests import Manifests
 from tahqiq.pipeline.states import PartitionState
+from tahqiq.tensors.plan import Plan
 
 PUBLISH = "publish"
 EXPORT = "export"

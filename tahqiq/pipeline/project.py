@@ -6,21 +6,21 @@ from contextlib import suppress
 from typing import Any
 
 from tahqiq.config import Config, SourceConfig
-from tahqiq.digests import digest_of
-from tahqiq.errors import BadInputError, ConfigError, TahqiqError, describe, may_pass
-from tahqiq.items import Item
+from tahqiq.core.digests import digest_of
+from tahqiq.core.errors import BadInputError, ConfigError, TahqiqError, describe, may_pass
+from tahqiq.core.items import Item
+from tahqiq.core.parallel import map_threads
+from tahqiq.core.progress import Progress
 from tahqiq.listen.interface import Listener
 from tahqiq.listen.load import open_listener
-from tahqiq.parallel import map_threads
-from tahqiq.partitions import Partition
 from tahqiq.pipeline import receipts
 from tahqiq.pipeline.chains import VERIFIED, chain_of
 from tahqiq.pipeline.receipts import Receipt
 from tahqiq.pipeline.states import PartitionState
 from tahqiq.pipeline.summary import summarize
-from tahqiq.progress import Progress
 from tahqiq.sources.kinds import open_source, require_path
-from tahqiq.stage import Stage, Work
+from tahqiq.stages.partitions import Partition
+from tahqiq.stages.stage import Stage, Work
 from tahqiq.store import Entry, Store, is_url
 from tahqiq.store.backend import REQUESTS_AT_ONCE
 

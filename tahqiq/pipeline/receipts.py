@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import BaseModel
 
-from tahqiq.errors import ConfigError, TransientError
+from tahqiq.core.errors import ConfigError, TransientError
 from tahqiq.pipeline.summary import Summary
-from tahqiq.stage import Note, Stage, Work
+from tahqiq.stages.stage import Note, Stage, Work
 from tahqiq.store import join
 from tahqiq.store.tables import from_table, read_table, to_table, write_table
 

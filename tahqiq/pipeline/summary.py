@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from tahqiq.items import Item, Reason
+from tahqiq.core.items import Item, Reason
 
 EXAMPLES = 10
 LONGEST_BIN = 60

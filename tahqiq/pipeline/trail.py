@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from tahqiq.core.errors import ConfigError
+from tahqiq.core.items import Blob, Item
 from tahqiq.datasets.published import LISTS, Dataset, Row
-from tahqiq.errors import ConfigError
-from tahqiq.items import Blob, Item
 from tahqiq.pipeline import receipts
 from tahqiq.pipeline.manifests import Manifests
 from tahqiq.pipeline.project import Project

@@ -1,6 +1,6 @@
 """What is said before and after a recitation."""
 
-from tahqiq.clips import Riwaya
+from tahqiq.core.clips import Riwaya
 from tahqiq.quran.mushaf import BASMALA
 from tahqiq.quran.spelling import undiacritized
 from tahqiq.quran.text import Word, words_at

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from pydantic_core import from_json
 
-from tahqiq.clips import Riwaya
+from tahqiq.core.clips import Riwaya
 
 BASMALA = range(4)
 """The positions of the basmala. Warsh prints it too, but gives it no number."""

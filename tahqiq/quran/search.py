@@ -8,7 +8,7 @@ from itertools import accumulate
 
 from rapidfuzz.distance import Levenshtein
 
-from tahqiq.clips import Riwaya
+from tahqiq.core.clips import Riwaya
 from tahqiq.quran.mushaf import words_of
 from tahqiq.quran.spelling import folded, skeleton
 from tahqiq.quran.text import Passage, Word, ayah_at, words_at

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
-from tahqiq.clips import Riwaya
+from tahqiq.core.clips import Riwaya
 from tahqiq.quran.mushaf import listed_imlai, starts_of, words_of
 from tahqiq.quran.spelling import (
     is_disjoined,

@@ -3,7 +3,7 @@
 import re
 from functools import cache
 
-from tahqiq.clips import Riwaya
+from tahqiq.core.clips import Riwaya
 from tahqiq.quran.mushaf import words_of
 from tahqiq.quran.spelling import folded, is_disjoined
 

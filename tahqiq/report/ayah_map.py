@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
-from tahqiq.clips import Riwaya
+from tahqiq.core.clips import Riwaya
+from tahqiq.core.names import some_of
 from tahqiq.datasets.published import Row
-from tahqiq.names import some_of
 from tahqiq.quran.text import SURAS, Passage, ayah_count
 from tahqiq.store import name_of
 

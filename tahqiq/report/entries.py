@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from tahqiq.clips import Clip, Riwaya
+from tahqiq.core.clips import Clip, Riwaya
+from tahqiq.core.evidence import Evidence
 from tahqiq.datasets.published import REJECTED
 from tahqiq.labels.decisions import Decision
-from tahqiq.labels.evidence import Evidence
 from tahqiq.labels.explain import Explanation, Weighed, explain
 from tahqiq.labels.review import JUDGEMENTS, Review, can_be_kept
 from tahqiq.report.differences import Run, compare

@@ -5,11 +5,11 @@ from collections import Counter
 from dataclasses import dataclass
 
 from tahqiq.config import Config
+from tahqiq.core.progress import Advance
 from tahqiq.datasets.published import LISTS, Card, Dataset
-from tahqiq.partitions import Partition
-from tahqiq.progress import Advance
 from tahqiq.report.ayah_map import AyahMap
 from tahqiq.report.sample import Sample
+from tahqiq.stages.partitions import Partition
 
 _MOST_BARS = 45
 _ROWS_PER_ADVANCE = 10_000

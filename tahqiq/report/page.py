@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 from filelock import FileLock
 from pydantic_core import to_jsonable_python
 
-from tahqiq.clips import Clip, Riwaya
 from tahqiq.config import Config
+from tahqiq.core.clips import Clip, Riwaya
+from tahqiq.core.digests import digest_of
+from tahqiq.core.items import Split
+from tahqiq.core.progress import Progress
 from tahqiq.datasets.published import Dataset
-from tahqiq.digests import digest_of
-from tahqiq.items import Split
 from tahqiq.labels.decisions import FORMAT_VERSION, MAX_TEXT_LENGTH
 from tahqiq.labels.review import Review, load_review
-from tahqiq.progress import Progress
 from tahqiq.quran.text import SURAS, ayah_count
 from tahqiq.report import sounds
 from tahqiq.report.entries import Entry, entry_for, find_clips

@@ -4,9 +4,9 @@ import heapq
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
+from tahqiq.core.digests import seeded_fraction
+from tahqiq.core.items import Reason
 from tahqiq.datasets.published import REJECTED, Row
-from tahqiq.digests import seeded_fraction
-from tahqiq.items import Reason
 from tahqiq.labels.review import REVIEWED
 
 MAX_SHOWN = 400

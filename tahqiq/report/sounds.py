@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from tahqiq.containers.blobs import BlobReader
+from tahqiq.core.errors import BadInputError
+from tahqiq.core.items import Reason
+from tahqiq.core.parallel import core_count, map_threads
+from tahqiq.core.progress import Progress
 from tahqiq.datasets.contents import read_row, stored_order
 from tahqiq.datasets.published import Row
-from tahqiq.errors import BadInputError
-from tahqiq.items import Reason
-from tahqiq.parallel import core_count, map_threads
-from tahqiq.progress import Progress
 from tahqiq.store import Store, join
 
 MAX_SECONDS = 60

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tahqiq.config.robots import MultiViewOptions
-from tahqiq.errors import ItemError
-from tahqiq.items import Reason
-from tahqiq.names import some_of
+from tahqiq.core.errors import ItemError
+from tahqiq.core.items import Reason
+from tahqiq.core.names import some_of
 from tahqiq.robots.actions import Floats, relative_actions
 from tahqiq.robots.documents import damaged
 

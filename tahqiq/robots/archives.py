@@ -15,8 +15,8 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from tahqiq.errors import ItemError
-from tahqiq.items import Reason
+from tahqiq.core.errors import ItemError
+from tahqiq.core.items import Reason
 from tahqiq.robots.documents import MAX_JSON_BYTES, damaged, parse_json, require_at_most
 
 MAX_DIRECTORY_BYTES = 16 << 20

@@ -6,8 +6,8 @@ from typing import Annotated, Any, TypeVar
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 from pydantic_core import from_json
 
-from tahqiq.errors import ItemError
-from tahqiq.items import Reason
+from tahqiq.core.errors import ItemError
+from tahqiq.core.items import Reason
 
 MAX_JSON_BYTES = 64 << 20
 MAX_PATH_BYTES = 1024

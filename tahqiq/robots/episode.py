@@ -10,8 +10,8 @@ from typing import Any, BinaryIO, Literal, Self
 import numpy as np
 from pydantic import NonNegativeInt
 
-from tahqiq.errors import ItemError
-from tahqiq.items import Reason
+from tahqiq.core.errors import ItemError
+from tahqiq.core.items import Reason
 from tahqiq.robots.archives import Archive, Array
 from tahqiq.robots.documents import Document, conform, damaged, require_at_most
 from tahqiq.robots.manifest import CORE, OBSERVATIONS

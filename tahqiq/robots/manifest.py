@@ -6,11 +6,11 @@ from typing import Annotated, Any
 
 from pydantic import Field, StringConstraints, field_validator
 
-from tahqiq.errors import BadInputError, ItemError
-from tahqiq.items import Reason
+from tahqiq.core.errors import BadInputError, ItemError
+from tahqiq.core.items import Reason
 from tahqiq.robots.documents import MAX_JSON_BYTES, Document, InnerPath, conform, parse_json
-from tahqiq.sources.reading import read_text
 from tahqiq.store import Entry, Store, is_url, join, name_of, parent_of
+from tahqiq.store.reading import read_text
 
 MANIFEST = "manifest.json"
 SCHEMA = "astra.robodojo.dataset.v1"

@@ -5,8 +5,8 @@ import io
 import numpy as np
 from pydantic import Field
 
-from tahqiq.errors import BadInputError, ItemError
-from tahqiq.items import Reason
+from tahqiq.core.errors import BadInputError, ItemError
+from tahqiq.core.items import Reason
 from tahqiq.robots.archives import Archive, Array
 from tahqiq.robots.documents import Document, conform, damaged, require_at_most
 

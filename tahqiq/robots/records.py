@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tahqiq.items import Blob, Item
+from tahqiq.core.items import Blob, Item
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from tahqiq.config.robots import MAX_ACTIONS_PER_WINDOW, MultiViewOptions
 from tahqiq.containers.blobs import BlobReader
-from tahqiq.errors import BadInputError, ItemError
-from tahqiq.items import Reason
+from tahqiq.core.errors import BadInputError, ItemError
+from tahqiq.core.items import Reason
 from tahqiq.robots.actions import moments_of, pooled
 from tahqiq.robots.annotation import parse_motion
 from tahqiq.robots.archives import parse_array

@@ -4,9 +4,9 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from tahqiq.errors import BadInputError
-from tahqiq.items import Reason
-from tahqiq.names import is_litter
+from tahqiq.core.errors import BadInputError
+from tahqiq.core.items import Reason
+from tahqiq.core.names import is_litter
 from tahqiq.robots.records import Part, Sample
 from tahqiq.robots.wdinfo import WdInfo
 

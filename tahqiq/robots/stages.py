@@ -7,15 +7,15 @@ from queue import SimpleQueue
 from typing import BinaryIO, TypeVar, cast
 
 from tahqiq.config.robots import MultiViewOptions
-from tahqiq.digests import digest_of
-from tahqiq.errors import ItemError
-from tahqiq.items import Item, Reason, Rejection
-from tahqiq.parallel import core_count, map_threads
+from tahqiq.core.digests import digest_of
+from tahqiq.core.errors import ItemError
+from tahqiq.core.items import Item, Reason, Rejection
+from tahqiq.core.parallel import core_count, map_threads
 from tahqiq.robots.episode import Episode
 from tahqiq.robots.manifest import CORE
 from tahqiq.robots.records import Part, Rollout, Sample
 from tahqiq.robots.samples import PartReader, called, examine
-from tahqiq.stage import Result, Stage, Work
+from tahqiq.stages.stage import Result, Stage, Work
 from tahqiq.store.cache import Cache
 
 Row = TypeVar("Row", bound=Item)

@@ -6,7 +6,7 @@ import torch
 from av.video.reformatter import VideoReformatter
 from torch.nn.functional import interpolate
 
-from tahqiq.errors import BadInputError
+from tahqiq.core.errors import BadInputError
 from tahqiq.robots.video import Video
 
 Size = tuple[int, int]

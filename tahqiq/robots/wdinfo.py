@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pydantic import Field, NonNegativeInt
 
 from tahqiq.config.robots import MultiViewOptions
-from tahqiq.errors import BadInputError
+from tahqiq.core.errors import BadInputError
 from tahqiq.robots.documents import MAX_JSON_BYTES, Document, InnerPath, conform, parse_json
-from tahqiq.sources.reading import read_text
 from tahqiq.store import Store, is_url, join, parent_of
+from tahqiq.store.reading import read_text
 
 MAX_DATA_KEYS = 64
 

@@ -7,15 +7,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from tahqiq.errors import BadInputError
-from tahqiq.items import Reason, Rejection
-from tahqiq.names import some_of, stem_of
-from tahqiq.parallel import map_threads
+from tahqiq.core.errors import BadInputError
+from tahqiq.core.items import Reason, Rejection
+from tahqiq.core.names import some_of, stem_of
+from tahqiq.core.parallel import map_threads
 from tahqiq.sources.folders import Folders, is_checksum_list
-from tahqiq.sources.reading import read_text
-from tahqiq.stage import Note
+from tahqiq.stages.stage import Note
 from tahqiq.store import Entry, Store, is_url, join, name_of, parent_of
 from tahqiq.store.backend import REQUESTS_AT_ONCE
+from tahqiq.store.reading import read_text
 
 MAX_LIST_BYTES = 256 << 20
 MAX_LIST_LINE = 8192

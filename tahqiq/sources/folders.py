@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from tahqiq.config.find import LAST_RUN_NAME
-from tahqiq.names import is_litter, printable, some_of
-from tahqiq.sources.reading import is_unreadable, why_unreadable
-from tahqiq.stage import Note
+from tahqiq.core.names import is_litter, printable, some_of
+from tahqiq.stages.stage import Note
 from tahqiq.store import Entry, Listing, Store, name_of, parent_of
+from tahqiq.store.reading import is_unreadable, why_unreadable
 
 _LIST_NAME = re.compile(
     r"((.*[._-])?(md5|sha256)sums?|.*\.(md5|sha256)|checksums?)(\.txt)?", re.IGNORECASE

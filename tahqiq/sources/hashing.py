@@ -10,13 +10,13 @@ from typing import Self
 
 import pyarrow as pa
 
-from tahqiq.items import Reason, Rejection
-from tahqiq.parallel import core_count, map_threads
+from tahqiq.core.items import Reason, Rejection
+from tahqiq.core.parallel import core_count, map_threads
 from tahqiq.sources.checksums import Checksums
-from tahqiq.sources.reading import is_unreadable, why_unreadable
-from tahqiq.stage import Work
+from tahqiq.stages.stage import Work
 from tahqiq.store import Entry, is_url, join
 from tahqiq.store.backend import REQUESTS_AT_ONCE
+from tahqiq.store.reading import is_unreadable, why_unreadable
 from tahqiq.store.tables import from_table, read_table, to_table, write_table
 
 FORMAT_VERSION = 1

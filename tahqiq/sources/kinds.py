@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from tahqiq.config import SourceConfig
-from tahqiq.errors import ConfigError
+from tahqiq.core.errors import ConfigError
 from tahqiq.sources.recitations.crowd import Crowd
 from tahqiq.sources.recitations.reciters import Reciters
 from tahqiq.sources.recitations.sentences import Sentences

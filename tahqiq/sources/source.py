@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Generic, TypeVar
 
 from tahqiq.config.section import SourceSection
-from tahqiq.items import Item
-from tahqiq.stage import Result, Work
+from tahqiq.core.items import Item
+from tahqiq.stages.stage import Result, Work
 from tahqiq.store import Entry, Store
 
 Settings = TypeVar("Settings", bound=SourceSection)

@@ -1,10 +1,10 @@
 """The split that a clip belongs to. It depends on no other clip, so new data moves none."""
 
-from tahqiq.clips import Clip, Riwaya
 from tahqiq.config import Config
 from tahqiq.config.recitations import CrowdConfig
-from tahqiq.errors import ConfigError
-from tahqiq.items import Split
+from tahqiq.core.clips import Clip, Riwaya
+from tahqiq.core.errors import ConfigError
+from tahqiq.core.items import Split
 from tahqiq.splits.fractions import split_of
 from tahqiq.splits.speakers import Speakers
 

@@ -8,12 +8,12 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from tahqiq.errors import BadInputError, ConfigError
-from tahqiq.items import Blob
-from tahqiq.names import is_audio, is_litter, stem_of
+from tahqiq.core.errors import BadInputError, ConfigError
+from tahqiq.core.items import Blob
+from tahqiq.core.names import is_audio, is_litter, stem_of
 from tahqiq.sources.checksums import parse_line
-from tahqiq.sources.reading import read_text
 from tahqiq.store import Entry, Store, is_url, name_of, parent_of, relative_to, resolve
+from tahqiq.store.reading import read_text
 
 MAX_BENCHMARK_LIST_BYTES = 256 << 20
 HOLDOUT = "tlog_holdout"

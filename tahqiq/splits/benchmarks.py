@@ -2,18 +2,17 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Protocol, Self
 
 from tahqiq.config import Config
 from tahqiq.containers.blobs import BlobReader
-from tahqiq.datasets.contents import stored_order
-from tahqiq.digests import digest_of
-from tahqiq.errors import ItemError
-from tahqiq.items import Blob
-from tahqiq.parallel import core_count, map_threads
-from tahqiq.progress import Progress
+from tahqiq.core.digests import digest_of
+from tahqiq.core.errors import ItemError
+from tahqiq.core.items import Blob
+from tahqiq.core.parallel import core_count, map_threads
+from tahqiq.core.progress import Progress
 from tahqiq.splits.benchmark_lists import Listed, last_part, read_listed
 from tahqiq.store import Store, name_of
 from tahqiq.store.cache import Cache
@@ -91,7 +90,7 @@ def _measured(
     listed: Listed, config: Config, store: Store, progress: Progress
 ) -> dict[Blob, _Recording]:
     from tahqiq.audio.measure import measure
-    from tahqiq.audio.stage import DURATIONS
+    from tahqiq.stages.durations import DURATIONS
 
     cache = Cache(store, config.output, "benchmarks", _Recording)
 
@@ -114,7 +113,7 @@ def _measured(
             return {blob: recording_of(reader, blob, stamp) for blob, stamp in run}
 
     # One reader for each file, so that a compressed tar is unpacked once.
-    ordered = sorted(listed.audio, key=lambda pair: stored_order(asdict(pair[0])))
+    ordered = sorted(listed.audio, key=lambda pair: pair[0].position)
     by_file = (list(run) for _, run in groupby(ordered, key=lambda pair: pair[0].path))
     recordings: dict[Blob, _Recording] = {}
     with progress.task(f"Measuring {name_of(listed.location)}", len(ordered)) as advance:

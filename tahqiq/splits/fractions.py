@@ -1,7 +1,7 @@
 """The split of a group of items, by a seeded hash of its name."""
 
-from tahqiq.digests import seeded_fraction
-from tahqiq.items import Split
+from tahqiq.core.digests import seeded_fraction
+from tahqiq.core.items import Split
 
 
 def split_of(group: str, *, seed: int, valid_fraction: float, test_fraction: float = 0) -> Split:

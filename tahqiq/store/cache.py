@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from tahqiq.parallel import map_threads
+from tahqiq.core.parallel import map_threads
 from tahqiq.store.backend import REQUESTS_AT_ONCE
 from tahqiq.store.locations import is_url, join
 from tahqiq.store.store import Store

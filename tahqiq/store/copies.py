@@ -10,7 +10,7 @@ from typing import BinaryIO
 from filelock import FileLock
 from platformdirs import user_cache_dir
 
-from tahqiq.digests import digest_of
+from tahqiq.core.digests import digest_of
 from tahqiq.store.backend import Entry
 from tahqiq.store.pins import pin, remove_unless_pinned
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from tahqiq.errors import TransientError
+from tahqiq.core.errors import TransientError
 
 MAX_ATTEMPTS = 5
 """Tries in a row that bring no byte, before a read gives up."""

@@ -11,7 +11,7 @@ from huggingface_hub import HfApi, RepoFile, get_session, hf_hub_url
 from huggingface_hub import errors as hub_errors
 from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
 
-from tahqiq.errors import ConfigError
+from tahqiq.core.errors import ConfigError
 from tahqiq.store.backend import Entry
 from tahqiq.store.copies import Copies
 from tahqiq.store.download import DroppedError, Response, retrying

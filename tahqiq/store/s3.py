@@ -12,7 +12,7 @@ from boto3.s3.transfer import TransferConfig
 from botocore import exceptions as boto_errors
 from botocore.config import Config
 
-from tahqiq.errors import BadInputError, ConfigError, TransientError
+from tahqiq.core.errors import BadInputError, ConfigError, TransientError
 from tahqiq.store.backend import Entry
 from tahqiq.store.copies import Copies
 from tahqiq.store.download import CHUNK_BYTES, DroppedError, Response

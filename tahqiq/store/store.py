@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from tahqiq.errors import ConfigError
+from tahqiq.core.errors import ConfigError
 from tahqiq.store.backend import Backend, Entry, Listing
 from tahqiq.store.local import LocalBackend
 from tahqiq.store.locations import is_url

@@ -9,8 +9,8 @@ import pytest
 import soxr
 
 from tahqiq.audio.measure import measure
-from tahqiq.errors import ItemError
-from tahqiq.items import Reason
+from tahqiq.core.errors import ItemError
+from tahqiq.core.items import Reason
 from tests.builders import encoded
 
 ID3V1 = b"TAG" + b"title".ljust(125, b"\xff")

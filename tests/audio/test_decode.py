@@ -14,8 +14,8 @@ from tahqiq.audio.decode import decode
 from tahqiq.audio.measure import measure
 from tahqiq.audio.playback import mix_down
 from tahqiq.audio.quiet import QUIET
-from tahqiq.errors import ItemError
-from tahqiq.items import Reason
+from tahqiq.core.errors import ItemError
+from tahqiq.core.items import Reason
 from tests.audio.builders import ID3V1, ape, bare_mp3, compressed, id3v2, refusal
 from tests.builders import babble, encoded
 

@@ -17,11 +17,11 @@ import pytest
 from tahqiq.audio import workers
 from tahqiq.audio.limits import MAX_BYTES
 from tahqiq.audio.measure import measure
-from tahqiq.audio.stage import BATCH_CLIPS, DURATIONS
-from tahqiq.clips import Clip
-from tahqiq.errors import BadInputError, TransientError
-from tahqiq.items import Blob, Reason
-from tahqiq.progress import Progress
+from tahqiq.core.clips import Clip
+from tahqiq.core.errors import BadInputError, TransientError
+from tahqiq.core.items import Blob, Reason
+from tahqiq.core.progress import Progress
+from tahqiq.stages.durations import BATCH_CLIPS, DURATIONS
 from tahqiq.store import Store
 from tests.builders import babble, encoded, make_config, make_work
 
@@ -183,7 +183,7 @@ def started(monkeypatch):
 
     processes, real, pool = Started(), workers._start, workers.Workers(1)
     monkeypatch.setattr(workers, "_start", start)
-    monkeypatch.setattr("tahqiq.audio.stage.shared_workers", lambda: pool)
+    monkeypatch.setattr("tahqiq.stages.durations.shared_workers", lambda: pool)
     yield processes
     pool.close()
 

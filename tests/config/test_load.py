@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from tahqiq.config import load_config
 from tahqiq.config.load import MAX_CONFIG_BYTES
-from tahqiq.errors import ConfigError
+from tahqiq.core.errors import ConfigError
 
 SOURCES = "sources:\n  - {name: studio, kind: reciters, path: audio}\n"
 

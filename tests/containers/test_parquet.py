@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from tahqiq.containers import parquet
 from tahqiq.containers.parquet import ParquetAudio
-from tahqiq.errors import BadInputError
-from tahqiq.items import Blob
+from tahqiq.core.errors import BadInputError
+from tahqiq.core.items import Blob
 from tahqiq.store import Store
 from tests.sources.builders import put_parquet
 

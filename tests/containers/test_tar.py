@@ -14,8 +14,8 @@ from tahqiq.containers import compression, tar_headers
 from tahqiq.containers.tar import index_tar
 from tahqiq.containers.tar_headers import read_headers
 from tahqiq.containers.tar_members import TarMembers
-from tahqiq.errors import BadInputError, TransientError
-from tahqiq.items import Blob
+from tahqiq.core.errors import BadInputError, TransientError
+from tahqiq.core.items import Blob
 from tahqiq.store import Store
 from tests.containers.tars import COMPRESSORS, tar_bytes, write_tar
 

@@ -18,15 +18,15 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from tahqiq.config.cspace import CSpaceConfig
+from tahqiq.core.errors import BadInputError, ConfigError, TransientError
+from tahqiq.core.items import Blob, Split
+from tahqiq.core.progress import Progress
 from tahqiq.cspace import CSpace
-from tahqiq.cspace.budget import choose
-from tahqiq.cspace.materialize import materialize
-from tahqiq.cspace.recordings import Recording
-from tahqiq.cspace.stored import Settings
-from tahqiq.errors import BadInputError, ConfigError, TransientError
-from tahqiq.items import Blob, Split
 from tahqiq.loaders import CSpaceDataset
-from tahqiq.progress import Progress
+from tahqiq.tensors.budget import choose
+from tahqiq.tensors.materialize import materialize
+from tahqiq.tensors.recordings import Recording
+from tahqiq.tensors.stored import Settings
 from tests.cspace.builders import (
     SMALL,
     bring_up_to_date,
@@ -179,7 +179,9 @@ def test_damage_is_named_and_then_mended(tmp_path, clips):
 
 KILLED_IN_THE_LAST_FILE = """
 import os, signal, sys
-from tahqiq.cspace import materialize, plan, stored
+from tahqiq.tensors import materialize
+from tahqiq.tensors import plan
+from tahqiq.tensors import stored
 from tahqiq.datasets.published import Dataset
 from tests.cspace.builders import cspace_config
 

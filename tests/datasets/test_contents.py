@@ -6,8 +6,8 @@ from dataclasses import asdict
 import pytest
 
 from tahqiq.containers.tar import index_tar
+from tahqiq.core.items import Blob
 from tahqiq.export.formats import export_dataset
-from tahqiq.items import Blob
 from tahqiq.store import Store
 from tests.builders import babble, encoded
 from tests.containers.tars import write_tar

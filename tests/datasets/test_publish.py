@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from tahqiq.core.errors import BadInputError
 from tahqiq.datasets.published import Dataset, open_split
 from tahqiq.datasets.speech import RECITATION
 from tahqiq.datasets.tokens import Tokens
-from tahqiq.errors import BadInputError
 from tahqiq.store import Store
 from tahqiq.store.backend import Backend
 from tests.splits.builders import make_clip, publish_clips, speech_config

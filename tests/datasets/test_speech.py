@@ -5,12 +5,12 @@ from dataclasses import replace
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tahqiq.clips import Label, Repair, Riwaya
 from tahqiq.config.labels import TextConfig
+from tahqiq.core.clips import Label, Repair, Riwaya
+from tahqiq.core.evidence import Evidence
+from tahqiq.core.items import Blob, Reason
 from tahqiq.datasets.speech import SAMPLE_TARS
 from tahqiq.datasets.tokens import Tokens
-from tahqiq.items import Blob, Reason
-from tahqiq.labels.evidence import Evidence
 from tests.splits.builders import fates, make_clip, publish_clips, speech_config
 
 

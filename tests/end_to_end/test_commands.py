@@ -8,7 +8,7 @@ import pytest
 
 from tahqiq.cli.fetch import parse_surahs
 from tahqiq.config import load_config
-from tahqiq.errors import ConfigError
+from tahqiq.core.errors import ConfigError
 from tests.end_to_end.harness import (
     COMMAND,
     eventually,

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from tahqiq.audio.decode import decode
-from tahqiq.clips import Label, Repair
-from tahqiq.items import Blob, Split
+from tahqiq.core.clips import Label, Repair
+from tahqiq.core.items import Blob, Split
 from tests.builders import babble, encoded
 from tests.splits.builders import heard_clip, lay_out, publish_clips, speech_config
 

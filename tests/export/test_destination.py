@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 
 from tahqiq.config.export import ExportOptions
-from tahqiq.errors import BadInputError, ConfigError
+from tahqiq.core.errors import BadInputError, ConfigError
+from tahqiq.core.evidence import Evidence
 from tahqiq.export.destination import LEDGER
 from tahqiq.export.formats import FORMATS, export_dataset
-from tahqiq.labels.evidence import Evidence
 from tahqiq.store import Store, relative_to
 
 

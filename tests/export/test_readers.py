@@ -13,8 +13,8 @@ import soundfile
 
 from tahqiq.audio.decode import decode
 from tahqiq.config.export import ExportOptions
+from tahqiq.core.items import Split
 from tahqiq.export.formats import export_dataset
-from tahqiq.items import Split
 
 
 def assert_same(real, loaded):

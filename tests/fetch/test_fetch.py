@@ -8,8 +8,8 @@ from urllib.parse import unquote
 
 import pytest
 
-from tahqiq.clips import Riwaya
-from tahqiq.errors import ConfigError, TransientError
+from tahqiq.core.clips import Riwaya
+from tahqiq.core.errors import ConfigError, TransientError
 from tahqiq.fetch import downloader, fetch
 from tahqiq.fetch.downloader import seconds_to_wait
 from tahqiq.quran.text import ayah_count

@@ -8,7 +8,7 @@ import dagster as dg
 import pytest
 
 from tahqiq.config import load_config
-from tahqiq.errors import TransientError
+from tahqiq.core.errors import TransientError
 from tahqiq.pipeline.project import Project
 from tahqiq.store import Store
 from tahqiq.store.local import LocalBackend

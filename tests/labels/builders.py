@@ -8,9 +8,9 @@ from itertools import groupby
 import numpy as np
 
 from tahqiq.audio.decode import decode
-from tahqiq.audio.sound import Sound
-from tahqiq.clips import Claim, Clip, Riwaya
-from tahqiq.items import Blob
+from tahqiq.core.clips import Claim, Clip, Riwaya
+from tahqiq.core.items import Blob
+from tahqiq.core.sound import Sound
 from tahqiq.labels.stages import FORMULAS, LABELS, TRANSCRIPTS
 from tahqiq.listen.interface import SAMPLE_RATE, TextScore
 from tahqiq.quran import formulas

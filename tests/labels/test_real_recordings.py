@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tahqiq.audio.decode import decode
-from tahqiq.items import Reason
+from tahqiq.core.items import Reason
 from tahqiq.quran.spelling import folded
 from tests.labels.builders import (
     BASMALA,

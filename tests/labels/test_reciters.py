@@ -6,8 +6,8 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from tahqiq.clips import Clip
-from tahqiq.items import Reason
+from tahqiq.core.clips import Clip
+from tahqiq.core.items import Reason
 from tahqiq.labels.stages import FORMULAS, LABELS, TRANSCRIPTS
 from tahqiq.quran.spelling import folded
 from tahqiq.store.tables import from_table, to_table

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tahqiq.items import Reason
+from tahqiq.core.items import Reason
 from tahqiq.labels.compose import label_for
 from tahqiq.labels.explain import explain
 from tahqiq.quran.spelling import folded

@@ -11,13 +11,13 @@ import numpy as np
 import soxr
 
 from tahqiq.audio.decode import decode
-from tahqiq.clips import Riwaya
 from tahqiq.config.listen import ListenConfig
+from tahqiq.core.clips import Riwaya
+from tahqiq.core.progress import Progress
 from tahqiq.demo.voice import MachineVoice
 from tahqiq.listen.files import find_model
 from tahqiq.listen.interface import SAMPLE_RATE, Query
 from tahqiq.listen.load import open_listener
-from tahqiq.progress import Progress
 from tahqiq.quran.text import Passage, words_at
 
 TINY = "openai/whisper-tiny"

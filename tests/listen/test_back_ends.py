@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from rapidfuzz.distance import Levenshtein
 
 from tahqiq.config.listen import ListenConfig
-from tahqiq.errors import ConfigError
+from tahqiq.core.errors import ConfigError
 from tahqiq.listen.compute import Compute
 from tahqiq.listen.ctc import Ctc
 from tahqiq.listen.interface import SAMPLE_RATE, Query, Scorer
@@ -87,9 +87,9 @@ def in_new_process(tmp_path, hub, model):
     script = """
         import json, sys, numpy
         from tahqiq.config.listen import ListenConfig
-        from tahqiq.errors import ConfigError
+        from tahqiq.core.errors import ConfigError
         from tahqiq.listen.load import open_listener
-        from tahqiq.progress import Progress
+        from tahqiq.core.progress import Progress
 
         class Noting(Progress):
             said = []

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from tahqiq.errors import ConfigError
+from tahqiq.core.errors import ConfigError
 from tahqiq.listen.compute import Compute, choose_compute
 from tahqiq.listen.interface import Query
 from tahqiq.listen.whisper.listener import Whisper

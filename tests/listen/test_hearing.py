@@ -10,18 +10,18 @@ from pathlib import Path
 
 import pytest
 
-from tahqiq.audio.sound import Sound
-from tahqiq.clips import Clip
 from tahqiq.containers.blobs import BlobReader
 from tahqiq.containers.tar import index_tar
-from tahqiq.errors import BadInputError, ConfigError
-from tahqiq.items import Blob
+from tahqiq.core.clips import Clip
+from tahqiq.core.errors import BadInputError, ConfigError
+from tahqiq.core.items import Blob
+from tahqiq.core.progress import Progress
+from tahqiq.core.sound import Sound
+from tahqiq.labels.hearing import Ask, Hearing
 from tahqiq.listen import feed
 from tahqiq.listen.compute import choose_compute
-from tahqiq.listen.hearing import Ask, Hearing
 from tahqiq.listen.interface import SAMPLE_RATE, Query, TextScore
 from tahqiq.listen.whisper import listener as whisper
-from tahqiq.progress import Progress
 from tahqiq.store import Store
 from tests.builders import babble, encoded, make_config, make_work
 from tests.listen.builders import ayah, files_of, listener
@@ -226,7 +226,7 @@ def test_cached_scores_are_exact_and_need_neither_weights_nor_sound(tmp_path, mo
 
 def test_stages_can_import_hearing_without_a_model_library():
     script = (
-        "import sys, tahqiq.listen.hearing, tahqiq.listen.load as load;"
+        "import sys, tahqiq.labels.hearing, tahqiq.listen.load as load;"
         "load.model_settings(load.ListenConfig());"
         "print({'torch', 'transformers', 'huggingface_hub', 'onnx', 'av'} & set(sys.modules))"
     )

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rapidfuzz.distance import Levenshtein
 
-from tahqiq.errors import ConfigError
+from tahqiq.core.errors import ConfigError
 from tahqiq.listen.compute import Compute
 from tahqiq.listen.interface import SAMPLE_RATE
 from tahqiq.listen.pauses import windows

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from tahqiq.audio.decode import decode
-from tahqiq.errors import BadInputError
+from tahqiq.core.errors import BadInputError
 from tahqiq.loaders import ClipDataset, DurationBatchSampler, collate_clips
 from tests.builders import babble, encoded
 from tests.splits.builders import heard_clip, lay_out, publish_clips, speech_config

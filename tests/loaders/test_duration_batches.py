@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tahqiq.errors import ConfigError
+from tahqiq.core.errors import ConfigError
 from tahqiq.loaders import DurationBatchSampler
 
 

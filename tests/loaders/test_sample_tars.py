@@ -5,11 +5,11 @@ from dataclasses import replace
 import pytest
 
 from tahqiq.audio.measure import measure
-from tahqiq.clips import Label
 from tahqiq.containers.blobs import BlobReader
+from tahqiq.core.clips import Label
+from tahqiq.core.errors import BadInputError
+from tahqiq.core.items import Reason
 from tahqiq.datasets.speech import SAMPLE_TARS
-from tahqiq.errors import BadInputError
-from tahqiq.items import Reason
 from tahqiq.loaders.sample_tars import SampleTars
 from tahqiq.sources.sample_tars.source import SampleTarSource
 from tahqiq.store import Store

@@ -1,7 +1,7 @@
 import pytest
 import sqlalchemy
 
-from tahqiq.errors import describe
+from tahqiq.core.errors import describe
 
 
 def test_a_full_history_is_told_as_a_full_disk(tmp_path):

@@ -6,16 +6,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tahqiq.audio import stage as audio_stage
 from tahqiq.config import load_config
-from tahqiq.errors import BadInputError, ConfigError, TahqiqError
-from tahqiq.partitions import Partition
+from tahqiq.core.errors import BadInputError, ConfigError, TahqiqError
 from tahqiq.pipeline import receipts
 from tahqiq.pipeline.manifests import IS_COMPLETE
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.states import Status
 from tahqiq.pipeline.trail import trail_of
-from tahqiq.stage import Result
+from tahqiq.stages import durations as audio_stage
+from tahqiq.stages.partitions import Partition
+from tahqiq.stages.stage import Result
 from tests.builders import make_config
 from tests.end_to_end.harness import rows_of, write_clip, write_config, write_reciter
 from tests.pipeline.builders import only_dataset, prepare

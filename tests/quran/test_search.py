@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tahqiq.clips import Riwaya
+from tahqiq.core.clips import Riwaya
 from tahqiq.quran.search import MAX_SENTENCE_CHARACTERS, find
 from tahqiq.quran.spelling import folded, skeleton
 from tahqiq.quran.text import Passage, ayah_at, words_at

@@ -5,7 +5,7 @@ import sys
 import pytest
 from rapidfuzz.distance import Levenshtein
 
-from tahqiq.clips import Riwaya
+from tahqiq.core.clips import Riwaya
 from tahqiq.quran.mushaf import BASMALA, words_of
 from tahqiq.quran.spelling import LETTERS, folded, skeleton
 from tahqiq.quran.text import Passage, ayah_at, ayah_count, words_at

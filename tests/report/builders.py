@@ -4,10 +4,10 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
-from tahqiq.clips import Claim, Repair, Riwaya
 from tahqiq.config import parse_config
+from tahqiq.core.clips import Claim, Repair, Riwaya
+from tahqiq.core.evidence import Evidence
 from tahqiq.labels.compose import label_for
-from tahqiq.labels.evidence import Evidence
 from tahqiq.report.page import write_report
 from tahqiq.store import Store
 from tests.cspace.builders import write_clip

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from tahqiq.items import Reason, Rejection
-from tahqiq.labels.evidence import Evidence
+from tahqiq.core.evidence import Evidence
+from tahqiq.core.items import Reason, Rejection
 from tests.builders import babble, encoded
 from tests.report.builders import ayah, recited, report_config, report_on
 

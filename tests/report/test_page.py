@@ -14,8 +14,8 @@ import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tahqiq.core.items import Blob, Reason
 from tahqiq.datasets.robots import RELEASE
-from tahqiq.items import Blob, Reason
 from tahqiq.report import sounds
 from tahqiq.report.ayah_map import AyahMap
 from tahqiq.report.differences import compare

@@ -3,9 +3,9 @@ from dataclasses import replace
 
 import pytest
 
-from tahqiq.clips import Claim, Label, Riwaya
-from tahqiq.errors import ConfigError
-from tahqiq.items import Reason
+from tahqiq.core.clips import Claim, Label, Riwaya
+from tahqiq.core.errors import ConfigError
+from tahqiq.core.items import Reason
 from tahqiq.labels.review import load_review
 from tahqiq.store import Store
 from tests.report.builders import ayah, recited, report_config

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tahqiq.config.robots import MultiViewOptions
+from tahqiq.core.errors import BadInputError, ItemError
 from tahqiq.demo import robots as demo
-from tahqiq.errors import BadInputError, ItemError
 from tahqiq.robots.annotation import parse_motion
 from tahqiq.robots.archives import parse_array
 from tahqiq.robots.episode import Episode

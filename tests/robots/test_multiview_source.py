@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from tahqiq.config import parse_config
+from tahqiq.core.errors import BadInputError, ConfigError
+from tahqiq.core.items import Split
 from tahqiq.datasets.robots import MULTIVIEW
 from tahqiq.demo import robots as demo
-from tahqiq.errors import BadInputError, ConfigError
-from tahqiq.items import Split
 from tahqiq.loaders import MultiViewDataset
 from tahqiq.robots import video as video_module
 from tahqiq.sources.robots import multiview

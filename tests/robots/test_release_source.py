@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from tahqiq.core.errors import BadInputError, ConfigError
+from tahqiq.core.items import Split
 from tahqiq.datasets.draft import Builder, Draft
 from tahqiq.datasets.robots import RELEASE
 from tahqiq.demo import robots as demo
-from tahqiq.errors import BadInputError, ConfigError
-from tahqiq.items import Split
 from tahqiq.loaders import Release
 from tahqiq.robots import archives
 from tahqiq.sources.robots.release import ReleaseSource

@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tahqiq.clips import Clip
+from tahqiq.core.clips import Clip
 from tahqiq.sources.recitations.crowd import Crowd
 from tahqiq.sources.recitations.reciters import Reciters
 from tahqiq.sources.recitations.sentences import Sentences

@@ -3,9 +3,9 @@ from collections import Counter
 
 import pytest
 
-from tahqiq.clips import Claim, Riwaya
 from tahqiq.containers.blobs import BlobReader
-from tahqiq.errors import BadInputError
+from tahqiq.core.clips import Claim, Riwaya
+from tahqiq.core.errors import BadInputError
 from tahqiq.store import Store
 from tests.s3 import upload
 from tests.sources.builders import Run, jsonl, notes, put, put_parquet, reasons, sha256

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tahqiq.errors import BadInputError
+from tahqiq.core.errors import BadInputError
 from tahqiq.sources.recitations.label_files import MAX_ROW_CHARACTERS, Row, parse_labels
 
 CLEAN = [

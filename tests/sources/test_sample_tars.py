@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tahqiq.containers.blobs import BlobReader
-from tahqiq.errors import BadInputError, ConfigError, ItemError, TransientError
-from tahqiq.items import Reason
+from tahqiq.core.errors import BadInputError, ConfigError, ItemError, TransientError
+from tahqiq.core.items import Reason
 from tahqiq.sources.sample_tars.names import Naming, parse_member
 from tahqiq.sources.sample_tars.samples import Indexed, Shard, samples_of
 from tahqiq.sources.sample_tars.source import SampleTarSource

@@ -1,6 +1,6 @@
 import pytest
 
-from tahqiq.clips import Claim, Riwaya
+from tahqiq.core.clips import Claim, Riwaya
 from tests.sources.builders import Run, jsonl, put, put_parquet, reasons, sha256
 
 

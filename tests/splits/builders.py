@@ -6,16 +6,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tahqiq.audio.measure import measure
-from tahqiq.audio.sound import Sound
-from tahqiq.clips import Claim, Clip, Label, Riwaya
 from tahqiq.config import parse_config
 from tahqiq.containers.tar import index_tar
+from tahqiq.core.clips import Claim, Clip, Label, Riwaya
+from tahqiq.core.items import Blob
+from tahqiq.core.sound import Sound
 from tahqiq.datasets.draft import Gathered
 from tahqiq.datasets.publish import publish
 from tahqiq.datasets.published import LISTS
 from tahqiq.datasets.speech import RECITATION
-from tahqiq.items import Blob
-from tahqiq.partitions import Partition
+from tahqiq.stages.partitions import Partition
 from tahqiq.store import Store
 from tests.containers.tars import write_tar
 from tests.s3 import upload

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tahqiq.clips import Label
+from tahqiq.core.clips import Label
+from tahqiq.core.errors import ConfigError
+from tahqiq.core.items import Reason, Split
 from tahqiq.datasets.speech import SAMPLE_TARS
-from tahqiq.errors import ConfigError
-from tahqiq.items import Reason, Split
 from tahqiq.splits.groups import leaders
 from tests.splits.builders import fates, make_clip, publish_clips, speech_config
 

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tahqiq.audio.decode import decode
+from tahqiq.core.digests import digest_of
+from tahqiq.core.errors import ConfigError
+from tahqiq.core.items import Reason
 from tahqiq.datasets.speech import RECITATION
-from tahqiq.digests import digest_of
-from tahqiq.errors import ConfigError
-from tahqiq.items import Reason
 from tahqiq.splits import benchmark_lists
 from tahqiq.store import Store
 from tests.builders import babble, encoded

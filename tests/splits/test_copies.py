@@ -6,10 +6,10 @@ from dataclasses import replace
 import pytest
 
 from tahqiq.audio.decode import decode
-from tahqiq.clips import Label, Repair
+from tahqiq.core.clips import Label, Repair
+from tahqiq.core.evidence import Evidence
+from tahqiq.core.items import Reason, Split
 from tahqiq.datasets.speech import RECITATION, SAMPLE_TARS
-from tahqiq.items import Reason, Split
-from tahqiq.labels.evidence import Evidence
 from tahqiq.store import Store
 from tests.builders import encoded
 from tests.splits.builders import (

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import pytest
 
+from tahqiq.core.items import Split
 from tahqiq.datasets.lines import Line
 from tahqiq.datasets.published import Dataset
 from tahqiq.datasets.speech import RECITATION, SAMPLE_TARS
-from tahqiq.items import Split
 from tests.splits.builders import link_fingerprints, make_clip, publish_clips, speech_config
 
 CLIPS = [

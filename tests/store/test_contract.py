@@ -8,8 +8,8 @@ import zipfile
 
 import pytest
 
-from tahqiq.errors import ConfigError
-from tahqiq.parallel import map_threads
+from tahqiq.core.errors import ConfigError
+from tahqiq.core.parallel import map_threads
 from tahqiq.store import Listing, Store, relative_to, s3
 from tests.store.places import everywhere, where_writable
 

@@ -8,8 +8,8 @@ import zipfile
 
 import pytest
 
-from tahqiq.errors import ConfigError, TransientError
-from tahqiq.parallel import map_threads
+from tahqiq.core.errors import ConfigError, TransientError
+from tahqiq.core.parallel import map_threads
 from tahqiq.store import Store, download, s3
 from tests.s3 import client
 from tests.store.places import on, on_buckets, where_remote

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tahqiq.items import Split
+from tahqiq.core.items import Split
 from tahqiq.store import Store
 from tahqiq.store.tables import from_table, read_table, to_table, write_table
 

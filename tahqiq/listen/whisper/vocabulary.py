@@ -5,7 +5,7 @@ import re
 
 from tokenizers import Tokenizer
 
-from tahqiq.errors import ConfigError
+from tahqiq.core.errors import ConfigError
 from tahqiq.listen.files import ModelFiles
 from tahqiq.quran.mushaf import listed_imlai
 

@@ -5,11 +5,11 @@ from collections.abc import Set
 from contextlib import closing
 
 from tahqiq.containers.parquet import NoAudioError, ParquetAudio
-from tahqiq.errors import BadInputError
-from tahqiq.names import AUDIO_EXTENSIONS
-from tahqiq.sources.reading import text_of
+from tahqiq.core.errors import BadInputError
+from tahqiq.core.names import AUDIO_EXTENSIONS
 from tahqiq.sources.recitations.label_files import LABEL_EXTENSIONS, parse_labels
 from tahqiq.store import Entry, Store
+from tahqiq.store.reading import text_of
 
 _SNIFFED_BYTES = 1 << 16
 _AUDIO_NAME = re.compile(rf"\.({'|'.join(AUDIO_EXTENSIONS)})\b", re.IGNORECASE)

@@ -12,7 +12,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from tahqiq.errors import BadInputError
+from tahqiq.core.errors import BadInputError
 
 MAX_LABEL_FILE_BYTES = 1 << 30
 MAX_ROW_CHARACTERS = 100_000

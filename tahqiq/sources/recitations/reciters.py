@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from tahqiq.clips import Claim, Clip, Riwaya
 from tahqiq.config.recitations import RecitersConfig
-from tahqiq.errors import BadInputError, ConfigError
-from tahqiq.items import Blob, Reason, Rejection
-from tahqiq.names import (
+from tahqiq.core.clips import Claim, Clip, Riwaya
+from tahqiq.core.errors import BadInputError, ConfigError
+from tahqiq.core.items import Blob, Reason, Rejection
+from tahqiq.core.names import (
     AUDIO_EXTENSIONS,
     is_audio,
     natural_order,
@@ -22,7 +22,7 @@ from tahqiq.sources.folders import Folders, ignored_notes, is_checksum_list, wit
 from tahqiq.sources.hashing import Hashed, Hasher
 from tahqiq.sources.recitations.indexes import is_index, kind_of_index
 from tahqiq.sources.source import Source
-from tahqiq.stage import Note, Result, Work
+from tahqiq.stages.stage import Note, Result, Work
 from tahqiq.store import Entry, Store, name_of, parent_of, relative_to
 
 MAX_FOLDER_DEPTH = 5

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Set
 from typing import Any
 
 from tahqiq.config.recitations import SentencesConfig
-from tahqiq.items import Split
+from tahqiq.core.items import Split
 from tahqiq.sources.recitations.label_files import Row, row_of
 from tahqiq.sources.recitations.shard_form import ShardForm
 from tahqiq.sources.recitations.shards import ShardSource

@@ -6,18 +6,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 
-from tahqiq.clips import Claim, Clip, Riwaya
 from tahqiq.containers.parquet import ParquetAudio
-from tahqiq.digests import digest_of
-from tahqiq.errors import BadInputError
-from tahqiq.items import Blob, Reason
-from tahqiq.names import is_audio, printable, stem_of
+from tahqiq.core.clips import Claim, Clip, Riwaya
+from tahqiq.core.digests import digest_of
+from tahqiq.core.errors import BadInputError
+from tahqiq.core.items import Blob, Reason
+from tahqiq.core.names import is_audio, printable, stem_of
 from tahqiq.sources.folders import Folders, with_printable_path
 from tahqiq.sources.hashing import Hashed
 from tahqiq.sources.recitations.label_files import Row
 from tahqiq.sources.recitations.shard_form import ShardForm
 from tahqiq.sources.recitations.shard_layout import Placed, Shard
-from tahqiq.stage import Work
+from tahqiq.stages.stage import Work
 from tahqiq.store import Entry, name_of, parent_of
 
 _ID_DIGITS = 12

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Set
 from typing import Any, ClassVar
 
-from tahqiq.items import Split
+from tahqiq.core.items import Split
 from tahqiq.sources.recitations.label_files import Row
 
 

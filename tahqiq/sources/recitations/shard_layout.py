@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from tahqiq.names import is_audio, natural_order, printable
+from tahqiq.core.names import is_audio, natural_order, printable
 from tahqiq.sources.folders import Folders
 from tahqiq.sources.recitations.indexes import is_index, is_parquet
 from tahqiq.sources.recitations.label_files import Row

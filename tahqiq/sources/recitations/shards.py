@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import ClassVar
 
-from tahqiq.clips import Clip
-from tahqiq.errors import BadInputError
-from tahqiq.items import Rejection
-from tahqiq.names import is_audio, natural_order, printable, some_of
+from tahqiq.core.clips import Clip
+from tahqiq.core.errors import BadInputError
+from tahqiq.core.items import Rejection
+from tahqiq.core.names import is_audio, natural_order, printable, some_of
 from tahqiq.sources.checksums import Checksums, ListReader, sha256_and_md5
 from tahqiq.sources.folders import ignored_notes, is_checksum_list, with_printable_path
 from tahqiq.sources.hashing import Hasher
-from tahqiq.sources.reading import read_text
 from tahqiq.sources.recitations.indexes import (
     is_index,
     is_other_parquet,
@@ -26,8 +25,9 @@ from tahqiq.sources.recitations.shard_clips import ClipMaker
 from tahqiq.sources.recitations.shard_form import ShardForm
 from tahqiq.sources.recitations.shard_layout import Layout, Shard
 from tahqiq.sources.source import Settings, Source
-from tahqiq.stage import Note, Result, Work
+from tahqiq.stages.stage import Note, Result, Work
 from tahqiq.store import Entry, Store, join, parent_of
+from tahqiq.store.reading import read_text
 
 _SNIFFED_FILES = 5
 # Labels in a subfolder with any other name are a corpus of their own, among others.

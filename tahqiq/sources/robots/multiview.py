@@ -6,18 +6,18 @@ from functools import cached_property
 
 from tahqiq.config.robots import MultiViewConfig
 from tahqiq.containers.tar import TarIndex, index_tar
-from tahqiq.digests import digest_of
-from tahqiq.errors import BadInputError, ConfigError
-from tahqiq.items import Blob
-from tahqiq.names import is_litter, natural_order
-from tahqiq.progress import Advance
+from tahqiq.core.digests import digest_of
+from tahqiq.core.errors import BadInputError, ConfigError
+from tahqiq.core.items import Blob
+from tahqiq.core.names import is_litter, natural_order
+from tahqiq.core.progress import Advance
 from tahqiq.robots.records import Part, Sample
 from tahqiq.robots.shards import join_by_key, miscount, missing_tar
 from tahqiq.robots.wdinfo import WDINFO, WdInfo, locate_wdinfo, read_wdinfo
 from tahqiq.sources.folders import Folders, ignored_notes
 from tahqiq.sources.hashing import Hasher
 from tahqiq.sources.source import Source
-from tahqiq.stage import Note, Result, Work
+from tahqiq.stages.stage import Note, Result, Work
 from tahqiq.store import Entry, Store, name_of, parent_of
 from tahqiq.store.cache import Cache
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import cached_property
 
 from tahqiq.config.robots import ReleaseConfig
-from tahqiq.errors import BadInputError, ConfigError, ItemError
-from tahqiq.items import Blob
-from tahqiq.names import natural_order, some_of
+from tahqiq.core.errors import BadInputError, ConfigError, ItemError
+from tahqiq.core.items import Blob
+from tahqiq.core.names import natural_order, some_of
 from tahqiq.robots.manifest import (
     CORE,
     MANIFEST,
@@ -24,7 +24,7 @@ from tahqiq.sources.checksums import Checksums
 from tahqiq.sources.folders import Folders
 from tahqiq.sources.hashing import Hashed, Hasher
 from tahqiq.sources.source import Source
-from tahqiq.stage import Note, Result, Work
+from tahqiq.stages.stage import Note, Result, Work
 from tahqiq.store import Entry, Store, join, name_of, parent_of
 
 ONLY_RELEASE = "release"

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 from tahqiq.containers.tar import index_tar
 from tahqiq.containers.tar_headers import Header
-from tahqiq.digests import digest_of
-from tahqiq.errors import BadInputError, ItemError
-from tahqiq.items import Rejection
+from tahqiq.core.digests import digest_of
+from tahqiq.core.errors import BadInputError, ItemError
+from tahqiq.core.items import Rejection
 from tahqiq.sources.sample_tars.names import TRANSCRIPT, is_text, parse_member
 from tahqiq.sources.sample_tars.samples import Indexed
 from tahqiq.sources.sample_tars.texts import decode_text, oversize, transcript_in
-from tahqiq.stage import Work
+from tahqiq.stages.stage import Work
 from tahqiq.store import Entry
 from tahqiq.store.cache import Cache
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from tahqiq.errors import ConfigError
-from tahqiq.names import is_litter, natural_order, printable
+from tahqiq.core.errors import ConfigError
+from tahqiq.core.names import is_litter, natural_order, printable
 from tahqiq.sources.folders import Folders, with_printable_path
 from tahqiq.store import Entry, Store, name_of, relative_to
 

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from tahqiq.items import Blob, Reason, Rejection
-from tahqiq.names import is_litter
+from tahqiq.core.items import Blob, Reason, Rejection
+from tahqiq.core.names import is_litter
 from tahqiq.sources.sample_tars.names import AUDIO, Naming, parse_member
 from tahqiq.store import name_of
 

@@ -4,22 +4,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from tahqiq.clips import Claim, Clip
-from tahqiq.collector import cycle_collector_paused
 from tahqiq.config.sample_tars import DEFAULT_PATTERN, SampleTarsConfig
-from tahqiq.errors import BadInputError
-from tahqiq.names import natural_order, some_of, stem_of
-from tahqiq.partitions import Partition
+from tahqiq.core.clips import Claim, Clip
+from tahqiq.core.collector import cycle_collector_paused
+from tahqiq.core.errors import BadInputError
+from tahqiq.core.names import natural_order, some_of, stem_of
 from tahqiq.sources.checksums import Checksums, ListReader
 from tahqiq.sources.folders import Folders, ignored_notes, with_printable_path
 from tahqiq.sources.hashing import Hasher
-from tahqiq.sources.reading import is_unreadable, why_unreadable
 from tahqiq.sources.sample_tars.index import SampleIndex, index_of
 from tahqiq.sources.sample_tars.names import Naming, find_tars, fits, is_tar
 from tahqiq.sources.sample_tars.samples import Sample, Shard, samples_of
 from tahqiq.sources.source import Source
-from tahqiq.stage import Note, Result, Work
+from tahqiq.stages.partitions import Partition
+from tahqiq.stages.stage import Note, Result, Work
 from tahqiq.store import Entry, Store, name_of, parent_of, relative_to
+from tahqiq.store.reading import is_unreadable, why_unreadable
 
 
 class SampleTarSource(Source[SampleTarsConfig, Clip]):

@@ -4,8 +4,8 @@ import re
 
 from pydantic import BaseModel, ValidationError
 
-from tahqiq.errors import ItemError
-from tahqiq.items import Reason, Rejection
+from tahqiq.core.errors import ItemError
+from tahqiq.core.items import Reason, Rejection
 
 MAX_TEXT_BYTES = 2**26
 

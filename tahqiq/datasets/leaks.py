@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
+from tahqiq.core.items import Split
 from tahqiq.datasets.checks import Brief, Check, Written
-from tahqiq.items import Split
 from tahqiq.splits.speakers import Speakers
 
 

@@ -4,9 +4,9 @@ import heapq
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from tahqiq.cspace.recordings import Recording
-from tahqiq.cspace.stored import Settings
-from tahqiq.digests import seeded_fraction
+from tahqiq.core.digests import seeded_fraction
+from tahqiq.tensors.recordings import Recording
+from tahqiq.tensors.stored import Settings
 
 # Above what a file's header and a clip's entry in the index take, so that they too are in budget.
 _BYTES_PER_CLIP = 4096

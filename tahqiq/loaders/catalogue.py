@@ -8,11 +8,11 @@ from pydantic import ValidationError
 
 from tahqiq.config.robots import MultiViewLoading, MultiViewOptions
 from tahqiq.containers.tar_members import TarMembers
+from tahqiq.core.errors import BadInputError, ConfigError, ItemError
+from tahqiq.core.items import Blob
+from tahqiq.core.parallel import core_count, map_threads
 from tahqiq.datasets.published import CARD, is_dataset, open_split
 from tahqiq.datasets.robots import sample_of
-from tahqiq.errors import BadInputError, ConfigError, ItemError
-from tahqiq.items import Blob
-from tahqiq.parallel import core_count, map_threads
 from tahqiq.robots.documents import first_problem
 from tahqiq.robots.records import Part, Sample
 from tahqiq.robots.samples import (

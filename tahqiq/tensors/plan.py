@@ -8,9 +8,14 @@ from functools import cached_property
 from pathlib import Path
 
 from tahqiq.config import Config
-from tahqiq.cspace.budget import Choice, choose
-from tahqiq.cspace.recordings import Recording
-from tahqiq.cspace.stored import (
+from tahqiq.core.digests import digest_of
+from tahqiq.core.errors import BadInputError, ConfigError
+from tahqiq.datasets.published import Dataset
+from tahqiq.store import Entry, Store, is_url, join, parent_of, relative_to
+from tahqiq.store.cache import Cache
+from tahqiq.tensors.budget import Choice, choose
+from tahqiq.tensors.recordings import Recording
+from tahqiq.tensors.stored import (
     FORMAT_VERSION,
     INDEX,
     TENSOR_NAME,
@@ -20,11 +25,6 @@ from tahqiq.cspace.stored import (
     cspace_folder,
     read_index,
 )
-from tahqiq.datasets.published import Dataset
-from tahqiq.digests import digest_of
-from tahqiq.errors import BadInputError, ConfigError
-from tahqiq.store import Entry, Store, is_url, join, parent_of, relative_to
-from tahqiq.store.cache import Cache
 
 GB = 10**9
 

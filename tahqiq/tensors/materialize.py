@@ -4,18 +4,18 @@ import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from tahqiq.cspace.picture import draw_window
-from tahqiq.cspace.plan import Plan
-from tahqiq.cspace.recordings import decode_opening, normalized
-from tahqiq.cspace.stored import INDEX, Index, Settings, cspace_folder, read_window
+from tahqiq.core.digests import digest_of
+from tahqiq.core.errors import TransientError
+from tahqiq.core.parallel import core_count
+from tahqiq.core.progress import Progress
 from tahqiq.datasets.contents import map_contents, stored_order
 from tahqiq.datasets.published import Row
-from tahqiq.digests import digest_of
-from tahqiq.errors import TransientError
-from tahqiq.parallel import core_count
-from tahqiq.progress import Progress
 from tahqiq.store import Store, join
 from tahqiq.store.cache import Cache
+from tahqiq.tensors.picture import draw_window
+from tahqiq.tensors.plan import Plan
+from tahqiq.tensors.recordings import decode_opening, normalized
+from tahqiq.tensors.stored import INDEX, Index, Settings, cspace_folder, read_window
 
 _MAX_WRITERS = 4
 _PIECE_BYTES = 1 << 21

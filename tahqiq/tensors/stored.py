@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ValidationError
 
 from tahqiq.config.cspace import CSpaceConfig, Precision
+from tahqiq.core.digests import digest_of
+from tahqiq.core.errors import BadInputError
+from tahqiq.core.items import Split
 from tahqiq.cspace.transform import CSpace
 from tahqiq.cspace.windowing import Windowing
-from tahqiq.digests import digest_of
-from tahqiq.errors import BadInputError
-from tahqiq.items import Split
 from tahqiq.store import Store, is_url, join
 
 FORMAT_VERSION = 1

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
-from tahqiq.clips import Clip
-from tahqiq.digests import digest_of
-from tahqiq.errors import ConfigError
+from tahqiq.core.clips import Clip
+from tahqiq.core.digests import digest_of
+from tahqiq.core.errors import ConfigError
 from tahqiq.listen.feed import feed
 from tahqiq.listen.interface import (
     NUMERICS_VERSION,
@@ -21,7 +21,7 @@ from tahqiq.listen.interface import (
     TextScore,
     Wave,
 )
-from tahqiq.stage import Work
+from tahqiq.stages.stage import Work
 from tahqiq.store.backend import REQUESTS_AT_ONCE
 from tahqiq.store.cache import Cache
 

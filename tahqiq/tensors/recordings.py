@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from tahqiq.core.items import Blob, Split
 from tahqiq.cspace.windowing import Windowing
 from tahqiq.datasets.published import Row, blob_of
-from tahqiq.items import Blob, Split
 
 Wave = NDArray[np.float32]
 

@@ -5,7 +5,7 @@ import re
 
 import webencodings
 
-from tahqiq.errors import BadInputError
+from tahqiq.core.errors import BadInputError
 from tahqiq.store import Entry, Store
 
 # Faults of the file itself. Others, such as a full disk under the cache, say nothing about it.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from urllib.parse import unquote
 
 from tahqiq.config import Config, SourceConfig
-from tahqiq.errors import ConfigError
+from tahqiq.core.errors import ConfigError
 
 # Dagster's CLI and multi-partitions give a meaning to `,`, `|` and `...`, and a part that
 # starts with a dot would be hidden, or climb out of the stage folder.

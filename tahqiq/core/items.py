@@ -51,6 +51,12 @@ class Blob:
     """Where a tar member's bytes start in the uncompressed tar."""
     size: int | None = None
 
+    @property
+    def position(self) -> tuple[str, int, int, str]:
+        """This key sorts blobs as they lie in their containers, so `row/9` precedes `row/10`."""
+        member = self.member or ""
+        return self.path, self.offset or 0, len(member), member
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Item:

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tahqiq.clips import Clip
+from tahqiq.core.clips import Clip
+from tahqiq.core.items import Reason, Split
 from tahqiq.datasets.draft import Gathered
-from tahqiq.items import Reason, Split
+from tahqiq.datasets.placing import Placed
 from tahqiq.labels.review import load_review
 from tahqiq.splits.benchmarks import load_benchmarks
-from tahqiq.splits.placing import Placed
 from tahqiq.splits.recordings import Recordings, match_recordings
 
 

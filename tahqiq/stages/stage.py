@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from tahqiq.config import Config
+from tahqiq.core.progress import Progress
 from tahqiq.listen.interface import Listener
-from tahqiq.partitions import Partition
-from tahqiq.progress import Progress
+from tahqiq.stages.partitions import Partition
 from tahqiq.store import Store, join
 
 In = TypeVar("In")

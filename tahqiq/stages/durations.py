@@ -9,14 +9,14 @@ from itertools import islice
 
 from tahqiq.audio.limits import check_size
 from tahqiq.audio.workers import Outcome, shared_workers
-from tahqiq.clips import Clip
 from tahqiq.containers.blobs import BlobReader, reading_order
-from tahqiq.digests import digest_of
-from tahqiq.errors import BadInputError, ItemError
-from tahqiq.items import Reason, Rejection
-from tahqiq.sources.reading import is_unreadable
-from tahqiq.stage import Result, Stage, Work
+from tahqiq.core.clips import Clip
+from tahqiq.core.digests import digest_of
+from tahqiq.core.errors import BadInputError, ItemError
+from tahqiq.core.items import Reason, Rejection
+from tahqiq.stages.stage import Result, Stage, Work
 from tahqiq.store.cache import Cache
+from tahqiq.store.reading import is_unreadable
 
 _VERSION = 3
 """Raised with any change in what is measured, fingerprints and limits included."""

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count
 
-from tahqiq.clips import Clip
 from tahqiq.config.split import SplitConfig
+from tahqiq.core.clips import Clip
+from tahqiq.core.digests import seeded_fraction
+from tahqiq.core.items import Blob, Item, Reason, Rejection, Split
 from tahqiq.datasets.lines import Line
-from tahqiq.digests import seeded_fraction
-from tahqiq.items import Blob, Item, Reason, Rejection, Split
 from tahqiq.splits.recordings import Recordings
 from tahqiq.splits.speakers import Speakers, bitrate_of
 

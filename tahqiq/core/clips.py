@@ -1,0 +1,72 @@
+"""The one record that every audio source yields, and that each stage adds to."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from tahqiq.core.evidence import Evidence
+from tahqiq.core.items import Blob, Item, Split
+from tahqiq.core.sound import Sound
+
+
+class Riwaya(StrEnum):
+    """A reading of the Quran. It also names the ayah numbering that goes with that reading."""
+
+    HAFS = "hafs"
+    WARSH = "warsh"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Claim:
+    """What the source says that a clip holds. The numbers may be impossible ones."""
+
+    riwaya: Riwaya | None = None
+    """None for speech that is not recitation."""
+    sura: int | None = None
+    aya: int | None = None
+    aya_end: int | None = None
+    text: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Repair:
+    """The claim that a label replaced, and why."""
+
+    sura: int | None
+    aya: int | None
+    aya_end: int | None
+    evidence: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Label:
+    """What a clip was judged to hold."""
+
+    text: str
+    text_diacritized: str | None = None
+    numbering: Riwaya | None = None
+    sura: int | None = None
+    aya: int | None = None
+    aya_end: int | None = None
+    has_basmala: bool = False
+    has_istiadha: bool = False
+    is_listened: bool = False
+    repair: Repair | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Clip(Item):
+    claim: Claim = Claim()
+    speaker: str | None = None
+    """A reciter's folder, a crowd speaker or a channel, where one is known."""
+    sample_id: str | None = None
+    members: tuple[Blob, ...] = ()
+    """Every feature of a sample from a tar, the audio among them."""
+    split: Split | None = None
+    """Set where the source itself decides the split."""
+    sound: Sound | None = None
+    evidence: Evidence | None = None
+    label: Label | None = None
+
+    @property
+    def seconds(self) -> float:
+        return self.sound.seconds if self.sound else 0.0

@@ -1,0 +1,52 @@
+"""Errors meant for people: each message names the file, the cause and what to do."""
+
+import errno
+
+from tahqiq.core.items import Reason, Rejection
+
+_MAKE_ROOM = " Make room and run again: finished work is kept."
+
+
+class TahqiqError(Exception):
+    """Shown as one message, with no traceback."""
+
+
+class ConfigError(TahqiqError):
+    """Wrong usage or settings, or a model that cannot be had. No partition can do better."""
+
+
+class BadInputError(TahqiqError):
+    """Data that cannot be used as it is. It fails its partition, and trying again won't help."""
+
+
+class TransientError(TahqiqError):
+    """A fault that may pass, such as a dropped connection. The step is worth trying again."""
+
+
+class ItemError(BadInputError):
+    """A fault of one item. A stage rejects that item and goes on with the rest."""
+
+    def __init__(self, reason: Reason, detail: str) -> None:
+        super().__init__(reason, detail)
+        self.rejection = Rejection(reason, detail)
+
+    def __str__(self) -> str:
+        return self.rejection.detail
+
+
+def may_pass(error: BaseException) -> bool:
+    """Whether the same input could succeed later, as after a full disk or a dropped connection."""
+    return isinstance(error, TransientError | OSError)
+
+
+def describe(error: BaseException) -> str:
+    """One message for people, whatever was raised."""
+    if isinstance(error, TahqiqError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        where = f"{error.filename}: " if error.filename else ""
+        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        return f"{where}{error.strerror}.{_MAKE_ROOM if is_full else ''}"
+    if getattr(error.__cause__, "sqlite_errorname", None) == "SQLITE_FULL":
+        return f"The disk that holds the history of runs is full.{_MAKE_ROOM}"
+    return f"Unexpected {type(error).__name__}: {error}"

@@ -9,9 +9,11 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
 
+from pydantic_core import to_jsonable_python
+
 from tahqiq.config import Config
 from tahqiq.core.collector import cycle_collector_paused
-from tahqiq.core.digests import digest_of
+from tahqiq.core.digests import SIGNING, digest_of
 from tahqiq.core.errors import BadInputError
 from tahqiq.core.items import Split
 from tahqiq.datasets.checks import Check, Written
@@ -111,8 +113,9 @@ def _write_version(kind: str, gathered: Gathered[Any], draft: Draft, found: int)
 
 def dataset_settings(config: Config, name: str) -> dict[str, Any]:
     """The settings that bear on a dataset's rows."""
-    shared = config.model_dump(mode="json", include={"listen", "clips", "text", "labels", "split"})
-    return {"sources": [s.model_dump(mode="json") for s in config.datasets[name]], **shared}
+    shared = {key: getattr(config, key) for key in ("listen", "clips", "text", "labels", "split")}
+    settings = {"sources": config.datasets[name], **shared}
+    return dict(to_jsonable_python(settings, context=SIGNING))
 
 
 def _point_at(dataset: Dataset) -> None:

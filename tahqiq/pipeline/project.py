@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from tahqiq.config import Config, SourceConfig
-from tahqiq.core.digests import digest_of
+from tahqiq.core.digests import digest_of, digest_rows
 from tahqiq.core.errors import BadInputError, ConfigError, TahqiqError, describe, may_pass
 from tahqiq.core.items import Item
 from tahqiq.core.parallel import map_threads
@@ -166,7 +166,7 @@ def _make(stage: Stage[Any, Any], work: Work, given: Sequence[Any], signature: s
     receipt = Receipt(
         stage=stage.name,
         signature=signature,
-        digest=receipts.digest_rows(result.rows),
+        digest=digest_rows(stage.record, result.rows),
         summary=summarize(result.rows),
         notes=tuple(result.notes),
     )

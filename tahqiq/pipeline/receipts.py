@@ -3,7 +3,6 @@
 The receipt lies in the Parquet file's own metadata, so no kill can part the two.
 """
 
-import hashlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -33,13 +32,6 @@ class Receipt(BaseModel, frozen=True):
     failure: str | None = None
     is_transient: bool = False
     """Whether the failure may pass by itself."""
-
-
-def digest_rows(rows: Sequence[object]) -> str:
-    digest = hashlib.sha256()
-    for row in rows:
-        digest.update(repr(row).encode())
-    return digest.hexdigest()
 
 
 def table_location(work: Work, stage: Stage[Any, Any]) -> str:

@@ -7,7 +7,7 @@ from queue import SimpleQueue
 from typing import BinaryIO, TypeVar, cast
 
 from tahqiq.config.robots import MultiViewOptions
-from tahqiq.core.digests import digest_of
+from tahqiq.core.digests import SIGNING, digest_of
 from tahqiq.core.errors import ItemError
 from tahqiq.core.items import Item, Reason, Rejection
 from tahqiq.core.parallel import core_count, map_threads
@@ -116,6 +116,6 @@ WINDOWS: Stage[Sample, Sample] = Stage(
     record=Sample,
     run=_find_windows,
     settings=lambda work: work.partition.source.model_dump(
-        include={*MultiViewOptions.model_fields}
+        context=SIGNING, include={*MultiViewOptions.model_fields}
     ),
 )

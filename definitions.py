@@ -10,7 +10,7 @@ from tahqiq.config.operating import AutomationConfig
 from tahqiq.core.errors import ConfigError
 from tahqiq.pipeline.chains import CHAINS, chain_of
 from tahqiq.pipeline.project import Project
-from tahqiq_dagster.assets import automation, handover, manifests, stages
+from tahqiq_dagster.assets import automation, derived, manifests, stages
 from tahqiq_dagster.assets.jobs import all_jobs
 from tahqiq_dagster.resources.executor import executor_for
 from tahqiq_dagster.resources.project import project_resources
@@ -31,9 +31,9 @@ def build_definitions(config: Config | None, resources: dict[str, Any]) -> dg.De
         assets=[
             *(asset for chain in CHAINS for asset in stages.chain_assets(chain)),
             manifests.manifests,
-            *(handover.cspace_asset(chain) for chain in CHAINS if chain.is_audio),
-            handover.exports,
-            handover.report,
+            *(derived.cspace_asset(chain) for chain in CHAINS if chain.is_audio),
+            derived.exports,
+            derived.report,
         ],
         jobs=all_jobs(),
         sensors=[automation.sensor(settings, is_on=config is not None)],

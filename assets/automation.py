@@ -9,11 +9,11 @@ from tahqiq.config.operating import AutomationConfig
 from tahqiq.core.errors import TahqiqError, describe
 from tahqiq.pipeline import orders
 from tahqiq.pipeline.chains import Chain, chain_of
-from tahqiq.pipeline.handover import Handover, tensor_plan
-from tahqiq.pipeline.home import Home
-from tahqiq.pipeline.manifests import Manifests
+from tahqiq.pipeline.derived import DerivedOutputs, tensor_plan
+from tahqiq.pipeline.manifests import DatasetState
 from tahqiq.pipeline.orders import Order
 from tahqiq.pipeline.project import Project
+from tahqiq.pipeline.state_folder import StateFolder
 from tahqiq.pipeline.states import PartitionState
 
 from . import history
@@ -34,7 +34,7 @@ def sensor(settings: AutomationConfig, *, is_on: bool) -> dg.SensorDefinition:
     def keep_up_to_date(
         context: dg.SensorEvaluationContext, project: dg.ResourceParam[Project]
     ) -> dg.SensorResult | dg.SkipReason:
-        home = Home.of(project.config)
+        home = StateFolder.of(project.config)
         if home.is_running("run"):
             return dg.SkipReason("`tahqiq run` is at work.")
         history.close_abandoned(context.instance, home)
@@ -112,7 +112,7 @@ class _Tick:
 
     def due(self) -> list[Order]:
         preparing = self._preparing()
-        datasets = Manifests.of(self._project, self._states)
+        datasets = DatasetState.of(self._project, self._states)
         ready = [d for d in datasets if self.awaited.isdisjoint(s.partition.key for s in d.missing)]
         if any(run.job_name == orders.PUBLISH for run in self._runs):
             return preparing
@@ -123,7 +123,7 @@ class _Tick:
         encoding = orders.to_encode(plan, self._states)
         if not self._runs and not preparing:
             history.record_unseen(self._instance, self._states, with_cspace=not encoding)
-        handing_over = orders.to_hand_over(Handover(self._project, datasets))
+        handing_over = orders.to_hand_over(DerivedOutputs(self._project, datasets))
         return [*preparing, *self._startable([*encoding, *handing_over])]
 
     def _preparing(self) -> list[Order]:

@@ -7,21 +7,21 @@ from typing import Any
 import dagster as dg
 
 from tahqiq.pipeline.chains import CHAINS, chain_of
-from tahqiq.pipeline.home import Home
 from tahqiq.pipeline.orders import Order
 from tahqiq.pipeline.receipts import Receipt
+from tahqiq.pipeline.state_folder import StateFolder
 from tahqiq.pipeline.states import PartitionState
 
 from . import metadata
+from .derived import CSPACE
 from .failures import MAY_PASS
-from .handover import CSPACE
 from .manifests import DATASETS_TAG
 from .stages import stage_key
 
 PARTITION_TAG = "dagster/partition"
 ORDER_TAG = "tahqiq/order"
 COMMAND_TAG = "tahqiq/command"
-"""On runs of `tahqiq run`. Its value is the `Home.owner` of that command."""
+"""On runs of `tahqiq run`. Its value is the `StateFolder.owner` of that command."""
 
 UNFINISHED = [
     dg.DagsterRunStatus.NOT_STARTED,
@@ -101,7 +101,9 @@ def _failed_for_good(instance: dg.DagsterInstance, run: dg.DagsterRun) -> bool:
     return False
 
 
-def close_abandoned(instance: dg.DagsterInstance, home: Home, *, of_the_ui: bool = False) -> None:
+def close_abandoned(
+    instance: dg.DagsterInstance, home: StateFolder, *, of_the_ui: bool = False
+) -> None:
     """Ends the runs of a killed command. Left open, they would hold their pools for ever.
 
     Call it only while no other `tahqiq run` lives and, for `of_the_ui`, no other `tahqiq ui`.

@@ -8,7 +8,7 @@ import dagster as dg
 from tahqiq.pipeline import orders
 from tahqiq.pipeline.chains import CHAINS
 
-from .handover import CSPACE, exports, report
+from .derived import CSPACE, exports, report
 from .manifests import manifests
 from .stages import stage_key
 

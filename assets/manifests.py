@@ -7,7 +7,7 @@ import dagster as dg
 from tahqiq.core.errors import BadInputError
 from tahqiq.datasets.published import Card
 from tahqiq.pipeline.chains import CHAINS
-from tahqiq.pipeline.manifests import BUILDERS, CHECKS, Manifests
+from tahqiq.pipeline.manifests import BUILDERS, CHECKS, DatasetState
 from tahqiq.pipeline.project import Project
 
 from . import metadata
@@ -54,11 +54,11 @@ def manifests(
     context: dg.AssetExecutionContext, project: dg.ResourceParam[Project]
 ) -> Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]:
     with as_step_failure(context):
-        datasets = Manifests.of(project, project.survey())
+        datasets = DatasetState.of(project, project.survey())
         named = context.run.tags.get(DATASETS_TAG, "").split() or project.config.datasets
         problems: dict[str, list[str]] = {name: [] for name in CHECKS}
         for dataset in datasets:
-            if dataset.name not in named or dataset.product.is_current():
+            if dataset.name not in named or dataset.artifact.is_current():
                 continue
             for verdict in dataset.publish():
                 problems[verdict.check] += (f"{dataset.name}: {p}" for p in verdict.problems)

@@ -20,7 +20,7 @@ from benchmarks.harness import SHARED, show
 from tahqiq.audio.decode import decode
 from tahqiq.config import load_config
 from tahqiq.core.clips import Riwaya
-from tahqiq.pipeline.manifests import Manifests
+from tahqiq.pipeline.manifests import DatasetState
 from tahqiq.pipeline.project import Project
 from tahqiq.quran.text import ayah_count
 
@@ -74,7 +74,7 @@ def many_partitions(folder: Path, waves: dict[Path, np.ndarray]) -> None:
     for partition in project.partitions():
         for stage in project.stages(partition):
             project.run_stage(partition, stage.name)
-    Manifests.of(project, project.survey())[0].publish()
+    DatasetState.of(project, project.survey())[0].publish()
     work = time.perf_counter() - started
     beyond = (run(folder).seconds - work) / PARTITIONS
     show(f"{PARTITIONS} partitions: cost of each beyond the work itself", beyond, "s", at_most=1.2)

@@ -146,9 +146,9 @@ def ui(
 @app.command()
 def report(config: ConfigPath = None) -> None:
     """Write the page on which to see the datasets and hear what was rejected."""
-    from tahqiq.cli import handover
+    from tahqiq.cli import derived
 
-    handover.report(_project(config))
+    derived.report(_project(config))
 
 
 @app.command()
@@ -169,7 +169,7 @@ def export(
     shard_clips: Annotated[int | None, typer.Option(min=1, help="Clips in each tar.")] = None,
 ) -> None:
     """Write a dataset as nemo, lhotse, kaldi, hf or webdataset expects it."""
-    from tahqiq.cli import handover
+    from tahqiq.cli import derived
 
     given = {
         "splits": split,
@@ -177,7 +177,7 @@ def export(
         "tarred": tarred,
         "shard_clips": shard_clips,
     }
-    handover.export(_project(config), dataset, format_, to, given)
+    derived.export(_project(config), dataset, format_, to, given)
 
 
 @app.command()

@@ -9,7 +9,7 @@ import yaml
 from tahqiq.config import Config
 from tahqiq.config.find import VARIABLE
 from tahqiq.core.errors import ConfigError
-from tahqiq.pipeline.home import Home
+from tahqiq.pipeline.state_folder import StateFolder
 from tahqiq.store import Store
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ def require_cluster_extra() -> None:
 
 def export_environment(config: Config, config_path: str) -> None:
     """Points Dagster, in this process and those it starts, at the project."""
-    home = Home.of(config).path
+    home = StateFolder.of(config).path
     os.environ |= {VARIABLE: config_path, "DAGSTER_HOME": str(home)}
     if config.cluster:
         require_cluster_extra()
@@ -38,7 +38,7 @@ def open_instance(config: Config, config_path: str) -> "dg.DagsterInstance":
     import dagster as dg
 
     export_environment(config, config_path)
-    instance = dg.DagsterInstance.from_config(str(Home.of(config).path))
+    instance = dg.DagsterInstance.from_config(str(StateFolder.of(config).path))
     if config.cluster:  # there, the workers on the gpu queue are the limit
         instance.event_log_storage.set_concurrency_slots("gpu", config.cluster.runs_at_once)
     return instance
@@ -66,6 +66,6 @@ def _settings(config: Config) -> dict[str, Any]:
         settings["event_log_storage"] = {
             "module": "dagster._core.storage.event_log",
             "class": "ConsolidatedSqliteEventLogStorage",
-            "config": {"base_dir": str(Home.of(config).path / "history")},
+            "config": {"base_dir": str(StateFolder.of(config).path / "history")},
         }
     return settings

@@ -10,9 +10,9 @@ import dagster as dg
 from tahqiq.cli import sqlite
 from tahqiq.cli.instance import open_instance
 from tahqiq.core.errors import ConfigError
-from tahqiq.pipeline.home import Home
 from tahqiq.pipeline.orders import Order
 from tahqiq.pipeline.project import Project
+from tahqiq.pipeline.state_folder import StateFolder
 from tahqiq.pipeline.states import PartitionState
 from tahqiq_dagster import definitions
 from tahqiq_dagster.assets import failures, history, stages
@@ -31,7 +31,7 @@ class Launcher:
         self._cluster = project.config.cluster
         self._instance = open_instance(project.config, config_path)
         self._job = cache(definitions.definitions_on(project).resolve_job_def)
-        home = Home.of(project.config)
+        home = StateFolder.of(project.config)
         self._tags = {history.COMMAND_TAG: home.owner}
         if rehash:
             self._tags[stages.REHASH_TAG] = "true"

@@ -14,11 +14,11 @@ from tahqiq.config import Config, load_config, parse_config
 from tahqiq.config.find import CONFIG_NAME, LAST_RUN_NAME, find_config, is_config
 from tahqiq.core.errors import ConfigError
 from tahqiq.pipeline import orders
-from tahqiq.pipeline.handover import Handover, tensor_plan
-from tahqiq.pipeline.home import Home
-from tahqiq.pipeline.manifests import Manifests
+from tahqiq.pipeline.derived import DerivedOutputs, tensor_plan
+from tahqiq.pipeline.manifests import DatasetState
 from tahqiq.pipeline.orders import Order
 from tahqiq.pipeline.project import Project
+from tahqiq.pipeline.state_folder import StateFolder
 from tahqiq.pipeline.states import PartitionState, Status
 from tahqiq.sources.kinds import detect_sources
 from tahqiq.store import Store, join, resolve
@@ -40,7 +40,7 @@ def run(config: Config, only: Sequence[str] = (), *, rehash: bool = False) -> bo
     """Whether all went well."""
     project = Project(config, progress=terminal_progress())
     keys = _chosen_keys(project, only)
-    home = Home.of(config)
+    home = StateFolder.of(config)
     if home.is_running("run"):
         err.print(f"Waiting for another run on {config.output} to finish.")
     with home.lock("run"):
@@ -99,18 +99,18 @@ class _Run:
 
     def carry_out(self) -> bool:
         self._prepare()
-        datasets = Manifests.of(self._project, self._states)
+        datasets = DatasetState.of(self._project, self._states)
         ready = list(filter(self._is_ready, datasets))
         self._launch("Publishing", orders.to_publish(ready))
         self._has_failed |= bool(orders.to_publish(ready))  # the store has the last word
         is_encoded = self._encode()
-        handover = Handover(self._project, datasets)
-        self._launch("Writing exports and the report", orders.to_hand_over(handover))
+        derived = DerivedOutputs(self._project, datasets)
+        self._launch("Writing exports and the report", orders.to_hand_over(derived))
         if self._has_launched:
             self._launcher.record_unseen(self._states, with_cspace=is_encoded)
         else:
             err.print("Nothing has changed.")
-        summary.show_outcome(handover)
+        summary.show_outcome(derived)
         return not self._has_failed
 
     def _prepare(self) -> None:
@@ -133,7 +133,7 @@ class _Run:
                 advance(size)
         self._states = [finished.get(state.partition.key, state) for state in self._states]
 
-    def _is_ready(self, dataset: Manifests) -> bool:
+    def _is_ready(self, dataset: DatasetState) -> bool:
         """Partitions that `--only` left for later are no failure: their dataset just waits."""
         return dataset.can_publish or any(s.partition.key in self._keys for s in dataset.missing)
 

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from tahqiq.cli.terminal import out, show, table
-from tahqiq.pipeline.manifests import Manifests
+from tahqiq.pipeline.manifests import DatasetState
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.states import PartitionState, Status
 
@@ -14,7 +14,7 @@ _STYLES = {Status.DONE: None, Status.STALE: "yellow", Status.FAILED: "red"}
 def status(project: Project, *, as_json: bool) -> None:
     states = project.survey()
     partitions = [_of_partition(state) for state in states]
-    datasets = [_of_dataset(dataset) for dataset in Manifests.of(project, states)]
+    datasets = [_of_dataset(dataset) for dataset in DatasetState.of(project, states)]
     if as_json:
         print(json.dumps({"partitions": partitions, "datasets": datasets}, indent=2))
         return
@@ -50,9 +50,9 @@ def _of_partition(state: PartitionState) -> dict[str, Any]:
     }
 
 
-def _of_dataset(dataset: Manifests) -> dict[str, Any]:
+def _of_dataset(dataset: DatasetState) -> dict[str, Any]:
     published = dataset.published()
-    if dataset.product.is_current():
+    if dataset.artifact.is_current():
         state = Status.DONE
     else:
         is_blocked = not dataset.can_publish and any(state.failed for state in dataset.missing)

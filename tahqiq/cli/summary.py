@@ -5,8 +5,8 @@ from textwrap import shorten
 from tahqiq.cli.terminal import err, out, show, table
 from tahqiq.core.items import Split
 from tahqiq.datasets.published import Card
-from tahqiq.pipeline.handover import Handover
-from tahqiq.pipeline.manifests import Manifests
+from tahqiq.pipeline.derived import DerivedOutputs
+from tahqiq.pipeline.manifests import DatasetState
 from tahqiq.pipeline.states import PartitionState
 
 MAX_SPEAKERS = 200
@@ -27,21 +27,21 @@ def show_partition(state: PartitionState, failure: str | None) -> None:
             err.print(f"  {shorten(line, _NOTE_WIDTH, placeholder=' …')}", style="dim")
 
 
-def show_outcome(handover: Handover) -> None:
-    for dataset in handover.manifests:
+def show_outcome(derived: DerivedOutputs) -> None:
+    for dataset in derived.manifests:
         out.print()
         _show_dataset(dataset)
     out.print()
-    for export in handover.exports:
-        if export.product.is_current():
+    for export in derived.exports:
+        if export.artifact.is_current():
             out.print(f"Export: {export.folder}")
-    if handover.report.is_current():
-        out.print(f"Report: {handover.report_page}")
+    if derived.report.is_current():
+        out.print(f"Report: {derived.report_page}")
 
 
-def _show_dataset(dataset: Manifests) -> None:
+def _show_dataset(dataset: DatasetState) -> None:
     published = dataset.published()
-    if published is None or not dataset.product.is_current():
+    if published is None or not dataset.artifact.is_current():
         kept = " The last good version stays in place." if published else ""
         out.print(f"{dataset.name}: not published.{kept}", style="bold red")
         if not dataset.can_publish:

@@ -13,7 +13,7 @@ from tahqiq.cli.instance import open_instance
 from tahqiq.cli.terminal import err, out
 from tahqiq.config import Config
 from tahqiq.core.errors import ConfigError, TahqiqError
-from tahqiq.pipeline.home import Home
+from tahqiq.pipeline.state_folder import StateFolder
 
 HOST = "127.0.0.1"
 """The UI has no login, so it is never offered to the network."""
@@ -23,7 +23,7 @@ _SECONDS_TO_STOP = 30
 def serve(config: Config, config_path: str, port: int) -> None:
     from tahqiq_dagster.assets import history
 
-    home = Home.of(config)
+    home = StateFolder.of(config)
     if home.is_running("ui"):
         raise ConfigError(f"`tahqiq ui` is already running on {config.output}.")
     _require_free(port)

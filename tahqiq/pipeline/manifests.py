@@ -12,7 +12,7 @@ from tahqiq.datasets.publish import NOTHING_VANISHES, Verdict, dataset_settings,
 from tahqiq.datasets.published import CARD, Dataset, dataset_folder
 from tahqiq.datasets.robots import MULTIVIEW, RELEASE
 from tahqiq.datasets.speech import RECITATION, SAMPLE_TARS
-from tahqiq.pipeline.products import Product
+from tahqiq.pipeline.artifacts import Artifact
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.states import PartitionState, Status
 from tahqiq.store import join
@@ -38,7 +38,7 @@ CHECKS = {
 
 
 @dataclass(frozen=True)
-class Manifests:
+class DatasetState:
     """One dataset of the config, and the present state of the partitions that join it."""
 
     project: Project
@@ -46,7 +46,7 @@ class Manifests:
     states: Sequence[PartitionState]
 
     @classmethod
-    def of(cls, project: Project, states: Sequence[PartitionState]) -> list["Manifests"]:
+    def of(cls, project: Project, states: Sequence[PartitionState]) -> list["DatasetState"]:
         return [
             cls(project, name, [state for state in states if state.partition.source in sources])
             for name, sources in project.config.datasets.items()
@@ -75,10 +75,10 @@ class Manifests:
     @property
     def is_changing(self) -> bool:
         """Whether a partition has yet to be redone before the next version."""
-        return any(not state.failed for state in self.missing) and not self.product.is_current()
+        return any(not state.failed for state in self.missing) and not self.artifact.is_current()
 
     @cached_property
-    def product(self) -> Product:
+    def artifact(self) -> Artifact:
         config = self.project.config
         signature = digest_of(
             self._builder.version,
@@ -88,7 +88,7 @@ class Manifests:
             [state.partition.key for state in self.missing],
             self.can_publish,
         )
-        return Product(self.project, f"manifests/{self.name}", signature)
+        return Artifact(self.project, f"manifests/{self.name}", signature)
 
     def published(self) -> Dataset | None:
         """The last version that was published, which may be out of date."""
@@ -109,9 +109,9 @@ class Manifests:
         if publication.is_published:
             names = [CARD, *publication.dataset.card.files]
             copies = [join(self.folder, name) for name in names]
-            self.product.record([*copies, *map(publication.dataset.location, names)])
+            self.artifact.record([*copies, *map(publication.dataset.location, names)])
             if self.published() != publication.dataset:  # another machine has published since
-                self.product.forget()
+                self.artifact.forget()
         return [Verdict(IS_COMPLETE, ()), *publication.verdicts]
 
     @property

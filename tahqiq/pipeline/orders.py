@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from tahqiq.core.digests import digest_of
 from tahqiq.pipeline.chains import Chain, chain_of
-from tahqiq.pipeline.handover import Handover
-from tahqiq.pipeline.manifests import Manifests
+from tahqiq.pipeline.derived import DerivedOutputs
+from tahqiq.pipeline.manifests import DatasetState
 from tahqiq.pipeline.states import PartitionState
 from tahqiq.tensors.plan import Plan
 
@@ -37,9 +37,9 @@ def to_prepare(state: PartitionState) -> Order:
     return Order(job, state.signature, state.partition.key)
 
 
-def to_publish(datasets: Iterable[Manifests]) -> list[Order]:
-    stale = [dataset for dataset in datasets if not dataset.product.is_current()]
-    signature = digest_of([dataset.product.signature for dataset in stale])
+def to_publish(datasets: Iterable[DatasetState]) -> list[Order]:
+    stale = [dataset for dataset in datasets if not dataset.artifact.is_current()]
+    signature = digest_of([dataset.artifact.signature for dataset in stale])
     return [Order(PUBLISH, signature, datasets=tuple(d.name for d in stale))] if stale else []
 
 
@@ -50,11 +50,11 @@ def to_encode(plan: Plan, states: Iterable[PartitionState], *, rehash: bool = Fa
     return [Order(encoding_job(chain_of(p.source)), signature, p.key) for p in partitions]
 
 
-def to_hand_over(handover: Handover) -> list[Order]:
+def to_hand_over(derived: DerivedOutputs) -> list[Order]:
     orders = []
-    if stale := [e.product.signature for e in handover.exports if not e.product.is_current()]:
+    if stale := [e.artifact.signature for e in derived.exports if not e.artifact.is_current()]:
         orders.append(Order(EXPORT, digest_of(stale)))
-    is_settled = not any(dataset.is_changing for dataset in handover.manifests)
-    if handover.datasets and is_settled and not handover.report.is_current():
-        orders.append(Order(REPORT, handover.report.signature))
+    is_settled = not any(dataset.is_changing for dataset in derived.manifests)
+    if derived.datasets and is_settled and not derived.report.is_current():
+        orders.append(Order(REPORT, derived.report.signature))
     return orders

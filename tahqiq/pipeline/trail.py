@@ -9,7 +9,7 @@ from tahqiq.core.errors import ConfigError
 from tahqiq.core.items import Blob, Item
 from tahqiq.datasets.published import LISTS, Dataset, Row
 from tahqiq.pipeline import receipts
-from tahqiq.pipeline.manifests import Manifests
+from tahqiq.pipeline.manifests import DatasetState
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.states import PartitionState
 from tahqiq.store import resolve
@@ -44,7 +44,7 @@ class Trail:
 def trail_of(project: Project, wanted: str) -> Trail:
     """`wanted` is an id, the end of one, or the path of the item's file."""
     states = project.survey()
-    datasets = Manifests.of(project, states)
+    datasets = DatasetState.of(project, states)
     repeat = _repeat_from_another_shard(project, datasets, wanted)
     state, id_ = repeat or _find(project, states, wanted)
     dataset = next(dataset for dataset in datasets if state in dataset.states)
@@ -59,7 +59,7 @@ def trail_of(project: Project, wanted: str) -> Trail:
         state=state,
         stages=stages,
         dataset=dataset.name,
-        is_current=dataset.product.is_current(),
+        is_current=dataset.artifact.is_current(),
         listed_in=listed_in,
         row=row,
     )
@@ -89,7 +89,7 @@ def _find(project: Project, states: Sequence[PartitionState], wanted: str) -> _F
 
 
 def _repeat_from_another_shard(
-    project: Project, datasets: Sequence[Manifests], wanted: str
+    project: Project, datasets: Sequence[DatasetState], wanted: str
 ) -> _Found | None:
     """Such an item is listed as `ID~2`, while its own shard knows it as `ID`."""
     if not (repeat := re.fullmatch(r"(.+)~\d+", wanted)):

@@ -1,6 +1,6 @@
 """A run without Dagster."""
 
-from tahqiq.pipeline.manifests import Manifests
+from tahqiq.pipeline.manifests import DatasetState
 
 
 def prepare(project):
@@ -10,5 +10,5 @@ def prepare(project):
 
 
 def only_dataset(project):
-    (dataset,) = Manifests.of(project, project.survey())
+    (dataset,) = DatasetState.of(project, project.survey())
     return dataset

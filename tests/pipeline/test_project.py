@@ -91,8 +91,8 @@ def test_a_changed_limit_judges_again_and_a_changed_split_only_publishes(folder)
     }
     resplit = open_project(folder, split={"seed": 1})
     assert next_stages(resplit) == {"A": None, "B": None}
-    assert not only_dataset(resplit).product.is_current()
-    assert only_dataset(open_project(folder)).product.is_current()
+    assert not only_dataset(resplit).artifact.is_current()
+    assert only_dataset(open_project(folder)).artifact.is_current()
 
 
 def test_an_outdated_partition_is_waited_for_even_where_failed_ones_are_not(folder):
@@ -105,7 +105,7 @@ def test_an_outdated_partition_is_waited_for_even_where_failed_ones_are_not(fold
 def test_a_copied_output_is_checked_where_it_now_lies(folder):
     only_dataset(open_project(folder)).publish()
     shutil.copytree(folder / "out", folder / "copy")
-    assert not only_dataset(open_project(folder, output="copy")).product.is_current()
+    assert not only_dataset(open_project(folder, output="copy")).artifact.is_current()
 
 
 def test_a_damaged_table_is_made_again(folder):
@@ -126,7 +126,7 @@ def test_a_damaged_copy_of_a_manifest_is_mended(folder):
     whole = copy.read_bytes()
     copy.write_bytes(b"")
     dataset = only_dataset(open_project(folder))
-    assert not dataset.product.is_current()
+    assert not dataset.artifact.is_current()
     dataset.publish()
     assert copy.read_bytes() == whole
 

@@ -17,7 +17,7 @@ class _Record(BaseModel):
 
 
 @dataclass(frozen=True)
-class Product:
+class Artifact:
     project: Project
     name: str
     signature: str

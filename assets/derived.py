@@ -3,11 +3,11 @@
 import dagster as dg
 
 from tahqiq.pipeline.chains import Chain
-from tahqiq.pipeline.handover import (
+from tahqiq.pipeline.derived import (
     EXPORT_VERSION,
     REPORT_VERSION,
-    Export,
-    Handover,
+    DerivedOutputs,
+    ExportTarget,
     published_datasets,
     tensor_plan,
 )
@@ -66,11 +66,11 @@ def exports(
     context: dg.AssetExecutionContext, project: dg.ResourceParam[Project]
 ) -> dg.MaterializeResult[None]:
     with as_step_failure(context):
-        wanted = Export.of(project, published_datasets(project))
+        wanted = ExportTarget.of(project, published_datasets(project))
         for export in wanted:
-            if not export.product.is_current():
+            if not export.artifact.is_current():
                 export.write()
-    folders = {export.product.name: dg.MetadataValue.path(export.folder) for export in wanted}
+    folders = {export.artifact.name: dg.MetadataValue.path(export.folder) for export in wanted}
     return dg.MaterializeResult(metadata=folders or {"formats": "The config names none."})
 
 
@@ -87,6 +87,6 @@ def report(
     context: dg.AssetExecutionContext, project: dg.ResourceParam[Project]
 ) -> dg.MaterializeResult[None]:
     with as_step_failure(context):
-        handover = Handover.of(project)
-        handover.write_report()
-    return dg.MaterializeResult(metadata={"page": dg.MetadataValue.path(handover.report_page)})
+        derived = DerivedOutputs.of(project)
+        derived.write_report()
+    return dg.MaterializeResult(metadata={"page": dg.MetadataValue.path(derived.report_page)})

@@ -13,11 +13,11 @@ from tahqiq.store import is_url
 
 
 @dataclass(frozen=True)
-class Home:
+class StateFolder:
     path: Path
 
     @classmethod
-    def of(cls, config: Config) -> "Home":
+    def of(cls, config: Config) -> "StateFolder":
         if is_url(config.output):
             return cls(user_state_path("tahqiq") / digest_of(config.output)[:16])
         return cls(Path(config.output, "dagster"))

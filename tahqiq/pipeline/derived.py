@@ -8,8 +8,8 @@ from tahqiq.core.digests import digest_of
 from tahqiq.core.export_formats import ExportFormat
 from tahqiq.datasets.published import Dataset
 from tahqiq.export.formats import export_dataset
-from tahqiq.pipeline.manifests import Manifests
-from tahqiq.pipeline.products import Product
+from tahqiq.pipeline.artifacts import Artifact
+from tahqiq.pipeline.manifests import DatasetState
 from tahqiq.pipeline.project import Project
 from tahqiq.report.page import write_report
 from tahqiq.store import join
@@ -20,7 +20,7 @@ EXPORT_VERSION = 1
 
 
 @dataclass(frozen=True)
-class Export:
+class ExportTarget:
     """One dataset in one of the formats that the config names."""
 
     project: Project
@@ -28,48 +28,48 @@ class Export:
     format: ExportFormat
 
     @classmethod
-    def of(cls, project: Project, datasets: Sequence[Dataset]) -> list["Export"]:
+    def of(cls, project: Project, datasets: Sequence[Dataset]) -> list["ExportTarget"]:
         formats = project.config.export.formats
         return [cls(project, d, format_) for d in datasets if d.is_speech for format_ in formats]
 
     @property
     def folder(self) -> str:
-        return join(self.project.config.output, self.product.name)
+        return join(self.project.config.output, self.artifact.name)
 
     @property
-    def product(self) -> Product:
+    def artifact(self) -> Artifact:
         card = self.dataset.card
         signature = digest_of(EXPORT_VERSION, card.version, self.project.config.export)
-        return Product(self.project, f"exports/{card.name}/{self.format}", signature)
+        return Artifact(self.project, f"exports/{card.name}/{self.format}", signature)
 
     def write(self) -> None:
         options, progress = self.project.config.export, self.project.progress
         done = export_dataset(self.dataset, self.format, self.folder, options, progress=progress)
-        self.product.record(done.indexes)
+        self.artifact.record(done.indexes)
 
 
 @dataclass(frozen=True)
-class Handover:
+class DerivedOutputs:
     project: Project
-    manifests: Sequence[Manifests]
+    manifests: Sequence[DatasetState]
 
     @classmethod
-    def of(cls, project: Project) -> "Handover":
-        return cls(project, Manifests.of(project, project.survey()))
+    def of(cls, project: Project) -> "DerivedOutputs":
+        return cls(project, DatasetState.of(project, project.survey()))
 
     @cached_property
     def datasets(self) -> list[Dataset]:
         return published_datasets(self.project)
 
     @cached_property
-    def exports(self) -> list[Export]:
-        return Export.of(self.project, self.datasets)
+    def exports(self) -> list[ExportTarget]:
+        return ExportTarget.of(self.project, self.datasets)
 
     @cached_property
-    def report(self) -> Product:
+    def report(self) -> Artifact:
         versions = [dataset.card.version for dataset in self.datasets]
-        evidence = [joined.product.signature for joined in self.manifests]
-        return Product(self.project, "report", digest_of(REPORT_VERSION, versions, evidence))
+        evidence = [joined.artifact.signature for joined in self.manifests]
+        return Artifact(self.project, "report", digest_of(REPORT_VERSION, versions, evidence))
 
     @property
     def report_page(self) -> str:
@@ -90,7 +90,9 @@ class Handover:
 
 def published_datasets(project: Project) -> list[Dataset]:
     """The last good version of each. It looks at no source."""
-    return [found for joined in Manifests.of(project, states=()) if (found := joined.published())]
+    return [
+        found for joined in DatasetState.of(project, states=()) if (found := joined.published())
+    ]
 
 
 def tensor_plan(project: Project) -> Plan:

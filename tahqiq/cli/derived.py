@@ -7,7 +7,7 @@ from tahqiq.config.export import ExportOptions
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.export_formats import ExportFormat
 from tahqiq.export.formats import export_dataset
-from tahqiq.pipeline.handover import Handover, published_datasets
+from tahqiq.pipeline.derived import DerivedOutputs, published_datasets
 from tahqiq.pipeline.project import Project
 from tahqiq.store import resolve
 
@@ -15,15 +15,15 @@ _NOTHING_YET = "Nothing is published in {output} yet. Run `tahqiq run` first."
 
 
 def report(project: Project) -> None:
-    handover = Handover.of(project)
-    if not handover.datasets:
+    derived = DerivedOutputs.of(project)
+    if not derived.datasets:
         raise ConfigError(_NOTHING_YET.format(output=project.config.output))
-    if not all(dataset.product.is_current() for dataset in handover.manifests):
+    if not all(dataset.artifact.is_current() for dataset in derived.manifests):
         err.print(
             "This shows the last run. Sources or settings have changed since.", style="yellow"
         )
-    handover.write_report()
-    out.print(f"Report: {handover.report_page}")
+    derived.write_report()
+    out.print(f"Report: {derived.report_page}")
 
 
 def export(

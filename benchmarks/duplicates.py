@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks.fingerprints import copy_indices, synthetic_fingerprints
 from benchmarks.harness import SHARED, show
 from tahqiq.audio.decode import decode
-from tahqiq.audio.workers import shared_workers
+from tahqiq.audio.workers import shared_pool
 from tahqiq.core.parallel import core_count, map_threads
 from tahqiq.splits.duplicates import find_copies
 from tests.audio.builders import COPIES
@@ -20,7 +20,7 @@ def fingerprints_of(path: Path) -> list[bytes]:
     data = path.read_bytes()
     audio = decode(data)
     files = [data, *(copy(audio.wave, audio.sample_rate) for copy in COPIES.values())]
-    outcomes = map(shared_workers().measure, files)
+    outcomes = map(shared_pool().measure, files)
     return [outcome.measured.sound.fingerprint if outcome.measured else b"" for outcome in outcomes]
 
 

@@ -17,7 +17,7 @@ import soundfile
 from lhotse import Recording
 
 from benchmarks.harness import SHARED, best_of, show
-from tahqiq.audio.workers import shared_workers
+from tahqiq.audio.workers import shared_pool
 from tahqiq.core.clips import Clip
 from tahqiq.core.items import Blob
 from tahqiq.core.parallel import core_count, map_threads
@@ -50,7 +50,7 @@ def ours(*, with_fingerprint: bool) -> float:
         files = [path.read_bytes() for path in PATHS[start : start + BATCH_CLIPS]]
         for data in files:
             hashlib.sha256(data).digest()
-        outcomes = shared_workers().measure_each(files, with_fingerprint=with_fingerprint)
+        outcomes = shared_pool().measure_each(files, with_fingerprint=with_fingerprint)
         return sum(outcome.measured.sound.seconds for outcome in outcomes)
 
     return sum(map_threads(batch, range(0, len(PATHS), BATCH_CLIPS), 4 * core_count()))

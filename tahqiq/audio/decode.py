@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import soxr
 
-from tahqiq.audio.playback import play
+from tahqiq.audio.mono import read_mono
 from tahqiq.audio.stream import Samples
 
 
@@ -34,7 +34,7 @@ def decode(data: bytes, sample_rate: int | None = None, seconds: float | None = 
                 break
         return Audio(np.concatenate(parts)[:wanted], wanted_rate)
 
-    return play(data, join).kept
+    return read_mono(data, join).value
 
 
 def resampled(blocks: Iterator[Samples], rate: int, wanted: int) -> Iterator[Samples]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from tahqiq.audio.ffmpeg import open_ffmpeg
 from tahqiq.audio.libsndfile import open_frames
-from tahqiq.audio.mp3_frames import HEADER_SIZE, Layout, parse_header
+from tahqiq.audio.mp3_frames import HEADER_SIZE, FrameLayout, parse_header
 from tahqiq.audio.stream import HEADER_MISMATCH, RAGGED_END, SKIPPED_DATA, Stream, cut_short
 
 _XING = re.compile(rb"(?:Xing|Info)\x00\x00\x00(.)(....)", re.DOTALL)
@@ -18,7 +18,7 @@ _ESTIMATE_SLACK = 0.01
 """At a constant bitrate, frames still differ in size by a byte of padding."""
 
 
-def open_mp3(data: bytes, layout: Layout) -> Stream:
+def open_mp3(data: bytes, layout: FrameLayout) -> Stream:
     first = layout.runs[0].first
     sample_rate, _, frame_samples = first.format
     body = b"".join(memoryview(data)[run.start : run.end] for run in layout.runs)

@@ -22,29 +22,29 @@ _CONVINCING_FRAMES = 3
 """Junk holds something like a header every few kilobytes, but not this many in a row."""
 
 
-class Format(NamedTuple):
+class FrameFormat(NamedTuple):
     sample_rate: int
     channels: int
     frame_samples: int
 
 
-class Header(NamedTuple):
-    format: Format
+class FrameHeader(NamedTuple):
+    format: FrameFormat
     frame_size: int
 
 
-class Run(NamedTuple):
+class FrameRun(NamedTuple):
     """Whole frames of one format, with nothing between them."""
 
     start: int
     end: int
     frames: int
-    first: Header
+    first: FrameHeader
 
 
 @dataclass(frozen=True, slots=True)
-class Layout:
-    runs: list[Run]
+class FrameLayout:
+    runs: list[FrameRun]
     skipped: int
     """How many bytes are neither frames nor tags."""
     breaks_off: bool
@@ -52,10 +52,10 @@ class Layout:
     ends_with_tag: bool
 
 
-def find_frames(data: bytes) -> Layout | None:
+def find_frames(data: bytes) -> FrameLayout | None:
     """None where the bytes are no MP3."""
     end = end_before_tags(data)
-    runs: list[Run] = []
+    runs: list[FrameRun] = []
     position = skipped = samples = 0
     is_in_step, is_ragged = True, False
     while (position := skip_tags(data, position)) < end:
@@ -82,10 +82,10 @@ def find_frames(data: bytes) -> Layout | None:
     if not runs:
         return None
     is_unfilled = data.endswith(_UNFILLED, runs[-1].end)
-    return Layout(runs, skipped, is_ragged or is_unfilled, ends_with_tag=end < len(data))
+    return FrameLayout(runs, skipped, is_ragged or is_unfilled, ends_with_tag=end < len(data))
 
 
-def _run_from(data: bytes, start: int, end: int, first: Header) -> Run:
+def _run_from(data: bytes, start: int, end: int, first: FrameHeader) -> FrameRun:
     format, size = first
     most_frames = MAX_SECONDS * format.sample_rate // format.frame_samples
     position, frames = start, 0
@@ -98,11 +98,11 @@ def _run_from(data: bytes, start: int, end: int, first: Header) -> Run:
         except KeyError:
             header = parse_header(raw)
             size = sizes[raw] = header.frame_size if header and header.format == format else 0
-    return Run(start, position, frames, first)
+    return FrameRun(start, position, frames, first)
 
 
 @functools.lru_cache(maxsize=4096)
-def parse_header(header: bytes) -> Header | None:
+def parse_header(header: bytes) -> FrameHeader | None:
     if not _LAYER_III_HEADER.match(header) or (rate_index := header[2] >> 2 & 3) == 3:
         return None
     version = header[1] >> 3 & 3
@@ -111,4 +111,4 @@ def parse_header(header: bytes) -> Header | None:
     padding = header[2] >> 1 & 1
     size = samples * kbps[header[2] >> 4] * 125 // sample_rate + padding
     channels = 1 if header[3] >> 6 == 3 else 2
-    return Header(Format(sample_rate, channels, samples), size)
+    return FrameHeader(FrameFormat(sample_rate, channels, samples), size)

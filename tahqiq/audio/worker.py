@@ -1,4 +1,4 @@
-"""A process that measures files for `Workers`: bytes come in on stdin, JSON lines go out."""
+"""A process that measures files for `DecoderPool`: bytes come in on stdin, JSON lines go out."""
 
 import json
 import os

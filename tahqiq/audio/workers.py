@@ -36,7 +36,7 @@ _ENVIRONMENT = {
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class MeasureResult:
     """One of the three is set."""
 
     __pydantic_config__ = ConfigDict(ser_json_bytes="hex", val_json_bytes="hex")
@@ -47,10 +47,10 @@ class Outcome:
     """How the decoder itself broke down, which another version of it may not."""
 
 
-_OUTCOMES = TypeAdapter(list[Outcome])
+_RESULTS = TypeAdapter(list[MeasureResult])
 
 
-class Workers:
+class DecoderPool:
     """Any number of threads may measure. A process starts only when all others are busy."""
 
     def __init__(self, count: int) -> None:
@@ -60,12 +60,12 @@ class Workers:
         for worker in self._all:
             self._idle.put(worker)
 
-    def measure(self, data: bytes, *, with_fingerprint: bool = True) -> Outcome:
+    def measure(self, data: bytes, *, with_fingerprint: bool = True) -> MeasureResult:
         return self.measure_each([data], with_fingerprint=with_fingerprint)[0]
 
     def measure_each(
         self, files: Sequence[bytes], *, with_fingerprint: bool = True
-    ) -> list[Outcome]:
+    ) -> list[MeasureResult]:
         """In one request to one process. For a short clip, a request costs a fifth of its work."""
         header = json.dumps([list(map(len, files)), with_fingerprint]).encode() + b"\n"
         worker = self._idle.get()
@@ -76,7 +76,7 @@ class Workers:
         finally:
             self._idle.put(worker)
         if reply:
-            return _OUTCOMES.validate_json(reply)
+            return _RESULTS.validate_json(reply)
         if -status not in _CRASHES:
             raise TransientError(
                 f"A process that decodes audio ended twice with status {status}. "
@@ -84,21 +84,21 @@ class Workers:
             )
         if len(files) > 1:  # One by one, to find the file at fault.
             return [self.measure(data, with_fingerprint=with_fingerprint) for data in files]
-        return [Outcome(failure=signal.Signals(-status).name)]
+        return [MeasureResult(failure=signal.Signals(-status).name)]
 
     def close(self) -> None:
         for worker in self._all:
             worker.stop()
 
 
-def shared_workers() -> Workers:
-    return _workers_of(os.getpid())
+def shared_pool() -> DecoderPool:
+    return _pool_of(os.getpid())
 
 
 @functools.cache
-def _workers_of(process: int) -> Workers:
+def _pool_of(process: int) -> DecoderPool:
     """By process, because a forked child must not talk to its parent's workers."""
-    workers = Workers(core_count())
+    workers = DecoderPool(core_count())
 
     @atexit.register
     def close() -> None:

@@ -10,14 +10,14 @@ from dataclasses import dataclass
 from typing import BinaryIO, NamedTuple, Protocol, cast
 
 from tahqiq.containers.compression import CHUNK_BYTES, unpacked_chunks
-from tahqiq.containers.tar_headers import BLOCK, Header, read_headers
+from tahqiq.containers.tar_headers import BLOCK, TarHeader, read_headers
 from tahqiq.core.digests import digest_of
 from tahqiq.core.parallel import map_ahead
 from tahqiq.core.progress import Advance
 from tahqiq.store import Store
 
 
-class Member(NamedTuple):
+class TarMember(NamedTuple):
     name: str
     """As the tar has it, with any `./` or folders."""
     offset: int
@@ -30,7 +30,7 @@ class Member(NamedTuple):
 class TarIndex:
     digests: dict[str, str]
     """By algorithm, of the file as it lies, compressed or not."""
-    members: tuple[Member, ...]
+    members: tuple[TarMember, ...]
     """Every file, in the tar's order, litter and repeated names included."""
 
     @property
@@ -42,9 +42,9 @@ class TarIndex:
 class Inspector(Protocol):
     """Looks into some members while their tar is indexed, which saves a second pass."""
 
-    def wants(self, header: Header) -> bool: ...
+    def wants(self, header: TarHeader) -> bool: ...
 
-    def inspect(self, header: Header, data: bytes) -> None: ...
+    def inspect(self, header: TarHeader, data: bytes) -> None: ...
 
 
 def index_tar(
@@ -77,35 +77,35 @@ def index_tar(
                 yield chunk
 
         # One thread reads, unpacks and hashes the file, and two parse it and hash its members.
-        members = _hash_in_turns(_batches(_Tape(arriving()), path, inspector))
+        members = _hash_in_turns(_batches(_ForwardReader(arriving()), path, inspector))
         return TarIndex(file.digests(), members)
 
 
-_Batch = list[tuple[Header, Sequence[memoryview | bytes] | str]]
+_Batch = list[tuple[TarHeader, Sequence[memoryview | bytes] | str]]
 """Members, each with its bytes or, if it was too large to hold, its digest."""
 
 
-def _batches(tape: "_Tape", path: str, inspector: Inspector | None) -> Iterator[_Batch]:
+def _batches(reader: "_ForwardReader", path: str, inspector: Inspector | None) -> Iterator[_Batch]:
     batch: _Batch = []
     start = 0
-    for header in read_headers(tape.read_at, path):
+    for header in read_headers(reader.read_at, path):
         _, offset, size = header
         if inspector and inspector.wants(header):
-            data = tape.read_at(offset, size)
+            data = reader.read_at(offset, size)
             if len(data) == size:  # else the next header will tell of the cut
                 inspector.inspect(header, data)
             batch.append((header, [data]))
         elif size > CHUNK_BYTES:
-            batch.append((header, _sha256(tape.pieces(offset, size))))
+            batch.append((header, _sha256(reader.pieces(offset, size))))
         else:
-            batch.append((header, tape.views(offset, size)))
+            batch.append((header, reader.views(offset, size)))
         if offset + size - start > CHUNK_BYTES:
             yield batch
             batch, start = [], offset + size
     yield batch
 
 
-def _hash_in_turns(batches: Iterator[_Batch]) -> tuple[Member, ...]:
+def _hash_in_turns(batches: Iterator[_Batch]) -> tuple[TarMember, ...]:
     """Each of two threads parses a batch and then hashes it.
 
     A hashing thread needs the interpreter back after every member. So more threads than that, or
@@ -113,7 +113,7 @@ def _hash_in_turns(batches: Iterator[_Batch]) -> tuple[Member, ...]:
     """
     numbered: Iterator[tuple[int, _Batch]] = enumerate(batches)
     parsing = threading.Lock()
-    hashed: dict[int, list[Member]] = {}
+    hashed: dict[int, list[TarMember]] = {}
 
     def take() -> tuple[int, _Batch] | None:
         with parsing:
@@ -124,7 +124,7 @@ def _hash_in_turns(batches: Iterator[_Batch]) -> tuple[Member, ...]:
         try:
             for number, batch in iter(take, None):
                 hashed[number] = [
-                    Member(*header, content if isinstance(content, str) else _sha256(content))
+                    TarMember(*header, content if isinstance(content, str) else _sha256(content))
                     for header, content in batch
                 ]
         finally:
@@ -175,7 +175,7 @@ class _HashedFile(io.RawIOBase):
         return {name: state.hexdigest() for name, state in self._hashes.items()}
 
 
-class _Tape:
+class _ForwardReader:
     """Reads by offset from chunks that come once, in order."""
 
     def __init__(self, chunks: Iterator[bytes]) -> None:

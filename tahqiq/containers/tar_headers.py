@@ -25,14 +25,14 @@ ReadAt = Callable[[int, int], bytes]
 """Takes an offset and a size. It returns fewer bytes only at the end of the file."""
 
 
-class Header(NamedTuple):
+class TarHeader(NamedTuple):
     name: str
     offset: int
     """Where the member's bytes start in the uncompressed tar."""
     size: int
 
 
-def read_headers(read_at: ReadAt, path: str) -> Iterator[Header]:
+def read_headers(read_at: ReadAt, path: str) -> Iterator[TarHeader]:
     """The files of a tar. Offsets only grow, so the caller may read each file as it is named."""
     position, entries, last = 0, 0, None
     overrides: dict[bytes, bytes] = {}
@@ -65,7 +65,7 @@ def read_headers(read_at: ReadAt, path: str) -> Iterator[Header]:
                 size = 0
             else:
                 _check_member(path, name, size, kind in _FILES and b"sparse" not in overrides)
-                yield Header(name, position, size)
+                yield TarHeader(name, position, size)
             last, overrides = name, {}
         position += size + -size % BLOCK
     raise _past_limit(path, "a list of members", MAX_MEMBERS, "entries")

@@ -14,7 +14,7 @@ from tahqiq.datasets.draft import Builder, Draft, Gathered
 from tahqiq.datasets.lines import Line
 from tahqiq.datasets.published import Row
 from tahqiq.robots.actions import COLUMNS, pooled, statistics
-from tahqiq.robots.records import Moments, Part, Rollout, Sample
+from tahqiq.robots.records import Moments, MultiViewSample, Rollout, SamplePart
 from tahqiq.robots.shards import miscount
 from tahqiq.robots.wdinfo import camera_of
 from tahqiq.splits.fractions import split_of
@@ -58,7 +58,7 @@ def _release_lines(gathered: Gathered[Rollout]) -> Iterator[Line]:
         yield Line.kept(rollout, _split(gathered, fields[group]), **fields)
 
 
-def _build_multiview(gathered: Gathered[Sample]) -> Draft:
+def _build_multiview(gathered: Gathered[MultiViewSample]) -> Draft:
     lines, trained = [], []
     found: Counter[tuple[str, int]] = Counter()
     holders: defaultdict[str | None, dict[Split, str]] = defaultdict(dict)
@@ -90,7 +90,7 @@ def _build_multiview(gathered: Gathered[Sample]) -> Draft:
     return Draft(lines=lines, files=files, warnings=warnings)
 
 
-def _sample_fields(sample: Sample) -> dict[str, Any]:
+def _sample_fields(sample: MultiViewSample) -> dict[str, Any]:
     return {
         "key": sample.key,
         "frames": sample.frames,
@@ -111,14 +111,14 @@ def _sample_fields(sample: Sample) -> dict[str, Any]:
     }
 
 
-def sample_of(row: Row) -> Sample:
+def sample_of(row: Row) -> MultiViewSample:
     """The sample that a multi-view row stands for. Its `path` is the tar of its first part."""
     root = row["path"].removesuffix(f"/{next(iter(row['parts']))}/{row['shard']}")
     parts = tuple(
-        Part(key, Blob(join(root, key, row["shard"]), at["member"], at["offset"], at["size"]))
+        SamplePart(key, Blob(join(root, key, row["shard"]), at["member"], at["offset"], at["size"]))
         for key, at in row["parts"].items()
     )
-    return Sample(
+    return MultiViewSample(
         id=row["id"],
         source=row["source"],
         blob=parts[0].blob,
@@ -130,7 +130,7 @@ def sample_of(row: Row) -> Sample:
     )
 
 
-def _action_statistics(gathered: Gathered[Sample], trained: list[Moments]) -> bytes:
+def _action_statistics(gathered: Gathered[MultiViewSample], trained: list[Moments]) -> bytes:
     (source,) = gathered.config.datasets[gathered.name]
     moments = pooled(trained)
     settings = {*MultiViewOptions.model_fields} - {"data_keys", "camera_ids", "load_action"}
@@ -167,6 +167,6 @@ def _no_leak(field_of: Callable[[Config, str], str]) -> Check:
 RELEASE: Builder[Rollout] = Builder(
     kind="release", build=_build_release, checks=(_no_leak(_release_group),)
 )
-MULTIVIEW: Builder[Sample] = Builder(
+MULTIVIEW: Builder[MultiViewSample] = Builder(
     kind="multiview", build=_build_multiview, checks=(_no_leak(lambda config, name: "episode"),)
 )

@@ -7,22 +7,23 @@ from dataclasses import dataclass, replace
 from pydantic import ValidationError
 
 from tahqiq.config.robots import MultiViewLoading, MultiViewOptions
-from tahqiq.containers.tar_members import TarMembers
+from tahqiq.containers.tar_reader import TarReader
 from tahqiq.core.errors import BadInputError, ConfigError, ItemError
 from tahqiq.core.items import Blob
 from tahqiq.core.parallel import core_count, map_threads
 from tahqiq.datasets.published import CARD, is_dataset, open_split
 from tahqiq.datasets.robots import sample_of
 from tahqiq.robots.documents import first_problem
-from tahqiq.robots.records import Part, Sample
+from tahqiq.robots.records import MultiViewSample, SamplePart
 from tahqiq.robots.samples import (
     FRAME_IDS,
     SKIP,
-    PartReader,
     Windows,
-    called,
-    examine,
+    check_sample,
     is_embedding,
+    part_name,
+    part_reader,
+    read_part,
     require_annotations,
 )
 from tahqiq.robots.shards import join_by_key, miscount, missing_tar
@@ -35,7 +36,7 @@ from tahqiq.store import Store
 class Catalogue:
     options: MultiViewLoading
     """With `cam_ids` filled in."""
-    samples: Sequence[Sample]
+    samples: Sequence[MultiViewSample]
     """Rejected ones too."""
     warnings: Sequence[str] = ()
 
@@ -71,7 +72,7 @@ def _published(
     return Catalogue(options, [_with_a_window(sample, options) for sample in samples])
 
 
-def _with_a_window(sample: Sample, options: MultiViewOptions) -> Sample:
+def _with_a_window(sample: MultiViewSample, options: MultiViewOptions) -> MultiViewSample:
     require_annotations(sample, options)
     try:
         return replace(sample, windows=len(Windows.of(sample, options)))
@@ -85,7 +86,7 @@ def _scanned(store: Store, locations: Sequence[str], options: MultiViewLoading) 
         raise ConfigError("A wdinfo file is given twice, and its samples would come twice.")
     for wdinfo in wdinfos:
         options = _fitted(options, wdinfo.data_keys, wdinfo.location)
-    samples: list[Sample] = []
+    samples: list[MultiViewSample] = []
     warnings = []
     for number, wdinfo in enumerate(wdinfos):
         found = list(_scan(store, wdinfo, str(number) if number else "", options))
@@ -118,29 +119,31 @@ def _is_used(data_key: str, options: MultiViewLoading) -> bool:
     return data_key in (ANNOTATIONS, FRAME_IDS, SKIP)
 
 
-def _scan(store: Store, wdinfo: WdInfo, name: str, options: MultiViewLoading) -> Iterator[Sample]:
+def _scan(
+    store: Store, wdinfo: WdInfo, name: str, options: MultiViewLoading
+) -> Iterator[MultiViewSample]:
     """Checks the samples as the pipeline does, but counts frames without decoding them."""
     used = replace(wdinfo, data_keys=tuple(k for k in wdinfo.data_keys if _is_used(k, options)))
 
-    def scan_shard(shard: str) -> list[Sample]:
+    def scan_shard(shard: str) -> list[MultiViewSample]:
         parts = [part for key in used.data_keys for part in _members(store, used, key, shard)]
-        with PartReader(store) as reader:
+        with part_reader(store) as reader:
 
-            def count_frames(part: Part) -> int:
-                with Video(reader.read(part), called(part)) as video:
+            def count_frames(part: SamplePart) -> int:
+                with Video(read_part(reader, part), part_name(part)) as video:
                     return len(video)
 
             samples = join_by_key(parts, used, shard, source="", name=name)
-            return [examine(sample, options, reader.read, count_frames) for sample in samples]
+            return [check_sample(sample, options, reader, count_frames) for sample in samples]
 
     for samples in map_threads(scan_shard, used.shards, core_count()):
         yield from samples
 
 
-def _members(store: Store, wdinfo: WdInfo, data_key: str, shard: str) -> list[Part]:
+def _members(store: Store, wdinfo: WdInfo, data_key: str, shard: str) -> list[SamplePart]:
     location = wdinfo.tar(data_key, shard)
     try:
-        with closing(TarMembers(store, location)) as tar:
-            return [Part(data_key, Blob(location, *header)) for header in tar.headers()]
+        with closing(TarReader(store, location)) as tar:
+            return [SamplePart(data_key, Blob(location, *header)) for header in tar.headers()]
     except FileNotFoundError as error:
         raise missing_tar(location, wdinfo) from error

@@ -9,11 +9,11 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 
 from tahqiq.audio.decode import decode
+from tahqiq.containers.blobs import MAX_OPEN_CONTAINERS, BlobReader
 from tahqiq.core.errors import ConfigError
 from tahqiq.datasets.contents import read_row, stored_order
 from tahqiq.datasets.published import Row
 from tahqiq.datasets.tokens import Tokens
-from tahqiq.loaders.readers import Readers
 from tahqiq.loaders.speech_rows import PackedRows, open_speech
 from tahqiq.store import Store
 
@@ -67,7 +67,7 @@ class ClipDataset(torch.utils.data.Dataset[Example]):
 
         self._rows = PackedRows(rows())
         self.durations = np.array(durations, dtype=np.float64)
-        self._readers = Readers(dataset.store)
+        self._reader = BlobReader(dataset.store, keep_open=MAX_OPEN_CONTAINERS)
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -86,7 +86,7 @@ class ClipDataset(torch.utils.data.Dataset[Example]):
         return [loaded[row["id"]] for row in rows]
 
     def _load(self, row: Row) -> Example:
-        audio = decode(read_row(self._readers.of(row), row), self.sample_rate)
+        audio = decode(read_row(self._reader, row), self.sample_rate)
         return Example(
             id=row["id"],
             text=row["text"],

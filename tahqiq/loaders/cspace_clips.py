@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tahqiq.audio.decode import Audio, decode, resampled
-from tahqiq.audio.playback import mix_down
+from tahqiq.audio.mono import mix_down
+from tahqiq.containers.blobs import MAX_OPEN_CONTAINERS, BlobReader
 from tahqiq.core.errors import BadInputError, ConfigError, ItemError
 from tahqiq.core.parallel import map_threads
 from tahqiq.cspace.windowing import Windowing
 from tahqiq.datasets.contents import read_row
 from tahqiq.datasets.published import Row
-from tahqiq.loaders.readers import Readers
 from tahqiq.loaders.speech_rows import PackedRows, open_speech
 from tahqiq.store import Store, join
 from tahqiq.store.backend import REQUESTS_AT_ONCE
@@ -41,7 +41,7 @@ class ManifestClips:
     ) -> None:
         dataset, wanted = open_speech(path, split, store)
         self._store, self._output, self._windowing = dataset.store, dataset.output, windowing
-        self._readers = Readers(dataset.store)
+        self._reader = BlobReader(dataset.store, keep_open=MAX_OPEN_CONTAINERS)
         self._partitions: set[str] = set()
         self._stored: dict[str, tuple[str, Settings]] = {}
         self.samples: list[int] = []
@@ -89,7 +89,7 @@ class ManifestClips:
 
     def wave(self, clip: int) -> Wave:
         row = self._rows[clip]
-        data = read_row(self._readers.of(row), row)
+        data = read_row(self._reader, row)
         return decode_opening(data, self.samples[clip], self._windowing)
 
 

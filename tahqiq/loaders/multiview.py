@@ -15,14 +15,15 @@ from tahqiq.core.items import Reason, Rejection
 from tahqiq.loaders.catalogue import open_catalogue
 from tahqiq.robots.annotation import Motion, parse_motion
 from tahqiq.robots.documents import damaged
-from tahqiq.robots.order import EpochOrder, Place
-from tahqiq.robots.records import Part, Sample
+from tahqiq.robots.order import EpochOrder, EpochPosition
+from tahqiq.robots.records import MultiViewSample, SamplePart
 from tahqiq.robots.samples import (
-    PartReader,
     Windows,
     is_embedding,
     parse_annotation,
     parse_embedding,
+    part_reader,
+    read_part,
 )
 from tahqiq.robots.video import Video
 from tahqiq.robots.views import Frames, decode, kept_size, side_by_side
@@ -136,7 +137,7 @@ class MultiViewDataset(Dataset[Window]):
             self._order = epoch, order
         return self._order[1]
 
-    def _window(self, epoch: int, place: Place) -> Window:
+    def _window(self, epoch: int, place: EpochPosition) -> Window:
         options, sample = self.options, self._samples[place.sample]
         frames = Windows.of(sample, options)[place.window]
         identity = f"{epoch}/{sample.id}/{place.window}"
@@ -165,7 +166,9 @@ class MultiViewDataset(Dataset[Window]):
             window["t5_text_embeddings"] = torch.from_numpy(embedding.copy())
         return _cosmos_fields(sample) | window if options.cosmos_fields else window
 
-    def _view(self, place: Place, part: Part, indices: list[int]) -> list[torch.Tensor]:
+    def _view(
+        self, place: EpochPosition, part: SamplePart, indices: list[int]
+    ) -> list[torch.Tensor]:
         pool, key = self._pool, (place.sample, place.stretch, part.data_key)
         if (frames := pool.frames.get(key)) is None:
             sample, stretch = self._samples[place.sample], place.stretch
@@ -197,9 +200,9 @@ class MultiViewDataset(Dataset[Window]):
             pool.annotations[number] = str(fields.get("caption") or ""), motion
         return pool.annotations.get(number, ("", None))
 
-    def _read(self, part: Part) -> bytes:
-        with PartReader(self._store) as reader:
-            return reader.read(part)
+    def _read(self, part: SamplePart) -> bytes:
+        with part_reader(self._store) as reader:
+            return read_part(reader, part)
 
 
 def _with_defaults(given: dict[str, object]) -> dict[str, object]:
@@ -210,7 +213,7 @@ def _with_defaults(given: dict[str, object]) -> dict[str, object]:
     return defaults | {name: value for name, value in given.items() if value is not None}
 
 
-def _cosmos_fields(sample: Sample) -> Window:
+def _cosmos_fields(sample: MultiViewSample) -> Window:
     return {
         "t5_text_embeddings": torch.zeros(512, 1024, dtype=torch.bfloat16),
         "t5_text_mask": torch.ones(512, dtype=torch.int64),

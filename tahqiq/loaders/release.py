@@ -19,7 +19,7 @@ from tahqiq.robots.manifest import (
     OBSERVATIONS,
     ListedEpisode,
     ListedFile,
-    Manifest,
+    ReleaseManifest,
     read_manifest,
     release_root,
 )
@@ -148,12 +148,12 @@ class _Files:
 
 def _published(
     store: Store, location: str, split: str | None
-) -> Iterator[tuple[str, tuple[Manifest, str]]]:
+) -> Iterator[tuple[str, tuple[ReleaseManifest, str]]]:
     """Where a dataset joins several releases, an episode's id starts with its release's folder."""
     dataset, wanted = open_split(location, split, store)
     if dataset.card.kind != "release":
         raise BadInputError(f"{dataset.folder} is a {dataset.card.kind} dataset, not a release.")
-    manifests: dict[str, Manifest] = {}
+    manifests: dict[str, ReleaseManifest] = {}
     for row in dataset.rows(wanted):
         root, own_id = row["path"].removesuffix(f"/{row['core']}"), row["episode_id"]
         if root not in manifests:

@@ -9,16 +9,16 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from tahqiq.config.sample_tars import DEFAULT_PATTERN
-from tahqiq.containers.tar_headers import Header
-from tahqiq.containers.tar_members import TarMembers
+from tahqiq.containers.blobs import MAX_OPEN_CONTAINERS, BlobReader
+from tahqiq.containers.tar_headers import TarHeader
+from tahqiq.containers.tar_reader import TarReader
 from tahqiq.core.errors import BadInputError, ConfigError, ItemError
 from tahqiq.core.items import Blob, Rejection
 from tahqiq.core.names import natural_order, some_of
 from tahqiq.datasets.published import Row, is_dataset, open_split
-from tahqiq.loaders.readers import OpenContainers
 from tahqiq.sources.folders import Folders
-from tahqiq.sources.sample_tars.names import Naming, find_tars, is_text, parse_member
-from tahqiq.sources.sample_tars.samples import Indexed, Shard, samples_of
+from tahqiq.sources.sample_tars.names import KeyFormat, find_tars, is_text, parse_member
+from tahqiq.sources.sample_tars.samples import IndexedMember, TarContents, samples_of
 from tahqiq.sources.sample_tars.texts import decode_text, oversize
 from tahqiq.store import Entry, Store, is_url, resolve
 
@@ -56,11 +56,11 @@ class SampleTars:
         id_length: int | None = None,
         store: Store | None = None,
     ) -> None:
-        self._open: OpenContainers[TarMembers] = OpenContainers()
         self._store = store or Store()
+        self._reader = BlobReader(self._store, keep_open=MAX_OPEN_CONTAINERS)
         self._path = location = resolve(path)
         self._selected = None if features is None else frozenset(_as_names(features))
-        self._naming = Naming(_as_names(channels), id_length)
+        self._naming = KeyFormat(_as_names(channels), id_length)
         self._rejected: dict[str, Rejection] = {}
         self._tars: dict[str, Entry] = {}
         if not (split or location.endswith((".json", ".jsonl"))):
@@ -79,7 +79,7 @@ class SampleTars:
 
     def __iter__(self) -> Iterator[Row]:
         """Tars that are not yet indexed are indexed on the way, so the first sample comes soon."""
-        opened: dict[str, TarMembers] = {}
+        opened: dict[str, TarReader] = {}
         if self._published is None and "_index" not in vars(self):
             groups = self._scan(opened)
         else:
@@ -113,7 +113,7 @@ class SampleTars:
 
     def close(self) -> None:
         """Closes the tars that indexing left open. They open again when they are needed."""
-        self._open.close()
+        self._reader.close()
 
     @cached_property
     def _index(self) -> list[_Located]:
@@ -138,7 +138,7 @@ class SampleTars:
         self._require_selected(seen)
         return samples
 
-    def _scan(self, opened: dict[str, TarMembers]) -> Generator[list[_Located], None, None]:
+    def _scan(self, opened: dict[str, TarReader]) -> Generator[list[_Located], None, None]:
         """The samples of each raw tar, while it and its neighbours are in `opened`."""
         tars, seen = list(self._tars.values()), set[str]()
         shards = (self._shard(name, tar.path, opened) for name, tar in self._tars.items())
@@ -154,12 +154,18 @@ class SampleTars:
                 reader.close()
         self._require_selected(seen)
 
-    def _shard(self, name: str, path: str, opened: dict[str, TarMembers]) -> Shard:
-        reader = opened[path] = TarMembers(self._store, path, whole=True)
-        return Shard(name, path, (_checked(reader, path, header) for header in reader.headers()))
+    def _shard(self, name: str, path: str, opened: dict[str, TarReader]) -> TarContents:
+        reader = opened[path] = TarReader(self._store, path, whole=True)
+        return TarContents(
+            name, path, (_checked(reader, path, header) for header in reader.headers())
+        )
 
     def _kept(
-        self, shard: Shard, before: Shard | None, after: Shard | None, seen: set[str]
+        self,
+        shard: TarContents,
+        before: TarContents | None,
+        after: TarContents | None,
+        seen: set[str],
     ) -> list[_Located]:
         kept, rejected = [], {}
         for sample in samples_of(shard, before, after, self._naming):
@@ -179,14 +185,14 @@ class SampleTars:
             )
         return kept
 
-    def _by_tar(self, opened: dict[str, TarMembers]) -> Generator[list[_Located], None, None]:
+    def _by_tar(self, opened: dict[str, TarReader]) -> Generator[list[_Located], None, None]:
         """The indexed samples of each tar. One that is mostly wanted is fetched whole."""
         for path, samples in itertools.groupby(self._index, key=lambda sample: sample.home):
             group = list(samples)
             wanted = sum(blob.size or 0 for sample in group for blob in sample.features.values())
             tar = self._store.stat(path) if is_url(path) else None
             whole = tar is not None and 2 * wanted > tar.size
-            with closing(TarMembers(self._store, path, whole=whole)) as opened[path]:
+            with closing(TarReader(self._store, path, whole=whole)) as opened[path]:
                 yield group
             del opened[path]
 
@@ -202,32 +208,29 @@ class SampleTars:
                 f"They have {some_of(sorted(seen), limit=20)}."
             )
 
-    def _read(self, sample: _Located, opened: dict[str, TarMembers]) -> Row:
+    def _read(self, sample: _Located, opened: dict[str, TarReader]) -> Row:
         by_tar: dict[str, dict[str, Blob]] = {}
         for feature, blob in sample.features.items():
             by_tar.setdefault(blob.path, {})[feature] = blob
         features: dict[str, str | bytes] = {}
         for path, blobs in by_tar.items():
-            contents = (opened.get(path) or self._reader(path)).read_many(list(blobs.values()))
+            contents = (opened.get(path) or self._reader.tar(path)).read_many(list(blobs.values()))
             for (feature, blob), data in zip(blobs.items(), contents, strict=True):
                 name = blob.member or ""
                 features[feature] = decode_text(name, data) if is_text(name) else data
         return {**sample.fields, "features": features}
 
-    def _reader(self, path: str) -> TarMembers:
-        return self._open.get(path, lambda: TarMembers(self._store, path))
 
-
-def _checked(reader: TarMembers, path: str, header: Header) -> Indexed:
+def _checked(reader: TarReader, path: str, header: TarHeader) -> IndexedMember:
     if not is_text(header.name):
-        return Indexed(*header)
+        return IndexedMember(*header)
     fault = oversize(header.name, header.size)
     if not fault:
         try:
             decode_text(header.name, reader.read(Blob(path, *header)))
         except ItemError as error:
             fault = error.rejection
-    return Indexed(*header, fault)
+    return IndexedMember(*header, fault)
 
 
 def _as_names(names: Iterable[str]) -> Sequence[str]:

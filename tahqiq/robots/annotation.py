@@ -38,15 +38,15 @@ class Motion:
 
 def parse_motion(annotation: dict[str, Any], options: MultiViewOptions) -> Motion:
     states = _field(annotation, options.state_key, "state_key")
-    called = f"Its {options.state_key!r}"
+    subject = f"Its {options.state_key!r}"
     if not isinstance(states, list) or not states:
-        raise damaged(f"{called} is not a list of states, one for each frame. Correct it.")
-    rows = _numbers([_state_row(state, called) for state in states], called)
+        raise damaged(f"{subject} is not a list of states, one for each frame. Correct it.")
+    rows = _numbers([_state_row(state, subject) for state in states], subject)
     if rows.ndim != 2:
-        raise damaged(f"{called} has states that are not plain lists of numbers. Correct it.")
+        raise damaged(f"{subject} has states that are not plain lists of numbers. Correct it.")
     gripper = _gripper(annotation, options.gripper_key, len(rows))
     if _holds_quaternions(rows, gripper):
-        raise damaged(f"{called} has a unit quaternion after x, y and z. {_USE_EULER}")
+        raise damaged(f"{subject} has a unit quaternion after x, y and z. {_USE_EULER}")
     return Motion(rows[:, :6], gripper)
 
 
@@ -60,7 +60,7 @@ def _field(annotation: dict[str, Any], key: str, option: str) -> Any:
     return annotation[key]
 
 
-def _state_row(state: object, called: str) -> list[Any]:
+def _state_row(state: object, subject: str) -> list[Any]:
     if isinstance(state, list) and len(state) >= 6:
         return state[:7]
     if isinstance(state, dict):
@@ -69,11 +69,11 @@ def _state_row(state: object, called: str) -> list[Any]:
             _first_list(state, _ROTATION_NAMES),
         )
         if len(rotation) == 4:
-            raise damaged(f"{called} has a rotation of four numbers, a quaternion. {_USE_EULER}")
+            raise damaged(f"{subject} has a rotation of four numbers, a quaternion. {_USE_EULER}")
         if len(position) == len(rotation) == 3:
             return [*position, *rotation]
     raise damaged(
-        f"{called} has a state that is neither [x, y, z, roll, pitch, yaw, ...] nor an object "
+        f"{subject} has a state that is neither [x, y, z, roll, pitch, yaw, ...] nor an object "
         "with a position and a rotation of three numbers each. Correct it."
     )
 
@@ -94,13 +94,13 @@ def _gripper(annotation: dict[str, Any], key: str, frames: int) -> Floats:
     return values.reshape(frames)
 
 
-def _numbers(value: object, called: str) -> Floats:
+def _numbers(value: object, subject: str) -> Floats:
     try:
         numbers = np.array(value, dtype=np.float64)
     except (OverflowError, TypeError, ValueError) as error:
-        raise damaged(f"{called} is not numbers in rows of one length. Correct it.") from error
+        raise damaged(f"{subject} is not numbers in rows of one length. Correct it.") from error
     if not (np.abs(numbers) <= MAX_MAGNITUDE).all():
-        raise damaged(f"{called} holds null, NaN or a number past {MAX_MAGNITUDE:g}. Correct it.")
+        raise damaged(f"{subject} holds null, NaN or a number past {MAX_MAGNITUDE:g}. Correct it.")
     return numbers
 
 

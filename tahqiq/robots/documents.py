@@ -14,13 +14,13 @@ MAX_PATH_BYTES = 1024
 MAX_NAME_BYTES = 255
 
 
-class Document(BaseModel):
+class JsonObject(BaseModel):
     """The fields that are demanded of a JSON object. Others may be there."""
 
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
 
 
-Shape = TypeVar("Shape", bound=Document)
+Shape = TypeVar("Shape", bound=JsonObject)
 
 
 def damaged(detail: str) -> ItemError:
@@ -43,7 +43,7 @@ def parse_json(data: bytes | str, name: str) -> Any:
         raise damaged(f"{name} is not JSON in UTF-8 ({error}). Copy or write it again.") from error
 
 
-def conform(shape: type[Shape], value: object, name: str) -> Shape:
+def validated(shape: type[Shape], value: object, name: str) -> Shape:
     try:
         return shape.model_validate(value)
     except ValidationError as error:

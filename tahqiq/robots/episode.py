@@ -13,7 +13,7 @@ from pydantic import NonNegativeInt
 from tahqiq.core.errors import ItemError
 from tahqiq.core.items import Reason
 from tahqiq.robots.archives import Archive, Array
-from tahqiq.robots.documents import Document, conform, damaged, require_at_most
+from tahqiq.robots.documents import JsonObject, damaged, require_at_most, validated
 from tahqiq.robots.manifest import CORE, OBSERVATIONS
 from tahqiq.robots.previews import PreviewIndex, read_preview
 
@@ -29,11 +29,11 @@ OpenFile = Callable[[str], tuple[BinaryIO, str]]
 """Takes `core` or `observations`, and gives that zip's stream and what to call it in messages."""
 
 
-class _Metadata(Document):
+class _Metadata(JsonObject):
     control_steps: NonNegativeInt
 
 
-class _DecisionRow(Document):
+class _DecisionRow(JsonObject):
     decision: int
     start_tick: int
     end_tick: int
@@ -58,7 +58,9 @@ class Episode:
             core = self._archive(CORE)
             require_at_most(core.unpacked_bytes, MAX_CORE_BYTES, core.name)
             self.metadata: dict[str, Any] = core.json("episode.json")
-            self.steps = conform(_Metadata, self.metadata, core.place("episode.json")).control_steps
+            self.steps = validated(
+                _Metadata, self.metadata, core.place("episode.json")
+            ).control_steps
             require_at_most(self.steps, MAX_STEPS, core.name, "steps")
             self.trajectory: Mapping[str, Array] = self._read_trajectory()
             on_failure.pop_all()
@@ -67,7 +69,7 @@ class Episode:
     def decisions(self) -> tuple["Decision", ...]:
         decisions = []
         for place, record in self._archive(CORE).json_lines("decisions.jsonl"):
-            row = conform(_DecisionRow, record, place)
+            row = validated(_DecisionRow, record, place)
             if not 0 <= row.start_tick <= row.end_tick <= self.steps:
                 raise damaged(
                     f"{place} runs from tick {row.start_tick} to {row.end_tick}, which is no part "
@@ -151,8 +153,8 @@ class Episode:
             raise ValueError("The episode is closed. Read it inside its `with` block.")
         key = os.getpid(), name  # A forked worker would share its parent's place in the file.
         if key not in self._archives:
-            stream, called = self._open_file(name)
-            self._archives[key] = Archive(self._streams.enter_context(stream), called)
+            stream, subject = self._open_file(name)
+            self._archives[key] = Archive(self._streams.enter_context(stream), subject)
         return self._archives[key]
 
     def _read_trajectory(self) -> dict[str, Array]:

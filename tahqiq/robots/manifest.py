@@ -8,7 +8,7 @@ from pydantic import Field, StringConstraints, field_validator
 
 from tahqiq.core.errors import BadInputError, ItemError
 from tahqiq.core.items import Reason
-from tahqiq.robots.documents import MAX_JSON_BYTES, Document, InnerPath, conform, parse_json
+from tahqiq.robots.documents import MAX_JSON_BYTES, InnerPath, JsonObject, parse_json, validated
 from tahqiq.store import Entry, Store, is_url, join, name_of, parent_of
 from tahqiq.store.reading import read_text
 
@@ -17,7 +17,7 @@ SCHEMA = "astra.robodojo.dataset.v1"
 CORE, OBSERVATIONS = "core", "observations"
 
 
-class ListedFile(Document):
+class ListedFile(JsonObject):
     path: InnerPath
     bytes: int = Field(ge=0)
     sha256: Annotated[str, StringConstraints(to_lower=True, pattern="^[0-9a-fA-F]{64}$")]
@@ -52,7 +52,7 @@ class ListedFile(Document):
         )
 
 
-class ListedEpisode(Document):
+class ListedEpisode(JsonObject):
     method: str
     task: str
     files: dict[str, ListedFile]
@@ -73,17 +73,17 @@ class ListedEpisode(Document):
         return files
 
 
-class _Named(Document):
+class _Named(JsonObject):
     episode_id: str = Field(min_length=1)
 
 
-class _Outline(Document):
+class _Outline(JsonObject):
     schema_name: str = Field(alias="schema")
     episodes: list[_Named] = Field(fail_fast=True)
 
 
 @dataclass(frozen=True)
-class Manifest:
+class ReleaseManifest:
     root: str
     fields: dict[str, Any]
     """All but the episodes."""
@@ -92,7 +92,7 @@ class Manifest:
 
     def episode(self, episode_id: str) -> ListedEpisode:
         """Raises `ItemError`, so that a malformed entry costs only its own episode."""
-        return conform(ListedEpisode, self.entries[episode_id], f"Its entry in {MANIFEST}")
+        return validated(ListedEpisode, self.entries[episode_id], f"Its entry in {MANIFEST}")
 
 
 def release_root(path: str) -> str:
@@ -100,17 +100,17 @@ def release_root(path: str) -> str:
     return parent_of(path) if name_of(path) == MANIFEST else path
 
 
-def read_manifest(store: Store, root: str) -> Manifest:
+def read_manifest(store: Store, root: str) -> ReleaseManifest:
     location = join(root, MANIFEST)
     if (entry := store.stat(location)) is None:
         raise BadInputError(f"{root} has no {MANIFEST}. Give the folder of a release.")
     return parse_manifest(read_text(store, entry, MAX_JSON_BYTES), root)
 
 
-def parse_manifest(text: str, root: str) -> Manifest:
+def parse_manifest(text: str, root: str) -> ReleaseManifest:
     location = join(root, MANIFEST)
     fields = parse_json(text, location)
-    outline = conform(_Outline, fields, location)
+    outline = validated(_Outline, fields, location)
     if outline.schema_name != SCHEMA:
         raise BadInputError(
             f"{location} has the schema {outline.schema_name!r:.100}. Only {SCHEMA} can be read."
@@ -121,7 +121,7 @@ def parse_manifest(text: str, root: str) -> Manifest:
             raise BadInputError(
                 f"{location} lists {named.episode_id!r:.100} twice. Give each episode its own id."
             )
-    return Manifest(root, fields, entries)
+    return ReleaseManifest(root, fields, entries)
 
 
 def _stays_inside(file: Path, root: Path) -> bool:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class EpochPosition:
     pool: int
     sample: int
     stretch: range
@@ -37,7 +37,7 @@ class EpochOrder:
         self._edges = np.concatenate([[0], np.cumsum(lengths[order])])
         self._last_pool = -1, order[:0]
 
-    def __getitem__(self, position: int) -> Place:
+    def __getitem__(self, position: int) -> EpochPosition:
         pool = self._stretch_at(position) // self._mix
         start = int(self._edges[pool * self._mix])
         last_pool, within = self._last_pool
@@ -49,7 +49,7 @@ class EpochOrder:
         at = self._stretch_at(drawn)
         first, low, high = int(self._firsts[at]), int(self._edges[at]), int(self._edges[at + 1])
         stretch = range(first, first + high - low)
-        return Place(pool, int(self._samples[at]), stretch, stretch[drawn - low])
+        return EpochPosition(pool, int(self._samples[at]), stretch, stretch[drawn - low])
 
     def _stretch_at(self, position: int) -> int:
         return int(np.searchsorted(self._edges, position, side="right")) - 1

@@ -8,20 +8,20 @@ from pydantic import Field
 from tahqiq.core.errors import BadInputError, ItemError
 from tahqiq.core.items import Reason
 from tahqiq.robots.archives import Archive, Array
-from tahqiq.robots.documents import Document, conform, damaged, require_at_most
+from tahqiq.robots.documents import JsonObject, damaged, require_at_most, validated
 
 MAX_PREVIEW_PIXELS = 4096 * 4096
 
 _INDEX = "observation_index.json"
 
 
-class _Row(Document):
+class _Row(JsonObject):
     index: int
     step_id: int
     preview_members: dict[str, str]
 
 
-class _Rows(Document):
+class _Rows(JsonObject):
     rows: list[_Row] = Field(fail_fast=True)
 
 
@@ -30,7 +30,7 @@ class PreviewIndex:
 
     def __init__(self, core: Archive) -> None:
         self._place = core.place(_INDEX)
-        rows = conform(_Rows, {"rows": core.json(_INDEX)}, self._place).rows
+        rows = validated(_Rows, {"rows": core.json(_INDEX)}, self._place).rows
         self.every_member = sorted({name for row in rows for name in row.preview_members.values()})
         self._members = {
             (row.step_id, number): row.preview_members

@@ -22,7 +22,7 @@ class Rollout(Item):
 
 
 @dataclass(frozen=True, slots=True)
-class Part:
+class SamplePart:
     """A sample's member in one of its shard's tars."""
 
     data_key: str
@@ -43,13 +43,13 @@ class Moments:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Sample(Item):
+class MultiViewSample(Item):
     """A key of a multi-view shard. Its blob and SHA-256 are those of its first part."""
 
     key: str
     shard: str
     """As the wdinfo lists it."""
-    parts: tuple[Part, ...]
+    parts: tuple[SamplePart, ...]
     wdinfo: str = ""
     """Its wdinfo's name in the source. The main one has none."""
     total_key_count: int | None = None

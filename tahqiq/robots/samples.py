@@ -15,8 +15,8 @@ from tahqiq.robots.actions import moments_of, pooled
 from tahqiq.robots.annotation import parse_motion
 from tahqiq.robots.archives import parse_array
 from tahqiq.robots.documents import MAX_JSON_BYTES, damaged, parse_json, require_at_most
-from tahqiq.robots.records import Part, Sample
-from tahqiq.robots.wdinfo import ANNOTATIONS, camera_of
+from tahqiq.robots.records import MultiViewSample, SamplePart
+from tahqiq.robots.wdinfo import ANNOTATIONS, MAX_DATA_KEYS, camera_of
 from tahqiq.store import Store
 
 MAX_VIDEO_BYTES = 1 << 30
@@ -27,30 +27,15 @@ SKIP, FRAME_IDS = "keys_to_skip", "frame_ids"
 _ROWS_AT_ONCE = 1 << 15
 
 
-class PartReader:
-    """Keeps one tar open for each data key. One reader serves one thread."""
+def part_reader(store: Store, *, whole: bool = False) -> BlobReader:
+    """Returns a reader that keeps all the tars of a shard open: its cameras and its other keys."""
+    return BlobReader(store, whole=whole, keep_open=2 * MAX_DATA_KEYS)
 
-    def __init__(self, store: Store, *, whole: bool = False) -> None:
-        self._store = store
-        self._whole = whole
-        self._readers: dict[str, BlobReader] = {}
 
-    def read(self, part: Part) -> bytes:
-        limit = MAX_VIDEO_BYTES if camera_of(part.data_key) else MAX_JSON_BYTES
-        require_at_most(part.blob.size or 0, limit, called(part))
-        if part.data_key not in self._readers:
-            self._readers[part.data_key] = BlobReader(self._store, whole=self._whole)
-        return self._readers[part.data_key].read(part.blob)
-
-    def close(self) -> None:
-        while self._readers:
-            self._readers.popitem()[1].close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+def read_part(reader: BlobReader, part: SamplePart) -> bytes:
+    limit = MAX_VIDEO_BYTES if camera_of(part.data_key) else MAX_JSON_BYTES
+    require_at_most(part.blob.size or 0, limit, part_name(part))
+    return reader.read(part.blob)
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +46,7 @@ class Windows:
     offsets: range | tuple[int, ...]
 
     @classmethod
-    def of(cls, sample: Sample, options: MultiViewOptions) -> Self:
+    def of(cls, sample: MultiViewSample, options: MultiViewOptions) -> Self:
         if sample.frame_ids:
             return cls(range(1), sample.frame_ids)
         span = options.num_action_per_chunk * options.fps_downsample_ratio + 1
@@ -82,7 +67,7 @@ class Windows:
         return np.add.outer(self.starts[which], self.offsets, dtype=np.int64)
 
 
-def called(part: Part) -> str:
+def part_name(part: SamplePart) -> str:
     return f"{part.blob.member} in {part.data_key}"
 
 
@@ -90,21 +75,21 @@ def is_embedding(data_key: str) -> bool:
     return any(word in data_key.lower() for word in ("t5", "embed")) and not camera_of(data_key)
 
 
-def parse_annotation(data: bytes, part: Part) -> dict[str, Any]:
-    annotation = parse_json(data, called(part))
+def parse_annotation(data: bytes, part: SamplePart) -> dict[str, Any]:
+    annotation = parse_json(data, part_name(part))
     if not isinstance(annotation, dict):
-        raise damaged(f"{called(part)} is not a JSON object. Correct it.")
+        raise damaged(f"{part_name(part)} is not a JSON object. Correct it.")
     return annotation
 
 
-def parse_embedding(data: bytes, part: Part) -> NDArray[Any]:
-    embedding = parse_array(data, called(part))
+def parse_embedding(data: bytes, part: SamplePart) -> NDArray[Any]:
+    embedding = parse_array(data, part_name(part))
     if embedding.dtype.kind != "f":
-        raise damaged(f"{called(part)} holds {embedding.dtype}, not floats. Save it again.")
+        raise damaged(f"{part_name(part)} holds {embedding.dtype}, not floats. Save it again.")
     return embedding
 
 
-def require_annotations(sample: Sample, options: MultiViewOptions) -> None:
+def require_annotations(sample: MultiViewSample, options: MultiViewOptions) -> None:
     if options.load_action and all(part.data_key != ANNOTATIONS for part in sample.parts):
         raise BadInputError(
             f"Actions come from the data key {ANNOTATIONS!r}, which {sample.shard} does not have. "
@@ -112,29 +97,29 @@ def require_annotations(sample: Sample, options: MultiViewOptions) -> None:
         )
 
 
-def examine(
-    sample: Sample,
+def check_sample(
+    sample: MultiViewSample,
     options: MultiViewOptions,
-    read: Callable[[Part], bytes],
-    count_frames: Callable[[Part], int],
-) -> Sample:
+    reader: BlobReader,
+    count_frames: Callable[[SamplePart], int],
+) -> MultiViewSample:
     """The sample with its frames, windows and actions counted, or else rejected."""
     if sample.rejection:
         return sample
     require_annotations(sample, options)
     try:
-        return _examined(sample, options, read, count_frames)
+        return _checked_sample(sample, options, reader, count_frames)
     except ItemError as error:
         return replace(sample, rejection=error.rejection)
 
 
-def _examined(
-    sample: Sample,
+def _checked_sample(
+    sample: MultiViewSample,
     options: MultiViewOptions,
-    read: Callable[[Part], bytes],
-    count_frames: Callable[[Part], int],
-) -> Sample:
-    fields = _fields(sample, read)
+    reader: BlobReader,
+    count_frames: Callable[[SamplePart], int],
+) -> MultiViewSample:
+    fields = _fields(sample, reader)
     if fields.get(SKIP) in (1, "1"):
         raise ItemError(Reason.EXCLUDED, f"Its {SKIP} is 1. Set that to 0 to use it.")
     motion = parse_motion(fields, options) if options.load_action else None
@@ -161,16 +146,16 @@ def _examined(
     return replace(sample, windows=len(windows))
 
 
-def _fields(sample: Sample, read: Callable[[Part], bytes]) -> dict[str, Any]:
+def _fields(sample: MultiViewSample, reader: BlobReader) -> dict[str, Any]:
     """The annotation, and over it the fields that have tars of their own."""
     fields: dict[str, Any] = {}
     for part in sample.parts:
         if part.data_key == ANNOTATIONS:
-            fields = parse_annotation(read(part), part) | fields
+            fields = parse_annotation(read_part(reader, part), part) | fields
         elif part.data_key in (SKIP, FRAME_IDS):
-            fields[part.data_key] = parse_json(read(part), called(part))
+            fields[part.data_key] = parse_json(read_part(reader, part), part_name(part))
         elif is_embedding(part.data_key) and (part.blob.member or "").lower().endswith(".npy"):
-            parse_embedding(read(part), part)
+            parse_embedding(read_part(reader, part), part)
     return fields
 
 

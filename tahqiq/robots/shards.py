@@ -7,21 +7,21 @@ from collections.abc import Iterable, Iterator, Sequence
 from tahqiq.core.errors import BadInputError
 from tahqiq.core.items import Reason
 from tahqiq.core.names import is_litter
-from tahqiq.robots.records import Part, Sample
+from tahqiq.robots.records import MultiViewSample, SamplePart
 from tahqiq.robots.wdinfo import WdInfo
 
 
 def join_by_key(
-    parts: Iterable[Part], wdinfo: WdInfo, shard: str, *, source: str, name: str = ""
-) -> Iterator[Sample]:
+    parts: Iterable[SamplePart], wdinfo: WdInfo, shard: str, *, source: str, name: str = ""
+) -> Iterator[MultiViewSample]:
     """`parts` are the members of the shard's tars. `name` is the wdinfo's, in its source."""
-    by_key: defaultdict[str, list[Part]] = defaultdict(list)
+    by_key: defaultdict[str, list[SamplePart]] = defaultdict(list)
     for part in parts:
         member = posixpath.normpath(part.blob.member or "")
         if not is_litter(member):
             by_key[posixpath.splitext(member)[0]].append(part)
     for key, found in sorted(by_key.items()):
-        sample = Sample(
+        sample = MultiViewSample(
             id="/".join(filter(None, (source, name, shard, key))),
             source=source,
             blob=found[0].blob,
@@ -49,7 +49,7 @@ def miscount(wdinfo: str, claimed: int, found: int) -> str:
     )
 
 
-def _judged(sample: Sample, data_keys: Sequence[str]) -> Sample:
+def _judged(sample: MultiViewSample, data_keys: Sequence[str]) -> MultiViewSample:
     for data_key in data_keys:
         members = [part.blob.member for part in sample.parts if part.data_key == data_key]
         tar = f"{data_key}/{sample.shard}"

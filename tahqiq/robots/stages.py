@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from queue import SimpleQueue
 from typing import BinaryIO, TypeVar, cast
 
 from tahqiq.config.robots import MultiViewOptions
@@ -13,8 +11,8 @@ from tahqiq.core.items import Item, Reason, Rejection
 from tahqiq.core.parallel import core_count, map_threads
 from tahqiq.robots.episode import Episode
 from tahqiq.robots.manifest import CORE
-from tahqiq.robots.records import Part, Rollout, Sample
-from tahqiq.robots.samples import PartReader, called, examine
+from tahqiq.robots.records import MultiViewSample, Rollout, SamplePart
+from tahqiq.robots.samples import check_sample, part_name, part_reader, read_part
 from tahqiq.stages.stage import Result, Stage, Work
 from tahqiq.store.cache import Cache
 
@@ -61,35 +59,26 @@ def _contents(work: Work, rollout: Rollout) -> _Contents:
         return _Contents(rejection=error.rejection)
 
 
-def _find_windows(work: Work, samples: Sequence[Sample]) -> Result[Sample]:
+def _find_windows(work: Work, samples: Sequence[MultiViewSample]) -> Result[MultiViewSample]:
     from tahqiq.robots.video import Video
 
     options = cast(MultiViewOptions, work.partition.source)
     cache = Cache(work.store, work.config.output, "frames", int)
-    readers: SimpleQueue[PartReader] = SimpleQueue()
-    for _ in range(core_count()):
-        readers.put(PartReader(work.store, whole=True))
+    reader = part_reader(work.store, whole=True)
 
-    def decoded_frames(reader: PartReader, part: Part) -> int:
+    def decoded_frames(part: SamplePart) -> int:
         key = digest_of(WINDOWS.version, part.sha256)
         if (count := cache.get(key)) is None:
-            with Video(reader.read(part), called(part)) as video:
+            with Video(read_part(reader, part), part_name(part)) as video:
                 count = sum(1 for _ in video.frames(range(len(video))))
             cache.put(key, count)
         return count
 
-    def check(sample: Sample) -> Sample:
-        reader = readers.get()
-        try:
-            return examine(sample, options, reader.read, partial(decoded_frames, reader))
-        finally:
-            readers.put(reader)
+    def check(sample: MultiViewSample) -> MultiViewSample:
+        return check_sample(sample, options, reader, decoded_frames)
 
-    try:
+    with reader:
         return Result(_on_all_cores(work, "Decoding videos", check, samples))
-    finally:
-        while not readers.empty():
-            readers.get().close()
 
 
 def _on_all_cores(
@@ -110,10 +99,10 @@ EPISODES: Stage[Rollout, Rollout] = Stage(
     run=_check_episodes,
 )
 
-WINDOWS: Stage[Sample, Sample] = Stage(
+WINDOWS: Stage[MultiViewSample, MultiViewSample] = Stage(
     name="windows",
     description="Each sample's frames, checked against its states; its windows and actions.",
-    record=Sample,
+    record=MultiViewSample,
     run=_find_windows,
     settings=lambda work: work.partition.source.model_dump(
         context=SIGNING, include={*MultiViewOptions.model_fields}

@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeInt
 
 from tahqiq.config.robots import MultiViewOptions
 from tahqiq.core.errors import BadInputError
-from tahqiq.robots.documents import MAX_JSON_BYTES, Document, InnerPath, conform, parse_json
+from tahqiq.robots.documents import MAX_JSON_BYTES, InnerPath, JsonObject, parse_json, validated
 from tahqiq.store import Store, is_url, join, parent_of
 from tahqiq.store.reading import read_text
 
@@ -17,7 +17,7 @@ WDINFO = "wdinfo.json"
 VIDEOS, ANNOTATIONS = "videos", "annotations"
 
 
-class _Written(Document):
+class _Written(JsonObject):
     root: str = Field(max_length=1024, pattern=r"^[^\x00]*$")
     data_list: list[InnerPath] = Field(min_length=1, fail_fast=True)
     total_key_count: NonNegativeInt = Field(lt=2**63)
@@ -65,7 +65,7 @@ def parse_wdinfo(text: str, location: str, options: MultiViewOptions) -> WdInfo:
         fields |= {"data_keys": options.data_keys}
     if isinstance(fields, dict) and options.camera_ids:
         fields |= {"camera_ids": options.camera_ids, "multi_view": True}
-    written = conform(_Written, fields, location)
+    written = validated(_Written, fields, location)
     names = [listed.removesuffix(".tar") for listed in written.data_list]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise BadInputError(f"{location} lists the shard {repeated[0]!r} twice. List it once.")

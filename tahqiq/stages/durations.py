@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import islice
 
 from tahqiq.audio.limits import check_size
-from tahqiq.audio.workers import Outcome, shared_workers
+from tahqiq.audio.workers import MeasureResult, shared_pool
 from tahqiq.containers.blobs import BlobReader, reading_order
 from tahqiq.core.clips import Clip
 from tahqiq.core.digests import digest_of
@@ -28,7 +28,7 @@ _Read = tuple[Clip, bytes | Rejection]
 
 
 def _run(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
-    cache = Cache(work.store, work.config.output, "sounds", Outcome)
+    cache = Cache(work.store, work.config.output, "sounds", MeasureResult)
     live = [clip for clip in clips if not clip.rejection]
     hashed = [clip for clip in live if clip.sha256]
     cached = cache.get_many([_key(clip.sha256) for clip in hashed])
@@ -46,12 +46,14 @@ def _key(sha256: str | None) -> str:
     return digest_of(_VERSION, sha256)
 
 
-def _measure_all(work: Work, cache: Cache[Outcome], clips: Sequence[Clip]) -> Iterator[Outcome]:
+def _measure_all(
+    work: Work, cache: Cache[MeasureResult], clips: Sequence[Clip]
+) -> Iterator[MeasureResult]:
     """Reads on this thread, while others hash, wait for a worker, and save."""
     # Spare threads keep the workers busy while results are saved, which on S3 takes a while.
-    at_once = 4 * shared_workers().count
+    at_once = 4 * shared_pool().count
     threads = ThreadPoolExecutor(at_once)
-    pending: deque[tuple[Future[list[Outcome]], int]] = deque()
+    pending: deque[tuple[Future[list[MeasureResult]], int]] = deque()
     try:
         with BlobReader(work.store, whole=True) as reader:
             reads = ((clip, _read(work, reader, clip)) for clip in clips)
@@ -79,19 +81,19 @@ def _size(batch: list[_Read]) -> int:
     return sum(len(data) for _, data in batch if isinstance(data, bytes))
 
 
-def _measure_batch(cache: Cache[Outcome], batch: list[_Read]) -> list[Outcome]:
-    outcomes: dict[int, Outcome] = {}
+def _measure_batch(cache: Cache[MeasureResult], batch: list[_Read]) -> list[MeasureResult]:
+    outcomes: dict[int, MeasureResult] = {}
     keys, files = {}, []
     for at, (clip, data) in enumerate(batch):
         if isinstance(data, Rejection):
-            outcomes[at] = Outcome(rejection=data)
+            outcomes[at] = MeasureResult(rejection=data)
         elif clip.sha256 in (None, sha256 := hashlib.sha256(data).hexdigest()):
             keys[at] = _key(sha256)
             files.append(data)
         else:
             detail = "The file changed after it was verified. Run again once it is complete."
-            outcomes[at] = Outcome(rejection=Rejection(Reason.CHECKSUM, detail))
-    outcomes.update(zip(keys, shared_workers().measure_each(files), strict=True))
+            outcomes[at] = MeasureResult(rejection=Rejection(Reason.CHECKSUM, detail))
+    outcomes.update(zip(keys, shared_pool().measure_each(files), strict=True))
     for at, key in keys.items():
         if not outcomes[at].failure:
             cache.put(key, outcomes[at])
@@ -117,7 +119,7 @@ def _read(work: Work, reader: BlobReader, clip: Clip) -> bytes | Rejection:
         return Rejection(Reason.DAMAGED, f"The file {problem}. Restore it, or remove it.")
 
 
-def _with(clip: Clip, outcome: Outcome) -> Clip:
+def _with(clip: Clip, outcome: MeasureResult) -> Clip:
     if outcome.measured:
         return replace(clip, sound=outcome.measured.sound).flagged(*outcome.measured.flags)
     if outcome.rejection:

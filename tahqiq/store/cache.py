@@ -46,7 +46,7 @@ class Cache(Generic[Value]):
     def put(self, key: str, value: Value) -> None:
         self._store.write(self._location(key), self._adapter.dump_json((value,)))
 
-    def forget(self, key: str) -> None:
+    def delete(self, key: str) -> None:
         self._store.delete(self._location(key))
 
     def _location(self, key: str) -> str:

@@ -13,8 +13,8 @@ from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type:
 
 from tahqiq.core.errors import ConfigError
 from tahqiq.store.backend import Entry
-from tahqiq.store.copies import Copies
 from tahqiq.store.download import DroppedError, Response, retrying
+from tahqiq.store.file_cache import FileCache
 from tahqiq.store.remote import RemoteBackend, missing
 
 _TIMEOUT_SECONDS = 60
@@ -47,8 +47,8 @@ class _Place(NamedTuple):
 
 
 class HubBackend(RemoteBackend):
-    def __init__(self, copies: Copies) -> None:
-        super().__init__(copies)
+    def __init__(self, file_cache: FileCache) -> None:
+        super().__init__(file_cache)
         self._api = HfApi(endpoint=os.environ.get("HF_ENDPOINT", "").rstrip("/") or None)
 
     def _children(self, folder: str, *, recursive: bool) -> Iterator[Entry | str]:

@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import BinaryIO
 
 from tahqiq.store.backend import Backend, Entry, Listing
-from tahqiq.store.copies import Copies
 from tahqiq.store.download import BUFFER_BYTES, ChangedError, Download, Response
+from tahqiq.store.file_cache import FileCache
 from tahqiq.store.pins import remove_unless_pinned
 
 
 class RemoteBackend(Backend):
-    def __init__(self, copies: Copies) -> None:
-        self._copies = copies
+    def __init__(self, file_cache: FileCache) -> None:
+        self._file_cache = file_cache
         # A whole read gives the file as it was last listed, and so needs no request to check it.
         self._listed: dict[str, Entry] = {}
 
@@ -65,7 +65,10 @@ class RemoteBackend(Backend):
     def local_copy(self, location: str) -> Iterator[Path]:
         stream = self._open_copy(location, overflow=True)
         assert stream
-        path, is_too_large = Path(stream.name), stream.seek(0, io.SEEK_END) > self._copies.max_bytes
+        path, is_too_large = (
+            Path(stream.name),
+            stream.seek(0, io.SEEK_END) > self._file_cache.max_bytes,
+        )
         try:
             with stream:
                 yield path
@@ -87,7 +90,7 @@ class RemoteBackend(Backend):
                 sink.writelines(source.pieces())
 
         try:
-            return self._copies.open(entry, download, overflow=overflow)
+            return self._file_cache.open(entry, download, overflow=overflow)
         except ChangedError:
             if not listed:
                 raise

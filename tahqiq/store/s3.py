@@ -14,8 +14,8 @@ from botocore.config import Config
 
 from tahqiq.core.errors import BadInputError, ConfigError, TransientError
 from tahqiq.store.backend import Entry
-from tahqiq.store.copies import Copies
 from tahqiq.store.download import CHUNK_BYTES, DroppedError, Response
+from tahqiq.store.file_cache import FileCache
 from tahqiq.store.remote import RemoteBackend, missing
 
 PART_BYTES = 2**24
@@ -27,8 +27,8 @@ _SETTINGS = "Check the AWS settings: the credentials, AWS_PROFILE, the region an
 class S3Backend(RemoteBackend):
     """The client tries each request again by itself. A broken body is resumed by `Download`."""
 
-    def __init__(self, make_client: Callable[[], Any] | None, copies: Copies) -> None:
-        super().__init__(copies)
+    def __init__(self, make_client: Callable[[], Any] | None, file_cache: FileCache) -> None:
+        super().__init__(file_cache)
         self._make_client = make_client or _default_client
         self._made: Any = None
         self._making = threading.Lock()

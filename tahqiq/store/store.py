@@ -38,17 +38,17 @@ class Store(Backend):
     def _new(self, scheme: str, location: str) -> Backend:
         if not scheme:
             return LocalBackend()
-        from tahqiq.store.copies import Copies
+        from tahqiq.store.file_cache import FileCache
 
-        copies = Copies(round(self.cache_gb * 1e9))
+        file_cache = FileCache(round(self.cache_gb * 1e9))
         if scheme == "s3":
             from tahqiq.store.s3 import S3Backend
 
-            return S3Backend(self.s3_client, copies)
+            return S3Backend(self.s3_client, file_cache)
         if scheme == "hf":
             from tahqiq.store.hub import HubBackend
 
-            return HubBackend(copies)
+            return HubBackend(file_cache)
         raise ConfigError(f"{location} is not a path, an s3:// URL or an hf:// URL.")
 
     def list(self, folder: str) -> Listing:

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from tahqiq.audio import limits
 from tahqiq.audio.decode import decode
 from tahqiq.audio.measure import measure
-from tahqiq.audio.playback import mix_down
+from tahqiq.audio.mono import mix_down
 from tahqiq.audio.quiet import QUIET
 from tahqiq.core.errors import ItemError
 from tahqiq.core.items import Reason

@@ -108,7 +108,7 @@ def test_a_huge_file_is_refused_unread(tmp_path):
 
 @pytest.mark.parametrize("error", [TransientError("Dropped."), OSError(errno.ENOSPC, "Full")])
 def test_a_passing_fault_stops_the_partition_and_finished_work_is_kept(tmp_path, error):
-    count = 6 * BATCH_CLIPS * workers.shared_workers().count
+    count = 6 * BATCH_CLIPS * workers.shared_pool().count
     clips = [clip_of(tmp_path / f"{n:04}", encoded(babble(0.2, n))) for n in range(count)]
     with pytest.raises(type(error)):
         run(tmp_path, clips, store=FailingStore(clips[-1].id, error))
@@ -149,23 +149,23 @@ def test_what_a_decoder_prints_is_not_taken_for_a_reply():
     """libsndfile remarks on this broken ALAC file to stdout, through a buffer of 4 KB."""
     data = bytearray(encoded(babble(1), format="CAF", subtype="ALAC_16"))
     data[data.index(b"pakt") + 43] = 255
-    outcomes = workers.shared_workers().measure_each([*[bytes(data)] * 50, GOOD])
+    outcomes = workers.shared_pool().measure_each([*[bytes(data)] * 50, GOOD])
     assert outcomes[-1].measured == measure(GOOD)
 
 
 def measure_in_a_daemon(results):
-    results.put(workers.shared_workers().measure(GOOD).measured.sound.samples)
+    results.put(workers.shared_pool().measure(GOOD).measured.sound.samples)
 
 
 def test_workers_start_inside_a_forked_daemon_as_celery_runs_one():
-    assert workers.shared_workers().measure(GOOD).measured
+    assert workers.shared_pool().measure(GOOD).measured
     context = multiprocessing.get_context("fork")
     results = context.Queue()
     child = context.Process(target=measure_in_a_daemon, args=(results,), daemon=True)
     child.start()
     assert results.get(timeout=60) == 32_000
     child.join()
-    assert workers.shared_workers().measure(GOOD).measured
+    assert workers.shared_pool().measure(GOOD).measured
 
 
 @pytest.fixture
@@ -181,9 +181,9 @@ def started(monkeypatch):
             processes[-1].send_signal(number)
         return processes[-1]
 
-    processes, real, pool = Started(), workers._start, workers.Workers(1)
+    processes, real, pool = Started(), workers._start, workers.DecoderPool(1)
     monkeypatch.setattr(workers, "_start", start)
-    monkeypatch.setattr("tahqiq.stages.durations.shared_workers", lambda: pool)
+    monkeypatch.setattr("tahqiq.stages.durations.shared_pool", lambda: pool)
     yield processes
     pool.close()
 
@@ -223,7 +223,7 @@ def announce():
     print(process.pid, flush=True)
     return process
 workers._start = announce
-workers.shared_workers().measure(b"")
+workers.shared_pool().measure(b"")
 if os.fork():  # The child keeps the worker's stdin open, as a data loader's would.
     os.kill(os.getpid(), 9)
 sys.stdin.read()

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from tahqiq.containers import compression, tar_headers
 from tahqiq.containers.tar import index_tar
 from tahqiq.containers.tar_headers import read_headers
-from tahqiq.containers.tar_members import TarMembers
+from tahqiq.containers.tar_reader import TarReader
 from tahqiq.core.errors import BadInputError, TransientError
 from tahqiq.core.items import Blob
 from tahqiq.store import Store
@@ -53,7 +53,7 @@ def test_a_tar_is_hashed_indexed_and_read_in_any_order(tmp_path, monkeypatch, su
 
     assert (index.digests, sum(amounts)) == ({"sha256": sha256(data)}, len(data))
     assert {m.name: m.sha256 for m in index.members} == {n: sha256(d) for n, d in FILES.items()}
-    with closing(TarMembers(Store(), str(path))) as tar:
+    with closing(TarReader(Store(), str(path))) as tar:
         for blob in reversed(blobs_of(str(path))):
             assert tar.read(blob) == FILES[blob.member]
         assert tar.headers() == [member[:3] for member in index.members]
@@ -77,7 +77,7 @@ def test_long_names_are_whole_and_folders_are_passed_over(tmp_path, format):
     name = "d" * 120 + "/" + "n" * 90
     index = index_bytes(tmp_path, tar_bytes([(folder, b""), (name, b"1"), ("b", b"2")], format))
     assert [member.name for member in index.members] == [name, "b"]
-    with closing(TarMembers(Store(), str(tmp_path / "t.tar"))) as tar:
+    with closing(TarReader(Store(), str(tmp_path / "t.tar"))) as tar:
         assert tar.read_many(blobs_of(str(tmp_path / "t.tar"))) == [b"1", b"2"]
 
 
@@ -178,7 +178,7 @@ def test_a_replaced_tar_gives_an_error_and_no_other_members_bytes(tmp_path):
     path = write_tar(tmp_path / "t.tar", {"a": b"1", "b": b"2"})
     blob = blobs_of(path)[0]
     write_tar(tmp_path / "t.tar", {"b": b"2", "a": b"1"})
-    with closing(TarMembers(Store(), path)) as tar, pytest.raises(BadInputError, match="changed"):
+    with closing(TarReader(Store(), path)) as tar, pytest.raises(BadInputError, match="changed"):
         tar.read(blob)
 
 
@@ -191,7 +191,7 @@ def test_junk_after_a_compressed_stream_counts_in_the_digest(tmp_path):
 def test_on_s3_a_broken_read_is_not_taken_for_damage(s3, s3_proxy, suffix):
     store, path, large = Store(cache_gb=0), f"{s3}/t.tar", random.Random(0).randbytes(300_000)
     store.write(path, COMPRESSORS[suffix](tar_bytes({"a": large, "b": b"2"})))
-    with closing(TarMembers(store, path)) as tar:
+    with closing(TarReader(store, path)) as tar:
         assert tar.read_many(blobs_of(path)) == [large, b"2"]
 
     # The first request is answered in full, so that the fault comes through the decompressor.

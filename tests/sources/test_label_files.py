@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tahqiq.core.errors import BadInputError
-from tahqiq.sources.recitations.label_files import MAX_ROW_CHARACTERS, Row, parse_labels
+from tahqiq.sources.recitations.label_files import MAX_ROW_CHARACTERS, LabelRow, parse_labels
 
 CLEAN = [
-    Row(place="", file="a.wav", sura=2, aya=255, text="x, é"),
-    Row(place="", file="b.wav", sura=1, aya=2, aya_end=3),
+    LabelRow(place="", file="a.wav", sura=2, aya=255, text="x, é"),
+    LabelRow(place="", file="b.wav", sura=1, aya=2, aya_end=3),
 ]
 GOOD = '{"file": "a.wav", "sura": 2, "aya": 255, "text": "x, é"}'
 

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from tahqiq.containers.blobs import BlobReader
 from tahqiq.core.errors import BadInputError, ConfigError, ItemError, TransientError
 from tahqiq.core.items import Reason
-from tahqiq.sources.sample_tars.names import Naming, parse_member
-from tahqiq.sources.sample_tars.samples import Indexed, Shard, samples_of
+from tahqiq.sources.sample_tars.names import KeyFormat, parse_member
+from tahqiq.sources.sample_tars.samples import IndexedMember, TarContents, samples_of
 from tahqiq.sources.sample_tars.source import SampleTarSource
 from tahqiq.sources.sample_tars.texts import transcript_in
 from tahqiq.store import Store
@@ -209,14 +209,18 @@ def test_an_unreadable_tar_stops_no_other(corpus):
 @given(st.lists(st.lists(st.tuples(st.sampled_from("abc"), st.sampled_from([AUDIO, TEXT, "x.y"])))))
 def test_however_members_fall_into_tars_none_vanishes_and_no_audio_is_kept_twice(tars):
     shards = [
-        Shard(
-            str(n), str(n), [Indexed(f"c-{key}-{end}", at, 0) for at, (key, end) in enumerate(tar)]
+        TarContents(
+            str(n),
+            str(n),
+            [IndexedMember(f"c-{key}-{end}", at, 0) for at, (key, end) in enumerate(tar)],
         )
         for n, tar in enumerate(tars)
     ]
     padded = [None, *shards, None]
     samples = [
-        s for n, own in enumerate(shards) for s in samples_of(own, *padded[n : n + 3 : 2], Naming())
+        s
+        for n, own in enumerate(shards)
+        for s in samples_of(own, *padded[n : n + 3 : 2], KeyFormat())
     ]
     kept = [part.blob for sample in samples if not sample.rejection for part in sample.parts]
     rejected_keys = {sample.sample_id for sample in samples if sample.rejection}
@@ -323,14 +327,14 @@ PIECE = st.text("ab-._ سx", min_size=1, max_size=8)
 def test_any_channel_and_id_are_told_apart_given_a_hint(channel, sample_id, feature, folder):
     parsed = parse_member(f"{folder}{channel}-{sample_id}-{feature}.tar.gz")
     assert parsed.feature == feature
-    for naming in (Naming([channel]), Naming(id_length=len(sample_id))):
+    for naming in (KeyFormat([channel]), KeyFormat(id_length=len(sample_id))):
         assert naming.split(parsed.key) == (channel, sample_id)
 
 
 @given(st.text() | st.text("a-./\\"))
 def test_any_name_that_parses_has_a_channel_and_an_id(name):
     if parsed := parse_member(name):
-        channel, sample_id = Naming().split(parsed.key)
+        channel, sample_id = KeyFormat().split(parsed.key)
         assert channel
         assert sample_id
         assert f"{channel}-{sample_id}-{parsed.feature}.".lower() in name.lower()

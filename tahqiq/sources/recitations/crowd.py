@@ -5,7 +5,7 @@ from collections.abc import Mapping, Set
 from typing import Any
 
 from tahqiq.config.recitations import CrowdConfig
-from tahqiq.sources.recitations.label_files import Row, row_of
+from tahqiq.sources.recitations.label_files import LabelRow, row_of
 from tahqiq.sources.recitations.shard_form import ShardForm
 from tahqiq.sources.recitations.shards import ShardSource
 from tahqiq.store import name_of
@@ -18,10 +18,10 @@ class _CrowdForm(ShardForm):
     audio_folder = "tlog"
     parquet_columns = ("label", "speaker")
 
-    def shard_of(self, row: Row) -> str | None:
+    def shard_of(self, row: LabelRow) -> str | None:
         return None if row.shard is None else f"{row.shard:05}"
 
-    def row_in_parquet(self, location: str, place: str, cells: Mapping[str, Any]) -> Row:
+    def row_in_parquet(self, location: str, place: str, cells: Mapping[str, Any]) -> LabelRow:
         path = cells["audio"]["path"]
         numbers = _SURA_AYA_ID.match(name_of(str(path)))
         given = {"file": path, "text": cells["label"], "speaker": cells.get("speaker")}

@@ -38,7 +38,7 @@ _COMMENTS = ("#", "//", "```")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Row:
+class LabelRow:
     """What a label file or a Parquet shard says of one recording."""
 
     place: str
@@ -57,7 +57,7 @@ class Row:
 
 @dataclass(frozen=True, slots=True)
 class LabelFile:
-    rows: list[Row]
+    rows: list[LabelRow]
     columns: frozenset[str]
     """Those that have a value in some row."""
 
@@ -77,7 +77,7 @@ def parse_labels(location: str, text: str) -> LabelFile:
     return LabelFile(rows, frozenset(has_value))
 
 
-def row_of(place: str, cells: Mapping[str, object]) -> Row:
+def row_of(place: str, cells: Mapping[str, object]) -> LabelRow:
     values: dict[str, Any] = {}
     for key, cell in cells.items():
         column = _column(key)
@@ -91,7 +91,7 @@ def row_of(place: str, cells: Mapping[str, object]) -> Row:
                 raise ValueError("is given twice")
         except ValueError as error:
             values.setdefault("fault", f"`{column}` {error}: {cell!r:.60}")
-    return Row(place=place, **values)
+    return LabelRow(place=place, **values)
 
 
 @lru_cache(256)
@@ -120,11 +120,13 @@ def _words(cell: object) -> str | None:
     return None if text.lower() in _NO_VALUE else text
 
 
-def _json_rows(lines: io.StringIO) -> Iterator[Row]:
+def _json_rows(lines: io.StringIO) -> Iterator[LabelRow]:
     for number, raw in enumerate(lines, 1):
         place, line = f"line {number}", raw.strip().lstrip("\ufeff")  # joined files keep their BOMs
         if len(line) > MAX_ROW_CHARACTERS:
-            yield Row(place=place, fault=f"it is past the limit of {MAX_ROW_CHARACTERS} characters")
+            yield LabelRow(
+                place=place, fault=f"it is past the limit of {MAX_ROW_CHARACTERS} characters"
+            )
         elif line and not line.startswith(_COMMENTS):
             try:
                 cells = from_json(line.removesuffix(","))
@@ -133,12 +135,12 @@ def _json_rows(lines: io.StringIO) -> Iterator[Row]:
             if isinstance(cells, dict):
                 yield row_of(place, cells)
             elif line.startswith("["):
-                yield Row(place=place, fault="it opens an array, and must be one JSON object")
+                yield LabelRow(place=place, fault="it opens an array, and must be one JSON object")
             else:
-                yield Row(place=place, fault="it is not one whole JSON object")
+                yield LabelRow(place=place, fault="it is not one whole JSON object")
 
 
-def _csv_rows(location: str, lines: io.StringIO) -> Iterator[Row]:
+def _csv_rows(location: str, lines: io.StringIO) -> Iterator[LabelRow]:
     header = _find_header(location, lines)
     reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True)
     while True:
@@ -153,7 +155,7 @@ def _csv_rows(location: str, lines: io.StringIO) -> Iterator[Row]:
                 raise BadInputError(
                     f"{location}, {place}: a quote is not closed. Close it."
                 ) from error
-            yield Row(place=place, fault=f"it is not CSV ({error})")
+            yield LabelRow(place=place, fault=f"it is not CSV ({error})")
             continue
         filled = [cell for cell in cells if cell.strip()]
         is_comment = len(filled) == 1 and filled[0].startswith(_COMMENTS)

@@ -6,7 +6,7 @@ from typing import Any
 
 from tahqiq.config.recitations import SentencesConfig
 from tahqiq.core.items import Split
-from tahqiq.sources.recitations.label_files import Row, row_of
+from tahqiq.sources.recitations.label_files import LabelRow, row_of
 from tahqiq.sources.recitations.shard_form import ShardForm
 from tahqiq.sources.recitations.shards import ShardSource
 from tahqiq.store import name_of, parent_of
@@ -19,11 +19,11 @@ class _SentencesForm(ShardForm):
     audio_folder = "iqraeval"
     parquet_columns = ("sentence", "id", "split", "speaker")
 
-    def shard_of(self, row: Row) -> str | None:
+    def shard_of(self, row: LabelRow) -> str | None:
         is_folder_name = row.split and re.fullmatch(r"\w[\w .-]{0,49}", row.split)
         return row.split.lower() if row.split and is_folder_name else None
 
-    def row_in_parquet(self, location: str, place: str, cells: Mapping[str, Any]) -> Row:
+    def row_in_parquet(self, location: str, place: str, cells: Mapping[str, Any]) -> LabelRow:
         # Hugging Face names a split's shards `dev-00000-of-00001.parquet` or `dev/0000.parquet`.
         words = [
             name_of(parent_of(location)).lower(),
@@ -41,7 +41,7 @@ class _SentencesForm(ShardForm):
     def lack_of(self, columns: Set[str]) -> str | None:
         return None if "text" in columns else "`text`"
 
-    def split_of(self, row: Row) -> Split:
+    def split_of(self, row: LabelRow) -> Split:
         return Split.VALID if self.shard_of(row) == _DEV else Split.TRAIN
 
 

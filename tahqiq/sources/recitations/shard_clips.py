@@ -14,7 +14,7 @@ from tahqiq.core.items import Blob, Reason
 from tahqiq.core.names import is_audio, printable, stem_of
 from tahqiq.sources.folders import Folders, with_printable_path
 from tahqiq.sources.hashing import Hashed
-from tahqiq.sources.recitations.label_files import Row
+from tahqiq.sources.recitations.label_files import LabelRow
 from tahqiq.sources.recitations.shard_form import ShardForm
 from tahqiq.sources.recitations.shard_layout import Placed, Shard
 from tahqiq.stages.stage import Work
@@ -37,7 +37,7 @@ class ClipMaker:
     ) -> list[Clip]:
         sizes = {entry.path: entry.size for entry in audio}
         labelled = {printable(placed.location) for placed in self._rows if placed.location}
-        unlabelled = [Placed(Row(place=""), path) for path in sizes if path not in labelled]
+        unlabelled = [Placed(LabelRow(place=""), path) for path in sizes if path not in labelled]
         clips = []
         for placed in (*self._rows, *unlabelled):
             row, path = placed.row, printable(placed.location or self._index.path)
@@ -78,7 +78,7 @@ class ClipMaker:
                 yield self._judged(clip, row)
                 advance(1)
 
-    def _clip(self, row: Row, blob: Blob, hashed: Hashed) -> Clip:
+    def _clip(self, row: LabelRow, blob: Blob, hashed: Hashed) -> Clip:
         source, shard = self._work.partition.source.name, self._work.partition.name
         # By the file's true name, so that the id does not follow the row's letter case.
         named = blob.path if hashed.sha256 and not blob.member else row.file
@@ -98,7 +98,7 @@ class ClipMaker:
             ),
         )
 
-    def _judged(self, clip: Clip, row: Row) -> Clip:
+    def _judged(self, clip: Clip, row: LabelRow) -> Clip:
         given = {column for column in ("sura", "aya", "text") if getattr(row, column) is not None}
         lack = self._form.lack_of(given)
         if fault := row.fault or (lack and f"it lacks {lack}"):

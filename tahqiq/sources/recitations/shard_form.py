@@ -5,7 +5,7 @@ from collections.abc import Mapping, Set
 from typing import Any, ClassVar
 
 from tahqiq.core.items import Split
-from tahqiq.sources.recitations.label_files import Row
+from tahqiq.sources.recitations.label_files import LabelRow
 
 
 class ShardForm(ABC):
@@ -16,15 +16,15 @@ class ShardForm(ABC):
     """Those that are read beside `audio`. The first is required."""
 
     @abstractmethod
-    def shard_of(self, row: Row) -> str | None:
+    def shard_of(self, row: LabelRow) -> str | None:
         """The name of the row's shard, which is also that of its audio's folder."""
 
     @abstractmethod
-    def row_in_parquet(self, location: str, place: str, cells: Mapping[str, Any]) -> Row: ...
+    def row_in_parquet(self, location: str, place: str, cells: Mapping[str, Any]) -> LabelRow: ...
 
     @abstractmethod
     def lack_of(self, columns: Set[str]) -> str | None:
         """What a label needs beyond these columns, if anything."""
 
-    def split_of(self, row: Row) -> Split | None:
+    def split_of(self, row: LabelRow) -> Split | None:
         return None

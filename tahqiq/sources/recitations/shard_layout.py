@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from tahqiq.core.names import is_audio, natural_order, printable
 from tahqiq.sources.folders import Folders
 from tahqiq.sources.recitations.indexes import is_index, is_parquet
-from tahqiq.sources.recitations.label_files import Row
+from tahqiq.sources.recitations.label_files import LabelRow
 from tahqiq.store import Entry, Store, is_url, join, parent_of, relative_to
 
 MAX_LABEL_DEPTH = 2
@@ -16,7 +16,7 @@ MAX_LABEL_DEPTH = 2
 
 @dataclass(frozen=True, slots=True)
 class Placed:
-    row: Row
+    row: LabelRow
     location: str | None
     """Where the row's audio is or should be. None if the row does not say."""
 
@@ -49,7 +49,7 @@ class Layout:
         named = {printable(relative_to(entry.path, self.root)): entry for entry in found}
         return {name: named[name] for name in sorted(named, key=natural_order)}
 
-    def add_row(self, shard: Shard, row: Row, audio_folder: str | None) -> None:
+    def add_row(self, shard: Shard, row: LabelRow, audio_folder: str | None) -> None:
         """`audio_folder` is where the row's audio lies under `../audio`, if not by its labels."""
         if row.file is None:
             shard.rows.append(Placed(replace(row, fault=row.fault or "it has no `file`"), None))

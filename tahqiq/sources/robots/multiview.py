@@ -11,7 +11,7 @@ from tahqiq.core.errors import BadInputError, ConfigError
 from tahqiq.core.items import Blob
 from tahqiq.core.names import is_litter, natural_order
 from tahqiq.core.progress import Advance
-from tahqiq.robots.records import Part, Sample
+from tahqiq.robots.records import MultiViewSample, SamplePart
 from tahqiq.robots.shards import join_by_key, miscount, missing_tar
 from tahqiq.robots.wdinfo import WDINFO, WdInfo, locate_wdinfo, read_wdinfo
 from tahqiq.sources.folders import Folders, ignored_notes
@@ -31,7 +31,7 @@ class _Shard:
     """A wdinfo that cannot be read stands as one shard, which fails."""
 
 
-class MultiViewSource(Source[MultiViewConfig, Sample]):
+class MultiViewSource(Source[MultiViewConfig, MultiViewSample]):
     """The path is a wdinfo file, or the folder that holds `wdinfo.json`."""
 
     def __init__(self, settings: MultiViewConfig, store: Store) -> None:
@@ -54,7 +54,7 @@ class MultiViewSource(Source[MultiViewConfig, Sample]):
             locations += [shard.wdinfo.tar(key, shard.name) for key in shard.wdinfo.data_keys]
         return [entry for location in locations if (entry := self._entry(location))]
 
-    def verify(self, work: Work, files: Sequence[Entry]) -> Result[Sample]:
+    def verify(self, work: Work, files: Sequence[Entry]) -> Result[MultiViewSample]:
         shard = self._shard(work.partition.name)
         if isinstance(wdinfo := shard.wdinfo, BadInputError):
             raise wdinfo
@@ -71,7 +71,7 @@ class MultiViewSource(Source[MultiViewConfig, Sample]):
                 if rot := hasher.observe_tar(entries[location], index.content_digest):
                     raise BadInputError(rot)
                 parts += [
-                    Part(
+                    SamplePart(
                         key, Blob(location, member.name, member.offset, member.size), member.sha256
                     )
                     for member in index.members
@@ -125,7 +125,7 @@ def _index(work: Work, tar: Entry, advance: Advance) -> TarIndex:
     cache = Cache(work.store, work.config.output, "tar-indexes", TarIndex)
     key = digest_of(tar.path, tar.size, tar.stamp)
     if work.rehash:
-        cache.forget(key)  # or a tar that has rotted would pass the next run by its old index
+        cache.delete(key)  # or a tar that has rotted would pass the next run by its old index
     elif index := cache.get(key):
         advance(tar.size)
         return index

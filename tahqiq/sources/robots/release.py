@@ -15,7 +15,7 @@ from tahqiq.robots.manifest import (
     OBSERVATIONS,
     ListedEpisode,
     ListedFile,
-    Manifest,
+    ReleaseManifest,
     read_manifest,
     release_root,
 )
@@ -98,14 +98,14 @@ class ReleaseSource(Source[ReleaseConfig, Rollout]):
             return {CORE: episode.files[CORE]}
         return {CORE: episode.files[CORE], **episode.files}
 
-    def _listed_files(self, manifest: Manifest) -> Iterator[ListedFile]:
+    def _listed_files(self, manifest: ReleaseManifest) -> Iterator[ListedFile]:
         for episode_id in manifest.entries:
             with suppress(ItemError):
                 yield from self._files_of(manifest.episode(episode_id)).values()
 
     def _rollout(
         self,
-        manifest: Manifest,
+        manifest: ReleaseManifest,
         episode_id: str,
         entries: Mapping[str, Entry],
         hashed: Mapping[str, Hashed],

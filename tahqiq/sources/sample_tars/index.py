@@ -4,12 +4,12 @@ from collections.abc import Set
 from dataclasses import dataclass, field
 
 from tahqiq.containers.tar import index_tar
-from tahqiq.containers.tar_headers import Header
+from tahqiq.containers.tar_headers import TarHeader
 from tahqiq.core.digests import digest_of
 from tahqiq.core.errors import BadInputError, ItemError
 from tahqiq.core.items import Rejection
 from tahqiq.sources.sample_tars.names import TRANSCRIPT, is_text, parse_member
-from tahqiq.sources.sample_tars.samples import Indexed
+from tahqiq.sources.sample_tars.samples import IndexedMember
 from tahqiq.sources.sample_tars.texts import decode_text, oversize, transcript_in
 from tahqiq.stages.stage import Work
 from tahqiq.store import Entry
@@ -18,7 +18,7 @@ from tahqiq.store.cache import Cache
 
 @dataclass(frozen=True, slots=True)
 class SampleIndex:
-    members: list[Indexed]
+    members: list[IndexedMember]
     """Of a damaged tar, those before the damage."""
     content_digest: str = ""
     digests: dict[str, str] = field(default_factory=dict)
@@ -48,9 +48,11 @@ def _read_index(work: Work, tar: Entry, algorithms: Set[str]) -> SampleIndex:
                 rehash=work.rehash,
             )
         except BadInputError as error:
-            return SampleIndex([Indexed(*header) for header in texts.seen], damage=str(error))
+            return SampleIndex([IndexedMember(*header) for header in texts.seen], damage=str(error))
     members = [
-        Indexed(name, offset, size, texts.faults.get(offset), sha256, texts.transcripts.get(offset))
+        IndexedMember(
+            name, offset, size, texts.faults.get(offset), sha256, texts.transcripts.get(offset)
+        )
         for name, offset, size, sha256 in found.members
     ]
     return SampleIndex(members, found.content_digest, found.digests)
@@ -60,11 +62,11 @@ class _TextReader:
     """Notes each member as it passes, and checks those that are text. Findings are by offset."""
 
     def __init__(self) -> None:
-        self.seen: list[Header] = []
+        self.seen: list[TarHeader] = []
         self.faults: dict[int, Rejection] = {}
         self.transcripts: dict[int, str | None] = {}
 
-    def wants(self, header: Header) -> bool:
+    def wants(self, header: TarHeader) -> bool:
         self.seen.append(header)
         if not is_text(header.name):
             return False
@@ -72,7 +74,7 @@ class _TextReader:
             self.faults[header.offset] = fault
         return not fault
 
-    def inspect(self, header: Header, data: bytes) -> None:
+    def inspect(self, header: TarHeader, data: bytes) -> None:
         try:
             text = decode_text(header.name, data)
             if (parsed := parse_member(header.name)) and parsed.feature == TRANSCRIPT:

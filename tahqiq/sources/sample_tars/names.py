@@ -34,7 +34,7 @@ def is_text(member: str) -> bool:
     return member[-5:].lower().endswith((".txt", ".json"))
 
 
-class Naming:
+class KeyFormat:
     """Parts a key into channel and sample id, either of which may hold hyphens."""
 
     def __init__(self, channels: Iterable[str] = (), id_length: int | None = None) -> None:

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from tahqiq.core.items import Blob, Reason, Rejection
 from tahqiq.core.names import is_litter
-from tahqiq.sources.sample_tars.names import AUDIO, Naming, parse_member
+from tahqiq.sources.sample_tars.names import AUDIO, KeyFormat, parse_member
 from tahqiq.store import name_of
 
 
-class Indexed(NamedTuple):
+class IndexedMember(NamedTuple):
     """A member of a tar, and what was found in it."""
 
     name: str
@@ -25,52 +25,54 @@ class Indexed(NamedTuple):
     transcript: str | None = None
 
 
-class Part(NamedTuple):
+class FeatureMember(NamedTuple):
     feature: str
     path: str
-    member: Indexed
+    member: IndexedMember
 
     @property
     def blob(self) -> Blob:
         return Blob(self.path, *self.member[:3])
 
 
-class Sample(NamedTuple):
+class TarSample(NamedTuple):
     id: str
     """Within its source."""
-    parts: Sequence[Part]
+    parts: Sequence[FeatureMember]
     """The audio comes first, if there is any."""
     channel: str | None = None
     sample_id: str | None = None
     rejection: Rejection | None = None
 
 
-class Shard:
+class TarContents:
     """One tar's fragments of samples. Of a tar that failed, those that were seen."""
 
     def __init__(
-        self, name: str, path: str, members: Iterable[Indexed], *, has_failed: bool = False
+        self, name: str, path: str, members: Iterable[IndexedMember], *, has_failed: bool = False
     ) -> None:
         self.name = name
         self.has_failed = has_failed
-        self.fragments: dict[str, list[Part]] = {}
-        self.strays: dict[str, list[Part]] = {}
+        self.fragments: dict[str, list[FeatureMember]] = {}
+        self.strays: dict[str, list[FeatureMember]] = {}
         self.litter: list[str] = []
         for member in members:
             if is_litter(member.name):
                 self.litter.append(member.name)
             elif parsed := parse_member(member.name):
-                self.fragments.setdefault(parsed.key, []).append(Part(parsed.feature, path, member))
+                self.fragments.setdefault(parsed.key, []).append(
+                    FeatureMember(parsed.feature, path, member)
+                )
             else:
-                self.strays.setdefault(member.name, []).append(Part("", path, member))
+                self.strays.setdefault(member.name, []).append(FeatureMember("", path, member))
 
     def holds_audio(self, key: str) -> bool:
         return any(part.feature == AUDIO for part in self.fragments.get(key, ()))
 
 
 def samples_of(
-    shard: Shard, before: Shard | None, after: Shard | None, naming: Naming
-) -> Iterator[Sample]:
+    shard: TarContents, before: TarContents | None, after: TarContents | None, naming: KeyFormat
+) -> Iterator[TarSample]:
     """The samples that belong to `shard`, rejected or not."""
     for key, own in shard.fragments.items():
         sharing = [other for other in (before, after) if other and key in other.fragments]
@@ -82,14 +84,18 @@ def samples_of(
         yield _sample(key, shard, own, sharing, naming)
     for name, parts in shard.strays.items():
         detail = f"{name} is not named CHANNEL-SAMPLE_ID-FEATURE.EXT. Rename it, or remove it."
-        yield Sample(
+        yield TarSample(
             f"{shard.name}:{name}", parts, rejection=Rejection(Reason.UNRECOGNIZED, detail)
         )
 
 
 def _sample(
-    key: str, shard: Shard, own: Sequence[Part], sharing: Sequence[Shard], naming: Naming
-) -> Sample:
+    key: str,
+    shard: TarContents,
+    own: Sequence[FeatureMember],
+    sharing: Sequence[TarContents],
+    naming: KeyFormat,
+) -> TarSample:
     has_audio = shard.holds_audio(key)
     joined = [other for other in sharing if has_audio and not other.has_failed]
     parts = [*own, *(part for other in joined for part in other.fragments[key])]
@@ -99,15 +105,15 @@ def _sample(
             f"{own[0].member.name} does not fit the source's `channels` or `id_length`. "
             "Correct those, or rename it."
         )
-        return Sample(
+        return TarSample(
             f"{shard.name}:{key}", parts, rejection=Rejection(Reason.UNRECOGNIZED, detail)
         )
     # The neighbour lists a fragment of its own, and ids must differ.
     suffix = f"~{shard.name}" if sharing and not has_audio else ""
-    return Sample("/".join(names) + suffix, parts, *names, _fault(parts, sharing))
+    return TarSample("/".join(names) + suffix, parts, *names, _fault(parts, sharing))
 
 
-def _fault(parts: Sequence[Part], sharing: Sequence[Shard]) -> Rejection | None:
+def _fault(parts: Sequence[FeatureMember], sharing: Sequence[TarContents]) -> Rejection | None:
     first = parts[0].member.name
     for other in sharing:
         if other.has_failed:

@@ -13,8 +13,8 @@ from tahqiq.sources.checksums import Checksums, ListReader
 from tahqiq.sources.folders import Folders, ignored_notes, with_printable_path
 from tahqiq.sources.hashing import Hasher
 from tahqiq.sources.sample_tars.index import SampleIndex, index_of
-from tahqiq.sources.sample_tars.names import Naming, find_tars, fits, is_tar
-from tahqiq.sources.sample_tars.samples import Sample, Shard, samples_of
+from tahqiq.sources.sample_tars.names import KeyFormat, find_tars, fits, is_tar
+from tahqiq.sources.sample_tars.samples import TarContents, TarSample, samples_of
 from tahqiq.sources.source import Source
 from tahqiq.stages.partitions import Partition
 from tahqiq.stages.stage import Note, Result, Work
@@ -63,7 +63,7 @@ class SampleTarSource(Source[SampleTarsConfig, Clip]):
         shard, failure = self._shard(work, name, listed)
         if failure:
             raise BadInputError(failure)
-        naming = Naming(self.settings.channels, self.settings.id_length)
+        naming = KeyFormat(self.settings.channels, self.settings.id_length)
         clips = [self._clip(sample) for sample in samples_of(shard, before, after, naming)]
         notes = [
             *listed.notes([self._tars[name].path]),
@@ -82,7 +82,7 @@ class SampleTarSource(Source[SampleTarsConfig, Clip]):
         names = [None, *self._tars, None]
         return {name: names[place : place + 3] for place, name in enumerate(self._tars)}
 
-    def _shard(self, work: Work, name: str, listed: Checksums) -> tuple[Shard, str | None]:
+    def _shard(self, work: Work, name: str, listed: Checksums) -> tuple[TarContents, str | None]:
         """A tar's fragments, and why it fails verification if it does."""
         tar, is_own = self._tars[name], name == work.partition.name
         work = replace(work, partition=Partition(work.partition.source, name))
@@ -93,11 +93,11 @@ class SampleTarSource(Source[SampleTarsConfig, Clip]):
             # Its own fault is raised as it is, and so tried again by the next run.
             if is_own or not is_unreadable(error):
                 raise
-            return Shard(name, tar.path, (), has_failed=True), why_unreadable(tar.path, error)
+            return TarContents(name, tar.path, (), has_failed=True), why_unreadable(tar.path, error)
         failure = index.damage or _hash_failure(work, tar, index, listed)
-        return Shard(name, tar.path, index.members, has_failed=bool(failure)), failure
+        return TarContents(name, tar.path, index.members, has_failed=bool(failure)), failure
 
-    def _clip(self, sample: Sample) -> Clip:
+    def _clip(self, sample: TarSample) -> Clip:
         members = tuple(part.blob for part in sample.parts)
         transcript = next(filter(None, (part.member.transcript for part in sample.parts)), None)
         return Clip(

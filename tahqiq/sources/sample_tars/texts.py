@@ -12,7 +12,7 @@ MAX_TEXT_BYTES = 2**26
 _OPENS_A_RECORD = re.compile(r"""\s*(\[\s*)?\{\s*["']""")
 
 
-class _Record(BaseModel):
+class _Transcript(BaseModel):
     status: str | None = None
     text: str | None = None
 
@@ -60,7 +60,7 @@ def transcript_in(member: str, text: str) -> str | None:
 
 
 def _spoken(json: str) -> str:
-    record = _Record.model_validate_json(json)
+    record = _Transcript.model_validate_json(json)
     if record.status and record.status.lower() != "completed":
         return ""
     if record.text:

@@ -7,32 +7,32 @@ import signal
 import pytest
 
 from tahqiq.store import Entry, Store
-from tahqiq.store.copies import Copies
+from tahqiq.store.file_cache import FileCache
 from tahqiq.store.local import PARTIAL_SUFFIX
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 
 
 @pytest.fixture
-def copies(tmp_path, monkeypatch):
+def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("TAHQIQ_CACHE", str(tmp_path))
-    return Copies(max_bytes=350)
+    return FileCache(max_bytes=350)
 
 
 def entry(name):
     return Entry(f"s3://bucket/{name}", 100, "stamp", 0)
 
 
-def use(copies, name):
-    return copies.open(entry(name), lambda sink: sink.write(name.encode() * 100))
+def use(cache, name):
+    return cache.open(entry(name), lambda sink: sink.write(name.encode() * 100))
 
 
-def held(copies):
-    return "".join(name for name in "abcdefgh" if copies.path_of(entry(name)).exists())
+def held(cache):
+    return "".join(name for name in "abcdefgh" if cache.path_of(entry(name)).exists())
 
 
-def bytes_held(copies):
-    return sum(path.stat().st_size for path in copies.path_of(entry("a")).parent.iterdir())
+def bytes_held(cache):
+    return sum(path.stat().st_size for path in cache.path_of(entry("a")).parent.iterdir())
 
 
 def in_processes(*targets):
@@ -50,47 +50,47 @@ def die_writing(sink):
     os.kill(os.getpid(), signal.SIGKILL)
 
 
-def test_the_least_recently_used_copy_goes_first(copies):
+def test_the_least_recently_used_copy_goes_first(cache):
     for name in "abcad":
-        use(copies, name).close()
-    assert held(copies) == "acd"
+        use(cache, name).close()
+    assert held(cache) == "acd"
 
 
-def test_a_copy_in_use_stays_and_the_bound_holds(copies):
-    with use(copies, "a"), use(copies, "b"):
+def test_a_copy_in_use_stays_and_the_bound_holds(cache):
+    with use(cache, "a"), use(cache, "b"):
         for name in "cde":
-            use(copies, name).close()
-        assert held(copies) == "abe"
-        with use(copies, "e"):
-            assert use(copies, "f") is None
+            use(cache, name).close()
+        assert held(cache) == "abe"
+        with use(cache, "e"):
+            assert use(cache, "f") is None
 
 
-def test_a_killed_download_is_never_served_and_is_cleared_away(copies):
+def test_a_killed_download_is_never_served_and_is_cleared_away(cache):
     killed = in_processes(
-        *(lambda name=name: copies.open(entry(name), die_writing) for name in "ab")
+        *(lambda name=name: cache.open(entry(name), die_writing) for name in "ab")
     )
     assert killed == [-signal.SIGKILL] * 2
     for name in "acd":
-        with use(copies, name) as stream:
+        with use(cache, name) as stream:
             assert stream.read() == name.encode() * 100
-    assert (held(copies), bytes_held(copies)) == ("acd", 300)
+    assert (held(cache), bytes_held(cache)) == ("acd", 300)
 
 
-def test_a_copy_that_a_power_cut_emptied_is_fetched_again(copies):
-    use(copies, "a").close()
-    copies.path_of(entry("a")).write_bytes(b"")
-    with use(copies, "a") as stream:
+def test_a_copy_that_a_power_cut_emptied_is_fetched_again(cache):
+    use(cache, "a").close()
+    cache.path_of(entry("a")).write_bytes(b"")
+    with use(cache, "a") as stream:
         assert stream.read() == b"a" * 100
 
 
-def test_processes_that_crowd_one_cache_read_the_right_bytes_within_its_bound(copies):
+def test_processes_that_crowd_one_cache_read_the_right_bytes_within_its_bound(cache):
     def churn(names):
         for name in names * 10:
-            with use(copies, name) as stream:
+            with use(cache, name) as stream:
                 assert stream.read() == name.encode() * 100
 
     assert in_processes(lambda: churn("abcdef"), lambda: churn("hgfeda")) == [0, 0]
-    assert bytes_held(copies) <= 350
+    assert bytes_held(cache) <= 350
 
 
 def test_a_killed_writers_partial_file_is_removed_and_a_live_ones_is_not(tmp_path):

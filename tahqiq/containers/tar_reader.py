@@ -9,8 +9,8 @@ from typing import BinaryIO
 from tahqiq.containers.compression import is_compressed, unpacked_chunks
 from tahqiq.containers.tar_headers import (
     BLOCK,
-    Header,
     ReadAt,
+    TarHeader,
     declared_name,
     declared_size,
     read_headers,
@@ -23,7 +23,7 @@ from tahqiq.store import Store, is_url, name_of
 _GAP_BYTES = 2**22
 
 
-class TarMembers:
+class TarReader:
     """Reads members by their offsets, in any order. One reader serves one thread.
 
     With `whole`, a remote tar goes through the local cache. Without it, each read of a plain tar
@@ -37,9 +37,9 @@ class TarMembers:
         self._is_ranged = is_url(path) and path.lower().endswith(".tar") and not whole
         self._opened = ExitStack()
         self._stream_read_at: ReadAt | None = None
-        self._known: set[Header] = set()
+        self._known: set[TarHeader] = set()
 
-    def headers(self) -> list[Header]:
+    def headers(self) -> list[TarHeader]:
         """The members, with the tar's structure verified but nothing hashed."""
         headers = list(read_headers(self._open(), self._path))
         self._known = set(headers)
@@ -50,7 +50,7 @@ class TarMembers:
 
     def read_many(self, blobs: Sequence[Blob]) -> list[bytes]:
         """Members that lie near each other are fetched together."""
-        headers = [Header(b.member or "", b.offset or 0, b.size or 0) for b in blobs]
+        headers = [TarHeader(b.member or "", b.offset or 0, b.size or 0) for b in blobs]
         if self._is_ranged and not self._stream_read_at:
             fetched = dict(self._fetch(headers))
             # Else the tar has changed, or is compressed in spite of its name.
@@ -74,7 +74,7 @@ class TarMembers:
         self._opened.close()
         self._stream_read_at, self._known = None, set()
 
-    def _fetch(self, headers: Sequence[Header]) -> Iterator[tuple[Header, bytes]]:
+    def _fetch(self, headers: Sequence[TarHeader]) -> Iterator[tuple[TarHeader, bytes]]:
         for run in _runs(headers):
             start = run[0].offset - BLOCK
             span = self._store.read(self._path, start, run[-1].offset + run[-1].size - start)
@@ -98,8 +98,8 @@ class TarMembers:
         return self._stream_read_at
 
 
-def _runs(headers: Sequence[Header]) -> list[list[Header]]:
-    runs: list[list[Header]] = []
+def _runs(headers: Sequence[TarHeader]) -> list[list[TarHeader]]:
+    runs: list[list[TarHeader]] = []
     for header in sorted(headers, key=lambda header: header.offset):
         if not runs or header.offset - runs[-1][-1].offset - runs[-1][-1].size > _GAP_BYTES:
             runs.append([])
@@ -107,7 +107,7 @@ def _runs(headers: Sequence[Header]) -> list[list[Header]]:
     return runs
 
 
-def _checked_read(read_at: ReadAt, header: Header) -> bytes | None:
+def _checked_read(read_at: ReadAt, header: TarHeader) -> bytes | None:
     """None unless the member still lies there, so that a replaced tar gives no stranger's bytes."""
     block = read_at(header.offset - BLOCK, BLOCK)
     if declared_size(block) != header.size:

@@ -19,7 +19,7 @@ FORMAT_VERSION = 1
 _REFILL_FROM = 0.9
 
 
-class Copies:
+class FileCache:
     """A copy is named by its file's location and stamp. The least recently used go first."""
 
     def __init__(self, max_bytes: int) -> None:

@@ -24,26 +24,26 @@ _SILENT_SWING = 2.5 / 2**15
 """A little more than the dither of 16-bit sound."""
 _LEAST_POWER = 1e-20
 
-Kept = TypeVar("Kept")
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True, slots=True)
-class Played(Generic[Kept]):
-    kept: Kept
+class MonoSound(Generic[Value]):
+    value: Value
     sound: Sound
     flags: frozenset[str]
     is_silent: bool
 
 
-def play(data: bytes, keep: Callable[[Iterator[Samples], int], Kept]) -> Played[Kept]:
+def read_mono(data: bytes, consume: Callable[[Iterator[Samples], int], Value]) -> MonoSound[Value]:
     """Hands the mono blocks and their rate to `keep`. Blocks that it leaves are not decoded.
 
     Only the end shows that two channels cancel. Then the file is played again, from the left one.
     """
-    played = _Pass(data, is_left_only=False).play(keep)
-    if played.sound.is_phase_inverted:
-        return _Pass(data, is_left_only=True).play(keep)
-    return played
+    mono = _MonoReader(data, is_left_only=False).read(consume)
+    if mono.sound.is_phase_inverted:
+        return _MonoReader(data, is_left_only=True).read(consume)
+    return mono
 
 
 def mix_down(frames: Samples) -> Samples:
@@ -73,7 +73,7 @@ def _cancels(mix_energy: float, stereo_energy: float) -> bool:
     return mix_energy < _CANCELLED * stereo_energy / 2
 
 
-class _Pass:
+class _MonoReader:
     def __init__(self, data: bytes, *, is_left_only: bool) -> None:
         self._stream = open_stream(data)
         self._is_left_only = is_left_only
@@ -82,12 +82,12 @@ class _Pass:
         self._lowest, self._highest = math.inf, -math.inf
         self._ending: Samples = np.zeros(0, np.float32)
 
-    def play(self, keep: Callable[[Iterator[Samples], int], Kept]) -> Played[Kept]:
+    def read(self, consume: Callable[[Iterator[Samples], int], Value]) -> MonoSound[Value]:
         stream = self._stream
         with closing(stream.blocks):
             if not MIN_SAMPLE_RATE <= stream.sample_rate <= MAX_SAMPLE_RATE:
                 raise damaged(f"The header gives an impossible rate of {stream.sample_rate:,} Hz")
-            kept = keep(self._blocks(), stream.sample_rate)
+            value = consume(self._blocks(), stream.sample_rate)
         power = self._energy / self._samples
         is_inverted = self._is_left_only or _cancels(self._energy, self._stereo_energy)
         sound = Sound(
@@ -98,7 +98,7 @@ class _Pass:
             is_phase_inverted=is_inverted,
         )
         flags = stream.flags | ({PHASE_INVERTED} if is_inverted else set())
-        return Played(kept, sound, frozenset(flags), is_silent=self._is_silent())
+        return MonoSound(value, sound, frozenset(flags), is_silent=self._is_silent())
 
     def _blocks(self) -> Iterator[Samples]:
         yield from map(self._take, self._stream.blocks)

@@ -8,7 +8,8 @@ from tahqiq.config import Config, load_config
 from tahqiq.config.find import find_config
 from tahqiq.config.operating import AutomationConfig
 from tahqiq.core.errors import ConfigError
-from tahqiq.pipeline.chains import CHAINS, chain_of
+from tahqiq.pipeline.chains import CHAINS
+from tahqiq.pipeline.kinds import chain_of
 from tahqiq.pipeline.project import Project
 from tahqiq_dagster.assets import automation, derived, manifests, stages
 from tahqiq_dagster.assets.jobs import all_jobs

@@ -8,8 +8,9 @@ import dagster as dg
 from tahqiq.config.operating import AutomationConfig
 from tahqiq.core.errors import TahqiqError, describe
 from tahqiq.pipeline import orders
-from tahqiq.pipeline.chains import Chain, chain_of
+from tahqiq.pipeline.chains import Chain
 from tahqiq.pipeline.derived import DerivedOutputs, tensor_plan
+from tahqiq.pipeline.kinds import chain_of
 from tahqiq.pipeline.manifests import DatasetState
 from tahqiq.pipeline.orders import Order
 from tahqiq.pipeline.project import Project

@@ -6,7 +6,8 @@ from typing import Any
 
 import dagster as dg
 
-from tahqiq.pipeline.chains import CHAINS, chain_of
+from tahqiq.pipeline.chains import CHAINS
+from tahqiq.pipeline.kinds import chain_of
 from tahqiq.pipeline.orders import Order
 from tahqiq.pipeline.receipts import Receipt
 from tahqiq.pipeline.state_folder import StateFolder

@@ -7,7 +7,8 @@ import dagster as dg
 from tahqiq.core.errors import BadInputError
 from tahqiq.datasets.published import Card
 from tahqiq.pipeline.chains import CHAINS
-from tahqiq.pipeline.manifests import BUILDERS, CHECKS, DatasetState
+from tahqiq.pipeline.kinds import KINDS
+from tahqiq.pipeline.manifests import CHECKS, DatasetState
 from tahqiq.pipeline.project import Project
 
 from . import metadata
@@ -36,7 +37,7 @@ _COLUMNS = {
     description="Each dataset's train, valid, test and rejected lists, published once they pass.",
     group_name=GROUP,
     kinds={"json"},
-    code_version=".".join(str(builder.version) for builder in BUILDERS.values()),
+    code_version=".".join(str(kind.dataset.version) for kind in KINDS.values()),
     metadata={
         "dagster/column_schema": dg.TableSchema(
             [dg.TableColumn(name, description=text) for name, text in _COLUMNS.items()]

@@ -23,7 +23,7 @@ from tahqiq.core.items import Blob
 from tahqiq.core.parallel import core_count, map_threads
 from tahqiq.core.progress import Progress
 from tahqiq.labels.hearing import Ask, Hearing
-from tahqiq.labels.stages import LABELS, TRANSCRIPTS
+from tahqiq.labels.stages import FOR_CLAIMS
 from tahqiq.listen.files import find_model
 from tahqiq.listen.interface import SAMPLE_RATE, Query, Wave
 from tahqiq.listen.load import open_listener
@@ -121,7 +121,8 @@ def check_by_the_stages(clips: list[Clip]) -> int:
     """All that a crowd clip gets: also formulas, the words that follow, and judging."""
     with tempfile.TemporaryDirectory() as folder:
         work = make_work(make_config(folder, "crowd"), listener=open_listener(CONFIG))
-        judged = LABELS.run(work, TRANSCRIPTS.run(work, clips).rows).rows
+        transcripts, labels = FOR_CLAIMS
+        judged = labels.run(work, transcripts.run(work, clips).rows).rows
     return sum(bool(clip.label and not clip.label.repair and not clip.rejection) for clip in judged)
 
 

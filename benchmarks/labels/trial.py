@@ -12,7 +12,7 @@ from tahqiq.config import Config, parse_config
 from tahqiq.core.clips import Clip
 from tahqiq.core.items import Blob
 from tahqiq.labels.compose import label_of
-from tahqiq.labels.stages import FORMULAS, LABELS, TRANSCRIPTS
+from tahqiq.labels.stages import FOR_CLAIMS, FOR_RECITERS
 from tahqiq.listen.interface import Listener, Wave
 from tahqiq.stages.partitions import Partition
 from tahqiq.stages.stage import Work
@@ -63,11 +63,11 @@ class Trial:
         self, name: str, cases: Sequence[Case], studio: str, **source: object
     ) -> list[Outcome]:
         config = self._config({"kind": "reciters", **source}, studio)
-        return self._run(config, name, cases, (FORMULAS, TRANSCRIPTS, LABELS))
+        return self._run(config, name, cases, FOR_RECITERS)
 
     def crowd(self, name: str, cases: Sequence[Case]) -> list[Outcome]:
         config = self._config({"kind": "crowd", "max_duration": 600}, "all")
-        return self._run(config, name, cases, (TRANSCRIPTS, LABELS))
+        return self._run(config, name, cases, FOR_CLAIMS)
 
     def _config(self, source: dict[str, object], studio: str) -> Config:
         # With no limit on length, the long ayat are judged too, in windows.

@@ -16,7 +16,7 @@ def folder_in(config_path: str | None) -> str:
     """The folder of the config's one source of reciters."""
     location = find_config(config_path)
     sources = load_config(location).sources if config_path or Store().stat(location) else ()
-    folders = [source.path for source in sources if source.kind == "reciters"]
+    folders = [source.path for source in sources if source.has_reciter_partitions]
     if len(folders) != 1:
         raise ConfigError("Say where the reciters go, with --to DIR.")
     return folders[0]

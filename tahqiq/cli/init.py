@@ -6,8 +6,9 @@ from pathlib import Path
 from tahqiq.cli.terminal import out
 from tahqiq.config import parse_config
 from tahqiq.core.errors import ConfigError
+from tahqiq.pipeline.detect import detect_sources
+from tahqiq.pipeline.kinds import chain_of
 from tahqiq.pipeline.project import Project
-from tahqiq.sources.kinds import detect_sources
 from tahqiq.store import Store, is_url, parent_of, relative_to, resolve
 
 _GENERAL = """\
@@ -57,7 +58,8 @@ def init(path: str, config_path: str, *, force: bool) -> None:
     if not force and store.stat(target):
         raise ConfigError(f"{target} exists. Add --force to replace it, or name another with -c.")
     sources = detect_sources(store, resolve(path))
-    partitions = Project(parse_config({"sources": sources}), store).partitions()
+    config = parse_config({"sources": sources})
+    partitions = Project(config, store).partitions()
     lines = []
     for source in sources:
         count = sum(partition.source.name == source["name"] for partition in partitions)
@@ -67,10 +69,9 @@ def init(path: str, config_path: str, *, force: bool) -> None:
             f"    kind: {source['kind']}",
             f"    path: {_quoted(_seen_from(parent_of(target), source['path']))}",
         ]
-    kinds = {source["kind"] for source in sources}
     text = _GENERAL.format(sources="\n".join(lines))
-    text += _RECITATION if kinds & {"reciters", "crowd", "sentences"} else ""
-    text += _SPEECH if kinds - {"release", "multiview"} else ""
+    text += _RECITATION if any(section.is_recitation for section in config.sources) else ""
+    text += _SPEECH if any(chain_of(section).is_audio for section in config.sources) else ""
     store.write(target, text.encode())
     is_default = target == str(Path("tahqiq.yaml").absolute())
     out.print(f"Wrote {target}. Next: tahqiq run{'' if is_default else f' {config_path}'}")

@@ -15,12 +15,12 @@ from tahqiq.config.find import CONFIG_NAME, LAST_RUN_NAME, find_config, is_confi
 from tahqiq.core.errors import ConfigError
 from tahqiq.pipeline import orders
 from tahqiq.pipeline.derived import DerivedOutputs, tensor_plan
+from tahqiq.pipeline.detect import detect_sources
 from tahqiq.pipeline.manifests import DatasetState
 from tahqiq.pipeline.orders import Order
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.state_folder import StateFolder
 from tahqiq.pipeline.states import PartitionState, Status
-from tahqiq.sources.kinds import detect_sources
 from tahqiq.store import Store, join, resolve
 
 if TYPE_CHECKING:

@@ -125,8 +125,6 @@ def _describe(problem: ErrorDetails) -> str:
         message = "must be a list, such as [a, b]"
     elif problem["type"] in ("model_type", "model_attributes_type"):
         message = "must hold keys and values"
-    elif problem["type"] == "union_tag_not_found":
-        message = "needs a kind, such as `kind: reciters`"
     elif problem["type"] != "value_error" and isinstance(problem["input"], str | int | float):
         message += f", not {problem['input']!r:.80}"
     return f"{where}: {message}" if where else message

@@ -1,29 +1,30 @@
 """The whole config."""
 
 from collections import Counter
-from typing import Annotated, Any, Literal, Self
+from importlib import import_module
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny, model_validator
 
 from tahqiq.config.cspace import CSpaceConfig
 from tahqiq.config.export import ExportConfig
 from tahqiq.config.labels import ClipsConfig, LabelsConfig, TextConfig
 from tahqiq.config.listen import ListenConfig
 from tahqiq.config.operating import AutomationConfig, ClusterConfig
-from tahqiq.config.recitations import CrowdConfig, RecitersConfig, SentencesConfig
-from tahqiq.config.robots import MultiViewConfig, ReleaseConfig
-from tahqiq.config.sample_tars import SampleTarsConfig
 from tahqiq.config.section import Location, Name, Section
+from tahqiq.config.source import SourceConfig, read_source
 from tahqiq.config.split import SplitConfig
 
-RecitationConfig = RecitersConfig | CrowdConfig | SentencesConfig
-SourceConfig = RecitationConfig | SampleTarsConfig | ReleaseConfig | MultiViewConfig
 
-
-def _kind_in_any_case(source: Any) -> Any:
-    if isinstance(source, dict) and isinstance(source.get("kind"), str):
-        return {**source, "kind": source["kind"].strip().lower()}
-    return source
+def _imported(module: str) -> str:
+    try:
+        import_module(module)
+    except Exception as error:  # importing runs the user's own code
+        raise ValueError(
+            f"{module!r} cannot be imported ({type(error).__name__}: {error}). "
+            "Check that Python can import it, and put its folder on PYTHONPATH if not"
+        ) from error
+    return module
 
 
 class Config(Section):
@@ -32,10 +33,9 @@ class Config(Section):
     name: Name = "default"
     """The dataset that all recitation sources join."""
     output: Location = Field(default="out", validate_default=True)
-    sources: tuple[
-        Annotated[SourceConfig, Field(discriminator="kind"), BeforeValidator(_kind_in_any_case)],
-        ...,
-    ]
+    plugins: tuple[Annotated[str, AfterValidator(_imported)], ...] = ()
+    """These modules are imported before `sources` is read, so they may register kinds."""
+    sources: tuple[Annotated[SerializeAsAny[SourceConfig], BeforeValidator(read_source)], ...]
     listen: ListenConfig = ListenConfig()
     clips: ClipsConfig = ClipsConfig()
     text: TextConfig = TextConfig()
@@ -53,7 +53,7 @@ class Config(Section):
     cluster: ClusterConfig | None = None
 
     def dataset_of(self, source: SourceConfig) -> str:
-        return self.name if isinstance(source, RecitationConfig) else source.name
+        return self.name if source.is_recitation else source.name
 
     @property
     def datasets(self) -> dict[str, list[SourceConfig]]:
@@ -71,6 +71,6 @@ class Config(Section):
             if count > 1:
                 raise ValueError(f"{count} sources are named {name!r}: give each its own name")
         joined = self.datasets.get(self.name, [])
-        if len(joined) > 1 and not all(isinstance(s, RecitationConfig) for s in joined):
+        if len(joined) > 1 and not all(s.is_recitation for s in joined):
             raise ValueError(f"{self.name!r} would name two datasets: rename it or that source")
         return self

@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from tahqiq.config.section import AnyCase, SourceSection
+from tahqiq.config.section import AnyCase
+from tahqiq.config.source import SourceConfig
 from tahqiq.core.clips import Riwaya
 
 Sura = Annotated[int, Field(ge=1, le=114)]
@@ -31,7 +32,11 @@ Folder = Annotated[str, AfterValidator(lambda name: name.rstrip("/"))]
 """A reciter's folder. A shell's completion leaves a slash after it."""
 
 
-class RecitersConfig(SourceSection):
+class RecitationConfig(SourceConfig):
+    is_recitation = True
+
+
+class RecitersConfig(RecitationConfig):
     kind: Literal["reciters"] = "reciters"
     reciters: tuple[Folder, ...] = ()
     """The folders to take; all by default."""
@@ -41,13 +46,31 @@ class RecitersConfig(SourceSection):
     numbering: dict[Folder, Annotated[Riwaya, AnyCase]] = Field(default_factory=dict)
     """By folder, in place of the vote."""
 
+    has_reciter_partitions = True
 
-class CrowdConfig(SourceSection):
+    def numbering_of(self, partition: str) -> Riwaya | None:
+        return self.numbering.get(partition)
+
+
+class CrowdConfig(RecitationConfig):
     kind: Literal["crowd"] = "crowd"
     max_duration: float = Field(default=30, gt=0)
     valid_fraction: float | None = Field(default=None, ge=0, le=1)
     """In place of `split.valid_fraction`, for this source."""
 
+    has_benchmark_names = True
 
-class SentencesConfig(SourceSection):
+    @property
+    def own_max_duration(self) -> float:
+        return self.max_duration
+
+    @property
+    def own_valid_fraction(self) -> float | None:
+        return self.valid_fraction
+
+
+class SentencesConfig(RecitationConfig):
     kind: Literal["sentences"] = "sentences"
+
+    has_trusted_text = True
+    has_given_splits = True

@@ -4,13 +4,14 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from tahqiq.config.section import AnyCase, Location, Name, Section, SourceSection
+from tahqiq.config.section import AnyCase, Location, Name, Section
+from tahqiq.config.source import SourceConfig
 
 MAX_ACTIONS_PER_WINDOW = 1024
 MAX_VIDEO_SIDE = 8192
 
 
-class ReleaseConfig(SourceSection):
+class ReleaseConfig(SourceConfig):
     kind: Literal["release"] = "release"
     split_by: Annotated[Literal["episode", "task"], AnyCase] = "episode"
     other_files: Annotated[Literal["optional", "required", "ignored"], AnyCase] = "optional"
@@ -34,7 +35,7 @@ class MultiViewOptions(Section):
     gripper_rescale_factor: float = Field(default=1.0, ge=-1e6, le=1e6)
 
 
-class MultiViewConfig(MultiViewOptions, SourceSection):
+class MultiViewConfig(MultiViewOptions, SourceConfig):
     kind: Literal["multiview"] = "multiview"
     more_wdinfos: dict[Name, Location] = Field(default_factory=dict)
     """Further wdinfo files, each under a name that its shards' ids start with."""

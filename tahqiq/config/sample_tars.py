@@ -4,12 +4,12 @@ from typing import Literal
 
 from pydantic import Field
 
-from tahqiq.config.section import SourceSection
+from tahqiq.config.source import SourceConfig
 
 DEFAULT_PATTERN = "batch_*.tar"
 
 
-class SampleTarsConfig(SourceSection):
+class SampleTarsConfig(SourceConfig):
     kind: Literal["sample_tars"] = "sample_tars"
     pattern: str = Field(default=DEFAULT_PATTERN, min_length=1)
     """Which files are tars, such as `data/*/part-*.tar`. Compressed ones match too."""

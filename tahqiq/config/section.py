@@ -79,8 +79,3 @@ class Section(BaseModel):
         close = difflib.get_close_matches(key[:100].lower(), cls.model_fields, n=1)
         hint = f"did you mean {close[0]!r}?" if close else f"use {', '.join(cls.model_fields)}"
         return f"unknown key {key!r:.100}: {'put a space after the colon' if ':' in key else hint}"
-
-
-class SourceSection(Section):
-    name: Name
-    path: Location

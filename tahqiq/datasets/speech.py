@@ -57,7 +57,7 @@ def _draft(config: Config, found: Survey, style: RowStyle, warnings: Sequence[st
 
 def _milliseconds(config: Config, kept: Sequence[Placed]) -> dict[str, Counter[str]]:
     """By reciter. Any other source may have thousands of speakers, and is counted as one."""
-    studios = _sources_of(config, "reciters")
+    studios = {source.name for source in config.sources if source.has_reciter_partitions}
     spoken: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for entry in kept:
         source = entry.source
@@ -69,10 +69,10 @@ def _milliseconds(config: Config, kept: Sequence[Placed]) -> dict[str, Counter[s
 def _check_speakers(gathered: Gathered[Clip], found: Survey, speakers: Speakers) -> list[str]:
     """Returns warnings. An unknown test reciter is an error, unless a failed shard may hold it."""
     failed = [Partition.from_key(gathered.config, key) for key in gathered.missing]
-    names = {p.name for p in (*gathered.partitions, *failed) if p.source.kind == "reciters"}
+    names = {p.name for p in (*gathered.partitions, *failed) if p.source.has_reciter_partitions}
     names |= {entry.speaker for entry in found.placed if entry.speaker}
     unknown = speakers.unknown_test_reciters(names)
-    unread = [p.key for p in failed if p.source.kind != "reciters"]
+    unread = [p.key for p in failed if not p.source.has_reciter_partitions]
     if unknown and not unread:
         raise ConfigError("\n".join(unknown))
     return [
@@ -82,17 +82,13 @@ def _check_speakers(gathered: Gathered[Clip], found: Survey, speakers: Speakers)
 
 
 def _unnamed_speakers(config: Config, placed: Sequence[Placed]) -> list[str]:
-    crowds = _sources_of(config, "crowd")
-    count = sum(e.source in crowds and not (e.speaker or e.rejection) for e in placed)
+    drawn = {source.name for source in config.sources if not source.has_given_splits}
+    count = sum(e.source in drawn and not (e.speaker or e.rejection) for e in placed)
     warning = (
         f"{count} clips name no speaker, so `split.by: speaker` placed each by itself. "
         "Add `speaker` to their label files to keep a voice in one split."
     )
     return [warning] if count else []
-
-
-def _sources_of(config: Config, kind: str) -> set[str]:
-    return {source.name for source in config.sources if source.kind == kind}
 
 
 def _outside_inputs(config: Config, store: Store) -> object:

@@ -26,7 +26,7 @@ def label_for(
 
 def claimed_label(config: Config, clip: Clip, numbering: Riwaya) -> Label | None:
     """The label that a recitation would have if its source were right."""
-    is_sentence = any(s.name == clip.source and s.kind == "sentences" for s in config.sources)
+    is_sentence = any(s.name == clip.source and s.has_trusted_text for s in config.sources)
     claim = quoted(clip.claim) if is_sentence else claimed(clip.claim, numbering)
     return label_of(config, clip.claim.riwaya or Riwaya.HAFS, claim) if claim else None
 

@@ -3,7 +3,6 @@
 from itertools import pairwise
 
 from tahqiq.config import Config, SourceConfig
-from tahqiq.config.recitations import CrowdConfig
 from tahqiq.core.clips import Clip
 from tahqiq.core.items import Reason
 
@@ -14,8 +13,8 @@ FRAMES_PER_RECITED_CHARACTER = 1.3
 def longest(config: Config, source: SourceConfig) -> tuple[float, str]:
     """In seconds, with the key that sets it."""
     limits = [(config.clips.max_duration, "clips.max_duration")]
-    if isinstance(source, CrowdConfig):
-        limits.append((source.max_duration, f"max_duration of the source {source.name!r}"))
+    if source.own_max_duration:
+        limits.append((source.own_max_duration, f"max_duration of the source {source.name!r}"))
     return min(limits)
 
 

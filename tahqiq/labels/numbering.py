@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tahqiq.config.recitations import RecitersConfig
 from tahqiq.core.clips import Clip, Riwaya
 from tahqiq.core.digests import seeded_fraction
 from tahqiq.labels.candidates import Candidate, claimed
@@ -27,8 +26,7 @@ class Numbering:
 
 
 def configured(work: Work) -> Riwaya | None:
-    source = work.partition.source
-    return source.numbering.get(work.partition.name) if isinstance(source, RecitersConfig) else None
+    return work.partition.source.numbering_of(work.partition.name)
 
 
 def needs_vote(work: Work, clips: Sequence[Clip]) -> bool:

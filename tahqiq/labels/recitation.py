@@ -28,7 +28,7 @@ def label_recitations(work: Work, clips: Sequence[Clip]) -> list[Clip]:
     """Labels the clips of a reciter or a crowd shard, and passes rejected ones through."""
     numbering = numbering_of(work, clips)
     judged = [clip for clip in clips if not clip.rejection and numbering.covers(clip)]
-    is_studio = work.partition.source.kind == "reciters"
+    is_studio = work.partition.source.has_reciter_partitions
     verdicts = judge(judged, numbering.value, work.config.labels, is_studio=is_studio)
     unsettled = f"Its ayah depends on the numbering, which is not settled. {how_to_settle(work)}"
     labelled = [

@@ -1,8 +1,8 @@
 """The stages that label clips: two that listen, and one that judges what they heard."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from tahqiq.config.recitations import CrowdConfig, RecitersConfig, SentencesConfig
+from tahqiq.config.recitations import RecitersConfig
 from tahqiq.config.sample_tars import SampleTarsConfig
 from tahqiq.core.clips import Clip, Riwaya
 from tahqiq.core.evidence import Check
@@ -30,20 +30,40 @@ def _hear_formulas(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
     return Result(listening.clips, [vote_note(work, listening.clips)])
 
 
-def _hear_the_rest(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
-    listening, source, usable = Listening(work, clips), work.partition.source, _usable(clips)
-    language: str | None = ARABIC
-    if isinstance(source, RecitersConfig):
-        _audit(work, listening)
-    elif isinstance(source, CrowdConfig):
-        listening.check_labels(usable, Riwaya.HAFS)
-    elif isinstance(source, SampleTarsConfig):
-        language = source.language
-        needed = [clip for clip in usable if source.check_transcripts or not given_text(clip)]
-        listening.transcribe(needed, language, Check.TRANSCRIPT)
-    if work.config.listen.transcribe_all:
-        listening.transcribe(usable, language)
-    return Result(listening.clips, _listening_notes(listening.clips))
+def _transcripts(
+    check: Callable[[Work, Listening], None],
+    own_settings: Callable[[Work], object] = lambda work: None,
+    language: Callable[[Work], str | None] = lambda work: ARABIC,
+) -> Stage[Clip, Clip]:
+    def run(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
+        listening = Listening(work, clips)
+        check(work, listening)
+        if work.config.listen.transcribe_all:
+            listening.transcribe(_usable(clips), language(work))
+        return Result(listening.clips, _listening_notes(listening.clips))
+
+    def settings(work: Work) -> object:
+        listen = work.config.listen
+        return model_settings(listen), listen.transcribe_all, own_settings(work)
+
+    return Stage(
+        name="transcripts",
+        description="What the model hears in each clip whose label needs checking, or is missing.",
+        record=Clip,
+        run=run,
+        settings=settings,
+        listens=True,
+    )
+
+
+def _check_claims(work: Work, listening: Listening) -> None:
+    listening.check_labels(_usable(listening.clips), Riwaya.HAFS)
+
+
+def _check_speech(work: Work, listening: Listening) -> None:
+    source = work.section(SampleTarsConfig)
+    needed = [c for c in _usable(listening.clips) if source.check_transcripts or not given_text(c)]
+    listening.transcribe(needed, source.language, Check.TRANSCRIPT)
 
 
 def _audit(work: Work, listening: Listening) -> None:
@@ -70,21 +90,43 @@ def _audit(work: Work, listening: Listening) -> None:
         reach *= 2  # so that a long run takes few rounds
 
 
-def _judge(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
-    config, source = work.config, work.partition.source
-    if isinstance(source, SampleTarsConfig):
-        labelled = [clip if clip.rejection else label_speech(clip, config.labels) for clip in clips]
-    elif isinstance(source, SentencesConfig):
-        labelled = [clip if clip.rejection else label_sentence(config, clip) for clip in clips]
-    else:
-        labelled = label_recitations(work, clips)
-    rows = [
-        before if before.rejection else _within_limits(work, before, after)
-        for before, after in zip(clips, labelled, strict=True)
-    ]
-    if not isinstance(source, RecitersConfig):
-        return Result(rows)
-    return Result(rows, coverage_notes(rows, numbering_of(work, clips).value, source.surahs))
+def _labels(
+    label: Callable[[Work, Sequence[Clip]], Sequence[Clip]],
+    own_settings: Callable[[Work], object] = lambda work: None,
+    notes: Callable[[Work, Sequence[Clip]], list[Note]] = lambda work, clips: [],
+) -> Stage[Clip, Clip]:
+    def run(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
+        rows = [
+            before if before.rejection else _within_limits(work, before, after)
+            for before, after in zip(clips, label(work, clips), strict=True)
+        ]
+        return Result(rows, notes(work, rows))
+
+    def settings(work: Work) -> object:
+        config = work.config
+        limit = longest(config, work.partition.source)
+        return config.labels, config.text, config.clips, limit, own_settings(work)
+
+    return Stage(
+        name="labels",
+        description="Each clip's label, kept, repaired or rejected on the stored evidence.",
+        record=Clip,
+        run=run,
+        settings=settings,
+    )
+
+
+def _label_sentences(work: Work, clips: Sequence[Clip]) -> list[Clip]:
+    return [clip if clip.rejection else label_sentence(work.config, clip) for clip in clips]
+
+
+def _label_speech(work: Work, clips: Sequence[Clip]) -> list[Clip]:
+    return [clip if clip.rejection else label_speech(clip, work.config.labels) for clip in clips]
+
+
+def _missing_ayat(work: Work, clips: Sequence[Clip]) -> list[Note]:
+    surahs = work.section(RecitersConfig).surahs
+    return coverage_notes(clips, numbering_of(work, clips).value, surahs)
 
 
 def _within_limits(work: Work, before: Clip, after: Clip) -> Clip:
@@ -114,22 +156,14 @@ def _formulas_settings(work: Work) -> object:
     return None if listen.studio == "none" else (model_settings(listen), configured(work))
 
 
-def _transcripts_settings(work: Work) -> object:
-    listen, source = work.config.listen, work.partition.source
-    own: object = None
-    if isinstance(source, RecitersConfig):
-        own = listen.studio, configured(work)
-    elif isinstance(source, SampleTarsConfig):
-        own = source.language, source.check_transcripts
-    return model_settings(listen), listen.transcribe_all, own
+def _reciter_settings(work: Work) -> object:
+    surahs = work.section(RecitersConfig).surahs
+    return work.config.listen.studio == "none", configured(work), surahs
 
 
-def _labels_settings(work: Work) -> object:
-    config, source = work.config, work.partition.source
-    own: object = None
-    if isinstance(source, RecitersConfig):
-        own = config.listen.studio == "none", configured(work), source.surahs
-    return config.labels, config.text, config.clips, longest(config, source), own
+def _speech_settings(work: Work) -> object:
+    source = work.section(SampleTarsConfig)
+    return source.language, source.check_transcripts
 
 
 FORMULAS: Stage[Clip, Clip] = Stage(
@@ -141,19 +175,15 @@ FORMULAS: Stage[Clip, Clip] = Stage(
     listens=True,
 )
 
-TRANSCRIPTS: Stage[Clip, Clip] = Stage(
-    name="transcripts",
-    description="What the model hears in each clip whose label needs checking, or that has none.",
-    record=Clip,
-    run=_hear_the_rest,
-    settings=_transcripts_settings,
-    listens=True,
+FOR_CLAIMS = _transcripts(_check_claims), _labels(label_recitations)
+"""These listen to every clip, as its surah and ayah are only claimed."""
+FOR_RECITERS = (
+    FORMULAS,
+    _transcripts(_audit, lambda work: (work.config.listen.studio, configured(work))),
+    _labels(label_recitations, _reciter_settings, _missing_ayat),
 )
-
-LABELS: Stage[Clip, Clip] = Stage(
-    name="labels",
-    description="Each clip's label, kept, repaired or rejected on the stored evidence.",
-    record=Clip,
-    run=_judge,
-    settings=_labels_settings,
+FOR_SENTENCES = _transcripts(lambda work, listening: None), _labels(_label_sentences)
+FOR_SPEECH = (
+    _transcripts(_check_speech, _speech_settings, lambda w: w.section(SampleTarsConfig).language),
+    _labels(_label_speech),
 )

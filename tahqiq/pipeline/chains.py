@@ -1,13 +1,11 @@
-"""The stages that each kind of partition goes through, in order."""
+"""A chain is one row of the asset graph: the stages that a partition goes through, in order."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tahqiq.config import SourceConfig
-from tahqiq.labels.stages import FORMULAS, LABELS, TRANSCRIPTS
+from tahqiq.labels import stages as labels
 from tahqiq.robots.stages import EPISODES, WINDOWS
-from tahqiq.sources.kinds import open_source
 from tahqiq.sources.source import Source
 from tahqiq.stages.durations import DURATIONS
 from tahqiq.stages.stage import Result, Stage, Work
@@ -16,26 +14,23 @@ from tahqiq.store import Entry
 FILES = "files"
 VERIFIED = "verified"
 
-SourceOf = Callable[[Work], Source[Any, Any]]
 
-
-def _fresh_source(work: Work) -> Source[Any, Any]:
-    return open_source(work.partition.source, work.store)
+def _no_source() -> Source[Any, Any]:
+    raise TypeError("These stages only describe their chain. `Project.stages` gives ones that run.")
 
 
 @dataclass(frozen=True)
 class Chain:
     name: str
-    kinds: tuple[str, ...]
     after_verifying: Sequence[Stage[Any, Any]]
 
     @property
     def is_audio(self) -> bool:
         return DURATIONS in self.after_verifying
 
-    def stages(self, source_of: SourceOf = _fresh_source) -> list[Stage[Any, Any]]:
+    def stages(self, source: Callable[[], Source[Any, Any]] = _no_source) -> list[Stage[Any, Any]]:
         def files(work: Work) -> list[Entry]:
-            return source_of(work).files(work.partition.name)
+            return source().files(work.partition.name)
 
         listed: Stage[None, Entry] = Stage(
             name=FILES,
@@ -48,19 +43,14 @@ class Chain:
             name=VERIFIED,
             description="Every item found, hashed and compared with its listed checksum.",
             record=self.after_verifying[0].record,
-            run=lambda work, entries: source_of(work).verify(work, entries),
+            run=lambda work, entries: source().verify(work, entries),
             settings=lambda work: work.partition.source,
         )
         return [listed, verified, *self.after_verifying]
 
 
-CHAINS = (
-    Chain("reciters", ("reciters",), (DURATIONS, FORMULAS, TRANSCRIPTS, LABELS)),
-    Chain("shards", ("crowd", "sentences", "sample_tars"), (DURATIONS, TRANSCRIPTS, LABELS)),
-    Chain("releases", ("release",), (EPISODES,)),
-    Chain("robot_shards", ("multiview",), (WINDOWS,)),
-)
-
-
-def chain_of(source: SourceConfig) -> Chain:
-    return next(chain for chain in CHAINS if source.kind in chain.kinds)
+RECITERS = Chain("reciters", (DURATIONS, *labels.FOR_RECITERS))
+SHARDS = Chain("shards", (DURATIONS, *labels.FOR_CLAIMS))
+RELEASES = Chain("releases", (EPISODES,))
+ROBOT_SHARDS = Chain("robot_shards", (WINDOWS,))
+CHAINS = (RECITERS, SHARDS, RELEASES, ROBOT_SHARDS)

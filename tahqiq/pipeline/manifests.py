@@ -10,29 +10,18 @@ from tahqiq.core.errors import BadInputError
 from tahqiq.datasets.draft import Builder, Gathered
 from tahqiq.datasets.publish import NOTHING_VANISHES, Verdict, dataset_settings, publish
 from tahqiq.datasets.published import CARD, Dataset, dataset_folder
-from tahqiq.datasets.robots import MULTIVIEW, RELEASE
-from tahqiq.datasets.speech import RECITATION, SAMPLE_TARS
 from tahqiq.pipeline.artifacts import Artifact
+from tahqiq.pipeline.kinds import KINDS, kind_of
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.states import PartitionState, Status
 from tahqiq.store import join
-
-BUILDERS: dict[str, Builder[Any]] = {
-    "reciters": RECITATION,
-    "crowd": RECITATION,
-    "sentences": RECITATION,
-    "sample_tars": SAMPLE_TARS,
-    "release": RELEASE,
-    "multiview": MULTIVIEW,
-}
-"""By the kind of source."""
 
 IS_COMPLETE = "is_complete"
 
 CHECKS = {
     IS_COMPLETE: "Every partition is up to date and none failed, or `allow_incomplete` is on.",
     NOTHING_VANISHES.name: NOTHING_VANISHES.description,
-    **{check.name: check.description for b in BUILDERS.values() for check in b.checks},
+    **{check.name: check.description for k in KINDS.values() for check in k.dataset.checks},
 }
 """The name and description of each check that a dataset may have to pass."""
 
@@ -116,7 +105,7 @@ class DatasetState:
 
     @property
     def _builder(self) -> Builder[Any]:
-        return BUILDERS[self.project.config.datasets[self.name][0].kind]
+        return kind_of(self.project.config.datasets[self.name][0]).dataset
 
     def _gathered(self) -> Gathered[Any]:
         states = {state.partition.key: state for state in self.done}

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from tahqiq.core.digests import digest_of
-from tahqiq.pipeline.chains import Chain, chain_of
+from tahqiq.pipeline.chains import Chain
 from tahqiq.pipeline.derived import DerivedOutputs
+from tahqiq.pipeline.kinds import chain_of
 from tahqiq.pipeline.manifests import DatasetState
 from tahqiq.pipeline.states import PartitionState
 from tahqiq.tensors.plan import Plan

@@ -14,11 +14,12 @@ from tahqiq.core.progress import Progress
 from tahqiq.listen.interface import Listener
 from tahqiq.listen.load import open_listener
 from tahqiq.pipeline import receipts
-from tahqiq.pipeline.chains import VERIFIED, chain_of
+from tahqiq.pipeline.chains import VERIFIED
+from tahqiq.pipeline.detect import require_path
+from tahqiq.pipeline.kinds import kind_of
 from tahqiq.pipeline.receipts import Receipt
 from tahqiq.pipeline.states import PartitionState
 from tahqiq.pipeline.summary import summarize
-from tahqiq.sources.kinds import open_source, require_path
 from tahqiq.stages.partitions import Partition
 from tahqiq.stages.stage import Stage, Work
 from tahqiq.store import Entry, Store, is_url
@@ -39,7 +40,7 @@ class Project:
         self.store = store or Store(cache_gb=config.cache_gb)
         self.progress = progress or Progress()
         self._listener = listener or (lambda: open_listener(config.listen, self.progress))
-        self._sources = {source.name: open_source(source, self.store) for source in config.sources}
+        self._sources = {s.name: kind_of(s).source(s, self.store) for s in config.sources}
 
     def partitions(self) -> list[Partition]:
         return [
@@ -60,7 +61,7 @@ class Project:
         return names
 
     def stages(self, partition: Partition) -> list[Stage[Any, Any]]:
-        return chain_of(partition.source).stages(lambda _: self._sources[partition.source.name])
+        return kind_of(partition.source).stages(self._sources[partition.source.name])
 
     def work(self, partition: Partition, *, rehash: bool = False) -> Work:
         return Work(

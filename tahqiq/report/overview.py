@@ -35,7 +35,7 @@ class Overview:
 
 def overview(config: Config, dataset: Dataset, sample: Sample, advance: Advance) -> Overview:
     """Also offers each row to `sample`."""
-    folders = {source.name for source in config.sources if source.kind == "reciters"}
+    folders = {source.name for source in config.sources if source.has_reciter_partitions}
     maps: dict[str, AyahMap] = {}
     seconds: Counter[int] = Counter()
     repaired = 0

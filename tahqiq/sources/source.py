@@ -4,12 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Generic, TypeVar
 
-from tahqiq.config.section import SourceSection
+from tahqiq.config.source import SourceConfig
 from tahqiq.core.items import Item
 from tahqiq.stages.stage import Result, Work
 from tahqiq.store import Entry, Store
 
-Settings = TypeVar("Settings", bound=SourceSection)
+Settings = TypeVar("Settings", bound=SourceConfig)
 Found = TypeVar("Found", bound=Item)
 
 

@@ -1,7 +1,6 @@
 """The split that a clip belongs to. It depends on no other clip, so new data moves none."""
 
 from tahqiq.config import Config
-from tahqiq.config.recitations import CrowdConfig
 from tahqiq.core.clips import Clip, Riwaya
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.items import Split
@@ -14,11 +13,11 @@ class RecitationSplits:
         self._config = config.split
         self.speakers = Speakers(config.split)
         self._own_fractions = {
-            source.name: source.valid_fraction
+            source.name: source.own_valid_fraction
             for source in config.sources
-            if isinstance(source, CrowdConfig) and source.valid_fraction is not None
+            if source.own_valid_fraction is not None
         }
-        drawn = (source for source in config.sources if source.kind in ("reciters", "crowd"))
+        drawn = (s for s in config.sources if s.is_recitation and not s.has_given_splits)
         if config.split.by != "clip" and len({self._fraction(s.name) for s in drawn}) > 1:
             raise ConfigError(
                 f"`split.by: {config.split.by}` needs one valid_fraction for all sources, or one "

@@ -66,7 +66,7 @@ class _Recording:
 
 
 def load_benchmarks(config: Config, store: Store, progress: Progress) -> Benchmarks:
-    found = Benchmarks(crowds=frozenset(s.name for s in config.sources if s.kind == "crowd"))
+    found = Benchmarks(crowds=frozenset(s.name for s in config.sources if s.has_benchmark_names))
     for location in config.split.exclude:
         listed, name = read_listed(store, location), name_of(location)
         found.hashes.update(dict.fromkeys(listed.hashes, name))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
-from tahqiq.config import Config
+from tahqiq.config import Config, SourceConfig
 from tahqiq.core.progress import Progress
 from tahqiq.listen.interface import Listener
 from tahqiq.stages.partitions import Partition
@@ -12,6 +12,7 @@ from tahqiq.store import Store, join
 
 In = TypeVar("In")
 Out = TypeVar("Out")
+Own = TypeVar("Own", bound=SourceConfig)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +32,12 @@ class Work:
     def folder(self) -> str:
         """Where this partition's tables lie."""
         return stage_folder(self.config, self.partition)
+
+    def section(self, expected: type[Own]) -> Own:
+        """Returns the source's section of the config, to a stage that needs its own keys."""
+        if not isinstance(section := self.partition.source, expected):
+            raise TypeError(f"This stage needs a {expected.__name__}, not a {section.kind} source")
+        return section
 
 
 def stage_folder(config: Config, partition: Partition) -> str:

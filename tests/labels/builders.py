@@ -11,8 +11,9 @@ from tahqiq.audio.decode import decode
 from tahqiq.core.clips import Claim, Clip, Riwaya
 from tahqiq.core.items import Blob
 from tahqiq.core.sound import Sound
-from tahqiq.labels.stages import FORMULAS, LABELS, TRANSCRIPTS
+from tahqiq.labels.stages import FOR_CLAIMS, FOR_RECITERS
 from tahqiq.listen.interface import SAMPLE_RATE, TextScore
+from tahqiq.pipeline.kinds import KINDS
 from tahqiq.quran import formulas
 from tahqiq.quran.spelling import folded
 from tahqiq.quran.text import Passage, ayah_count, spoken, words_at
@@ -156,7 +157,7 @@ def label_reciter(folder, waves, listener=None, *, riwaya=HAFS, studio="suspects
     config = make_config(
         folder, listen={"studio": studio, **sections.pop("listen", {})}, **sections
     )
-    return Labelled(make_work(config, listener=listener), clips, (FORMULAS, TRANSCRIPTS, LABELS))
+    return Labelled(make_work(config, listener=listener), clips, FOR_RECITERS)
 
 
 def label_shard(folder, kind, rows, listener=None, **sections):
@@ -167,4 +168,4 @@ def label_shard(folder, kind, rows, listener=None, **sections):
         for index, (wave, claim) in enumerate(rows)
     }
     work = make_work(make_config(folder, kind, **sections), listener=listener)
-    return Labelled(work, clips, (TRANSCRIPTS, LABELS))
+    return Labelled(work, clips, KINDS[kind].own_stages or FOR_CLAIMS)

@@ -8,7 +8,7 @@ import pytest
 
 from tahqiq.core.clips import Clip
 from tahqiq.core.items import Reason
-from tahqiq.labels.stages import FORMULAS, LABELS, TRANSCRIPTS
+from tahqiq.labels.stages import FOR_RECITERS
 from tahqiq.quran.spelling import folded
 from tahqiq.store.tables import from_table, to_table
 from tests.builders import make_config, make_work
@@ -301,7 +301,7 @@ def test_rejected_clips_pass_through_unheard(tmp_path):
     rows = [clip.rejected(Reason.CHECKSUM, "Download it again.")]
     config = make_config(tmp_path, listen={"transcribe_all": True})
     work = replace(make_work(config), listener=never_listens)
-    for stage in FORMULAS, TRANSCRIPTS, LABELS:
+    for stage in FOR_RECITERS:
         assert list(stage.run(work, rows).rows) == rows
         assert list(stage.run(work, []).rows) == []
 
@@ -312,15 +312,12 @@ def test_a_changed_threshold_judges_stored_evidence_again_without_a_model(tmp_pa
     changed = {"labels": {"claim_margin": 500}, "clips": {"max_duration": 99}}
     config = make_config(tmp_path, listen={"studio": "all"}, **changed)
     work = replace(make_work(config), listener=never_listens)
-    same = [
-        stage.settings(work) == stage.settings(clips.work)
-        for stage in (FORMULAS, TRANSCRIPTS, LABELS)
-    ]
+    same = [stage.settings(work) == stage.settings(clips.work) for stage in FOR_RECITERS]
     assert same == [True, True, False]
     stored = from_table(Clip, to_table(Clip, clips.heard))
-    assert list(LABELS.run(clips.work, stored).rows) == list(clips.values())
+    assert list(FOR_RECITERS[-1].run(clips.work, stored).rows) == list(clips.values())
     assert clips[112, 3].label.aya == 4
-    assert LABELS.run(work, stored).rows[2].rejection.reason == Reason.WRONG_LABEL
+    assert FOR_RECITERS[-1].run(work, stored).rows[2].rejection.reason == Reason.WRONG_LABEL
 
 
 def test_the_order_of_the_files_changes_nothing(tmp_path):

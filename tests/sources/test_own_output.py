@@ -4,7 +4,8 @@ import pytest
 
 from tahqiq.config import parse_config
 from tahqiq.demo.robots import write_release
-from tahqiq.sources.kinds import detect_sources, open_source
+from tahqiq.pipeline.detect import detect_sources
+from tahqiq.pipeline.kinds import kind_of
 from tahqiq.store import Store
 from tests.sources.builders import jsonl, put
 
@@ -26,7 +27,8 @@ def write_releases(corpus):
 
 def found_in(corpus):
     sources = detect_sources(Store(), str(corpus))
-    source = open_source(parse_config({"sources": sources}).sources[0], Store())
+    (section,) = parse_config({"sources": sources}).sources
+    source = kind_of(section).source(section, Store())
     return sources, {name: source.files(name) for name in source.names()}
 
 

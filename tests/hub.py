@@ -3,6 +3,7 @@
 import hashlib
 import json
 from contextlib import contextmanager
+from types import SimpleNamespace
 from urllib.parse import parse_qs, quote, unquote, urlsplit
 
 from tahqiq.store import download
@@ -16,7 +17,7 @@ _LARGE_BYTES = 1000
 
 class _Hub(QuietHandler):
     def respond(self):
-        url, form = urlsplit(self.path), parse_qs(self.body().decode())
+        url = urlsplit(self.path)
         parts = [unquote(part) for part in url.path.removeprefix("/api").split("/")[1:]]
         if parts[0] == "cdn":
             return self.send_file(self.server.state.joinpath(*parts[1:]), '"another-hash"')
@@ -24,9 +25,7 @@ class _Hub(QuietHandler):
             return self.refuse(401, "RepoNotFound")
         if parts[4] not in REVISIONS:
             return self.refuse(404, "RevisionNotFound")
-        path = self.server.state.joinpath(*parts[5:], *form.get("paths", ()))
-        if parts[3] == "paths-info":
-            return self.send_json([self.describe(path)] if path.exists() else [])
+        path = self.server.state.joinpath(*parts[5:])
         if parts[3] == "tree" and path.is_dir():
             return self.send_tree(path, url)
         if parts[3] == "resolve" and path.is_file():
@@ -34,10 +33,11 @@ class _Hub(QuietHandler):
             if "lfs" not in found:
                 return self.send_file(path, f'"{found["oid"]}"')
             link = {"Location": f"/cdn/{quote(found['path'])}"}
-            return self.answer(302, {**link, "X-Linked-ETag": found["lfs"]["oid"]}.items(), b"")
+            linked = {"X-Linked-ETag": found["lfs"]["oid"], "X-Linked-Size": found["size"]}
+            return self.answer(302, (link | linked).items(), b"")
         return self.refuse(404, "EntryNotFound")
 
-    do_GET = do_POST = respond  # noqa: N815
+    do_GET = do_HEAD = respond  # noqa: N815
 
     def describe(self, path):
         name = path.relative_to(self.server.state).as_posix()
@@ -88,4 +88,6 @@ def serving_hub(folder, monkeypatch):
         monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
         monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY", True)
         monkeypatch.setattr(download, "FIRST_PAUSE_SECONDS", 0)
+        clock = SimpleNamespace(sleep=proxy.waits.append)
+        monkeypatch.setattr("huggingface_hub.utils._http.time", clock)
         yield proxy

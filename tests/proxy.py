@@ -27,6 +27,7 @@ class Fault:
     containing: str
     times: float
     status: int | None = None
+    headers: tuple = ()
     after_bytes: int | None = None
     then: Callable[[], object] | None = None
 
@@ -36,12 +37,14 @@ class Proxy:
         self.upstream_port = upstream_port
         self.url = None
         self.requests = []
+        self.waits = []
+        """The seconds that the hub's client meant to sleep, where `serving_hub` notes them."""
         self._faults = []
         self._lock = threading.Lock()
 
-    def fail(self, containing="", *, status=500, method="GET", times=1):
+    def fail(self, containing="", *, status=500, method="GET", times=1, headers=()):
         """Answers with `status` the next `times` (or `math.inf`) requests for such a path."""
-        self._faults.append(Fault(method, containing, times, status=status))
+        self._faults.append(Fault(method, containing, times, status=status, headers=headers))
 
     def drop(self, containing="", *, after_bytes, times=1, then=None):
         """Hangs up after `after_bytes` of the body, having called `then`."""
@@ -92,7 +95,8 @@ class QuietHandler(BaseHTTPRequestHandler):
                 self.send_header(name, value)
         self.send_header("Content-Length", str(len(body) if length is None else length))
         self.end_headers()
-        self.wfile.write(body)
+        if self.command != "HEAD":
+            self.wfile.write(body)
 
 
 class _Forwarder(QuietHandler):
@@ -102,7 +106,7 @@ class _Forwarder(QuietHandler):
         fault = proxy._admit(request)
         if fault and fault.status:
             error = b"<Error><Code>Injected</Code><Message>by the test</Message></Error>"
-            self.answer(fault.status, [], b"" if self.command == "HEAD" else error)
+            self.answer(fault.status, fault.headers, b"" if self.command == "HEAD" else error)
             return
         upstream = http.client.HTTPConnection(LOOPBACK, proxy.upstream_port)
         headers = {name: value for name, value in self.headers.items() if name != "Expect"}

@@ -1,13 +1,16 @@
 """A polite HTTP client: when a server asks one worker to wait, they all wait."""
 
+import sys
 import threading
 import time
-from datetime import UTC
-from email.utils import parsedate_to_datetime
+from contextlib import suppress
 from http import HTTPStatus
-from typing import Self
 
 import requests
+from requests.adapters import HTTPAdapter
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
+from urllib3 import Retry
+from urllib3.exceptions import InvalidHeader
 
 from tahqiq.core.errors import BadInputError, TransientError
 from tahqiq.core.progress import Progress
@@ -29,15 +32,26 @@ class DownloadError(BadInputError):
 
 
 class _PassingError(DownloadError):
-    pass
+    """The request failed in a way that is worth another try."""
 
 
 class Downloader:
-    """Serves many threads, each over a connection of its own."""
+    """Downloads files for any number of threads, over at most `connections` kept open."""
 
-    def __init__(self, progress: Progress) -> None:
+    def __init__(self, connections: int, progress: Progress) -> None:
         self._progress = progress
-        self._sessions: dict[int, requests.Session] = {}
+        self._session = requests.Session()
+        self._session.headers["User-Agent"] = "tahqiq"
+        for scheme in ("http://", "https://"):
+            self._session.mount(scheme, HTTPAdapter(pool_maxsize=connections))
+        # urllib3's own retries end before a streamed body is read, and would miss a cut one.
+        self._retrying = Retrying(
+            retry=retry_if_exception_type(_PassingError),
+            stop=stop_after_attempt(MAX_ATTEMPTS),
+            wait=wait_exponential(FIRST_BACKOFF_SECONDS),
+            sleep=self._wait_turn,
+            reraise=True,
+        )
         self._lock = threading.Lock()
         self._resume_at = 0.0
         self._failures_in_a_row = 0
@@ -45,48 +59,35 @@ class Downloader:
         self._why_stopped = "The download was stopped."
 
     def get(self, url: str) -> bytes | None:
-        """None if the server has no such file. After `TransientError`, no more will come."""
-        attempt = 1
-        while True:
-            self._wait_turn(0 if attempt == 1 else FIRST_BACKOFF_SECONDS * 2 ** (attempt - 2))
-            try:
-                body = self._request(url)
-            except DownloadError as error:
-                if isinstance(error, _PassingError) and attempt < MAX_ATTEMPTS:
-                    attempt += 1
-                    continue
-                self._count_failure(url, error)
-                raise
-            self._failures_in_a_row = 0
-            return body
+        """Returns the file, or None if the server lacks it. A `TransientError` ends the fetch."""
+        try:
+            body = self._retrying(self._request, url)
+        except DownloadError as error:
+            self._count_failure(url, error)
+            raise
+        self._failures_in_a_row = 0
+        return body
 
     def stop(self, why: str | None = None) -> None:
         """Wakes the workers that are waiting, and refuses them."""
         self._why_stopped = why or self._why_stopped
         self._stopped.set()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
+    def close(self) -> None:
         self.stop()
-        for session in list(self._sessions.values()):
-            session.close()
+        self._session.close()
 
-    def _wait_turn(self, seconds: float) -> None:
+    def _wait_turn(self, seconds: float = 0) -> None:
         earliest = time.monotonic() + seconds
-        while (left := max(earliest, self._resume_at) - time.monotonic()) > 0:
-            if self._stopped.wait(left):
-                break
-        if self._stopped.is_set():
-            raise TransientError(self._why_stopped)
+        while not self._stopped.wait(max(earliest, self._resume_at) - time.monotonic()):
+            if time.monotonic() >= self._resume_at:  # Another worker may have put it off.
+                return
+        raise TransientError(self._why_stopped)
 
     def _request(self, url: str) -> bytes | None:
-        if (thread := threading.get_ident()) not in self._sessions:
-            self._sessions[thread] = requests.Session()
-            self._sessions[thread].headers["User-Agent"] = "tahqiq"
+        self._wait_turn()
         try:
-            with self._sessions[thread].get(url, stream=True, timeout=_TIMEOUT_SECONDS) as response:
+            with self._session.get(url, stream=True, timeout=_TIMEOUT_SECONDS) as response:
                 body = _body(response)  # Even of an error, so that the connection can be kept.
         except requests.RequestException as error:
             raise _PassingError(f"the connection failed ({type(error).__name__})") from error
@@ -97,7 +98,8 @@ class Downloader:
         cause = f"the server answered {response.status_code}"
         if response.status_code not in _PASSING:
             raise DownloadError(cause)
-        self._pause(url, seconds_to_wait(response.headers.get("Retry-After", ""), time.time()))
+        with suppress(InvalidHeader):
+            self._pause(url, Retry(retry_after_max=sys.maxsize).get_retry_after(response.raw) or 0)
         raise _PassingError(cause)
 
     def _pause(self, url: str, seconds: float) -> None:
@@ -121,17 +123,6 @@ class Downloader:
                     f"{MAX_FAILURES_IN_A_ROW} downloads in a row failed. At {url}, {error}. "
                     "Fetch again later; what came is kept."
                 )
-
-
-def seconds_to_wait(retry_after: str, now: float) -> float:
-    """What a Retry-After header asks for, in seconds or by a date. 0 if it is neither."""
-    if retry_after.strip().isdecimal():
-        return float(retry_after)
-    try:
-        date = parsedate_to_datetime(retry_after)
-    except (ValueError, OverflowError):
-        return 0
-    return max(0, date.replace(tzinfo=date.tzinfo or UTC).timestamp() - now)
 
 
 def _body(response: requests.Response) -> bytes:

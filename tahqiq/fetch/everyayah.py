@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence, Set
 from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from urllib.parse import quote
 
@@ -12,7 +13,7 @@ from tahqiq.core.parallel import map_ahead
 from tahqiq.core.progress import Progress
 from tahqiq.fetch.downloader import Downloader, DownloadError
 from tahqiq.quran.text import ayah_count
-from tahqiq.sources.checksums import Checksums, holds_checksums, read_lists, sha256_and_md5
+from tahqiq.sources.checksums import Checksums, ListReader, holds_checksums, sha256_and_md5
 from tahqiq.sources.recitations.reciters import is_selected, riwaya_of_folder
 from tahqiq.store import Store, join, name_of, resolve
 from tahqiq.store.reading import text_of
@@ -83,7 +84,7 @@ def fetch(
         raise ConfigError(f"Use from 1 to {MAX_WORKERS} workers, not {workers}.")
     site, progress = _data_url(base_url), progress or Progress()
     # The downloader closes first, so that Ctrl-C does not sit out a worker's wait.
-    with ThreadPoolExecutor(workers) as pool, Downloader(progress) as downloader:
+    with ThreadPoolExecutor(workers) as pool, closing(Downloader(workers, progress)) as downloader:
         job = _Job(site, resolve(to), store or Store(), downloader, pool, workers, progress)
         return Fetched(tuple(job.reciter(name, sorted(set(surahs))) for name in names))
 
@@ -146,7 +147,7 @@ class _Job:
         if data and is_list and data != self._local(location):
             self.store.write(location, data)
         entry = self.store.stat(location)
-        return read_lists(self.store, [entry] if entry else [])
+        return ListReader(self.store).read([entry] if entry else [])
 
     def _files(self, name: str, files: Set[str], listed: Checksums) -> Mapping[str, _Outcome]:
         """Tries each surah's first ayat first, so that a misspelt name costs few requests."""

@@ -11,6 +11,7 @@ from tahqiq.core.clips import Riwaya
 from tahqiq.core.errors import ConfigError
 from tahqiq.quran.text import Passage
 from tahqiq.store import Store
+from tahqiq.store.reading import text_of
 
 FORMAT_VERSION = 1
 MAX_REVIEW_BYTES = 64 << 20
@@ -96,7 +97,7 @@ def read_decisions(store: Store, location: str) -> dict[str, Decision]:
 
 def _parse(location: str, data: bytes) -> list[Decision]:
     try:
-        content = from_json(data.decode("utf-8-sig"))
+        content = from_json(text_of(data))
     except ValueError as error:
         raise ConfigError(
             f"{location} is not JSON in UTF-8 ({error}). Mend it, or save it again from the report."

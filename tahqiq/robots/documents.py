@@ -8,6 +8,7 @@ from pydantic_core import from_json
 
 from tahqiq.core.errors import ItemError
 from tahqiq.core.items import Reason
+from tahqiq.store.reading import text_of
 
 MAX_JSON_BYTES = 64 << 20
 MAX_PATH_BYTES = 1024
@@ -38,7 +39,7 @@ def require_at_most(amount: int, limit: int, name: str, unit: str = "bytes") -> 
 def parse_json(data: bytes | str, name: str) -> Any:
     """Unlike `json`, this parser bounds nesting, and lets no lone surrogate through."""
     try:
-        return from_json(data.decode("utf-8-sig") if isinstance(data, bytes) else data)
+        return from_json(text_of(data) if isinstance(data, bytes) else data)
     except ValueError as error:
         raise damaged(f"{name} is not JSON in UTF-8 ({error}). Copy or write it again.") from error
 

@@ -15,7 +15,7 @@ from tahqiq.sources.folders import Folders, is_checksum_list
 from tahqiq.stages.stage import Note
 from tahqiq.store import Entry, Store, is_url, join, name_of, parent_of
 from tahqiq.store.backend import REQUESTS_AT_ONCE
-from tahqiq.store.reading import read_text
+from tahqiq.store.reading import lines_of, read_text
 
 MAX_LIST_BYTES = 256 << 20
 MAX_LIST_LINE = 8192
@@ -99,7 +99,7 @@ class ChecksumLine:
 
 
 def parse_line(raw: str) -> ChecksumLine | None:
-    text = raw.strip().lstrip("\ufeff")  # joined files keep their BOMs
+    text = raw.strip()
     if len(text) <= MAX_LIST_LINE and "\0" not in text and not text.startswith(_COMMENTS):
         for form in _LINE_FORMS:
             if match := form.fullmatch(text.strip(_AROUND_CELLS)):
@@ -108,12 +108,7 @@ def parse_line(raw: str) -> ChecksumLine | None:
 
 
 def holds_checksums(text: str) -> bool:
-    return any(parse_line(line) for line in text.splitlines())
-
-
-def read_lists(store: Store, files: Sequence[Entry]) -> Checksums:
-    """What the lists among `files` say of the folders that `files` lie in."""
-    return ListReader(store).read(files)
+    return any(parse_line(line) for line in lines_of(text))
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,6 +133,7 @@ class ListReader:
         self._parsed: dict[Entry, _List] = {}
 
     def read(self, files: Sequence[Entry]) -> Checksums:
+        """Returns what the lists among `files` say of the folders that `files` lie in."""
         lists = [entry for entry in files if is_checksum_list(entry.name)]
         new = [entry for entry in lists if entry not in self._parsed]
         threads = REQUESTS_AT_ONCE if new and is_url(new[0].path) else 1
@@ -162,9 +158,10 @@ class ListReader:
         except BadInputError as error:
             return _List(fault=str(error))
         lines, unread = [], []
-        for number, raw in enumerate(text.splitlines(), 1):
+        for number, raw in enumerate(lines_of(text), 1):
             if line := parse_line(raw):
-                lines.append(_in_folders(line))
+                path = posixpath.normpath("./" + line.name.replace("\\", "/"))
+                lines.append(_Line(line.digest, *posixpath.split(path)))
             elif re.search("[0-9a-fA-F]{16}", raw) and not raw.lstrip().startswith(_COMMENTS):
                 unread.append(str(number))  # Titles are harmless; a lost digest is not.
         if not lines:
@@ -202,8 +199,3 @@ class ListReader:
             return False
         listing = Folders(self._store).list(join(home, path))
         return bool(listing.files or listing.folders)
-
-
-def _in_folders(line: ChecksumLine) -> _Line:
-    path = posixpath.normpath("./" + line.name.replace("\\", "/"))
-    return _Line(line.digest, *posixpath.split(path))

@@ -1,17 +1,21 @@
 """Reading what `split.exclude` names. No audio is read here, so it is cheap to do on each run."""
 
-import csv
-import io
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
-
-from pydantic_core import from_json
 
 from tahqiq.core.errors import BadInputError, ConfigError
 from tahqiq.core.items import Blob
 from tahqiq.core.names import is_audio, is_litter, stem_of
 from tahqiq.sources.checksums import parse_line
+from tahqiq.sources.text_tables import (
+    COMMENTS,
+    CSV_EXTENSIONS,
+    TableRow,
+    column_name,
+    csv_rows,
+    json_rows,
+)
 from tahqiq.store import Entry, Store, is_url, name_of, parent_of, relative_to, resolve
 from tahqiq.store.reading import read_text
 
@@ -21,6 +25,7 @@ HOLDOUT = "tlog_holdout"
 _SHA256_DIGITS = 64
 _ARCHIVES = (".parquet", ".tar", ".tar.gz", ".tgz", ".zip")
 _PATH_FIELDS = ("path", "audio_filepath", "file", "file_name", "audio")
+_COLUMNS = {"id", "sha256", *_PATH_FIELDS}
 
 
 @dataclass
@@ -99,48 +104,32 @@ def _rows(store: Store, entry: Entry) -> Iterator[Mapping[str, Any]]:
         )
     try:
         text = read_text(store, entry, MAX_BENCHMARK_LIST_BYTES)
+        if entry.name.lower().endswith(CSV_EXTENSIONS):
+            rows = csv_rows(entry.path, text, lambda columns: not _COLUMNS.isdisjoint(columns))
+            yield from (row.cells for row in rows or ())
+        else:
+            yield from (_line_cells(row, entry.path) for row in json_rows(text))
     except BadInputError as error:
         raise ConfigError(f"split.exclude: {error}") from error
-    lines = io.StringIO(text, newline=None)
-    if entry.name.lower().endswith((".csv", ".tsv")):
-        rows = _table_rows(lines)
-    else:
-        rows = _line_rows(lines, entry.path)
-    try:
-        for row in rows:
-            yield {str(key).strip().lower(): value for key, value in row.items()}
-    except csv.Error as error:
-        raise ConfigError(f"split.exclude: {entry.path}: {error}. Mend the list.") from error
 
 
-def _table_rows(lines: Iterator[str]) -> Iterator[Mapping[str, Any]]:
-    """The header is the first line that names a known column."""
-    for line in lines:
-        delimiter = max(",;\t", key=line.count)
-        header = [cell.strip().lower() for cell in next(csv.reader([line], delimiter=delimiter))]
-        if not {"id", "sha256", *_PATH_FIELDS}.isdisjoint(header):
-            yield from csv.DictReader(lines, header, delimiter=delimiter)
-
-
-def _line_rows(lines: Iterator[str], path: str) -> Iterator[Mapping[str, Any]]:
-    for number, raw in enumerate(lines, 1):
-        line = raw.strip().lstrip("\ufeff")  # joined files keep their byte order marks
-        if line.startswith("{"):
-            try:
-                yield from_json(line)
-            except ValueError as error:
-                raise ConfigError(
-                    f"split.exclude: line {number} of {path} is not JSON. "
-                    "Give one whole object on each line."
-                ) from error
-        elif (listed := parse_line(line)) and len(listed.digest) == _SHA256_DIGITS:
-            yield {"sha256": listed.digest, "path": listed.name}
-        elif listed and listed.name:
-            yield {"path": listed.name}
-        elif is_audio(line) and not line.startswith("#"):
-            yield {"path": line}
-        elif line and not line.startswith("#"):
-            raise ConfigError(
-                f"split.exclude: line {number} of {path} is no JSON object, SHA-256 digest or "
-                "path of an audio file. Mend or remove it."
-            )
+def _line_cells(row: TableRow, path: str) -> Mapping[str, Any]:
+    """Reads a JSON object, a checksum line or a bare path. A comment has no cells."""
+    if not row.fault:
+        return {column_name(key): value for key, value in row.cells.items()}
+    if row.line.startswith("{"):
+        raise BadInputError(
+            f"line {row.number} of {path} is not JSON. Give one whole object on each line."
+        )
+    if (listed := parse_line(row.line)) and len(listed.digest) == _SHA256_DIGITS:
+        return {"sha256": listed.digest, "path": listed.name}
+    if listed and listed.name:
+        return {"path": listed.name}
+    if is_audio(row.line) and not row.line.startswith("#"):
+        return {"path": row.line}
+    if row.line.startswith(COMMENTS):
+        return {}
+    raise BadInputError(
+        f"line {row.number} of {path} is no JSON object, SHA-256 digest or path of an audio file. "
+        "Mend or remove it."
+    )

@@ -1,10 +1,11 @@
 """A remote file as a seekable stream that outlives dropped connections."""
 
 import io
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
+
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
 from tahqiq.core.errors import TransientError
 
@@ -16,11 +17,9 @@ BUFFER_BYTES = 2**16
 CHUNK_BYTES = 2**18
 _WINDOW_GROWTH = 8
 
-Value = TypeVar("Value")
-
 
 class DroppedError(TransientError):
-    """A fault that no library below has tried again for."""
+    """A body broke off. The clients try a request again, but cannot resume its body."""
 
 
 class ChangedError(TransientError):
@@ -36,40 +35,27 @@ class Response:
     """The answer to a request for a range of a file."""
 
     stamp: str
-    start: int
-    end: int
-    file_size: int
+    content_range: str | None
+    """Such as `bytes 10-19/100`. With none, the body is the whole file."""
+    length: int
     chunks: Iterator[bytes]
     close: Callable[[], None]
 
-    @classmethod
-    def of(
-        cls,
-        stamp: str,
-        content_range: str | None,
-        length: int,
-        chunks: Iterator[bytes],
-        close: Callable[[], None],
-    ) -> "Response":
-        """With no `content_range`, such as `bytes 10-19/100`, it is the whole file."""
-        if not content_range:
-            return cls(stamp, 0, length, length, chunks, close)
-        span, _, file_size = content_range.removeprefix("bytes ").partition("/")
-        start = int(span.partition("-")[0])
-        return cls(stamp, start, start + length, int(file_size), chunks, close)
+    @property
+    def start(self) -> int:
+        return int((self.content_range or "0").removeprefix("bytes ").partition("-")[0])
+
+    @property
+    def end(self) -> int:
+        return self.start + self.length
+
+    @property
+    def file_size(self) -> int:
+        return int(self.content_range.partition("/")[2]) if self.content_range else self.length
 
 
 Get = Callable[[str, str | None], Response | None]
 """Takes a location and a Range header. Gives None if the range starts past the file's end."""
-
-
-def retrying(attempt: Callable[[], Value]) -> Value:
-    for failures in range(MAX_ATTEMPTS - 1):
-        try:
-            return attempt()
-        except DroppedError:
-            time.sleep(FIRST_PAUSE_SECONDS * 2**failures)
-    return attempt()
 
 
 class Download(io.RawIOBase):
@@ -96,7 +82,13 @@ class Download(io.RawIOBase):
         self._window = BUFFER_BYTES if read_ahead else None
         self._file_size: int | None = None
         self._chunk, self._chunk_start = b"", start
-        retrying(lambda: self._request(0))
+        self._retrying = Retrying(
+            retry=retry_if_exception_type(DroppedError),
+            stop=stop_after_attempt(MAX_ATTEMPTS),
+            wait=wait_exponential(FIRST_PAUSE_SECONDS),
+            reraise=True,
+        )
+        self._request(0)
 
     def readable(self) -> bool:
         return True
@@ -112,13 +104,13 @@ class Download(io.RawIOBase):
         return position
 
     def readinto(self, buffer: Any, /) -> int:
-        piece = retrying(lambda: self._piece(len(buffer)))
+        piece = self._piece(len(buffer))
         buffer[: len(piece)] = piece
         return len(piece)
 
     def pieces(self) -> Iterator[memoryview]:
         """All that is left."""
-        while piece := retrying(lambda: self._piece(self._stop - self._position)):
+        while piece := self._piece(self._stop - self._position):
             yield piece
 
     def readall(self) -> bytes:
@@ -141,7 +133,7 @@ class Download(io.RawIOBase):
         if self._position >= self._stop:
             return memoryview(b"")
         if not self._chunk_start <= self._position < self._received:
-            self._receive(wanted)
+            self._retrying(self._receive, wanted)
         start = self._position - self._chunk_start
         piece = memoryview(self._chunk)[start : start + min(wanted, self._stop - self._position)]
         self._position += len(piece)

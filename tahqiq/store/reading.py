@@ -1,7 +1,9 @@
 """Reading a corpus's text files, and telling a file's own faults from the machine's."""
 
 import errno
+import io
 import re
+from collections.abc import Iterator
 
 import webencodings
 
@@ -26,12 +28,18 @@ def why_unreadable(location: str, error: OSError) -> str:
     return f"Cannot read {location}: {cause}. Check its permissions, or copy it again."
 
 
-def text_of(data: bytes, errors: str) -> str:
-    return str(webencodings.decode(data, "utf-8", errors)[0])
+def text_of(data: bytes, errors: str = "strict") -> str:
+    """Decodes UTF-8, or the UTF-16 that a byte order mark announces, and drops the mark."""
+    return str(webencodings.decode(data, webencodings.UTF8, errors)[0])
+
+
+def lines_of(text: str) -> Iterator[str]:
+    """Yields the lines, however they end, without the marks of files that were joined."""
+    return (line.lstrip("\ufeff") for line in io.StringIO(text, newline=None))
 
 
 def read_text(store: Store, entry: Entry, limit: int, errors: str = "strict") -> str:
-    """Of a file of at most `limit` bytes, in UTF-8 or UTF-16, or else `BadInputError`."""
+    """Returns the text of a file of at most `limit` bytes, or raises `BadInputError`."""
     if entry.size > limit:
         raise BadInputError(f"{entry.path} is past the limit of {limit >> 20} MiB. Split it.")
     try:

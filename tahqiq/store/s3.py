@@ -75,7 +75,7 @@ class S3Backend(RemoteBackend):
                 raise
         body, length = found["Body"], found["ContentLength"]
         chunks = _chunks(body, location)
-        return Response.of(_stamp(found), found.get("ContentRange"), length, chunks, body.close)
+        return Response(_stamp(found), found.get("ContentRange"), length, chunks, body.close)
 
     @contextmanager
     def create(self, location: str) -> Iterator[BinaryIO]:

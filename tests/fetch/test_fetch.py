@@ -3,6 +3,7 @@ import threading
 import time
 from collections import defaultdict
 from dataclasses import dataclass, field
+from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote
 
@@ -11,7 +12,6 @@ import pytest
 from tahqiq.core.clips import Riwaya
 from tahqiq.core.errors import ConfigError, TransientError
 from tahqiq.fetch import downloader, fetch
-from tahqiq.fetch.downloader import seconds_to_wait
 from tahqiq.quran.text import ayah_count
 from tests.sources.builders import Run
 
@@ -167,12 +167,17 @@ def test_too_long_a_wait_ends_the_fetch_without_another_request(site, get, tmp_p
     assert list(saved(tmp_path)) == IKHLAS[:1]
 
 
-@pytest.mark.parametrize(
-    ("header", "seconds"),
-    [("7", 7), ("Thu, 01 Jan 1970 00:02:00 GMT", 20), ("-5", 0), ("soon", 0), ("", 0)],
-)
-def test_retry_after_forms(header, seconds):
-    assert seconds_to_wait(header, now=100) == seconds
+def test_retry_after_may_be_a_date(site, get):
+    site.otherwise = Reply(429, headers={"Retry-After": formatdate(time.time() + 999, usegmt=True)})
+    with pytest.raises(TransientError, match=r"wait of 9\d\d s, past the limit"):
+        get()
+
+
+@pytest.mark.parametrize("header", ["Thu, 01 Jan 1970 00:02:00 GMT", "-5", "soon", ""])
+def test_a_retry_after_that_is_past_or_senseless_asks_for_no_wait(site, get, header):
+    site.serve("A", IKHLAS)
+    site.first[IKHLAS[0]] = [Reply(429, headers={"Retry-After": header})]
+    assert get().downloaded == 4
 
 
 def test_a_failing_server_is_left_alone(site, get):

@@ -42,6 +42,8 @@ def excluding(folder, text, name="list.jsonl"):
         ("list.json", '{"id": "2_255_77.flac", "split": "tlog_holdout"}'),
         ("list.CSV", "Our benchmark\r\nId;Set\r\n\r\n2_255_77;tlog_holdout\r\n177;other\r\n"),
         ("list.jsonl", json.dumps({"sha256": HELD.sha256})),
+        ("list.csv", f'Note|SHA256\n# ours\n"a" b|{HELD.sha256}|more\n\ufeffNote|SHA256\n'),
+        ("list.jsonl", "// ours\n" + json.dumps({"sha256": HELD.sha256, "text": "a " * 99_999})),
         ("SHA256SUMS", f"# held out\n{HELD.sha256.upper()} *a.wav\n"),
         ("list.txt", HELD.sha256),
         ("list.txt", f"SHA256 (a.wav) = {HELD.sha256}"),
@@ -141,6 +143,12 @@ def test_a_list_that_would_exclude_too_little_is_an_error(tmp_path, monkeypatch,
     monkeypatch.setattr(benchmark_lists, "MAX_BENCHMARK_LIST_BYTES", 1 << 20)
     with pytest.raises(ConfigError, match=cause):
         publish_clips(excluding(tmp_path, text), [FREE])
+
+
+def test_an_open_quote_does_not_swallow_the_clips_below_it(tmp_path):
+    text = f'sha256,text\n{FREE.sha256},"open\n{HELD.sha256},b\n'
+    with pytest.raises(ConfigError, match=r"list\.csv, line 2: a quote is not closed"):
+        publish_clips(excluding(tmp_path, text, "list.csv"), [HELD])
 
 
 def test_an_archive_is_not_taken_for_a_list(tmp_path):

@@ -5,6 +5,7 @@ import math
 import os
 import random
 import zipfile
+from functools import partial
 
 import pytest
 
@@ -165,6 +166,19 @@ def test_a_missing_bucket_or_right_is_not_worth_trying_again(place, monkeypatch)
     monkeypatch.setenv("BOTO_CONFIG", os.devnull)
     with pytest.raises(ConfigError, match="Unable to locate credentials"):
         Store().read(location)
+
+
+@on("hub")
+@pytest.mark.parametrize(("how", "method"), [("read", "GET"), ("stat", "HEAD"), ("list", "GET")])
+@pytest.mark.parametrize("header", [("Retry-After", "200"), ("RateLimit", '"api";r=0;t=200')])
+def test_a_rate_limit_is_waited_out_as_the_hub_asks(place, how, method, header):
+    location = file_on(place)[0]
+    ask = partial(getattr(Store(), how), place.root if how == "list" else location)
+    expected = ask()
+    place.proxy.fail(status=429, method=method, headers=[header])
+    assert expected
+    assert ask() == expected
+    assert place.proxy.waits == [pytest.approx(200, abs=1)]
 
 
 @on("hub")

@@ -1,25 +1,27 @@
 """Label files, JSONL or CSV, as programs write them and spreadsheets save them."""
 
-import csv
-import io
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import islice
 from typing import Any
 
-from pydantic_core import from_json
-
 from tahqiq.core.errors import BadInputError
+from tahqiq.sources.text_tables import (
+    COMMENTS,
+    CSV_EXTENSIONS,
+    MAX_TITLE_LINES,
+    TableRow,
+    column_name,
+    csv_rows,
+    json_rows,
+)
 
 MAX_LABEL_FILE_BYTES = 1 << 30
 MAX_ROW_CHARACTERS = 100_000
-MAX_TITLE_LINES = 50
 
-_CSV_EXTENSIONS = (".csv", ".tsv")
-LABEL_EXTENSIONS = (".jsonl", ".ndjson", *_CSV_EXTENSIONS)
+LABEL_EXTENSIONS = (".jsonl", ".ndjson", *CSV_EXTENSIONS)
 
 _NUMBERS = ("sura", "aya", "aya_end", "shard")
 _WORDS = ("file", "text", "speaker", "split")
@@ -34,7 +36,6 @@ _ALIASES = {
 _NO_VALUE = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"}
 # As spreadsheets show one: 7, '007, 7,00 or 7E+00. Not 7.000, which may mean seven thousand.
 _NUMBER = re.compile(r"'?([+-]?\d{1,9}([.,]\d{1,2}|(\.\d{1,18})?[eE]\+?0?[0-8])?)")
-_COMMENTS = ("#", "//", "```")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -64,9 +65,7 @@ class LabelFile:
 
 def parse_labels(location: str, text: str) -> LabelFile:
     """Raises `BadInputError` if the file is no table of labels at all."""
-    lines = io.StringIO(text, newline=None)
-    is_csv = location.lower().endswith(_CSV_EXTENSIONS)
-    rows = list(_csv_rows(location, lines) if is_csv else _json_rows(lines))
+    rows = list(map(_label_row, _table_rows(location, text)))
     if not any(row.file for row in rows):
         fault = next((f" ({row.place}: {row.fault})" for row in rows if row.fault), "")
         raise BadInputError(
@@ -96,7 +95,7 @@ def row_of(place: str, cells: Mapping[str, object]) -> LabelRow:
 
 @lru_cache(256)
 def _column(heading: str) -> str:
-    name = re.sub(r"[\s-]+", "_", heading.replace("\ufeff", "").strip().lower())
+    name = column_name(heading)
     return _ALIASES.get(name, name)
 
 
@@ -120,75 +119,23 @@ def _words(cell: object) -> str | None:
     return None if text.lower() in _NO_VALUE else text
 
 
-def _json_rows(lines: io.StringIO) -> Iterator[LabelRow]:
-    for number, raw in enumerate(lines, 1):
-        place, line = f"line {number}", raw.strip().lstrip("\ufeff")  # joined files keep their BOMs
-        if len(line) > MAX_ROW_CHARACTERS:
-            yield LabelRow(
-                place=place, fault=f"it is past the limit of {MAX_ROW_CHARACTERS} characters"
-            )
-        elif line and not line.startswith(_COMMENTS):
-            try:
-                cells = from_json(line.removesuffix(","))
-            except ValueError:
-                cells = None
-            if isinstance(cells, dict):
-                yield row_of(place, cells)
-            elif line.startswith("["):
-                yield LabelRow(place=place, fault="it opens an array, and must be one JSON object")
-            else:
-                yield LabelRow(place=place, fault="it is not one whole JSON object")
+def _label_row(row: TableRow) -> LabelRow:
+    label = row_of(f"line {row.number}", row.cells)
+    return replace(label, fault=row.fault) if row.fault else label
 
 
-def _csv_rows(location: str, lines: io.StringIO) -> Iterator[LabelRow]:
-    header = _find_header(location, lines)
-    reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True)
-    while True:
-        lines_before = reader.line_num
-        place = f"line {header.line + lines_before + 1}"
-        try:
-            cells = next(reader)
-        except StopIteration:
-            return
-        except csv.Error as error:
-            if reader.line_num > lines_before + 1:  # There is no telling where the next row starts.
-                raise BadInputError(
-                    f"{location}, {place}: a quote is not closed. Close it."
-                ) from error
-            yield LabelRow(place=place, fault=f"it is not CSV ({error})")
-            continue
-        filled = [cell for cell in cells if cell.strip()]
-        is_comment = len(filled) == 1 and filled[0].startswith(_COMMENTS)
-        if not filled or is_comment or list(map(_column, cells)) == header.columns:
-            continue
-        named = dict(zip(header.columns, cells, strict=False))
-        if any(cell.strip() for cell in cells[len(header.columns) :]):
-            fault = f"it has more cells than the header: quote any {header.separator!r} in a cell"
-            yield replace(row_of(place, named), fault=fault)
-        else:
-            yield row_of(place, named)
+def _table_rows(location: str, text: str) -> Iterator[TableRow]:
+    def is_header(columns: list[str]) -> bool:
+        known = [column for column in columns if column in _COLUMNS]
+        if "file" in known and len(set(known)) < len(known):
+            twice = max(known, key=known.count)
+            raise BadInputError(f"{location} has two columns `{twice}`. Remove one.")
+        return "file" in known and len(known) > 1
 
-
-@dataclass(frozen=True, slots=True)
-class _Header:
-    line: int
-    separator: str
-    columns: list[str]
-
-
-def _find_header(location: str, lines: io.StringIO) -> _Header:
-    """Reads up to the line that names the columns, which also shows the separator."""
-    for number, line in enumerate(islice(lines, MAX_TITLE_LINES + 1), 1):
-        for separator in ",;\t|":
-            start = line[:MAX_ROW_CHARACTERS]
-            cells = next(csv.reader([start], delimiter=separator, skipinitialspace=True), [])
-            columns = list(map(_column, cells))
-            known = [column for column in columns if column in _COLUMNS]
-            if "file" in known and len(known) > 1:
-                if len(set(known)) < len(known):
-                    twice = max(known, key=known.count)
-                    raise BadInputError(f"{location} has two columns `{twice}`. Remove one.")
-                return _Header(number, separator, columns)
+    if not location.lower().endswith(CSV_EXTENSIONS):
+        return (r for r in json_rows(text, MAX_ROW_CHARACTERS) if not r.line.startswith(COMMENTS))
+    if rows := csv_rows(location, text, is_header, _column):
+        return rows
     raise BadInputError(
         f"{location} has no header, such as `file,sura,aya`, in its first {MAX_TITLE_LINES} lines. "
         "Add one or, if it holds no labels, move it out of the source."

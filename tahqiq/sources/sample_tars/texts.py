@@ -6,6 +6,7 @@ from pydantic import BaseModel, ValidationError
 
 from tahqiq.core.errors import ItemError
 from tahqiq.core.items import Reason, Rejection
+from tahqiq.store.reading import text_of
 
 MAX_TEXT_BYTES = 2**26
 
@@ -34,7 +35,7 @@ def oversize(member: str, size: int) -> Rejection | None:
 
 def decode_text(member: str, data: bytes) -> str:
     try:
-        return data.decode("utf-8-sig")
+        return text_of(data)
     except UnicodeDecodeError:
         raise ItemError(Reason.DAMAGED, f"{member} is not UTF-8 text. Save it as UTF-8.") from None
 

@@ -1,0 +1,108 @@
+"""The one reader of users' tables: CSV and JSON lines, as programs and spreadsheets save them."""
+
+import csv
+import re
+from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
+from itertools import chain, islice
+from math import inf
+from typing import Any, NamedTuple
+
+from pydantic_core import from_json
+
+from tahqiq.core.errors import BadInputError
+from tahqiq.store.reading import lines_of
+
+MAX_TITLE_LINES = 50
+CSV_EXTENSIONS = (".csv", ".tsv")
+COMMENTS = ("#", "//", "```")
+
+_SEPARATORS = ",;\t|"
+
+
+class TableRow(NamedTuple):
+    """A row of a table. One with a `fault` still has the cells that could be read."""
+
+    number: int
+    """Its first line in the file, counted from 1."""
+    line: str
+    cells: Mapping[str, Any]
+    fault: str | None = None
+
+
+@lru_cache(256)
+def column_name(heading: str) -> str:
+    """Returns a heading in its plain form, so that `Aya End` and `aya-end` are both `aya_end`."""
+    visible = "".join(letter for letter in heading if letter.isprintable() or letter.isspace())
+    return re.sub(r"[\s-]+", "_", visible.strip().lower())
+
+
+def json_rows(text: str, max_characters: float = inf) -> Iterator[TableRow]:
+    """Yields a row for each line that is not blank. A comment is a row with a fault."""
+    for number, line in enumerate(map(str.strip, lines_of(text)), 1):
+        if len(line) > max_characters:
+            yield TableRow(number, "", {}, f"it is past the limit of {max_characters} characters")
+        elif line:
+            try:
+                cells = from_json(line.removesuffix(","))
+            except ValueError:
+                cells = None
+            if isinstance(cells, dict):
+                yield TableRow(number, line, cells)
+            elif line.startswith("["):
+                yield TableRow(number, line, {}, "it opens an array, and must be one JSON object")
+            else:
+                yield TableRow(number, line, {}, "it is not one whole JSON object")
+
+
+def csv_rows(
+    location: str,
+    text: str,
+    is_header: Callable[[list[str]], bool],
+    column: Callable[[str], str] = column_name,
+) -> Iterator[TableRow] | None:
+    """Returns the rows below the header, or None if the first lines hold no header.
+
+    The header also shows the separator. Blank rows, comments and repeated headers are passed over.
+    """
+    lines = enumerate(lines_of(text), 1)
+    for _, line in islice(lines, MAX_TITLE_LINES + 1):
+        for separator in _SEPARATORS:
+            if is_header(columns := list(map(column, _loose_cells(line, separator)))):
+                return _rows_below(location, lines, separator, columns, column)
+    return None
+
+
+def _rows_below(
+    location: str,
+    lines: Iterator[tuple[int, str]],
+    separator: str,
+    columns: list[str],
+    column: Callable[[str], str],
+) -> Iterator[TableRow]:
+    following = (line for _, line in lines)  # A quoted cell may go on over several lines.
+    for number, line in lines:
+        reader = csv.reader(
+            chain([line], following), delimiter=separator, skipinitialspace=True, strict=True
+        )
+        try:
+            cells, fault = next(reader), None
+        except csv.Error as error:
+            if reader.line_num > 1:  # There is no telling where the next row starts.
+                raise BadInputError(
+                    f"{location}, line {number}: a quote is not closed. Close it."
+                ) from error
+            cells, fault = _loose_cells(line, separator), f"it is not CSV ({error})"
+        filled = [cell for cell in cells if cell.strip()]
+        is_comment = len(filled) == 1 < len(columns) and filled[0].startswith(COMMENTS)
+        if not fault and (not filled or is_comment or list(map(column, cells)) == columns):
+            continue
+        if not fault and any(cell.strip() for cell in cells[len(columns) :]):
+            fault = f"it has more cells than the header: quote any {separator!r} in a cell"
+        yield TableRow(number, line, dict(zip(columns, cells, strict=False)), fault)
+
+
+def _loose_cells(line: str, separator: str) -> list[str]:
+    """Splits the start of one line, however it is quoted."""
+    start = line[: csv.field_size_limit()]
+    return next(csv.reader([start], delimiter=separator, skipinitialspace=True), [])

@@ -43,6 +43,9 @@ def _lines(
     item = trail.item
     yield "file", item.blob.path + (f", {item.blob.member}" if item.blob.member else "")
     yield "sha256", item.sha256 or "not known"
+    if origin := item.origin:
+        yield "cut from", f"{origin.id}, {origin.start:.2f} to {origin.end:.2f} s"
+    yield from (("cut into", piece.id) for piece in trail.pieces)
     for note in trail.state.receipts[1].notes:
         yield "verified", f"{note.title}: {note.text}"
     if isinstance(item, Clip):
@@ -62,7 +65,8 @@ def _lines(
         yield "rejected", "{reason}, at {stage}. {detail}".format(**rejection)
     if trail.state.problem:
         yield "partition", trail.state.problem
-    where = f"in {trail.listed_in}.jsonl of {trail.dataset}" if trail.listed_in else "not yet"
+    unlisted = "as its pieces" if trail.pieces and trail.is_current else "not yet"
+    where = f"in {trail.listed_in}.jsonl of {trail.dataset}" if trail.listed_in else unlisted
     yield "published", where + ("" if trail.is_current else "; `tahqiq run` has more to do")
 
 
@@ -84,8 +88,11 @@ def _of_clip(clip: Clip) -> Iterator[tuple[str, str]]:
 
 
 def _rejection(trail: Trail) -> dict[str, str] | None:
-    """The published row has the last word: splitting rejects too, and a reviewer may overrule."""
-    at = next((stage for stage, item in trail.stages.items() if item.rejection), "manifests")
+    """The published row has the last word, as splitting rejects too."""
+    last = trail.item.rejection
+    at = next(
+        (s for s, item in trail.stages.items() if last and item.rejection == last), "manifests"
+    )
     if trail.row and trail.is_current:
         if "reason" not in trail.row:
             return None
@@ -104,6 +111,8 @@ def _as_data(
         "path": item.blob.path,
         "member": item.blob.member,
         "sha256": item.sha256,
+        "origin": asdict(item.origin) if item.origin else None,
+        "pieces": [piece.id for piece in trail.pieces],
         "stages": list(trail.stages),
         "duration": sound.seconds if sound else None,
         "flags": item.flags,

@@ -59,6 +59,19 @@ class Blob:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Origin:
+    """A piece was cut from this stretch of another item."""
+
+    id: str
+    path: str
+    member: str | None
+    sha256: str | None
+    start: float
+    """It is in seconds, as `end` is."""
+    end: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Item:
     """One input. It passes through every stage, rejected or not, so that nothing vanishes."""
 
@@ -68,6 +81,7 @@ class Item:
     sha256: str | None = None
     flags: tuple[str, ...] = ()
     rejection: Rejection | None = None
+    origin: Origin | None = None
 
     @property
     def seconds(self) -> float:
@@ -77,6 +91,13 @@ class Item:
     def rejected(self, reason: Reason, detail: str) -> Self:
         """A rejected copy. The first rejection stands, as it is nearest to the cause."""
         return self if self.rejection else replace(self, rejection=Rejection(reason, detail))
+
+    def stretch(self, start: float, end: float) -> Origin:
+        """Returns the origin of a piece that is cut from this item."""
+        path, member = self.blob.path, self.blob.member
+        return Origin(
+            id=self.id, path=path, member=member, sha256=self.sha256, start=start, end=end
+        )
 
     def flagged(self, *flags: str) -> Self:
         return replace(self, flags=tuple(sorted({*self.flags, *flags}))) if flags else self

@@ -14,7 +14,6 @@ from tahqiq.datasets.placing import Placed, cap_hours, drop_benchmarks, drop_dup
 from tahqiq.datasets.speech_fields import RECITATION_ROWS, SAMPLE_ROWS, RowStyle
 from tahqiq.datasets.survey import Survey, survey
 from tahqiq.datasets.tokens import TOKENS, TOKENS_COVER_LABELS, Tokens
-from tahqiq.labels.review import load_review
 from tahqiq.splits.assign import RecitationSplits, channel_split
 from tahqiq.splits.benchmark_lists import read_listed
 from tahqiq.splits.speakers import Speakers
@@ -92,8 +91,7 @@ def _unnamed_speakers(config: Config, placed: Sequence[Placed]) -> list[str]:
 
 
 def _outside_inputs(config: Config, store: Store) -> object:
-    listed = [read_listed(store, location) for location in config.split.exclude]
-    return load_review(config, store).digest, listed
+    return [read_listed(store, location) for location in config.split.exclude]
 
 
 _SHARED_CHECKS = (leaks.RECORDINGS_IN_ONE_SPLIT, leaks.NO_BENCHMARK_CLIPS, TOKENS_COVER_LABELS)

@@ -7,7 +7,6 @@ from tahqiq.core.clips import Clip
 from tahqiq.core.items import Reason, Split
 from tahqiq.datasets.draft import Gathered
 from tahqiq.datasets.placing import Placed
-from tahqiq.labels.review import load_review
 from tahqiq.splits.benchmarks import load_benchmarks
 from tahqiq.splits.recordings import Recordings, match_recordings
 
@@ -25,7 +24,6 @@ def survey(
     encode: Callable[[Clip, str], bytes],
 ) -> Survey:
     """`encode` gives the row of a clip that is kept, from the clip and its partition's key."""
-    review = load_review(gathered.config, gathered.store)
     benchmarks = load_benchmarks(gathered.config, gathered.store, gathered.progress)
     placed: list[Placed] = []
     models: set[str] = set()
@@ -33,7 +31,7 @@ def survey(
     with gathered.progress.task("Reading partitions", len(gathered.partitions)) as advance:
         for partition in gathered.partitions:
             key = partition.key
-            for clip in map(_labelled, map(review.apply, gathered.read(partition))):
+            for clip in map(_labelled, gathered.read(partition)):
                 encoded = b"" if clip.rejection else encode(clip, key)
                 placed.append(Placed(clip, key, split_of(clip), encoded))
                 if clip.evidence:

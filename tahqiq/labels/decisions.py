@@ -1,6 +1,8 @@
 """The file of decisions that the report saves."""
 
+from collections.abc import Mapping
 from enum import StrEnum
+from functools import lru_cache
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, ValidationError, model_validator
@@ -75,7 +77,7 @@ class _File(Section):
     decisions: list[Decision] = Field(fail_fast=True)
 
 
-def read_decisions(store: Store, location: str) -> dict[str, Decision]:
+def read_decisions(store: Store, location: str) -> Mapping[str, Decision]:
     """By SHA-256. A missing file is an error, lest a typing error undo a review."""
     try:
         data = store.read(location, size=MAX_REVIEW_BYTES + 1)
@@ -86,6 +88,11 @@ def read_decisions(store: Store, location: str) -> dict[str, Decision]:
         ) from error
     if len(data) > MAX_REVIEW_BYTES:
         raise ConfigError(f"{location} is over the limit of {MAX_REVIEW_BYTES >> 20} MiB.")
+    return _by_hash(location, data)
+
+
+@lru_cache(maxsize=1)  # Each partition asks for the same file.
+def _by_hash(location: str, data: bytes) -> Mapping[str, Decision]:
     decisions: dict[str, Decision] = {}
     for decision in _parse(location, data):
         if decisions.setdefault(decision.sha256, decision) != decision:

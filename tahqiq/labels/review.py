@@ -1,6 +1,6 @@
 """What people decided about clips in the report. It outranks the model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from tahqiq.config import Config
@@ -11,6 +11,7 @@ from tahqiq.labels.candidates import Candidate, Formulas
 from tahqiq.labels.compose import claimed_label, label_of
 from tahqiq.labels.decisions import MAX_TEXT_LENGTH, Action, Decision, read_decisions
 from tahqiq.quran.spelling import folded, undiacritized
+from tahqiq.stages.stage import Result, Stage, Work
 from tahqiq.store import Store
 
 REVIEWED = "reviewed"
@@ -138,3 +139,23 @@ def _numbering(clip: Clip) -> Riwaya | None:
 def load_review(config: Config, store: Store) -> Review:
     """Empty if the config names no file."""
     return Review(config, read_decisions(store, config.review) if config.review else {})
+
+
+def _apply(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
+    return Result([*map(load_review(work.config, work.store).apply, clips)])
+
+
+def _own_decisions(work: Work) -> object:
+    """Returns the decisions on this partition's clips, so that no other decision makes it stale."""
+    decisions = load_review(work.config, work.store).decisions
+    own = sorted(decisions.keys() & work.input_hashes()) if decisions else []
+    return ([decisions[sha256] for sha256 in own], work.config.text) if own else None
+
+
+REVIEW: Stage[Clip, Clip] = Stage(
+    name="reviewed",
+    description="Each clip after the decision that a person made on it in the report, if any.",
+    record=Clip,
+    run=_apply,
+    settings=_own_decisions,
+)

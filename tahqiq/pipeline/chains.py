@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tahqiq.labels import stages as labels
+from tahqiq.labels.review import REVIEW
+from tahqiq.labels.stages import FOR_CLAIMS, FOR_RECITERS
 from tahqiq.robots.stages import EPISODES, WINDOWS
 from tahqiq.sources.source import Source
 from tahqiq.stages.durations import DURATIONS
@@ -49,8 +50,8 @@ class Chain:
         return [listed, verified, *self.after_verifying]
 
 
-RECITERS = Chain("reciters", (DURATIONS, *labels.FOR_RECITERS))
-SHARDS = Chain("shards", (DURATIONS, *labels.FOR_CLAIMS))
+RECITERS = Chain("reciters", (DURATIONS, *FOR_RECITERS, REVIEW))
+SHARDS = Chain("shards", (DURATIONS, *FOR_CLAIMS, REVIEW))
 RELEASES = Chain("releases", (EPISODES,))
 ROBOT_SHARDS = Chain("robot_shards", (WINDOWS,))
 CHAINS = (RECITERS, SHARDS, RELEASES, ROBOT_SHARDS)

@@ -8,6 +8,7 @@ from tahqiq.core.digests import digest_of
 from tahqiq.core.export_formats import ExportFormat
 from tahqiq.datasets.published import Dataset
 from tahqiq.export.formats import export_dataset
+from tahqiq.labels.review import load_review
 from tahqiq.pipeline.artifacts import Artifact
 from tahqiq.pipeline.manifests import DatasetState
 from tahqiq.pipeline.project import Project
@@ -69,7 +70,9 @@ class DerivedOutputs:
     def report(self) -> Artifact:
         versions = [dataset.card.version for dataset in self.datasets]
         evidence = [joined.artifact.signature for joined in self.manifests]
-        return Artifact(self.project, "report", digest_of(REPORT_VERSION, versions, evidence))
+        review = load_review(self.project.config, self.project.store).digest
+        signature = digest_of(REPORT_VERSION, versions, evidence, review)
+        return Artifact(self.project, "report", signature)
 
     @property
     def report_page(self) -> str:

@@ -10,6 +10,7 @@ from tahqiq.core.errors import BadInputError
 from tahqiq.datasets.draft import Builder, Gathered
 from tahqiq.datasets.publish import NOTHING_VANISHES, Verdict, dataset_settings, publish
 from tahqiq.datasets.published import CARD, Dataset, dataset_folder
+from tahqiq.labels.review import REVIEW
 from tahqiq.pipeline.artifacts import Artifact
 from tahqiq.pipeline.kinds import KINDS, kind_of
 from tahqiq.pipeline.project import Project
@@ -87,7 +88,9 @@ class DatasetState:
             return None
 
     def items(self) -> Iterator[Any]:
-        return self._gathered().items()
+        """Yields the items as they were before any review, which the report shows beside it."""
+        for state in self.done:
+            yield from self.project.rows(state, before=REVIEW.name)
 
     def publish(self) -> list[Verdict]:
         """Publishes a new version, unless a verdict has problems. The old one then stays."""

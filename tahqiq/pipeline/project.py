@@ -3,6 +3,9 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import takewhile
 from typing import Any
 
 from tahqiq.config import Config, SourceConfig
@@ -24,6 +27,9 @@ from tahqiq.stages.partitions import Partition
 from tahqiq.stages.stage import Stage, Work
 from tahqiq.store import Entry, Store, is_url
 from tahqiq.store.backend import REQUESTS_AT_ONCE
+
+_LAST_IN_0_1 = "labels"
+"""An audio partition that Tahqiq 0.1 finished has no later table."""
 
 
 class Project:
@@ -107,18 +113,21 @@ class Project:
             if stored.failure:
                 return PartitionState(partition, tuple(done), stage.name, signature, stored)
             done.append(stored)
+            work = replace(work, input_hashes=partial(receipts.load_hashes, work, stage))
         return PartitionState(partition, tuple(done))
 
     def has_ever_finished(self, partition: Partition) -> bool:
-        last_table = receipts.table_location(self.work(partition), self.stages(partition)[-1])
-        return self.store.stat(last_table) is not None
+        work, stages = self.work(partition), self.stages(partition)
+        last = [stage for stage in stages if stage is stages[-1] or stage.name == _LAST_IN_0_1]
+        return any(self.store.stat(receipts.table_location(work, stage)) for stage in last)
 
-    def rows(self, state: PartitionState) -> list[Any]:
-        """The table of the last stage that is done."""
-        if not state.receipts:
+    def rows(self, state: PartitionState, before: str | None = None) -> list[Any]:
+        """Returns the table of the last stage that is done, or of the stage before a named one."""
+        done = list(takewhile(lambda receipt: receipt.stage != before, state.receipts))
+        if not done:
             return []
-        stage = self.stages(state.partition)[len(state.receipts) - 1]
-        return receipts.load_rows(self.work(state.partition), stage, state.receipts[-1])
+        stage = self.stages(state.partition)[len(done) - 1]
+        return receipts.load_rows(self.work(state.partition), stage, done[-1])
 
     def run_stage(self, partition: Partition, name: str, *, rehash: bool = False) -> Receipt:
         """Makes the stage's table, unless the stored one holds. A failure is stored, and raised.
@@ -163,7 +172,7 @@ def _signature(stage: Stage[Any, Any], work: Work, done: Sequence[Receipt]) -> s
 def _make(stage: Stage[Any, Any], work: Work, given: Sequence[Any], signature: str) -> Receipt:
     result = stage.run(work, given)
     if given and isinstance(given[0], Item):
-        _require_same_items(stage, given, result.rows)
+        _require_nothing_lost(stage, given, result.rows)
     receipt = Receipt(
         stage=stage.name,
         signature=signature,
@@ -175,10 +184,18 @@ def _make(stage: Stage[Any, Any], work: Work, given: Sequence[Any], signature: s
     return receipt
 
 
-def _require_same_items(
+def _require_nothing_lost(
     stage: Stage[Any, Any], given: Sequence[Item], made: Sequence[Item]
 ) -> None:
+    """Requires that each item comes out once, or else as pieces, one of which may keep its id."""
     balance = Counter(item.id for item in given)
+    pieces = [
+        (i.id, i.origin.id)
+        for i in made
+        if i.origin and (i.id not in balance or i.id == i.origin.id)
+    ]
+    balance.update({id_ for id_, _ in pieces})
+    balance.subtract({parent for _, parent in pieces})
     balance.subtract(item.id for item in made)
     if odd := [id_ for id_, count in balance.items() if count]:
         raise TahqiqError(

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import BaseModel
 
-from tahqiq.core.errors import ConfigError, TransientError
+from tahqiq.core.errors import BadInputError, ConfigError, TransientError
 from tahqiq.pipeline.summary import Summary
 from tahqiq.stages.stage import Note, Stage, Work
 from tahqiq.store import join
@@ -64,6 +64,16 @@ def load_table(work: Work, stage: Stage[Any, Any], receipt: Receipt) -> pa.Table
     if stored.digest != receipt.digest:
         raise TransientError(f"Another run replaced {location}. Run again when it has finished.")
     return table
+
+
+def load_hashes(work: Work, stage: Stage[Any, Any]) -> set[str]:
+    """Reads only the table's `sha256` column."""
+    location = table_location(work, stage)
+    try:
+        with work.store.open(location) as stream:
+            return set(pq.ParquetFile(stream).read(["sha256"])["sha256"].to_pylist())
+    except pa.ArrowInvalid as error:
+        raise BadInputError(f"{location} is damaged. Delete it, and run again.") from error
 
 
 def load_rows(work: Work, stage: Stage[Any, Any], receipt: Receipt) -> list[Any]:

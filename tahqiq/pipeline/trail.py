@@ -4,6 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
+from typing import Any
+
+import pyarrow.compute as pc
 
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.items import Blob, Item
@@ -11,7 +14,9 @@ from tahqiq.datasets.published import LISTS, Dataset, Row
 from tahqiq.pipeline import receipts
 from tahqiq.pipeline.manifests import DatasetState
 from tahqiq.pipeline.project import Project
+from tahqiq.pipeline.receipts import Receipt
 from tahqiq.pipeline.states import PartitionState
+from tahqiq.stages.stage import Stage
 from tahqiq.store import resolve
 from tahqiq.store.tables import from_table
 
@@ -25,7 +30,9 @@ _Found = tuple[PartitionState, str]
 class Trail:
     state: PartitionState
     stages: dict[str, Item]
-    """The item as each finished stage left it."""
+    """It holds the item as each finished stage left it, or before a cut, what it was cut from."""
+    pieces: list[Item]
+    """These took the item's place, if a stage cut it."""
     dataset: str
     is_current: bool
     """Whether the published dataset is up to date."""
@@ -48,16 +55,12 @@ def trail_of(project: Project, wanted: str) -> Trail:
     repeat = _repeat_from_another_shard(project, datasets, wanted)
     state, id_ = repeat or _find(project, states, wanted)
     dataset = next(dataset for dataset in datasets if state in dataset.states)
-    work = project.work(state.partition)
-    stages = {}
-    for stage, receipt in [*zip(project.stages(state.partition), state.receipts, strict=False)][1:]:
-        table = receipts.load_table(work, stage, receipt)
-        position = table["id"].to_pylist().index(id_)
-        (stages[stage.name],) = from_table(stage.record, table.slice(position, 1))
+    stages, pieces = _history(project, state, id_)
     listed_in, row = _listing(dataset.published(), wanted if repeat else id_)
     return Trail(
         state=state,
         stages=stages,
+        pieces=pieces,
         dataset=dataset.name,
         is_current=dataset.artifact.is_current(),
         listed_in=listed_in,
@@ -65,11 +68,38 @@ def trail_of(project: Project, wanted: str) -> Trail:
     )
 
 
+def _history(
+    project: Project, state: PartitionState, id_: str
+) -> tuple[dict[str, Item], list[Item]]:
+    """Walks back from the last finished stage, and goes from a piece on to its origin."""
+    work = project.work(state.partition)
+    stages: dict[str, Item] = {}
+    pieces: list[Item] = []
+    item: Item | None = None
+    for stage, receipt in _item_stages(project, state)[::-1]:
+        table = receipts.load_table(work, stage, receipt)
+        ids = table["id"].to_pylist()
+        if id_ not in ids and item and item.origin:
+            id_ = item.origin.id
+        if id_ in ids:
+            (item,) = from_table(stage.record, table.slice(ids.index(id_), 1))
+            stages = {stage.name: item, **stages}
+        else:
+            cut = from_table(stage.record, table.filter(pc.field("origin", "id") == id_))
+            pieces = pieces or cut
+    return stages, pieces
+
+
+def _item_stages(project: Project, state: PartitionState) -> list[tuple[Stage[Any, Any], Receipt]]:
+    """Returns the finished stages whose rows are items, which is all but the list of files."""
+    return [*zip(project.stages(state.partition), state.receipts, strict=False)][1:]
+
+
 def _find(project: Project, states: Sequence[PartitionState], wanted: str) -> _Found:
     path, stem = resolve(wanted), wanted.removesuffix(PurePosixPath(wanted).suffix)
     likeliest_first = sorted(states, key=lambda state: not wanted.startswith(state.partition.key))
     near: list[_Found] = []
-    for state, id_, blob in _verified_items(project, likeliest_first):
+    for state, id_, blob in _items(project, likeliest_first):
         if id_ == wanted:
             return state, id_
         if (
@@ -96,21 +126,23 @@ def _repeat_from_another_shard(
         return None
     for dataset in datasets:
         if row := _listing(dataset.published(), wanted)[1]:
-            for state, id_, blob in _verified_items(project, dataset.states):
+            for state, id_, blob in _items(project, dataset.states):
                 if (id_, blob.path, blob.member) == (repeat[1], row["path"], row["member"]):
                     return state, id_
     return None
 
 
-def _verified_items(
+def _items(
     project: Project, states: Sequence[PartitionState]
 ) -> Iterator[tuple[PartitionState, str, Blob]]:
+    """Yields the items that were found, and the pieces that stages have made of them."""
     for state in states:
-        if len(state.receipts) > 1:
-            stage = project.stages(state.partition)[1]
-            table = receipts.load_table(project.work(state.partition), stage, state.receipts[1])
-            for row in table.select(["id", "blob"]).to_pylist():
-                yield state, row["id"], Blob(**row["blob"])
+        done, work = _item_stages(project, state), project.work(state.partition)
+        blobs: dict[str, Blob] = {}
+        for stage, receipt in done[:1] + done[1:][-1:]:
+            table = receipts.load_table(work, stage, receipt).select(["id", "blob"])
+            blobs |= {row["id"]: Blob(**row["blob"]) for row in table.to_pylist()}
+        yield from ((state, id_, blob) for id_, blob in blobs.items())
 
 
 def _listing(dataset: Dataset | None, id_: str) -> tuple[str | None, Row | None]:

@@ -1,6 +1,6 @@
 """What a stage is: a function from one table of a partition to the next."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
@@ -25,6 +25,8 @@ class Work:
     listener: Callable[[], Listener]
     """Call it only when there is something to listen to."""
     progress: Progress = field(default_factory=Progress)
+    input_hashes: Callable[[], Set[str]] = frozenset
+    """It reads the SHA-256 of each item that the stage is given, for the stage's `settings`."""
     rehash: bool = False
     """Whether to read every byte again, even of files that seem unchanged."""
 
@@ -66,7 +68,10 @@ class Stage(Generic[In, Out]):
     record: type[Out]
     """The dataclass of a row, which is also the table's schema."""
     run: Callable[[Work, Sequence[In]], Result[Out]]
-    """Returns every item that it is given. Raises `BadInputError` to fail the partition."""
+    """It returns each item that it is given, or in its place pieces that name it as their origin.
+
+    It raises `BadInputError` to fail the partition.
+    """
     settings: Callable[[Work], object] = lambda work: None
     """Everything but the rows that bears on the result. It must be cheap, and load no model."""
     version: int = 1

@@ -20,8 +20,9 @@ ROOT = Path(__file__).resolve().parents[2]
 
 GRAPH = """
 reciters/files > reciters/verified > reciters/durations > reciters/formulas
-reciters/formulas > reciters/transcripts > reciters/labels > manifests
-shards/files > shards/verified > shards/durations > shards/transcripts > shards/labels > manifests
+reciters/formulas > reciters/transcripts > reciters/labels > reciters/reviewed > manifests
+shards/files > shards/verified > shards/durations > shards/transcripts > shards/labels
+shards/labels > shards/reviewed > manifests
 releases/files > releases/verified > releases/episodes > manifests
 robot_shards/files > robot_shards/verified > robot_shards/windows > manifests
 manifests > reciters/cspace

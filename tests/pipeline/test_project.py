@@ -1,3 +1,5 @@
+import hashlib
+import json
 import os
 import shutil
 from dataclasses import replace
@@ -6,16 +8,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tahqiq.cli.why import why
 from tahqiq.config import load_config
+from tahqiq.core.clips import Clip
+from tahqiq.core.digests import digest_of
 from tahqiq.core.errors import BadInputError, ConfigError, TahqiqError
+from tahqiq.core.items import Blob
 from tahqiq.pipeline import receipts
 from tahqiq.pipeline.manifests import IS_COMPLETE
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.states import Status
 from tahqiq.pipeline.trail import trail_of
-from tahqiq.stages import durations as audio_stage
 from tahqiq.stages.partitions import Partition
-from tahqiq.stages.stage import Result
+from tahqiq.stages.stage import Result, Stage
 from tests.builders import make_config
 from tests.end_to_end.harness import rows_of, write_clip, write_config, write_reciter
 from tests.pipeline.builders import only_dataset, prepare
@@ -131,13 +136,95 @@ def test_a_damaged_copy_of_a_manifest_is_mended(folder):
     assert copy.read_bytes() == whole
 
 
-def test_a_stage_that_loses_an_item_fails(folder):
-    project = open_project(folder)
-    stages = project.stages(project.partitions()[0])
-    stages[2] = replace(audio_stage.DURATIONS, version=0, run=lambda work, rows: Result(rows[1:]))
-    project.stages = lambda partition: stages
+def with_stage_before_review(project, change):
+    """Each partition gets a stage named `cuts`, which gives `change(rows)`."""
+    cuts = Stage(name="cuts", description="", record=Clip, run=lambda _, rows: Result(change(rows)))
+    stages = project.stages
+    project.stages = lambda partition: [*stages(partition)[:-1], cuts, stages(partition)[-1]]
+    return project
+
+
+def halves(clip):
+    return [
+        replace(
+            clip,
+            id=f"{clip.id}/{half}",
+            blob=Blob(f"/cuts/{clip.id}/{half}.flac"),
+            sha256=digest_of(clip.id, half),
+            sound=replace(clip.sound, fingerprint=b""),
+            origin=clip.stretch(1.5 * half, 1.5 * half + 1.5),
+        )
+        for half in range(2)
+    ]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        pytest.param(lambda rows: rows[1:], id="lost"),
+        pytest.param(lambda rows: [rows[0], *rows], id="doubled"),
+        pytest.param(lambda rows: [*halves(rows[0]), *rows], id="kept beside its pieces"),
+        pytest.param(lambda rows: [*halves(rows[0])[:1] * 2, *rows[1:]], id="one id for two"),
+        pytest.param(lambda rows: [*halves(halves(rows[0])[0]), *rows], id="unknown origin"),
+        pytest.param(lambda rows: [replace(rows[0], id=f"{rows[0].id}/0"), *rows], id="no origin"),
+    ],
+)
+def test_a_stage_that_loses_or_invents_an_item_fails(folder, change):
+    project = with_stage_before_review(open_project(folder), change)
     with pytest.raises(TahqiqError, match="lost or invented 1 items, such as studio/A/112001"):
-        project.run_stage(project.partitions()[0], "durations")
+        project.run_stage(project.partitions()[0], "cuts")
+
+
+def test_one_piece_may_keep_the_id_of_its_origin(folder):
+    def cut(rows):
+        first, second = halves(rows[0])
+        return [replace(first, id=rows[0].id), second, *rows[1:]]
+
+    project = with_stage_before_review(open_project(folder), cut)
+    prepare(project)
+    assert [state.summary.found for state in project.survey()] == [5, 5]
+
+
+def test_pieces_are_reviewed_published_and_traced_to_their_origin(folder, capsys):
+    whole, first, second = "studio/A/112001", "studio/A/112001/0", "studio/A/112001/1"
+    decide(folder, digest_of(whole, 1), "reject")
+    project = open_project(folder, review="review.json")
+    prepare(with_stage_before_review(project, lambda rows: [*halves(rows[0]), *rows[1:]]))
+    only_dataset(project).publish()
+
+    rows = rows_of(folder / "out")
+    assert len(rows) == 10
+    assert (rows[first].get("reason"), rows[second]["reason"]) == (None, "review")
+    trail = trail_of(project, f"/cuts/{second}.flac")
+    assert [item.id for item in trail.stages.values()] == [whole] * 5 + [second] * 2
+    trail = trail_of(project, str(folder / "audio/A/112001.wav"))
+    assert (list(trail.stages)[-1], [p.id for p in trail.pieces]) == ("labels", [first, second])
+    why(project, second, as_json=False)
+    said = capsys.readouterr().out
+    assert f"{whole}, 1.50 to 3.00 s" in said
+    assert "review, at reviewed" in said
+
+
+def decide(folder, sha256, action):
+    content = {"format_version": 1, "decisions": [{"sha256": sha256, "action": action}]}
+    (folder / "review.json").write_text(json.dumps(content))
+
+
+def test_a_decision_redoes_only_the_review_of_its_own_partition(folder):
+    decide(
+        folder, hashlib.sha256((folder / "audio/B/112003.wav").read_bytes()).hexdigest(), "reject"
+    )
+    project = open_project(folder, review="review.json")
+    assert next_stages(project) == {"A": None, "B": "reviewed"}
+    prepare(project)
+    assert project.survey()[1].summary.rejections == {"review": 1}
+    assert not any(clip.rejection for clip in only_dataset(project).items())
+    assert next_stages(open_project(folder)) == {"A": None, "B": "reviewed"}
+
+
+def test_a_partition_from_before_the_review_stage_is_waited_for(folder):
+    (folder / "out/stages/studio/A/reviewed.parquet").unlink()
+    assert not only_dataset(open_project(folder, allow_incomplete=True)).can_publish
 
 
 def test_a_missing_corpus_is_an_error_and_not_an_empty_dataset(folder):

@@ -15,6 +15,7 @@ from tahqiq.datasets.draft import Gathered
 from tahqiq.datasets.publish import publish
 from tahqiq.datasets.published import LISTS
 from tahqiq.datasets.speech import RECITATION
+from tahqiq.labels.review import load_review
 from tahqiq.stages.partitions import Partition
 from tahqiq.store import Store
 from tests.containers.tars import write_tar
@@ -60,12 +61,13 @@ def publish_clips(config, clips, builder=RECITATION, missing=()):
             name = clip.speaker if clip.source == "studio" else "shard"
             clips.setdefault(f"{clip.source}/{name}", []).append(clip)
     partitions = {Partition.from_key(config, key).key: found for key, found in clips.items()}
+    review = load_review(config, Store())
     gathered = Gathered(
         name="talks" if builder.kind == "sample_tars" else config.name,
         config=config,
         store=Store(),
         partitions=[Partition.from_key(config, key) for key in partitions],
-        read=lambda partition: partitions[partition.key],
+        read=lambda partition: [*map(review.apply, partitions[partition.key])],
         missing=missing,
     )
     return publish(builder, gathered, sum(map(len, clips.values())))

@@ -9,8 +9,7 @@ from tahqiq.audio.decode import decode
 from tahqiq.core.clips import Label, Repair
 from tahqiq.core.evidence import Evidence
 from tahqiq.core.items import Reason, Split
-from tahqiq.datasets.speech import RECITATION, SAMPLE_TARS
-from tahqiq.store import Store
+from tahqiq.datasets.speech import SAMPLE_TARS
 from tests.builders import encoded
 from tests.splits.builders import (
     fates,
@@ -63,18 +62,11 @@ def test_a_review_comes_before_the_choice_of_a_copy(tmp_path):
     doubted = make_clip("studio/T/1", content="one").rejected(Reason.WRONG_LABEL, "No ayah fits.")
     clips = [doubted, make_clip("studio/A/1", content="one"), make_clip("studio/A/2")]
     config = speech_config(tmp_path, review="review.json", test_reciters=["T"])
-
-    def decide(*decisions):
-        content = {"format_version": 1, "decisions": decisions}
-        (tmp_path / "review.json").write_text(json.dumps(content))
-        return RECITATION.outside_inputs(config, Store())
-
-    before = decide()
-    after = decide(
+    decisions = [
         {"sha256": doubted.sha256, "action": "accept"},
         {"sha256": clips[2].sha256, "action": "reject"},
-    )
-    assert after != before
+    ]
+    (tmp_path / "review.json").write_text(json.dumps({"format_version": 1, "decisions": decisions}))
     found = fates(config, clips)
     assert [found[clip.id] for clip in clips] == ["test", "duplicate", "review"]
 

@@ -18,7 +18,7 @@ from benchmarks.harness import SHARED, best_of, show
 from tahqiq.audio.decode import decode
 from tahqiq.audio.measure import measure
 from tahqiq.config.listen import ListenConfig
-from tahqiq.core.clips import Claim, Clip, Riwaya
+from tahqiq.core.clips import Claim, Clip, Numbering, Riwaya
 from tahqiq.core.items import Blob
 from tahqiq.core.parallel import core_count, map_threads
 from tahqiq.core.progress import Progress
@@ -49,7 +49,7 @@ def read_cases(count: int) -> list[Case]:
         (path, int(path.stem[:3]), int(path.stem[3:]))
         for path in sorted((SHARED / "reciters").glob("*/[01]*.mp3"))
     ]
-    ayat = [one for one in ayat if one[1] >= 93 and 1 < one[2] < ayah_count(one[1], Riwaya.HAFS)]
+    ayat = [one for one in ayat if one[1] >= 93 and 1 < one[2] < ayah_count(one[1], Numbering.HAFS)]
     return [read_case(*ayat[index * len(ayat) // count]) for index in range(count)]
 
 
@@ -57,7 +57,7 @@ def read_case(path: Path, sura: int, aya: int) -> Case:
     data = path.read_bytes()
     digest = hashlib.sha256(data).hexdigest()
     passages = [
-        Passage(Riwaya.HAFS, sura, aya + first, aya + last)
+        Passage(Numbering.HAFS, sura, aya + first, aya + last)
         for first, last in [(0, 0), (-1, -1), (1, 1), (-1, 0), (0, 1)]
     ]
     return Case(

@@ -19,7 +19,7 @@ import yaml
 from benchmarks.harness import SHARED, show
 from tahqiq.audio.decode import decode
 from tahqiq.config import load_config
-from tahqiq.core.clips import Riwaya
+from tahqiq.core.clips import Numbering
 from tahqiq.pipeline.manifests import DatasetState
 from tahqiq.pipeline.project import Project
 from tahqiq.quran.text import ayah_count
@@ -93,7 +93,7 @@ def shared_corpus(folder: Path, waves: dict[Path, np.ndarray]) -> None:
 
 def whole_reciter(folder: Path, waves: dict[Path, np.ndarray]) -> None:
     """Its labels are wrong, which would have `suspects` hear it all: the openings are enough."""
-    ayat = [(s, a + 1) for s in range(1, 115) for a in range(ayah_count(s, Riwaya.HAFS))]
+    ayat = [(s, a + 1) for s in range(1, 115) for a in range(ayah_count(s, Numbering.HAFS))]
     clips, chance = list(waves.values()), np.random.default_rng(0)
     for sura, aya in ayat:
         joined = np.concatenate([clips[at] for at in chance.integers(len(clips), size=2)])

@@ -20,7 +20,7 @@ import pyarrow as pa
 from benchmarks.fingerprints import synthetic_fingerprints
 from benchmarks.harness import show
 from tahqiq.config import parse_config
-from tahqiq.core.clips import Claim, Clip, Label, Riwaya
+from tahqiq.core.clips import Claim, Clip, Label, Numbering, Riwaya
 from tahqiq.core.evidence import Evidence
 from tahqiq.core.items import Blob
 from tahqiq.core.sound import Sound
@@ -65,7 +65,7 @@ def template() -> pa.Table:
                 sound=Sound(samples=samples, sample_rate=44_100, channels=2, level_db=-20),
                 evidence=Evidence(model="synthetic"),
                 label=Label(
-                    text=text, text_diacritized=diacritized, numbering=Riwaya.HAFS, **place
+                    text=text, text_diacritized=diacritized, numbering=Numbering.HAFS, **place
                 ),
             )
         )

@@ -14,7 +14,7 @@ from benchmarks.labels import recordings
 from benchmarks.labels.recordings import NUMBERINGS, Case, Planter
 from benchmarks.labels.trial import Outcome, TranscriptsOnly, Trial
 from tahqiq.config.listen import ListenConfig
-from tahqiq.core.clips import Riwaya
+from tahqiq.core.clips import Numbering
 from tahqiq.core.digests import seeded_fraction
 from tahqiq.listen.load import open_listener
 
@@ -40,7 +40,7 @@ class Figures:
         return [
             outcome
             for name, cases in self.reciters.items()
-            for numbering in [{name: NUMBERINGS.get(name, Riwaya.HAFS)}]
+            for numbering in [{name: NUMBERINGS.get(name, Numbering.HAFS)}]
             for outcome in self.trial.reciter(name, plant(name, cases), mode, numbering=numbering)
         ]
 

@@ -13,12 +13,15 @@ import soundfile
 
 from benchmarks.harness import SHARED
 from tahqiq.audio.decode import decode
-from tahqiq.core.clips import Claim, Riwaya
+from tahqiq.core.clips import Claim, Numbering, Riwaya
 from tahqiq.labels.candidates import Candidate, Formulas
 from tahqiq.listen.interface import SAMPLE_RATE
 from tahqiq.quran.text import Passage, ayah_count, spoken
 
-NUMBERINGS = {"warsh/Aboul_Barakat_64kbps": Riwaya.WARSH, "warsh/Abdul_Basit_128kbps": Riwaya.HAFS}
+NUMBERINGS = {
+    "warsh/Aboul_Barakat_64kbps": Numbering.WARSH,
+    "warsh/Abdul_Basit_128kbps": Numbering.HAFS,
+}
 SPLIT_AYAH = "warsh/Aboul_Barakat_64kbps", 110, (3, 4)
 
 
@@ -40,7 +43,7 @@ def reciters() -> dict[str, list[Case]]:
             riwaya=Riwaya.WARSH if name in NUMBERINGS else Riwaya.HAFS, sura=sura, aya=aya
         )
         opens = "Abdul_Basit" in name and aya == 1
-        passage = Passage(NUMBERINGS.get(name, Riwaya.HAFS), sura, aya, aya)
+        passage = Passage(NUMBERINGS.get(name, Numbering.HAFS), sura, aya, aya)
         if (name, sura) == SPLIT_AYAH[:2] and aya in SPLIT_AYAH[2]:
             found[name].append(Case(path, claim, None, "split"))
         elif aya:
@@ -54,7 +57,7 @@ def crowd() -> dict[str, list[Case]]:
     found: dict[str, list[Case]] = {}
     for row in map(json.loads, (SHARED / "crowd/labels.jsonl").read_text().splitlines()):
         sura, aya, aya_end = row["sura"], row["aya"], row.get("aya_end")
-        passage = Passage(Riwaya.HAFS, sura, aya, aya_end or aya)
+        passage = Passage(Numbering.HAFS, sura, aya, aya_end or aya)
         truth = Candidate(passage, Formulas(has_basmala=row["file"] == "tlog_000.wav"))
         claim = Claim(riwaya=Riwaya.HAFS, sura=sura, aya=aya, aya_end=aya_end)
         name = "tlog" if row["file"].startswith("tlog") else "retasy"
@@ -131,7 +134,7 @@ class Planter:
             if passage.aya < passage.aya_end:
                 yield Case(case.path, replace(case.claim, aya_end=None), case.truth, "two ayat")
                 continue
-            last = ayah_count(passage.sura, Riwaya.HAFS)
+            last = ayah_count(passage.sura, Numbering.HAFS)
             aya = self._random.choice(
                 [a for a in (passage.aya - 1, passage.aya + 1) if 0 < a <= last]
             )
@@ -155,8 +158,8 @@ class Planter:
     def _unrelated_claim(self, case: Case, suras: Sequence[int]) -> Claim:
         while True:
             sura = self._random.choice(suras)
-            aya = self._random.randint(1, ayah_count(sura, Riwaya.HAFS))
-            if _is_unrelated(case, Candidate(Passage(Riwaya.HAFS, sura, aya, aya))):
+            aya = self._random.randint(1, ayah_count(sura, Numbering.HAFS))
+            if _is_unrelated(case, Candidate(Passage(Numbering.HAFS, sura, aya, aya))):
                 return Claim(riwaya=Riwaya.HAFS, sura=sura, aya=aya)
 
     def _joined(self, first: Case, second: Case, claim: Claim) -> Case:

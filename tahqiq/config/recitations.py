@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from tahqiq.config.section import AnyCase
 from tahqiq.config.source import SourceConfig
-from tahqiq.core.clips import Riwaya
+from tahqiq.core.clips import Numbering, Riwaya
 
 Sura = Annotated[int, Field(ge=1, le=114)]
 
@@ -43,12 +43,12 @@ class RecitersConfig(RecitationConfig):
     surahs: Surahs = ()
     riwaya: dict[Folder, Annotated[Riwaya, AnyCase]] = Field(default_factory=dict)
     """By folder, where lying under `warsh/` or not gives the wrong answer."""
-    numbering: dict[Folder, Annotated[Riwaya, AnyCase]] = Field(default_factory=dict)
+    numbering: dict[Folder, Annotated[Numbering, AnyCase]] = Field(default_factory=dict)
     """By folder, in place of the vote."""
 
     has_reciter_partitions = True
 
-    def numbering_of(self, partition: str) -> Riwaya | None:
+    def numbering_of(self, partition: str) -> Numbering | None:
         return self.numbering.get(partition)
 
 

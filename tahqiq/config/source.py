@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from pydantic import ValidationInfo
 
 from tahqiq.config.section import Location, Name, Section
-from tahqiq.core.clips import Riwaya
+from tahqiq.core.clips import Numbering
 
 SECTIONS: dict[str, type["SourceConfig"]] = {}
 
@@ -37,7 +37,7 @@ class SourceConfig(Section):
     def own_valid_fraction(self) -> float | None:
         return None
 
-    def numbering_of(self, partition: str) -> Riwaya | None:
+    def numbering_of(self, partition: str) -> Numbering | None:
         """Returns the numbering that the config gives to a partition, if it gives one."""
         return None
 

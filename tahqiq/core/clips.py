@@ -8,11 +8,31 @@ from tahqiq.core.items import Blob, Item, Split
 from tahqiq.core.sound import Sound
 
 
-class Riwaya(StrEnum):
-    """A reading of the Quran. It also names the ayah numbering that goes with that reading."""
+class Numbering(StrEnum):
+    """A numbering divides the surahs into ayat. Each is named for one riwaya that follows it."""
 
     HAFS = "hafs"
     WARSH = "warsh"
+
+
+class Riwaya(StrEnum):
+    """A riwaya is one transmitted reading of the Quran's words."""
+
+    HAFS = "hafs"
+    WARSH = "warsh"
+
+    @property
+    def numbering(self) -> Numbering:
+        """Its own printed edition follows this numbering."""
+        return _NUMBERINGS[self]
+
+    @property
+    def file_numberings(self) -> tuple[Numbering, ...]:
+        """Its recordings may carry any of these, as many publishers number them all as Hafs."""
+        return tuple(dict.fromkeys([Numbering.HAFS, self.numbering]))
+
+
+_NUMBERINGS = {Riwaya.HAFS: Numbering.HAFS, Riwaya.WARSH: Numbering.WARSH}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -43,7 +63,7 @@ class Label:
 
     text: str
     text_diacritized: str | None = None
-    numbering: Riwaya | None = None
+    numbering: Numbering | None = None
     sura: int | None = None
     aya: int | None = None
     aya_end: int | None = None

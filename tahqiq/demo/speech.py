@@ -9,7 +9,7 @@ import numpy as np
 import soundfile
 from numpy.typing import NDArray
 
-from tahqiq.core.clips import Riwaya
+from tahqiq.core.clips import Numbering, Riwaya
 from tahqiq.demo.robots import write_tar
 from tahqiq.demo.voice import MachineVoice
 from tahqiq.quran.text import Passage, ayah_count, words_at
@@ -31,7 +31,7 @@ _TALKS = {
 
 
 def write_reciters(folder: Path, voice: MachineVoice) -> list[str]:
-    ayat = [(sura, aya + 1) for sura in _SURAS for aya in range(ayah_count(sura, Riwaya.HAFS))]
+    ayat = [(sura, aya + 1) for sura in _SURAS for aya in range(ayah_count(sura, Numbering.HAFS))]
     waves = {
         f"{reciter}/{sura:03}{aya:03}.mp3": voice.speak(_ayah(sura, aya), *manner)
         for reciter, manner in _RECITERS.items()
@@ -88,7 +88,7 @@ def write_sample_tars(folder: Path, voice: MachineVoice) -> list[str]:
 
 def _ayah(sura: int, aya: int) -> str:
     """In the marks that espeak-ng reads: it knows neither alif wasla nor the mushaf's sukun."""
-    words = words_at(Passage(Riwaya.HAFS, sura, aya, aya).positions, Riwaya.HAFS)
+    words = words_at(Passage(Numbering.HAFS, sura, aya, aya).positions, Riwaya.HAFS)
     printed = " ".join(word.diacritized for word in words)
     return printed.translate({0x671: 0x627, 0x6E1: 0x652, 0x670: 0x627, 0x653: None, 0x6E5: None})
 

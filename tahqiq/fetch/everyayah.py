@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from tahqiq.core.clips import Riwaya
+from tahqiq.core.clips import Numbering
 from tahqiq.core.errors import ConfigError, TransientError
 from tahqiq.core.parallel import map_ahead
 from tahqiq.core.progress import Progress
@@ -115,8 +115,8 @@ class _Job:
         listed = self._checksums(name)
         in_list = {name_of(location) for location in listed.by_location}
         promised = {file for file in in_list if is_selected(file, surahs)}
-        # A Warsh folder may be numbered either way, and only its files can show which.
-        numberings = list(Riwaya) if riwaya_of_folder(name) == Riwaya.WARSH else [Riwaya.HAFS]
+        # A folder may have one of several numberings, and only its files can show which.
+        numberings = riwaya_of_folder(name).file_numberings
         layouts = [_ayah_files(surahs or _SURAHS, numbering) for numbering in numberings]
         outcomes = self._files(name, promised.union(*layouts), listed)
         existing = {file for file, outcome in outcomes.items() if outcome.exists}
@@ -208,7 +208,7 @@ def _data_url(base_url: str) -> str:
     return url if url.count("/") > 2 else f"{url}/data"
 
 
-def _ayah_files(surahs: Iterable[int], numbering: Riwaya) -> set[str]:
+def _ayah_files(surahs: Iterable[int], numbering: Numbering) -> set[str]:
     return {
         f"{sura:03}{aya:03}.mp3"
         for sura in surahs

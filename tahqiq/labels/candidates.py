@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from tahqiq.core.clips import Claim, Riwaya
+from tahqiq.core.clips import Claim, Numbering, Riwaya
 from tahqiq.core.evidence import Reading
 from tahqiq.quran.formulas import ISTIADHA, basmala
 from tahqiq.quran.mushaf import BASMALA, words_of
@@ -34,7 +34,7 @@ class Candidate:
     """The positions of the words, where they are not the whole passage."""
 
     @classmethod
-    def of(cls, reading: Reading, numbering: Riwaya) -> "Candidate":
+    def of(cls, reading: Reading, numbering: Numbering) -> "Candidate":
         formulas = Formulas(reading.has_istiadha, reading.has_basmala)
         if reading.sura and reading.aya and reading.aya_end:
             return cls(Passage(numbering, reading.sura, reading.aya, reading.aya_end), formulas)
@@ -79,7 +79,7 @@ class Candidate:
         return self.formulas.words(riwaya) + words_at(self.positions, riwaya)
 
 
-def numbered(claim: Claim, numbering: Riwaya) -> Passage | None:
+def numbered(claim: Claim, numbering: Numbering) -> Passage | None:
     """The passage that a claim's numbers name, whether or not there is such a one."""
     if claim.sura is None or claim.aya is None:
         return None
@@ -101,7 +101,7 @@ def quoted(claim: Claim) -> Candidate | None:
     return None
 
 
-def claimed(claim: Claim, numbering: Riwaya) -> Candidate | None:
+def claimed(claim: Claim, numbering: Numbering) -> Candidate | None:
     """What the source says, if there is such a thing.
 
     Text says more than numbers can: that a clip holds a part of its ayah, or goes on into the
@@ -121,7 +121,7 @@ def _agrees(claim: Claim, text: Candidate) -> bool:
     return claim.aya_end in (None, found.aya_end)
 
 
-def candidates(claim: Claim, numbering: Riwaya) -> list[Candidate]:
+def candidates(claim: Claim, numbering: Numbering) -> list[Candidate]:
     """The claim first, then its neighbours. A number just past a surah's end has those too."""
     own = claimed(claim, numbering)
     if own and own.part:

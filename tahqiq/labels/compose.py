@@ -1,7 +1,7 @@
 """Writing out the label of a passage."""
 
 from tahqiq.config import Config
-from tahqiq.core.clips import Clip, Label, Riwaya
+from tahqiq.core.clips import Clip, Label, Numbering, Riwaya
 from tahqiq.labels.candidates import Candidate, Formulas, claimed, quoted
 from tahqiq.quran.spelling import folded
 from tahqiq.quran.text import Passage
@@ -10,21 +10,25 @@ from tahqiq.quran.text import Passage
 def label_for(
     config: Config,
     riwaya: Riwaya,
-    numbering: Riwaya,
+    numbering: Numbering | Riwaya,
     sura: int,
     aya: int,
     aya_end: int | None = None,
     has_basmala: bool = False,
     has_istiadha: bool = False,
 ) -> Label:
-    """Raises `ValueError` if there is no such passage."""
+    """Returns the label of a passage, or raises `ValueError` if there is none.
+
+    A riwaya in place of the numbering stands for the one that it follows.
+    """
+    numbering = numbering.numbering if isinstance(numbering, Riwaya) else numbering
     passage = Passage(numbering, sura, aya, aya_end or aya)
     if not passage.exists:
         raise ValueError(f"there is no {passage} in the {numbering.title()} numbering")
     return label_of(config, riwaya, Candidate(passage).after(Formulas(has_istiadha, has_basmala)))
 
 
-def claimed_label(config: Config, clip: Clip, numbering: Riwaya) -> Label | None:
+def claimed_label(config: Config, clip: Clip, numbering: Numbering) -> Label | None:
     """The label that a recitation would have if its source were right."""
     is_sentence = any(s.name == clip.source and s.has_trusted_text for s in config.sources)
     claim = quoted(clip.claim) if is_sentence else claimed(clip.claim, numbering)

@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
-from tahqiq.core.clips import Clip, Riwaya
+from tahqiq.core.clips import Clip, Numbering
 from tahqiq.quran.text import SURAS, Passage, ayah_count
 from tahqiq.stages.stage import Note
 
 _SHOWN = 30
 
 
-def coverage_notes(clips: Sequence[Clip], numbering: Riwaya, suras: Sequence[int]) -> list[Note]:
+def coverage_notes(clips: Sequence[Clip], numbering: Numbering, suras: Sequence[int]) -> list[Note]:
     """`suras` are those that the config selects, or none for all."""
     wanted = sorted({*suras}) or range(1, SURAS + 1)
     held = {
@@ -44,7 +44,7 @@ def coverage_notes(clips: Sequence[Clip], numbering: Riwaya, suras: Sequence[int
     ]
 
 
-def _gaps(sura: int, numbering: Riwaya, held: set[tuple[int | None, int]]) -> list[Passage]:
+def _gaps(sura: int, numbering: Numbering, held: set[tuple[int | None, int]]) -> list[Passage]:
     lacking = (aya for aya in range(1, ayah_count(sura, numbering) + 1) if (sura, aya) not in held)
     return [Passage(numbering, sura, first, last) for first, last in _spans(lacking)]
 

@@ -9,7 +9,7 @@ from pydantic import Field, StringConstraints, ValidationError, model_validator
 from pydantic_core import from_json
 
 from tahqiq.config.section import AnyCase, Section
-from tahqiq.core.clips import Riwaya
+from tahqiq.core.clips import Numbering
 from tahqiq.core.errors import ConfigError
 from tahqiq.quran.text import Passage
 from tahqiq.store import Store
@@ -38,7 +38,7 @@ class Decision(Section):
     sura: int | None = None
     aya: int | None = None
     aya_end: int | None = None
-    numbering: Annotated[Riwaya, AnyCase] | None = None
+    numbering: Annotated[Numbering, AnyCase] | None = None
     has_basmala: bool = False
     has_istiadha: bool = False
     text: Text | None = None
@@ -47,11 +47,11 @@ class Decision(Section):
 
     def __str__(self) -> str:
         done = {"accept": "accepted", "reject": "rejected", "relabel": "relabelled"}[self.action]
-        label = self.text or self.passage(Riwaya.HAFS)
+        label = self.text or self.passage(Numbering.HAFS)
         said = f"A reviewer {done} it" + (f" as {label}." if label else ".")
         return f"{said} Note: {self.note}" if self.note else said
 
-    def passage(self, numbering: Riwaya) -> Passage | None:
+    def passage(self, numbering: Numbering) -> Passage | None:
         """`numbering` serves where the decision names none."""
         if self.sura is None or self.aya is None:
             return None
@@ -60,7 +60,7 @@ class Decision(Section):
 
     @model_validator(mode="after")
     def _one_possible_label(self) -> Self:
-        passages = [passage for numbering in Riwaya if (passage := self.passage(numbering))]
+        passages = [passage for numbering in Numbering if (passage := self.passage(numbering))]
         if not passages and (self.sura, self.aya, self.aya_end) != (None, None, None):
             raise ValueError("give both sura and aya")
         if passages and not any(passage.exists for passage in passages):

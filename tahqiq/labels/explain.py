@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from tahqiq.config import Config
-from tahqiq.core.clips import Clip, Riwaya
+from tahqiq.core.clips import Clip, Numbering
 from tahqiq.labels import fit
 from tahqiq.labels.candidates import Candidate
 from tahqiq.labels.compose import claimed_label, label_of
@@ -36,7 +36,9 @@ def explain(clip: Clip, config: Config) -> Explanation:
     chosen = label.text if label else None
     if riwaya is None:
         return Explanation(clip.claim.text, heard, chosen)
-    numbering = (label and label.numbering) or Riwaya((evidence and evidence.numbering) or "hafs")
+    numbering = (label and label.numbering) or Numbering(
+        (evidence and evidence.numbering) or "hafs"
+    )
     claim = claimed_label(config, clip, numbering)
 
     def weighed(candidate: Candidate, score: float) -> Weighed:

@@ -7,7 +7,7 @@ from statistics import median
 from typing import NamedTuple
 
 from tahqiq.config.labels import LabelsConfig
-from tahqiq.core.clips import Clip, Riwaya
+from tahqiq.core.clips import Clip, Numbering
 from tahqiq.labels.candidates import Candidate
 from tahqiq.labels.options import Contest, Option, Ranking
 from tahqiq.labels.pace import Pace
@@ -32,7 +32,7 @@ class _Neighbour(NamedTuple):
 
 
 def judge(
-    clips: Sequence[Clip], numbering: Riwaya, rules: LabelsConfig, *, is_studio: bool
+    clips: Sequence[Clip], numbering: Numbering, rules: LabelsConfig, *, is_studio: bool
 ) -> dict[str, Verdict]:
     """By the clip's id. A reciter's clips are evidence for one another; a crowd's stand alone."""
     ranking = Ranking(numbering, rules, clips if is_studio else ())

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from tahqiq.config.labels import LabelsConfig
-from tahqiq.core.clips import Clip, Riwaya
+from tahqiq.core.clips import Clip, Numbering, Riwaya
 from tahqiq.core.evidence import Check, Evidence
 from tahqiq.labels import fit, transcripts
 from tahqiq.labels.candidates import Candidate, Formulas, candidates
@@ -75,7 +75,7 @@ class Listening:
             for clip, text in zip(clips, texts, strict=True):
                 self._add(clip, vote=_vote_by_transcript(clip, text))
 
-    def check_labels(self, clips: Sequence[Clip], numbering: Riwaya) -> None:
+    def check_labels(self, clips: Sequence[Clip], numbering: Numbering) -> None:
         description = "Checking labels"
         near = {clip.id: candidates(clip.claim, numbering) for clip in clips}
         clips = [clip for clip in clips if near[clip.id]]
@@ -108,7 +108,7 @@ class Listening:
         self._clips[clip.id] = replace(clip, evidence=replace(evidence, **heard))
 
 
-def _vote_by_scores(weighing: Weighing) -> Riwaya | None:
+def _vote_by_scores(weighing: Weighing) -> Numbering | None:
     formulas = formulas_by_scores(weighing.opening, DEFAULT_RULES.min_formula_score)
     readings = weighing.readings
     fitting = {
@@ -120,17 +120,17 @@ def _vote_by_scores(weighing: Weighing) -> Riwaya | None:
     return _winner(fitting)
 
 
-def _vote_by_transcript(clip: Clip, transcript: str) -> Riwaya | None:
-    formulas = transcripts.formulas_in(transcript)
+def _vote_by_transcript(clip: Clip, transcript: str) -> Numbering | None:
+    formulas, riwaya = transcripts.formulas_in(transcript), clip.claim.riwaya or Riwaya.HAFS
     fitting = {
         numbering: -distance
         for numbering, claim in ballot(clip).items()
-        if (distance := transcripts.distance(transcript, claim.after(formulas), Riwaya.WARSH))
+        if (distance := transcripts.distance(transcript, claim.after(formulas), riwaya))
         <= DEFAULT_RULES.max_distance
     }
     return _winner(fitting)
 
 
-def _winner(scores: dict[Riwaya, float]) -> Riwaya | None:
+def _winner(scores: dict[Numbering, float]) -> Numbering | None:
     best = [numbering for numbering, score in scores.items() if score == max(scores.values())]
     return best[0] if len(best) == 1 else None

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tahqiq.core.clips import Clip, Riwaya
+from tahqiq.core.clips import Clip, Numbering, Riwaya
 from tahqiq.core.digests import seeded_fraction
 from tahqiq.labels.candidates import Candidate, claimed
 from tahqiq.stages.stage import Note, Work
@@ -16,16 +16,16 @@ _VOTER_SECONDS = 2, 25
 
 
 @dataclass(frozen=True, slots=True)
-class Numbering:
-    value: Riwaya
+class ChosenNumbering:
+    value: Numbering
     is_settled: bool = True
-    """If not, `value` serves only for the clips on which both numberings agree."""
+    """If not, `value` serves only for the clips on which all numberings agree."""
 
     def covers(self, clip: Clip) -> bool:
         return self.is_settled or not _is_disputed(clip)
 
 
-def configured(work: Work) -> Riwaya | None:
+def configured(work: Work) -> Numbering | None:
     return work.partition.source.numbering_of(work.partition.name)
 
 
@@ -33,17 +33,18 @@ def needs_vote(work: Work, clips: Sequence[Clip]) -> bool:
     return (
         work.config.listen.studio != "none"
         and configured(work) is None
-        and any(clip.claim.riwaya == Riwaya.WARSH for clip in clips)
+        and len(_possible(clips)) > 1
     )
 
 
-def numbering_of(work: Work, clips: Sequence[Clip]) -> Numbering:
+def numbering_of(work: Work, clips: Sequence[Clip]) -> ChosenNumbering:
     if not needs_vote(work, clips):
-        return Numbering(configured(work) or Riwaya.HAFS)
+        return ChosenNumbering(configured(work) or Numbering.HAFS)
     votes = _votes(clips)
-    if votes.total() < FEWEST_VOTES or votes[Riwaya.HAFS] == votes[Riwaya.WARSH]:
-        return Numbering(Riwaya.HAFS, is_settled=False)
-    return Numbering(max(Riwaya, key=lambda numbering: votes[numbering]))
+    first, second, *_ = sorted(_possible(clips), key=lambda numbering: -votes[numbering])
+    if votes.total() < FEWEST_VOTES or votes[first] == votes[second]:
+        return ChosenNumbering(Numbering.HAFS, is_settled=False)
+    return ChosenNumbering(first)
 
 
 def voters(clips: Sequence[Clip]) -> list[Clip]:
@@ -56,14 +57,16 @@ def voters(clips: Sequence[Clip]) -> list[Clip]:
     return sorted(able, key=lambda clip: seeded_fraction(0, "vote", clip.id))[:MAX_VOTERS]
 
 
-def ballot(clip: Clip) -> dict[Riwaya, Candidate]:
+def ballot(clip: Clip) -> dict[Numbering, Candidate]:
     """The clip's claim in each numbering that has such an ayah."""
-    return {each: claim for each in Riwaya if (claim := claimed(clip.claim, each))}
+    return {each: claim for each in _possible([clip]) if (claim := claimed(clip.claim, each))}
 
 
 def vote_note(work: Work, clips: Sequence[Clip]) -> Note:
     votes, numbering = _votes(clips), numbering_of(work, clips)
-    tally = f"{votes[Riwaya.WARSH]} clips fit Warsh numbers and {votes[Riwaya.HAFS]} Hafs numbers"
+    first, *rest = ((votes[each], each.title()) for each in reversed(_possible(clips)))
+    tally = "{} clips fit {} numbers".format(*first)
+    tally += "".join(f" and {count} {name} numbers" for count, name in rest)
     if numbering.is_settled:
         return Note("Numbering", f"{numbering.value.title()}: {tally}.")
     return Note("Numbering", f"Not settled: {tally}. {how_to_settle(work)}", is_warning=True)
@@ -78,6 +81,11 @@ def _votes(clips: Sequence[Clip]) -> Counter[str]:
     return Counter(clip.evidence.vote for clip in clips if clip.evidence and clip.evidence.vote)
 
 
+def _possible(clips: Sequence[Clip]) -> list[Numbering]:
+    riwayat = {clip.claim.riwaya or Riwaya.HAFS for clip in clips}
+    return [each for each in Numbering if any(each in riwaya.file_numberings for riwaya in riwayat)]
+
+
 def _is_disputed(clip: Clip) -> bool:
-    hafs, warsh = (claimed(clip.claim, numbering) for numbering in Riwaya)
-    return (hafs and hafs.positions) != (warsh and warsh.positions)
+    claims = (claimed(clip.claim, numbering) for numbering in _possible([clip]))
+    return len({claim and claim.positions for claim in claims}) > 1

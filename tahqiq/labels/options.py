@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 from tahqiq.config.labels import LabelsConfig
-from tahqiq.core.clips import Clip, Riwaya
+from tahqiq.core.clips import Clip, Numbering, Riwaya
 from tahqiq.core.evidence import Check, Evidence, Reading
 from tahqiq.labels import fit, transcripts
 from tahqiq.labels.candidates import Candidate, Formulas, candidates, claimed
@@ -50,7 +50,9 @@ class Contest:
 
 
 class Ranking:
-    def __init__(self, numbering: Riwaya, rules: LabelsConfig, voice: Sequence[Clip] = ()) -> None:
+    def __init__(
+        self, numbering: Numbering, rules: LabelsConfig, voice: Sequence[Clip] = ()
+    ) -> None:
         """`voice` is the clips of one reciter, from which the pace is learnt."""
         self.numbering, self._rules = numbering, rules
         self.pace = Pace((clip, claim) for clip in voice if (claim := self.claim(clip)))

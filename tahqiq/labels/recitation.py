@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tahqiq.config import Config
-from tahqiq.core.clips import Clip, Repair, Riwaya
+from tahqiq.core.clips import Clip, Numbering, Repair, Riwaya
 from tahqiq.core.items import Reason
 from tahqiq.labels.candidates import numbered, quoted
 from tahqiq.labels.compose import label_of
@@ -49,7 +49,7 @@ def label_sentence(config: Config, clip: Clip) -> Clip:
     return labelled.flagged("part_of_ayah") if words.part else labelled
 
 
-def _labelled(config: Config, clip: Clip, verdict: Verdict, numbering: Riwaya) -> Clip:
+def _labelled(config: Config, clip: Clip, verdict: Verdict, numbering: Numbering) -> Clip:
     claim, best, riwaya = verdict.claim, verdict.best, clip.claim.riwaya or Riwaya.HAFS
     if verdict.finding == Finding.FORMULA_ONLY:
         detail = "It holds a formula and no ayah. Replace it with a recording of the ayah."
@@ -77,7 +77,7 @@ def _labelled(config: Config, clip: Clip, verdict: Verdict, numbering: Riwaya) -
     return replace(clip, label=label).flagged(*(flag for flag, is_set in flags.items() if is_set))
 
 
-def _why_no_claim(clip: Clip, numbering: Riwaya) -> str:
+def _why_no_claim(clip: Clip, numbering: Numbering) -> str:
     passage = numbered(clip.claim, numbering)
     if passage is None:
         return _NOT_IN_QURAN

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from tahqiq.config import Config
-from tahqiq.core.clips import Clip, Label, Repair, Riwaya
+from tahqiq.core.clips import Clip, Label, Numbering, Repair
 from tahqiq.core.digests import digest_of
 from tahqiq.core.items import Reason, Rejection
 from tahqiq.labels.candidates import Candidate, Formulas
@@ -127,13 +127,14 @@ def can_be_kept(clip: Clip) -> bool:
     return clip.sound is not None and (not clip.rejection or clip.rejection.reason in JUDGEMENTS)
 
 
-def _numbering(clip: Clip) -> Riwaya | None:
-    """A Warsh reciter's files may follow either, so theirs is never guessed."""
+def _numbering(clip: Clip) -> Numbering | None:
+    """Returns the clip's numbering, but never guesses among several that it may have."""
     if clip.label and clip.label.numbering:
         return clip.label.numbering
     if clip.evidence and clip.evidence.numbering:
-        return Riwaya(clip.evidence.numbering)
-    return Riwaya.HAFS if clip.claim.riwaya == Riwaya.HAFS else None
+        return Numbering(clip.evidence.numbering)
+    possible = clip.claim.riwaya.file_numberings if clip.claim.riwaya else ()
+    return possible[0] if len(possible) == 1 else None
 
 
 def load_review(config: Config, store: Store) -> Review:

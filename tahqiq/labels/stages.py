@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from tahqiq.config.recitations import RecitersConfig
 from tahqiq.config.sample_tars import SampleTarsConfig
-from tahqiq.core.clips import Clip, Riwaya
+from tahqiq.core.clips import Clip, Numbering
 from tahqiq.core.evidence import Check
 from tahqiq.labels import audit
 from tahqiq.labels.coverage import coverage_notes
@@ -57,7 +57,7 @@ def _transcripts(
 
 
 def _check_claims(work: Work, listening: Listening) -> None:
-    listening.check_labels(_usable(listening.clips), Riwaya.HAFS)
+    listening.check_labels(_usable(listening.clips), Numbering.HAFS)
 
 
 def _check_speech(work: Work, listening: Listening) -> None:

@@ -7,7 +7,7 @@ model's window, a track goes on from the word where the last window left it.
 from collections.abc import Sequence
 from itertools import accumulate
 
-from tahqiq.core.clips import Riwaya
+from tahqiq.core.clips import Numbering, Riwaya
 from tahqiq.core.evidence import Reading
 from tahqiq.labels.candidates import Candidate
 from tahqiq.labels.limits import FRAMES_PER_RECITED_CHARACTER, FRAMES_PER_SECOND
@@ -128,5 +128,5 @@ def _sequel(candidate: Candidate, riwaya: Riwaya) -> list[Word]:
     """The first words of what a reciter would say next."""
     if not candidate.passage:
         return []
-    sura_end = starts_of(Riwaya.HAFS)[candidate.passage.sura - 1][-1]
+    sura_end = starts_of(Numbering.HAFS)[candidate.passage.sura - 1][-1]
     return words_at(range(candidate.positions.stop, sura_end)[:_SEQUEL_WORDS], riwaya) or CLOSING

@@ -1,10 +1,10 @@
-"""The words of each riwaya, and where its ayat start in each numbering.
+"""An edition gives the words of a riwaya, and where the ayat of its numbering start.
 
 Hafs comes from quran-text (CC BY 4.0). Warsh, with its word alignment to Hafs, comes from
 quranic-phonemizer (MIT). Both follow the King Fahd Complex's editions.
 
-A position counts the words of Hafs. Warsh is laid out on the same positions, so either riwaya can
-be cut at either numbering's boundaries.
+A position counts the words of Hafs. Every edition is laid out on those positions, so any riwaya can
+be cut at any numbering's boundaries.
 """
 
 import gzip
@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from pydantic_core import from_json
 
-from tahqiq.core.clips import Riwaya
+from tahqiq.core.clips import Numbering, Riwaya
 
 BASMALA = range(4)
 """The positions of the basmala. Warsh prints it too, but gives it no number."""
@@ -31,22 +31,19 @@ class _Edition(NamedTuple):
 
 
 def words_of(riwaya: Riwaya) -> list[str]:
-    """As printed. Warsh has an empty string, or two words, where it parts words otherwise."""
-    return _edition(riwaya).words
+    """Returns the printed words: at a position, none or two where Hafs parts them otherwise."""
+    return _EDITIONS[riwaya]().words
 
 
-def starts_of(numbering: Riwaya) -> Starts:
-    return _edition(numbering).starts
+@cache
+def starts_of(numbering: Numbering) -> Starts:
+    return _EDITIONS[Riwaya(numbering)]().starts
 
 
 def listed_imlai() -> list[str | None]:
     """The modern spelling of each word of Hafs. The source lacks it for a few ayat."""
     spellings: list[str | None] = _hafs_file()["rasm_imlai"]
     return spellings
-
-
-def _edition(riwaya: Riwaya) -> _Edition:
-    return _hafs() if riwaya == Riwaya.HAFS else _warsh()
 
 
 def _read(package: str, path: str) -> bytes:
@@ -88,3 +85,6 @@ def _warsh() -> _Edition:
     quoted = hafs.starts[26][30]
     words[: len(BASMALA)] = words[quoted - len(BASMALA) : quoted]
     return _Edition(words, starts)
+
+
+_EDITIONS = {Riwaya.HAFS: _hafs, Riwaya.WARSH: _warsh}

@@ -8,7 +8,7 @@ from itertools import accumulate
 
 from rapidfuzz.distance import Levenshtein
 
-from tahqiq.core.clips import Riwaya
+from tahqiq.core.clips import Numbering, Riwaya
 from tahqiq.quran.mushaf import words_of
 from tahqiq.quran.spelling import folded, skeleton
 from tahqiq.quran.text import Passage, Word, ayah_at, words_at
@@ -68,9 +68,12 @@ def _occurrences(needle: str) -> Iterator[Found]:
             # Words such as "أو" have no consonants, so several words can start at one offset.
             for first in _words_starting_at(start, offsets):
                 for after in _words_starting_at(start + len(needle), offsets):
-                    opening, closing = ayah_at(first, Riwaya.HAFS), ayah_at(after - 1, Riwaya.HAFS)
+                    opening, closing = (
+                        ayah_at(first, Numbering.HAFS),
+                        ayah_at(after - 1, Numbering.HAFS),
+                    )
                     if opening and closing and opening.sura == closing.sura:
-                        passage = Passage(Riwaya.HAFS, opening.sura, opening.aya, closing.aya)
+                        passage = Passage(Numbering.HAFS, opening.sura, opening.aya, closing.aya)
                         yield Found(range(first, after), passage)
             start = haystack.find(needle, start + 1)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
-from tahqiq.core.clips import Riwaya
+from tahqiq.core.clips import Numbering, Riwaya
 from tahqiq.quran.mushaf import listed_imlai, starts_of, words_of
 from tahqiq.quran.spelling import (
     is_disjoined,
@@ -31,7 +31,7 @@ class Word(NamedTuple):
 class Passage:
     """One ayah, or several in a row within a surah."""
 
-    numbering: Riwaya
+    numbering: Numbering
     sura: int
     aya: int
     aya_end: int
@@ -49,12 +49,12 @@ class Passage:
         return range(starts[self.aya - 1], starts[self.aya_end])
 
 
-def ayah_count(sura: int, numbering: Riwaya) -> int:
+def ayah_count(sura: int, numbering: Numbering) -> int:
     """0 for a surah that does not exist."""
     return len(starts_of(numbering)[sura - 1]) - 1 if 1 <= sura <= SURAS else 0
 
 
-def ayah_at(position: int, numbering: Riwaya) -> Passage | None:
+def ayah_at(position: int, numbering: Numbering) -> Passage | None:
     """The ayah that holds a word. None outside the numbered text."""
     suras = starts_of(numbering)
     if not suras[0][0] <= position < suras[-1][-1]:

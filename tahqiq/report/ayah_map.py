@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
-from tahqiq.core.clips import Riwaya
+from tahqiq.core.clips import Numbering
 from tahqiq.core.names import some_of
 from tahqiq.datasets.published import Row
 from tahqiq.quran.text import SURAS, Passage, ayah_count
@@ -31,7 +31,7 @@ class Stretch:
 class AyahMap:
     def __init__(self, reciter: str) -> None:
         self.reciter = reciter
-        self.numbering = Riwaya.HAFS
+        self.numbering = Numbering.HAFS
         self._states = [bytearray(_LONGEST_SURA + 1) for _ in range(SURAS + 1)]
 
     def add(self, row: Row) -> None:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from tahqiq.core.clips import Clip, Riwaya
+from tahqiq.core.clips import Clip, Numbering, Riwaya
 from tahqiq.core.evidence import Evidence
 from tahqiq.datasets.published import REJECTED
 from tahqiq.labels.decisions import Decision
@@ -33,7 +33,7 @@ class Choices:
     can_keep: bool
     accept: Decision | None
     riwaya: Riwaya | None
-    numbering: Riwaya | None
+    numbering: Numbering | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,7 +65,7 @@ def find_clips(
 
 
 def entry_for(
-    pick: Pick, clip: Clip | None, review: Review, numberings: Mapping[str, Riwaya]
+    pick: Pick, clip: Clip | None, review: Review, numberings: Mapping[str, Numbering]
 ) -> Entry:
     """`clip` is as the model left it. `numberings` are the reciters', by partition key."""
     row = pick.row
@@ -86,7 +86,7 @@ def entry_for(
             can_keep=pick.split != REJECTED or row["reason"] in JUDGEMENTS,
             accept=review.acceptance(clip),
             riwaya=clip.claim.riwaya,
-            numbering=numbering or clip.claim.riwaya,
+            numbering=numbering or (clip.claim.riwaya.numbering if clip.claim.riwaya else None),
         )
     return Entry(
         pick=pick,

@@ -8,7 +8,7 @@ from filelock import FileLock
 from pydantic_core import to_jsonable_python
 
 from tahqiq.config import Config
-from tahqiq.core.clips import Clip, Riwaya
+from tahqiq.core.clips import Clip, Numbering
 from tahqiq.core.digests import digest_of
 from tahqiq.core.items import Split
 from tahqiq.core.progress import Progress
@@ -84,7 +84,7 @@ def _script_data(review: Review, entries: Sequence[Entry]) -> object:
         "storageKey": f"tahqiq-review-{digest_of(config.output)[:16]}",
         "saved": review.decisions,
         "choices": [entry.choices for entry in entries],
-        "ayahCounts": {n: [ayah_count(sura, n) for sura in range(SURAS + 1)] for n in Riwaya},
+        "ayahCounts": {n: [ayah_count(sura, n) for sura in range(SURAS + 1)] for n in Numbering},
     }
     return to_jsonable_python(data, exclude_none=True)
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tahqiq.config.labels import TextConfig
-from tahqiq.core.clips import Label, Repair, Riwaya
+from tahqiq.core.clips import Label, Numbering, Repair
 from tahqiq.core.evidence import Evidence
 from tahqiq.core.items import Blob, Reason
 from tahqiq.datasets.speech import SAMPLE_TARS
@@ -18,7 +18,7 @@ def test_a_recitation_row(tmp_path):
     label = Label(
         text="قل",
         text_diacritized="قُلْ",
-        numbering=Riwaya.HAFS,
+        numbering=Numbering.HAFS,
         sura=112,
         aya=1,
         aya_end=2,

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 import pytest
 
-from tahqiq.core.clips import Riwaya
+from tahqiq.core.clips import Numbering, Riwaya
 from tahqiq.core.errors import ConfigError, TransientError
 from tahqiq.fetch import downloader, fetch
 from tahqiq.quran.text import ayah_count
@@ -200,7 +200,7 @@ def test_a_misspelt_reciter_costs_few_requests(site, get, tmp_path):
 @pytest.mark.parametrize("numbering", list(Riwaya))
 def test_a_warsh_folder_in_either_numbering(site, get, tmp_path, numbering, has_list):
     surahs = [99, 101, 106, 107]
-    assert all(ayah_count(s, Riwaya.HAFS) != ayah_count(s, Riwaya.WARSH) for s in surahs)
+    assert all(ayah_count(s, Numbering.HAFS) != ayah_count(s, Numbering.WARSH) for s in surahs)
     names = [f"{s:03}{a + 1:03}.mp3" for s in surahs for a in range(ayah_count(s, numbering))]
     site.serve("warsh/W", names[:-1], has_list)
     assert get("warsh/W", surahs).missing == (names[-1],)

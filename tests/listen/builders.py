@@ -12,7 +12,7 @@ import soxr
 
 from tahqiq.audio.decode import decode
 from tahqiq.config.listen import ListenConfig
-from tahqiq.core.clips import Riwaya
+from tahqiq.core.clips import Numbering, Riwaya
 from tahqiq.core.progress import Progress
 from tahqiq.demo.voice import MachineVoice
 from tahqiq.listen.files import find_model
@@ -52,7 +52,7 @@ def recording(shared, sura, aya, reciter="Ibrahim_Akhdar_32kbps"):
 
 
 def ayah(sura, aya, aya_end=None):
-    positions = Passage(Riwaya.HAFS, sura, aya, aya_end or aya).positions
+    positions = Passage(Numbering.HAFS, sura, aya, aya_end or aya).positions
     return " ".join(word.spoken for word in words_at(positions, Riwaya.HAFS))
 
 

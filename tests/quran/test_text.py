@@ -5,10 +5,12 @@ import sys
 import pytest
 from rapidfuzz.distance import Levenshtein
 
-from tahqiq.core.clips import Riwaya
+from tahqiq.core.clips import Numbering, Riwaya
+from tahqiq.labels.compose import label_for
 from tahqiq.quran.mushaf import BASMALA, words_of
 from tahqiq.quran.spelling import LETTERS, folded, skeleton
 from tahqiq.quran.text import Passage, ayah_at, ayah_count, words_at
+from tests.builders import make_config
 
 HAFS, WARSH = Riwaya.HAFS, Riwaya.WARSH
 SURAS = range(1, 115)
@@ -109,3 +111,11 @@ def test_reading_warsh_does_not_import_its_package():
         "print(ayah_count(2, 'warsh'), 'quranic_phonemizer' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "285 False\n"
+
+
+def test_a_riwaya_in_place_of_a_numbering_stands_for_its_own():
+    config = make_config("/corpus")
+    label = label_for(config, Riwaya.HAFS, Riwaya.WARSH, sura=1, aya=1)
+    assert label == label_for(config, Riwaya.HAFS, Numbering.WARSH, sura=1, aya=1)
+    assert label.numbering is Numbering.WARSH
+    assert label.text == label_for(config, Riwaya.HAFS, Numbering.HAFS, sura=1, aya=2).text

@@ -1,9 +1,10 @@
 """Headless Chromium, kept from calling home."""
 
-import os
 import shutil
 
 import pytest
+
+from tests.needs import skip_or_fail
 
 OFFLINE = [
     "--disable-gpu",
@@ -20,6 +21,6 @@ def browser():
     from playwright.sync_api import sync_playwright
 
     if not (chromium := shutil.which("chromium")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs `chromium` on PATH")
+        skip_or_fail("needs `chromium` on PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)

@@ -4,10 +4,15 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.needs import skip_or_fail
+
 pytest_plugins = ["tests.browser", "tests.s3"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+# A test that lacks credentials must fail at once, and not ask a cloud's metadata service for them.
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 # xdist gives each core a worker. More threads than that would only spin, waiting for each other.
 if "PYTEST_XDIST_WORKER" in os.environ:
@@ -20,7 +25,7 @@ SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 def shared():
     """The folder of real recordings, which is not part of the repository."""
     if not SHARED.is_dir():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs the recordings in {SHARED}")
+        skip_or_fail(f"needs the recordings in {SHARED}")
     return SHARED
 
 

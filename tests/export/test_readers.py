@@ -17,9 +17,9 @@ from tahqiq.core.items import Split
 from tahqiq.export.formats import export_dataset
 
 
-def assert_same(real, loaded):
+def assert_same(varied, loaded):
     """`loaded` holds (split, id, text, stated seconds, wave, rate) for each clip."""
-    dataset, sounds = real
+    dataset, sounds = varied
     rows = {row["id"]: (split, row) for split, row in dataset.kept()}
     assert sorted(clip[1] for clip in loaded) == sorted(rows)
     for split, id_, text, seconds, wave, rate in loaded:
@@ -39,10 +39,10 @@ def json_lines(path):
     return [json.loads(line) for line in path.read_bytes().splitlines()]
 
 
-def test_lhotse_validates_its_export(real, tmp_path):
+def test_lhotse_validates_its_export(varied, tmp_path):
     import lhotse
 
-    export_dataset(real[0], "lhotse", tmp_path)
+    export_dataset(varied[0], "lhotse", tmp_path)
     loaded, cuts = [], {}
     for split in Split:
         for cut in lhotse.CutSet.from_file(tmp_path / f"cuts_{split}.jsonl.gz"):
@@ -50,16 +50,16 @@ def test_lhotse_validates_its_export(real, tmp_path):
             (said,), (wave,) = cut.supervisions, cut.load_audio()
             loaded.append((split, cut.id, said.text, cut.duration, wave, cut.sampling_rate))
             cuts[cut.id] = cut
-    assert_same(real, loaded)
+    assert_same(varied, loaded)
     assert cuts["iqra/x-0"].custom["repair"]["aya"] == 2
     assert (cuts["studio/a/0"].supervisions[0].speaker, cuts["studio/a/0"].sura) == ("a", 2)
 
 
-def test_datasets_loads_the_audiofolder(real, tmp_path, monkeypatch):
+def test_datasets_loads_the_audiofolder(varied, tmp_path, monkeypatch):
     import datasets
 
     monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)  # or it counts the load online
-    export_dataset(real[0], "hf", tmp_path / "hf")
+    export_dataset(varied[0], "hf", tmp_path / "hf")
     # Streamed and not decoded, since anything else needs torchcodec.
     opened = datasets.load_dataset(
         "audiofolder",
@@ -73,13 +73,13 @@ def test_datasets_loads_the_audiofolder(real, tmp_path, monkeypatch):
             audio = read(row["audio"]["bytes"] or row["audio"]["path"])
             split = name.replace("validation", "valid")
             loaded.append((split, row["id"], row["text"], row["duration"], *audio))
-    assert_same(real, loaded)
+    assert_same(varied, loaded)
 
 
-def test_webdataset_loads_its_shards(real, tmp_path):
+def test_webdataset_loads_its_shards(varied, tmp_path):
     import webdataset
 
-    export_dataset(real[0], "webdataset", tmp_path, ExportOptions(shard_clips=5))
+    export_dataset(varied[0], "webdataset", tmp_path, ExportOptions(shard_clips=5))
     loaded = []
     for split in Split:
         shards = sorted((tmp_path / split).glob("*.tar"))
@@ -89,16 +89,17 @@ def test_webdataset_loads_its_shards(real, tmp_path):
             assert {key for key in sample if key[0] != "_"} == {"flac", "json", "txt"}
             row, text = json.loads(sample["json"]), sample["txt"].decode()
             loaded.append((split, row["id"], text, row["duration"], *read(sample["flac"])))
-    assert_same(real, loaded)
+    assert_same(varied, loaded)
     assert len(list(tmp_path.glob("train/*.tar"))) == 3
     assert not list(tmp_path.rglob("*.flac"))
 
 
-def test_nemo_points_at_the_originals_that_it_can_read(real, tmp_path):
-    exported = export_dataset(real[0], "nemo", tmp_path)
+def test_nemo_points_at_the_originals_that_it_can_read(varied, tmp_path):
+    exported = export_dataset(varied[0], "nemo", tmp_path)
     rows = [(split, row) for split in Split for row in json_lines(tmp_path / f"{split}.json")]
     assert_same(
-        real, [(s, r["id"], r["text"], r["duration"], *read(r["audio_filepath"])) for s, r in rows]
+        varied,
+        [(s, r["id"], r["text"], r["duration"], *read(r["audio_filepath"])) for s, r in rows],
     )
     assert not any({"offset", "pred_text"} & row.keys() for _, row in rows)
     paths = [Path(row["audio_filepath"]) for _, row in rows]
@@ -108,8 +109,8 @@ def test_nemo_points_at_the_originals_that_it_can_read(real, tmp_path):
     assert exported.converted == len(list(tmp_path.rglob("*.flac"))) == 15 - len(originals)
 
 
-def test_tarred_nemo_drops_no_row(real, tmp_path):
-    export_dataset(real[0], "nemo", tmp_path, ExportOptions(tarred=True, shard_clips=5))
+def test_tarred_nemo_drops_no_row(varied, tmp_path):
+    export_dataset(varied[0], "nemo", tmp_path, ExportOptions(tarred=True, shard_clips=5))
     loaded = []
     for split in Split:
         for row in json_lines(tmp_path / split / "tarred_audio_manifest.json"):
@@ -117,11 +118,11 @@ def test_tarred_nemo_drops_no_row(real, tmp_path):
             with tarfile.open(tmp_path / split / f"audio_{row['shard_id']}.tar") as tar:
                 audio = read(tar.extractfile(row["audio_filepath"]).read())
             loaded.append((split, row["id"], row["text"], row["duration"], *audio))
-    assert_same(real, loaded)
+    assert_same(varied, loaded)
 
 
-def test_kaldi_tables_agree_and_sort_by_bytes(real, tmp_path):
-    export_dataset(real[0], "kaldi", tmp_path)
+def test_kaldi_tables_agree_and_sort_by_bytes(varied, tmp_path):
+    export_dataset(varied[0], "kaldi", tmp_path)
     loaded = []
     for split in Split:
         tables = {}
@@ -140,4 +141,4 @@ def test_kaldi_tables_agree_and_sort_by_bytes(real, tmp_path):
             assert (header.format, header.subtype, header.samplerate) == ("WAV", "PCM_16", 16_000)
             seconds = float(tables["utt2dur"][name])
             loaded.append((split, id_, tables["text"][name], seconds, *read(path)))
-    assert_same(real, loaded)
+    assert_same(varied, loaded)

@@ -16,11 +16,13 @@ from statistics import fmean
 
 import numpy as np
 import pyarrow as pa
+from pydantic import TypeAdapter
 
 from benchmarks.fingerprints import synthetic_fingerprints
-from benchmarks.harness import show
+from benchmarks.harness import best_of, show
 from tahqiq.config import parse_config
 from tahqiq.core.clips import Claim, Clip, Label, Numbering, Riwaya
+from tahqiq.core.collector import cycle_collector_paused
 from tahqiq.core.evidence import Evidence
 from tahqiq.core.items import Blob
 from tahqiq.core.sound import Sound
@@ -117,7 +119,17 @@ def run(folder: str, names: list[str]) -> Timing:
     return Timing(seconds, cpu_seconds, peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024))
 
 
+def compare_table_readers() -> None:
+    table, adapter = template(), TypeAdapter(list[Clip])
+    with cycle_collector_paused():
+        peer, ours = best_of(
+            5, lambda: adapter.validate_python(table.to_pylist()), lambda: from_table(Clip, table)
+        )
+    show("Reading a stage table: speed against pydantic", peer / ours, "times", at_least=2)
+
+
 def main(rows: int = ROWS) -> None:
+    compare_table_readers()
     spawn = multiprocessing.get_context("spawn")
     with (
         tempfile.TemporaryDirectory() as folder,

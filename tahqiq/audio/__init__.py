@@ -1,1 +1,1 @@
-"""Decoding, measuring and fingerprinting."""
+"""Decodes, measures and fingerprints sound."""

@@ -1,4 +1,4 @@
-"""The one decoder, so that stages, loaders and exports all hear the same."""
+"""Decodes audio for stages, loaders and exports, so that they all hear the same."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,12 +13,12 @@ from tahqiq.audio.stream import Samples
 @dataclass(frozen=True, slots=True)
 class Audio:
     wave: Samples
-    """One channel."""
+    """It has one channel."""
     sample_rate: int
 
 
 def decode(data: bytes, sample_rate: int | None = None, seconds: float | None = None) -> Audio:
-    """The sound in a file's bytes, at its own rate unless one is given. Raises `ItemError`.
+    """Decodes a file's bytes, at their own rate unless one is given, or raises `ItemError`.
 
     With `seconds`, only that much is returned, and little more is decoded or checked.
     """

@@ -1,4 +1,4 @@
-"""Decoding with FFmpeg: AAC, WebM, AMR, and whatever else libsndfile refuses."""
+"""Decodes AAC, WebM, AMR, and whatever else libsndfile refuses, with FFmpeg."""
 
 import io
 import itertools
@@ -21,7 +21,7 @@ _LENGTH_SLACK_SECONDS = 0.3
 
 
 def is_container(head: bytes) -> bool:
-    """Whether the file opens as one of the containers that might hold MP3 frames among others."""
+    """Tells whether the file opens as a container, which may hold MP3 frames among others."""
     return head[4:8] in (b"ftyp", b"moov", b"mdat") or head.startswith(
         (b"\x1aE\xdf\xa3", b"0&\xb2u", b"FLV\x01")
     )
@@ -73,7 +73,7 @@ def _decoded(data: bytes) -> Generator["AudioFrame", None, None]:
 
 
 def _converted(first: "AudioFrame", rest: Iterator["AudioFrame"]) -> Iterator[Samples]:
-    """Floats in the first frame's rate and channels. Files joined end to end may change both."""
+    """Converts to floats in the first frame's rate and channels, which joined files change."""
     import av
 
     def shape(frame: "AudioFrame") -> tuple[str, str, int]:

@@ -1,4 +1,4 @@
-"""A clip's acoustic fingerprint: some 500 bytes that survive re-encoding, gain and trimming.
+"""Makes acoustic fingerprints: some 500 bytes that survive re-encoding, gain and trimming.
 
 It has two parts, both read off the low end of the spectrogram, which every codec and telephone
 keeps. *Keys* are 32-bit hashes of the moments where the sound changes most. They find candidates
@@ -42,7 +42,7 @@ _BANDS = 28
 _LOWEST_HZ, _HIGHEST_HZ = 120, 1700
 _MEL_KNEE_HZ = 700
 _FLOOR = 10 ** (-17 / 10)
-"""Against the clip's mean in a band. What lies below it is mostly the codec's own noise."""
+"""It is a share of the clip's mean in a band. Below it lies mostly the codec's own noise."""
 
 # Times are in frames.
 _ANCHORS = 10
@@ -55,7 +55,7 @@ _BLUR_STEPS = 1.6
 
 
 def fingerprint(blocks: Iterator[Samples], sample_rate: int) -> bytes:
-    """Empty for a sound that is too short or too steady to be told from others."""
+    """Returns the fingerprint, which is empty for too short or too steady a sound."""
     bands = _band_powers(low_band(blocks, sample_rate))
     if len(bands) < 2 * _EDGE + 5 or not 0 < (level := float(bands.mean())) < math.inf:
         return b""
@@ -74,7 +74,7 @@ def fingerprint(blocks: Iterator[Samples], sample_rate: int) -> bytes:
 
 
 def outline_step(frames: NDArray[Any]) -> NDArray[Any]:
-    """Frames from one point of the outline to the next. A short clip leaves points unused."""
+    """Returns the frames between points of the outline. A short clip leaves points unused."""
     step: NDArray[Any] = np.maximum(frames / (POINTS - 1), _LEAST_STEP)
     return step
 
@@ -94,7 +94,7 @@ def _band_powers(blocks: Iterator[Samples]) -> Samples:
 
 
 def _smoothed(spectrum: Samples) -> Samples:
-    """Sums under a triangle five frames wide."""
+    """Sums the spectrum under a triangle five frames wide."""
     first, last = spectrum[:1], spectrum[-1:]
     smooth = np.concatenate([first, first, spectrum, last, last])
     for _ in range(2):
@@ -103,7 +103,7 @@ def _smoothed(spectrum: Samples) -> Samples:
 
 
 def _anchors(smooth: Samples) -> NDArray[Any]:
-    """When the sound changes most, strongest first, to a fraction of a frame."""
+    """Finds when the sound changes most, strongest first, to a fraction of a frame."""
     slope = smooth[4:] - smooth[:-4]
     change = np.einsum("tb,tb->t", slope, slope)
     margin = _EDGE - _ANCHOR_REACH
@@ -117,7 +117,7 @@ def _anchors(smooth: Samples) -> NDArray[Any]:
 
 
 def _keys(smooth: Samples, anchors: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Signs of fixed projections of the patch around an anchor. The anchors take turns."""
+    """Hashes the patch around each anchor in turn, by the signs of fixed projections."""
     times = (anchors[:, None] + _KEY_TAPS).clip(0, len(smooth) - 2)
     patches = _at(smooth, times).reshape(len(anchors), -1)
     turns = math.ceil(KEYS / len(anchors))
@@ -127,7 +127,7 @@ def _keys(smooth: Samples, anchors: NDArray[Any]) -> tuple[NDArray[Any], NDArray
 
 
 def _outline(spectrum: Samples) -> NDArray[Any]:
-    """The spectrum's traits at even steps, blurred enough that points between can be inferred."""
+    """Samples the spectrum's traits evenly, blurred so that points between can be inferred."""
     frames = len(spectrum)
     step = float(outline_step(np.asarray(frames)))
     traits = spectrum @ _traits()
@@ -155,7 +155,7 @@ def _at(series: NDArray[Any], times: NDArray[Any]) -> NDArray[Any]:
 
 @functools.cache
 def _analysis() -> tuple[Samples, Samples]:
-    """The window, and triangular bands over the real and imaginary part of each bin."""
+    """Returns the window, and triangular bands over the real and imaginary part of each bin."""
     hertz = np.fft.rfftfreq(_WINDOW, 1 / RATE).repeat(2)
     edges = np.geomspace(_LOWEST_HZ + _MEL_KNEE_HZ, _HIGHEST_HZ + _MEL_KNEE_HZ, _BANDS + 2)
     edges -= _MEL_KNEE_HZ
@@ -165,7 +165,7 @@ def _analysis() -> tuple[Samples, Samples]:
 
 @functools.cache
 def _projections() -> Samples:
-    """[turn, bit, patch]. Blind to loudness and to timbre that lasts, which many sounds share."""
+    """Returns weights [turn, bit, patch] that are blind to loudness and to lasting timbre."""
     weights = _coins("keys", KEYS, 32, len(_KEY_TAPS), _BANDS - 1)
     weights = np.diff(weights, axis=3, prepend=0, append=0)
     weights -= weights.mean(axis=2, keepdims=True)
@@ -174,13 +174,13 @@ def _projections() -> Samples:
 
 @functools.cache
 def _traits() -> Samples:
-    """[band, trait]. Blind to loudness."""
+    """Returns weights [band, trait] that are blind to loudness."""
     return np.diff(_coins("traits", _BANDS - 1, TRAITS), axis=0, prepend=0, append=0).astype(
         np.float32
     )
 
 
 def _coins(purpose: str, *shape: int) -> NDArray[Any]:
-    """Fixed random numbers. NumPy does not promise that its own stay the same across releases."""
+    """Returns fixed random numbers, since NumPy's own may change between releases."""
     tosses = hashlib.shake_128(purpose.encode()).digest(math.prod(shape))
     return np.frombuffer(tosses, np.uint8).reshape(shape) - 127.5

@@ -1,4 +1,4 @@
-"""Choosing a decoder by what a file holds, whatever its name."""
+"""Chooses a decoder by what a file holds, whatever its name."""
 
 import re
 

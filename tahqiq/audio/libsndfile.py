@@ -1,4 +1,4 @@
-"""Decoding with libsndfile: WAV, AIFF, FLAC, Ogg, and MP3 frames."""
+"""Decodes WAV, AIFF, FLAC, Ogg and MP3 frames with libsndfile."""
 
 import io
 from typing import Literal
@@ -30,7 +30,7 @@ _LENGTH_SLACK_SECONDS = 0.25
 
 class _Forward(soundfile.SoundFile):  # type: ignore[misc]
     def seekable(self) -> bool:
-        """Otherwise soundfile seeks after each read, which garbles the next frames of an MP3."""
+        """Says no, or soundfile would seek after each read and garble an MP3's next frames."""
         return False
 
 
@@ -48,7 +48,7 @@ def open_container(data: bytes) -> Stream:
 
 
 def open_frames(body: bytes, samples: int | None = None) -> Stream:
-    """MP3 frames that hold `samples`, or else as many as their Xing header gives."""
+    """Opens mP3 frames that hold `samples`, or else as many as their Xing header gives."""
     file = _open(body)
     if file is None:
         raise damaged("The MP3 holds no frame that can be decoded")
@@ -56,7 +56,7 @@ def open_frames(body: bytes, samples: int | None = None) -> Stream:
 
 
 def plain_length(data: bytes) -> int:
-    """The most samples that a program gets if it hands the file to libsndfile as it is."""
+    """Returns the most samples that a program gets if it hands the file to libsndfile as it is."""
     file = _open(data)
     if file is None:
         return 0
@@ -66,7 +66,7 @@ def plain_length(data: bytes) -> int:
 
 class _Bytes(io.BytesIO):
     def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
-        """A corrupt header can point before the start, and an error in a C callback is printed."""
+        """Refuses a seek before the start without raising, which a C callback would print."""
         return -1 if whence == io.SEEK_SET and offset < 0 else super().seek(offset, whence)
 
 
@@ -79,7 +79,7 @@ def _open(data: bytes) -> _Forward | None:
 
 
 def _reaches_the_end(file: _Forward, data: bytes) -> bool:
-    """libsndfile stops after the first of chained Ogg streams, and guesses at MP3 inside a WAV."""
+    """Tells if libsndfile reads it all, as it does not chained Ogg streams or MP3 in a WAV."""
     is_chained = file.format == "OGG" and data.count(_OGG_FIRST_PAGE) > 1
     is_guessed = file.subtype.startswith("MPEG")
     return 0 < file.frames < _UNKNOWN_LENGTH and not (is_chained or is_guessed)
@@ -113,7 +113,7 @@ def _stream(file: _Forward, samples: int, *, is_exact: bool) -> Stream:
 
 
 def _check_sound_chunk(data: bytes) -> set[str]:
-    """libsndfile reads what is left of a cut WAV or AIFF without a word."""
+    """Refuses a cut WAV or AIFF, which libsndfile reads without a word, and returns flags."""
     if data[:4] not in _CHUNKED:
         return set()
     name, order = _CHUNKED[data[:4]]

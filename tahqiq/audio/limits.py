@@ -1,4 +1,4 @@
-"""How large a recording may be."""
+"""Limits how large a recording may be."""
 
 from tahqiq.core.errors import ItemError
 from tahqiq.core.items import Reason
@@ -6,7 +6,7 @@ from tahqiq.core.items import Reason
 MAX_BYTES = 2**30
 MAX_SECONDS = 6 * 3600
 MAX_SAMPLES = 2**31
-"""Of all channels together: six hours of stereo at 48 kHz fit."""
+"""It counts all channels together: six hours of stereo at 48 kHz fit."""
 
 
 def check_size(size: int) -> None:

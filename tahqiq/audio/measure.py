@@ -1,4 +1,4 @@
-"""What one pass over a clip's sound shows."""
+"""Measures a clip in one pass over its sound."""
 
 from collections import deque
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""One pass over a file's sound as a single channel, with the checks that need all of it."""
+"""Reads a file's sound as a single channel, with the checks that need all of it."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -17,11 +17,11 @@ MIN_SAMPLE_RATE = 1_000
 MAX_SAMPLE_RATE = 768_000
 
 _CANCELLED = 0.25
-"""The mix's share of the channels' power. Unrelated channels keep half, and opposed ones none."""
+"""Below this share of the channels' power, a mix has cancelled. Unrelated channels keep half."""
 _ENDING_SECONDS = 0.3
 _QUIET_ENDING = 10 ** (-20 / 10)
 _SILENT_SWING = 2.5 / 2**15
-"""A little more than the dither of 16-bit sound."""
+"""This is a little more than the dither of 16-bit sound."""
 _LEAST_POWER = 1e-20
 
 Value = TypeVar("Value")
@@ -47,7 +47,7 @@ def read_mono(data: bytes, consume: Callable[[Iterator[Samples], int], Value]) -
 
 
 def mix_down(frames: Samples) -> Samples:
-    """[samples, channels] as one channel, the way that `play` hears a file."""
+    """Mixes [samples, channels] to one channel, as `read_mono` does a file."""
     mono = _mixed(frames)
     is_inverted = frames.shape[1] == 2 and _cancels(_energy(mono), _energy(frames))
     return _mixed(frames[:, :1]) if is_inverted else mono

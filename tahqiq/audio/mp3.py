@@ -1,4 +1,4 @@
-"""Decoding an MP3 from its frames alone, to their true end."""
+"""Decodes an MP3 from its frames alone, to their true end."""
 
 import re
 from dataclasses import replace
@@ -54,6 +54,6 @@ def open_mp3(data: bytes, layout: FrameLayout) -> Stream:
 
 
 def _padded(body: bytes, frames: int) -> bytes:
-    """libsndfile stops at the file's size over its first frame's, so the file must be that long."""
+    """Pads the frames, since libsndfile stops at the file's size over its first frame's."""
     header = parse_header(body[:HEADER_SIZE])
     return body.ljust((frames + 1) * (header.frame_size + 1), b"\0") if header else body

@@ -1,4 +1,4 @@
-"""Finding the frames of an MP3. They give its true length, which its headers may not."""
+"""Finds the frames of an MP3. They give its true length, which its headers may not."""
 
 import functools
 import re
@@ -34,7 +34,7 @@ class FrameHeader(NamedTuple):
 
 
 class FrameRun(NamedTuple):
-    """Whole frames of one format, with nothing between them."""
+    """A run holds whole frames of one format, with nothing between them."""
 
     start: int
     end: int
@@ -46,14 +46,14 @@ class FrameRun(NamedTuple):
 class FrameLayout:
     runs: list[FrameRun]
     skipped: int
-    """How many bytes are neither frames nor tags."""
+    """This many bytes are neither frames nor tags."""
     breaks_off: bool
-    """Whether it ends inside a frame, or in the zeros of a download that never finished."""
+    """It ends inside a frame, or in the zeros of a download that never finished."""
     ends_with_tag: bool
 
 
 def find_frames(data: bytes) -> FrameLayout | None:
-    """None where the bytes are no MP3."""
+    """Returns where the frames lie, or None if the bytes are no MP3."""
     end = end_before_tags(data)
     runs: list[FrameRun] = []
     position = skipped = samples = 0

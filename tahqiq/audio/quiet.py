@@ -1,4 +1,9 @@
-"""Keeping libmpg123's complaints off the terminal, since libsndfile has no switch for them."""
+"""Keeps libmpg123's complaints off the terminal, since libsndfile has no switch for them.
+
+It prints them for whole files too: for 55 of 824 published recitations, on every decoding. Loaders
+decode inside the user's process, where closing file descriptor 2 would hide other threads' errors,
+and FFmpeg, which is silent, takes 1.6 times as long.
+"""
 
 import ctypes
 import os
@@ -40,7 +45,7 @@ class _Quiet:
                 self._pointer.value = self._terminal
 
     def _reset(self) -> None:
-        """The threads that were inside, and might hold the lock, do not exist in a forked child."""
+        """Starts afresh in a forked child, which lacks the threads that might hold the lock."""
         self._lock, self._inside = threading.Lock(), 0
         self._pointer.value = self._terminal
 

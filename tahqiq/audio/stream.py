@@ -1,4 +1,4 @@
-"""What each decoder gives: sound in blocks, so that a long talk never lies in memory whole."""
+"""Decoders give sound as a stream of blocks, so that a long talk never lies in memory whole."""
 
 from collections.abc import Generator
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ from tahqiq.core.errors import ItemError
 from tahqiq.core.items import Reason
 
 BLOCK_SAMPLES = 2**17
-"""Of all channels together. A block of this size stays in the processor's cache."""
+"""It counts all channels together. A block of this size stays in the processor's cache."""
 
 HEADER_MISMATCH = "header_mismatch"
 MISLEADING_FILE = "misleading_file"
@@ -29,7 +29,7 @@ class Stream:
     blocks: Blocks
     """Each is [samples, channels]. Raises `ItemError` where the file turns out to be damaged."""
     flags: set[str] = field(default_factory=set)
-    """Complete only after the last block."""
+    """They are complete only after the last block."""
 
 
 def damaged(cause: str) -> ItemError:

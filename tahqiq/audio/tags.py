@@ -1,4 +1,4 @@
-"""Where tags lie in a file, so that no decoder ever sees one."""
+"""Finds where tags lie in a file, so that no decoder ever sees one."""
 
 import re
 
@@ -14,7 +14,7 @@ _MAX_TAGS_IN_A_ROW = 1000
 
 
 def skip_tags(data: bytes, start: int) -> int:
-    """The first position from `start` on that lies in no tag."""
+    """Returns the first position from `start` on that lies in no tag."""
     for _ in range(_MAX_TAGS_IN_A_ROW):
         size = _size_of_tag_from(data, start)
         if not size or start + size > len(data):
@@ -27,7 +27,7 @@ def skip_tags(data: bytes, start: int) -> int:
 
 
 def end_before_tags(data: bytes) -> int:
-    """Where the tags that close the file begin."""
+    """Returns where the tags that close the file begin."""
     end = len(data)
     for _ in range(_MAX_TAGS_IN_A_ROW):
         size = _size_of_tag_until(data, end)
@@ -65,7 +65,7 @@ def _size_of_tag_until(data: bytes, end: int) -> int:
 
 
 def _id3v2_size(data: bytes, edge: int) -> int:
-    """The header and the footer state it alike, in seven bits to a byte."""
+    """Reads a tag's size, which its header and footer state alike in seven bits to a byte."""
     size = 0
     for byte in data[edge + 6 : edge + _ID3V2_EDGE_SIZE]:
         size = size << 7 | byte

@@ -1,4 +1,4 @@
-"""A process that measures files for `DecoderPool`: bytes come in on stdin, JSON lines go out."""
+"""Measures files for `DecoderPool` in a process: bytes come in on stdin, JSON lines go out."""
 
 import json
 import os
@@ -40,7 +40,7 @@ def _reply(data: bytes, with_fingerprint: bool) -> dict[str, object]:
 
 
 def _exit_with(parent: int) -> None:
-    """The end of stdin says as much, but it is not seen in the middle of a long file."""
+    """Exits when the parent has gone, since the end of stdin is not seen in a long file."""
     while os.getppid() == parent:
         time.sleep(_WATCH_SECONDS)
     os._exit(0)

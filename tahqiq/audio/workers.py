@@ -1,4 +1,4 @@
-"""Measuring on all cores, in processes that are kept from one partition to the next.
+"""Measures on all cores, in processes that are kept from one partition to the next.
 
 Threads would queue for the interpreter at every MP3 frame, and a decoder that crashes would take
 the run with it. These are plain subprocesses, since `multiprocessing` refuses to start inside a
@@ -29,7 +29,8 @@ _CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal
 _ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
-    # glibc would hand each block's memory back to the kernel, and fault it in again.
+    # glibc would hand each block's memory back to the kernel, and fault it in again. These
+    # save a tenth to a quarter of the CPU time that MP3s take.
     "MALLOC_MMAP_THRESHOLD_": str(16 * 2**20),
     "MALLOC_TRIM_THRESHOLD_": str(32 * 2**20),
 }
@@ -37,21 +38,21 @@ _ENVIRONMENT = {
 
 @dataclass(frozen=True, slots=True)
 class MeasureResult:
-    """One of the three is set."""
+    """A result has exactly one of its three fields set."""
 
     __pydantic_config__ = ConfigDict(ser_json_bytes="hex", val_json_bytes="hex")
 
     measured: Measured | None = None
     rejection: Rejection | None = None
     failure: str | None = None
-    """How the decoder itself broke down, which another version of it may not."""
+    """It says how the decoder itself broke down, which another version of it may not."""
 
 
 _RESULTS = TypeAdapter(list[MeasureResult])
 
 
 class DecoderPool:
-    """Any number of threads may measure. A process starts only when all others are busy."""
+    """Measures files for any number of threads. A process starts only when all are busy."""
 
     def __init__(self, count: int) -> None:
         self.count = count
@@ -66,7 +67,7 @@ class DecoderPool:
     def measure_each(
         self, files: Sequence[bytes], *, with_fingerprint: bool = True
     ) -> list[MeasureResult]:
-        """In one request to one process. For a short clip, a request costs a fifth of its work."""
+        """Measures the files in one request, which for a short clip costs a fifth of its work."""
         header = json.dumps([list(map(len, files)), with_fingerprint]).encode() + b"\n"
         worker = self._idle.get()
         try:
@@ -97,7 +98,7 @@ def shared_pool() -> DecoderPool:
 
 @functools.cache
 def _pool_of(process: int) -> DecoderPool:
-    """By process, because a forked child must not talk to its parent's workers."""
+    """Returns this process's pool, because a forked child must not use its parent's."""
     workers = DecoderPool(core_count())
 
     @atexit.register
@@ -114,7 +115,7 @@ class _Worker:
         self.last_status = 0
 
     def ask(self, *request: bytes) -> bytes | None:
-        """None if the process died."""
+        """Returns the reply, or None if the process died."""
         process = self._process = self._process or _start()
         requests, replies = cast("tuple[IO[bytes], IO[bytes]]", (process.stdin, process.stdout))
         reply = b""

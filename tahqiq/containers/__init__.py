@@ -1,1 +1,1 @@
-"""Reading items in place from tars and Parquet files."""
+"""Reads items in place from tars and Parquet files."""

@@ -1,4 +1,4 @@
-"""Compressed tars, known by their first bytes and not by their names."""
+"""Unpacks compressed tars, which are known by their first bytes and not by their names."""
 
 import bz2
 import gzip
@@ -11,7 +11,7 @@ from tahqiq.containers.tar_headers import declared_size
 from tahqiq.core.errors import BadInputError
 
 MAX_EXPANSION = 200
-"""How many times its own size a compressed tar may unpack to, beyond its first gigabyte."""
+"""A tar may unpack to this many times its own size, beyond its first gigabyte."""
 CHUNK_BYTES = 2**22
 """Hashing a chunk drives the parser out of the processor's cache, so they must not be small."""
 _FREE_BYTES = 2**30
@@ -37,7 +37,7 @@ def is_compressed(first_block: bytes) -> bool:
 
 
 def unpacked_chunks(stream: BinaryIO, first_block: bytes, path: str) -> Iterator[bytes]:
-    """The uncompressed tar. `stream` is at its start, and is only read forward."""
+    """Yields the uncompressed tar. `stream` is at its start, and is only read forward."""
     if not is_compressed(first_block):
         yield from iter(lambda: stream.read(CHUNK_BYTES), b"")
         return

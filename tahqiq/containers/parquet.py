@@ -1,4 +1,4 @@
-"""Audio in the rows of a Parquet file, as Hugging Face datasets hold it, read in place."""
+"""Reads audio in place from the rows of a Parquet file, as Hugging Face datasets hold it."""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
@@ -22,11 +22,11 @@ _BINARY = (pa.binary(), pa.large_binary())
 
 
 class NoAudioError(BadInputError):
-    """A sound Parquet file with no column `audio`, and no bytes under another name."""
+    """The Parquet file is sound, but has no column `audio` and no bytes under another name."""
 
 
 class ParquetAudio:
-    """The column `audio`, which holds bytes or `{bytes, path}`. Damage raises `BadInputError`.
+    """Reads the column `audio`, of bytes or `{bytes, path}`. Damage raises `BadInputError`.
 
     Parquet cannot seek to a row, so rows are quickest read in order.
     """
@@ -59,7 +59,7 @@ class ParquetAudio:
         return f"row/{row}"
 
     def rows(self, columns: Sequence[str]) -> Iterator[dict[str, Any]]:
-        """Each row's `audio` as `{bytes, path}`, with those of `columns` that the file has."""
+        """Yields each row's `audio` as `{bytes, path}`, with those `columns` that exist."""
         wanted = [_AUDIO, *(column for column in columns if column in self.columns)]
         for group in range(len(self._groups)):
             for batch in self._batches(group, wanted):

@@ -1,4 +1,4 @@
-"""Verifying and indexing a tar, plain or compressed, in one pass."""
+"""Verifies and indexes a tar, plain or compressed, in one pass."""
 
 import hashlib
 import io
@@ -19,9 +19,9 @@ from tahqiq.store import Store
 
 class TarMember(NamedTuple):
     name: str
-    """As the tar has it, with any `./` or folders."""
+    """It is as the tar has it, with any `./` or folders."""
     offset: int
-    """Where its bytes start in the uncompressed tar."""
+    """Its bytes start here in the uncompressed tar."""
     size: int
     sha256: str
 
@@ -29,13 +29,13 @@ class TarMember(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class TarIndex:
     digests: dict[str, str]
-    """By algorithm, of the file as it lies, compressed or not."""
+    """They are of the file as it lies, compressed or not, by algorithm."""
     members: tuple[TarMember, ...]
-    """Every file, in the tar's order, litter and repeated names included."""
+    """They are every file, in the tar's order, litter and repeated names included."""
 
     @property
     def content_digest(self) -> str:
-        """Changes with any member's name or bytes, and needs no second hashing of them."""
+        """Digests the members' names and hashes, so that no byte is hashed twice."""
         return digest_of([(member.name, member.sha256) for member in self.members])
 
 
@@ -82,7 +82,7 @@ def index_tar(
 
 
 _Batch = list[tuple[TarHeader, Sequence[memoryview | bytes] | str]]
-"""Members, each with its bytes or, if it was too large to hold, its digest."""
+"""Each member comes with its bytes or, if it was too large to hold, its digest."""
 
 
 def _batches(reader: "_ForwardReader", path: str, inspector: Inspector | None) -> Iterator[_Batch]:
@@ -106,7 +106,7 @@ def _batches(reader: "_ForwardReader", path: str, inspector: Inspector | None) -
 
 
 def _hash_in_turns(batches: Iterator[_Batch]) -> tuple[TarMember, ...]:
-    """Each of two threads parses a batch and then hashes it.
+    """Hashes the members on two threads, each of which parses a batch and then hashes it.
 
     A hashing thread needs the interpreter back after every member. So more threads than that, or
     one that only parses, add little but hand-overs.

@@ -1,4 +1,4 @@
-"""The headers of a tar, read strictly: Python's `tarfile` takes damage for the end of the file."""
+"""Reads a tar's headers strictly, since Python's `tarfile` takes damage for the end of the file."""
 
 import re
 import zlib
@@ -28,12 +28,12 @@ ReadAt = Callable[[int, int], bytes]
 class TarHeader(NamedTuple):
     name: str
     offset: int
-    """Where the member's bytes start in the uncompressed tar."""
+    """The member's bytes start here in the uncompressed tar."""
     size: int
 
 
 def read_headers(read_at: ReadAt, path: str) -> Iterator[TarHeader]:
-    """The files of a tar. Offsets only grow, so the caller may read each file as it is named."""
+    """Yields a tar's files. Offsets only grow, so the caller may read each as it is named."""
     position, entries, last = 0, 0, None
     overrides: dict[bytes, bytes] = {}
     while entries <= MAX_MEMBERS:
@@ -72,7 +72,7 @@ def read_headers(read_at: ReadAt, path: str) -> Iterator[TarHeader]:
 
 
 def declared_size(block: bytes) -> int | None:
-    """The size in a header, or None if the block is not a sound header."""
+    """Returns the size in a header, or None if the block is not a sound header."""
     if len(block) < BLOCK:
         return None
     try:
@@ -101,7 +101,7 @@ def _decoded(name: bytes) -> str:
 
 
 def _overrides(kind: int, data: bytes) -> dict[bytes, bytes]:
-    """What an extended header changes about the next member."""
+    """Returns what an extended header changes about the next member."""
     if kind == _LONG_NAME:
         return {b"path": data.partition(b"\0")[0]}
     found, start = {}, 0
@@ -139,7 +139,7 @@ def _check_member(path: str, name: str, size: int, is_plain_file: bool) -> None:
 
 
 def _check_end(rest: bytes, path: str, last: str | None) -> None:
-    """A tar ends with two blocks of zeros, and then zeros up to a round size."""
+    """Checks that the tar ends with two blocks of zeros, and then zeros up to a round size."""
     if len(rest) < BLOCK:
         raise _cut_short(path, last)
     if rest.count(0) < len(rest):

@@ -1,4 +1,4 @@
-"""Reading the members of a tar, plain or compressed, by their offsets."""
+"""Reads the members of a tar, plain or compressed, by their offsets."""
 
 import io
 import tempfile
@@ -40,7 +40,7 @@ class TarReader:
         self._known: set[TarHeader] = set()
 
     def headers(self) -> list[TarHeader]:
-        """The members, with the tar's structure verified but nothing hashed."""
+        """Returns the members, with the tar's structure verified but nothing hashed."""
         headers = list(read_headers(self._open(), self._path))
         self._known = set(headers)
         return headers
@@ -49,7 +49,7 @@ class TarReader:
         return self.read_many([blob])[0]
 
     def read_many(self, blobs: Sequence[Blob]) -> list[bytes]:
-        """Members that lie near each other are fetched together."""
+        """Reads several members, and fetches those that lie near each other together."""
         headers = [TarHeader(b.member or "", b.offset or 0, b.size or 0) for b in blobs]
         if self._is_ranged and not self._stream_read_at:
             fetched = dict(self._fetch(headers))
@@ -108,7 +108,7 @@ def _runs(headers: Sequence[TarHeader]) -> list[list[TarHeader]]:
 
 
 def _checked_read(read_at: ReadAt, header: TarHeader) -> bytes | None:
-    """None unless the member still lies there, so that a replaced tar gives no stranger's bytes."""
+    """Reads the member, or returns None if a replaced tar has another's bytes in its place."""
     block = read_at(header.offset - BLOCK, BLOCK)
     if declared_size(block) != header.size:
         return None

@@ -1,4 +1,4 @@
-"""A small release and a small set of multi-view shards, drawn from formulas."""
+"""Draws a small release and a small set of multi-view shards from formulas."""
 
 import hashlib
 import io
@@ -148,7 +148,7 @@ def annotation(frames: int, seed: int) -> dict[str, Any]:
 
 
 def picture(frame: int, seed: int) -> Array:
-    """A white block that slides over a plain ground."""
+    """Draws a white block that slides over a plain ground."""
     image = np.full((48, 64, 3), [seed * step % 160 for step in (37, 59, 83)], np.uint8)
     top, left = seed * 7 % 36, frame % 52
     image[top : top + 12, left : left + 12] = 255

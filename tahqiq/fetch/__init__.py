@@ -1,4 +1,4 @@
-"""Downloading reciters."""
+"""Downloads reciters."""
 
 from tahqiq.fetch.everyayah import EVERYAYAH, Failure, Fetched, FetchedReciter, fetch
 

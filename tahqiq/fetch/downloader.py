@@ -1,4 +1,4 @@
-"""A polite HTTP client: when a server asks one worker to wait, they all wait."""
+"""Downloads files politely: when a server asks one worker to wait, they all wait."""
 
 import sys
 import threading

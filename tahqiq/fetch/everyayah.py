@@ -1,4 +1,4 @@
-"""Downloading reciters from everyayah or a mirror, into the layout that `reciters` reads."""
+"""Downloads reciters from everyayah or a mirror, into the layout that `reciters` reads."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence, Set
@@ -39,17 +39,17 @@ class FetchedReciter:
     folder: str
     downloaded: int
     present: int
-    """Files that were here already."""
+    """This many files were here already."""
     bytes_downloaded: int
     unverified: int
-    """Files that are here and that no checksum list names."""
+    """This many files are here that no checksum list names."""
     missing: tuple[str, ...]
-    """Files that the server lacks."""
+    """The server lacks these files."""
     failed: tuple[Failure, ...]
 
     @property
     def is_served(self) -> bool:
-        """False if the server gave no sign of this reciter, as when the name is misspelt."""
+        """Tells whether the server gave any sign of this reciter. A misspelt name has none."""
         return bool(self.downloaded or self.present or self.failed)
 
 
@@ -217,7 +217,7 @@ def _ayah_files(surahs: Iterable[int], numbering: Numbering) -> set[str]:
 
 
 def _is_page(data: bytes) -> bool:
-    """Audio has control bytes from its header on. HTML, JSON and plain words have none."""
+    """Tells HTML, JSON or plain words from audio, whose header has control bytes."""
     return not re.search(rb"[\x00-\x08]", data[:_SNIFFED_BYTES])
 
 

@@ -5,6 +5,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from tahqiq.core.digests import digest_of
 from tahqiq.core.errors import ConfigError
@@ -89,13 +90,22 @@ def _in_folder(folder: Path) -> ModelFiles:
 
 
 def _download(model: str, revision: str | None, progress: Progress) -> Path:
-    from huggingface_hub import HfApi
+    from huggingface_hub import ModelInfo, constants, utils
 
+    at = f"/revision/{quote(revision, safe='')}" if revision else ""
     try:
+        # `model_info` gives up on a rate limit, and `list_repo_tree` takes 23 s to give up offline.
+        answer = utils.http_backoff(  # type: ignore[attr-defined]
+            "GET",
+            f"{constants.ENDPOINT}/api/models/{model}{at}?blobs=true",
+            headers=utils.build_hf_headers(),  # type: ignore[attr-defined]
+            timeout=HUB_TIMEOUT_SECONDS,
+            retry_on_exceptions=(),
+            retry_on_status_codes=429,
+        )
         with quiet("huggingface_hub"):
-            info = HfApi().model_info(
-                model, revision=revision, timeout=HUB_TIMEOUT_SECONDS, files_metadata=True
-            )
+            utils.hf_raise_for_status(answer)  # type: ignore[attr-defined]
+            info = ModelInfo(**answer.json())  # type: ignore[no-untyped-call]
             sizes = {file.rfilename: file.size or 0 for file in info.siblings or ()}
             names = [name for name in sizes if "/" not in name]
             if lacking := _lacking(names):

@@ -1,1 +1,1 @@
-"""Robot episodes and multi-view samples: their contents, checks and actions."""
+"""Reads and checks robot episodes and multi-view samples, and works out their actions."""

@@ -1,4 +1,4 @@
-"""Actions as moves in the gripper's own frame, and statistics of them."""
+"""Computes actions as moves in the gripper's own frame, and statistics of them."""
 
 import math
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ Floats = NDArray[np.float64]
 def relative_actions(
     poses: Floats, gripper: Floats, *, accumulate: bool = False, gripper_scale: float = 1.0
 ) -> NDArray[np.float32]:
-    """From poses [..., T, 6] and gripper values [..., T], the actions [..., T - 1, 7]."""
+    """Turns poses [..., T, 6] and gripper values [..., T] into actions [..., T - 1, 7]."""
     bases = np.arange(poses.shape[-2] - 1)
     if accumulate:
         bases -= bases % _ACCUMULATED_FRAMES
@@ -36,7 +36,7 @@ def relative_actions(
 
 
 def _rotations(angles: Floats) -> Floats:
-    """Rz(yaw) Ry(pitch) Rx(roll)."""
+    """Returns the matrices Rz(yaw) Ry(pitch) Rx(roll)."""
     by_axis = np.moveaxis(angles, -1, 0)
     (cr, cp, cy), (sr, sp, sy) = np.cos(by_axis), np.sin(by_axis)
     rows = [
@@ -63,7 +63,7 @@ def moments_of(actions: NDArray[np.float32]) -> Moments:
 
 
 def pooled(parts: Sequence[Moments]) -> Moments:
-    """The sums are exact, so the order of the parts makes no difference."""
+    """Adds up the parts exactly, so that their order makes no difference."""
     return Moments(
         count=sum(part.count for part in parts),
         total=tuple(map(math.fsum, zip(*(part.total for part in parts), strict=True))),

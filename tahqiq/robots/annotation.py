@@ -1,4 +1,4 @@
-"""What a multi-view sample's annotation says of the arm."""
+"""Reads what a multi-view sample's annotation says of the arm."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -23,11 +23,11 @@ _USE_EULER = "Convert it to roll, pitch and yaw in radians."
 @dataclass(frozen=True, slots=True)
 class Motion:
     poses: Floats
-    """[frames, 6]: x, y, z, roll, pitch, yaw."""
+    """Each frame has a row of x, y, z, roll, pitch and yaw."""
     gripper: Floats
 
     def actions(self, frames: NDArray[np.int64], options: MultiViewOptions) -> NDArray[np.float32]:
-        """`frames` is one window [T], or several [N, T]."""
+        """Returns the actions of one window of frames [T], or of several [N, T]."""
         return relative_actions(
             self.poses[frames],
             self.gripper[frames],
@@ -105,7 +105,7 @@ def _numbers(value: object, subject: str) -> Floats:
 
 
 def _holds_quaternions(rows: Floats, gripper: Floats) -> bool:
-    """A list may go on with the gripper, and so no turn and a closed gripper has length 1 too."""
+    """Looks for unit quaternions, which no turn followed by a closed gripper only resembles."""
     if rows.shape[1] < 7 or not rows[:, 3:6].any() or np.array_equal(rows[:, 6], gripper):
         return False
     return bool(np.allclose(np.linalg.norm(rows[:, 3:7], axis=1), 1, atol=2e-3))

@@ -1,4 +1,4 @@
-"""Zips and NumPy files, read in place, within limits, and with nothing unpickled."""
+"""Reads zips and NumPy files in place, within limits, and with nothing unpickled."""
 
 import errno
 import io
@@ -38,7 +38,7 @@ Array = NDArray[Any]
 
 
 class Archive:
-    """A zip in a stream that the caller closes. Its faults are raised as `ItemError`."""
+    """Reads a zip in a stream that the caller closes. Its faults are raised as `ItemError`."""
 
     def __init__(self, stream: BinaryIO, name: str) -> None:
         self.name = name
@@ -76,14 +76,14 @@ class Archive:
         return parse_json(self.read(member, MAX_JSON_BYTES), self.place(member))
 
     def json_lines(self, member: str) -> Iterator[tuple[str, Any]]:
-        """Each line that is not blank: what to call it in messages, and its value."""
+        """Yields each line that is not blank: what to call it in messages, and its value."""
         for number, line in enumerate(io.BytesIO(self.read(member, MAX_JSON_BYTES)), 1):
             if line.strip():
                 place = f"Line {number} of {self.place(member)}"
                 yield place, parse_json(line, place)
 
     def arrays(self, member: str) -> dict[str, Array]:
-        """The arrays of an NPZ member, read-only."""
+        """Returns the arrays of an NPZ member, read-only."""
         inner = Archive(io.BytesIO(self.read(member)), self.place(member))
         require_at_most(inner.unpacked_bytes, MAX_MEMBER_BYTES, inner.name)
         return {
@@ -104,7 +104,7 @@ class Archive:
 
 
 class _Bounded:
-    """zipfile reads its directory in one call, of whatever size the file claims."""
+    """Bounds each read, since zipfile reads as large a directory as the file claims."""
 
     def __init__(self, stream: BinaryIO, name: str) -> None:
         self.seek, self.tell, self.seekable = stream.seek, stream.tell, stream.seekable
@@ -117,7 +117,7 @@ class _Bounded:
 
 
 def parse_array(data: bytes, name: str) -> Array:
-    """A read-only view of an NPY file. Nothing is allocated on the word of its header."""
+    """Returns a read-only view of an NPY file, allocating nothing on its header's word."""
     stream = io.BytesIO(data)
     try:
         is_first_version = npy.read_magic(stream) == (1, 0)

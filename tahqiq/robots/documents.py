@@ -1,4 +1,4 @@
-"""Reading the JSON that robot data carries, and the paths that it names."""
+"""Reads the JSON that robot data carries, and the paths that it names."""
 
 import posixpath
 from typing import Annotated, Any, TypeVar
@@ -16,7 +16,7 @@ MAX_NAME_BYTES = 255
 
 
 class JsonObject(BaseModel):
-    """The fields that are demanded of a JSON object. Others may be there."""
+    """A subclass declares the fields that a JSON object must have. Others may be there."""
 
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
 
@@ -37,7 +37,7 @@ def require_at_most(amount: int, limit: int, name: str, unit: str = "bytes") -> 
 
 
 def parse_json(data: bytes | str, name: str) -> Any:
-    """Unlike `json`, this parser bounds nesting, and lets no lone surrogate through."""
+    """Parses JSON. Unlike `json`, it bounds nesting and lets no lone surrogate through."""
     try:
         return from_json(text_of(data) if isinstance(data, bytes) else data)
     except ValueError as error:
@@ -61,7 +61,7 @@ def first_problem(error: ValidationError) -> str:
 
 
 def inner_path(written: str) -> str:
-    """The path in its plain form, or `ValueError` if it could lead out of its folder."""
+    """Returns the path's plain form, or raises `ValueError` if it could leave its folder."""
     path = posixpath.normpath(written.replace("\\", "/"))
     steps = path.split("/")
     if steps[0] in ("", ".", "..") or steps[0].endswith(":") or "\0" in path:

@@ -1,4 +1,4 @@
-"""One episode of a release, read from its zips in place."""
+"""Reads one episode of a release from its zips, in place."""
 
 import os
 from collections.abc import Callable, Mapping
@@ -43,7 +43,7 @@ class _DecisionRow(JsonObject):
 
 
 class Episode:
-    """T actions and T + 1 observations: step t comes before action t. Its arrays are read-only.
+    """An episode has T actions and T + 1 observations, read-only. Step t precedes action t.
 
     Close it, or use it in a `with` block. In another process it opens its zips anew.
     """
@@ -85,7 +85,7 @@ class Episode:
 
     @cached_property
     def unexecuted_decisions(self) -> tuple[dict[str, Any], ...]:
-        """The records, as written, of decisions that moved nothing."""
+        """Returns the records, as written, of decisions that moved nothing."""
         core = self._archive(CORE)
         lines = core.json_lines(_UNEXECUTED) if _UNEXECUTED in core else ()
         return tuple(record for _, record in lines)
@@ -93,7 +93,7 @@ class Episode:
     def observation(
         self, step: int, images: Images = "none", observation_index: int | None = None
     ) -> dict[str, Any]:
-        """The trajectory's rows at `step`, and under `images` an RGB array for each camera.
+        """Returns the trajectory's rows at `step`, and under `images` each camera's RGB array.
 
         Where a step was observed several times, `observation_index` chooses among its previews.
         """
@@ -112,7 +112,7 @@ class Episode:
         return {**seen, "step": step}
 
     def arrays(self, member: str) -> dict[str, Array]:
-        """The arrays of an NPZ member of the core."""
+        """Returns the arrays of an NPZ member of the core."""
         return self._archive(CORE).arrays(member)
 
     def check(self, include_observations: bool = False) -> None:
@@ -184,7 +184,7 @@ class Decision:
     observation_index: int
     proposal_member: str | None
     record: dict[str, Any] = field(repr=False)
-    """Its line of `decisions.jsonl`, with every field."""
+    """This is its line of `decisions.jsonl`, with every field."""
     episode: Episode = field(repr=False)
 
     @property
@@ -193,7 +193,7 @@ class Decision:
 
     @property
     def pi05_proposal(self) -> dict[str, Array] | None:
-        """`raw_actions`, and `actions` with the grippers in [0, 1]. None under direct control."""
+        """Returns `raw_actions`, and `actions` with grippers in [0, 1], or None if direct."""
         if not self.proposal_member:
             return None
         proposal = self.episode.arrays(self.proposal_member)
@@ -212,7 +212,7 @@ class Decision:
         return self.record["response"]
 
     def observation(self, images: Images = "preview") -> dict[str, Any]:
-        """What was seen when the decision was asked for."""
+        """Returns what was seen when the decision was asked for."""
         return self.episode.observation(self.start_tick, images, self.observation_index)
 
 

@@ -1,4 +1,4 @@
-"""A release's `manifest.json`, and its word on the files."""
+"""Reads a release's `manifest.json`, and holds the files to what it says."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,7 +60,7 @@ class ListedEpisode(JsonObject):
     @field_validator("files", mode="before")
     @classmethod
     def _without_nulls(cls, files: object) -> object:
-        """`"observations": null` says that there are none."""
+        """Drops null entries, since `"observations": null` says that there are none."""
         if not isinstance(files, dict):
             return files
         return {name: file for name, file in files.items() if file is not None}
@@ -86,9 +86,9 @@ class _Outline(JsonObject):
 class ReleaseManifest:
     root: str
     fields: dict[str, Any]
-    """All but the episodes."""
+    """These are all but the episodes."""
     entries: dict[str, dict[str, Any]]
-    """By episode id, as written."""
+    """They are as written, by episode id."""
 
     def episode(self, episode_id: str) -> ListedEpisode:
         """Raises `ItemError`, so that a malformed entry costs only its own episode."""
@@ -96,7 +96,7 @@ class ReleaseManifest:
 
 
 def release_root(path: str) -> str:
-    """`path` is the folder, or its manifest."""
+    """Returns the release's folder, given that folder or its manifest."""
     return parent_of(path) if name_of(path) == MANIFEST else path
 
 

@@ -1,4 +1,4 @@
-"""The order of an epoch: every window once, with neighbours that can share decoded frames."""
+"""Orders an epoch: every window comes once, beside others that can share decoded frames."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ class EpochPosition:
     pool: int
     sample: int
     stretch: range
-    """The windows of the sample that are in this pool."""
+    """These windows of the sample are in this pool."""
     window: int
 
 
@@ -24,7 +24,7 @@ class EpochOrder:
     def __init__(
         self, windows: Sequence[int], stretch: int, mix: int, seed: tuple[int, ...] | None
     ) -> None:
-        """`windows` is each sample's count of them. With no seed, nothing is shuffled."""
+        """Takes each sample's count of windows. With no seed, nothing is shuffled."""
         counts = np.array(windows, dtype=np.int64)
         pieces = -(-counts // stretch)
         samples = np.repeat(np.arange(len(counts)), pieces)

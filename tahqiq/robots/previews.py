@@ -1,4 +1,4 @@
-"""The small pictures that an episode's core keeps of the steps where a decision was made."""
+"""Reads the small pictures that an episode's core keeps of the steps with a decision."""
 
 import io
 
@@ -26,7 +26,7 @@ class _Rows(JsonObject):
 
 
 class PreviewIndex:
-    """Which members of the core show each observation."""
+    """Says which members of the core show each observation."""
 
     def __init__(self, core: Archive) -> None:
         self._place = core.place(_INDEX)
@@ -39,7 +39,7 @@ class PreviewIndex:
         }
 
     def members(self, step: int, observation_index: int | None) -> dict[str, str]:
-        """By camera. With no index, those of the step's first row."""
+        """Returns the members by camera. With no index, they are those of the step's first row."""
         if (step, observation_index) in self._members:
             return self._members[step, observation_index]
         if observation_index is None:
@@ -53,7 +53,7 @@ class PreviewIndex:
 
 
 def read_preview(core: Archive, member: str) -> Array:
-    """RGB uint8, read-only."""
+    """Decodes a preview to read-only RGB uint8."""
     from PIL import JpegImagePlugin, PngImagePlugin
 
     data, place = core.read(member), core.place(member)

@@ -1,4 +1,4 @@
-"""The rows of the robot stages' tables."""
+"""Declares the rows of the robot stages' tables."""
 
 from dataclasses import dataclass
 
@@ -7,15 +7,15 @@ from tahqiq.core.items import Blob, Item
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Rollout(Item):
-    """An episode of a release. Its blob is the core zip."""
+    """A rollout is an episode of a release. Its blob is the core zip."""
 
     episode_id: str
     method: str | None = None
     task: str | None = None
     core: str | None = None
-    """The core zip's path inside the release."""
+    """This is the core zip's path inside the release."""
     observations: Blob | None = None
-    """Set where that zip is there and verified."""
+    """It is set where that zip is there and verified."""
     observations_sha256: str | None = None
     steps: int | None = None
     decisions: int | None = None
@@ -23,17 +23,17 @@ class Rollout(Item):
 
 @dataclass(frozen=True, slots=True)
 class SamplePart:
-    """A sample's member in one of its shard's tars."""
+    """A part is a sample's member in one of its shard's tars."""
 
     data_key: str
-    """The tar's folder under the root, such as `videos/wrist`."""
+    """This is the tar's folder under the root, such as `videos/wrist`."""
     blob: Blob
     sha256: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Moments:
-    """Sums over some actions, by column, from which their mean and spread follow."""
+    """Moments are sums over some actions, by column, from which their mean and spread follow."""
 
     count: int
     total: tuple[float, ...]
@@ -44,19 +44,19 @@ class Moments:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class MultiViewSample(Item):
-    """A key of a multi-view shard. Its blob and SHA-256 are those of its first part."""
+    """A sample is one key of a multi-view shard. It has its first part's blob and SHA-256."""
 
     key: str
     shard: str
-    """As the wdinfo lists it."""
+    """It is named as the wdinfo lists it."""
     parts: tuple[SamplePart, ...]
     wdinfo: str = ""
-    """Its wdinfo's name in the source. The main one has none."""
+    """This is its wdinfo's name in the source. The main one has none."""
     total_key_count: int | None = None
-    """What that wdinfo claims."""
+    """This is what that wdinfo claims."""
     episode: str | None = None
     frames: int | None = None
     frame_ids: tuple[int, ...] | None = None
-    """Its one window, where the data names the frames."""
+    """They are its one window, where the data names the frames."""
     windows: int | None = None
     actions: Moments | None = None

@@ -1,4 +1,4 @@
-"""Reading a multi-view sample's parts, checking that they agree, and finding its windows."""
+"""Reads a multi-view sample's parts, checks that they agree, and finds its windows."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -40,7 +40,7 @@ def read_part(reader: BlobReader, part: SamplePart) -> bytes:
 
 @dataclass(frozen=True, slots=True)
 class Windows:
-    """Every full window of a sample."""
+    """Indexes every full window of a sample."""
 
     starts: range
     offsets: range | tuple[int, ...]
@@ -63,7 +63,7 @@ class Windows:
         return len(self.starts)
 
     def __getitem__(self, which: int | slice) -> NDArray[np.int64]:
-        """The frames of one window [T], or of several [N, T]."""
+        """Returns the frames of one window [T], or of several [N, T]."""
         return np.add.outer(self.starts[which], self.offsets, dtype=np.int64)
 
 
@@ -103,7 +103,7 @@ def check_sample(
     reader: BlobReader,
     count_frames: Callable[[SamplePart], int],
 ) -> MultiViewSample:
-    """The sample with its frames, windows and actions counted, or else rejected."""
+    """Returns the sample with its frames, windows and actions counted, or else rejected."""
     if sample.rejection:
         return sample
     require_annotations(sample, options)
@@ -147,7 +147,7 @@ def _checked_sample(
 
 
 def _fields(sample: MultiViewSample, reader: BlobReader) -> dict[str, Any]:
-    """The annotation, and over it the fields that have tars of their own."""
+    """Returns the annotation, and over it the fields that have tars of their own."""
     fields: dict[str, Any] = {}
     for part in sample.parts:
         if part.data_key == ANNOTATIONS:

@@ -1,4 +1,4 @@
-"""Joining a shard's tars by key, so that a missing member costs one sample and no more."""
+"""Joins a shard's tars by key, so that a missing member costs one sample and no more."""
 
 import posixpath
 from collections import defaultdict
@@ -14,7 +14,7 @@ from tahqiq.robots.wdinfo import WdInfo
 def join_by_key(
     parts: Iterable[SamplePart], wdinfo: WdInfo, shard: str, *, source: str, name: str = ""
 ) -> Iterator[MultiViewSample]:
-    """`parts` are the members of the shard's tars. `name` is the wdinfo's, in its source."""
+    """Joins the members of a shard's tars into samples. `name` is the wdinfo's in its source."""
     by_key: defaultdict[str, list[SamplePart]] = defaultdict(list)
     for part in parts:
         member = posixpath.normpath(part.blob.member or "")

@@ -1,4 +1,4 @@
-"""The stages that look inside verified robot data."""
+"""These stages look inside verified robot data."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""Taking frames from a video by index, decoding no more than they depend on."""
+"""Takes frames from a video by index, decoding no more than they depend on."""
 
 import io
 from bisect import bisect_right
@@ -18,7 +18,7 @@ _OPTIONS = {"format_whitelist": "mov,matroska", "max_pixels": str(MAX_FRAME_PIXE
 
 
 class Video:
-    """The first video stream of an MP4, MOV, MKV or WebM. Its faults are raised as `ItemError`.
+    """Reads the first video stream of an MP4, MOV, MKV or WebM. Its faults raise `ItemError`.
 
     Frame i is the one shown i-th, whatever the times say and in whatever order it is stored.
     """
@@ -56,7 +56,7 @@ class Video:
         return len(self._times)
 
     def frames(self, indices: Iterable[int]) -> Iterator[tuple[int, av.VideoFrame]]:
-        """Each of the frames asked for, once, in the order of their indices."""
+        """Yields each of the frames asked for, once, in the order of their indices."""
         wanted = {self._times[index]: index for index in sorted(indices)}
         with self._faults():
             for start, stop in self._runs(wanted):
@@ -75,7 +75,7 @@ class Video:
         self._container.close()
 
     def _runs(self, times: Iterable[int]) -> list[list[int]]:
-        """The stretches of packets to decode, each from a key frame."""
+        """Returns the stretches of packets to decode, each from a key frame."""
         runs: list[list[int]] = []
         for time in times:
             key = bisect_right(self._key_times, time)

@@ -1,4 +1,4 @@
-"""Turning a camera's video into the frames of a window."""
+"""Turns a camera's video into the frames of a window."""
 
 from collections.abc import Sequence
 
@@ -11,11 +11,11 @@ from tahqiq.robots.video import Video
 
 Size = tuple[int, int]
 Frames = dict[int, torch.Tensor]
-"""By index, each uint8 [H, W, 3]."""
+"""Each frame is uint8 [H, W, 3], under its index."""
 
 
 def kept_size(video: Video, size: Size | None) -> Size:
-    """Frames are shrunk once, as they are decoded, but enlarged only as they are used."""
+    """Returns the size to keep: frames are shrunk as they are decoded, but enlarged on use."""
     return size if size and size[0] * size[1] < video.size[0] * video.size[1] else video.size
 
 
@@ -28,7 +28,7 @@ def decode(video: Video, indices: Sequence[int], size: Size) -> Frames:
 
 
 def side_by_side(views: Sequence[Sequence[torch.Tensor]], size: Size | None) -> torch.Tensor:
-    """From each view's T frames, uint8 [3, T, H, views * W]."""
+    """Joins each view's T frames into uint8 [3, T, H, views * W]."""
     sizes = [size or (frames[0].shape[0], frames[0].shape[1]) for frames in views]
     if len({height for height, _ in sizes}) > 1:
         raise BadInputError(f"Views of the sizes {sizes} cannot lie side by side. Set video_size.")
@@ -41,7 +41,7 @@ def side_by_side(views: Sequence[Sequence[torch.Tensor]], size: Size | None) -> 
 
 
 def _resized(frames: torch.Tensor, size: Size) -> torch.Tensor:
-    """[N, H, W, 3] in and out: torch's vectorised kernel wants uint8 with the channels last."""
+    """Resizes [N, H, W, 3], since torch's vectorised kernel wants uint8 with channels last."""
     if frames.shape[1:3] == size:
         return frames
     resized = interpolate(frames.permute(0, 3, 1, 2), size, mode="bilinear", antialias=True)

@@ -1,4 +1,4 @@
-"""`wdinfo.json`: which shards there are, and where each one's tars lie."""
+"""Reads `wdinfo.json`, which says what shards there are and where each one's tars lie."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -32,9 +32,9 @@ class WdInfo:
     location: str
     root: str
     shards: dict[str, str]
-    """Each tar's listed name, by the name of its shard."""
+    """It maps each shard's name to its tar's listed name."""
     data_keys: tuple[str, ...]
-    """With `videos/CAMERA` for each camera."""
+    """They include `videos/CAMERA` for each camera."""
     total_key_count: int
     chunk_size: int
 
@@ -43,13 +43,13 @@ class WdInfo:
 
 
 def camera_of(data_key: str) -> str | None:
-    """None for a key that holds no videos. The camera of a single-view set is called `videos`."""
+    """Returns the key's camera, if it holds videos. A single-view set's is called `videos`."""
     folder, _, camera = data_key.partition("/")
     return (camera or VIDEOS) if folder == VIDEOS else None
 
 
 def locate_wdinfo(path: str) -> str:
-    """`path` is the file, or the folder that holds it."""
+    """Returns the file's location, given that file or the folder that holds it."""
     return path if path.lower().endswith(".json") else join(path, WDINFO)
 
 

@@ -1,4 +1,4 @@
-"""Checksum lists, as md5sum, sha256sum, BSD's tools, PowerShell and spreadsheets write them."""
+"""Reads checksum lists of md5sum, sha256sum, BSD's tools, PowerShell and spreadsheets."""
 
 import hashlib
 import posixpath
@@ -38,7 +38,7 @@ _LINE_FORMS = [
 @dataclass(frozen=True, slots=True)
 class Checksum:
     digest: str
-    """In lower-case hexadecimal."""
+    """It is in lower-case hexadecimal."""
     listed_in: str
 
     @property
@@ -48,18 +48,18 @@ class Checksum:
 
 @dataclass(frozen=True)
 class Checksums:
-    """What some lists say."""
+    """Holds what some lists say."""
 
     by_location: Mapping[str, Sequence[Checksum]]
     """It also holds the files that are listed and absent."""
     faults: Sequence[str] = ()
-    """A sentence for each list that could not be read, in whole or in part."""
+    """It has a sentence for each list that could not be read, in whole or in part."""
 
     def needs_md5(self, location: str) -> bool:
         return any(listed.algorithm == "md5" for listed in self.by_location.get(location, ()))
 
     def mismatch(self, location: str, sha256: str, md5: str | None = None) -> Rejection | None:
-        """Why the file is not the listed one. `md5` is required where `needs_md5` says so."""
+        """Says why the file is not the listed one. It needs `md5` where `needs_md5` says so."""
         for listed in self.by_location.get(location, ()):
             found = md5 if listed.algorithm == "md5" else sha256
             if found != listed.digest:
@@ -93,9 +93,9 @@ def sha256_and_md5(data: bytes) -> tuple[str, str]:
 @dataclass(frozen=True, slots=True)
 class ChecksumLine:
     digest: str
-    """In lower-case hexadecimal."""
+    """It is in lower-case hexadecimal."""
     name: str
-    """The path as written, or empty for a digest alone."""
+    """This is the path as written, or empty for a digest alone."""
 
 
 def parse_line(raw: str) -> ChecksumLine | None:
@@ -115,7 +115,7 @@ def holds_checksums(text: str) -> bool:
 class _Line:
     digest: str
     folder: str
-    """As written."""
+    """It is as written."""
     name: str
 
 
@@ -182,7 +182,7 @@ class ListReader:
         return by_folder
 
     def _meant_folders(self, home: str, written: set[str]) -> dict[str, str]:
-        """A list that was made from further up starts its names with the way to its own folder."""
+        """Maps written folders to true ones, since a list may have been made from further up."""
         common = posixpath.commonpath(written)
         is_renamed = bool(common) and not self._has_subfolder(home, common)
         meant = {}

@@ -1,4 +1,4 @@
-"""Reading what `split.exclude` names. No audio is read here, so it is cheap to do on each run."""
+"""Reads what `split.exclude` names. No audio is read here, so it is cheap to do on each run."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -30,16 +30,16 @@ _COLUMNS = {"id", "sha256", *_PATH_FIELDS}
 
 @dataclass
 class Listed:
-    """The benchmark clips that one list or folder names."""
+    """Holds the benchmark clips that one list or folder names."""
 
     location: str
     hashes: list[str] = field(default_factory=list)
     ids: list[str] = field(default_factory=list)
-    """The last parts of tlog names."""
+    """These are the last parts of tlog names."""
     audio: list[tuple[Blob, str]] = field(default_factory=list)
-    """With the stamp of the file that holds each."""
+    """Each comes with the stamp of the file that holds it."""
     absent: list[str] = field(default_factory=list)
-    """The files that are named but not there, and that no id stands for."""
+    """These files are named but not there, and no id stands for them."""
 
 
 def read_listed(store: Store, location: str) -> Listed:
@@ -72,7 +72,7 @@ def read_listed(store: Store, location: str) -> Listed:
 
 
 def last_part(stem: str) -> str:
-    """What identifies a tlog clip: the ID of `SURA_AYA_ID`."""
+    """Returns what identifies a tlog clip: the ID of `SURA_AYA_ID`."""
     return stem.rpartition("_")[2]
 
 

@@ -1,4 +1,4 @@
-"""The `durations` stage: decodes each clip once, and keeps what that shows."""
+"""The `durations` stage decodes each clip once, and keeps what that shows."""
 
 import hashlib
 from collections import deque
@@ -19,7 +19,7 @@ from tahqiq.store.cache import Cache
 from tahqiq.store.reading import is_unreadable
 
 _VERSION = 3
-"""Raised with any change in what is measured, fingerprints and limits included."""
+"""Raise it with any change in what is measured, fingerprints and limits included."""
 _BYTES_AHEAD = 256 * 2**20
 BATCH_CLIPS = 8
 _BATCH_BYTES = 2**18

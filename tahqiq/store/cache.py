@@ -1,4 +1,4 @@
-"""Results keyed on content, so that no clip is decoded or listened to twice."""
+"""Caches results by content, so that no clip is decoded or listened to twice."""
 
 from collections.abc import Sequence
 from types import GenericAlias
@@ -18,7 +18,7 @@ Value = TypeVar("Value")
 
 
 class Cache(Generic[Value]):
-    """One small file for each result, at `OUTPUT/cache/vN/NAME/`.
+    """Keeps one small file for each result, at `OUTPUT/cache/vN/NAME/`.
 
     So a result is safe the moment it is made, a look-up costs the same however large the cache
     is, and runs that share it need no lock, in a folder or a bucket.
@@ -32,7 +32,7 @@ class Cache(Generic[Value]):
         self._adapter: TypeAdapter[tuple[Value]] = TypeAdapter(wrapped, config=_JSON)
 
     def get(self, key: str) -> Value | None:
-        """`key` is a hex digest of the content and of every setting that bears on the result."""
+        """Returns the result, if any. `key` is a hex digest of the content and its settings."""
         try:
             return self._adapter.validate_json(self._store.read(self._location(key)))[0]
         except (FileNotFoundError, ValidationError):  # a power cut can leave an entry empty

@@ -1,4 +1,4 @@
-"""A remote file as a seekable stream that outlives dropped connections."""
+"""Reads a remote file as a seekable stream that outlives dropped connections."""
 
 import io
 from collections.abc import Callable, Iterator
@@ -32,11 +32,11 @@ class ChangedError(TransientError):
 
 @dataclass(frozen=True, slots=True)
 class Response:
-    """The answer to a request for a range of a file."""
+    """Holds the answer to a request for a range of a file."""
 
     stamp: str
     content_range: str | None
-    """Such as `bytes 10-19/100`. With none, the body is the whole file."""
+    """It is like `bytes 10-19/100`. With none, the body is the whole file."""
     length: int
     chunks: Iterator[bytes]
     close: Callable[[], None]
@@ -109,7 +109,7 @@ class Download(io.RawIOBase):
         return len(piece)
 
     def pieces(self) -> Iterator[memoryview]:
-        """All that is left."""
+        """Yields all that is left."""
         while piece := self._piece(self._stop - self._position):
             yield piece
 

@@ -1,4 +1,4 @@
-"""Local copies of remote files, within a bound that all processes on the machine share."""
+"""Keeps local copies of remote files, within a bound that all processes on the machine share."""
 
 import os
 import time
@@ -20,7 +20,7 @@ _REFILL_FROM = 0.9
 
 
 class FileCache:
-    """A copy is named by its file's location and stamp. The least recently used go first."""
+    """Keeps each copy by its file's location and stamp. The least recently used go first."""
 
     def __init__(self, max_bytes: int) -> None:
         root = os.environ.get("TAHQIQ_CACHE") or user_cache_dir("tahqiq")
@@ -34,7 +34,7 @@ class FileCache:
     def open(
         self, entry: Entry, download: Callable[[BinaryIO], None], *, overflow: bool = False
     ) -> BinaryIO | None:
-        """The copy, which stays while it is open. None if it does not fit, unless `overflow`."""
+        """Opens a copy, which stays while open. One too large is None, unless `overflow`."""
         path = self.path_of(entry)
         if stream := _reopen(path, entry.size):
             return stream

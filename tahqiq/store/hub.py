@@ -1,4 +1,4 @@
-"""Hugging Face dataset repositories, as `hf://datasets/OWNER/NAME[@REVISION]/PATH`. Read only."""
+"""Reads Hugging Face dataset repositories, as `hf://datasets/OWNER/NAME[@REVISION]/PATH`."""
 
 import os
 from collections.abc import Iterator

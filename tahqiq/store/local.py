@@ -1,4 +1,4 @@
-"""Files on this machine."""
+"""Reads and writes files on this machine."""
 
 import os
 import secrets

@@ -10,7 +10,7 @@ def is_url(location: str) -> bool:
 
 
 def resolve(location: str | os.PathLike[str], base: str | None = None) -> str:
-    """`location` made absolute, starting at the folder `base` or else the working folder."""
+    """Makes `location` absolute, starting at the folder `base` or else the working folder."""
     text = os.fspath(location)
     if is_url(text):
         return text.rstrip("/")

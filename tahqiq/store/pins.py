@@ -17,7 +17,7 @@ def pin(stream: BinaryIO) -> None:
 
 
 def remove_unless_pinned(path: Path) -> bool:
-    """Whether the file is gone."""
+    """Removes the file unless it is in use, and returns whether it is gone."""
     try:
         if sys.platform == "win32":
             path.unlink()

@@ -1,4 +1,4 @@
-"""Reading a corpus's text files, and telling a file's own faults from the machine's."""
+"""Reads users' text files, and tells a file's own faults from the machine's."""
 
 import errno
 import io

@@ -1,4 +1,4 @@
-"""What buckets and repositories share: ranged reads, and the local cache."""
+"""Gives buckets and repositories what they share: ranged reads, and the local cache."""
 
 import io
 from abc import abstractmethod
@@ -22,14 +22,14 @@ class RemoteBackend(Backend):
 
     @abstractmethod
     def _children(self, folder: str, *, recursive: bool) -> Iterator[Entry | str]:
-        """Files as entries and folders as locations, in any order."""
+        """Yields files as entries and folders as locations, in any order."""
 
     @abstractmethod
     def _stat(self, location: str) -> Entry | None: ...
 
     @abstractmethod
     def _get(self, location: str, span: str | None) -> Response | None:
-        """`span` is a Range header. None if it starts past the file's end."""
+        """Requests the Range header `span`, and returns None if it starts past the file's end."""
 
     def list(self, folder: str) -> Listing:
         return self._listing(folder, recursive=False)
@@ -77,7 +77,7 @@ class RemoteBackend(Backend):
                 remove_unless_pinned(path)
 
     def discard_partials(self, folder: str) -> None:
-        """A killed upload cannot be told from a live one, and is left to the bucket's own rule."""
+        """Leaves killed uploads to the bucket's own rule, since they look like live ones."""
 
     def _open_copy(self, location: str, *, overflow: bool) -> BinaryIO | None:
         listed = self._listed.get(location)

@@ -1,4 +1,4 @@
-"""Objects in S3, or in any store that speaks its protocol."""
+"""Reads and writes objects in S3, or in any store that speaks its protocol."""
 
 import os
 import tempfile
@@ -25,7 +25,7 @@ _SETTINGS = "Check the AWS settings: the credentials, AWS_PROFILE, the region an
 
 
 class S3Backend(RemoteBackend):
-    """The client tries each request again by itself. A broken body is resumed by `Download`."""
+    """Uses a boto3 client, which tries requests again. A broken body is resumed by `Download`."""
 
     def __init__(self, make_client: Callable[[], Any] | None, file_cache: FileCache) -> None:
         super().__init__(file_cache)

@@ -1,4 +1,4 @@
-"""The store: each call goes to the backend that its location names."""
+"""The store sends each call to the backend that its location names."""
 
 import os
 from collections.abc import Callable
@@ -15,12 +15,12 @@ from tahqiq.store.locations import is_url
 
 @dataclass
 class Store(Backend):
-    """Safe to share between threads, and to send to worker processes."""
+    """Reads and writes any location. It is safe to share between threads and processes."""
 
     s3_client: Callable[[], Any] | None = None
-    """Makes the boto3 client; by default one from the usual AWS settings. It must pickle."""
+    """It makes the boto3 client, by default from the usual AWS settings. It must pickle."""
     cache_gb: float = 20.0
-    """The bound of the local cache of remote files."""
+    """It bounds the local cache of remote files."""
     _backends: dict[tuple[int, str], Backend] = field(
         default_factory=dict, init=False, repr=False, compare=False
     )

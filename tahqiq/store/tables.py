@@ -1,4 +1,4 @@
-"""Parquet tables whose schema is a dataclass with slots, so that each table is declared once."""
+"""Stores Parquet tables whose schema is a dataclass with slots, so that each is declared once."""
 
 import dataclasses
 from collections import deque
@@ -28,13 +28,13 @@ _SCALARS = {
 
 @cache
 def schema_of(record: type) -> pa.Schema:
-    """Fields may be scalars, string enums, `tuple[X, ...]`, dataclasses, or any of them or None."""
+    """Maps fields that are scalars, string enums, `tuple[X, ...]` or dataclasses, or optional."""
     return pa.schema((name, _arrow_type(hint)) for name, hint in _hints(record).items())
 
 
 @cache
 def _hints(record: type) -> dict[str, Any]:
-    """Each field's type where it is not None."""
+    """Returns each field's type where it is not None."""
     hints = get_type_hints(record)
     return {field.name: _without_none(hints[field.name]) for field in dataclasses.fields(record)}
 
@@ -64,7 +64,7 @@ def to_table(record: type, rows: Iterable[object]) -> pa.Table:
 
 
 def from_table(record: type[Row], table: pa.Table) -> list[Row]:
-    """A column that the table lacks takes its field's default, so older tables still open."""
+    """Returns the rows. A missing column takes its field's default, so older tables open."""
     batches = table.to_batches()
     return [row for batch in batches for row in _values(record, batch.to_struct_array())]
 
@@ -85,7 +85,11 @@ def _values(hint: Any, column: pa.Array) -> list[Any]:
 
 
 def _records(record: type, column: pa.StructArray) -> list[Any]:
-    """Filled one slot at a time: calling a frozen class for each row takes thrice as long."""
+    """Builds the records one column at a time, without calling their class.
+
+    Calling it for each row makes a table of clips take 2.4 times as long to read, and pydantic
+    2.7 times, which adds 5 to 7 s to publishing 600,000 clips. `benchmarks.splits` shows this.
+    """
     rows: list[Any] = [object.__new__(record) for _ in range(len(column))]
     for field in dataclasses.fields(record):
         name = field.name
@@ -93,6 +97,8 @@ def _records(record: type, column: pa.StructArray) -> list[Any]:
             values = _values(_hints(record)[name], column.field(name))
         elif field.default is not dataclasses.MISSING:
             values = [field.default] * len(rows)
+        elif field.default_factory is not dataclasses.MISSING:
+            values = [field.default_factory() for _ in rows]
         else:
             raise ValueError(f"The table lacks the column {name} of {record.__name__}")
         deque(map(getattr(record, name).__set__, rows, values), maxlen=0)  # a loop that runs in C

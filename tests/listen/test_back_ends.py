@@ -3,6 +3,8 @@ import os
 import subprocess
 import sys
 import textwrap
+from types import SimpleNamespace
+from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
@@ -29,6 +31,7 @@ from tests.listen.builders import (
     serve_hub,
     speech,
 )
+from tests.proxy import proxy_to
 
 WAV2VEC2 = "facebook/wav2vec2-base-960h"
 
@@ -128,6 +131,21 @@ def test_the_preset_is_downloaded_once_and_repaired_on_a_copy(tmp_path):
     assert (second["said"], second["has_torch"]) == ([], False)
     (cached,) = (tmp_path / "hf").rglob("model.int8.onnx")
     assert cached.read_bytes() == (published / "model.int8.onnx").read_bytes()
+
+
+def test_a_rate_limit_is_waited_out_before_a_model_is_given_up(tmp_path, monkeypatch):
+    with serve_hub("some/model", tmp_path) as (hub, _), proxy_to(urlsplit(hub).port) as proxy:
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setenv("HF_TOKEN", "not-a-token")
+        monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", proxy.url)
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY", True)
+        clock = SimpleNamespace(sleep=proxy.waits.append)
+        monkeypatch.setattr("huggingface_hub.utils._http.time", clock)
+        proxy.fail(status=429, headers=[("Retry-After", "200")])
+        with pytest.raises(ConfigError, match="on the hub lacks weights"):
+            listener("some/model")
+    assert proxy.waits == [pytest.approx(200, abs=1)]
 
 
 def test_a_model_that_cannot_be_had_is_one_clear_error(tmp_path):

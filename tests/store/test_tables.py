@@ -1,6 +1,6 @@
 """Records come back from a Parquet table as they went in."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 import pytest
@@ -25,6 +25,7 @@ class Outer:
     inners: tuple[Inner, ...] = ()
     numbers: tuple[float, ...] | None = None
     is_set: bool = True
+    made: Inner = field(default_factory=lambda: Inner(Split.VALID))
 
 
 INNERS = st.builds(Inner, st.sampled_from(Split), st.none() | st.binary(max_size=3))
@@ -43,7 +44,7 @@ def test_any_rows_come_back_from_any_part_of_a_table(tmp_path_factory, rows, sta
     location = str(tmp_path_factory.getbasetemp() / "rows.parquet")
     write_table(Store(), location, to_table(Outer, rows))
     table = read_table(Store(), location)
-    # A string equals its enum, and receipts hash the `repr`.
+    # A string equals its enum, so `==` would miss a lost one.
     assert repr(from_table(Outer, table)) == repr(rows)
     assert from_table(Outer, pa.concat_tables([table, table]).slice(start)) == (rows * 2)[start:]
 
@@ -53,3 +54,9 @@ def test_a_missing_column_takes_its_default_and_an_unknown_one_is_passed_over():
     assert from_table(Outer, table) == [Outer(name="a", inner=Inner(Split.TEST))]
     with pytest.raises(ValueError, match="lacks the column name"):
         from_table(Outer, table.drop_columns("name"))
+
+
+def test_an_older_table_may_lack_fields_at_any_depth():
+    rows = [{"name": "a", "inners": [{"split": "test"}], "inner": None}]
+    (row,) = from_table(Outer, pa.Table.from_pylist(rows))
+    assert (row.inners, row.inner, row.made) == ((Inner(Split.TEST),), None, Inner(Split.VALID))

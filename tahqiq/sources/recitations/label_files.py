@@ -1,4 +1,4 @@
-"""Label files, JSONL or CSV, as programs write them and spreadsheets save them."""
+"""Reads label files: tables that give each recording its ayah or its text."""
 
 import re
 import unicodedata
@@ -40,10 +40,10 @@ _NUMBER = re.compile(r"'?([+-]?\d{1,9}([.,]\d{1,2}|(\.\d{1,18})?[eE]\+?0?[0-8])?
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class LabelRow:
-    """What a label file or a Parquet shard says of one recording."""
+    """Holds what a label file or a Parquet shard says of one recording."""
 
     place: str
-    """Such as `line 7`."""
+    """It says where the row is, such as `line 7`."""
     file: str | None = None
     sura: int | None = None
     aya: int | None = None
@@ -53,14 +53,14 @@ class LabelRow:
     speaker: str | None = None
     split: str | None = None
     fault: str | None = None
-    """What is wrong with the row. The fields that could be read are still set."""
+    """It says what is wrong with the row. The fields that could be read are still set."""
 
 
 @dataclass(frozen=True, slots=True)
 class LabelFile:
     rows: list[LabelRow]
     columns: frozenset[str]
-    """Those that have a value in some row."""
+    """These have a value in some row."""
 
 
 def parse_labels(location: str, text: str) -> LabelFile:

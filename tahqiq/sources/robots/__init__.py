@@ -1,1 +1,1 @@
-"""Robot data: releases and multi-view shards. What they hold is read by `tahqiq.robots`."""
+"""Finds releases and multi-view shards. What they hold is read by `tahqiq.robots`."""

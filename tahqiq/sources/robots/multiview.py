@@ -1,4 +1,4 @@
-"""Multi-view robot shards: one partition for each shard, whose tars are joined by key."""
+"""Offers each multi-view robot shard as a partition, whose tars are joined by key."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ class _Shard:
 
 
 class MultiViewSource(Source[MultiViewConfig, MultiViewSample]):
-    """The path is a wdinfo file, or the folder that holds `wdinfo.json`."""
+    """Reads the shards of a wdinfo file, or of the folder that holds `wdinfo.json`."""
 
     def __init__(self, settings: MultiViewConfig, store: Store) -> None:
         super().__init__(settings, store)
@@ -113,7 +113,7 @@ class MultiViewSource(Source[MultiViewConfig, MultiViewSample]):
         return self._shards[name]
 
     def _entry(self, location: str) -> Entry | None:
-        """From its folder's listing, which in a bucket is one request for a thousand tars."""
+        """Finds a file in its folder's listing, which is one request for a thousand tars."""
         folder = parent_of(location)
         if folder not in self._entries:
             self._entries[folder] = {e.path: e for e in self._folders.list(folder).files}
@@ -121,7 +121,7 @@ class MultiViewSource(Source[MultiViewConfig, MultiViewSample]):
 
 
 def _index(work: Work, tar: Entry, advance: Advance) -> TarIndex:
-    """Remembered by stamp, because a new shard changes the wdinfo and so every partition."""
+    """Indexes a tar once for each stamp, since a new shard makes every partition stale."""
     cache = Cache(work.store, work.config.output, "tar-indexes", TarIndex)
     key = digest_of(tar.path, tar.size, tar.stamp)
     if work.rehash:
@@ -134,7 +134,7 @@ def _index(work: Work, tar: Entry, advance: Advance) -> TarIndex:
 
 
 def _count_notes(wdinfo: WdInfo, shard: str, found: int) -> Iterator[Note]:
-    """What one shard can tell of the count. The dataset compares the sum of them all."""
+    """Yields what one shard can tell of the count. The dataset compares the sum of them all."""
     total, chunk, shards = wdinfo.total_key_count, wdinfo.chunk_size, len(wdinfo.shards)
     if shards == 1 and found != total:
         yield Note("Key count", miscount(wdinfo.location, total, found), is_warning=True)

@@ -1,4 +1,4 @@
-"""Releases of robot rollouts: one partition for each release."""
+"""Offers each release of robot rollouts as a partition."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -32,7 +32,7 @@ MISSING_FILES = "missing_files"
 
 
 class ReleaseSource(Source[ReleaseConfig, Rollout]):
-    """The path is a release, its `manifest.json`, or a folder of releases."""
+    """Reads a release, given by its folder or `manifest.json`, or a folder of releases."""
 
     def __init__(self, settings: ReleaseConfig, store: Store) -> None:
         super().__init__(settings, store)
@@ -161,7 +161,7 @@ def _notes(rollouts: Sequence[Rollout]) -> Iterator[Note]:
 
 
 def _is_release(store: Store, folder: str) -> bool:
-    """True of a damaged manifest too, so that its fault is reported and not passed over."""
+    """Tells whether it is a release, even a damaged one, whose fault must be reported."""
     try:
         read_manifest(store, folder)
     except BadInputError:

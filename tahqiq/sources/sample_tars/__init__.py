@@ -1,1 +1,1 @@
-"""Speech in tars whose members are named `CHANNEL-SAMPLE_ID-FEATURE.EXT`."""
+"""Reads speech in tars whose members are named `CHANNEL-SAMPLE_ID-FEATURE.EXT`."""

@@ -1,4 +1,4 @@
-"""The index of one sample tar. It is cached, so that a tar is read once though three need it."""
+"""Indexes a sample tar through a cache, so that the three partitions that need it read it once."""
 
 from collections.abc import Set
 from dataclasses import dataclass, field
@@ -19,10 +19,10 @@ from tahqiq.store.cache import Cache
 @dataclass(frozen=True, slots=True)
 class SampleIndex:
     members: list[IndexedMember]
-    """Of a damaged tar, those before the damage."""
+    """Of a damaged tar, these are the ones before the damage."""
     content_digest: str = ""
     digests: dict[str, str] = field(default_factory=dict)
-    """Of the whole tar. That is a second hashing, so only those that a list gives are made."""
+    """They are of the whole tar, a second hashing, so only those that a list gives are made."""
     damage: str | None = None
 
 

@@ -1,4 +1,4 @@
-"""The names of sample tars, and of their members: `CHANNEL-SAMPLE_ID-FEATURE.EXT`."""
+"""Parses the names of sample tars, and of their members: `CHANNEL-SAMPLE_ID-FEATURE.EXT`."""
 
 import re
 from collections.abc import Iterable
@@ -18,7 +18,7 @@ _TAR_SUFFIX = re.compile(r"\.(tar(\.(gz|bz2|xz|zstd?))?|tgz|tbz2?|txz|tzst)$", r
 
 class MemberName(NamedTuple):
     key: str
-    """`CHANNEL-SAMPLE_ID`, which the members of one sample share."""
+    """This is `CHANNEL-SAMPLE_ID`, which the members of one sample share."""
     feature: str
 
 
@@ -42,7 +42,7 @@ class KeyFormat:
         self._id_length = id_length
 
     def split(self, key: str) -> tuple[str, str] | None:
-        """None if the key does not fit the channel list or the id length."""
+        """Returns the channel and id, or None if the key fits no listed channel or length."""
         if not (self._channels or self._id_length):
             cut = key.index("-", 1)
             return key[:cut], key[cut + 1 :]
@@ -59,7 +59,7 @@ def is_tar(name: str) -> bool:
 
 
 def fits(name: str, pattern: str) -> bool:
-    """In any letter case, and with or without the suffix of a compression."""
+    """Tells whether a name fits, in any letter case and with or without a compression."""
     forms = (name, _TAR_SUFFIX.sub(".tar", name))
     if is_litter(name) or name.startswith("."):
         return False
@@ -69,7 +69,7 @@ def fits(name: str, pattern: str) -> bool:
 
 
 def find_tars(store: Store, folders: Folders, path: str, pattern: str) -> dict[str, Entry]:
-    """By their names under `path`, in natural order. `path` may be one tar."""
+    """Returns the tars by their names under `path`, in natural order. It may be one tar."""
     if entry := store.stat(path):
         return {printable(entry.name): with_printable_path(entry)}
     *ways, last = pattern.replace("\\", "/").removeprefix("./").split("/")

@@ -15,7 +15,7 @@ from tahqiq.store import name_of
 
 
 class IndexedMember(NamedTuple):
-    """A member of a tar, and what was found in it."""
+    """Holds a member of a tar, and what was found in it."""
 
     name: str
     offset: int
@@ -37,7 +37,7 @@ class FeatureMember(NamedTuple):
 
 class TarSample(NamedTuple):
     id: str
-    """Within its source."""
+    """It is unique within its source."""
     parts: Sequence[FeatureMember]
     """The audio comes first, if there is any."""
     channel: str | None = None
@@ -46,7 +46,7 @@ class TarSample(NamedTuple):
 
 
 class TarContents:
-    """One tar's fragments of samples. Of a tar that failed, those that were seen."""
+    """Groups one tar's members by sample. Of a tar that failed, it has those that were seen."""
 
     def __init__(
         self, name: str, path: str, members: Iterable[IndexedMember], *, has_failed: bool = False
@@ -73,7 +73,7 @@ class TarContents:
 def samples_of(
     shard: TarContents, before: TarContents | None, after: TarContents | None, naming: KeyFormat
 ) -> Iterator[TarSample]:
-    """The samples that belong to `shard`, rejected or not."""
+    """Yields the samples that belong to `shard`, rejected or not."""
     for key, own in shard.fragments.items():
         sharing = [other for other in (before, after) if other and key in other.fragments]
         if sharing:

@@ -1,4 +1,4 @@
-"""Sample tars as a source: verifying each tar, and making clips of its samples."""
+"""Verifies each sample tar, and makes clips of its samples."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -23,7 +23,7 @@ from tahqiq.store.reading import is_unreadable, why_unreadable
 
 
 class SampleTarSource(Source[SampleTarsConfig, Clip]):
-    """A partition is one tar. Its files include the tars beside it, as a sample may run on."""
+    """Offers each tar as a partition, with the tars beside it, since a sample may run on."""
 
     def __init__(self, settings: SampleTarsConfig, store: Store) -> None:
         super().__init__(settings, store)
@@ -78,12 +78,12 @@ class SampleTarSource(Source[SampleTarsConfig, Clip]):
 
     @cached_property
     def _around(self) -> dict[str, Sequence[str | None]]:
-        """The tar before each one, itself, and the one after."""
+        """Maps each name to the tar before it, itself, and the one after."""
         names = [None, *self._tars, None]
         return {name: names[place : place + 3] for place, name in enumerate(self._tars)}
 
     def _shard(self, work: Work, name: str, listed: Checksums) -> tuple[TarContents, str | None]:
-        """A tar's fragments, and why it fails verification if it does."""
+        """Returns a tar's contents, and why it fails verification if it does."""
         tar, is_own = self._tars[name], name == work.partition.name
         work = replace(work, partition=Partition(work.partition.source, name))
         algorithms = {checksum.algorithm for checksum in listed.by_location.get(tar.path, ())}
@@ -113,7 +113,7 @@ class SampleTarSource(Source[SampleTarsConfig, Clip]):
         )
 
     def _absent_notes(self, name: str, listed: Checksums) -> Iterator[Note]:
-        """Tars that are listed and not there. Each is told of once, by the tar before it."""
+        """Warns of tars that are listed and not there, each once, in the tar before it."""
         if self._tars[name].path == self.settings.path:
             return
         previous, _, following = self._around[name]

@@ -1,4 +1,4 @@
-"""A sample's text members, among them its transcript: plain, or as AssemblyAI's JSON."""
+"""Reads a sample's text members, among them its transcript: plain, or as AssemblyAI's JSON."""
 
 import re
 
@@ -41,7 +41,7 @@ def decode_text(member: str, data: bytes) -> str:
 
 
 def transcript_in(member: str, text: str) -> str | None:
-    """None where there is none, as for a job that failed.
+    """Returns the transcript, or None where there is none, as for a job that failed.
 
     A record can hold a webhook's secret. So one in a `.txt` is not taken for speech, and no error
     quotes any of it.

@@ -166,7 +166,7 @@ def _analysis() -> tuple[Samples, Samples]:
 @functools.cache
 def _projections() -> Samples:
     """Returns weights [turn, bit, patch] that are blind to loudness and to lasting timbre."""
-    weights = _coins("keys", KEYS, 32, len(_KEY_TAPS), _BANDS - 1)
+    weights = _fixed_random("keys", KEYS, 32, len(_KEY_TAPS), _BANDS - 1)
     weights = np.diff(weights, axis=3, prepend=0, append=0)
     weights -= weights.mean(axis=2, keepdims=True)
     return weights.reshape(KEYS, 32, -1).astype(np.float32)
@@ -175,12 +175,12 @@ def _projections() -> Samples:
 @functools.cache
 def _traits() -> Samples:
     """Returns weights [band, trait] that are blind to loudness."""
-    return np.diff(_coins("traits", _BANDS - 1, TRAITS), axis=0, prepend=0, append=0).astype(
+    return np.diff(_fixed_random("traits", _BANDS - 1, TRAITS), axis=0, prepend=0, append=0).astype(
         np.float32
     )
 
 
-def _coins(purpose: str, *shape: int) -> NDArray[Any]:
+def _fixed_random(purpose: str, *shape: int) -> NDArray[Any]:
     """Returns fixed random numbers, since NumPy's own may change between releases."""
-    tosses = hashlib.shake_128(purpose.encode()).digest(math.prod(shape))
-    return np.frombuffer(tosses, np.uint8).reshape(shape) - 127.5
+    noise = hashlib.shake_128(purpose.encode()).digest(math.prod(shape))
+    return np.frombuffer(noise, np.uint8).reshape(shape) - 127.5

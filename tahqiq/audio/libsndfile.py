@@ -28,7 +28,7 @@ _OGG_FIRST_PAGE = b"OggS\x00\x02"
 _LENGTH_SLACK_SECONDS = 0.25
 
 
-class _Forward(soundfile.SoundFile):  # type: ignore[misc]
+class _UnseekableFile(soundfile.SoundFile):  # type: ignore[misc]
     def seekable(self) -> bool:
         """Says no, or soundfile would seek after each read and garble an MP3's next frames."""
         return False
@@ -64,28 +64,28 @@ def plain_length(data: bytes) -> int:
         return int(file.frames) if file.frames < _UNKNOWN_LENGTH else 0
 
 
-class _Bytes(io.BytesIO):
+class _ForgivingBytes(io.BytesIO):
     def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
         """Refuses a seek before the start without raising, which a C callback would print."""
         return -1 if whence == io.SEEK_SET and offset < 0 else super().seek(offset, whence)
 
 
-def _open(data: bytes) -> _Forward | None:
+def _open(data: bytes) -> _UnseekableFile | None:
     try:
         with QUIET:
-            return _Forward(_Bytes(data))
+            return _UnseekableFile(_ForgivingBytes(data))
     except soundfile.LibsndfileError:
         return None
 
 
-def _reaches_the_end(file: _Forward, data: bytes) -> bool:
+def _reaches_the_end(file: _UnseekableFile, data: bytes) -> bool:
     """Tells if libsndfile reads it all, as it does not chained Ogg streams or MP3 in a WAV."""
     is_chained = file.format == "OGG" and data.count(_OGG_FIRST_PAGE) > 1
     is_guessed = file.subtype.startswith("MPEG")
     return 0 < file.frames < _UNKNOWN_LENGTH and not (is_chained or is_guessed)
 
 
-def _stream(file: _Forward, samples: int, *, is_exact: bool) -> Stream:
+def _stream(file: _UnseekableFile, samples: int, *, is_exact: bool) -> Stream:
     rate, channels = file.samplerate, file.channels
     check_length(samples, rate, channels)
 

@@ -35,7 +35,7 @@ class ParquetAudio:
         self._path = path
         self._stream = store.open_whole(path) if whole else store.open(path)
         try:
-            with self._naming_damage():
+            with self._mapped_errors():
                 self._file = pq.ParquetFile(
                     self._stream,
                     buffer_size=1 << 20,
@@ -63,7 +63,7 @@ class ParquetAudio:
         wanted = [_AUDIO, *(column for column in columns if column in self.columns)]
         for group in range(len(self._groups)):
             for batch in self._batches(group, wanted):
-                with self._naming_damage():
+                with self._mapped_errors():
                     rows = batch.to_pylist()
                 for row in rows:
                     audio = row[_AUDIO] if isinstance(row[_AUDIO], dict) else {"bytes": row[_AUDIO]}
@@ -102,7 +102,7 @@ class ParquetAudio:
     def _batches(self, group: int, columns: list[str]) -> Iterator[pa.RecordBatch]:
         size = self._groups[group]
         fitting = _BATCH_BYTES * size.num_rows // max(size.total_byte_size, 1)
-        with self._naming_damage():
+        with self._mapped_errors():
             yield from self._file.iter_batches(
                 max(1, min(fitting, _BATCH_ROWS)), [group], columns, use_threads=False
             )
@@ -130,7 +130,7 @@ class ParquetAudio:
             )
 
     @contextmanager
-    def _naming_damage(self) -> Iterator[None]:
+    def _mapped_errors(self) -> Iterator[None]:
         try:
             yield
         except (pa.ArrowException, OSError, UnicodeDecodeError) as error:

@@ -15,7 +15,7 @@ from tahqiq.datasets.speech_fields import RECITATION_ROWS, SAMPLE_ROWS, RowStyle
 from tahqiq.datasets.survey import Survey, survey
 from tahqiq.datasets.tokens import TOKENS, TOKENS_COVER_LABELS, Tokens
 from tahqiq.splits.assign import RecitationSplits, channel_split
-from tahqiq.splits.benchmark_lists import read_listed
+from tahqiq.splits.benchmark_lists import read_benchmark_list
 from tahqiq.splits.speakers import Speakers
 from tahqiq.stages.partitions import Partition
 from tahqiq.store import Store
@@ -91,7 +91,7 @@ def _unnamed_speakers(config: Config, placed: Sequence[Placed]) -> list[str]:
 
 
 def _outside_inputs(config: Config, store: Store) -> object:
-    return [read_listed(store, location) for location in config.split.exclude]
+    return [read_benchmark_list(store, location) for location in config.split.exclude]
 
 
 _SHARED_CHECKS = (leaks.RECORDINGS_IN_ONE_SPLIT, leaks.NO_BENCHMARK_CLIPS, TOKENS_COVER_LABELS)

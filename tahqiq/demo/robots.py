@@ -51,7 +51,7 @@ def write_multiview(folder: Path) -> list[str]:
         lengths = {episode: 28 + episode for episode in episodes}
         for view, camera in enumerate(VIEWS):
             videos = {
-                f"episode_{episode:03d}.mp4": filmed(
+                f"episode_{episode:03d}.mp4": encode_video(
                     picture(frame, len(VIEWS) * episode + view) for frame in range(frames)
                 )
                 for episode, frames in lengths.items()
@@ -155,7 +155,7 @@ def picture(frame: int, seed: int) -> Array:
     return image
 
 
-def filmed(pictures: Iterable[Array], codec: str = "libx264", **options: str) -> bytes:
+def encode_video(pictures: Iterable[Array], codec: str = "libx264", **options: str) -> bytes:
     file = io.BytesIO()
     with av.open(file, "w", format="mp4") as container:
         stream: Any = container.add_stream(codec, rate=5, options={"threads": "1", **options})

@@ -85,12 +85,12 @@ def fetch(
     site, progress = _data_url(base_url), progress or Progress()
     # The downloader closes first, so that Ctrl-C does not sit out a worker's wait.
     with ThreadPoolExecutor(workers) as pool, closing(Downloader(workers, progress)) as downloader:
-        job = _Job(site, resolve(to), store or Store(), downloader, pool, workers, progress)
-        return Fetched(tuple(job.reciter(name, sorted(set(surahs))) for name in names))
+        fetcher = _Fetcher(site, resolve(to), store or Store(), downloader, pool, workers, progress)
+        return Fetched(tuple(fetcher.reciter(name, sorted(set(surahs))) for name in names))
 
 
 @dataclass(frozen=True, slots=True)
-class _Outcome:
+class _FileResult:
     is_here: bool = False
     bytes_downloaded: int = 0
     fault: str | None = None
@@ -101,7 +101,7 @@ class _Outcome:
 
 
 @dataclass(frozen=True)
-class _Job:
+class _Fetcher:
     site: str
     to: str
     store: Store
@@ -149,10 +149,10 @@ class _Job:
         entry = self.store.stat(location)
         return ListReader(self.store).read([entry] if entry else [])
 
-    def _files(self, name: str, files: Set[str], listed: Checksums) -> Mapping[str, _Outcome]:
+    def _files(self, name: str, files: Set[str], listed: Checksums) -> Mapping[str, _FileResult]:
         """Tries each surah's first ayat first, so that a misspelt name costs few requests."""
         openings = {file for file in files if file[3:6] in ("001", "002")}
-        outcomes: dict[str, _Outcome] = {}
+        outcomes: dict[str, _FileResult] = {}
         with self.progress.task(name, len(files)) as advance:
             for batch in (sorted(openings), sorted(files - openings)):
                 results = map_ahead(
@@ -165,22 +165,22 @@ class _Job:
                     break
         return outcomes
 
-    def _file(self, name: str, file: str, listed: Checksums) -> _Outcome:
+    def _file(self, name: str, file: str, listed: Checksums) -> _FileResult:
         location = join(self.to, name, file)
         local = self._local(location)
         if local and not _is_page(local) and _matches(local, location, listed):
-            return _Outcome(is_here=True)
+            return _FileResult(is_here=True)
         for _ in range(_TRIES_TO_MATCH):
             try:
                 data = self.downloader.get(self._url(name, file))
             except DownloadError as error:
-                return _Outcome(fault=str(error))
+                return _FileResult(fault=str(error))
             if not data or _is_page(data):
-                return _Outcome()
+                return _FileResult()
             if _matches(data, location, listed):
                 self.store.write(location, data)
-                return _Outcome(is_here=True, bytes_downloaded=len(data))
-        return _Outcome(fault=f"what the server sends does not match {_LIST}")
+                return _FileResult(is_here=True, bytes_downloaded=len(data))
+        return _FileResult(fault=f"what the server sends does not match {_LIST}")
 
     def _local(self, location: str) -> bytes | None:
         try:

@@ -42,8 +42,8 @@ class Archive:
 
     def __init__(self, stream: BinaryIO, name: str) -> None:
         self.name = name
-        with self._faults(name):
-            self._zip = zipfile.ZipFile(cast(BinaryIO, _Bounded(stream, name)))
+        with self._mapped_errors(name):
+            self._zip = zipfile.ZipFile(cast(BinaryIO, _BoundedReader(stream, name)))
         self._members: dict[str, zipfile.ZipInfo] = {}
         for member in self._zip.infolist():
             if self._members.setdefault(member.filename, member) is not member:
@@ -69,7 +69,7 @@ class Archive:
         require_at_most(entry.file_size, limit, place)
         if entry.compress_type not in _METHODS:
             raise damaged(f"{place} is neither stored nor deflated. Zip it again.")
-        with self._faults(place), self._zip.open(entry) as stream:
+        with self._mapped_errors(place), self._zip.open(entry) as stream:
             return b"".join(iter(lambda: stream.read(_CHUNK_BYTES), b""))
 
     def json(self, member: str) -> Any:
@@ -93,7 +93,7 @@ class Archive:
 
     @staticmethod
     @contextmanager
-    def _faults(place: str) -> Iterator[None]:
+    def _mapped_errors(place: str) -> Iterator[None]:
         try:
             yield
         except (*_ZIP_FAULTS, OSError) as error:
@@ -103,7 +103,7 @@ class Archive:
             raise damaged(f"{place} cannot be unzipped ({error!s:.100}). Make it again.") from error
 
 
-class _Bounded:
+class _BoundedReader:
     """Bounds each read, since zipfile reads as large a directory as the file claims."""
 
     def __init__(self, stream: BinaryIO, name: str) -> None:

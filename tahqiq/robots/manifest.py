@@ -73,13 +73,13 @@ class ListedEpisode(JsonObject):
         return files
 
 
-class _Named(JsonObject):
+class _EpisodeId(JsonObject):
     episode_id: str = Field(min_length=1)
 
 
-class _Outline(JsonObject):
+class _ManifestJson(JsonObject):
     schema_name: str = Field(alias="schema")
-    episodes: list[_Named] = Field(fail_fast=True)
+    episodes: list[_EpisodeId] = Field(fail_fast=True)
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,7 @@ def read_manifest(store: Store, root: str) -> ReleaseManifest:
 def parse_manifest(text: str, root: str) -> ReleaseManifest:
     location = join(root, MANIFEST)
     fields = parse_json(text, location)
-    outline = validated(_Outline, fields, location)
+    outline = validated(_ManifestJson, fields, location)
     if outline.schema_name != SCHEMA:
         raise BadInputError(
             f"{location} has the schema {outline.schema_name!r:.100}. Only {SCHEMA} can be read."

@@ -15,14 +15,14 @@ MAX_PREVIEW_PIXELS = 4096 * 4096
 _INDEX = "observation_index.json"
 
 
-class _Row(JsonObject):
+class _IndexRow(JsonObject):
     index: int
     step_id: int
     preview_members: dict[str, str]
 
 
-class _Rows(JsonObject):
-    rows: list[_Row] = Field(fail_fast=True)
+class _IndexJson(JsonObject):
+    rows: list[_IndexRow] = Field(fail_fast=True)
 
 
 class PreviewIndex:
@@ -30,7 +30,7 @@ class PreviewIndex:
 
     def __init__(self, core: Archive) -> None:
         self._place = core.place(_INDEX)
-        rows = validated(_Rows, {"rows": core.json(_INDEX)}, self._place).rows
+        rows = validated(_IndexJson, {"rows": core.json(_INDEX)}, self._place).rows
         self.every_member = sorted({name for row in rows for name in row.preview_members.values()})
         self._members = {
             (row.step_id, number): row.preview_members

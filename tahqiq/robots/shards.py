@@ -32,7 +32,7 @@ def join_by_key(
             wdinfo=name,
             total_key_count=wdinfo.total_key_count,
         )
-        yield _judged(sample, wdinfo.data_keys)
+        yield _checked_members(sample, wdinfo.data_keys)
 
 
 def missing_tar(location: str, wdinfo: WdInfo) -> BadInputError:
@@ -49,7 +49,7 @@ def miscount(wdinfo: str, claimed: int, found: int) -> str:
     )
 
 
-def _judged(sample: MultiViewSample, data_keys: Sequence[str]) -> MultiViewSample:
+def _checked_members(sample: MultiViewSample, data_keys: Sequence[str]) -> MultiViewSample:
     for data_key in data_keys:
         members = [part.blob.member for part in sample.parts if part.data_key == data_key]
         tar = f"{data_key}/{sample.shard}"

@@ -16,25 +16,25 @@ from tahqiq.robots.samples import check_sample, part_name, part_reader, read_par
 from tahqiq.stages.stage import Result, Stage, Work
 from tahqiq.store.cache import Cache
 
-Row = TypeVar("Row", bound=Item)
+Record = TypeVar("Record", bound=Item)
 
 
 @dataclass(frozen=True, slots=True)
-class _Contents:
+class _EpisodeCheck:
     steps: int | None = None
     decisions: int | None = None
     rejection: Rejection | None = None
 
 
 def _check_episodes(work: Work, rollouts: Sequence[Rollout]) -> Result[Rollout]:
-    cache = Cache(work.store, work.config.output, "episodes", _Contents)
+    cache = Cache(work.store, work.config.output, "episodes", _EpisodeCheck)
 
     def check(rollout: Rollout) -> Rollout:
         if rollout.rejection:
             return rollout
         key = digest_of(EPISODES.version, rollout.sha256, rollout.observations_sha256)
         if (found := cache.get(key)) is None:
-            cache.put(key, found := _contents(work, rollout))
+            cache.put(key, found := _check_episode(work, rollout))
         return replace(
             rollout, steps=found.steps, decisions=found.decisions, rejection=found.rejection
         )
@@ -42,7 +42,7 @@ def _check_episodes(work: Work, rollouts: Sequence[Rollout]) -> Result[Rollout]:
     return Result(_on_all_cores(work, "Checking episodes", check, rollouts))
 
 
-def _contents(work: Work, rollout: Rollout) -> _Contents:
+def _check_episode(work: Work, rollout: Rollout) -> _EpisodeCheck:
     def open_file(name: str) -> tuple[BinaryIO, str]:
         # The result is cached by content, so its message must hold no path.
         if name != CORE and rollout.observations:
@@ -54,9 +54,9 @@ def _contents(work: Work, rollout: Rollout) -> _Contents:
             if not episode.steps:
                 raise ItemError(Reason.DURATION, "It has no control steps. Record it again.")
             episode.check(include_observations=rollout.observations is not None)
-            return _Contents(episode.steps, len(episode.decisions))
+            return _EpisodeCheck(episode.steps, len(episode.decisions))
     except ItemError as error:
-        return _Contents(rejection=error.rejection)
+        return _EpisodeCheck(rejection=error.rejection)
 
 
 def _find_windows(work: Work, samples: Sequence[MultiViewSample]) -> Result[MultiViewSample]:
@@ -82,8 +82,8 @@ def _find_windows(work: Work, samples: Sequence[MultiViewSample]) -> Result[Mult
 
 
 def _on_all_cores(
-    work: Work, description: str, check: Callable[[Row], Row], rows: Sequence[Row]
-) -> list[Row]:
+    work: Work, description: str, check: Callable[[Record], Record], rows: Sequence[Record]
+) -> list[Record]:
     checked = []
     with work.progress.task(description, len(rows)) as advance:
         for row in map_threads(check, rows, core_count()):

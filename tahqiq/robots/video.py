@@ -25,7 +25,7 @@ class Video:
 
     def __init__(self, data: bytes, name: str) -> None:
         self._name = name
-        with self._faults():
+        with self._mapped_errors():
             self._container = av.open(
                 io.BytesIO(data), "r", options=_OPTIONS, metadata_errors="ignore"
             )
@@ -58,7 +58,7 @@ class Video:
     def frames(self, indices: Iterable[int]) -> Iterator[tuple[int, av.VideoFrame]]:
         """Yields each of the frames asked for, once, in the order of their indices."""
         wanted = {self._times[index]: index for index in sorted(indices)}
-        with self._faults():
+        with self._mapped_errors():
             for start, stop in self._runs(wanted):
                 for frame in self._decode(self._packets[start:stop], wanted):
                     if frame.pts in wanted and not frame.is_corrupt:
@@ -99,7 +99,7 @@ class Video:
         yield from self._codec.decode(None)
 
     @contextmanager
-    def _faults(self) -> Iterator[None]:
+    def _mapped_errors(self) -> Iterator[None]:
         try:
             yield
         except (av.FFmpegError, ValueError) as error:

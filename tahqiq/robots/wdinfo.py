@@ -17,7 +17,7 @@ WDINFO = "wdinfo.json"
 VIDEOS, ANNOTATIONS = "videos", "annotations"
 
 
-class _Written(JsonObject):
+class _WdInfoJson(JsonObject):
     root: str = Field(max_length=1024, pattern=r"^[^\x00]*$")
     data_list: list[InnerPath] = Field(min_length=1, fail_fast=True)
     total_key_count: NonNegativeInt = Field(lt=2**63)
@@ -65,7 +65,7 @@ def parse_wdinfo(text: str, location: str, options: MultiViewOptions) -> WdInfo:
         fields |= {"data_keys": options.data_keys}
     if isinstance(fields, dict) and options.camera_ids:
         fields |= {"camera_ids": options.camera_ids, "multi_view": True}
-    written = validated(_Written, fields, location)
+    written = validated(_WdInfoJson, fields, location)
     names = [listed.removesuffix(".tar") for listed in written.data_list]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise BadInputError(f"{location} lists the shard {repeated[0]!r} twice. List it once.")
@@ -89,7 +89,7 @@ def _root(written: str, location: str) -> str:
     return join(parent_of(location), written)
 
 
-def _data_keys(written: _Written, location: str) -> tuple[str, ...]:
+def _data_keys(written: _WdInfoJson, location: str) -> tuple[str, ...]:
     keys = []
     for key in written.data_keys or (VIDEOS, ANNOTATIONS):
         if key == VIDEOS and written.multi_view and not written.camera_ids:

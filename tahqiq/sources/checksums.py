@@ -112,7 +112,7 @@ def holds_checksums(text: str) -> bool:
 
 
 @dataclass(frozen=True, slots=True)
-class _Line:
+class _ListedFile:
     digest: str
     folder: str
     """It is as written."""
@@ -120,8 +120,8 @@ class _Line:
 
 
 @dataclass(frozen=True, slots=True)
-class _List:
-    by_folder: dict[str, list[_Line]] = field(default_factory=dict)
+class _ParsedList:
+    by_folder: dict[str, list[_ListedFile]] = field(default_factory=dict)
     fault: str | None = None
 
 
@@ -130,7 +130,7 @@ class ListReader:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._parsed: dict[Entry, _List] = {}
+        self._parsed: dict[Entry, _ParsedList] = {}
 
     def read(self, files: Sequence[Entry]) -> Checksums:
         """Returns what the lists among `files` say of the folders that `files` lie in."""
@@ -152,31 +152,37 @@ class ListReader:
                     by_location.setdefault(location, []).append(Checksum(line.digest, entry.path))
         return Checksums(by_location, [f for entry in lists if (f := self._parsed[entry].fault)])
 
-    def _load(self, entry: Entry) -> _List:
+    def _load(self, entry: Entry) -> _ParsedList:
         try:
             text = read_text(self._store, entry, MAX_LIST_BYTES, errors="replace")
         except BadInputError as error:
-            return _List(fault=str(error))
+            return _ParsedList(fault=str(error))
         lines, unread = [], []
         for number, raw in enumerate(lines_of(text), 1):
             if line := parse_line(raw):
                 path = posixpath.normpath("./" + line.name.replace("\\", "/"))
-                lines.append(_Line(line.digest, *posixpath.split(path)))
+                lines.append(_ListedFile(line.digest, *posixpath.split(path)))
             elif re.search("[0-9a-fA-F]{16}", raw) and not raw.lstrip().startswith(_COMMENTS):
                 unread.append(str(number))  # Titles are harmless; a lost digest is not.
         if not lines:
-            return _List(fault=f"{entry.path} holds no MD5 or SHA-256 checksum. Copy it again.")
+            return _ParsedList(
+                fault=f"{entry.path} holds no MD5 or SHA-256 checksum. Copy it again."
+            )
         fault = (
             f"{entry.path}, line {some_of(unread)}: expected `DIGEST  NAME`." if unread else None
         )
-        return _List(self._by_folder(entry, lines), fault)
+        return _ParsedList(self._by_folder(entry, lines), fault)
 
-    def _by_folder(self, entry: Entry, lines: Sequence[_Line]) -> dict[str, list[_Line]]:
+    def _by_folder(
+        self, entry: Entry, lines: Sequence[_ListedFile]
+    ) -> dict[str, list[_ListedFile]]:
         home, subject = parent_of(entry.path), stem_of(entry.name)
         if len(lines) == 1 and subject != entry.name and self._store.stat(join(home, subject)):
-            return {home: [_Line(lines[0].digest, "", subject)]}  # whatever NAME.sha256 calls NAME
+            return {
+                home: [_ListedFile(lines[0].digest, "", subject)]
+            }  # whatever NAME.sha256 calls NAME
         meant = self._meant_folders(home, {line.folder for line in lines})
-        by_folder: dict[str, list[_Line]] = {}
+        by_folder: dict[str, list[_ListedFile]] = {}
         for line in lines:
             by_folder.setdefault(meant[line.folder], []).append(line)
         return by_folder

@@ -29,7 +29,7 @@ _COLUMNS = {"id", "sha256", *_PATH_FIELDS}
 
 
 @dataclass
-class Listed:
+class BenchmarkList:
     """Holds the benchmark clips that one list or folder names."""
 
     location: str
@@ -42,8 +42,8 @@ class Listed:
     """These files are named but not there, and no id stands for them."""
 
 
-def read_listed(store: Store, location: str) -> Listed:
-    listed = Listed(location)
+def read_benchmark_list(store: Store, location: str) -> BenchmarkList:
+    listed = BenchmarkList(location)
     if entry := store.stat(location):
         files = [entry]
     else:
@@ -76,7 +76,7 @@ def last_part(stem: str) -> str:
     return stem.rpartition("_")[2]
 
 
-def _add_row(listed: Listed, row: Mapping[str, Any], store: Store, folder: str) -> None:
+def _add_row(listed: BenchmarkList, row: Mapping[str, Any], store: Store, folder: str) -> None:
     words = {key: value.strip() for key, value in row.items() if isinstance(value, str)}
     is_holdout = row.get("id") is not None and HOLDOUT in map(str.lower, words.values())
     if is_holdout:

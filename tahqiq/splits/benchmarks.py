@@ -13,7 +13,7 @@ from tahqiq.core.errors import ItemError
 from tahqiq.core.items import Blob
 from tahqiq.core.parallel import core_count, map_threads
 from tahqiq.core.progress import Progress
-from tahqiq.splits.benchmark_lists import Listed, last_part, read_listed
+from tahqiq.splits.benchmark_lists import BenchmarkList, last_part, read_benchmark_list
 from tahqiq.store import Store, name_of
 from tahqiq.store.cache import Cache
 
@@ -68,7 +68,7 @@ class _Recording:
 def load_benchmarks(config: Config, store: Store, progress: Progress) -> Benchmarks:
     found = Benchmarks(crowds=frozenset(s.name for s in config.sources if s.has_benchmark_names))
     for location in config.split.exclude:
-        listed, name = read_listed(store, location), name_of(location)
+        listed, name = read_benchmark_list(store, location), name_of(location)
         found.hashes.update(dict.fromkeys(listed.hashes, name))
         found.ids.update(dict.fromkeys(listed.ids, name))
         unheard = list(listed.absent)
@@ -87,7 +87,7 @@ def load_benchmarks(config: Config, store: Store, progress: Progress) -> Benchma
 
 
 def _measured(
-    listed: Listed, config: Config, store: Store, progress: Progress
+    listed: BenchmarkList, config: Config, store: Store, progress: Progress
 ) -> dict[Blob, _Recording]:
     from tahqiq.audio.measure import measure
     from tahqiq.stages.durations import DURATIONS

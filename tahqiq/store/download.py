@@ -117,7 +117,7 @@ class Download(io.RawIOBase):
         return b"".join(self.pieces())
 
     def close(self) -> None:
-        self._hang_up()
+        self._close_response()
         super().close()
 
     @property
@@ -152,11 +152,11 @@ class Download(io.RawIOBase):
                     raise DroppedError(f"{self._location} stopped short of its end. Run again.")
                 self._chunk_start, self._chunk = self._received, chunk
         except TransientError:
-            self._hang_up()
+            self._close_response()
             raise
 
     def _request(self, wanted: int) -> None:
-        self._hang_up()
+        self._close_response()
         end = self._end
         if self._window:
             self._window = min(self._window, self._file_size or self._window)
@@ -168,12 +168,12 @@ class Download(io.RawIOBase):
                 raise ChangedError(self._location)
             return
         if self._stamp not in (None, response.stamp):
-            self._hang_up()
+            self._close_response()
             raise ChangedError(self._location)
         self._stamp, self._file_size = response.stamp, response.file_size
         self._chunk, self._chunk_start = b"", response.start
 
-    def _hang_up(self) -> None:
+    def _close_response(self) -> None:
         if self._response:
             self._response.close()
             self._response = None

@@ -30,7 +30,7 @@ class HubBackend(RemoteBackend):
     def _children(self, folder: str, *, recursive: bool) -> Iterator[Entry | str]:
         uri = _parsed(folder)
         root = folder.removesuffix(uri.path_in_repo).rstrip("/")
-        with suppress(FileNotFoundError), _explained(folder):
+        with suppress(FileNotFoundError), _mapped_errors(folder):
             for child in HfApi(_endpoint()).list_repo_tree(
                 uri.id,
                 uri.path_in_repo,
@@ -45,14 +45,14 @@ class HubBackend(RemoteBackend):
                     yield f"{root}/{child.path}"
 
     def _stat(self, location: str) -> Entry | None:
-        with suppress(FileNotFoundError), _explained(location):
+        with suppress(FileNotFoundError), _mapped_errors(location):
             file = get_hf_file_metadata(_url(location), endpoint=_endpoint(), retry_on_errors=True)
             return Entry(location, file.size or 0, file.etag or "", _MODIFIED)
         return None
 
     def _get(self, location: str, span: str | None) -> Response | None:
         asked = {"Accept-Encoding": "identity", **({"Range": span} if span else {})}
-        with _explained(location), ExitStack() as opened:
+        with _mapped_errors(location), ExitStack() as opened:
             response = opened.enter_context(
                 http_stream_backoff(
                     "GET",
@@ -109,7 +109,7 @@ def _stamp(response: httpx2.Response) -> str:
 
 
 def _chunks(response: httpx2.Response, location: str) -> Iterator[bytes]:
-    with _explained(location, DroppedError):
+    with _mapped_errors(location, DroppedError):
         yield from response.iter_bytes()
 
 
@@ -118,7 +118,7 @@ def _read_only(location: str) -> ConfigError:
 
 
 @contextmanager
-def _explained(location: str, fault: type[TransientError] = TransientError) -> Iterator[None]:
+def _mapped_errors(location: str, fault: type[TransientError] = TransientError) -> Iterator[None]:
     try:
         yield
     except hub_errors.EntryNotFoundError as error:

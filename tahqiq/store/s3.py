@@ -41,7 +41,7 @@ class S3Backend(RemoteBackend):
 
     def _children(self, folder: str, *, recursive: bool) -> Iterator[Entry | str]:
         bucket, key = _parts(folder)
-        with _explained(folder):
+        with _mapped_errors(folder):
             for page in self._client.get_paginator("list_objects_v2").paginate(
                 Bucket=bucket, Prefix=key and f"{key}/", **({} if recursive else {"Delimiter": "/"})
             ):
@@ -54,7 +54,7 @@ class S3Backend(RemoteBackend):
 
     def _stat(self, location: str) -> Entry | None:
         bucket, key = _parts(location)
-        with suppress(FileNotFoundError), _explained(location):
+        with suppress(FileNotFoundError), _mapped_errors(location):
             if key:
                 found = self._client.head_object(Bucket=bucket, Key=key)
                 return _entry(location, found["ContentLength"], found)
@@ -64,7 +64,7 @@ class S3Backend(RemoteBackend):
         bucket, key = _parts(location)
         if not key:
             raise missing(location)
-        with _explained(location):
+        with _mapped_errors(location):
             try:
                 found = self._client.get_object(
                     Bucket=bucket, Key=key, **({"Range": span} if span else {})
@@ -105,7 +105,7 @@ class S3Backend(RemoteBackend):
     @contextmanager
     def _changing(self, location: str) -> Iterator[None]:
         try:
-            with _explained(location):
+            with _mapped_errors(location):
                 yield
         finally:
             self._listed.pop(location, None)
@@ -149,7 +149,7 @@ def _status(error: Any) -> int:
 
 
 @contextmanager
-def _explained(location: str) -> Iterator[None]:
+def _mapped_errors(location: str) -> Iterator[None]:
     try:
         yield
     except boto_errors.ClientError as error:

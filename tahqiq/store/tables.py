@@ -15,7 +15,7 @@ from pydantic import TypeAdapter
 
 from tahqiq.store.store import Store
 
-Row = TypeVar("Row")
+Record = TypeVar("Record")
 
 _SCALARS = {
     bool: pa.bool_(),
@@ -63,7 +63,7 @@ def to_table(record: type, rows: Iterable[object]) -> pa.Table:
     return pa.Table.from_pylist(_adapter(kind).dump_python(list(rows)), schema_of(kind))
 
 
-def from_table(record: type[Row], table: pa.Table) -> list[Row]:
+def from_table(record: type[Record], table: pa.Table) -> list[Record]:
     """Returns the rows. A missing column takes its field's default, so older tables open."""
     batches = table.to_batches()
     return [row for batch in batches for row in _values(record, batch.to_struct_array())]

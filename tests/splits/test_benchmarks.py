@@ -174,7 +174,7 @@ def test_any_list_is_read_or_refused_with_its_cause(tmp_path_factory, lines, ext
     path = tmp_path_factory.getbasetemp() / f"fuzzed.{extension}"
     path.write_bytes("\n".join(lines).encode())
     try:
-        listed = benchmark_lists.read_listed(Store(), str(path))
+        listed = benchmark_lists.read_benchmark_list(Store(), str(path))
     except ConfigError as error:
         message = str(error)
         assert path.name in message

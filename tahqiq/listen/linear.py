@@ -1,5 +1,7 @@
 """A linear layer in int8."""
 
+from collections.abc import Callable
+
 import numba
 import numpy as np
 import torch
@@ -15,39 +17,65 @@ _LARGEST_WEIGHT = 63
 _LEAST_PEAK = 1e-12
 _POINTWISE = [1, 1], [0, 0], [1, 1], 1
 """Stride, padding, dilation and groups."""
+_PLAIN_OUTPUT: tuple[object, ...] = 1.0, 0, torch.float32, "none", [], ""
+_USUAL_ROWS = 256
+
+_Multiply = Callable[[NDArray[np.uint8]], Floats]
 
 
 class Int8Linear:
     """Each row of the input has its own scale, and sums are exact integers.
 
     So a row's result is the same whichever rows come with it. torch's own dynamic quantization
-    takes one scale for the whole batch. It runs as a 1 x 1 convolution over the rows, because on
-    AVX2 oneDNN's matrix product packs the weights anew in every call.
+    takes one scale for the whole batch.
     """
 
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
-        self._scales = weight.abs().amax(1).clamp_(min=_LEAST_PEAK).div_(_LARGEST_WEIGHT)
-        integers = (weight / self._scales[:, None]).round_()
+        scales = weight.abs().amax(1).clamp_(min=_LEAST_PEAK).div_(_LARGEST_WEIGHT)
+        integers = (weight / scales[:, None]).round_()
         # Takes the input's zero point back out. oneDNN would work this out anew in each call.
-        self._offsets = -_ZERO * integers.sum(1) * self._scales
-        self._packed = torch.ops.onednn.qconv_prepack(
-            integers.to(torch.int8)[:, :, None, None], self._scales, 1.0, 0, *_POINTWISE, None
-        )
-        self._zero_points = torch.zeros(len(weight), dtype=torch.int64)
+        offsets = -_ZERO * integers.sum(1) * scales
+        can = torch.cpu.get_capabilities()
+        pack = _as_product if can.get("avx512_f") or can.get("avx_vnni") else _as_convolution
+        zero_points = torch.zeros(len(weight), dtype=torch.int64)
+        self._multiply = pack(integers.to(torch.int8), scales, zero_points, offsets)
         self._bias = np.zeros(len(weight), np.float32) if bias is None else bias.numpy()
 
     def __call__(self, inputs: Tensor) -> Tensor:
         integers, scales = _quantize(inputs.contiguous().numpy().reshape(-1, inputs.shape[-1]))
-        image = torch.ops.onednn.qconv2d_pointwise.default(
-            *(torch.from_numpy(integers[None, None].transpose(0, 3, 1, 2)), 1.0, 0),
-            *(self._packed, self._scales, self._zero_points, self._offsets),
-            *_POINTWISE,
-            *(1.0, 0, torch.float32),
-            *("none", [], ""),
-        )
-        sums = image.numpy()[0, :, 0].T
+        sums = self._multiply(integers)
         _rescale(sums, scales, self._bias)
         return torch.from_numpy(sums.reshape(*inputs.shape[:-1], -1))
+
+
+def _as_product(weight: Tensor, scales: Tensor, zero_points: Tensor, offsets: Tensor) -> _Multiply:
+    """Packs for AVX-512, where a convolution packs anew in each call, at 50 times the cost."""
+    packed = torch.ops.onednn.qlinear_prepack(weight, [_USUAL_ROWS, weight.shape[1]])
+
+    def multiply(rows: NDArray[np.uint8]) -> Floats:
+        sums: Floats = torch.ops.onednn.qlinear_pointwise.default(
+            torch.from_numpy(rows), 1.0, 0, packed, scales, zero_points, offsets, *_PLAIN_OUTPUT
+        ).numpy()
+        return sums
+
+    return multiply
+
+
+def _as_convolution(
+    weight: Tensor, scales: Tensor, zero_points: Tensor, offsets: Tensor
+) -> _Multiply:
+    """Packs for AVX2, where it is the matrix product that packs anew in each call."""
+    kernel = weight[:, :, None, None]
+    packed = torch.ops.onednn.qconv_prepack(kernel, scales, 1.0, 0, *_POINTWISE, None)
+
+    def multiply(rows: NDArray[np.uint8]) -> Floats:
+        image: Floats = torch.ops.onednn.qconv2d_pointwise.default(
+            *(torch.from_numpy(rows[None, None].transpose(0, 3, 1, 2)), 1.0, 0),
+            *(packed, scales, zero_points, offsets, *_POINTWISE, *_PLAIN_OUTPUT),
+        ).numpy()
+        return image[0, :, 0].T
+
+    return multiply
 
 
 @numba.njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")

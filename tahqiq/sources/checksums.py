@@ -112,7 +112,7 @@ def holds_checksums(text: str) -> bool:
 
 
 @dataclass(frozen=True, slots=True)
-class _ListedFile:
+class _Listed:
     digest: str
     folder: str
     """It is as written."""
@@ -121,7 +121,7 @@ class _ListedFile:
 
 @dataclass(frozen=True, slots=True)
 class _ParsedList:
-    by_folder: dict[str, list[_ListedFile]] = field(default_factory=dict)
+    by_folder: dict[str, list[_Listed]] = field(default_factory=dict)
     fault: str | None = None
 
 
@@ -161,7 +161,7 @@ class ListReader:
         for number, raw in enumerate(lines_of(text), 1):
             if line := parse_line(raw):
                 path = posixpath.normpath("./" + line.name.replace("\\", "/"))
-                lines.append(_ListedFile(line.digest, *posixpath.split(path)))
+                lines.append(_Listed(line.digest, *posixpath.split(path)))
             elif re.search("[0-9a-fA-F]{16}", raw) and not raw.lstrip().startswith(_COMMENTS):
                 unread.append(str(number))  # Titles are harmless; a lost digest is not.
         if not lines:
@@ -173,16 +173,14 @@ class ListReader:
         )
         return _ParsedList(self._by_folder(entry, lines), fault)
 
-    def _by_folder(
-        self, entry: Entry, lines: Sequence[_ListedFile]
-    ) -> dict[str, list[_ListedFile]]:
+    def _by_folder(self, entry: Entry, lines: Sequence[_Listed]) -> dict[str, list[_Listed]]:
         home, subject = parent_of(entry.path), stem_of(entry.name)
         if len(lines) == 1 and subject != entry.name and self._store.stat(join(home, subject)):
             return {
-                home: [_ListedFile(lines[0].digest, "", subject)]
+                home: [_Listed(lines[0].digest, "", subject)]
             }  # whatever NAME.sha256 calls NAME
         meant = self._meant_folders(home, {line.folder for line in lines})
-        by_folder: dict[str, list[_ListedFile]] = {}
+        by_folder: dict[str, list[_Listed]] = {}
         for line in lines:
             by_folder.setdefault(meant[line.folder], []).append(line)
         return by_folder

@@ -92,7 +92,7 @@ def lines(*records):
 
 @functools.cache
 def video(frames, seed=0):
-    return demo.filmed(demo.picture(frame, seed) for frame in range(frames))
+    return demo.encode_video(demo.picture(frame, seed) for frame in range(frames))
 
 
 def remuxed(data, path, hidden_frames=0, **options):

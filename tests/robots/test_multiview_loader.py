@@ -88,7 +88,7 @@ def test_every_frame_of_a_real_video_is_found_by_index(shared):
     ],
 )
 def test_frames_are_right_across_key_frames(codec, options):
-    data = demo.filmed((demo.picture(frame, 1) for frame in range(40)), codec, **options)
+    data = demo.encode_video((demo.picture(frame, 1) for frame in range(40)), codec, **options)
     whole = all_frames(data)
     with Video(data, codec) as made:
         assert len(made) == 40

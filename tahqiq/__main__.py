@@ -1,4 +1,4 @@
-"""`python -m tahqiq`."""
+"""Runs the command line as `python -m tahqiq`."""
 
 from tahqiq.cli.app import main
 

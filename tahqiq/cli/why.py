@@ -7,7 +7,7 @@ from typing import Any
 
 from tahqiq.cli.terminal import out, show, table
 from tahqiq.core.clips import Clip
-from tahqiq.labels.decisions import Decision
+from tahqiq.labels.decisions import ReviewDecision
 from tahqiq.labels.explain import Explanation, explain
 from tahqiq.labels.review import load_review
 from tahqiq.pipeline.project import Project
@@ -38,7 +38,7 @@ def why(project: Project, wanted: str, *, as_json: bool) -> None:
 
 
 def _lines(
-    trail: Trail, explanation: Explanation | None, decision: Decision | None
+    trail: Trail, explanation: Explanation | None, decision: ReviewDecision | None
 ) -> Iterator[tuple[str, str]]:
     item = trail.item
     yield "file", item.blob.path + (f", {item.blob.member}" if item.blob.member else "")
@@ -101,7 +101,7 @@ def _rejection(trail: Trail) -> dict[str, str] | None:
 
 
 def _as_data(
-    trail: Trail, explanation: Explanation | None, decision: Decision | None
+    trail: Trail, explanation: Explanation | None, decision: ReviewDecision | None
 ) -> dict[str, Any]:
     item = trail.item
     sound = item.sound if isinstance(item, Clip) else None

@@ -1,4 +1,4 @@
-"""The settings of a project, as `tahqiq.yaml` gives them."""
+"""Reads and checks the settings of a project, as `tahqiq.yaml` gives them."""
 
 from tahqiq.config import recitations, robots, sample_tars  # noqa: F401 (they declare the kinds)
 from tahqiq.config.load import load_config, parse_config

@@ -1,4 +1,4 @@
-"""Which C-Space tensors are stored."""
+"""Configures which C-Space tensors are stored."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -13,9 +13,9 @@ Precision = Literal["float32", "float16"]
 
 class CSpaceConfig(Section):
     max_gb: float = Field(default=1, ge=0)
-    """For the whole output; 0 turns it off."""
+    """Bounds the tensors of the whole output; 0 turns them off."""
     seed: int = 0
-    """Of the ranking that chooses the clips."""
+    """Seeds the ranking that chooses the clips."""
     precision: Annotated[Precision, AnyCase] = "float32"
     bidirectional: bool = False
 

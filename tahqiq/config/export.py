@@ -1,4 +1,4 @@
-"""Which trainer formats each run writes, and how."""
+"""Configures which trainer formats each run writes, and how."""
 
 from typing import Annotated
 
@@ -12,11 +12,11 @@ from tahqiq.core.items import Split
 class ExportOptions(Section):
     splits: tuple[Annotated[Split, AnyCase], ...] = Field(default=tuple(Split), min_length=1)
     copy_audio: bool = False
-    """Whether to write every clip anew, even where the trainer could read the original."""
+    """Writes every clip anew, even where the trainer could read the original."""
     tarred: bool = False
-    """Whether `nemo` packs the audio into tars."""
+    """Makes `nemo` pack the audio into tars."""
     shard_clips: int = Field(default=1000, ge=1)
-    """The most clips in one tar."""
+    """Bounds the number of clips in one tar."""
 
 
 class ExportConfig(ExportOptions):

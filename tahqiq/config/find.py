@@ -1,4 +1,4 @@
-"""Which config a command means."""
+"""Finds which config a command means."""
 
 import os
 from pathlib import Path
@@ -7,7 +7,7 @@ from tahqiq.store import is_url, join, resolve
 
 CONFIG_NAME = "tahqiq.yaml"
 LAST_RUN_NAME = "last-run.yaml"
-"""In an output folder: the settings that its last run used."""
+"""This file in an output folder holds the settings that its last run used."""
 VARIABLE = "TAHQIQ_CONFIG"
 
 
@@ -16,7 +16,7 @@ def is_config(location: str) -> bool:
 
 
 def find_config(given: str | None = None) -> str:
-    """`given` may be a config, a folder that has one, or the output folder of a run."""
+    """Returns the config's place, given it, its folder, or the output folder of a run."""
     location = resolve(given or os.environ.get(VARIABLE) or ".")
     if is_url(location):
         return location if is_config(location) else join(location, LAST_RUN_NAME)

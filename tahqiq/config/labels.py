@@ -1,4 +1,4 @@
-"""The rules by which clips are judged."""
+"""Configures the rules by which clips are judged."""
 
 from typing import Annotated, Literal, Self
 
@@ -26,19 +26,19 @@ class TextConfig(Section):
 
 
 class LabelsConfig(Section):
-    """Thresholds. Changing one judges again and listens to nothing."""
+    """Holds the thresholds. Changing one judges again and listens to nothing."""
 
     min_formula_score: float = Field(default=-2.4, ge=LOWEST_FORMULA_SCORE, le=0)
-    """The log-probability per token from which a formula counts as said."""
+    """A formula counts as said from this log-probability per token."""
     min_fit: float = 0.3
     """Under this fit a crowd clip is rejected, and a studio clip is unsure."""
     min_studio_fit: float = -0.7
     """Under this fit a studio clip is rejected too."""
     claim_margin: float = Field(default=3, ge=0)
-    """By how much another candidate's score must beat the claim's."""
+    """Another candidate's score must beat the claim's by this much."""
     sequence_margin: float = Field(default=1.5, ge=0)
-    """What it costs that a studio clip does not go on from where the file before it ended."""
+    """A studio clip pays this for not going on from where the file before it ended."""
     max_distance: float = Field(default=0.35, ge=0)
-    """The transcript rule's edits per letter of the label."""
+    """A transcript may differ from its label by this many edits per letter."""
     max_transcript_distance: float = Field(default=0.5, ge=0)
-    """The same for a sample's given transcript, under `check_transcripts`."""
+    """Does the same for a sample's given transcript, under `check_transcripts`."""

@@ -1,4 +1,4 @@
-"""Which model listens, and to what."""
+"""Configures which model listens, and to what."""
 
 import re
 from pathlib import Path
@@ -14,13 +14,13 @@ Precision = Literal["auto", "int8", "fp32", "bf16"]
 
 class ListenConfig(Section):
     model: str = Field(default="openai/whisper-base", min_length=1)
-    """A hub id, a folder, a preset or `package.module:factory`. A folder is made absolute."""
+    """Names a hub id, a folder (made absolute), a preset or `package.module:factory`."""
     revision: str | None = None
     device: Annotated[str, AnyCase] = "auto"
     precision: Annotated[Precision, AnyCase] = "auto"
     studio: Annotated[Literal["none", "openings", "suspects", "all"], AnyCase] = "suspects"
     transcribe_all: bool = False
-    """Whether to store what was heard in every clip, and not only where a label needs it."""
+    """Stores what was heard in every clip, and not only where a label needs it."""
 
     @field_validator("model")
     @classmethod

@@ -1,4 +1,4 @@
-"""Reading a config, and saying plainly what is wrong with one."""
+"""Reads a config, and says plainly what is wrong with one."""
 
 import math
 import os

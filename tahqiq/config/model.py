@@ -1,4 +1,4 @@
-"""The whole config."""
+"""Joins all sections into one config."""
 
 from collections import Counter
 from importlib import import_module
@@ -29,9 +29,9 @@ def _imported(module: str) -> str:
 
 class Config(Section):
     version: Literal[1] = 1
-    """Of this file's format."""
+    """Gives the version of this file's format."""
     name: Name = "default"
-    """The dataset that all recitation sources join."""
+    """Names the dataset that all recitation sources join."""
     output: Location = Field(default="out", validate_default=True)
     plugins: tuple[Annotated[str, AfterValidator(_imported)], ...] = ()
     """These modules are imported before `sources` is read, so they may register kinds."""
@@ -41,14 +41,14 @@ class Config(Section):
     text: TextConfig = TextConfig()
     labels: LabelsConfig = LabelsConfig()
     review: Location | None = None
-    """The file of decisions that people saved from the report."""
+    """Names the file of decisions that people saved from the report."""
     split: SplitConfig = SplitConfig()
     cspace: CSpaceConfig = CSpaceConfig()
     export: ExportConfig = ExportConfig()
     allow_incomplete: bool = False
-    """Whether to publish a dataset without its failed partitions."""
+    """Lets a dataset be published without its failed partitions."""
     cache_gb: float = Field(default=20, ge=0)
-    """The bound of this machine's cache of remote files."""
+    """Bounds this machine's cache of remote files."""
     automation: AutomationConfig = AutomationConfig()
     cluster: ClusterConfig | None = None
 
@@ -57,7 +57,7 @@ class Config(Section):
 
     @property
     def datasets(self) -> dict[str, list[SourceConfig]]:
-        """Each dataset's name, and the sources that join it."""
+        """Maps each dataset's name to the sources that join it."""
         joined: dict[str, list[SourceConfig]] = {}
         for source in self.sources:
             joined.setdefault(self.dataset_of(source), []).append(source)

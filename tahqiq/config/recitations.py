@@ -1,4 +1,4 @@
-"""The sources of Quran recitation."""
+"""Configures the sources of Quran recitation."""
 
 import re
 from typing import Annotated, Literal
@@ -13,7 +13,7 @@ Sura = Annotated[int, Field(ge=1, le=114)]
 
 
 def _with_ranges_spelt_out(given: object) -> object:
-    """`[1, 112-114]` is `[1, 112, 113, 114]`."""
+    """Turns `[1, 112-114]` into `[1, 112, 113, 114]`."""
     if not isinstance(given, list | tuple):
         return given
     surahs: list[object] = []
@@ -29,7 +29,7 @@ def _with_ranges_spelt_out(given: object) -> object:
 
 Surahs = Annotated[tuple[Sura, ...], BeforeValidator(_with_ranges_spelt_out)]
 Folder = Annotated[str, AfterValidator(lambda name: name.rstrip("/"))]
-"""A reciter's folder. A shell's completion leaves a slash after it."""
+"""Names a reciter's folder. A shell's completion leaves a slash after it."""
 
 
 class RecitationConfig(SourceConfig):
@@ -39,12 +39,12 @@ class RecitationConfig(SourceConfig):
 class RecitersConfig(RecitationConfig):
     kind: Literal["reciters"] = "reciters"
     reciters: tuple[Folder, ...] = ()
-    """The folders to take; all by default."""
+    """Lists the folders to take; by default all are taken."""
     surahs: Surahs = ()
     riwaya: dict[Folder, Annotated[Riwaya, AnyCase]] = Field(default_factory=dict)
-    """By folder, where lying under `warsh/` or not gives the wrong answer."""
+    """Gives a folder's riwaya, where lying under `warsh/` or not gives the wrong answer."""
     numbering: dict[Folder, Annotated[Numbering, AnyCase]] = Field(default_factory=dict)
-    """By folder, in place of the vote."""
+    """Gives a folder's numbering, in place of the vote."""
 
     has_reciter_partitions = True
 
@@ -56,7 +56,7 @@ class CrowdConfig(RecitationConfig):
     kind: Literal["crowd"] = "crowd"
     max_duration: float = Field(default=30, gt=0)
     valid_fraction: float | None = Field(default=None, ge=0, le=1)
-    """In place of `split.valid_fraction`, for this source."""
+    """Replaces `split.valid_fraction` for this source."""
 
     has_benchmark_names = True
 

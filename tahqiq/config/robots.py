@@ -1,4 +1,4 @@
-"""The sources of robot data."""
+"""Configures the sources of robot data."""
 
 from typing import Annotated, Literal, Self
 
@@ -15,14 +15,14 @@ class ReleaseConfig(SourceConfig):
     kind: Literal["release"] = "release"
     split_by: Annotated[Literal["episode", "task"], AnyCase] = "episode"
     other_files: Annotated[Literal["optional", "required", "ignored"], AnyCase] = "optional"
-    """What to do about an episode's files besides its core, such as the observations zip."""
+    """Says what to do about an episode's files besides its core, such as the observations zip."""
 
 
 class MultiViewOptions(Section):
-    """How shards become windows. The source and `MultiViewDataset` take the same options."""
+    """Says how shards become windows, both for the source and for `MultiViewDataset`."""
 
     data_keys: tuple[str, ...] = ()
-    """In place of the wdinfo's, as is `camera_ids`."""
+    """Replaces the wdinfo's list, as `camera_ids` does."""
     camera_ids: tuple[str, ...] = ()
     load_action: bool = True
     state_key: str = "state"
@@ -30,7 +30,7 @@ class MultiViewOptions(Section):
     fps_downsample_ratio: int = Field(default=1, ge=1, le=10_000)
     num_action_per_chunk: int = Field(default=12, ge=1, le=MAX_ACTIONS_PER_WINDOW)
     stride: int = Field(default=1, ge=1)
-    """Frames from the start of one window to the start of the next."""
+    """Counts the frames from the start of one window to the start of the next."""
     accumulate_action: bool = False
     gripper_rescale_factor: float = Field(default=1.0, ge=-1e6, le=1e6)
 
@@ -38,7 +38,7 @@ class MultiViewOptions(Section):
 class MultiViewConfig(MultiViewOptions, SourceConfig):
     kind: Literal["multiview"] = "multiview"
     more_wdinfos: dict[Name, Location] = Field(default_factory=dict)
-    """Further wdinfo files, each under a name that its shards' ids start with."""
+    """Lists further wdinfo files, each under a name that its shards' ids start with."""
 
     @field_validator("path", mode="before")
     @classmethod
@@ -57,25 +57,25 @@ _Slot = Annotated[
 
 
 class MultiViewLoading(MultiViewOptions):
-    """The options of `MultiViewDataset`."""
+    """Holds the options of `MultiViewDataset`."""
 
     cam_ids: tuple[_Slot, ...] = ()
-    """Slots from left to right: a camera, or a list to draw one from. By default, all cameras."""
+    """Lists slots from left to right: a camera, or a list to draw one from. Empty means all."""
     video_size: tuple[_Side, _Side] | None = None
-    """The height and width of each view. By default, as stored."""
+    """Sets the height and width of each view. By default they stay as stored."""
     normalize: bool = False
     load_t5_embeddings: bool = False
     cosmos_fields: bool = False
     shuffle: bool = True
     seed: int = Field(default=0, ge=0)
     mix: int = Field(default=16, ge=1)
-    """How many stretches of episodes are shuffled together."""
+    """Says how many stretches of episodes are shuffled together."""
     cache_mb: int = Field(default=1024, ge=0)
-    """The bound of the decoded frames that each worker keeps."""
+    """Bounds the decoded frames that each worker keeps."""
     rank: int = Field(default=0, ge=0)
     world_size: int = Field(default=1, ge=1)
     drop_last: bool = False
-    """Whether to leave out up to `world_size - 1` windows, so that all ranks get as many."""
+    """Leaves out up to `world_size - 1` windows, so that all ranks get as many."""
 
     @model_validator(mode="after")
     def _rank_in_world(self) -> Self:

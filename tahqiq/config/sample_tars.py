@@ -1,4 +1,4 @@
-"""The source of speech in `CHANNEL-SAMPLE_ID-FEATURE.EXT` tars."""
+"""Configures the source of speech in `CHANNEL-SAMPLE_ID-FEATURE.EXT` tars."""
 
 from typing import Literal
 
@@ -12,12 +12,12 @@ DEFAULT_PATTERN = "batch_*.tar"
 class SampleTarsConfig(SourceConfig):
     kind: Literal["sample_tars"] = "sample_tars"
     pattern: str = Field(default=DEFAULT_PATTERN, min_length=1)
-    """Which files are tars, such as `data/*/part-*.tar`. Compressed ones match too."""
+    """Says which files are tars, such as `data/*/part-*.tar`. Compressed ones match too."""
     channels: tuple[str, ...] = ()
-    """Every channel's name. Needed only where those hold hyphens."""
+    """Lists every channel's name. It is needed only where those hold hyphens."""
     id_length: int | None = Field(default=None, ge=1)
-    """The length of every sample id, as another way to tell where the channel ends."""
+    """Gives the length of every sample id, as another way to tell where the channel ends."""
     language: str | None = None
-    """For transcribing, as a code such as `en`; detected by default."""
+    """Gives the language to transcribe, as a code such as `en`; by default it is detected."""
     check_transcripts: bool = False
-    """Whether to listen to samples that come with a transcript, and reject a wrong one."""
+    """Has samples that come with a transcript heard too, so that a wrong one is rejected."""

@@ -1,4 +1,4 @@
-"""What all sections of the config share."""
+"""Defines what all sections of the config share."""
 
 import difflib
 import re
@@ -37,7 +37,7 @@ def _safe_name(typed: str) -> str:
 
 
 Location = Annotated[str, StringConstraints(min_length=1), AfterValidator(_from_config_folder)]
-"""A path or URL. A relative path starts at the config file."""
+"""Takes a path or URL. A relative path starts at the config file."""
 
 Name = Annotated[str, AfterValidator(_safe_name)]
 """Becomes a folder's name, and part of ids and partition keys."""

@@ -1,4 +1,4 @@
-"""How kept items are divided."""
+"""Configures how kept items are divided."""
 
 from typing import Annotated, Literal
 
@@ -11,14 +11,14 @@ from tahqiq.config.section import AnyCase, Location, Section
 class SplitConfig(Section):
     valid_fraction: float = Field(default=0.005, ge=0, le=1)
     test_fraction: float = Field(default=0, ge=0, le=1)
-    """For the datasets that have no reciters: sample tars, releases and multi-view shards."""
+    """Applies to the datasets with no reciters: sample tars, releases and multi-view shards."""
     test_reciters: tuple[str, ...] = ()
     speaker_aliases: dict[str, tuple[str, ...]] = Field(default_factory=dict)
-    """A speaker's name, and the other names under which the same voice occurs."""
+    """Maps a speaker's name to the other names under which the same voice occurs."""
     warsh_test_surahs: tuple[Sura, ...] = ()
     max_hours_per_reciter: float | None = Field(default=None, gt=0)
     by: Annotated[Literal["clip", "speaker", "text"], AnyCase] = "clip"
-    """What stays together when valid is drawn."""
+    """Says what stays together when valid is drawn."""
     exclude: tuple[Location, ...] = ()
-    """Lists or folders of benchmark clips, which enter no split."""
+    """Names lists or folders of benchmark clips, which enter no split."""
     seed: int = 0

@@ -1,1 +1,1 @@
-"""The records, errors and small tools that every other layer shares."""
+"""Holds the records, errors and small tools that every other layer shares."""

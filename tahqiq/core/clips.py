@@ -1,4 +1,4 @@
-"""The one record that every audio source yields, and that each stage adds to."""
+"""Defines the one record that every audio source yields, and that each stage adds to."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -37,10 +37,10 @@ _NUMBERINGS = {Riwaya.HAFS: Numbering.HAFS, Riwaya.WARSH: Numbering.WARSH}
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Claim:
-    """What the source says that a clip holds. The numbers may be impossible ones."""
+    """Holds what the source says that a clip holds. The numbers may be impossible ones."""
 
     riwaya: Riwaya | None = None
-    """None for speech that is not recitation."""
+    """It is None for speech that is not recitation."""
     sura: int | None = None
     aya: int | None = None
     aya_end: int | None = None
@@ -49,7 +49,7 @@ class Claim:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Repair:
-    """The claim that a label replaced, and why."""
+    """Holds the claim that a label replaced, and why."""
 
     sura: int | None
     aya: int | None
@@ -59,7 +59,7 @@ class Repair:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Label:
-    """What a clip was judged to hold."""
+    """Says what a clip was judged to hold."""
 
     text: str
     text_diacritized: str | None = None
@@ -77,12 +77,12 @@ class Label:
 class Clip(Item):
     claim: Claim = Claim()
     speaker: str | None = None
-    """A reciter's folder, a crowd speaker or a channel, where one is known."""
+    """Names a reciter's folder, a crowd speaker or a channel, where one is known."""
     sample_id: str | None = None
     members: tuple[Blob, ...] = ()
-    """Every feature of a sample from a tar, the audio among them."""
+    """Holds every feature of a sample from a tar, the audio among them."""
     split: Split | None = None
-    """Set where the source itself decides the split."""
+    """It is set where the source itself decides the split."""
     sound: Sound | None = None
     evidence: Evidence | None = None
     label: Label | None = None

@@ -1,4 +1,4 @@
-"""Making many records without Python searching them for cycles again and again."""
+"""Lets many records be made without Python searching them for cycles again and again."""
 
 import gc
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def cycle_collector_paused() -> Iterator[None]:
-    """Rows form no cycles, and searching them for some can take a fifth of the time."""
+    """Pauses the search for cycles. Rows form none, and it can take a fifth of the time."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

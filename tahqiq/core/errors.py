@@ -1,4 +1,4 @@
-"""Errors meant for people: each message names the file, the cause and what to do."""
+"""Defines errors for people: each message names the file, the cause and what to do."""
 
 import errno
 
@@ -8,23 +8,23 @@ _MAKE_ROOM = " Make room and run again: finished work is kept."
 
 
 class TahqiqError(Exception):
-    """Shown as one message, with no traceback."""
+    """It is shown as one message, with no traceback."""
 
 
 class ConfigError(TahqiqError):
-    """Wrong usage or settings, or a model that cannot be had. No partition can do better."""
+    """The usage or settings are wrong, or a model cannot be had. No partition can do better."""
 
 
 class BadInputError(TahqiqError):
-    """Data that cannot be used as it is. It fails its partition, and trying again won't help."""
+    """The data cannot be used as it is. It fails its partition, and trying again won't help."""
 
 
 class TransientError(TahqiqError):
-    """A fault that may pass, such as a dropped connection. The step is worth trying again."""
+    """The fault may pass, as a dropped connection does. The step is worth trying again."""
 
 
 class ItemError(BadInputError):
-    """A fault of one item. A stage rejects that item and goes on with the rest."""
+    """One item is at fault. A stage rejects that item and goes on with the rest."""
 
     def __init__(self, reason: Reason, detail: str) -> None:
         super().__init__(reason, detail)
@@ -35,12 +35,12 @@ class ItemError(BadInputError):
 
 
 def may_pass(error: BaseException) -> bool:
-    """Whether the same input could succeed later, as after a full disk or a dropped connection."""
+    """Says whether the same input could succeed later, as after a full disk or a lost link."""
     return isinstance(error, TransientError | OSError)
 
 
 def describe(error: BaseException) -> str:
-    """One message for people, whatever was raised."""
+    """Returns one message for people, whatever was raised."""
     if isinstance(error, TahqiqError):
         return str(error)
     if isinstance(error, OSError) and error.strerror:

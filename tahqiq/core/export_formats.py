@@ -1,4 +1,4 @@
-"""The formats' names, apart from their code, so that `--help` lists them at no cost."""
+"""Names the formats apart from their code, so that `--help` lists them at no cost."""
 
 from typing import Literal
 

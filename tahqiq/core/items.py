@@ -1,4 +1,4 @@
-"""What every kind of input has in common: an id, a place, and perhaps a reason to be left out."""
+"""Defines what every input has: an id, a place, and perhaps a reason to be left out."""
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -12,7 +12,7 @@ class Split(StrEnum):
 
 
 class Reason(StrEnum):
-    """Why an item is in `rejected.jsonl`."""
+    """Says why an item is in `rejected.jsonl`."""
 
     BENCHMARK = "benchmark"
     CHECKSUM = "checksum"
@@ -36,19 +36,19 @@ class Reason(StrEnum):
 class Rejection:
     reason: Reason
     detail: str
-    """A sentence that says what is wrong and what to do."""
+    """Says in a sentence what is wrong and what to do."""
 
 
 @dataclass(frozen=True, slots=True)
 class Blob:
-    """Where an item's bytes lie: a file, a tar member or a Parquet row."""
+    """Says where an item's bytes lie: a file, a tar member or a Parquet row."""
 
     path: str
-    """Absolute, or a URL."""
+    """It is absolute, or a URL."""
     member: str | None = None
-    """The name inside a tar, or `row/N` inside a Parquet file."""
+    """Gives the name inside a tar, or `row/N` inside a Parquet file."""
     offset: int | None = None
-    """Where a tar member's bytes start in the uncompressed tar."""
+    """Says where a tar member's bytes start in the uncompressed tar."""
     size: int | None = None
 
     @property
@@ -73,7 +73,7 @@ class Origin:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Item:
-    """One input. It passes through every stage, rejected or not, so that nothing vanishes."""
+    """An item passes through every stage, rejected or not, so that nothing vanishes."""
 
     id: str
     source: str
@@ -85,11 +85,11 @@ class Item:
 
     @property
     def seconds(self) -> float:
-        """How long it plays, where that is known."""
+        """Returns how long it plays, where that is known."""
         return 0.0
 
     def rejected(self, reason: Reason, detail: str) -> Self:
-        """A rejected copy. The first rejection stands, as it is nearest to the cause."""
+        """Returns a rejected copy. The first rejection stands, as it is nearest to the cause."""
         return self if self.rejection else replace(self, rejection=Rejection(reason, detail))
 
     def stretch(self, start: float, end: float) -> Origin:

@@ -1,4 +1,4 @@
-"""The names of files and members: what they tell, their order, and showing them in messages."""
+"""Tells what the names of files and members mean, orders them, and shows them in messages."""
 
 import re
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ _LITTER = {".ds_store", "thumbs.db", "desktop.ini", "__macosx"}
 
 
 def is_litter(name: str) -> bool:
-    """Whether a file or member is one that an operating system leaves behind."""
+    """Says whether a file or member is one that an operating system leaves behind."""
     return any(part.startswith("._") or part.lower() in _LITTER for part in name.split("/"))
 
 
@@ -25,13 +25,13 @@ def stem_of(name: str) -> str:
 
 
 def natural_order(name: str) -> tuple[list[str | int], str]:
-    """A sort key that puts 2 before 10."""
+    """Returns a sort key that puts 2 before 10."""
     parts = re.split(r"([0-9]{1,30})", name)
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], name
 
 
 def printable(name: str) -> str:
-    """Bytes that are not UTF-8 become `\\xNN`, as no table or manifest could hold them."""
+    """Writes bytes that are not UTF-8 as `\\xNN`, as no table or manifest could hold them."""
     return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 

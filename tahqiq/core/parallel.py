@@ -1,4 +1,4 @@
-"""Running work on several threads, in order and in bounded memory."""
+"""Runs work on several threads, in order and in bounded memory."""
 
 import os
 from collections import deque
@@ -11,14 +11,14 @@ Out = TypeVar("Out")
 
 
 def core_count() -> int:
-    """The cores that this process may use, which in a container is not all of them."""
+    """Counts the cores that this process may use, which in a container is not all of them."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def map_ahead(
     pool: Executor, function: Callable[[In], Out], inputs: Iterable[In], ahead: int
 ) -> Iterator[Out]:
-    """Like `pool.map`, but never more than `ahead` inputs in front of the reader."""
+    """Maps like `pool.map`, but never more than `ahead` inputs in front of the reader."""
     pending: deque[Future[Out]] = deque()
     try:
         for value in inputs:

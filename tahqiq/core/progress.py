@@ -1,4 +1,4 @@
-"""How long work tells people that it is moving."""
+"""Lets long work tell people that it is moving."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -23,7 +23,7 @@ class Progress:
 
 
 class LineProgress(Progress):
-    """For logs: a line now and then, with the time left."""
+    """Writes a line to a log now and then, with the time left."""
 
     def __init__(self, write: Callable[[str], None]) -> None:
         self._write = write

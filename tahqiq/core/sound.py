@@ -1,4 +1,4 @@
-"""What decoding a clip shows about it."""
+"""Records what decoding a clip shows about it."""
 
 from dataclasses import dataclass
 
@@ -6,11 +6,11 @@ from dataclasses import dataclass
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Sound:
     samples: int
-    """Decoded samples in one channel, never a header's figure."""
+    """Counts the decoded samples in one channel, and is never a header's figure."""
     sample_rate: int
     channels: int
     level_db: float
-    """Root mean square of the mono sound, in dB below full scale."""
+    """Gives the root mean square of the mono sound, in dB below full scale."""
     is_phase_inverted: bool = False
     fingerprint: bytes = b""
 

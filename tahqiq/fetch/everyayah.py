@@ -13,7 +13,7 @@ from tahqiq.core.parallel import map_ahead
 from tahqiq.core.progress import Progress
 from tahqiq.fetch.downloader import Downloader, DownloadError
 from tahqiq.quran.text import ayah_count
-from tahqiq.sources.checksums import Checksums, ListReader, holds_checksums, sha256_and_md5
+from tahqiq.sources.checksums import ChecksumReader, Checksums, holds_checksums, sha256_and_md5
 from tahqiq.sources.recitations.reciters import is_selected, riwaya_of_folder
 from tahqiq.store import Store, join, name_of, resolve
 from tahqiq.store.reading import text_of
@@ -147,7 +147,7 @@ class _Fetcher:
         if data and is_list and data != self._local(location):
             self.store.write(location, data)
         entry = self.store.stat(location)
-        return ListReader(self.store).read([entry] if entry else [])
+        return ChecksumReader(self.store).read([entry] if entry else [])
 
     def _files(self, name: str, files: Set[str], listed: Checksums) -> Mapping[str, _FileResult]:
         """Tries each surah's first ayat first, so that a misspelt name costs few requests."""

@@ -1,1 +1,1 @@
-"""What to ask the listener, and how to judge its answers."""
+"""Decides what to ask the listener, and how to judge its answers."""

@@ -1,4 +1,4 @@
-"""Writing out the label of a passage."""
+"""Writes out the label of a passage."""
 
 from tahqiq.config import Config
 from tahqiq.core.clips import Clip, Label, Numbering, Riwaya
@@ -29,7 +29,7 @@ def label_for(
 
 
 def claimed_label(config: Config, clip: Clip, numbering: Numbering) -> Label | None:
-    """The label that a recitation would have if its source were right."""
+    """Returns the label that a recitation would have if its source were right."""
     is_sentence = any(s.name == clip.source and s.has_trusted_text for s in config.sources)
     claim = quoted(clip.claim) if is_sentence else claimed(clip.claim, numbering)
     return label_of(config, clip.claim.riwaya or Riwaya.HAFS, claim) if claim else None

@@ -1,4 +1,4 @@
-"""The ayat that a reciter lacks."""
+"""Finds the ayat that a reciter lacks."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
@@ -11,7 +11,7 @@ _SHOWN = 30
 
 
 def coverage_notes(clips: Sequence[Clip], numbering: Numbering, suras: Sequence[int]) -> list[Note]:
-    """`suras` are those that the config selects, or none for all."""
+    """Notes the ayat that have no kept clip, in `suras` or, if it is empty, in all surahs."""
     wanted = sorted({*suras}) or range(1, SURAS + 1)
     held = {
         (label.sura, aya)
@@ -50,7 +50,7 @@ def _gaps(sura: int, numbering: Numbering, held: set[tuple[int | None, int]]) ->
 
 
 def _spans(numbers: Iterable[int]) -> Iterator[tuple[int, int]]:
-    """The first and last of each stretch of consecutive numbers."""
+    """Yields the first and last of each stretch of consecutive numbers."""
     for _, stretch in groupby(enumerate(numbers), key=lambda pair: pair[1] - pair[0]):
         members = [number for _, number in stretch]
         yield members[0], members[-1]

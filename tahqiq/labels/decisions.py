@@ -1,4 +1,4 @@
-"""The file of decisions that the report saves."""
+"""Reads the file of decisions that the report saves."""
 
 from collections.abc import Mapping
 from enum import StrEnum
@@ -28,12 +28,12 @@ class Action(StrEnum):
     RELABEL = "relabel"
 
 
-class Decision(Section):
-    """The report writes the label into an `accept` too, so that no later model changes it."""
+class ReviewDecision(Section):
+    """Holds one decision. The report names the label in an `accept` too, so no model changes it."""
 
     sha256: Annotated[str, StringConstraints(pattern="^[0-9a-f]{64}$"), AnyCase]
     id: str | None = None
-    """For people to read. The hash alone finds the clip."""
+    """It is for people to read. The hash alone finds the clip."""
     action: Annotated[Action, AnyCase]
     sura: int | None = None
     aya: int | None = None
@@ -42,7 +42,7 @@ class Decision(Section):
     has_basmala: bool = False
     has_istiadha: bool = False
     text: Text | None = None
-    """In place of the numbers, for what is not a whole ayah."""
+    """Stands in for the numbers, for what is not a whole ayah."""
     note: Text | None = None
 
     def __str__(self) -> str:
@@ -52,7 +52,7 @@ class Decision(Section):
         return f"{said} Note: {self.note}" if self.note else said
 
     def passage(self, numbering: Numbering) -> Passage | None:
-        """`numbering` serves where the decision names none."""
+        """Returns the passage that it names, in `numbering` unless it names its own."""
         if self.sura is None or self.aya is None:
             return None
         last = self.aya if self.aya_end is None else self.aya_end
@@ -74,11 +74,11 @@ class Decision(Section):
 
 class _File(Section):
     format_version: Literal[1]
-    decisions: list[Decision] = Field(fail_fast=True)
+    decisions: list[ReviewDecision] = Field(fail_fast=True)
 
 
-def read_decisions(store: Store, location: str) -> Mapping[str, Decision]:
-    """By SHA-256. A missing file is an error, lest a typing error undo a review."""
+def read_decisions(store: Store, location: str) -> Mapping[str, ReviewDecision]:
+    """Returns them by SHA-256. A missing file is an error, lest a typing error undo a review."""
     try:
         data = store.read(location, size=MAX_REVIEW_BYTES + 1)
     except (FileNotFoundError, IsADirectoryError) as error:
@@ -92,8 +92,8 @@ def read_decisions(store: Store, location: str) -> Mapping[str, Decision]:
 
 
 @lru_cache(maxsize=1)  # Each partition asks for the same file.
-def _by_hash(location: str, data: bytes) -> Mapping[str, Decision]:
-    decisions: dict[str, Decision] = {}
+def _by_hash(location: str, data: bytes) -> Mapping[str, ReviewDecision]:
+    decisions: dict[str, ReviewDecision] = {}
     for decision in _parse(location, data):
         if decisions.setdefault(decision.sha256, decision) != decision:
             raise ConfigError(
@@ -102,7 +102,7 @@ def _by_hash(location: str, data: bytes) -> Mapping[str, Decision]:
     return decisions
 
 
-def _parse(location: str, data: bytes) -> list[Decision]:
+def _parse(location: str, data: bytes) -> list[ReviewDecision]:
     try:
         content = from_json(text_of(data))
     except ValueError as error:

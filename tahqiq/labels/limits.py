@@ -1,4 +1,4 @@
-"""The limits on a clip's length, and on how much text it can carry."""
+"""Limits a clip's length, and how much text it can carry."""
 
 from itertools import pairwise
 
@@ -11,7 +11,7 @@ FRAMES_PER_RECITED_CHARACTER = 1.3
 
 
 def longest(config: Config, source: SourceConfig) -> tuple[float, str]:
-    """In seconds, with the key that sets it."""
+    """Returns the most seconds that a clip may last, and the key that sets that."""
     limits = [(config.clips.max_duration, "clips.max_duration")]
     if source.own_max_duration:
         limits.append((source.own_max_duration, f"max_duration of the source {source.name!r}"))
@@ -30,7 +30,7 @@ def within_duration(clip: Clip, config: Config, source: SourceConfig) -> Clip:
 
 
 def within_frames(clip: Clip, text: str) -> Clip:
-    """CTC needs a frame for each character, and a blank between two that are alike.
+    """Rejects a clip too short for CTC: a frame a character, and a blank between two alike.
 
     Recitation must also leave some to spare. Everyday speech is faster, and need not.
     """

@@ -1,4 +1,4 @@
-"""What people decided about clips in the report. It outranks the model."""
+"""Applies what people decided about clips in the report, which outranks the model."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,13 +9,13 @@ from tahqiq.core.digests import digest_of
 from tahqiq.core.items import Reason, Rejection
 from tahqiq.labels.candidates import Candidate, Formulas
 from tahqiq.labels.compose import claimed_label, label_of
-from tahqiq.labels.decisions import MAX_TEXT_LENGTH, Action, Decision, read_decisions
+from tahqiq.labels.decisions import MAX_TEXT_LENGTH, Action, ReviewDecision, read_decisions
 from tahqiq.quran.spelling import folded, undiacritized
 from tahqiq.stages.stage import Result, Stage, Work
 from tahqiq.store import Store
 
 REVIEWED = "reviewed"
-"""The flag of a clip that has a decision."""
+"""A clip that has a decision gets this flag."""
 
 JUDGEMENTS = frozenset(
     {
@@ -28,7 +28,7 @@ JUDGEMENTS = frozenset(
         Reason.WRONG_LABEL,
     }
 )
-"""The reasons that a person who has listened may know better than. The others are facts."""
+"""A person who has listened may overrule these reasons. The others are facts."""
 
 _NUMBERS = ("sura", "aya", "aya_end", "numbering", "has_basmala", "has_istiadha")
 _OF_THE_MODELS_LABEL = ("label_unsure", "machine_transcript", "part_of_ayah")
@@ -37,18 +37,18 @@ _OF_THE_MODELS_LABEL = ("label_unsure", "machine_transcript", "part_of_ayah")
 @dataclass(frozen=True)
 class Review:
     config: Config
-    decisions: Mapping[str, Decision]
-    """By the SHA-256 of the clip's bytes, so that a decision follows a renamed file."""
+    decisions: Mapping[str, ReviewDecision]
+    """They are keyed on the SHA-256 of the clip, so that a decision follows a renamed file."""
 
     @property
     def digest(self) -> str:
         return digest_of(sorted(self.decisions.items()))
 
-    def decision_for(self, clip: Clip) -> Decision | None:
+    def decision_for(self, clip: Clip) -> ReviewDecision | None:
         return self.decisions.get(clip.sha256 or "")
 
     def apply(self, clip: Clip) -> Clip:
-        """The clip as its reviewer would have it. Audio that is damaged stays rejected."""
+        """Returns the clip as its reviewer would have it. Audio that is damaged stays rejected."""
         decision = self.decision_for(clip)
         if decision is None or not can_be_kept(clip):
             return clip
@@ -71,12 +71,12 @@ class Review:
             return replace(clip, rejection=Rejection(Reason.NO_LABEL, detail))
         return replace(clip, label=label, rejection=None)
 
-    def acceptance(self, clip: Clip) -> Decision | None:
-        """The decision that keeps a clip under its label or else its claim, if it has either."""
+    def acceptance(self, clip: Clip) -> ReviewDecision | None:
+        """Returns the decision that keeps a clip under its label or else its claim, if any."""
         label = clip.label or self._claimed_label(clip)
         if label is None or clip.sha256 is None:
             return None
-        bare = Decision(sha256=clip.sha256, id=clip.id, action=Action.ACCEPT)
+        bare = ReviewDecision(sha256=clip.sha256, id=clip.id, action=Action.ACCEPT)
         by_number = bare.model_copy(update={name: getattr(label, name) for name in _NUMBERS})
         whole = self._numbered_label(clip, by_number)
         if whole and whole.text == label.text:
@@ -84,8 +84,8 @@ class Review:
         text = label.text_diacritized or label.text
         return bare.model_copy(update={"text": text}) if len(text) <= MAX_TEXT_LENGTH else bare
 
-    def _keeps_label(self, clip: Clip, decision: Decision) -> bool:
-        """Whether the decision names no label, or just the one that the clip has anyway."""
+    def _keeps_label(self, clip: Clip, decision: ReviewDecision) -> bool:
+        """Says whether the decision names no label, or just the one that the clip has anyway."""
         if decision.sura is None and not decision.text:
             return True
         return decision.model_copy(update={"id": clip.id, "note": None}) == self.acceptance(clip)
@@ -96,7 +96,7 @@ class Review:
             return label
         return self._worded_label(clip, claim.text) if claim.text else None
 
-    def _decided_label(self, clip: Clip, decision: Decision) -> Label | None:
+    def _decided_label(self, clip: Clip, decision: ReviewDecision) -> Label | None:
         text, claim = decision.text, clip.claim
         label = self._worded_label(clip, text) if text else self._numbered_label(clip, decision)
         own = self._claimed_label(clip)
@@ -106,7 +106,7 @@ class Review:
         repair = Repair(sura=claim.sura, aya=claim.aya, aya_end=claim.aya_end, evidence=why)
         return replace(label, repair=repair)
 
-    def _numbered_label(self, clip: Clip, decision: Decision) -> Label | None:
+    def _numbered_label(self, clip: Clip, decision: ReviewDecision) -> Label | None:
         numbering = decision.numbering or _numbering(clip)
         passage = decision.passage(numbering) if numbering else None
         if not (clip.claim.riwaya and passage and passage.exists):
@@ -115,7 +115,7 @@ class Review:
         return label_of(self.config, clip.claim.riwaya, Candidate(passage).after(formulas))
 
     def _worded_label(self, clip: Clip, words: str) -> Label:
-        """Recitation is spelled as the dataset's other rows are, so that it needs no new token."""
+        """Spells recitation as the dataset's other rows are, so that it needs no new token."""
         text = " ".join(words.split())
         spell = undiacritized if self.config.text.script == "imlai" else folded
         plain = (clip.claim.riwaya and spell(text)) or text
@@ -123,7 +123,7 @@ class Review:
 
 
 def can_be_kept(clip: Clip) -> bool:
-    """Whether a decision has any say over the clip."""
+    """Says whether a decision has any say over the clip."""
     return clip.sound is not None and (not clip.rejection or clip.rejection.reason in JUDGEMENTS)
 
 
@@ -138,7 +138,7 @@ def _numbering(clip: Clip) -> Numbering | None:
 
 
 def load_review(config: Config, store: Store) -> Review:
-    """Empty if the config names no file."""
+    """Reads the review, which is empty if the config names no file."""
     return Review(config, read_decisions(store, config.review) if config.review else {})
 
 

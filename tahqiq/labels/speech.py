@@ -1,4 +1,4 @@
-"""Labels of speech in any language. Its text is kept as it is written."""
+"""Labels speech in any language. Its text is kept as it is written."""
 
 import unicodedata
 from dataclasses import replace
@@ -34,7 +34,7 @@ def label_speech(clip: Clip, rules: LabelsConfig) -> Clip:
 
 
 def distance(given: str, heard: str) -> float:
-    """Edits for each letter of the longer text. Case, marks, spaces and punctuation don't count."""
+    """Returns the edits per letter of the longer text, without case, marks or punctuation."""
     return Levenshtein.normalized_distance(_letters(given), _letters(heard))
 
 

@@ -1,1 +1,1 @@
-"""The stages in order, and what is done, stale or failed."""
+"""Runs the stages in order, and knows what is done, stale or failed."""

@@ -1,4 +1,4 @@
-"""Checking a corpus without keeping anything: every byte is read, and no model is loaded."""
+"""Checks a corpus without keeping anything: every byte is read, and no model is loaded."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,7 +13,7 @@ from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.states import PartitionState
 
 _STAGES = 3
-"""Of each chain: its files, their checksums, and their contents."""
+"""The first stages of each chain check its files, their checksums, and their contents."""
 _NO_FAULT = (Reason.FORMULA_ONLY, Reason.EXCLUDED)
 
 

@@ -1,4 +1,4 @@
-"""A config bound to its store: finding partitions, and bringing one stage up to date."""
+"""Binds a config to its store, to find partitions and bring a stage up to date."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -33,7 +33,7 @@ _LAST_IN_0_1 = "labels"
 
 
 class Project:
-    """Serves one run: its sources remember what they have listed."""
+    """Serves one run, as its sources cache what they have listed."""
 
     def __init__(
         self,
@@ -83,7 +83,7 @@ class Project:
         return sum(file.size for file in self._files(partition))
 
     def last_change(self, partition: Partition) -> float:
-        """When one of the partition's files last changed, in seconds since 1970."""
+        """Returns when one of the partition's files last changed, in seconds since 1970."""
         return max((file.modified for file in self._files(partition)), default=0.0)
 
     def _files(self, partition: Partition) -> list[Entry]:
@@ -99,7 +99,7 @@ class Project:
         return [self.state(partition) for partition in partitions]
 
     def state(self, partition: Partition, before: str | None = None) -> PartitionState:
-        """How far the stored tables hold for the present files and settings.
+        """Returns how far the stored tables hold for the present files and settings.
 
         With `before`, it looks no further than that stage, and counts it as not done.
         """

@@ -1,4 +1,4 @@
-"""Stage tables, each with a receipt that says what it was made from.
+"""Stores stage tables, each with a receipt that says what it was made from.
 
 The receipt lies in the Parquet file's own metadata, so no kill can part the two.
 """
@@ -24,14 +24,14 @@ class Receipt(BaseModel, frozen=True):
     format_version: int = FORMAT_VERSION
     stage: str
     signature: str
-    """Of all that went in: the stage's version, its settings, and the rows before it."""
+    """Covers all that went in: the stage's version, its settings, and the rows before it."""
     digest: str = ""
-    """Of the rows that came out. While it stays the same, later stages stay done."""
+    """Covers the rows that came out. While it stays the same, later stages stay done."""
     summary: Summary = Summary()
     notes: tuple[Note, ...] = ()
     failure: str | None = None
     is_transient: bool = False
-    """Whether the failure may pass by itself."""
+    """Says whether the failure may pass by itself."""
 
 
 def table_location(work: Work, stage: Stage[Any, Any]) -> str:
@@ -44,7 +44,7 @@ def save(work: Work, stage: Stage[Any, Any], receipt: Receipt, rows: Sequence[ob
 
 
 def load_receipt(work: Work, stage: Stage[Any, Any]) -> Receipt | None:
-    """None where the table is missing or damaged, which both mean that it must be made."""
+    """Returns None where the table is missing or damaged, as it must then be made."""
     location = table_location(work, stage)
     try:
         with work.store.open(location) as stream:
@@ -57,7 +57,7 @@ def load_receipt(work: Work, stage: Stage[Any, Any]) -> Receipt | None:
 
 
 def load_table(work: Work, stage: Stage[Any, Any], receipt: Receipt) -> pa.Table:
-    """The rows that `receipt` describes, and never those that another run has put there since."""
+    """Reads the rows that `receipt` describes, and never those that another run put there since."""
     location = table_location(work, stage)
     table = read_table(work.store, location)
     stored = Receipt.model_validate_json(table.schema.metadata[_KEY])

@@ -1,4 +1,4 @@
-"""What is done, stale or failed."""
+"""Says what is done, stale or failed."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -19,12 +19,12 @@ class Status(StrEnum):
 class PartitionState:
     partition: Partition
     receipts: tuple[Receipt, ...]
-    """Of the stages that are done, from the first up to one that is not."""
+    """Holds those of the stages that are done, from the first up to one that is not."""
     next_stage: str | None = None
     signature: str = ""
-    """Of what the next stage would be given."""
+    """Covers what the next stage would be given."""
     failed: Receipt | None = None
-    """The next stage's receipt, where it has failed on just that."""
+    """Holds the next stage's receipt, where it has failed on just that."""
 
     @property
     def status(self) -> Status:
@@ -38,7 +38,7 @@ class PartitionState:
 
     @property
     def summary(self) -> Summary:
-        """Of the items, once they are known."""
+        """Sums up the items, once they are known."""
         return self.receipts[-1].summary if len(self.receipts) > 1 else Summary()
 
     @property
@@ -47,7 +47,7 @@ class PartitionState:
 
     @property
     def problem(self) -> str | None:
-        """Why it cannot join a dataset."""
+        """Says why it cannot join a dataset."""
         if self.failed:
             return f"{self.partition.key} failed at {self.next_stage}: {self.failed.failure}"
         if self.next_stage:

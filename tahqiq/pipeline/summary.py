@@ -1,4 +1,4 @@
-"""A stage's table in a few figures, for people."""
+"""Sums up a stage's table in a few figures, for people."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ _EXPECTED = (Reason.FORMULA_ONLY, Reason.EXCLUDED, Reason.DURATION)
 
 
 @dataclass(frozen=True, slots=True)
-class Example:
+class RejectedItem:
     id: str
     reason: Reason
     detail: str
@@ -24,18 +24,20 @@ class Summary:
     found: int = 0
     kept: int = 0
     seconds: float = 0.0
-    """Of the kept items."""
+    """Counts only the kept items."""
     rejections: dict[str, int] = field(default_factory=dict)
     flags: dict[str, int] = field(default_factory=dict)
-    worst: tuple[Example, ...] = ()
+    worst: tuple[RejectedItem, ...] = ()
     lengths: tuple[int, ...] = ()
-    """Kept clips in bins of one second. The last bin also holds all longer ones."""
+    """Counts kept clips in bins of one second. The last bin also holds all longer ones."""
 
 
 def summarize(rows: Sequence[object]) -> Summary:
     items = [row for row in rows if isinstance(row, Item)]
     kept = [item for item in items if not item.rejection]
-    rejected = [Example(i.id, i.rejection.reason, i.rejection.detail) for i in items if i.rejection]
+    rejected = [
+        RejectedItem(i.id, i.rejection.reason, i.rejection.detail) for i in items if i.rejection
+    ]
     rejected.sort(key=lambda e: (e.reason in _EXPECTED, e.reason != Reason.CHECKSUM, e.id))
     bins = Counter(min(int(item.seconds), LONGEST_BIN) for item in kept if item.seconds)
     return Summary(

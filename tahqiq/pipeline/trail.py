@@ -1,4 +1,4 @@
-"""One item's trail from checksum to split."""
+"""Follows one item's trail from checksum to split."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -23,7 +23,7 @@ from tahqiq.store.tables import from_table
 MAX_SUGGESTIONS = 10
 
 _Found = tuple[PartitionState, str]
-"""A partition, and the id by which its stages know the item."""
+"""Pairs a partition with the id by which its stages know the item."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +35,7 @@ class Trail:
     """These took the item's place, if a stage cut it."""
     dataset: str
     is_current: bool
-    """Whether the published dataset is up to date."""
+    """Says whether the published dataset is up to date."""
     listed_in: str | None
     row: Row | None
 
@@ -49,7 +49,7 @@ class Trail:
 
 
 def trail_of(project: Project, wanted: str) -> Trail:
-    """`wanted` is an id, the end of one, or the path of the item's file."""
+    """Returns the trail of the item with this id, this end of an id, or this path."""
     states = project.survey()
     datasets = DatasetState.of(project, states)
     repeat = _repeat_from_another_shard(project, datasets, wanted)
@@ -121,7 +121,7 @@ def _find(project: Project, states: Sequence[PartitionState], wanted: str) -> _F
 def _repeat_from_another_shard(
     project: Project, datasets: Sequence[DatasetState], wanted: str
 ) -> _Found | None:
-    """Such an item is listed as `ID~2`, while its own shard knows it as `ID`."""
+    """Finds an item that is listed as `ID~2`, while its own shard knows it as `ID`."""
     if not (repeat := re.fullmatch(r"(.+)~\d+", wanted)):
         return None
     for dataset in datasets:

@@ -1,1 +1,1 @@
-"""The Quran's text in Hafs and Warsh, in both numberings."""
+"""Gives the Quran's text in each riwaya and each numbering."""

@@ -1,4 +1,4 @@
-"""What is said before and after a recitation."""
+"""Gives what is said before and after a recitation."""
 
 from tahqiq.core.clips import Riwaya
 from tahqiq.quran.mushaf import BASMALA

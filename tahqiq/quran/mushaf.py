@@ -19,10 +19,10 @@ from pydantic_core import from_json
 from tahqiq.core.clips import Numbering, Riwaya
 
 BASMALA = range(4)
-"""The positions of the basmala. Warsh prints it too, but gives it no number."""
+"""The basmala has these positions. Warsh prints it too, but gives it no number."""
 
 Starts = list[list[int]]
-"""For each surah, the position of each ayah's first word, and then of the surah's end."""
+"""Holds for each surah the position of each ayah's first word, and then of the surah's end."""
 
 
 class _Edition(NamedTuple):
@@ -41,13 +41,13 @@ def starts_of(numbering: Numbering) -> Starts:
 
 
 def listed_imlai() -> list[str | None]:
-    """The modern spelling of each word of Hafs. The source lacks it for a few ayat."""
+    """Returns the modern spelling of each word of Hafs. The source lacks it for a few ayat."""
     spellings: list[str | None] = _hafs_file()["rasm_imlai"]
     return spellings
 
 
 def _read(package: str, path: str) -> bytes:
-    """Without importing the package, which is slow."""
+    """Reads a package's file without importing the package, which is slow."""
     return Path(str(distribution(package).locate_file(path))).read_bytes()
 
 

@@ -1,4 +1,4 @@
-"""Finding a sentence in the Quran, however it is spelled."""
+"""Finds a sentence in the Quran, however it is spelled."""
 
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -17,22 +17,22 @@ MAX_SENTENCE_CHARACTERS = 20_000
 """The longest ayah has about 1,200, with its diacritics."""
 
 _SPELLING_EDITS = 0.25
-"""The share of a sentence's letters by which it may differ from both spellings of its words."""
+"""A sentence may differ from both spellings of its words by this share of its letters."""
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
+class TextMatch:
     positions: range
     passage: Passage
-    """The ayat that the words lie in."""
+    """The words lie in these ayat."""
 
     @property
     def is_whole(self) -> bool:
         return self.positions == self.passage.positions
 
 
-def find(sentence: str, near: tuple[int | None, int | None] = (None, None)) -> Found | None:
-    """The run of whole words of Hafs, within one surah, that a sentence spells.
+def find(sentence: str, near: tuple[int | None, int | None] = (None, None)) -> TextMatch | None:
+    """Returns the run of whole words of Hafs, within one surah, that a sentence spells.
 
     Of several, the closest spelling wins, then the surah and ayah of `near`, then whole ayat,
     then the first.
@@ -42,7 +42,7 @@ def find(sentence: str, near: tuple[int | None, int | None] = (None, None)) -> F
     letters = _joined(sentence)
     needle = "".join(map(skeleton, folded(sentence).split()))
 
-    def rank(found: Found) -> tuple[int, bool, bool, bool]:
+    def rank(found: TextMatch) -> tuple[int, bool, bool, bool]:
         passage = found.passage
         is_in_ayah = passage.aya <= (near[1] or 0) <= passage.aya_end
         edits = _edits(letters, words_at(found.positions, Riwaya.HAFS))
@@ -61,7 +61,7 @@ def _edits(letters: str, words: list[Word]) -> int:
     return min(Levenshtein.distance(letters, _joined(" ".join(each))) for each in spellings)
 
 
-def _occurrences(needle: str) -> Iterator[Found]:
+def _occurrences(needle: str) -> Iterator[TextMatch]:
     for haystack, offsets in _indexes() if needle else ():
         start = haystack.find(needle)
         while start >= 0:
@@ -74,7 +74,7 @@ def _occurrences(needle: str) -> Iterator[Found]:
                     )
                     if opening and closing and opening.sura == closing.sura:
                         passage = Passage(Numbering.HAFS, opening.sura, opening.aya, closing.aya)
-                        yield Found(range(first, after), passage)
+                        yield TextMatch(range(first, after), passage)
             start = haystack.find(needle, start + 1)
 
 
@@ -84,7 +84,7 @@ def _words_starting_at(offset: int, offsets: list[int]) -> range:
 
 @cache
 def _indexes() -> list[tuple[str, list[int]]]:
-    """For each spelling, all skeletons in one string, and where each word starts in it."""
+    """Returns for each spelling all skeletons in one string, and where each word starts in it."""
     words = words_at(range(len(words_of(Riwaya.HAFS))), Riwaya.HAFS)
     of_word = cache(skeleton)
     spellings = [of_word(w.imlai) for w in words], [of_word(w.diacritized) for w in words]

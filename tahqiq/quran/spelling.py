@@ -1,10 +1,10 @@
-"""The forms in which Arabic is written for training, for comparing and for a listener."""
+"""Writes Arabic in the forms needed for training, for comparing and for a listener."""
 
 import re
 import unicodedata
 
 LETTERS = "ءابتثجحخدذرزسشصضطظعغفقكلمنهوي"
-"""The 29 letters of a label in the Uthmani script."""
+"""A label in the Uthmani script has only these 29 letters."""
 
 # Warsh is printed with yeh barree, and text typed on a Persian keyboard has its own kaf and yeh.
 _VARIANTS = str.maketrans("ٱےۓیک", "ايئيك")
@@ -49,18 +49,18 @@ _MODERN = [
 
 
 def undiacritized(text: str) -> str:
-    """The Arabic words alone, with one space between them."""
+    """Returns the Arabic words alone, with one space between them."""
     bare = _MARKS.sub("", unicodedata.normalize("NFKC", text)).translate(_VARIANTS)
     return _NOT_LETTERS.sub(" ", bare).strip()
 
 
 def folded(text: str) -> str:
-    """In `LETTERS`: ta marbuta as ha, alif maqsura as ya, and a seated hamza as its seat."""
+    """Spells in `LETTERS`: ta marbuta as ha, alif maqsura as ya, and a seated hamza as its seat."""
     return undiacritized(text).translate(_FOLDS)
 
 
 def skeleton(text: str) -> str:
-    """What both spellings agree on.
+    """Returns what both spellings agree on.
 
     It has no spaces, hamza or long vowels, a doubled letter once, and every final ta alike.
     """
@@ -69,14 +69,14 @@ def skeleton(text: str) -> str:
 
 
 def modernized(word: str) -> str:
-    """An Uthmani word with its small letters written out, for want of a listed modern spelling."""
+    """Writes out an Uthmani word's small letters, for want of a listed modern spelling."""
     for pattern, modern in _MODERN:
         word = pattern.sub(modern, word)
     return undiacritized(word)
 
 
 def is_disjoined(word: str) -> bool:
-    """Whether a word of the Hafs text is a row of letters, which alone are printed unvowelled."""
+    """Says whether a word of Hafs is a row of letters, which alone are printed unvowelled."""
     return not _VOWELS.search(word)
 
 
@@ -85,11 +85,11 @@ def letter_names(word: str) -> str:
 
 
 def with_vocative_apart(imlai: str, printed: str) -> str:
-    """The Quran joins "ya" to the name after it. A model has learnt to write two words."""
+    """Parts "ya" from the name that the Quran joins it to, as a model writes two words."""
     vocative = _VOCATIVE.match(printed)
     return imlai.replace("يا", "يا ", 1) if vocative and " " not in imlai else imlai
 
 
 def sounded(word: str) -> str:
-    """Equal for two printings of one word, whatever they do with hamza and the small letters."""
+    """Returns what two printings of one word share, whatever their hamza and small letters."""
     return _DOUBLED.sub(r"\1", folded(modernized(word)).replace("ء", "ا"))

@@ -1,4 +1,4 @@
-"""Passages of the Quran, and their words in each script."""
+"""Gives passages of the Quran, and their words in each script."""
 
 from bisect import bisect_right
 from collections.abc import Iterable
@@ -24,12 +24,12 @@ class Word(NamedTuple):
     diacritized: str
     imlai: str
     spoken: str
-    """What a listener is asked about: everyday spelling, and disjoined letters by their names."""
+    """A listener is asked about this: everyday spelling, and disjoined letters by their names."""
 
 
 @dataclass(frozen=True, slots=True)
 class Passage:
-    """One ayah, or several in a row within a surah."""
+    """Names one ayah, or several in a row within a surah."""
 
     numbering: Numbering
     sura: int
@@ -50,12 +50,12 @@ class Passage:
 
 
 def ayah_count(sura: int, numbering: Numbering) -> int:
-    """0 for a surah that does not exist."""
+    """Returns the number of a surah's ayat, or 0 if there is no such surah."""
     return len(starts_of(numbering)[sura - 1]) - 1 if 1 <= sura <= SURAS else 0
 
 
 def ayah_at(position: int, numbering: Numbering) -> Passage | None:
-    """The ayah that holds a word. None outside the numbered text."""
+    """Returns the ayah that holds a word, or None outside the numbered text."""
     suras = starts_of(numbering)
     if not suras[0][0] <= position < suras[-1][-1]:
         return None
@@ -71,7 +71,7 @@ def words_at(positions: Iterable[int], riwaya: Riwaya) -> list[Word]:
 
 @cache
 def _word(printed: str, hafs: str, listed: str | None) -> Word:
-    """A Warsh word takes the modern spelling of its Hafs counterpart, unless it is another word."""
+    """Gives a word the modern spelling of its Hafs counterpart, unless it is another word."""
     hafs_imlai = listed or _spellings().get(hafs) or modernized(hafs)
     if is_disjoined(hafs):
         return Word(printed, hafs_imlai, letter_names(hafs))

@@ -1,4 +1,4 @@
-"""How long words take to recite, by the rules of tajwid."""
+"""Estimates how long words take to recite, by the rules of tajwid."""
 
 import re
 from functools import cache
@@ -32,7 +32,7 @@ _LETTER_NAME_BEATS = 6.5
 
 
 def beats(positions: range) -> float:
-    """In short syllables, with the stop at the end. Hafs stands in for Warsh, which is close."""
+    """Counts short syllables, with the stop at the end. Hafs stands in for every riwaya."""
     words = words_of(Riwaya.HAFS)[positions.start : positions.stop]
     if not words:
         return 0.0

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from tahqiq.core.clips import Clip, Numbering, Riwaya
 from tahqiq.core.evidence import Evidence
 from tahqiq.datasets.published import REJECTED
-from tahqiq.labels.decisions import Decision
+from tahqiq.labels.decisions import ReviewDecision
 from tahqiq.labels.explain import Explanation, Weighed, explain
 from tahqiq.labels.review import JUDGEMENTS, Review, can_be_kept
 from tahqiq.report.differences import Run, compare
@@ -31,7 +31,7 @@ class Choices:
     sha256: str
     id: str
     can_keep: bool
-    accept: Decision | None
+    accept: ReviewDecision | None
     riwaya: Riwaya | None
     numbering: Numbering | None
 

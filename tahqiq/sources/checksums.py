@@ -125,7 +125,7 @@ class _ParsedList:
     fault: str | None = None
 
 
-class ListReader:
+class ChecksumReader:
     """Parses each list once, though one list may cover many partitions."""
 
     def __init__(self, store: Store) -> None:

@@ -1,4 +1,4 @@
-"""Looking into the folders of a corpus, which hold more than the corpus."""
+"""Looks into the folders of a corpus, which hold more than the corpus."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -40,12 +40,12 @@ class Folders:
         return self._listings[folder]
 
     def fault(self, folder: str) -> str | None:
-        """Why the folder cannot be listed."""
+        """Says why the folder cannot be listed."""
         self.list(folder)
         return self._faults.get(folder)
 
     def subfolders(self, folder: str) -> Iterator[str]:
-        """Those that may hold data: not hidden ones, nor litter, nor what a run wrote."""
+        """Yields those that may hold data: not hidden ones, nor litter, nor what a run wrote."""
         written = _OUTPUT_FOLDERS if self._is_output(folder) else set()
         for child in self.list(folder).folders:
             name = name_of(child)
@@ -53,8 +53,8 @@ class Folders:
             if is_data and not self._is_output(child):
                 yield child
 
-    def lists_over(self, folders: Iterable[str], top: str) -> Sequence[Entry]:
-        """The checksum lists in these folders, and in those above them as far as `top`."""
+    def checksum_lists(self, folders: Iterable[str], top: str) -> Sequence[Entry]:
+        """Returns the checksum lists in these folders, and in those above them as far as `top`."""
         holders = set()
         for folder in folders:
             holders.add(folder)
@@ -65,7 +65,7 @@ class Folders:
         return [entry for folder in sorted(holders) for entry in self._lists[folder]]
 
     def _is_output(self, folder: str) -> bool:
-        """Told by what it holds, as it may be that of an earlier run or of another config."""
+        """Tells an output by what it holds, as it may be that of another run or config."""
         listing = self.list(folder)
         written = _OUTPUT_FOLDERS.intersection(map(name_of, listing.folders))
         has_tables = "stages" in written and len(written) > 1

@@ -1,4 +1,4 @@
-"""Hashing a partition's files once, and noticing when their bytes change unasked."""
+"""Hashes a partition's files once, and notices when their bytes change unasked."""
 
 import hashlib
 import math
@@ -26,21 +26,21 @@ _REPLACE_IT = "The storage may be failing. Replace it with a good copy."
 
 
 @dataclass(frozen=True, slots=True)
-class Hashed:
+class FileDigest:
     sha256: str | None
-    """None for a file that cannot be read."""
+    """It is None for a file that cannot be read."""
     rejection: Rejection | None = None
 
 
 @dataclass(frozen=True, slots=True)
-class _Memo:
+class _StoredDigest:
     path: str
     size: int
     stamp: str
     sha256: str
     md5: str | None
     first_sha256: str
-    """What the file held when it was first seen with this stamp."""
+    """The file held this when it was first seen with this stamp."""
 
     @property
     def rot(self) -> Rejection | None:
@@ -54,7 +54,7 @@ class _Memo:
 
 
 class Hasher:
-    """Remembers each file's digests for as long as its size and stamp stay the same.
+    """Caches each file's digests for as long as its size and stamp stay the same.
 
     What it learns is saved every few seconds, and at the end of `hash_files` or a `with` block.
     """
@@ -65,30 +65,30 @@ class Hasher:
         self._is_saved = True
         self._saved_at = -math.inf
         try:
-            memos = from_table(_Memo, read_table(work.store, self._location))
+            memos = from_table(_StoredDigest, read_table(work.store, self._location))
         except (FileNotFoundError, pa.ArrowInvalid):  # a power cut can leave it empty
             memos = []
         self._memos = {memo.path: memo for memo in memos}
 
-    def hash_files(self, files: Sequence[Entry], listed: Checksums) -> dict[str, Hashed]:
-        """By location. A file is rejected if it is unreadable, has rotted or is not as listed."""
+    def hash_files(self, files: Sequence[Entry], listed: Checksums) -> dict[str, FileDigest]:
+        """Returns digests by location, and rejects a file unreadable, rotted or not as listed."""
         due = [entry for entry in files if self._is_due(entry, listed)]
         unreadable = self._hash(due, listed) if due else {}
         hashed = {}
         for entry in files:
             if entry.path in unreadable:
-                hashed[entry.path] = Hashed(None, unreadable[entry.path])
+                hashed[entry.path] = FileDigest(None, unreadable[entry.path])
             else:
                 memo = self._memos[entry.path]
                 fault = memo.rot or listed.mismatch(entry.path, memo.sha256, memo.md5)
-                hashed[entry.path] = Hashed(memo.sha256, fault)
+                hashed[entry.path] = FileDigest(memo.sha256, fault)
         return hashed
 
     def observe(self, entry: Entry, sha256: str, md5: str | None = None) -> Rejection | None:
         """Takes in the digests of a file that was just read. Returns a rejection for bit rot."""
-        before = self._recall(entry)
+        before = self._stored(entry)
         first = before.first_sha256 if before else sha256
-        memo = _Memo(entry.path, entry.size, entry.stamp, sha256, md5, first)
+        memo = _StoredDigest(entry.path, entry.size, entry.stamp, sha256, md5, first)
         if memo != before:
             self._memos[entry.path] = memo
             self._is_saved = False
@@ -97,7 +97,7 @@ class Hasher:
         return memo.rot
 
     def observe_tar(self, tar: Entry, content_digest: str) -> str | None:
-        """The same for a tar, which is known by its members. Returns why it fails."""
+        """Does the same for a tar, which is known by its members, and returns why it fails."""
         if not self.observe(tar, content_digest):
             return None
         return f"{tar.path}: Its bytes changed though nothing wrote to it. {_REPLACE_IT}"
@@ -108,12 +108,12 @@ class Hasher:
     def __exit__(self, *exception: object) -> None:
         self._save()
 
-    def _recall(self, entry: Entry) -> _Memo | None:
+    def _stored(self, entry: Entry) -> _StoredDigest | None:
         memo = self._memos.get(entry.path)
         return memo if memo and (memo.size, memo.stamp) == (entry.size, entry.stamp) else None
 
     def _is_due(self, entry: Entry, listed: Checksums) -> bool:
-        memo = self._recall(entry)
+        memo = self._stored(entry)
         return self._work.rehash or not memo or (not memo.md5 and listed.needs_md5(entry.path))
 
     def _hash(self, files: Sequence[Entry], listed: Checksums) -> dict[str, Rejection]:
@@ -150,5 +150,5 @@ class Hasher:
     def _save(self) -> None:
         if not self._is_saved:
             memos = (self._memos[path] for path in sorted(self._memos))
-            write_table(self._work.store, self._location, to_table(_Memo, memos))
+            write_table(self._work.store, self._location, to_table(_StoredDigest, memos))
             self._is_saved, self._saved_at = True, time.monotonic()

@@ -1,4 +1,4 @@
-"""What each kind of source must offer."""
+"""Defines what each kind of source must offer."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -6,6 +6,8 @@ from typing import Generic, TypeVar
 
 from tahqiq.config.source import SourceConfig
 from tahqiq.core.items import Item
+from tahqiq.sources.checksums import ChecksumReader
+from tahqiq.sources.folders import Folders
 from tahqiq.stages.stage import Result, Work
 from tahqiq.store import Entry, Store
 
@@ -23,23 +25,25 @@ class Source(ABC, Generic[Settings, Found]):
     def __init__(self, settings: Settings, store: Store) -> None:
         self.settings = settings
         self.store = store
+        self.folders = Folders(store)
+        self.checksums = ChecksumReader(store)
 
     @classmethod
     @abstractmethod
     def recognizes(cls, store: Store, path: str) -> bool:
-        """Whether `path`, a folder or a file, looks like a source of this kind."""
+        """Says whether `path`, a folder or a file, looks like a source of this kind."""
 
     @abstractmethod
     def names(self) -> list[str]:
-        """The partitions, in natural order.
+        """Returns the partitions, in natural order.
 
         A damaged index file is no reason to raise: give it a partition, and fail that in `verify`.
         """
 
     @abstractmethod
     def files(self, name: str) -> list[Entry]:
-        """Every file whose change makes the partition stale, in a stable order."""
+        """Returns every file whose change makes the partition stale, in a stable order."""
 
     @abstractmethod
     def verify(self, work: Work, files: Sequence[Entry]) -> Result[Found]:
-        """The partition's items, hashed and checked, with ids that are unique in the source."""
+        """Returns the partition's items, hashed and checked, with ids unique in the source."""

@@ -1,1 +1,1 @@
-"""Which split each item joins, and the proof that none leaks."""
+"""Decides which split each item joins, and which items are one recording."""

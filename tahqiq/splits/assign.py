@@ -1,4 +1,4 @@
-"""The split that a clip belongs to. It depends on no other clip, so new data moves none."""
+"""Gives a clip its split. That depends on no other clip, so new data moves none."""
 
 from tahqiq.config import Config
 from tahqiq.core.clips import Clip, Riwaya

@@ -1,4 +1,4 @@
-"""The benchmark clips, which enter no split: known by hash, by sound and by id."""
+"""Knows the benchmark clips, which enter no split, by hash, by sound and by id."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -18,8 +18,8 @@ from tahqiq.store import Store, name_of
 from tahqiq.store.cache import Cache
 
 
-class Named(Protocol):
-    """A clip, or a row of a manifest."""
+class Identified(Protocol):
+    """A clip fits this, and so does a row of a manifest."""
 
     @property
     def id(self) -> str: ...
@@ -31,15 +31,15 @@ class Named(Protocol):
 @dataclass(frozen=True, kw_only=True)
 class Benchmarks:
     hashes: dict[str, str] = field(default_factory=dict)
-    """The name of the list or folder that each SHA-256 comes from."""
+    """Maps each SHA-256 to the name of the list or folder that it comes from."""
     ids: dict[str, str] = field(default_factory=dict)
     fingerprints: dict[str, bytes] = field(default_factory=dict)
     crowds: frozenset[str] = frozenset()
-    """The sources whose clips may have tlog's names."""
+    """The clips of these sources may have tlog's names."""
     warnings: list[str] = field(default_factory=list)
 
-    def origin(self, clip: Named) -> str | None:
-        """The name of the list or folder that rules a clip out, if one does."""
+    def origin(self, clip: Identified) -> str | None:
+        """Returns the name of the list or folder that rules a clip out, if one does."""
         if clip.sha256 in self.hashes:
             return self.hashes[clip.sha256]
         if self.ids and clip.id.partition("/")[0] in self.crowds:
@@ -62,7 +62,7 @@ class Benchmarks:
 class _Recording:
     sha256: str | None
     fingerprint: bytes | None
-    """None where it could not be read or decoded."""
+    """It is None where the file could not be read or decoded."""
 
 
 def load_benchmarks(config: Config, store: Store, progress: Progress) -> Benchmarks:
@@ -124,5 +124,5 @@ def _measured(
 
 
 def _stem(id_: str) -> str:
-    """A crowd clip's id is `SOURCE/STEM-HASH`."""
+    """Returns the stem in a crowd clip's id, which is `SOURCE/STEM-HASH`."""
     return name_of(id_).rpartition("-")[0]

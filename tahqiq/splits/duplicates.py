@@ -1,4 +1,4 @@
-"""Finding the clips that are one recording, in time that grows no faster than their number."""
+"""Finds the clips that are one recording, in time that grows no faster than their number."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -18,9 +18,9 @@ from tahqiq.audio.fingerprint import (
 )
 
 _TRIMMED_FRAMES = 1.15 * FRAMES_PER_SECOND
-"""How much of the longer clip a copy may lack: half a second at each end, and a codec's delay."""
+"""A copy may lack this much of the longer clip: half a second at each end, and a codec's delay."""
 _TRIMMED_SHARE = 0.1
-"""Or this share of it, where that is more."""
+"""It may lack this share instead, where that is more."""
 _LEAST_SHARE = 0.4
 _ALIKE = 0.96
 _ALIKE_WITH_MANY_KEYS, _MANY_KEYS = 0.93, 4
@@ -30,7 +30,7 @@ _STEADY = 0.1
 _ROUNDING_POWER = 4
 _LEAST_MOVES = 6
 _NEIGHBOURS = 6
-"""How many others with the same key a clip meets: those nearest in length. This bounds the work."""
+"""A clip meets this many others with its key, those nearest in length. This bounds the work."""
 _AT_ONCE = 1024
 
 Integers = NDArray[np.int64]
@@ -39,7 +39,7 @@ Records = NDArray[np.void]
 
 
 def find_copies(fingerprints: Sequence[bytes]) -> list[tuple[int, int]]:
-    """Sorted pairs `i < j` that are one recording. An empty fingerprint matches nothing.
+    """Returns sorted pairs `i < j` that are one recording. An empty fingerprint matches none.
 
     Many copies of one recording are linked by a chain of pairs, not by every possible pair. Which
     clips end up linked does not depend on the order that they come in.
@@ -66,7 +66,7 @@ def _records(marks: Sequence[bytes]) -> Records:
 
 
 def _candidates(marks: Sequence[bytes]) -> Integers:
-    """Clips that share a key, at times that let the shorter cover most of the longer.
+    """Pairs clips that share a key, at times that let the shorter cover most of the longer.
 
     `marks` are in order of length. A row is (shorter, longer, ticks by which the shorter is late).
     """
@@ -124,7 +124,7 @@ def _is_copy(shorter: Records, longer: Records, shift: Reals) -> NDArray[np.bool
 
 
 def _likeness(shorter: Records, longer: Records, shift: Reals) -> Reals:
-    """The mean cosine between the two outlines' moves from point to point, where they overlap.
+    """Returns the mean cosine between the moves of the two outlines, where they overlap.
 
     Each move counts the same, so a loud jingle cannot make two talks alike.
     """
@@ -143,7 +143,7 @@ def _likeness(shorter: Records, longer: Records, shift: Reals) -> Reals:
 def _lined_up(
     shorter: Records, longer: Records, shift: Reals
 ) -> tuple[Reals, Reals, NDArray[np.bool_]]:
-    """Both outlines at the times of the longer one's points, and which of those both clips hold."""
+    """Returns both outlines at the longer one's points, and which of those both clips hold."""
     short_frames, long_frames = shorter["frames"][:, None], longer["frames"][:, None]
     short_step = outline_step(short_frames)
     long_times = np.arange(POINTS) * outline_step(long_frames)

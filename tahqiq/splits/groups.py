@@ -1,10 +1,10 @@
-"""Joining things that are linked, directly or through a chain."""
+"""Joins things that are linked, directly or through a chain."""
 
 from collections.abc import Iterable
 
 
 def leaders(links: Iterable[tuple[str, str]]) -> dict[str, str]:
-    """For each name in a link, the least name that a chain of links leads to."""
+    """Maps each name in a link to the least name that a chain of links leads to."""
     parents: dict[str, str] = {}
 
     def leader(name: str) -> str:

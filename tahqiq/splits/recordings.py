@@ -1,25 +1,25 @@
-"""Which files are one recording, and which recordings belong to a benchmark."""
+"""Finds which files are one recording, and which recordings belong to a benchmark."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from tahqiq.splits.benchmarks import Benchmarks, Named
+from tahqiq.splits.benchmarks import Benchmarks, Identified
 from tahqiq.splits.groups import leaders
 
 
 @dataclass(frozen=True, kw_only=True)
 class Recordings:
     benchmarks: Benchmarks = field(default_factory=Benchmarks)
-    """With the hashes of the clips that sound like a benchmark recording."""
+    """They include the hashes of the clips that sound like a benchmark recording."""
     copies: Mapping[str, str] = field(default_factory=dict)
-    """For the hash of each file that has a copy in other bytes, one hash for all those copies."""
+    """Maps the hash of each file that has a copy in other bytes to one hash for all the copies."""
 
-    def of(self, clip: Named) -> str:
-        """The same for all copies of one recording."""
+    def of(self, clip: Identified) -> str:
+        """Returns one key for all copies of one recording."""
         return self._of_hash(clip.sha256) if clip.sha256 else clip.id
 
-    def barred(self, clips: Iterable[Named]) -> set[str]:
-        """Those of the benchmarks, and of any of `clips` that a benchmark list names by id."""
+    def barred(self, clips: Iterable[Identified]) -> set[str]:
+        """Returns the benchmarks' recordings, and those of `clips` that a list names by id."""
         named = {self.of(clip) for clip in clips if self.benchmarks.origin(clip)}
         return named.union(map(self._of_hash, self.benchmarks.hashes))
 
@@ -28,7 +28,7 @@ class Recordings:
 
 
 def match_recordings(fingerprints: Mapping[str, bytes], benchmarks: Benchmarks) -> Recordings:
-    """`fingerprints` are by SHA-256, and include those of the benchmarks."""
+    """Groups the copies among `fingerprints`, which are by SHA-256 and include the benchmarks'."""
     from tahqiq.splits.duplicates import find_copies
 
     hashes = list(fingerprints)

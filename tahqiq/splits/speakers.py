@@ -1,4 +1,4 @@
-"""Which names are one voice."""
+"""Tells which names are one voice."""
 
 import difflib
 import re
@@ -14,13 +14,13 @@ _WORD_BREAK = re.compile(r"[\s_-]")
 
 
 def bitrate_of(name: str) -> int:
-    """The kbps that a folder's name gives, or 0."""
+    """Returns the kbps that a folder's name gives, or 0."""
     match = _BITRATE.search(name)
     return int(match[1]) if match else 0
 
 
 def _plain(name: str) -> str:
-    """everyayah has both `MaherAlMuaiqly128kbps` and `Maher_AlMuaiqly_64kbps`."""
+    """Folds a name, as everyayah has both `MaherAlMuaiqly128kbps` and `Maher_AlMuaiqly_64kbps`."""
     # macOS stores the letters of a folder's name decomposed, and people type them composed.
     folded = unicodedata.normalize("NFC", name).casefold().replace("\\", "/").strip("/")
     return _WORD_BREAK.sub("", _BITRATE.sub("", folded)) or folded
@@ -40,7 +40,7 @@ class Speakers:
         self._test_voices = {self.voice(name) for name in config.test_reciters}
 
     def voice(self, name: str) -> str:
-        """The same for all names of one speaker."""
+        """Returns one key for all names of one speaker."""
         if name not in self._voices:
             plain = _plain(name)
             self._voices[name] = self._aliases.get(plain, plain)
@@ -50,7 +50,7 @@ class Speakers:
         return name is not None and self.voice(name) in self._test_voices
 
     def unknown_test_reciters(self, names: Collection[str]) -> list[str]:
-        """A sentence for each. One that is misspelt would leave that voice in training."""
+        """Returns a sentence for each, as one that is misspelt would stay in training."""
         voices = {self.voice(name) for name in names}
         return [
             f"split.test_reciters: no reciter is named {name!r}. {_hint(name, names)}"
@@ -59,7 +59,7 @@ class Speakers:
         ]
 
     def doubts(self, names: Collection[str]) -> list[str]:
-        """Warnings of aliases that match nothing, and of namesakes of a test reciter."""
+        """Warns of aliases that match nothing, and of namesakes of a test reciter."""
         known = {_plain(name) for name in names}
         tested = {name_of(_plain(name)): name for name in sorted(names) if self.is_test(name)}
         return [

@@ -1,4 +1,4 @@
-"""The unit of work: one reciter, shard or release."""
+"""A partition is the unit of work: one reciter, shard or release."""
 
 import re
 from dataclasses import dataclass
@@ -16,11 +16,11 @@ _UNSAFE = re.compile(r"[^\w./-]|(?<![^/.])\.")
 class Partition:
     source: SourceConfig
     name: str
-    """The true name, such as a reciter's folder."""
+    """It is the true name, such as a reciter's folder."""
 
     @property
     def key(self) -> str:
-        """`SOURCE/NAME`, escaped as in a URL so that distinct names give distinct, safe keys."""
+        """Returns `SOURCE/NAME`, escaped as in a URL so that keys are distinct and safe."""
         return f"{self.source.name}/{_UNSAFE.sub(_escape, self.name)}"
 
     @classmethod

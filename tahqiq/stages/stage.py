@@ -1,4 +1,4 @@
-"""What a stage is: a function from one table of a partition to the next."""
+"""A stage is a function from one table of a partition to the next."""
 
 from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ Own = TypeVar("Own", bound=SourceConfig)
 
 @dataclass(frozen=True, kw_only=True)
 class Work:
-    """All that a stage may use."""
+    """Holds all that a stage may use."""
 
     config: Config
     store: Store
@@ -28,11 +28,11 @@ class Work:
     input_hashes: Callable[[], Set[str]] = frozenset
     """It reads the SHA-256 of each item that the stage is given, for the stage's `settings`."""
     rehash: bool = False
-    """Whether to read every byte again, even of files that seem unchanged."""
+    """Has every byte read again, even of files that seem unchanged."""
 
     @property
     def folder(self) -> str:
-        """Where this partition's tables lie."""
+        """Returns where this partition's tables lie."""
         return stage_folder(self.config, self.partition)
 
     def section(self, expected: type[Own]) -> Own:
@@ -48,7 +48,7 @@ def stage_folder(config: Config, partition: Partition) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Note:
-    """A finding about a whole partition, for people to read. No code depends on one."""
+    """Tells people a finding about a whole partition. No code depends on one."""
 
     title: str
     text: str
@@ -66,14 +66,14 @@ class Stage(Generic[In, Out]):
     name: str
     description: str
     record: type[Out]
-    """The dataclass of a row, which is also the table's schema."""
+    """This dataclass of a row is also the table's schema."""
     run: Callable[[Work, Sequence[In]], Result[Out]]
     """It returns each item that it is given, or in its place pieces that name it as their origin.
 
     It raises `BadInputError` to fail the partition.
     """
     settings: Callable[[Work], object] = lambda work: None
-    """Everything but the rows that bears on the result. It must be cheap, and load no model."""
+    """Returns all but the rows that bears on the result. It must be cheap, and load no model."""
     version: int = 1
-    """Raised when the same input comes to give another result."""
+    """It is raised when the same input comes to give another result."""
     listens: bool = False

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tahqiq.sources import checksums
-from tahqiq.sources.checksums import ListReader
+from tahqiq.sources.checksums import ChecksumReader
 from tahqiq.store import Store
 from tests.sources.builders import md5, put, sha256
 
@@ -13,7 +13,7 @@ MD5, SHA = md5("a"), sha256("a")
 def read(folder, text, name="000_checksum.md5"):
     put(folder, "a b.mp3", "other.mp3")
     put(folder, name, data=text)
-    return ListReader(Store()).read(Store().list(str(folder)).files)
+    return ChecksumReader(Store()).read(Store().list(str(folder)).files)
 
 
 def digests(listed):

@@ -1,1 +1,1 @@
-"""Quran recitation: `reciters`, and `crowd` and `sentences`, which share the other modules."""
+"""Reads recitation: `reciters`, and `crowd` and `sentences`, which share the other modules."""

@@ -1,4 +1,4 @@
-"""Phone recordings with labels that are only claims, such as Tarteel's tlog."""
+"""Reads phone recordings with labels that are only claims, such as Tarteel's tlog."""
 
 import re
 from collections.abc import Mapping, Set
@@ -6,14 +6,14 @@ from typing import Any
 
 from tahqiq.config.recitations import CrowdConfig
 from tahqiq.sources.recitations.label_files import LabelRow, row_of
-from tahqiq.sources.recitations.shard_form import ShardForm
+from tahqiq.sources.recitations.shard_form import ShardFormat
 from tahqiq.sources.recitations.shards import ShardSource
 from tahqiq.store import name_of
 
 _SURA_AYA_ID = re.compile(r"(?P<sura>-?[0-9]{1,9})_(?P<aya>-?[0-9]{1,9})_")
 
 
-class _CrowdForm(ShardForm):
+class _CrowdFormat(ShardFormat):
     kind = "crowd"
     audio_folder = "tlog"
     parquet_columns = ("label", "speaker")
@@ -27,9 +27,9 @@ class _CrowdForm(ShardForm):
         given = {"file": path, "text": cells["label"], "speaker": cells.get("speaker")}
         return row_of(place, given | (numbers.groupdict() if numbers else {}))
 
-    def lack_of(self, columns: Set[str]) -> str | None:
+    def missing_columns(self, columns: Set[str]) -> str | None:
         return None if "text" in columns or columns >= {"sura", "aya"} else "`sura` and `aya`"
 
 
 class Crowd(ShardSource[CrowdConfig]):
-    form = _CrowdForm()
+    form = _CrowdFormat()

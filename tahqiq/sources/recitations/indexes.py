@@ -1,4 +1,4 @@
-"""Telling label files and Parquet shards from other files, and one kind of them from the other."""
+"""Tells label files and Parquet shards from other files, and one kind of them from the other."""
 
 import re
 from collections.abc import Set
@@ -25,7 +25,7 @@ def is_index(name: str) -> bool:
 
 
 def is_unrelated(text: str) -> bool:
-    """Whether a file that gives no labels is some other table, and not labels gone wrong.
+    """Says whether a file that gives no labels is some other table, and not labels gone wrong.
 
     A failed download is empty or a page of HTML, and labels with wrong columns still name audio.
     """
@@ -33,7 +33,7 @@ def is_unrelated(text: str) -> bool:
 
 
 def is_other_parquet(store: Store, entry: Entry, kind: str) -> bool:
-    """Whether it is a sound table of something else, and not a shard of `kind` gone wrong."""
+    """Says whether it is a sound table of something else, and not a shard of `kind` gone wrong."""
     try:
         with closing(ParquetAudio(store, entry.path, whole=True)) as parquet:
             return kind_of_columns(set(parquet.columns)) not in (kind, None)
@@ -42,7 +42,7 @@ def is_other_parquet(store: Store, entry: Entry, kind: str) -> bool:
 
 
 def kind_of_columns(columns: Set[str]) -> str | None:
-    """`crowd` or `sentences`, where the columns settle it."""
+    """Returns `crowd` or `sentences`, where the columns settle it."""
     if columns >= {"audio", "sentence"}:
         return "sentences"
     if columns >= {"file", "text", "split"} and "shard" not in columns:

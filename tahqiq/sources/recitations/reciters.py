@@ -1,4 +1,4 @@
-"""Studio recordings in the everyayah layout: `FOLDER/SSSAAA.mp3`, a partition for each folder."""
+"""Reads studio recordings laid out as `FOLDER/SSSAAA.mp3`, with a partition for each folder."""
 
 import difflib
 import re
@@ -17,9 +17,9 @@ from tahqiq.core.names import (
     some_of,
     stem_of,
 )
-from tahqiq.sources.checksums import Checksums, ListReader
-from tahqiq.sources.folders import Folders, ignored_notes, is_checksum_list, with_printable_path
-from tahqiq.sources.hashing import Hashed, Hasher
+from tahqiq.sources.checksums import Checksums
+from tahqiq.sources.folders import ignored_notes, is_checksum_list, with_printable_path
+from tahqiq.sources.hashing import FileDigest, Hasher
 from tahqiq.sources.recitations.indexes import is_index, kind_of_index
 from tahqiq.sources.source import Source
 from tahqiq.stages.stage import Note, Result, Work
@@ -33,15 +33,10 @@ _SUPERSEDED = re.compile(r"(old|mistakes?|zips?|backups?)([ _-]?(files|[0-9]+))?
 
 
 class Reciters(Source[RecitersConfig, Clip]):
-    def __init__(self, settings: RecitersConfig, store: Store) -> None:
-        super().__init__(settings, store)
-        self._folders = Folders(store)
-        self._lists = ListReader(store)
-
     @classmethod
     def recognizes(cls, store: Store, path: str) -> bool:
         source = cls(RecitersConfig(name="any", path=path), store)
-        listed = source._folders.list
+        listed = source.folders.list
 
         def is_labelled(folder: str) -> bool:  # A crowd's clips may have six-digit names too.
             return any(is_index(e.name) and kind_of_index(store, e) for e in listed(folder).files)
@@ -64,9 +59,9 @@ class Reciters(Source[RecitersConfig, Clip]):
         if folder is None:
             return []
         files = [
-            e for e in self._folders.list(folder).files if is_selected(e.name, self.settings.surahs)
+            e for e in self.folders.list(folder).files if is_selected(e.name, self.settings.surahs)
         ]
-        lists = self._folders.lists_over([folder], self.settings.path)
+        lists = self.folders.checksum_lists([folder], self.settings.path)
         return [with_printable_path(entry) for entry in (*files, *lists)]
 
     def verify(self, work: Work, files: Sequence[Entry]) -> Result[Clip]:
@@ -74,16 +69,16 @@ class Reciters(Source[RecitersConfig, Clip]):
         folder = self._candidates.get(name)
         if folder is None:
             raise BadInputError(f"{self.settings.path} has no reciter folder {name!r}.")
-        if fault := self._folders.fault(folder):
+        if fault := self.folders.fault(folder):
             raise BadInputError(fault)
         audio = [entry for entry in files if is_audio(entry.name)]
-        listed = self._lists.read(files)
+        listed = self.checksums.read(files)
         if name in self._in_layout or name in self.settings.riwaya:
             hashes = Hasher(work).hash_files(audio, listed)
             notes = [*listed.notes(list(hashes)), *self._folder_notes(folder, listed)]
         else:
             misplaced = _misplaced(name)
-            hashes = {entry.path: Hashed(None, misplaced) for entry in audio}
+            hashes = {entry.path: FileDigest(None, misplaced) for entry in audio}
             notes = [Note("Outside the layout", misplaced.detail, is_warning=True)]
         riwaya = self.settings.riwaya.get(name) or riwaya_of_folder(name)
         id_parts = _id_parts([entry.name for entry in audio])
@@ -99,12 +94,12 @@ class Reciters(Source[RecitersConfig, Clip]):
                 speaker=name,
                 claim=Claim(riwaya=riwaya, sura=sura, aya=aya),
             )
-            clips.append(_judged_by_name(clip))
+            clips.append(_checked_by_name(clip))
         return Result(clips, notes)
 
     @cached_property
     def _candidates(self) -> dict[str, str]:
-        """By name, the folders of the layout, and those with ayat that lie deeper."""
+        """Maps names to the folders of the layout, and to those with ayat that lie deeper."""
         root, placed = self.settings.path, set(self._in_layout.values())
         deeper = {
             printable(_prefix_of(root) + relative_to(folder, root)): folder
@@ -115,7 +110,7 @@ class Reciters(Source[RecitersConfig, Clip]):
 
     @cached_property
     def _in_layout(self) -> dict[str, str]:
-        """By name, the folders that are reciters if they hold audio."""
+        """Maps names to the folders that are reciters if they hold audio."""
         root = self.settings.path
         own_name, prefix = name_of(root), _prefix_of(root)
         found = {}
@@ -130,7 +125,7 @@ class Reciters(Source[RecitersConfig, Clip]):
         return {printable(name): folder for name, folder in found.items()}
 
     def _subfolders(self, folder: str) -> list[str]:
-        children = self._folders.subfolders(folder)
+        children = self.folders.subfolders(folder)
         return [child for child in children if not _SUPERSEDED.fullmatch(name_of(child))]
 
     def _below(self, folder: str, depth: int) -> Iterator[str]:
@@ -139,13 +134,13 @@ class Reciters(Source[RecitersConfig, Clip]):
             yield from self._below(child, depth - 1)
 
     def _holds_ayat(self, folder: str) -> bool:
-        return any(_numbers(e.name) and is_audio(e.name) for e in self._folders.list(folder).files)
+        return any(_numbers(e.name) and is_audio(e.name) for e in self.folders.list(folder).files)
 
     def _is_reciter(self, name: str) -> bool:
-        """A folder that cannot be listed counts, so that its partition fails and says why."""
+        """Counts a folder that cannot be listed too, so that its partition fails and says why."""
         folder = self._candidates[name]
-        has_audio = any(is_audio(entry.name) for entry in self._folders.list(folder).files)
-        return has_audio or (bool(self._folders.fault(folder)) and name != "lost+found")
+        has_audio = any(is_audio(entry.name) for entry in self.folders.list(folder).files)
+        return has_audio or (bool(self.folders.fault(folder)) and name != "lost+found")
 
     def _no_such_reciter(self, key: str, name: str) -> str:
         known = sorted(filter(self._is_reciter, self._candidates), key=natural_order)
@@ -159,7 +154,7 @@ class Reciters(Source[RecitersConfig, Clip]):
         )
 
     def _folder_notes(self, folder: str, listed: Checksums) -> Iterator[Note]:
-        listing = self._folders.list(folder)
+        listing = self.folders.list(folder)
         present = {entry.path for entry in listing.files}
         absent = sorted(
             name_of(location)
@@ -178,7 +173,7 @@ class Reciters(Source[RecitersConfig, Clip]):
         ways = [f"{other}/" for other in self._candidates.values()]
         if unread := [
             name_of(child)
-            for child in self._folders.subfolders(folder)
+            for child in self.folders.subfolders(folder)
             if not any(way.startswith(f"{child}/") for way in ways)
         ]:
             text = f"Not read, as they hold superseded files or no ayat: {some_of(unread)}."
@@ -190,7 +185,7 @@ def riwaya_of_folder(name: str) -> Riwaya:
 
 
 def is_selected(file_name: str, surahs: Sequence[int]) -> bool:
-    """Whether it is audio, and of no surah outside the selection. An empty one selects all."""
+    """Says whether it is audio, and of no surah outside the selection. Empty selects all."""
     numbers = _numbers(file_name) if surahs else None
     return is_audio(file_name) and (not numbers or numbers[0] in surahs)
 
@@ -205,7 +200,7 @@ def _prefix_of(root: str) -> str:
 
 
 def _misplaced(name: str) -> Rejection:
-    """everyayah keeps translations at such depths, and they must not get the Quran's text."""
+    """Rejects a deep file: everyayah keeps translations there, which must not get Quran text."""
     return Rejection(
         Reason.UNRECOGNIZED,
         f"{name} lies deeper than FOLDER/ or warsh/FOLDER/, so its place tells no riwaya. "
@@ -219,7 +214,7 @@ def _numbers(file_name: str) -> tuple[int, int] | None:
 
 
 def _id_parts(file_names: Sequence[str]) -> dict[str, str]:
-    """Each file's stem. Of files that share one, the MP3 keeps it and the rest use full names."""
+    """Returns each file's stem. Where files share one, the MP3 keeps it and the rest use names."""
 
     def preference(name: str) -> tuple[int, str]:
         return AUDIO_EXTENSIONS.index(name.rpartition(".")[2].lower()), name
@@ -232,7 +227,7 @@ def _id_parts(file_names: Sequence[str]) -> dict[str, str]:
     return parts
 
 
-def _judged_by_name(clip: Clip) -> Clip:
+def _checked_by_name(clip: Clip) -> Clip:
     if clip.claim.aya == 0 or stem_of(name_of(clip.blob.path)).lower() in _FORMULA_FILES:
         return clip.rejected(
             Reason.FORMULA_ONLY,

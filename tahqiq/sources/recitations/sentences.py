@@ -1,4 +1,4 @@
-"""Sentences read by ordinary people, with text that is trusted, such as Iqra'Eval."""
+"""Reads sentences read by ordinary people, with text that is trusted, such as Iqra'Eval."""
 
 import re
 from collections.abc import Mapping, Set
@@ -7,14 +7,14 @@ from typing import Any
 from tahqiq.config.recitations import SentencesConfig
 from tahqiq.core.items import Split
 from tahqiq.sources.recitations.label_files import LabelRow, row_of
-from tahqiq.sources.recitations.shard_form import ShardForm
+from tahqiq.sources.recitations.shard_form import ShardFormat
 from tahqiq.sources.recitations.shards import ShardSource
 from tahqiq.store import name_of, parent_of
 
 _DEV = "dev"
 
 
-class _SentencesForm(ShardForm):
+class _SentencesFormat(ShardFormat):
     kind = "sentences"
     audio_folder = "iqraeval"
     parquet_columns = ("sentence", "id", "split", "speaker")
@@ -38,7 +38,7 @@ class _SentencesForm(ShardForm):
         }
         return row_of(place, given)
 
-    def lack_of(self, columns: Set[str]) -> str | None:
+    def missing_columns(self, columns: Set[str]) -> str | None:
         return None if "text" in columns else "`text`"
 
     def split_of(self, row: LabelRow) -> Split:
@@ -46,4 +46,4 @@ class _SentencesForm(ShardForm):
 
 
 class Sentences(ShardSource[SentencesConfig]):
-    form = _SentencesForm()
+    form = _SentencesFormat()

@@ -1,4 +1,4 @@
-"""Turning the rows of one crowd or sentence shard into clips."""
+"""Turns the rows of one crowd or sentence shard into clips."""
 
 import hashlib
 from collections import Counter
@@ -13,10 +13,10 @@ from tahqiq.core.errors import BadInputError
 from tahqiq.core.items import Blob, Reason
 from tahqiq.core.names import is_audio, printable, stem_of
 from tahqiq.sources.folders import Folders, with_printable_path
-from tahqiq.sources.hashing import Hashed
+from tahqiq.sources.hashing import FileDigest
 from tahqiq.sources.recitations.label_files import LabelRow
-from tahqiq.sources.recitations.shard_form import ShardForm
-from tahqiq.sources.recitations.shard_layout import Placed, Shard
+from tahqiq.sources.recitations.shard_form import ShardFormat
+from tahqiq.sources.recitations.shard_layout import LocatedRow, Shard
 from tahqiq.stages.stage import Work
 from tahqiq.store import Entry, name_of, parent_of
 
@@ -26,27 +26,31 @@ _ID_DIGITS = 12
 class ClipMaker:
     """Every row and every audio file of the shard becomes a clip, with an id of its own."""
 
-    def __init__(self, work: Work, form: ShardForm, shard: Shard) -> None:
+    def __init__(self, work: Work, form: ShardFormat, shard: Shard) -> None:
         self._work = work
         self._form = form
         self._rows = shard.rows
         self._index = with_printable_path(shard.index)
 
     def from_files(
-        self, audio: Sequence[Entry], hashes: Mapping[str, Hashed], folders: Folders
+        self, audio: Sequence[Entry], hashes: Mapping[str, FileDigest], folders: Folders
     ) -> list[Clip]:
         sizes = {entry.path: entry.size for entry in audio}
-        labelled = {printable(placed.location) for placed in self._rows if placed.location}
-        unlabelled = [Placed(LabelRow(place=""), path) for path in sizes if path not in labelled]
+        labelled = {printable(located.location) for located in self._rows if located.location}
+        unlabelled = [
+            LocatedRow(LabelRow(place=""), path) for path in sizes if path not in labelled
+        ]
         clips = []
-        for placed in (*self._rows, *unlabelled):
-            row, path = placed.row, printable(placed.location or self._index.path)
-            clip = self._clip(row, Blob(path, size=sizes.get(path)), hashes.get(path, Hashed(None)))
+        for located in (*self._rows, *unlabelled):
+            row, path = located.row, printable(located.location or self._index.path)
+            clip = self._clip(
+                row, Blob(path, size=sizes.get(path)), hashes.get(path, FileDigest(None))
+            )
             if not row.place:
                 detail = f"No row of {self._index.name} names it. Add one, or remove it."
                 clip = clip.rejected(Reason.NO_LABEL, detail)
-            elif placed.location and path not in sizes:
-                detail = folders.fault(parent_of(placed.location)) or (
+            elif located.location and path not in sizes:
+                detail = folders.fault(parent_of(located.location)) or (
                     f"{self._index.name} names it, but there is no such file. "
                     "Copy it here, or remove its row."
                 )
@@ -70,7 +74,7 @@ class ClipMaker:
                 data = cells["audio"]["bytes"] or b""
                 row = self._form.row_in_parquet(self._index.path, f"row {number}", cells)
                 blob = Blob(self._index.path, parquet.member(number), size=len(data))
-                hashed = Hashed(hashlib.sha256(data).hexdigest() if data else None)
+                hashed = FileDigest(hashlib.sha256(data).hexdigest() if data else None)
                 clip = self._clip(row, blob, hashed)
                 if not data:
                     detail = "The row holds no audio. Nothing can be done with it."
@@ -78,7 +82,7 @@ class ClipMaker:
                 yield self._judged(clip, row)
                 advance(1)
 
-    def _clip(self, row: LabelRow, blob: Blob, hashed: Hashed) -> Clip:
+    def _clip(self, row: LabelRow, blob: Blob, hashed: FileDigest) -> Clip:
         source, shard = self._work.partition.source.name, self._work.partition.name
         # By the file's true name, so that the id does not follow the row's letter case.
         named = blob.path if hashed.sha256 and not blob.member else row.file
@@ -100,7 +104,7 @@ class ClipMaker:
 
     def _judged(self, clip: Clip, row: LabelRow) -> Clip:
         given = {column for column in ("sura", "aya", "text") if getattr(row, column) is not None}
-        lack = self._form.lack_of(given)
+        lack = self._form.missing_columns(given)
         if fault := row.fault or (lack and f"it lacks {lack}"):
             reason = Reason.NO_LABEL if clip.sha256 else Reason.UNRECOGNIZED
             detail = f"{self._index.name}, {row.place}: {fault}. Correct the row."

@@ -1,4 +1,4 @@
-"""Where crowd and sentence corpora differ."""
+"""Says where crowd and sentence corpora differ."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Set
@@ -8,23 +8,23 @@ from tahqiq.core.items import Split
 from tahqiq.sources.recitations.label_files import LabelRow
 
 
-class ShardForm(ABC):
+class ShardFormat(ABC):
     kind: ClassVar[str]
     audio_folder: ClassVar[str]
-    """The folder under `../audio` that holds a folder for each shard."""
+    """Names the folder under `../audio` that holds a folder for each shard."""
     parquet_columns: ClassVar[tuple[str, ...]]
-    """Those that are read beside `audio`. The first is required."""
+    """These are read beside `audio`. The first is required."""
 
     @abstractmethod
     def shard_of(self, row: LabelRow) -> str | None:
-        """The name of the row's shard, which is also that of its audio's folder."""
+        """Returns the name of the row's shard, which is also that of its audio's folder."""
 
     @abstractmethod
     def row_in_parquet(self, location: str, place: str, cells: Mapping[str, Any]) -> LabelRow: ...
 
     @abstractmethod
-    def lack_of(self, columns: Set[str]) -> str | None:
-        """What a label needs beyond these columns, if anything."""
+    def missing_columns(self, columns: Set[str]) -> str | None:
+        """Says what a label needs beyond these columns, if anything."""
 
     def split_of(self, row: LabelRow) -> Split | None:
         return None

@@ -1,4 +1,4 @@
-"""Where a crowd or sentence corpus keeps its labels and audio, and how they fall into shards."""
+"""Finds a crowd or sentence corpus's labels and audio, and divides them into shards."""
 
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,48 +11,48 @@ from tahqiq.sources.recitations.label_files import LabelRow
 from tahqiq.store import Entry, Store, is_url, join, parent_of, relative_to
 
 MAX_LABEL_DEPTH = 2
-"""Deep enough for `data/dev/0.parquet`."""
+"""It is deep enough for `data/dev/0.parquet`."""
 
 
 @dataclass(frozen=True, slots=True)
-class Placed:
+class LocatedRow:
     row: LabelRow
     location: str | None
-    """Where the row's audio is or should be. None if the row does not say."""
+    """Says where the row's audio is or should be, if the row tells."""
 
 
 @dataclass
 class Shard:
     index: Entry
-    """The label file, or the Parquet file."""
-    rows: list[Placed] = field(default_factory=list)
+    """It is the label file, or the Parquet file."""
+    rows: list[LocatedRow] = field(default_factory=list)
     audio: dict[str, Entry] = field(default_factory=dict)
-    """By location: the files that its rows name, then those that no row of any shard names."""
+    """Holds by location the files that its rows name, then those that no shard's row names."""
     folders: list[str] = field(default_factory=list)
-    """Those whose unlabelled files it answers for."""
+    """It answers for the unlabelled files in these."""
     fault: str | None = None
     passed_over: list[Entry] = field(default_factory=list)
-    """The source's tables that hold none of its labels. Its first shard tells of them."""
+    """These tables of the source hold none of its labels. Its first shard tells of them."""
 
 
-class Layout:
-    def __init__(self, store: Store, path: str) -> None:
-        self.folders = Folders(store)
+class ShardLayout:
+    def __init__(self, store: Store, folders: Folders, path: str) -> None:
+        self.folders = folders
         self._named_file = store.stat(path)
         self.root = parent_of(path) if self._named_file else path
         self._homes: dict[tuple[str, str | None, str], list[str]] = {}
         self._files: dict[str, dict[str, Entry]] = {}
 
     def indexes(self) -> dict[str, Entry]:
-        """The label and Parquet files, by their names under the root, in natural order."""
+        """Returns the label and Parquet files, by their names under the root, in natural order."""
         found = [self._named_file] if self._named_file else self._search(self.root, MAX_LABEL_DEPTH)
         named = {printable(relative_to(entry.path, self.root)): entry for entry in found}
         return {name: named[name] for name in sorted(named, key=natural_order)}
 
     def add_row(self, shard: Shard, row: LabelRow, audio_folder: str | None) -> None:
-        """`audio_folder` is where the row's audio lies under `../audio`, if not by its labels."""
+        """Adds a row, whose audio lies in `audio_folder` under `../audio`, or by its labels."""
         if row.file is None:
-            shard.rows.append(Placed(replace(row, fault=row.fault or "it has no `file`"), None))
+            shard.rows.append(LocatedRow(replace(row, fault=row.fault or "it has no `file`"), None))
             return
         written, slash, name = row.file.replace("\\", "/").rpartition("/")
         key = (parent_of(shard.index.path), audio_folder, written + slash)
@@ -61,18 +61,18 @@ class Layout:
         homes = self._homes[key]
         if not homes or name == "..":
             fault = f"`file` leads outside the corpus: {row.file!r:.100}"
-            shard.rows.append(Placed(replace(row, fault=fault), None))
+            shard.rows.append(LocatedRow(replace(row, fault=fault), None))
             return
         for home in homes:
             if entry := self._find(home, name):
                 shard.audio[entry.path] = entry
-                shard.rows.append(Placed(row, entry.path))
+                shard.rows.append(LocatedRow(row, entry.path))
                 return
         # A missing file is named where the others are.
         home = homes[0] if self.folders.list(homes[0]).files else homes[-1]
-        shard.rows.append(Placed(row, f"{home}/{name}"))
+        shard.rows.append(LocatedRow(row, f"{home}/{name}"))
 
-    def share_out_unlabelled(self, shards: dict[str, Shard], indexes: Mapping[str, Entry]) -> None:
+    def assign_unlabelled(self, shards: dict[str, Shard], indexes: Mapping[str, Entry]) -> None:
         """Gives each audio file that no row names to one shard, so that none vanishes."""
         labelled = {location for shard in shards.values() for location in shard.audio}
         owners: dict[str, str] = {}
@@ -108,7 +108,7 @@ class Layout:
         return [home for home in homes if self._is_inside(home, beside)]
 
     def _in_tree(self, beside: str, audio_folder: str) -> str:
-        """The folder under `../audio`, in the letter case that it has there."""
+        """Returns the folder under `../audio`, in the letter case that it has there."""
         wanted = f"{_audio_tree(beside)}/{audio_folder}"
         there = self.folders.list(parent_of(wanted)).folders
         if wanted in there:
@@ -135,7 +135,7 @@ def _audio_tree(label_folder: str) -> str:
 
 
 def _by_name(files: Sequence[Entry]) -> dict[str, Entry]:
-    """Also by `/` and the name as Windows and macOS compare it, where that fits only one file."""
+    """Keys files by name and, where that fits only one, by `/` and the name in any case."""
     alike: dict[str, list[Entry]] = {}
     for entry in files:
         alike.setdefault(f"/{_folded(entry.name)}", []).append(entry)

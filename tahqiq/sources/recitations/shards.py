@@ -1,4 +1,4 @@
-"""What crowd and sentence corpora share: rows of labels, with audio in files or in Parquet."""
+"""Reads crowd and sentence corpora: rows of labels, with audio in files or in Parquet."""
 
 import re
 from collections.abc import Sequence
@@ -9,8 +9,8 @@ from tahqiq.core.clips import Clip
 from tahqiq.core.errors import BadInputError
 from tahqiq.core.items import Rejection
 from tahqiq.core.names import is_audio, natural_order, printable, some_of
-from tahqiq.sources.checksums import Checksums, ListReader, sha256_and_md5
-from tahqiq.sources.folders import ignored_notes, is_checksum_list, with_printable_path
+from tahqiq.sources.checksums import Checksums, sha256_and_md5
+from tahqiq.sources.folders import Folders, ignored_notes, is_checksum_list, with_printable_path
 from tahqiq.sources.hashing import Hasher
 from tahqiq.sources.recitations.indexes import (
     is_index,
@@ -22,8 +22,8 @@ from tahqiq.sources.recitations.indexes import (
 )
 from tahqiq.sources.recitations.label_files import MAX_LABEL_FILE_BYTES, LabelFile, parse_labels
 from tahqiq.sources.recitations.shard_clips import ClipMaker
-from tahqiq.sources.recitations.shard_form import ShardForm
-from tahqiq.sources.recitations.shard_layout import Layout, Shard
+from tahqiq.sources.recitations.shard_form import ShardFormat
+from tahqiq.sources.recitations.shard_layout import Shard, ShardLayout
 from tahqiq.sources.source import Settings, Source
 from tahqiq.stages.stage import Note, Result, Work
 from tahqiq.store import Entry, Store, join, parent_of
@@ -39,16 +39,15 @@ _PART_OF_A_CORPUS = re.compile(
 class ShardSource(Source[Settings, Clip]):
     """A partition is a Parquet file, a label file, or the rows of one shard in a label file."""
 
-    form: ClassVar[ShardForm]
+    form: ClassVar[ShardFormat]
 
     def __init__(self, settings: Settings, store: Store) -> None:
         super().__init__(settings, store)
-        self._lists = ListReader(store)
         self._label_digests: dict[Entry, tuple[str, str]] = {}
 
     @classmethod
     def recognizes(cls, store: Store, path: str) -> bool:
-        layout = Layout(store, path)
+        layout = ShardLayout(store, Folders(store), path)
         tree = join(layout.root, "audio", cls.form.audio_folder)
         has_tree = bool(layout.folders.list(tree).folders)
         own = [
@@ -66,9 +65,7 @@ class ShardSource(Source[Settings, Clip]):
             return []
         shard = self._shards[name]
         files = [shard.index, *(shard.audio[location] for location in sorted(shard.audio))]
-        lists = self._layout.folders.lists_over(
-            {parent_of(e.path) for e in files}, self._layout.root
-        )
+        lists = self.folders.checksum_lists({parent_of(e.path) for e in files}, self._layout.root)
         # Only their names bear on the result, and a log that grows must not make it stale.
         named = (Entry(entry.path, 0, "", 0.0) for entry in shard.passed_over)
         return [with_printable_path(entry) for entry in (*files, *lists, *named)]
@@ -83,7 +80,7 @@ class ShardSource(Source[Settings, Clip]):
         index = with_printable_path(shard.index)
         if self._is_other_parquet(index):
             return Result([], [self._passing_over([index])])
-        listed = self._lists.read(files)
+        listed = self.checksums.read(files)
         hasher = Hasher(work)
         if fault := self._fault_of_index(index, hasher, listed):
             raise BadInputError(f"{index.path}: {fault.detail}")
@@ -94,15 +91,15 @@ class ShardSource(Source[Settings, Clip]):
             held = {printable(location) for location in shard.audio}
             checked = [entry for entry in files if entry.path in held]
             hashes = hasher.hash_files(checked, listed)
-            clips = maker.from_files(checked, hashes, self._layout.folders)
+            clips = maker.from_files(checked, hashes, self.folders)
         notes = listed.notes([entry.path for entry in checked])
         if shard.passed_over:
             notes.append(self._passing_over(shard.passed_over))
         return Result(clips, [*notes, *ignored_notes(self._ignored(shard))])
 
     @cached_property
-    def _layout(self) -> Layout:
-        return Layout(self.store, self.settings.path)
+    def _layout(self) -> ShardLayout:
+        return ShardLayout(self.store, self.folders, self.settings.path)
 
     @cached_property
     def _shards(self) -> dict[str, Shard]:
@@ -132,14 +129,14 @@ class ShardSource(Source[Settings, Clip]):
         for name, label_file in labels.items():
             if name not in others:
                 shards |= self._divide(name, indexes[name], label_file)
-        self._layout.share_out_unlabelled(shards, indexes)
+        self._layout.assign_unlabelled(shards, indexes)
         if others:
             first = shards[min(shards, key=natural_order)]
             first.passed_over = [entry for name, entry in indexes.items() if name in others]
         return shards
 
     def _divide(self, name: str, index: Entry, labels: LabelFile) -> dict[str, Shard]:
-        if lack := self.form.lack_of(labels.columns):
+        if lack := self.form.missing_columns(labels.columns):
             fault = f"No row of {index.path} has {lack}. Check its columns' names and values."
             return {name: Shard(index, fault=fault)}
         shards: dict[str, Shard] = {}
@@ -152,7 +149,7 @@ class ShardSource(Source[Settings, Clip]):
         return shards
 
     def _is_other_parquet(self, index: Entry) -> bool:
-        """Whether to pass it over. With nothing else to read, it must fail and say why.
+        """Says whether to pass it over. With nothing else to read, it must fail and say why.
 
         It has a partition all the same, or every run would read the footer of every shard.
         """
@@ -179,7 +176,7 @@ class ShardSource(Source[Settings, Clip]):
         return [
             entry.name
             for folder in shard.folders
-            for entry in self._layout.folders.list(folder).files
+            for entry in self.folders.list(folder).files
             if entry.path not in used
             and not (is_audio(entry.name) or is_checksum_list(entry.name) or is_index(entry.name))
         ]

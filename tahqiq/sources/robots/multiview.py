@@ -14,7 +14,7 @@ from tahqiq.core.progress import Advance
 from tahqiq.robots.records import MultiViewSample, SamplePart
 from tahqiq.robots.shards import join_by_key, miscount, missing_tar
 from tahqiq.robots.wdinfo import WDINFO, WdInfo, locate_wdinfo, read_wdinfo
-from tahqiq.sources.folders import Folders, ignored_notes
+from tahqiq.sources.folders import ignored_notes
 from tahqiq.sources.hashing import Hasher
 from tahqiq.sources.source import Source
 from tahqiq.stages.stage import Note, Result, Work
@@ -36,7 +36,6 @@ class MultiViewSource(Source[MultiViewConfig, MultiViewSample]):
 
     def __init__(self, settings: MultiViewConfig, store: Store) -> None:
         super().__init__(settings, store)
-        self._folders = Folders(store)
         self._entries: dict[str, dict[str, Entry]] = {}
 
     @classmethod
@@ -116,7 +115,7 @@ class MultiViewSource(Source[MultiViewConfig, MultiViewSample]):
         """Finds a file in its folder's listing, which is one request for a thousand tars."""
         folder = parent_of(location)
         if folder not in self._entries:
-            self._entries[folder] = {e.path: e for e in self._folders.list(folder).files}
+            self._entries[folder] = {e.path: e for e in self.folders.list(folder).files}
         return self._entries[folder].get(location)
 
 

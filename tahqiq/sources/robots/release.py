@@ -22,7 +22,7 @@ from tahqiq.robots.manifest import (
 from tahqiq.robots.records import Rollout
 from tahqiq.sources.checksums import Checksums
 from tahqiq.sources.folders import Folders
-from tahqiq.sources.hashing import Hashed, Hasher
+from tahqiq.sources.hashing import FileDigest, Hasher
 from tahqiq.sources.source import Source
 from tahqiq.stages.stage import Note, Result, Work
 from tahqiq.store import Entry, Store, join, name_of, parent_of
@@ -76,7 +76,7 @@ class ReleaseSource(Source[ReleaseConfig, Rollout]):
         top = release_root(self.settings.path)
         if self.store.stat(join(top, MANIFEST)):
             return {ONLY_RELEASE: top}
-        folders = Folders(self.store).subfolders(top)
+        folders = self.folders.subfolders(top)
         return {name_of(f): f for f in folders if self.store.stat(join(f, MANIFEST))}
 
     def _root(self, name: str) -> str:
@@ -89,8 +89,7 @@ class ReleaseSource(Source[ReleaseConfig, Rollout]):
         with suppress(BadInputError):
             manifest = read_manifest(self.store, root)
             wanted |= {join(root, file.path) for file in self._listed_files(manifest)}
-        folders = Folders(self.store)
-        listings = map(folders.list, sorted({parent_of(location) for location in wanted}))
+        listings = map(self.folders.list, sorted({parent_of(location) for location in wanted}))
         return [entry for listing in listings for entry in listing.files if entry.path in wanted]
 
     def _files_of(self, episode: ListedEpisode) -> dict[str, ListedFile]:
@@ -108,7 +107,7 @@ class ReleaseSource(Source[ReleaseConfig, Rollout]):
         manifest: ReleaseManifest,
         episode_id: str,
         entries: Mapping[str, Entry],
-        hashed: Mapping[str, Hashed],
+        hashed: Mapping[str, FileDigest],
     ) -> Rollout:
         source, root = self.settings.name, manifest.root
         # Two releases may well use the same episode ids.

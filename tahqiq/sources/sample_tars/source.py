@@ -9,7 +9,7 @@ from tahqiq.core.clips import Claim, Clip
 from tahqiq.core.collector import cycle_collector_paused
 from tahqiq.core.errors import BadInputError
 from tahqiq.core.names import natural_order, some_of, stem_of
-from tahqiq.sources.checksums import Checksums, ListReader
+from tahqiq.sources.checksums import Checksums
 from tahqiq.sources.folders import Folders, ignored_notes, with_printable_path
 from tahqiq.sources.hashing import Hasher
 from tahqiq.sources.sample_tars.index import SampleIndex, index_of
@@ -25,11 +25,6 @@ from tahqiq.store.reading import is_unreadable, why_unreadable
 class SampleTarSource(Source[SampleTarsConfig, Clip]):
     """Offers each tar as a partition, with the tars beside it, since a sample may run on."""
 
-    def __init__(self, settings: SampleTarsConfig, store: Store) -> None:
-        super().__init__(settings, store)
-        self._folders = Folders(store)
-        self._lists = ListReader(store)
-
     @classmethod
     def recognizes(cls, store: Store, path: str) -> bool:
         if is_tar(path) and store.stat(path):
@@ -44,7 +39,9 @@ class SampleTarSource(Source[SampleTarsConfig, Clip]):
             return []
         tars = [self._tars[near] for near in self._around[name] if near]
         own_names = {tar.name for tar in tars}
-        lists = self._folders.lists_over({parent_of(tar.path) for tar in tars}, self.settings.path)
+        lists = self.folders.checksum_lists(
+            {parent_of(tar.path) for tar in tars}, self.settings.path
+        )
         # The `batch_9.tar.sha256` of a distant tar says nothing about these.
         bearing = [e for e in lists if not is_tar(stem := stem_of(e.name)) or stem in own_names]
         return [*tars, *map(with_printable_path, bearing)]
@@ -54,7 +51,7 @@ class SampleTarSource(Source[SampleTarsConfig, Clip]):
         name = work.partition.name
         if name not in self._tars:
             raise BadInputError(f"{self.settings.path} has no tar {name!r}.")
-        listed = self._lists.read(files)
+        listed = self.checksums.read(files)
         previous, _, following = self._around[name]
         # Its own comes last, to be the one that the local cache keeps for the later stages.
         before, after = (
@@ -74,7 +71,7 @@ class SampleTarSource(Source[SampleTarsConfig, Clip]):
 
     @cached_property
     def _tars(self) -> dict[str, Entry]:
-        return find_tars(self.store, self._folders, self.settings.path, self.settings.pattern)
+        return find_tars(self.store, self.folders, self.settings.path, self.settings.pattern)
 
     @cached_property
     def _around(self) -> dict[str, Sequence[str | None]]:

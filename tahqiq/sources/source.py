@@ -29,9 +29,9 @@ class Source(ABC, Generic[Settings, Found]):
         self.checksums = ChecksumReader(store)
 
     @classmethod
-    @abstractmethod
     def recognizes(cls, store: Store, path: str) -> bool:
         """Says whether `path`, a folder or a file, looks like a source of this kind."""
+        return False
 
     @abstractmethod
     def names(self) -> list[str]:

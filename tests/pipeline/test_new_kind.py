@@ -1,6 +1,8 @@
 """This one file adds a kind of source, as a user's plug-in would."""
 
 import hashlib
+import os
+from pathlib import Path
 from typing import Literal
 
 import pytest
@@ -19,7 +21,7 @@ from tahqiq.pipeline.project import Project
 from tahqiq.sources.source import Source
 from tahqiq.stages.stage import Result
 from tahqiq.store import Store, join, name_of
-from tests.end_to_end.harness import rows_of, write_config
+from tests.end_to_end.harness import rows_of, tahqiq, write_clip, write_config
 from tests.pipeline.builders import only_dataset, prepare
 
 
@@ -94,3 +96,16 @@ def test_a_new_kind_is_heard_and_published(tmp_path, registered):
 def test_a_kind_that_could_not_work_is_refused(kind, said):
     with pytest.raises(ValueError, match=said):
         register(kind)
+
+
+def test_the_documented_plug_in_is_read_by_the_command(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs/architecture.md").read_text()
+    code = page.partition("## Adding a source")[2].split("```")[1].removeprefix("python")
+    (tmp_path / "my_lessons.py").write_text(code)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    write_clip(tmp_path / "class/112-1.wav")
+    source = {"name": "school", "kind": "lessons", "path": "class", "pupil": "Maryam"}
+    config = write_config(tmp_path, plugins=["my_lessons"], sources=[source])
+    assert "school/Maryam" in tahqiq("status", "-c", config, "--json", cwd=tmp_path).stdout
+    (tmp_path / "class/112-2.wav").write_bytes(b"no sound")
+    assert "school/112-2: damaged" in tahqiq("verify", config, cwd=tmp_path, status=1).stdout

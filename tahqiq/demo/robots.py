@@ -52,7 +52,8 @@ def write_multiview(folder: Path) -> list[str]:
         for view, camera in enumerate(VIEWS):
             videos = {
                 f"episode_{episode:03d}.mp4": encode_video(
-                    picture(frame, len(VIEWS) * episode + view) for frame in range(frames)
+                    (picture(frame, len(VIEWS) * episode + view) for frame in range(frames)),
+                    mbtree="0",  # With it, x264 gave other bytes each time on an AVX-512 CPU.
                 )
                 for episode, frames in lengths.items()
                 if (camera, episode) != lost

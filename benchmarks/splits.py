@@ -26,7 +26,7 @@ from tahqiq.core.collector import cycle_collector_paused
 from tahqiq.core.evidence import Evidence
 from tahqiq.core.items import Blob
 from tahqiq.core.sound import Sound
-from tahqiq.datasets.draft import Gathered
+from tahqiq.datasets.draft import BuildInput
 from tahqiq.datasets.publish import publish
 from tahqiq.datasets.speech import RECITATION
 from tahqiq.quran.spelling import LETTERS
@@ -101,7 +101,7 @@ def run(folder: str, names: list[str]) -> Timing:
     config, store = parse_config({"sources": sources, "split": split}, folder), Store()
     held = hashlib.sha256(f"studio/{names[1]}/000050".encode()).hexdigest()
     store.write(f"{folder}/held.txt", held.encode())
-    gathered = Gathered(
+    gathered = BuildInput(
         name=config.name,
         config=config,
         store=store,

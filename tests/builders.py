@@ -7,7 +7,7 @@ import numpy as np
 import soundfile
 
 from tahqiq.config import parse_config
-from tahqiq.datasets.draft import Gathered
+from tahqiq.datasets.draft import BuildInput
 from tahqiq.datasets.publish import publish
 from tahqiq.stages.partitions import Partition
 from tahqiq.stages.stage import Work
@@ -36,7 +36,7 @@ def make_work(config, name="part", listener=None, **overrides):
 def publish_items(config, builder, items):
     """Publishes `items` as the one partition of the first source."""
     source = config.sources[0]
-    gathered = Gathered(
+    gathered = BuildInput(
         name=config.dataset_of(source),
         config=config,
         store=Store(),

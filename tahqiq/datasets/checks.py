@@ -11,7 +11,7 @@ from tahqiq.datasets.published import REJECTED, Dataset
 from tahqiq.splits.recordings import Recordings
 
 
-class Brief(NamedTuple):
+class RowSummary(NamedTuple):
     """The part of a row that most checks look at."""
 
     split: Split | None
@@ -24,7 +24,7 @@ class Brief(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Written:
+class StagedVersion:
     """A version whose files are written, and that is not yet published."""
 
     dataset: Dataset
@@ -32,10 +32,10 @@ class Written:
     recordings: Recordings
 
     @cached_property
-    def briefs(self) -> list[Brief]:
+    def briefs(self) -> list[RowSummary]:
         """Of all four lists, read once however many checks ask."""
         return [
-            Brief(
+            RowSummary(
                 split,
                 row["id"],
                 row["sha256"],
@@ -48,10 +48,10 @@ class Written:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Check:
+class DatasetCheck:
     """Reads the written files, and stops the dataset from being published if it finds a problem."""
 
     name: str
     description: str
-    problems: Callable[[Written], list[str]]
+    problems: Callable[[StagedVersion], list[str]]
     """Sentences that name the items, and say what to do."""

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 from tahqiq.config import Config
 from tahqiq.core.items import Item
 from tahqiq.core.progress import Progress
-from tahqiq.datasets.checks import Check
+from tahqiq.datasets.checks import DatasetCheck
 from tahqiq.datasets.lines import Line
 from tahqiq.splits.recordings import Recordings
 from tahqiq.stages.partitions import Partition
@@ -18,7 +18,7 @@ Found = TypeVar("Found", bound=Item)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Gathered(Generic[Found]):
+class BuildInput(Generic[Found]):
     """The finished partitions that join one dataset."""
 
     name: str
@@ -37,7 +37,7 @@ class Gathered(Generic[Found]):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Draft:
+class DatasetDraft:
     lines: Iterable[Line]
     """One for each item found, in any order. Read once."""
     files: Mapping[str, bytes] = field(default_factory=dict)
@@ -56,8 +56,8 @@ class Builder(Generic[Found]):
     """Makes one kind of dataset."""
 
     kind: str
-    build: Callable[[Gathered[Found]], Draft]
-    checks: Sequence[Check] = ()
+    build: Callable[[BuildInput[Found]], DatasetDraft]
+    checks: Sequence[DatasetCheck] = ()
     outside_inputs: Callable[[Config, Store], object] = lambda config, store: None
     """Stamps of files that bear on the result and are in no partition, such as benchmark lists."""
     version: int = 1

@@ -18,7 +18,7 @@ _SPLIT_RANK = {Split.TEST: 0, Split.VALID: 1, Split.TRAIN: 2}
 
 
 @dataclass(slots=True, init=False)
-class Placed:
+class Placement:
     """What placing needs of a clip. All of a dataset's are in memory at once."""
 
     id: str
@@ -65,7 +65,7 @@ class Placed:
         return Line.rejected(item, partition=self.partition)
 
 
-def drop_benchmarks(placed: Sequence[Placed], recordings: Recordings) -> None:
+def drop_benchmarks(placed: Sequence[Placement], recordings: Recordings) -> None:
     barred = recordings.barred(placed)
     for entry in placed:
         if recordings.of(entry) not in barred:
@@ -82,7 +82,7 @@ def drop_benchmarks(placed: Sequence[Placed], recordings: Recordings) -> None:
             )
 
 
-def drop_duplicates(placed: Sequence[Placed], recordings: Recordings) -> None:
+def drop_duplicates(placed: Sequence[Placement], recordings: Recordings) -> None:
     """Leaves each clip with an id of its own, and one copy of each recording kept."""
     _part_repeated_ids(placed)
     for first, *copies in _alike((e for e in placed if not e.rejection), recordings.of):
@@ -93,7 +93,7 @@ def drop_duplicates(placed: Sequence[Placed], recordings: Recordings) -> None:
             )
 
 
-def cap_hours(placed: Iterable[Placed], config: SplitConfig, speakers: Speakers) -> None:
+def cap_hours(placed: Iterable[Placement], config: SplitConfig, speakers: Speakers) -> None:
     """Keeps each speaker's clips in a seeded order until the next one would pass the cap."""
     if config.max_hours_per_reciter is None:
         return
@@ -113,7 +113,7 @@ def cap_hours(placed: Iterable[Placed], config: SplitConfig, speakers: Speakers)
                 entry.reject(Reason.OVER_CAP, detail)
 
 
-def _part_repeated_ids(placed: Sequence[Placed]) -> None:
+def _part_repeated_ids(placed: Sequence[Placement]) -> None:
     """Two shards cannot see each other's ids, so this is the first place that a repeat shows."""
     taken = {entry.id for entry in placed}
     if len(taken) == len(placed):
@@ -130,10 +130,10 @@ def _part_repeated_ids(placed: Sequence[Placed]) -> None:
             )
 
 
-def _alike(placed: Iterable[Placed], key: Callable[[Placed], str]) -> list[list[Placed]]:
+def _alike(placed: Iterable[Placement], key: Callable[[Placement], str]) -> list[list[Placement]]:
     """Each group of two or more clips with one key, with the one to keep in front."""
-    firsts: dict[str, Placed] = {}
-    groups: dict[str, list[Placed]] = {}
+    firsts: dict[str, Placement] = {}
+    groups: dict[str, list[Placement]] = {}
     for entry in placed:
         name = key(entry)
         first = firsts.setdefault(name, entry)
@@ -142,7 +142,7 @@ def _alike(placed: Iterable[Placed], key: Callable[[Placed], str]) -> list[list[
     return [sorted(group, key=_preference) for group in groups.values()]
 
 
-def _preference(entry: Placed) -> tuple[int | str, ...]:
+def _preference(entry: Placement) -> tuple[int | str, ...]:
     return (
         entry.rejection is not None,
         _SPLIT_RANK[entry.split],

@@ -16,8 +16,8 @@ from tahqiq.core.collector import cycle_collector_paused
 from tahqiq.core.digests import SIGNING, digest_of
 from tahqiq.core.errors import BadInputError
 from tahqiq.core.items import Split
-from tahqiq.datasets.checks import Check, Written
-from tahqiq.datasets.draft import Builder, Draft, Gathered
+from tahqiq.datasets.checks import DatasetCheck, StagedVersion
+from tahqiq.datasets.draft import Builder, BuildInput, DatasetDraft
 from tahqiq.datasets.lines import Line
 from tahqiq.datasets.published import (
     CARD,
@@ -32,7 +32,7 @@ from tahqiq.store import join
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class CheckOutcome:
     check: str
     problems: tuple[str, ...]
 
@@ -40,14 +40,14 @@ class Verdict:
 @dataclass(frozen=True)
 class Publication:
     dataset: Dataset
-    verdicts: tuple[Verdict, ...]
+    verdicts: tuple[CheckOutcome, ...]
 
     @property
     def is_published(self) -> bool:
         return not any(verdict.problems for verdict in self.verdicts)
 
 
-def _unaccounted(written: Written) -> list[str]:
+def _unaccounted(written: StagedVersion) -> list[str]:
     listed = Counter(row.id for row in written.briefs)
     problems = [
         f"{id_} is listed {count} times. Give each item an id of its own."
@@ -60,7 +60,7 @@ def _unaccounted(written: Written) -> list[str]:
     return problems
 
 
-NOTHING_VANISHES = Check(
+NOTHING_VANISHES = DatasetCheck(
     name="nothing_vanishes",
     description="Each item found is in exactly one of train, valid, test and rejected.",
     problems=_unaccounted,
@@ -68,13 +68,13 @@ NOTHING_VANISHES = Check(
 
 
 @cycle_collector_paused()
-def publish(builder: Builder[Any], gathered: Gathered[Any], found: int) -> Publication:
+def publish(builder: Builder[Any], gathered: BuildInput[Any], found: int) -> Publication:
     """Writes a version, checks its files, and publishes it only if every check passes."""
     draft = builder.build(gathered)
     dataset = _write_version(builder.kind, gathered, draft, found)
-    written = Written(dataset, gathered.config, draft.recordings)
+    written = StagedVersion(dataset, gathered.config, draft.recordings)
     checks = (NOTHING_VANISHES, *builder.checks)
-    verdicts = tuple(Verdict(check.name, tuple(check.problems(written))) for check in checks)
+    verdicts = tuple(CheckOutcome(check.name, tuple(check.problems(written))) for check in checks)
     dataset.card.checks = [
         CheckResult(name=check.name, description=check.description, problems=len(verdict.problems))
         for check, verdict in zip(checks, verdicts, strict=True)
@@ -85,7 +85,9 @@ def publish(builder: Builder[Any], gathered: Gathered[Any], found: int) -> Publi
     return publication
 
 
-def _write_version(kind: str, gathered: Gathered[Any], draft: Draft, found: int) -> Dataset:
+def _write_version(
+    kind: str, gathered: BuildInput[Any], draft: DatasetDraft, found: int
+) -> Dataset:
     lists = _sorted_lists(draft.lines)
     files = {f"{name}.jsonl": [line.encoded for line in lines] for name, lines in lists.items()}
     files |= {name: [data] for name, data in draft.files.items()}

@@ -9,8 +9,8 @@ from tahqiq.config import Config
 from tahqiq.config.robots import MultiViewOptions, ReleaseConfig
 from tahqiq.core.items import Blob, Reason, Split
 from tahqiq.core.names import some_of
-from tahqiq.datasets.checks import Check, Written
-from tahqiq.datasets.draft import Builder, Draft, Gathered
+from tahqiq.datasets.checks import DatasetCheck, StagedVersion
+from tahqiq.datasets.draft import Builder, BuildInput, DatasetDraft
 from tahqiq.datasets.lines import Line
 from tahqiq.datasets.published import Row
 from tahqiq.robots.actions import COLUMNS, pooled, statistics
@@ -24,7 +24,7 @@ ACTION_STATISTICS = "action_stats.json"
 STATISTICS_VERSION = 1
 
 
-def _split(gathered: Gathered[Any], group: str | None) -> Split:
+def _split(gathered: BuildInput[Any], group: str | None) -> Split:
     split = gathered.config.split
     return split_of(
         f"{gathered.name}/{group}",
@@ -39,11 +39,11 @@ def _release_group(config: Config, name: str) -> str:
     return "task" if cast(ReleaseConfig, source).split_by == "task" else "episode_id"
 
 
-def _build_release(gathered: Gathered[Rollout]) -> Draft:
-    return Draft(lines=_release_lines(gathered))
+def _build_release(gathered: BuildInput[Rollout]) -> DatasetDraft:
+    return DatasetDraft(lines=_release_lines(gathered))
 
 
-def _release_lines(gathered: Gathered[Rollout]) -> Iterator[Line]:
+def _release_lines(gathered: BuildInput[Rollout]) -> Iterator[Line]:
     group = _release_group(gathered.config, gathered.name)
     originals: dict[str | None, str] = {}
     for rollout in sorted(gathered.items(), key=lambda rollout: rollout.id):
@@ -58,7 +58,7 @@ def _release_lines(gathered: Gathered[Rollout]) -> Iterator[Line]:
         yield Line.kept(rollout, _split(gathered, fields[group]), **fields)
 
 
-def _build_multiview(gathered: Gathered[MultiViewSample]) -> Draft:
+def _build_multiview(gathered: BuildInput[MultiViewSample]) -> DatasetDraft:
     lines, trained = [], []
     found: Counter[tuple[str, int]] = Counter()
     holders: defaultdict[str | None, dict[Split, str]] = defaultdict(dict)
@@ -87,7 +87,7 @@ def _build_multiview(gathered: Gathered[MultiViewSample]) -> Draft:
             "Give copies one episode_id in their annotations, or remove them."
         )
     files = {ACTION_STATISTICS: _action_statistics(gathered, trained)} if trained else {}
-    return Draft(lines=lines, files=files, warnings=warnings)
+    return DatasetDraft(lines=lines, files=files, warnings=warnings)
 
 
 def _sample_fields(sample: MultiViewSample) -> dict[str, Any]:
@@ -130,7 +130,7 @@ def sample_of(row: Row) -> MultiViewSample:
     )
 
 
-def _action_statistics(gathered: Gathered[MultiViewSample], trained: list[Moments]) -> bytes:
+def _action_statistics(gathered: BuildInput[MultiViewSample], trained: list[Moments]) -> bytes:
     (source,) = gathered.config.datasets[gathered.name]
     moments = pooled(trained)
     settings = {*MultiViewOptions.model_fields} - {"data_keys", "camera_ids", "load_action"}
@@ -144,8 +144,8 @@ def _action_statistics(gathered: Gathered[MultiViewSample], trained: list[Moment
     return (json.dumps(content, indent=2, ensure_ascii=False) + "\n").encode()
 
 
-def _no_leak(field_of: Callable[[Config, str], str]) -> Check:
-    def problems(written: Written) -> list[str]:
+def _no_leak(field_of: Callable[[Config, str], str]) -> DatasetCheck:
+    def problems(written: StagedVersion) -> list[str]:
         field = field_of(written.config, written.dataset.card.name)
         homes: defaultdict[str, dict[str, str]] = defaultdict(dict)
         for split, row in written.dataset.kept():
@@ -157,7 +157,7 @@ def _no_leak(field_of: Callable[[Config, str], str]) -> Check:
             if len(ids) > 1
         ]
 
-    return Check(
+    return DatasetCheck(
         name="no_episode_in_two_splits",
         description="No episode lies in two splits, nor any task under `split_by: task`.",
         problems=problems,

@@ -9,10 +9,10 @@ from tahqiq.core.clips import Clip
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.names import some_of
 from tahqiq.datasets import leaks
-from tahqiq.datasets.draft import Builder, Draft, Gathered
-from tahqiq.datasets.placing import Placed, cap_hours, drop_benchmarks, drop_duplicates
+from tahqiq.datasets.draft import Builder, BuildInput, DatasetDraft
+from tahqiq.datasets.placing import Placement, cap_hours, drop_benchmarks, drop_duplicates
 from tahqiq.datasets.speech_fields import RECITATION_ROWS, SAMPLE_ROWS, RowStyle
-from tahqiq.datasets.survey import Survey, survey
+from tahqiq.datasets.survey import PlacedClips, place_clips
 from tahqiq.datasets.tokens import TOKENS, TOKENS_COVER_LABELS, Tokens
 from tahqiq.splits.assign import RecitationSplits, channel_split
 from tahqiq.splits.benchmark_lists import read_benchmark_list
@@ -21,10 +21,10 @@ from tahqiq.stages.partitions import Partition
 from tahqiq.store import Store
 
 
-def _build_recitation(gathered: Gathered[Clip]) -> Draft:
+def _build_recitation(gathered: BuildInput[Clip]) -> DatasetDraft:
     config = gathered.config
     splits, style = RecitationSplits(config), RECITATION_ROWS[config.text.script]
-    found = survey(gathered, splits.split, style.encode)
+    found = place_clips(gathered, splits.split, style.encode)
     warnings = _check_speakers(gathered, found, splits.speakers)
     drop_benchmarks(found.placed, found.recordings)
     drop_duplicates(found.placed, found.recordings)
@@ -34,17 +34,19 @@ def _build_recitation(gathered: Gathered[Clip]) -> Draft:
     return _draft(config, found, style, warnings)
 
 
-def _build_sample_tars(gathered: Gathered[Clip]) -> Draft:
-    found = survey(gathered, partial(channel_split, gathered.config), SAMPLE_ROWS.encode)
+def _build_sample_tars(gathered: BuildInput[Clip]) -> DatasetDraft:
+    found = place_clips(gathered, partial(channel_split, gathered.config), SAMPLE_ROWS.encode)
     drop_benchmarks(found.placed, found.recordings)
     drop_duplicates(found.placed, found.recordings)
     return _draft(gathered.config, found, SAMPLE_ROWS)
 
 
-def _draft(config: Config, found: Survey, style: RowStyle, warnings: Sequence[str] = ()) -> Draft:
+def _draft(
+    config: Config, found: PlacedClips, style: RowStyle, warnings: Sequence[str] = ()
+) -> DatasetDraft:
     kept = [entry for entry in found.placed if not entry.rejection]
     tokens = Tokens.covering((entry.text for entry in kept), style.alphabet)
-    return Draft(
+    return DatasetDraft(
         lines=(entry.line() for entry in found.placed),
         files={TOKENS: tokens.to_bytes()},
         milliseconds=_milliseconds(config, kept),
@@ -54,7 +56,7 @@ def _draft(config: Config, found: Survey, style: RowStyle, warnings: Sequence[st
     )
 
 
-def _milliseconds(config: Config, kept: Sequence[Placed]) -> dict[str, Counter[str]]:
+def _milliseconds(config: Config, kept: Sequence[Placement]) -> dict[str, Counter[str]]:
     """By reciter. Any other source may have thousands of speakers, and is counted as one."""
     studios = {source.name for source in config.sources if source.has_reciter_partitions}
     spoken: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -65,7 +67,9 @@ def _milliseconds(config: Config, kept: Sequence[Placed]) -> dict[str, Counter[s
     return spoken
 
 
-def _check_speakers(gathered: Gathered[Clip], found: Survey, speakers: Speakers) -> list[str]:
+def _check_speakers(
+    gathered: BuildInput[Clip], found: PlacedClips, speakers: Speakers
+) -> list[str]:
     """Returns warnings. An unknown test reciter is an error, unless a failed shard may hold it."""
     failed = [Partition.from_key(gathered.config, key) for key in gathered.missing]
     names = {p.name for p in (*gathered.partitions, *failed) if p.source.has_reciter_partitions}
@@ -80,7 +84,7 @@ def _check_speakers(gathered: Gathered[Clip], found: Survey, speakers: Speakers)
     ]
 
 
-def _unnamed_speakers(config: Config, placed: Sequence[Placed]) -> list[str]:
+def _unnamed_speakers(config: Config, placed: Sequence[Placement]) -> list[str]:
     drawn = {source.name for source in config.sources if not source.has_given_splits}
     count = sum(e.source in drawn and not (e.speaker or e.rejection) for e in placed)
     warning = (

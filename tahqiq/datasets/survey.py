@@ -5,27 +5,27 @@ from dataclasses import dataclass
 
 from tahqiq.core.clips import Clip
 from tahqiq.core.items import Reason, Split
-from tahqiq.datasets.draft import Gathered
-from tahqiq.datasets.placing import Placed
+from tahqiq.datasets.draft import BuildInput
+from tahqiq.datasets.placing import Placement
 from tahqiq.splits.benchmarks import load_benchmarks
 from tahqiq.splits.recordings import Recordings, match_recordings
 
 
 @dataclass(frozen=True, kw_only=True)
-class Survey:
-    placed: list[Placed]
+class PlacedClips:
+    placed: list[Placement]
     models: set[str]
     recordings: Recordings
 
 
-def survey(
-    gathered: Gathered[Clip],
+def place_clips(
+    gathered: BuildInput[Clip],
     split_of: Callable[[Clip], Split],
     encode: Callable[[Clip, str], bytes],
-) -> Survey:
+) -> PlacedClips:
     """`encode` gives the row of a clip that is kept, from the clip and its partition's key."""
     benchmarks = load_benchmarks(gathered.config, gathered.store, gathered.progress)
-    placed: list[Placed] = []
+    placed: list[Placement] = []
     models: set[str] = set()
     fingerprints = dict(benchmarks.fingerprints)
     with gathered.progress.task("Reading partitions", len(gathered.partitions)) as advance:
@@ -33,7 +33,7 @@ def survey(
             key = partition.key
             for clip in map(_labelled, gathered.read(partition)):
                 encoded = b"" if clip.rejection else encode(clip, key)
-                placed.append(Placed(clip, key, split_of(clip), encoded))
+                placed.append(Placement(clip, key, split_of(clip), encoded))
                 if clip.evidence:
                     models.add(clip.evidence.model)
                 # A benchmark clip that was rejected still rules out its copies.
@@ -41,7 +41,7 @@ def survey(
                     fingerprints[clip.sha256] = clip.sound.fingerprint
             advance(1)
     recordings = match_recordings(fingerprints, benchmarks)
-    return Survey(placed=placed, models=models, recordings=recordings)
+    return PlacedClips(placed=placed, models=models, recordings=recordings)
 
 
 def _labelled(clip: Clip) -> Clip:

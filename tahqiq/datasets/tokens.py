@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Self
 
-from tahqiq.datasets.checks import Check, Written
+from tahqiq.datasets.checks import DatasetCheck, StagedVersion
 from tahqiq.datasets.published import Dataset
 
 TOKENS = "tokens.txt"
@@ -46,7 +46,7 @@ class Tokens:
         return "".join(f"{symbol} {id_}\n" for id_, symbol in enumerate(self.symbols)).encode()
 
 
-def _uncovered(written: Written) -> list[str]:
+def _uncovered(written: StagedVersion) -> list[str]:
     known = set(Tokens.of(written.dataset).symbols)
     if SEPARATOR in known:
         known.add(" ")
@@ -59,7 +59,7 @@ def _uncovered(written: Written) -> list[str]:
     ]
 
 
-TOKENS_COVER_LABELS = Check(
+TOKENS_COVER_LABELS = DatasetCheck(
     name="tokens_cover_labels",
     description=f"{TOKENS} has every character of every label.",
     problems=_uncovered,

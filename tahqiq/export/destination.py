@@ -14,7 +14,7 @@ from tahqiq.core.errors import ConfigError
 from tahqiq.core.parallel import map_threads
 from tahqiq.store import Store, is_url, join, name_of, parent_of
 
-LEDGER = ".tahqiq-export.json"
+RECORD = ".tahqiq-export.json"
 _STAGING = ".tahqiq-staging"
 _LOCK = ".tahqiq-lock"
 _REQUESTS_AT_ONCE = 8
@@ -23,7 +23,7 @@ _REQUESTS_AT_ONCE = 8
 _Inside = Annotated[str, StringConstraints(pattern=r"^\w[\w.]*(/\w[\w.]*)*$")]
 
 
-class Ledger(BaseModel):
+class ExportRecord(BaseModel):
     """Names the files that are Tahqiq's to replace or delete."""
 
     format_version: Literal[1] = 1
@@ -63,7 +63,7 @@ class Destination:
         with self.index(name).open("wb") as stream:
             stream.writelines(line + b"\n" for line in lines)
 
-    def commit(self, ledger: Ledger) -> None:
+    def commit(self, ledger: ExportRecord) -> None:
         paths = (path for path in self.staging.rglob("*") if path.is_file())
         names = {path.relative_to(self.staging).as_posix() for path in paths}
         self._listed.clear()
@@ -119,10 +119,10 @@ class Destination:
             "Move it, or export to another folder."
         )
 
-    def _read_ledger(self) -> Ledger | None:
-        location = join(self.folder, LEDGER)
+    def _read_ledger(self) -> ExportRecord | None:
+        location = join(self.folder, RECORD)
         try:
-            return Ledger.model_validate_json(self._store.read(location))
+            return ExportRecord.model_validate_json(self._store.read(location))
         except FileNotFoundError:
             return None
         except ValidationError as error:
@@ -130,10 +130,12 @@ class Destination:
                 f"{location} is damaged, or from a newer Tahqiq. Export to another folder."
             ) from error
 
-    def _write_ledger(self, ledger: Ledger, files: Iterable[str], indexes: Iterable[str]) -> None:
+    def _write_ledger(
+        self, ledger: ExportRecord, files: Iterable[str], indexes: Iterable[str]
+    ) -> None:
         listed = {"files": sorted(files), "indexes": sorted(indexes)}
         text = ledger.model_copy(update=listed).model_dump_json()
-        self._store.write(join(self.folder, LEDGER), text.encode())
+        self._store.write(join(self.folder, RECORD), text.encode())
 
 
 @contextmanager
@@ -155,7 +157,7 @@ def open_destination(store: Store, folder: str) -> Iterator[Destination]:
             finally:
                 shutil.rmtree(staging, ignore_errors=True)
     finally:
-        if is_new and not (top / LEDGER).exists():
+        if is_new and not (top / RECORD).exists():
             with suppress(OSError):
                 (top / _LOCK).unlink(missing_ok=True)
                 top.rmdir()

@@ -11,7 +11,7 @@ from tahqiq.export.utterances import AudioPlan, Utterance
 
 
 @dataclass(frozen=True)
-class Format(ABC):
+class ExportWriter(ABC):
     destination: Destination
     options: ExportOptions
 

@@ -10,8 +10,8 @@ from tahqiq.core.items import Split
 from tahqiq.core.progress import Progress
 from tahqiq.datasets.published import Dataset
 from tahqiq.datasets.tokens import TOKENS
-from tahqiq.export.destination import Ledger, open_destination
-from tahqiq.export.format import Format
+from tahqiq.export.destination import ExportRecord, open_destination
+from tahqiq.export.format import ExportWriter
 from tahqiq.export.hf import AudioFolder
 from tahqiq.export.kaldi import Kaldi
 from tahqiq.export.lhotse import Lhotse
@@ -20,7 +20,7 @@ from tahqiq.export.utterances import prepare_audio
 from tahqiq.export.webdataset import WebDataset
 from tahqiq.store import join, resolve
 
-FORMATS: dict[ExportFormat, type[Format]] = {
+FORMATS: dict[ExportFormat, type[ExportWriter]] = {
     "nemo": Nemo,
     "lhotse": Lhotse,
     "kaldi": Kaldi,
@@ -30,7 +30,7 @@ FORMATS: dict[ExportFormat, type[Format]] = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class Exported:
+class ExportResult:
     location: str
     clips: dict[str, int]
     """By split. An empty split gets no files."""
@@ -48,7 +48,7 @@ def export_dataset(
     options: ExportOptions = ExportOptions(),  # noqa: B008 - frozen
     *,
     progress: Progress = Progress(),  # noqa: B008 - it has no state
-) -> Exported:
+) -> ExportResult:
     """Replaces the folder's earlier export. Other files there stay."""
     card, folder = dataset.card, resolve(to)
     if format not in FORMATS:
@@ -64,8 +64,10 @@ def export_dataset(
                 "Remove it, or export to another folder."
             )
         converted = _write(dataset, splits, FORMATS[format](destination, options), progress)
-        destination.commit(Ledger(format=format, dataset=card.name, dataset_version=card.version))
-    return Exported(
+        destination.commit(
+            ExportRecord(format=format, dataset=card.name, dataset_version=card.version)
+        )
+    return ExportResult(
         location=folder,
         clips={str(split): card.counts[split] for split in splits},
         converted=converted,
@@ -74,7 +76,7 @@ def export_dataset(
     )
 
 
-def _write(dataset: Dataset, splits: list[Split], writer: Format, progress: Progress) -> int:
+def _write(dataset: Dataset, splits: list[Split], writer: ExportWriter, progress: Progress) -> int:
     """Returns how many clips it converted."""
     plan = writer.plan()
     if writer.options.copy_audio:

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 
 from tahqiq.core.clips import Repair
 from tahqiq.core.items import Split
-from tahqiq.export.format import Format
+from tahqiq.export.format import ExportWriter
 from tahqiq.export.utterances import AudioPlan, Utterance
 from tahqiq.store import relative_to
 from tahqiq.store.tables import schema_of
@@ -25,7 +25,7 @@ _TYPES = {
 }
 
 
-class AudioFolder(Format):
+class AudioFolder(ExportWriter):
     def plan(self) -> AudioPlan:
         return AudioPlan(is_self_contained=True, folder="{split}")
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.items import Split
-from tahqiq.export.format import Format
-from tahqiq.export.utterances import SAMPLE_RATE, AudioPlan, Original, Utterance
+from tahqiq.export.format import ExportWriter
+from tahqiq.export.utterances import SAMPLE_RATE, AudioPlan, SourceFile, Utterance
 from tahqiq.store import is_url
 
 # Each character left in a speaker's name, `=` too, sorts after the `-` that ends it in an
@@ -26,7 +26,7 @@ class _Entry:
     seconds: float
 
 
-class Kaldi(Format):
+class Kaldi(ExportWriter):
     def plan(self) -> AudioPlan:
         folder = self.destination.folder
         if is_url(folder) or not _is_plain_path(folder):
@@ -74,6 +74,6 @@ def _is_plain_path(path: str) -> bool:
     return path.isprintable() and "|" not in path
 
 
-def _is_kaldi_wav(original: Original) -> bool:
+def _is_kaldi_wav(original: SourceFile) -> bool:
     kind = original.format, original.subtype, original.sample_rate
     return kind == ("WAV", "PCM_16", SAMPLE_RATE) and _is_plain_path(original.path)

@@ -7,12 +7,12 @@ from pydantic_core import to_json
 
 from tahqiq.core.items import Split
 from tahqiq.datasets.published import Row
-from tahqiq.export.format import Format
+from tahqiq.export.format import ExportWriter
 from tahqiq.export.utterances import AudioPlan, Utterance
 from tahqiq.store import is_url
 
 
-class Lhotse(Format):
+class Lhotse(ExportWriter):
     def plan(self) -> AudioPlan:
         return AudioPlan(is_self_contained=is_url(self.destination.folder))
 

@@ -6,13 +6,13 @@ from pydantic_core import to_json
 
 from tahqiq.core.items import Split
 from tahqiq.datasets.published import Row
-from tahqiq.export.format import Format
-from tahqiq.export.shards import deal, take_audio, write_tar
+from tahqiq.export.format import ExportWriter
+from tahqiq.export.shards import assign_shards, take_audio, write_tar
 from tahqiq.export.utterances import AudioPlan, Utterance
 from tahqiq.store import is_url, name_of
 
 
-class Nemo(Format):
+class Nemo(ExportWriter):
     def plan(self) -> AudioPlan:
         if self.options.tarred:
             return AudioPlan(reads=lambda original: False)
@@ -30,7 +30,7 @@ class Nemo(Format):
             lines = (line(u, audio_filepath=self._path(u)) for u in utterances)
             self.destination.write_lines(f"{split}.json", lines)
             return
-        shards = list(enumerate(deal(utterances, self.options.shard_clips)))
+        shards = list(enumerate(assign_shards(utterances, self.options.shard_clips)))
         for number, shard in shards:
             members = ((name_of(u.file), take_audio(self.destination, u)) for u in shard)
             write_tar(self.destination.file(f"{split}/audio_{number}.tar"), members)

@@ -9,7 +9,7 @@ from tahqiq.export.destination import Destination
 from tahqiq.export.utterances import Utterance
 
 
-def deal(utterances: Sequence[Utterance], shard_clips: int) -> list[list[Utterance]]:
+def assign_shards(utterances: Sequence[Utterance], shard_clips: int) -> list[list[Utterance]]:
     """Shards that differ by one clip at most, mixed by key, as a streaming reader mixes little."""
     mixed = sorted(utterances, key=lambda utterance: utterance.key)
     count = -(-len(mixed) // shard_clips)

@@ -28,7 +28,7 @@ _MISLEADING = frozenset({PHASE_INVERTED, MISLEADING_FILE})
 
 
 @dataclass(frozen=True, slots=True)
-class Original:
+class SourceFile:
     """A loose file on this machine that libsndfile reads as the sound that was checked."""
 
     path: str
@@ -39,7 +39,7 @@ class Original:
 
 @dataclass(frozen=True, kw_only=True)
 class AudioPlan:
-    reads: Callable[[Original], bool] = lambda original: True
+    reads: Callable[[SourceFile], bool] = lambda original: True
     """Whether the trainer can use this original."""
     is_self_contained: bool = False
     """Whether such originals are copied into the export, and not pointed at."""
@@ -131,7 +131,7 @@ def _extension(path: str) -> str:
     return PurePosixPath(path).suffix[1:].lower()
 
 
-def _original(row: Row, data: bytes) -> Original | None:
+def _original(row: Row, data: bytes) -> SourceFile | None:
     if row["member"] or is_url(row["path"]) or not _MISLEADING.isdisjoint(row["flags"]):
         return None
     extension = _extension(row["path"])
@@ -146,7 +146,7 @@ def _original(row: Row, data: bytes) -> Original | None:
     expected = extension.upper(), 1, row["samples"], row["sample_rate"]
     if (header.format, header.channels, header.frames, header.samplerate) != expected:
         return None
-    return Original(row["path"], header.format, header.subtype, header.samplerate)
+    return SourceFile(row["path"], header.format, header.subtype, header.samplerate)
 
 
 def _converted(data: bytes, extension: str) -> tuple[bytes, int]:

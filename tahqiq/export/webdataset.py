@@ -6,19 +6,19 @@ from collections.abc import Iterator, Sequence
 from pydantic_core import to_json
 
 from tahqiq.core.items import Split
-from tahqiq.export.format import Format
-from tahqiq.export.shards import deal, take_audio, write_tar
+from tahqiq.export.format import ExportWriter
+from tahqiq.export.shards import assign_shards, take_audio, write_tar
 from tahqiq.export.utterances import AudioPlan, Utterance
 
 
-class WebDataset(Format):
+class WebDataset(ExportWriter):
     def plan(self) -> AudioPlan:
         # A member's extension is its field's name, and all samples must have the same fields.
         return AudioPlan(reads=lambda original: False)
 
     def write(self, split: Split, utterances: Sequence[Utterance]) -> None:
         sums = []
-        for number, shard in enumerate(deal(utterances, self.options.shard_clips)):
+        for number, shard in enumerate(assign_shards(utterances, self.options.shard_clips)):
             path = self.destination.index(f"{split}/{number:06d}.tar")
             write_tar(path, self._members(shard))
             with path.open("rb") as stream:

@@ -18,7 +18,7 @@ from tahqiq.loaders.speech_rows import PackedRows, open_speech
 from tahqiq.store import Store
 
 
-class Example(TypedDict):
+class ClipExample(TypedDict):
     id: str
     text: str
     audio: torch.Tensor
@@ -27,7 +27,7 @@ class Example(TypedDict):
     """int64, [characters]."""
 
 
-class Batch(TypedDict):
+class ClipBatch(TypedDict):
     ids: list[str]
     texts: list[str]
     audio: torch.Tensor
@@ -38,7 +38,7 @@ class Batch(TypedDict):
     token_lengths: torch.Tensor
 
 
-class ClipDataset(torch.utils.data.Dataset[Example]):
+class ClipDataset(torch.utils.data.Dataset[ClipExample]):
     """The clips of one split, read in place from files, tars and Parquet, on disk or on S3.
 
     `path` is a manifest such as `out/manifests/NAME/train.jsonl`, or a dataset's folder.
@@ -76,18 +76,18 @@ class ClipDataset(torch.utils.data.Dataset[Example]):
         """The clip's row of the manifest. It reads no audio."""
         return self._rows[index]
 
-    def __getitem__(self, index: int) -> Example:
+    def __getitem__(self, index: int) -> ClipExample:
         return self._load(self.row(index))
 
-    def __getitems__(self, indices: Sequence[int]) -> list[Example]:
+    def __getitems__(self, indices: Sequence[int]) -> list[ClipExample]:
         """What a DataLoader calls for a batch."""
         rows = [self.row(index) for index in indices]
         loaded = {row["id"]: self._load(row) for row in sorted(rows, key=stored_order)}
         return [loaded[row["id"]] for row in rows]
 
-    def _load(self, row: Row) -> Example:
+    def _load(self, row: Row) -> ClipExample:
         audio = decode(read_row(self._reader, row), self.sample_rate)
-        return Example(
+        return ClipExample(
             id=row["id"],
             text=row["text"],
             audio=torch.from_numpy(audio.wave),
@@ -95,11 +95,11 @@ class ClipDataset(torch.utils.data.Dataset[Example]):
         )
 
 
-def collate_clips(examples: Sequence[Example]) -> Batch:
+def collate_clips(examples: Sequence[ClipExample]) -> ClipBatch:
     """Pads to the longest clip, and gives the lengths that `ctc_loss` asks for."""
     audio = [example["audio"] for example in examples]
     tokens = [example["tokens"] for example in examples]
-    return Batch(
+    return ClipBatch(
         ids=[example["id"] for example in examples],
         texts=[example["text"] for example in examples],
         audio=pad_sequence(audio, batch_first=True),

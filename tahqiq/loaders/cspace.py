@@ -11,13 +11,13 @@ import torch
 
 from tahqiq.cspace import CSpace
 from tahqiq.cspace.windowing import Windowing
-from tahqiq.loaders.cspace_clips import ManifestClips, RowClips, Rows
+from tahqiq.loaders.cspace_clips import AudioRows, ManifestClips, RowClips
 from tahqiq.store import Store
 from tahqiq.tensors.recordings import Wave, normalized
-from tahqiq.tensors.stored import Settings
+from tahqiq.tensors.stored import TensorSettings
 
 
-class Window(TypedDict):
+class CSpaceWindow(TypedDict):
     values: torch.Tensor
     """complex64 [time, nodes]; or with `encode=False`, the float32 [time] samples."""
     length: int
@@ -39,7 +39,7 @@ class Coverage:
     seconds_left_out: float
 
 
-class CSpaceDataset(torch.utils.data.Dataset[Window]):
+class CSpaceDataset(torch.utils.data.Dataset[CSpaceWindow]):
     """Windows of the clips of one split, or of any rows with `audio`.
 
     `source` is a manifest such as `out/manifests/NAME/train.jsonl`, a dataset's folder, or rows.
@@ -48,7 +48,7 @@ class CSpaceDataset(torch.utils.data.Dataset[Window]):
 
     def __init__(
         self,
-        source: str | os.PathLike[str] | Rows,
+        source: str | os.PathLike[str] | AudioRows,
         encoder: CSpace | None = None,
         *,
         split: str | None = None,
@@ -91,7 +91,7 @@ class CSpaceDataset(torch.utils.data.Dataset[Window]):
             self._clips = ManifestClips(source, split, windowing, store)
             if use_stored and encode and not augment:
                 self._clips.find_stored(
-                    Settings(
+                    TensorSettings(
                         transform=self.encoder, windowing=windowing, bidirectional=bidirectional
                     )
                 )
@@ -126,7 +126,7 @@ class CSpaceDataset(torch.utils.data.Dataset[Window]):
             f"of {coverage.seconds:,.0f} s are in no window)"
         )
 
-    def __getitem__(self, index: int) -> Window:
+    def __getitem__(self, index: int) -> CSpaceWindow:
         index, windowing = range(len(self))[index], self._windowing
         clip = int(self._firsts.searchsorted(index, side="right")) - 1
         window = index - int(self._firsts[clip])
@@ -144,7 +144,7 @@ class CSpaceDataset(torch.utils.data.Dataset[Window]):
             values = torch.from_numpy(wave)
             if self._encode:
                 values = self.encoder.encode(values, bidirectional=self._bidirectional)
-        return Window(values=values, length=length, id=self._clips.name(clip), offset=offset)
+        return CSpaceWindow(values=values, length=length, id=self._clips.name(clip), offset=offset)
 
     def _wave(self, clip: int) -> Wave:
         """Decoding costs more than encoding, so the clips last used are kept for their others."""
@@ -172,7 +172,7 @@ def _augmented(sound: Wave, random: np.random.Generator) -> Wave:
 
 
 def collate_variable_length(
-    windows: Sequence[Window | torch.Tensor],
+    windows: Sequence[CSpaceWindow | torch.Tensor],
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """[batch, longest, nodes] padded with zeros, and a bool [batch, longest, 1], true on sound."""
     if not windows:

@@ -19,11 +19,11 @@ from tahqiq.datasets.published import Row
 from tahqiq.loaders.speech_rows import PackedRows, open_speech
 from tahqiq.store import Store, join
 from tahqiq.store.backend import REQUESTS_AT_ONCE
-from tahqiq.tensors.recordings import Recording, Wave, decode_opening, resampled_length
-from tahqiq.tensors.stored import Settings, cspace_folder, read_index, read_window
+from tahqiq.tensors.recordings import Wave, WindowedClip, decode_opening, resampled_length
+from tahqiq.tensors.stored import TensorSettings, cspace_folder, read_index, read_window
 
 
-class Rows(Protocol):
+class AudioRows(Protocol):
     """Such as a list of dicts, or a Hugging Face dataset."""
 
     def __len__(self) -> int: ...
@@ -43,19 +43,19 @@ class ManifestClips:
         self._store, self._output, self._windowing = dataset.store, dataset.output, windowing
         self._reader = BlobReader(dataset.store, keep_open=MAX_OPEN_CONTAINERS)
         self._partitions: set[str] = set()
-        self._stored: dict[str, tuple[str, Settings]] = {}
+        self._stored: dict[str, tuple[str, TensorSettings]] = {}
         self.samples: list[int] = []
 
         def rows() -> Iterator[Row]:
             for row in dataset.rows(wanted):
-                recording = Recording.from_row(row, wanted, windowing.sample_rate)
+                recording = WindowedClip.from_row(row, wanted, windowing.sample_rate)
                 self.samples.append(recording.samples)
                 self._partitions.add(recording.partition)
                 yield recording.row
 
         self._rows = PackedRows(rows())
 
-    def find_stored(self, wanted: Settings) -> None:
+    def find_stored(self, wanted: TensorSettings) -> None:
         """Tensors are matched by the sound's hash, so a window's split is always its row's."""
         folders = [cspace_folder(self._output, key) for key in sorted(self._partitions)]
         indexes = map_threads(lambda f: read_index(self._store, f), folders, REQUESTS_AT_ONCE)
@@ -96,11 +96,11 @@ class ManifestClips:
 class RowClips:
     """Rows whose `audio` has `array` and `sampling_rate`, or else `bytes` or `path`."""
 
-    def __init__(self, rows: Rows, windowing: Windowing) -> None:
+    def __init__(self, rows: AudioRows, windowing: Windowing) -> None:
         self._rows, self._windowing = rows, windowing
         # Without its audio column, a Hugging Face dataset decodes nothing.
         has_columns = {"audio"} < set(getattr(rows, "column_names", ()))
-        light: Rows = rows.remove_columns("audio") if has_columns else rows  # type: ignore[attr-defined]
+        light: AudioRows = rows.remove_columns("audio") if has_columns else rows  # type: ignore[attr-defined]
         self._names, self.samples = [], []
         for clip in range(len(rows)):
             row = light[clip]

@@ -36,7 +36,7 @@ Location = str | os.PathLike[str]
 Window = dict[str, Any]
 
 
-class _Pool:
+class _PoolCache:
     """What has been read for the windows that are being served now."""
 
     def __init__(self, identity: tuple[int, int] | None = None) -> None:
@@ -78,7 +78,7 @@ class MultiViewDataset(Dataset[Window]):
         # Shared, so that `set_epoch` reaches persistent workers.
         self._epoch_and_start = torch.zeros(2, dtype=torch.int64).share_memory_()  # type: ignore[no-untyped-call]
         self._order: tuple[int, EpochOrder] | None = None
-        self._pool = _Pool()
+        self._pool = _PoolCache()
         for message in (*catalogue.warnings, *self._losses()):
             warnings.warn(message, stacklevel=2)
 
@@ -99,7 +99,7 @@ class MultiViewDataset(Dataset[Window]):
         place = self._order_of(epoch)[self._share[start:][index]]
         # Frames are kept from a pool's second window on: under random access none would be used.
         if is_new := self._pool.identity != (epoch, place.pool):
-            self._pool = _Pool((epoch, place.pool))
+            self._pool = _PoolCache((epoch, place.pool))
         window = self._window(epoch, place)
         if is_new:
             self._pool.free_bytes = self.options.cache_mb << 20
@@ -108,7 +108,7 @@ class MultiViewDataset(Dataset[Window]):
         return window
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_pool": _Pool()}
+        return {**vars(self), "_pool": _PoolCache()}
 
     def _share_of(self, total: int) -> range:
         rank, ranks = self.options.rank, self.options.world_size

@@ -27,7 +27,7 @@ from tahqiq.store import Entry, Store, resolve
 
 
 @dataclass(frozen=True, slots=True)
-class Problem:
+class FileProblem:
     episode_id: str
     reason: Reason
     detail: str
@@ -81,35 +81,35 @@ class Release:
         if episode_id not in self._episodes:
             raise KeyError(f"There is no episode {episode_id!r}. `select()` lists those there are.")
         manifest, own_id = self._episodes[episode_id]
-        files = _Files(self._store, manifest.root, manifest.episode(own_id), self._verified)
+        files = _EpisodeFiles(self._store, manifest.root, manifest.episode(own_id), self._verified)
         if verify is True:
             for name in filter(files.is_there, files.listed.files):
                 files.verify(name)
         return Episode(partial(files.open, verify=bool(verify)))
 
-    def verify_files(self, include_observations: bool = False) -> list[Problem]:
+    def verify_files(self, include_observations: bool = False) -> list[FileProblem]:
         """Every problem, found by size and then by hashing anew. Empty if all is well."""
 
-        def problems_of(episode_id: str) -> list[Problem]:
+        def problems_of(episode_id: str) -> list[FileProblem]:
             manifest, own_id = self._episodes[episode_id]
             try:
-                files = _Files(self._store, manifest.root, manifest.episode(own_id), set())
+                files = _EpisodeFiles(self._store, manifest.root, manifest.episode(own_id), set())
             except ItemError as error:
-                return [Problem(episode_id, error.rejection.reason, str(error))]
+                return [FileProblem(episode_id, error.rejection.reason, str(error))]
             problems = []
             for name in files.listed.files:
                 try:
                     if include_observations or name != OBSERVATIONS:
                         files.verify(name, fresh=True)
                 except ItemError as error:
-                    problems.append(Problem(episode_id, error.rejection.reason, str(error)))
+                    problems.append(FileProblem(episode_id, error.rejection.reason, str(error)))
             return problems
 
         return [p for found in map_threads(problems_of, self, core_count()) for p in found]
 
 
 @dataclass(frozen=True)
-class _Files:
+class _EpisodeFiles:
     """An episode's files."""
 
     store: Store

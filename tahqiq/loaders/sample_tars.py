@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     import datasets
 
 
-class _Located(NamedTuple):
+class _IndexedSample(NamedTuple):
     fields: Row
     features: dict[str, Blob]
     """Those that were selected."""
@@ -116,12 +116,12 @@ class SampleTars:
         self._reader.close()
 
     @cached_property
-    def _index(self) -> list[_Located]:
+    def _index(self) -> list[_IndexedSample]:
         if self._published is not None:
             return self._published
         return [sample for group in self._scan({}) for sample in group]
 
-    def _read_manifest(self, split: str | None) -> list[_Located]:
+    def _read_manifest(self, split: str | None) -> list[_IndexedSample]:
         dataset, name = open_split(self._path, split, self._store)
         if dataset.card.kind != "sample_tars":
             raise BadInputError(f"{self._path} is a {dataset.card.kind} dataset, not sample tars.")
@@ -134,11 +134,11 @@ class SampleTars:
             named = {n.feature: blob for blob in blobs if (n := parse_member(blob.member or ""))}
             seen.update(named)
             fields = {key: row[key] for key in ("id", "channel", "sample_id", "text", "duration")}
-            samples.append(_Located(fields, self._select(named), row["path"]))
+            samples.append(_IndexedSample(fields, self._select(named), row["path"]))
         self._require_selected(seen)
         return samples
 
-    def _scan(self, opened: dict[str, TarReader]) -> Generator[list[_Located], None, None]:
+    def _scan(self, opened: dict[str, TarReader]) -> Generator[list[_IndexedSample], None, None]:
         """The samples of each raw tar, while it and its neighbours are in `opened`."""
         tars, seen = list(self._tars.values()), set[str]()
         shards = (self._shard(name, tar.path, opened) for name, tar in self._tars.items())
@@ -166,7 +166,7 @@ class SampleTars:
         before: TarContents | None,
         after: TarContents | None,
         seen: set[str],
-    ) -> list[_Located]:
+    ) -> list[_IndexedSample]:
         kept, rejected = [], {}
         for sample in samples_of(shard, before, after, self._naming):
             if sample.rejection:
@@ -175,7 +175,7 @@ class SampleTars:
             named = {part.feature: part.blob for part in sample.parts}
             seen.update(named)
             fields = {"id": sample.id, "channel": sample.channel, "sample_id": sample.sample_id}
-            kept.append(_Located(fields, self._select(named), sample.parts[0].path))
+            kept.append(_IndexedSample(fields, self._select(named), sample.parts[0].path))
         if rejected:
             self._rejected |= rejected
             warnings.warn(
@@ -185,7 +185,7 @@ class SampleTars:
             )
         return kept
 
-    def _by_tar(self, opened: dict[str, TarReader]) -> Generator[list[_Located], None, None]:
+    def _by_tar(self, opened: dict[str, TarReader]) -> Generator[list[_IndexedSample], None, None]:
         """The indexed samples of each tar. One that is mostly wanted is fetched whole."""
         for path, samples in itertools.groupby(self._index, key=lambda sample: sample.home):
             group = list(samples)
@@ -208,7 +208,7 @@ class SampleTars:
                 f"They have {some_of(sorted(seen), limit=20)}."
             )
 
-    def _read(self, sample: _Located, opened: dict[str, TarReader]) -> Row:
+    def _read(self, sample: _IndexedSample, opened: dict[str, TarReader]) -> Row:
         by_tar: dict[str, dict[str, Blob]] = {}
         for feature, blob in sample.features.items():
             by_tar.setdefault(blob.path, {})[feature] = blob

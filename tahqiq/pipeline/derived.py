@@ -14,7 +14,7 @@ from tahqiq.pipeline.manifests import DatasetState
 from tahqiq.pipeline.project import Project
 from tahqiq.report.page import write_report
 from tahqiq.store import join
-from tahqiq.tensors.plan import Plan, make_plan
+from tahqiq.tensors.plan import TensorPlan, make_plan
 
 REPORT_VERSION = 1
 EXPORT_VERSION = 1
@@ -98,6 +98,6 @@ def published_datasets(project: Project) -> list[Dataset]:
     ]
 
 
-def tensor_plan(project: Project) -> Plan:
+def tensor_plan(project: Project) -> TensorPlan:
     speech = [dataset for dataset in published_datasets(project) if dataset.is_speech]
     return make_plan(project.config, project.store, speech)

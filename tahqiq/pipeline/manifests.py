@@ -7,8 +7,8 @@ from typing import Any
 
 from tahqiq.core.digests import digest_of
 from tahqiq.core.errors import BadInputError
-from tahqiq.datasets.draft import Builder, Gathered
-from tahqiq.datasets.publish import NOTHING_VANISHES, Verdict, dataset_settings, publish
+from tahqiq.datasets.draft import Builder, BuildInput
+from tahqiq.datasets.publish import NOTHING_VANISHES, CheckOutcome, dataset_settings, publish
 from tahqiq.datasets.published import CARD, Dataset, dataset_folder
 from tahqiq.labels.review import REVIEW
 from tahqiq.pipeline.artifacts import Artifact
@@ -92,10 +92,10 @@ class DatasetState:
         for state in self.done:
             yield from self.project.rows(state, before=REVIEW.name)
 
-    def publish(self) -> list[Verdict]:
+    def publish(self) -> list[CheckOutcome]:
         """Publishes a new version, unless a verdict has problems. The old one then stays."""
         if not self.can_publish:
-            return [Verdict(IS_COMPLETE, tuple(str(state.problem) for state in self.missing))]
+            return [CheckOutcome(IS_COMPLETE, tuple(str(state.problem) for state in self.missing))]
         found = sum(state.summary.found for state in self.done)
         publication = publish(self._builder, self._gathered(), found)
         if publication.is_published:
@@ -104,15 +104,15 @@ class DatasetState:
             self.artifact.record([*copies, *map(publication.dataset.location, names)])
             if self.published() != publication.dataset:  # another machine has published since
                 self.artifact.forget()
-        return [Verdict(IS_COMPLETE, ()), *publication.verdicts]
+        return [CheckOutcome(IS_COMPLETE, ()), *publication.verdicts]
 
     @property
     def _builder(self) -> Builder[Any]:
         return kind_of(self.project.config.datasets[self.name][0]).dataset
 
-    def _gathered(self) -> Gathered[Any]:
+    def _gathered(self) -> BuildInput[Any]:
         states = {state.partition.key: state for state in self.done}
-        return Gathered(
+        return BuildInput(
             name=self.name,
             config=self.project.config,
             store=self.project.store,

@@ -9,7 +9,7 @@ from tahqiq.pipeline.derived import DerivedOutputs
 from tahqiq.pipeline.kinds import chain_of
 from tahqiq.pipeline.manifests import DatasetState
 from tahqiq.pipeline.states import PartitionState
-from tahqiq.tensors.plan import Plan
+from tahqiq.tensors.plan import TensorPlan
 
 PUBLISH = "publish"
 EXPORT = "export"
@@ -44,7 +44,9 @@ def to_publish(datasets: Iterable[DatasetState]) -> list[Order]:
     return [Order(PUBLISH, signature, datasets=tuple(d.name for d in stale))] if stale else []
 
 
-def to_encode(plan: Plan, states: Iterable[PartitionState], *, rehash: bool = False) -> list[Order]:
+def to_encode(
+    plan: TensorPlan, states: Iterable[PartitionState], *, rehash: bool = False
+) -> list[Order]:
     stale = set(plan.partitions if rehash else plan.stale_keys())
     signature = digest_of(plan.settings, plan.choice) if stale else ""
     partitions = (state.partition for state in states if state.partition.key in stale)

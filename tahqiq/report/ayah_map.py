@@ -19,7 +19,7 @@ _NUMBERS = re.compile(r"([0-9]{3})([0-9]{3})")
 
 
 @dataclass(frozen=True, slots=True)
-class Stretch:
+class SurahRange:
     """One surah, or several in a row that are all whole or all absent."""
 
     state: str
@@ -63,16 +63,16 @@ class AyahMap:
     def absent(self) -> str:
         return self._listing(_ABSENT)
 
-    def stretches(self) -> Iterator[Stretch]:
+    def stretches(self) -> Iterator[SurahRange]:
         for state, run in groupby(self._suras(), key=lambda found: _state_of(found[1])):
             suras = list(run)
             if state in ("whole", "absent"):
                 name = _suras_name(suras[0][0], suras[-1][0]).capitalize()
-                yield Stretch(state, len(suras), f"{name}: {state}")
+                yield SurahRange(state, len(suras), f"{name}: {state}")
             else:
                 for sura, ayat in suras:
                     kept = f"{ayat.count(_KEPT)} of {len(ayat)} ayat"
-                    yield Stretch(state, 1, f"Surah {sura}: {kept}")
+                    yield SurahRange(state, 1, f"Surah {sura}: {kept}")
 
     def _suras(self) -> Iterator[tuple[int, bytearray]]:
         for sura in range(1, SURAS + 1):

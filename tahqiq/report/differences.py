@@ -10,25 +10,25 @@ MAX_WORDS = 300
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class TextSpan:
     """Whole words, as a mark inside an Arabic word would break its joining."""
 
     text: str
     is_different: bool
 
 
-def compare(text: str, other: str | None) -> list[Run]:
+def compare(text: str, other: str | None) -> list[TextSpan]:
     """`text` in runs. Spelling, vowel marks, case and punctuation make no difference."""
     words = text.split(maxsplit=MAX_WORDS)
     shown = words[:MAX_WORDS]
     keys = list(map(_key, shown))
     others = keys if other is None else list(map(_key, other.split()[:MAX_WORDS]))
     runs = [
-        Run(" ".join(shown[step.src_start : step.src_end]), step.tag != "equal")
+        TextSpan(" ".join(shown[step.src_start : step.src_end]), step.tag != "equal")
         for step in Indel.opcodes(keys, others)
         if step.src_end > step.src_start
     ]
-    return runs if shown == words else [*runs, Run("…", is_different=False)]
+    return runs if shown == words else [*runs, TextSpan("…", is_different=False)]
 
 
 def _key(word: str) -> str:

@@ -10,22 +10,22 @@ from tahqiq.datasets.published import REJECTED
 from tahqiq.labels.decisions import ReviewDecision
 from tahqiq.labels.explain import Explanation, Weighed, explain
 from tahqiq.labels.review import JUDGEMENTS, Review, can_be_kept
-from tahqiq.report.differences import Run, compare
-from tahqiq.report.sample import Pick
+from tahqiq.report.differences import TextSpan, compare
+from tahqiq.report.sample import SampledRow
 
 MAX_CANDIDATES = 8
 
 
 @dataclass(frozen=True, slots=True)
-class Line:
+class TextLine:
     name: str
     """`Claimed`, `Heard` or `Chosen`."""
     numbers: str
-    runs: list[Run]
+    runs: list[TextSpan]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Choices:
+class ReviewOptions:
     """What a person may decide about a clip. The page's script reads it."""
 
     sha256: str
@@ -37,17 +37,17 @@ class Choices:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Entry:
-    pick: Pick
+class ReviewEntry:
+    pick: SampledRow
     detail: str
     seconds: float | None = None
-    lines: Sequence[Line] = ()
+    lines: Sequence[TextLine] = ()
     candidates: Sequence[Weighed] = ()
-    choices: Choices | None = None
+    choices: ReviewOptions | None = None
 
 
 def find_clips(
-    picks: Iterable[Pick], clips: Callable[[str], Iterable[Clip]]
+    picks: Iterable[SampledRow], clips: Callable[[str], Iterable[Clip]]
 ) -> dict[tuple[str, str], Clip]:
     """By dataset and id. A row whose clip has changed since it was published gets none."""
     wanted: defaultdict[str, dict[object, str]] = defaultdict(dict)
@@ -65,13 +65,13 @@ def find_clips(
 
 
 def entry_for(
-    pick: Pick, clip: Clip | None, review: Review, numberings: Mapping[str, Numbering]
-) -> Entry:
+    pick: SampledRow, clip: Clip | None, review: Review, numberings: Mapping[str, Numbering]
+) -> ReviewEntry:
     """`clip` is as the model left it. `numberings` are the reciters', by partition key."""
     row = pick.row
     detail = row.get("detail") or (row.get("repair") or {}).get("evidence", "")
     if clip is None:
-        return Entry(pick=pick, detail=detail, seconds=row.get("duration"))
+        return ReviewEntry(pick=pick, detail=detail, seconds=row.get("duration"))
     numbering = (clip.label and clip.label.numbering) or numberings.get(row["partition"])
     if not (clip.evidence and clip.evidence.numbering):
         # A clip that was rejected unheard does not know which ayah its name stands for.
@@ -80,7 +80,7 @@ def entry_for(
     explanation = explain(clip, review.config)
     choices = None
     if clip.sha256 and can_be_kept(clip):
-        choices = Choices(
+        choices = ReviewOptions(
             sha256=clip.sha256,
             id=row["id"],
             can_keep=pick.split != REJECTED or row["reason"] in JUDGEMENTS,
@@ -88,7 +88,7 @@ def entry_for(
             riwaya=clip.claim.riwaya,
             numbering=numbering or (clip.claim.riwaya.numbering if clip.claim.riwaya else None),
         )
-    return Entry(
+    return ReviewEntry(
         pick=pick,
         detail=detail,
         seconds=clip.seconds or None,
@@ -98,7 +98,9 @@ def entry_for(
     )
 
 
-def _lines(pick: Pick, clip: Clip, explanation: Explanation, is_reviewed: bool) -> list[Line]:
+def _lines(
+    pick: SampledRow, clip: Clip, explanation: Explanation, is_reviewed: bool
+) -> list[TextLine]:
     claim, label, row = clip.claim, clip.label, pick.row
     claimed, heard, chosen = explanation.claimed, explanation.heard, explanation.chosen
     numbers = _numbers(label.sura, label.aya, label.aya_end) if label else ""
@@ -109,7 +111,7 @@ def _lines(pick: Pick, clip: Clip, explanation: Explanation, is_reviewed: bool) 
         ("Heard", "", heard, chosen or claimed),
         ("Chosen", numbers, chosen, claimed or heard),
     )
-    return [Line(name, at, compare(text, other)) for name, at, text, other in texts if text]
+    return [TextLine(name, at, compare(text, other)) for name, at, text, other in texts if text]
 
 
 def _numbers(sura: int | None, aya: int | None, aya_end: int | None) -> str:

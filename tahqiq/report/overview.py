@@ -8,7 +8,7 @@ from tahqiq.config import Config
 from tahqiq.core.progress import Advance
 from tahqiq.datasets.published import LISTS, Card, Dataset
 from tahqiq.report.ayah_map import AyahMap
-from tahqiq.report.sample import Sample
+from tahqiq.report.sample import RowSampler
 from tahqiq.stages.partitions import Partition
 
 _MOST_BARS = 45
@@ -33,7 +33,7 @@ class Overview:
     """By partition key."""
 
 
-def overview(config: Config, dataset: Dataset, sample: Sample, advance: Advance) -> Overview:
+def overview(config: Config, dataset: Dataset, sample: RowSampler, advance: Advance) -> Overview:
     """Also offers each row to `sample`."""
     folders = {source.name for source in config.sources if source.has_reciter_partitions}
     maps: dict[str, AyahMap] = {}

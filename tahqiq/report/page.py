@@ -17,9 +17,9 @@ from tahqiq.labels.decisions import FORMAT_VERSION, MAX_TEXT_LENGTH
 from tahqiq.labels.review import Review, load_review
 from tahqiq.quran.text import SURAS, ayah_count
 from tahqiq.report import sounds
-from tahqiq.report.entries import Entry, entry_for, find_clips
+from tahqiq.report.entries import ReviewEntry, entry_for, find_clips
 from tahqiq.report.overview import overview
-from tahqiq.report.sample import Sample
+from tahqiq.report.sample import RowSampler
 from tahqiq.store import Store, is_url, join, name_of
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def write_report(
     """Returns the page's location. `clips` gives a speech dataset's clips, for their evidence."""
     progress = progress or Progress()
     folder = join(config.output, "report")
-    review, sample = load_review(config, store), Sample()
+    review, sample = load_review(config, store), RowSampler()
     with progress.task(
         "Reading manifests", sum(d.card.counts["found"] for d in datasets)
     ) as advance:
@@ -76,7 +76,7 @@ def _sole_writer(folder: str) -> AbstractContextManager[object]:
     return nullcontext() if is_url(folder) else FileLock(join(folder, ".tahqiq-lock"))
 
 
-def _script_data(review: Review, entries: Sequence[Entry]) -> object:
+def _script_data(review: Review, entries: Sequence[ReviewEntry]) -> object:
     config = review.config
     data = {
         "formatVersion": FORMAT_VERSION,

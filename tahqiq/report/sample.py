@@ -40,7 +40,7 @@ _WORST_FIRST = (
 
 
 @dataclass(frozen=True, slots=True)
-class Pick:
+class SampledRow:
     dataset: str
     split: str
     """Or `rejected`."""
@@ -49,23 +49,29 @@ class Pick:
     row: Row
 
 
-class Sample:
+class RowSampler:
     """Within one kind, rows are drawn by a hash of the id, so that every reciter has a share."""
 
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
         """Of all the rows that could be shown, by kind."""
-        self._heaps: defaultdict[tuple[str, str], list[tuple[float, str, Pick]]] = defaultdict(list)
+        self._heaps: defaultdict[tuple[str, str], list[tuple[float, str, SampledRow]]] = (
+            defaultdict(list)
+        )
 
     def offer(self, dataset: str, split: str, row: Row) -> None:
         if (kind := _kind_of(split, row)) is None:
             return
         self.counts[kind] += 1
         heap = self._heaps[kind, dataset]
-        entry = seeded_fraction(0, "report", row["id"]), row["id"], Pick(dataset, split, kind, row)
+        entry = (
+            seeded_fraction(0, "report", row["id"]),
+            row["id"],
+            SampledRow(dataset, split, kind, row),
+        )
         (heapq.heappush if len(heap) < MAX_SHOWN else heapq.heappushpop)(heap, entry)
 
-    def picks(self) -> list[Pick]:
+    def picks(self) -> list[SampledRow]:
         """At most `MAX_SHOWN`, worst first."""
         ranked = sorted(
             ((place >= _OF_EACH_KIND, _severity(pick), place, pick.dataset), pick)
@@ -84,5 +90,5 @@ def _kind_of(split: str, row: Row) -> str | None:
     return REPAIRED if row.get("repair") else None
 
 
-def _severity(pick: Pick) -> tuple[int, str]:
+def _severity(pick: SampledRow) -> tuple[int, str]:
     return _WORST_FIRST.index(pick.kind) if pick.kind in _WORST_FIRST else 0, pick.kind

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from tahqiq.core.digests import seeded_fraction
-from tahqiq.tensors.recordings import Recording
-from tahqiq.tensors.stored import Settings
+from tahqiq.tensors.recordings import WindowedClip
+from tahqiq.tensors.stored import TensorSettings
 
 # Above what a file's header and a clip's entry in the index take, so that they too are in budget.
 _BYTES_PER_CLIP = 4096
@@ -14,22 +14,24 @@ _BYTES_PER_OFFSET = 32
 
 
 @dataclass(frozen=True, kw_only=True)
-class Choice:
-    recordings: tuple[Recording, ...]
+class ClipSelection:
+    recordings: tuple[WindowedClip, ...]
     """Sorted by id."""
     all_clips: int
     all_windows: int
     """What there would be with no budget."""
 
 
-def choose(recordings: Iterable[Recording], settings: Settings, budget: int, seed: int) -> Choice:
+def select_clips(
+    recordings: Iterable[WindowedClip], settings: TensorSettings, budget: int, seed: int
+) -> ClipSelection:
     """The longest start of one seeded ranking that fits, in any order of `recordings`.
 
     A clip's rank rests on its id alone, so new data displaces only as much as it adds to the
     chosen. Only the chosen are held in memory.
     """
     window_cost = settings.window_bytes + _BYTES_PER_OFFSET
-    worst_first: list[tuple[float, str, int, Recording]] = []
+    worst_first: list[tuple[float, str, int, WindowedClip]] = []
     cutoff, spent, all_clips, all_windows = 1.0, 0, 0, 0
     for recording in recordings:
         windows = len(settings.windowing.offsets(recording.samples))
@@ -46,4 +48,4 @@ def choose(recordings: Iterable[Recording], settings: Settings, budget: int, see
             negated_rank, _, freed, _ = heapq.heappop(worst_first)
             cutoff, spent = -negated_rank, spent - freed
     chosen = sorted((entry[-1] for entry in worst_first), key=lambda recording: recording.id)
-    return Choice(recordings=tuple(chosen), all_clips=all_clips, all_windows=all_windows)
+    return ClipSelection(recordings=tuple(chosen), all_clips=all_clips, all_windows=all_windows)

@@ -13,9 +13,9 @@ from tahqiq.datasets.published import Row
 from tahqiq.store import Store, join
 from tahqiq.store.cache import Cache
 from tahqiq.tensors.picture import draw_window
-from tahqiq.tensors.plan import Plan
+from tahqiq.tensors.plan import TensorPlan
 from tahqiq.tensors.recordings import decode_opening, normalized
-from tahqiq.tensors.stored import INDEX, Index, Settings, cspace_folder, read_window
+from tahqiq.tensors.stored import INDEX, TensorIndex, TensorSettings, cspace_folder, read_window
 
 _MAX_WRITERS = 4
 _PIECE_BYTES = 1 << 21
@@ -23,7 +23,7 @@ _PIECE_BYTES = 1 << 21
 
 
 @dataclass(frozen=True, kw_only=True)
-class Stored:
+class PartitionTensors:
     """What a partition holds."""
 
     folder: str
@@ -38,8 +38,8 @@ class Stored:
 
 
 def materialize(
-    plan: Plan, key: str, progress: Progress | None = None, *, rehash: bool = False
-) -> Stored:
+    plan: TensorPlan, key: str, progress: Progress | None = None, *, rehash: bool = False
+) -> PartitionTensors:
     """Makes a partition hold what the plan says. Tensors that are already there are kept.
 
     With `rehash`, each of those is read again, and written anew if it has rotted.
@@ -54,7 +54,7 @@ def materialize(
         ) from error
 
 
-def _materialize(plan: Plan, key: str, progress: Progress, rehash: bool) -> Stored:
+def _materialize(plan: TensorPlan, key: str, progress: Progress, rehash: bool) -> PartitionTensors:
     store, settings, folder = plan.store, plan.settings, cspace_folder(plan.output, key)
     sizes = plan.files(key)
     # A file's checksum is saved as soon as the file is, so that a kill loses only work in hand.
@@ -90,7 +90,7 @@ def _materialize(plan: Plan, key: str, progress: Progress, rehash: bool) -> Stor
     index = plan.index(key, checksums)
     if index.clips:
         _write_index(store, folder, index)
-    return Stored(
+    return PartitionTensors(
         folder=folder,
         clips=len(index.clips),
         windows=sum(len(clip.offsets) for clip in index.clips),
@@ -101,7 +101,7 @@ def _materialize(plan: Plan, key: str, progress: Progress, rehash: bool) -> Stor
     )
 
 
-def _write_index(store: Store, folder: str, index: Index) -> None:
+def _write_index(store: Store, folder: str, index: TensorIndex) -> None:
     # A run with another plan may have pruned what this one wrote.
     held = {entry.name for entry in store.list(folder).files}
     if gone := {clip.file for clip in index.clips} - held:
@@ -109,14 +109,14 @@ def _write_index(store: Store, folder: str, index: Index) -> None:
     store.write(join(folder, INDEX), (index.model_dump_json(indent=1) + "\n").encode())
 
 
-def _picture(store: Store, folder: str, index: Index) -> bytes:
+def _picture(store: Store, folder: str, index: TensorIndex) -> bytes:
     first, transform = index.clips[0], index.settings.transform
     count = len(first.offsets)
     states = read_window(store, join(folder, first.file), index.settings, count // 2, count)
     return draw_window(states[:, : transform.nodes], transform)
 
 
-def _pieces(audio: bytes, samples: int, settings: Settings) -> Iterator[bytes | memoryview]:
+def _pieces(audio: bytes, samples: int, settings: TensorSettings) -> Iterator[bytes | memoryview]:
     """The bytes of a clip's file."""
     wave = decode_opening(audio, samples, settings.windowing)
     length, offsets = settings.windowing.length, settings.windowing.offsets(samples)
@@ -133,7 +133,7 @@ def _pieces(audio: bytes, samples: int, settings: Settings) -> Iterator[bytes | 
             yield settings.pack(states)
 
 
-def _has_rotted(plan: Plan, location: str, checksum: str) -> bool:
+def _has_rotted(plan: TensorPlan, location: str, checksum: str) -> bool:
     found = hashlib.sha256()
     with plan.store.open(location) as stream:
         while piece := stream.read(8 * _PIECE_BYTES):

@@ -13,15 +13,15 @@ from tahqiq.core.errors import BadInputError, ConfigError
 from tahqiq.datasets.published import Dataset
 from tahqiq.store import Entry, Store, is_url, join, parent_of, relative_to
 from tahqiq.store.cache import Cache
-from tahqiq.tensors.budget import Choice, choose
-from tahqiq.tensors.recordings import Recording
+from tahqiq.tensors.budget import ClipSelection, select_clips
+from tahqiq.tensors.recordings import WindowedClip
 from tahqiq.tensors.stored import (
     FORMAT_VERSION,
     INDEX,
     TENSOR_NAME,
-    Index,
-    Settings,
     StoredClip,
+    TensorIndex,
+    TensorSettings,
     cspace_folder,
     read_index,
 )
@@ -30,16 +30,16 @@ GB = 10**9
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan:
+class TensorPlan:
     store: Store
     output: str
-    settings: Settings
+    settings: TensorSettings
     budget: int
     """In bytes."""
-    choice: Choice
+    choice: ClipSelection
 
     @cached_property
-    def partitions(self) -> dict[str, list[Recording]]:
+    def partitions(self) -> dict[str, list[WindowedClip]]:
         """The chosen clips by partition key. A partition that is to hold none is not here."""
         grouped = defaultdict(list)
         for recording in self.choice.recordings:
@@ -54,7 +54,7 @@ class Plan:
             for r in self.partitions.get(key, ())
         }
 
-    def index(self, key: str, checksums: Mapping[str, str]) -> Index:
+    def index(self, key: str, checksums: Mapping[str, str]) -> TensorIndex:
         """The index that a partition is to hold, given the SHA-256 of each of its `files`."""
         clips = [
             StoredClip(
@@ -67,7 +67,7 @@ class Plan:
             )
             for recording in self.partitions.get(key, ())
         ]
-        return Index(settings=self.settings, clips=clips)
+        return TensorIndex(settings=self.settings, clips=clips)
 
     @property
     def forecast(self) -> str:
@@ -126,7 +126,7 @@ class Plan:
             for entry in unwanted:
                 self.store.delete(entry.path)
 
-    def _offsets(self, recording: Recording) -> range:
+    def _offsets(self, recording: WindowedClip) -> range:
         return self.settings.windowing.offsets(recording.samples)
 
     def _held(self, key: str | None = None) -> dict[str, list[Entry]]:
@@ -165,23 +165,27 @@ class Plan:
         return index == self.index(key, checksums)
 
 
-def make_plan(config: Config, store: Store, datasets: Sequence[Dataset]) -> Plan:
+def make_plan(config: Config, store: Store, datasets: Sequence[Dataset]) -> TensorPlan:
     """Ranks the clips of all the speech datasets, once for each set of versions and settings."""
-    settings, budget = Settings.from_config(config.cspace), round(config.cspace.max_gb * GB)
+    settings, budget = TensorSettings.from_config(config.cspace), round(config.cspace.max_gb * GB)
     speech = [dataset for dataset in datasets if dataset.is_speech and budget]
     versions = sorted((dataset.card.name, dataset.card.version) for dataset in speech)
-    cache = Cache(store, config.output, "cspace-plans", Choice)
+    cache = Cache(store, config.output, "cspace-plans", ClipSelection)
     digest = digest_of(FORMAT_VERSION, config.cspace, versions)
-    choice = cache.get(digest) if speech else Choice(recordings=(), all_clips=0, all_windows=0)
+    choice = (
+        cache.get(digest) if speech else ClipSelection(recordings=(), all_clips=0, all_windows=0)
+    )
     if choice is None:
         recordings = (
-            Recording.from_row(row, split, settings.windowing.sample_rate)
+            WindowedClip.from_row(row, split, settings.windowing.sample_rate)
             for dataset in speech
             for split, row in dataset.kept()
         )
-        choice = choose(recordings, settings, budget, config.cspace.seed)
+        choice = select_clips(recordings, settings, budget, config.cspace.seed)
         cache.put(digest, choice)
-    return Plan(store=store, output=config.output, settings=settings, budget=budget, choice=choice)
+    return TensorPlan(
+        store=store, output=config.output, settings=settings, budget=budget, choice=choice
+    )
 
 
 def _size(size: int) -> str:

@@ -14,7 +14,7 @@ Wave = NDArray[np.float32]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Recording:
+class WindowedClip:
     """What windowing needs of a manifest's row."""
 
     id: str

@@ -28,7 +28,7 @@ def cspace_folder(output: str, key: str = "") -> str:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class TensorSettings:
     """All that bears on a clip's stored tensor, besides its sound."""
 
     transform: CSpace
@@ -97,18 +97,18 @@ class StoredClip(BaseModel):
     sha256: str
 
 
-class Index(BaseModel):
+class TensorIndex(BaseModel):
     """`index.json`. It is written last, so it names only files that are whole."""
 
     format_version: int = FORMAT_VERSION
-    settings: Settings
+    settings: TensorSettings
     clips: list[StoredClip]
 
 
-def read_index(store: Store, folder: str) -> Index | None:
+def read_index(store: Store, folder: str) -> TensorIndex | None:
     location = join(folder, INDEX)
     try:
-        index = Index.model_validate_json(store.read(location))
+        index = TensorIndex.model_validate_json(store.read(location))
     except FileNotFoundError:
         return None
     except ValidationError as error:
@@ -119,7 +119,7 @@ def read_index(store: Store, folder: str) -> Index | None:
 
 
 def read_window(
-    store: Store, location: str, settings: Settings, window: int, windows: int
+    store: Store, location: str, settings: TensorSettings, window: int, windows: int
 ) -> NDArray[np.complex64]:
     """One of a file's `windows`, as [time, nodes]. In a bucket it costs one ranged request."""
     start = len(settings.header(windows)) + window * settings.window_bytes

@@ -23,10 +23,10 @@ from tahqiq.core.items import Blob, Split
 from tahqiq.core.progress import Progress
 from tahqiq.cspace import CSpace
 from tahqiq.loaders import CSpaceDataset
-from tahqiq.tensors.budget import choose
+from tahqiq.tensors.budget import select_clips
 from tahqiq.tensors.materialize import materialize
-from tahqiq.tensors.recordings import Recording
-from tahqiq.tensors.stored import Settings
+from tahqiq.tensors.recordings import WindowedClip
+from tahqiq.tensors.stored import TensorSettings
 from tests.cspace.builders import (
     SMALL,
     bring_up_to_date,
@@ -120,13 +120,13 @@ def test_the_budget_holds_as_it_shrinks_to_nothing(tmp_path, clips):
     random=st.randoms(),
 )
 def test_the_choice_ignores_order_and_new_data_lets_no_old_clip_in(lengths, budget, random):
-    settings = Settings.from_config(CSpaceConfig(**SMALL))
+    settings = TensorSettings.from_config(CSpaceConfig(**SMALL))
     fields = {"partition": "p", "split": Split.TRAIN, "blob": Blob("/x"), "sha256": ""}
-    found = [Recording(id=str(n), samples=length, **fields) for n, length in enumerate(lengths)]
-    before = set(choose(found[:-1], settings, budget, 0).recordings)
-    after = choose(found, settings, budget, 0)
+    found = [WindowedClip(id=str(n), samples=length, **fields) for n, length in enumerate(lengths)]
+    before = set(select_clips(found[:-1], settings, budget, 0).recordings)
+    after = select_clips(found, settings, budget, 0)
 
-    assert after == choose(random.sample(found, len(found)), settings, budget, 0)
+    assert after == select_clips(random.sample(found, len(found)), settings, budget, 0)
     assert set(after.recordings) - before <= {found[-1]}
     assert len(before - set(after.recordings)) <= len(settings.windowing.offsets(lengths[-1]))
     windows = [len(settings.windowing.offsets(r.samples)) for r in after.recordings]
@@ -185,12 +185,12 @@ from tahqiq.tensors import stored
 from tahqiq.datasets.published import Dataset
 from tests.cspace.builders import cspace_config
 
-pack, calls = stored.Settings.pack, iter(range(1, 99))
+pack, calls = stored.TensorSettings.pack, iter(range(1, 99))
 def fatal(*arguments):
     if next(calls) == 7:
         os.kill(os.getpid(), signal.SIGKILL)
     return pack(*arguments)
-stored.Settings.pack, materialize._MAX_WRITERS = fatal, 1
+stored.TensorSettings.pack, materialize._MAX_WRITERS = fatal, 1
 dataset = Dataset.open(sys.argv[1] + "/out/manifests/default")
 made = plan.make_plan(cspace_config(sys.argv[1]), dataset.store, [dataset])
 materialize.materialize(made, "studio/A")

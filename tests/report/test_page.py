@@ -20,7 +20,7 @@ from tahqiq.report import sounds
 from tahqiq.report.ayah_map import AyahMap
 from tahqiq.report.differences import compare
 from tahqiq.report.page import write_report
-from tahqiq.report.sample import MAX_SHOWN, MultiViewSample
+from tahqiq.report.sample import MAX_SHOWN, RowSampler
 from tahqiq.robots.records import Rollout
 from tahqiq.store import Store
 from tests.builders import babble, encoded, make_config, publish_items
@@ -141,7 +141,7 @@ def test_a_large_sample_is_bounded_and_says_so(tmp_path):
 def test_the_worst_fill_the_sample_but_every_kind_has_a_place():
     reasons = ["over_cap"] * 3000 + ["wrong_label"] * 300 + ["duration"] * 300 + ["excluded"] * 2
     rows = [{"id": str(n), "reason": reason} for n, reason in enumerate(reasons)]
-    forward, backward = MultiViewSample(), MultiViewSample()
+    forward, backward = RowSampler(), RowSampler()
     for row, other in zip(rows, reversed(rows), strict=True):
         forward.offer("d", "rejected", row)
         backward.offer("d", "rejected", other)

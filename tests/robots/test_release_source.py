@@ -12,7 +12,7 @@ from PIL import Image
 
 from tahqiq.core.errors import BadInputError, ConfigError
 from tahqiq.core.items import Split
-from tahqiq.datasets.draft import Builder, Draft
+from tahqiq.datasets.draft import Builder, DatasetDraft
 from tahqiq.datasets.robots import RELEASE
 from tahqiq.demo import robots as demo
 from tahqiq.loaders import Release
@@ -289,7 +289,9 @@ def test_a_task_in_two_splits_blocks_publishing(tmp_path):
 
     def leaky(gathered):
         rows = RELEASE.build(gathered).lines
-        return Draft(lines=[replace(row, split=s) for s, row in zip(Split, rows, strict=False)])
+        return DatasetDraft(
+            lines=[replace(row, split=s) for s, row in zip(Split, rows, strict=False)]
+        )
 
     builder = Builder(kind="release", build=leaky, checks=RELEASE.checks)
     publication = publish_items(corpus.config, builder, corpus.items())

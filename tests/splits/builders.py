@@ -11,7 +11,7 @@ from tahqiq.containers.tar import index_tar
 from tahqiq.core.clips import Claim, Clip, Label, Riwaya
 from tahqiq.core.items import Blob
 from tahqiq.core.sound import Sound
-from tahqiq.datasets.draft import Gathered
+from tahqiq.datasets.draft import BuildInput
 from tahqiq.datasets.publish import publish
 from tahqiq.datasets.published import LISTS
 from tahqiq.datasets.speech import RECITATION
@@ -62,7 +62,7 @@ def publish_clips(config, clips, builder=RECITATION, missing=()):
             clips.setdefault(f"{clip.source}/{name}", []).append(clip)
     partitions = {Partition.from_key(config, key).key: found for key, found in clips.items()}
     review = load_review(config, Store())
-    gathered = Gathered(
+    gathered = BuildInput(
         name="talks" if builder.kind == "sample_tars" else config.name,
         config=config,
         store=Store(),

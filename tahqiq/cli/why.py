@@ -7,6 +7,7 @@ from typing import Any
 
 from tahqiq.cli.terminal import out, show, table
 from tahqiq.core.clips import Clip
+from tahqiq.core.rows import RejectedRow
 from tahqiq.labels.decisions import ReviewDecision
 from tahqiq.labels.explain import Explanation, explain
 from tahqiq.labels.review import load_review
@@ -94,9 +95,9 @@ def _rejection(trail: Trail) -> dict[str, str] | None:
         (s for s, item in trail.stages.items() if last and item.rejection == last), "manifests"
     )
     if trail.row and trail.is_current:
-        if "reason" not in trail.row:
+        if not isinstance(trail.row, RejectedRow):
             return None
-        return {"stage": at, "reason": trail.row["reason"], "detail": trail.row["detail"]}
+        return {"stage": at, "reason": trail.row.reason, "detail": trail.row.detail}
     return {"stage": at, **asdict(trail.item.rejection)} if trail.item.rejection else None
 
 
@@ -122,5 +123,5 @@ def _as_data(
         "dataset": trail.dataset,
         "is_current": trail.is_current,
         "list": trail.listed_in,
-        "row": trail.row,
+        "row": trail.row.to_dict() if trail.row else None,
     }

@@ -57,6 +57,10 @@ class Windowing:
         offsets = self.offsets(samples)
         return min(self._usable(samples), offsets[-1] + self.length) if offsets else 0
 
+    def resampled(self, samples: int, rate: int) -> int:
+        """Returns the length that a clip of so many samples at `rate` has at the windows' rate."""
+        return (2 * samples * self.sample_rate + rate) // (2 * rate)
+
     def _usable(self, samples: int) -> int:
         return min(samples, self._samples(self.max_duration)) if self.max_duration else samples
 

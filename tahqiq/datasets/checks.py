@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from tahqiq.config import Config
 from tahqiq.core.items import Split
+from tahqiq.core.rows import SpeechRow
 from tahqiq.datasets.published import REJECTED, Dataset
 from tahqiq.splits.recordings import Recordings
 
@@ -32,26 +33,33 @@ class StagedVersion:
     recordings: Recordings
 
     @cached_property
-    def briefs(self) -> list[RowSummary]:
-        """Of all four lists, read once however many checks ask."""
+    def rows(self) -> list[RowSummary]:
+        """Reads all four lists, once however many checks ask."""
         return [
             RowSummary(
                 split,
-                row["id"],
-                row["sha256"],
-                row.get("reciter") or row.get("channel"),
-                row.get("text", ""),
+                row.id,
+                row.sha256,
+                row.speaker,
+                row.text if isinstance(row, SpeechRow) else "",
             )
             for split in (*Split, None)
-            for row in self.dataset.rows(split or REJECTED)
+            for row in self.dataset.records(split or REJECTED)
         ]
 
 
-@dataclass(frozen=True, kw_only=True)
-class DatasetCheck:
-    """Reads the written files, and stops the dataset from being published if it finds a problem."""
+FindProblems = Callable[[StagedVersion], list[str]]
+
+
+class DatasetCheck(NamedTuple):
+    """A check reads the written files, and any problem stops the dataset from being published."""
 
     name: str
     description: str
-    problems: Callable[[StagedVersion], list[str]]
-    """Sentences that name the items, and say what to do."""
+    problems: FindProblems
+    """It returns sentences that name the items, and say what to do."""
+
+
+def check(description: str) -> Callable[[FindProblems], DatasetCheck]:
+    """Makes a function a check of the same name."""
+    return lambda problems: DatasetCheck(problems.__name__, description, problems)

@@ -1,58 +1,68 @@
-"""Reading the bytes that a manifest's row stands for."""
+"""These functions read the bytes that a manifest's row stands for."""
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from tahqiq.containers.blobs import BlobReader
 from tahqiq.core.errors import BadInputError
+from tahqiq.core.items import Blob
 from tahqiq.core.parallel import map_threads
-from tahqiq.datasets.published import Row, blob_of
 from tahqiq.store import Store
 
-In = TypeVar("In")
+
+class Listed(Protocol):
+    """A row has these, and so has whatever keeps a part of one."""
+
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def blob(self) -> Blob: ...
+
+    @property
+    def sha256(self) -> str | None: ...
+
+
+In = TypeVar("In", bound=Listed)
 Out = TypeVar("Out")
 
 
-def read_row(reader: BlobReader, row: Row) -> bytes:
-    """Checked against the row's hash, so that a replaced file never gets the old one's label."""
+def read_row(reader: BlobReader, row: Listed) -> bytes:
+    """Reads a row's bytes and checks their hash, so that a new file never gets the old label."""
+    blob = row.blob
     try:
-        data = reader.read(blob_of(row))
+        data = reader.read(blob)
     except FileNotFoundError as error:
         raise BadInputError(
-            f"{row['path']}, which holds {row['id']}, is gone. Put it back, or run Tahqiq again."
+            f"{blob.path}, which holds {row.id}, is gone. Put it back, or run Tahqiq again."
         ) from error
-    if hashlib.sha256(data).hexdigest() != row["sha256"]:
+    if hashlib.sha256(data).hexdigest() != row.sha256:
         raise BadInputError(
-            f"{row['path']} has changed since {row['id']} was checked. Run Tahqiq again."
+            f"{blob.path} has changed since {row.id} was checked. Run Tahqiq again."
         )
     return data
 
 
-def stored_order(row: Row) -> tuple[str, int, int, str]:
-    """A sort key that reads each tar and Parquet file once, from front to back."""
-    member = row["member"] or ""
-    return row["path"], row.get("offset") or 0, len(member), member
-
-
 def map_contents(
-    function: Callable[[In, Row, bytes], Out],
-    inputs: Iterable[tuple[In, Row]],
+    function: Callable[[In, bytes], Out],
+    rows: Iterable[In],
     store: Store,
     threads: int,
     *,
     whole: bool = False,
 ) -> Iterator[Out]:
-    """Calls `function` on each input, its row and that row's bytes. Give them in `stored_order`.
+    """Calls `function` on each row and its bytes, in the order in which those are stored.
 
     One reader takes all members of archives, so that a compressed tar is unpacked once. Loose
     files are left to the threads. `whole` is as for `BlobReader`, and applies to archives.
     """
 
-    def call(given: tuple[In, Row, bytes | None]) -> Out:
-        value, row, data = given
-        return function(value, row, read_row(BlobReader(store), row) if data is None else data)
+    def call(given: tuple[In, bytes | None]) -> Out:
+        row, data = given
+        return function(row, read_row(BlobReader(store), row) if data is None else data)
 
     with BlobReader(store, whole=whole) as reader:
-        fed = ((v, row, read_row(reader, row) if row["member"] else None) for v, row in inputs)
+        ordered = sorted(rows, key=lambda row: row.blob.position)
+        fed = ((row, read_row(reader, row) if row.blob.member else None) for row in ordered)
         yield from map_threads(call, fed, threads)

@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import Generic, Self, TypeVar
 
 from tahqiq.config import Config
-from tahqiq.core.items import Item
+from tahqiq.core.items import Item, Split
 from tahqiq.core.progress import Progress
+from tahqiq.core.rows import Row
 from tahqiq.datasets.checks import DatasetCheck
-from tahqiq.datasets.lines import Line
 from tahqiq.splits.recordings import Recordings
 from tahqiq.stages.partitions import Partition
 from tahqiq.store import Store
@@ -36,9 +36,23 @@ class BuildInput(Generic[Found]):
             yield from self.read(partition)
 
 
+@dataclass(frozen=True, slots=True)
+class EncodedRow:
+    """A row is held as its line of the manifest, which takes the least memory."""
+
+    split: Split | None
+    """A rejected item has None."""
+    id: str
+    encoded: bytes
+
+    @classmethod
+    def of(cls, row: Row, split: Split | None = None) -> Self:
+        return cls(split, row.id, row.to_line())
+
+
 @dataclass(frozen=True, kw_only=True)
 class DatasetDraft:
-    lines: Iterable[Line]
+    lines: Iterable[EncodedRow]
     """One for each item found, in any order. Read once."""
     files: Mapping[str, bytes] = field(default_factory=dict)
     """Further files of the dataset, such as `tokens.txt`."""

@@ -10,7 +10,8 @@ from tahqiq.config.split import SplitConfig
 from tahqiq.core.clips import Clip
 from tahqiq.core.digests import seeded_fraction
 from tahqiq.core.items import Blob, Item, Reason, Rejection, Split
-from tahqiq.datasets.lines import Line
+from tahqiq.core.rows import rejected_row
+from tahqiq.datasets.draft import EncodedRow
 from tahqiq.splits.recordings import Recordings
 from tahqiq.splits.speakers import Speakers, bitrate_of
 
@@ -52,9 +53,9 @@ class Placement:
     def reject(self, reason: Reason, detail: str) -> None:
         self.rejection = self.rejection or Rejection(reason, detail)
 
-    def line(self) -> Line:
+    def line(self) -> EncodedRow:
         if not self.rejection:
-            return Line(self.split, self.id, self.encoded)
+            return EncodedRow(self.split, self.id, self.encoded)
         item = Item(
             id=self.id,
             source=self.source,
@@ -62,7 +63,7 @@ class Placement:
             sha256=self.sha256,
             rejection=self.rejection,
         )
-        return Line.rejected(item, partition=self.partition)
+        return EncodedRow.of(rejected_row(item, self.partition))
 
 
 def drop_benchmarks(placed: Sequence[Placement], recordings: Recordings) -> None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
 
+import msgspec
 from pydantic_core import to_jsonable_python
 
 from tahqiq.config import Config
@@ -16,9 +17,9 @@ from tahqiq.core.collector import cycle_collector_paused
 from tahqiq.core.digests import SIGNING, digest_of
 from tahqiq.core.errors import BadInputError
 from tahqiq.core.items import Split
-from tahqiq.datasets.checks import DatasetCheck, StagedVersion
+from tahqiq.core.rows import RejectedRow
+from tahqiq.datasets.checks import StagedVersion, check
 from tahqiq.datasets.draft import Builder, BuildInput, DatasetDraft
-from tahqiq.datasets.lines import Line
 from tahqiq.datasets.published import (
     CARD,
     LISTS,
@@ -47,24 +48,18 @@ class Publication:
         return not any(verdict.problems for verdict in self.verdicts)
 
 
-def _unaccounted(written: StagedVersion) -> list[str]:
-    listed = Counter(row.id for row in written.briefs)
+@check("Each item found is in exactly one of train, valid, test and rejected.")
+def nothing_vanishes(staged: StagedVersion) -> list[str]:
+    listed = Counter(row.id for row in staged.rows)
     problems = [
         f"{id_} is listed {count} times. Give each item an id of its own."
         for id_, count in listed.items()
         if count > 1
     ]
-    found = written.dataset.card.counts["found"]
+    found = staged.dataset.card.counts["found"]
     if listed.total() != found:
         problems.append(f"{found} items were found, but {listed.total()} are listed.")
     return problems
-
-
-NOTHING_VANISHES = DatasetCheck(
-    name="nothing_vanishes",
-    description="Each item found is in exactly one of train, valid, test and rejected.",
-    problems=_unaccounted,
-)
 
 
 @cycle_collector_paused()
@@ -72,14 +67,14 @@ def publish(builder: Builder[Any], gathered: BuildInput[Any], found: int) -> Pub
     """Writes a version, checks its files, and publishes it only if every check passes."""
     draft = builder.build(gathered)
     dataset = _write_version(builder.kind, gathered, draft, found)
-    written = StagedVersion(dataset, gathered.config, draft.recordings)
-    checks = (NOTHING_VANISHES, *builder.checks)
-    verdicts = tuple(CheckOutcome(check.name, tuple(check.problems(written))) for check in checks)
+    staged = StagedVersion(dataset, gathered.config, draft.recordings)
+    checks = (nothing_vanishes, *builder.checks)
+    outcomes = tuple(CheckOutcome(one.name, tuple(one.problems(staged))) for one in checks)
     dataset.card.checks = [
-        CheckResult(name=check.name, description=check.description, problems=len(verdict.problems))
-        for check, verdict in zip(checks, verdicts, strict=True)
+        CheckResult(name=one.name, description=one.description, problems=len(outcome.problems))
+        for one, outcome in zip(checks, outcomes, strict=True)
     ]
-    publication = Publication(dataset, verdicts)
+    publication = Publication(dataset, outcomes)
     if publication.is_published:
         _point_at(dataset)
     return publication
@@ -88,9 +83,12 @@ def publish(builder: Builder[Any], gathered: BuildInput[Any], found: int) -> Pub
 def _write_version(
     kind: str, gathered: BuildInput[Any], draft: DatasetDraft, found: int
 ) -> Dataset:
-    lists = _sorted_lists(draft.lines)
-    files = {f"{name}.jsonl": [line.encoded for line in lines] for name, lines in lists.items()}
+    lists: dict[str, list[bytes]] = {name: [] for name in LISTS}
+    for line in sorted(draft.lines, key=attrgetter("id")):
+        lists[line.split or REJECTED].append(line.encoded)
+    files = {f"{name}.jsonl": lines for name, lines in lists.items()}
     files |= {name: [data] for name, data in draft.files.items()}
+    rejected = map(msgspec.json.Decoder(RejectedRow).decode, lists[REJECTED])
     card = Card(
         name=gathered.name,
         kind=kind,
@@ -100,7 +98,7 @@ def _write_version(
         counts={"found": found, **{name: len(lines) for name, lines in lists.items()}},
         hours=_hours(sum(draft.milliseconds.values(), Counter())),
         speaker_hours={name: _hours(spent) for name, spent in sorted(draft.milliseconds.items())},
-        rejections=dict(sorted(Counter(line.row()["reason"] for line in lists[REJECTED]).items())),
+        rejections=dict(sorted(Counter(row.reason for row in rejected).items())),
         missing_partitions=list(gathered.missing),
         warnings=list(draft.warnings),
         files={name: _sha256(chunks) for name, chunks in sorted(files.items())},
@@ -145,13 +143,6 @@ def _remove_outdated_copies(dataset: Dataset) -> None:
 
 def _hours(milliseconds: Counter[str]) -> dict[str, float]:
     return {split: round(milliseconds[split] / 3_600_000, 6) for split in Split}
-
-
-def _sorted_lists(lines: Iterable[Line]) -> dict[str, list[Line]]:
-    lists: dict[str, list[Line]] = {name: [] for name in LISTS}
-    for line in sorted(lines, key=attrgetter("id")):
-        lists[line.split or REJECTED].append(line)
-    return lists
 
 
 def _sha256(chunks: Iterable[bytes]) -> str:

@@ -4,13 +4,14 @@ import hashlib
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, BinaryIO
+from typing import Any, TypeVar
 
+import msgspec
 from pydantic import BaseModel, ValidationError
-from pydantic_core import from_json
 
 from tahqiq.core.errors import BadInputError
-from tahqiq.core.items import Blob, Split
+from tahqiq.core.items import Split
+from tahqiq.core.rows import ROW_TYPES, RejectedRow, Row, SpeechRow
 from tahqiq.store import Store, join, name_of, parent_of, resolve
 
 FORMAT_VERSION = 1
@@ -18,7 +19,8 @@ CARD = "dataset.json"
 REJECTED = "rejected"
 LISTS = (*Split, REJECTED)
 
-Row = dict[str, Any]
+Decoded = TypeVar("Decoded")
+Kept = TypeVar("Kept", bound=Row)
 
 
 class CheckResult(BaseModel):
@@ -91,50 +93,66 @@ class Dataset:
         return parent_of(parent_of(self.folder))
 
     @property
+    def row_type(self) -> type[Row]:
+        """Gives the record of the rows in train, valid and test."""
+        return ROW_TYPES.get(self.card.kind, Row)
+
+    @property
     def is_speech(self) -> bool:
-        return self.card.kind in ("recitation", "sample_tars")
+        return issubclass(self.row_type, SpeechRow)
 
     def location(self, name: str) -> str:
         return join(self.folder, "versions", self.card.version, name)
 
-    def rows(self, name: str) -> Iterator[Row]:
-        """The rows of `train`, `valid`, `test` or `rejected`, sorted by id.
+    def records(self, name: str) -> Iterator[Row]:
+        """Yields the rows of `train`, `valid`, `test` or `rejected`, sorted by id."""
+        return self._decoded(name, RejectedRow if name == REJECTED else self.row_type)
 
-        Raises `BadInputError`, after the last row at the latest, if the file has changed.
-        """
-        if name not in LISTS:
-            raise ValueError(f"{name!r} is not one of {', '.join(LISTS)}")
-        file, digest = f"{name}.jsonl", hashlib.sha256()
-        with self._open(file) as stream:
-            for line in stream:
-                digest.update(line)
-                try:
-                    yield from_json(line)
-                except ValueError as error:
-                    raise self._changed(file) from error
-        if digest.hexdigest() != self.card.files[file]:
-            raise self._changed(file)
+    def rows(self, name: str) -> Iterator[dict[str, Any]]:
+        """Yields the same rows as plain dicts, with just the fields that were stored."""
+        return self._decoded(name, dict)
 
-    def kept(self) -> Iterator[tuple[Split, Row]]:
-        """The rows of train, valid and test."""
-        return ((split, row) for split in Split for row in self.rows(split))
+    def kept(self, expected: type[Kept], *splits: Split) -> Iterator[tuple[Split, Kept]]:
+        """Yields each row with its split, from all three unless some are named."""
+        record = self.require(expected)
+        return ((split, row) for split in splits or Split for row in self._decoded(split, record))
 
-    def read(self, file: str) -> bytes:
-        """A file such as `tokens.txt`. Raises `BadInputError` if it has changed."""
-        with self._open(file) as stream:
-            data = stream.read()
-        if hashlib.sha256(data).hexdigest() != self.card.files[file]:
-            raise self._changed(file)
-        return data
+    def require(self, expected: type[Kept]) -> type[Kept]:
+        """Returns `row_type`, and raises `BadInputError` if that is not of the expected kind."""
+        if issubclass(record := self.row_type, expected):
+            return record
+        wanted = " or ".join(kind for kind, row in ROW_TYPES.items() if issubclass(row, expected))
+        raise BadInputError(
+            f"{self.folder} is a {self.card.kind} dataset. "
+            f"Give a {wanted} dataset, or open this one with the loader of its kind."
+        )
 
-    def _open(self, file: str) -> BinaryIO:
+    def lines(self, file: str) -> Iterator[bytes]:
+        """Yields a file's lines, and after the last raises `BadInputError` if it has changed."""
+        digest = hashlib.sha256()
         try:
-            return self.store.open(self.location(file))
+            with self.store.open(self.location(file)) as stream:
+                for line in stream:
+                    digest.update(line)
+                    yield line
         except FileNotFoundError as error:
             raise BadInputError(
                 f"{self.location(file)} is missing. Run Tahqiq again, or if this is a copy of "
                 "a dataset, copy its versions/ folder too."
             ) from error
+        if digest.hexdigest() != self.card.files[file]:
+            raise self._changed(file)
+
+    def read(self, file: str) -> bytes:
+        return b"".join(self.lines(file))
+
+    def _decoded(self, name: str, record: type[Decoded]) -> Iterator[Decoded]:
+        if name not in LISTS:
+            raise ValueError(f"{name!r} is not one of {', '.join(LISTS)}")
+        try:
+            yield from map(msgspec.json.Decoder(record).decode, self.lines(f"{name}.jsonl"))
+        except (msgspec.DecodeError, UnicodeError) as error:
+            raise self._changed(f"{name}.jsonl") from error
 
     def _changed(self, file: str) -> BadInputError:
         return BadInputError(
@@ -145,7 +163,7 @@ class Dataset:
 def open_split(
     path: str | os.PathLike[str], split: str | None = None, store: Store | None = None
 ) -> tuple[Dataset, Split]:
-    """What a loader is given: `.../train.jsonl`, or a dataset and a split (train by default)."""
+    """Opens `.../train.jsonl`, or a dataset's folder and a split, which is train by default."""
     name = name_of(resolve(path))
     named = name.removesuffix(".jsonl") if name.endswith(".jsonl") else None
     if named and split and named != split:
@@ -157,14 +175,10 @@ def open_split(
 
 
 def is_dataset(store: Store, location: str) -> bool:
-    """Whether a loader was given something published, and not the raw data."""
+    """Tells whether a loader was given something published, and not the raw data."""
     is_its_file = location.endswith(".jsonl") or name_of(location) == CARD
     return is_its_file or store.stat(join(location, CARD)) is not None
 
 
 def dataset_folder(output: str, name: str) -> str:
     return join(output, "manifests", name)
-
-
-def blob_of(row: Row) -> Blob:
-    return Blob(row["path"], row["member"], row.get("offset"), row.get("size"))

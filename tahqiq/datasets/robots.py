@@ -9,10 +9,9 @@ from tahqiq.config import Config
 from tahqiq.config.robots import MultiViewOptions, ReleaseConfig
 from tahqiq.core.items import Blob, Reason, Split
 from tahqiq.core.names import some_of
-from tahqiq.datasets.checks import DatasetCheck, StagedVersion
-from tahqiq.datasets.draft import Builder, BuildInput, DatasetDraft
-from tahqiq.datasets.lines import Line
-from tahqiq.datasets.published import Row
+from tahqiq.core.rows import MultiViewRow, PartLocation, ReleaseRow, Row, item_fields, rejected_row
+from tahqiq.datasets.checks import DatasetCheck, StagedVersion, check
+from tahqiq.datasets.draft import Builder, BuildInput, DatasetDraft, EncodedRow
 from tahqiq.robots.actions import COLUMNS, pooled, statistics
 from tahqiq.robots.records import Moments, MultiViewSample, Rollout, SamplePart
 from tahqiq.robots.shards import miscount
@@ -43,7 +42,7 @@ def _build_release(gathered: BuildInput[Rollout]) -> DatasetDraft:
     return DatasetDraft(lines=_release_lines(gathered))
 
 
-def _release_lines(gathered: BuildInput[Rollout]) -> Iterator[Line]:
+def _release_lines(gathered: BuildInput[Rollout]) -> Iterator[EncodedRow]:
     group = _release_group(gathered.config, gathered.name)
     originals: dict[str | None, str] = {}
     for rollout in sorted(gathered.items(), key=lambda rollout: rollout.id):
@@ -51,11 +50,19 @@ def _release_lines(gathered: BuildInput[Rollout]) -> Iterator[Line]:
             detail = f"Its core is a copy of that of {originals[rollout.sha256]}, which is kept."
             rollout = rollout.rejected(Reason.DUPLICATE, detail)
         if rollout.rejection:
-            yield Line.rejected(rollout)
+            yield EncodedRow.of(rejected_row(rollout))
             continue
-        names = ("episode_id", "method", "task", "steps", "decisions", "core", "flags")
-        fields = {name: getattr(rollout, name) for name in names}
-        yield Line.kept(rollout, _split(gathered, fields[group]), **fields)
+        row = ReleaseRow(
+            **item_fields(rollout),
+            episode_id=rollout.episode_id,
+            method=rollout.method,
+            task=rollout.task,
+            steps=rollout.steps,
+            decisions=rollout.decisions,
+            core=rollout.core,
+            flags=rollout.flags,
+        )
+        yield EncodedRow.of(row, _split(gathered, getattr(row, group)))
 
 
 def _build_multiview(gathered: BuildInput[MultiViewSample]) -> DatasetDraft:
@@ -65,10 +72,10 @@ def _build_multiview(gathered: BuildInput[MultiViewSample]) -> DatasetDraft:
     for sample in gathered.items():
         found[sample.wdinfo, sample.total_key_count or 0] += 1
         if sample.rejection:
-            lines.append(Line.rejected(sample))
+            lines.append(EncodedRow.of(rejected_row(sample)))
             continue
         split = _split(gathered, sample.episode)
-        lines.append(Line.kept(sample, split, **_sample_fields(sample)))
+        lines.append(EncodedRow.of(_row_of(sample), split))
         if split == Split.TRAIN and sample.actions:
             trained.append(sample.actions)
         for part in sample.parts:
@@ -90,43 +97,39 @@ def _build_multiview(gathered: BuildInput[MultiViewSample]) -> DatasetDraft:
     return DatasetDraft(lines=lines, files=files, warnings=warnings)
 
 
-def _sample_fields(sample: MultiViewSample) -> dict[str, Any]:
-    return {
-        "key": sample.key,
-        "frames": sample.frames,
-        "cameras": [camera for part in sample.parts if (camera := camera_of(part.data_key))],
-        "episode": sample.episode,
-        "windows": sample.windows,
-        "frame_ids": sample.frame_ids,
-        "shard": sample.shard,
-        "parts": {
-            part.data_key: {
-                "member": part.blob.member,
-                "offset": part.blob.offset,
-                "size": part.blob.size,
-                "sha256": part.sha256,
-            }
-            for part in sample.parts
+def _row_of(sample: MultiViewSample) -> MultiViewRow:
+    return MultiViewRow(
+        **item_fields(sample),
+        key=sample.key,
+        frames=sample.frames,
+        cameras=tuple(camera for part in sample.parts if (camera := camera_of(part.data_key))),
+        episode=sample.episode,
+        windows=sample.windows,
+        frame_ids=sample.frame_ids,
+        shard=sample.shard,
+        parts={
+            p.data_key: PartLocation(p.blob.member, p.blob.offset, p.blob.size, p.sha256)
+            for p in sample.parts
         },
-    }
+    )
 
 
-def sample_of(row: Row) -> MultiViewSample:
-    """The sample that a multi-view row stands for. Its `path` is the tar of its first part."""
-    root = row["path"].removesuffix(f"/{next(iter(row['parts']))}/{row['shard']}")
+def sample_of(row: MultiViewRow) -> MultiViewSample:
+    """Returns the sample that a row stands for. The row's `path` is the tar of its first part."""
+    root = row.path.removesuffix(f"/{next(iter(row.parts))}/{row.shard}")
     parts = tuple(
-        SamplePart(key, Blob(join(root, key, row["shard"]), at["member"], at["offset"], at["size"]))
-        for key, at in row["parts"].items()
+        SamplePart(key, Blob(join(root, key, row.shard), at.member, at.offset, at.size))
+        for key, at in row.parts.items()
     )
     return MultiViewSample(
-        id=row["id"],
-        source=row["source"],
-        blob=parts[0].blob,
-        key=row["key"],
-        shard=row["shard"],
+        id=row.id,
+        source=row.source,
+        blob=row.blob,
+        key=row.key,
+        shard=row.shard,
         parts=parts,
-        frames=row["frames"],
-        frame_ids=row["frame_ids"] and tuple(row["frame_ids"]),
+        frames=row.frames,
+        frame_ids=row.frame_ids,
     )
 
 
@@ -145,11 +148,12 @@ def _action_statistics(gathered: BuildInput[MultiViewSample], trained: list[Mome
 
 
 def _no_leak(field_of: Callable[[Config, str], str]) -> DatasetCheck:
-    def problems(written: StagedVersion) -> list[str]:
-        field = field_of(written.config, written.dataset.card.name)
+    @check("No episode lies in two splits, nor any task under `split_by: task`.")
+    def no_episode_in_two_splits(staged: StagedVersion) -> list[str]:
+        field = field_of(staged.config, staged.dataset.card.name)
         homes: defaultdict[str, dict[str, str]] = defaultdict(dict)
-        for split, row in written.dataset.kept():
-            homes[row[field]].setdefault(split, row["id"])
+        for split, row in staged.dataset.kept(Row):
+            homes[getattr(row, field)].setdefault(split, row.id)
         return [
             f"The {field} {group!r} is in {' and '.join(ids)}: see {' and '.join(ids.values())}. "
             "Do not train on this version."
@@ -157,11 +161,7 @@ def _no_leak(field_of: Callable[[Config, str], str]) -> DatasetCheck:
             if len(ids) > 1
         ]
 
-    return DatasetCheck(
-        name="no_episode_in_two_splits",
-        description="No episode lies in two splits, nor any task under `split_by: task`.",
-        problems=problems,
-    )
+    return no_episode_in_two_splits
 
 
 RELEASE: Builder[Rollout] = Builder(

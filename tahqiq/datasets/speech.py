@@ -11,41 +11,45 @@ from tahqiq.core.names import some_of
 from tahqiq.datasets import leaks
 from tahqiq.datasets.draft import Builder, BuildInput, DatasetDraft
 from tahqiq.datasets.placing import Placement, cap_hours, drop_benchmarks, drop_duplicates
-from tahqiq.datasets.speech_fields import RECITATION_ROWS, SAMPLE_ROWS, RowStyle
+from tahqiq.datasets.speech_rows import recitation_row, sample_tar_row
 from tahqiq.datasets.survey import PlacedClips, place_clips
-from tahqiq.datasets.tokens import TOKENS, TOKENS_COVER_LABELS, Tokens
+from tahqiq.datasets.tokens import TOKENS, Tokens, tokens_cover_labels
+from tahqiq.quran.spelling import LETTERS, folded, undiacritized
 from tahqiq.splits.assign import RecitationSplits, channel_split
 from tahqiq.splits.benchmark_lists import read_benchmark_list
 from tahqiq.splits.speakers import Speakers
 from tahqiq.stages.partitions import Partition
 from tahqiq.store import Store
 
+_SCRIPTS = {"uthmani": (LETTERS, folded), "imlai": (LETTERS + "آأؤإئةى", undiacritized)}
+"""Each `text.script` has an alphabet, and a function that spells a text in it."""
+
 
 def _build_recitation(gathered: BuildInput[Clip]) -> DatasetDraft:
     config = gathered.config
-    splits, style = RecitationSplits(config), RECITATION_ROWS[config.text.script]
-    found = place_clips(gathered, splits.split, style.encode)
+    splits, (alphabet, spell) = RecitationSplits(config), _SCRIPTS[config.text.script]
+    found = place_clips(gathered, splits.split, partial(recitation_row, spell))
     warnings = _check_speakers(gathered, found, splits.speakers)
     drop_benchmarks(found.placed, found.recordings)
     drop_duplicates(found.placed, found.recordings)
     cap_hours(found.placed, config.split, splits.speakers)
     if config.split.by == "speaker":
         warnings += _unnamed_speakers(config, found.placed)
-    return _draft(config, found, style, warnings)
+    return _draft(config, found, alphabet, warnings)
 
 
 def _build_sample_tars(gathered: BuildInput[Clip]) -> DatasetDraft:
-    found = place_clips(gathered, partial(channel_split, gathered.config), SAMPLE_ROWS.encode)
+    found = place_clips(gathered, partial(channel_split, gathered.config), sample_tar_row)
     drop_benchmarks(found.placed, found.recordings)
     drop_duplicates(found.placed, found.recordings)
-    return _draft(gathered.config, found, SAMPLE_ROWS)
+    return _draft(gathered.config, found)
 
 
 def _draft(
-    config: Config, found: PlacedClips, style: RowStyle, warnings: Sequence[str] = ()
+    config: Config, found: PlacedClips, alphabet: str = "", warnings: Sequence[str] = ()
 ) -> DatasetDraft:
     kept = [entry for entry in found.placed if not entry.rejection]
-    tokens = Tokens.covering((entry.text for entry in kept), style.alphabet)
+    tokens = Tokens.covering((entry.text for entry in kept), alphabet)
     return DatasetDraft(
         lines=(entry.line() for entry in found.placed),
         files={TOKENS: tokens.to_bytes()},
@@ -98,17 +102,17 @@ def _outside_inputs(config: Config, store: Store) -> object:
     return [read_benchmark_list(store, location) for location in config.split.exclude]
 
 
-_SHARED_CHECKS = (leaks.RECORDINGS_IN_ONE_SPLIT, leaks.NO_BENCHMARK_CLIPS, TOKENS_COVER_LABELS)
+_SHARED_CHECKS = (leaks.recordings_in_one_split, leaks.no_benchmark_clips, tokens_cover_labels)
 
 RECITATION: Builder[Clip] = Builder(
     kind="recitation",
     build=_build_recitation,
-    checks=(leaks.TEST_SPEAKERS_HELD_OUT, *_SHARED_CHECKS),
+    checks=(leaks.test_speakers_held_out, *_SHARED_CHECKS),
     outside_inputs=_outside_inputs,
 )
 SAMPLE_TARS: Builder[Clip] = Builder(
     kind="sample_tars",
     build=_build_sample_tars,
-    checks=(leaks.CHANNELS_IN_ONE_SPLIT, *_SHARED_CHECKS),
+    checks=(leaks.channels_in_one_split, *_SHARED_CHECKS),
     outside_inputs=_outside_inputs,
 )

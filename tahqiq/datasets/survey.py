@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from tahqiq.core.clips import Clip
 from tahqiq.core.items import Reason, Split
+from tahqiq.core.rows import Row
 from tahqiq.datasets.draft import BuildInput
 from tahqiq.datasets.placing import Placement
 from tahqiq.splits.benchmarks import load_benchmarks
@@ -21,9 +22,9 @@ class PlacedClips:
 def place_clips(
     gathered: BuildInput[Clip],
     split_of: Callable[[Clip], Split],
-    encode: Callable[[Clip, str], bytes],
+    row_of: Callable[[Clip, str], Row],
 ) -> PlacedClips:
-    """`encode` gives the row of a clip that is kept, from the clip and its partition's key."""
+    """Gives each clip its split, and a kept one the row that `row_of` makes with its partition."""
     benchmarks = load_benchmarks(gathered.config, gathered.store, gathered.progress)
     placed: list[Placement] = []
     models: set[str] = set()
@@ -32,7 +33,7 @@ def place_clips(
         for partition in gathered.partitions:
             key = partition.key
             for clip in map(_labelled, gathered.read(partition)):
-                encoded = b"" if clip.rejection else encode(clip, key)
+                encoded = b"" if clip.rejection else row_of(clip, key).to_line()
                 placed.append(Placement(clip, key, split_of(clip), encoded))
                 if clip.evidence:
                     models.add(clip.evidence.model)

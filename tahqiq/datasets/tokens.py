@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Self
 
-from tahqiq.datasets.checks import DatasetCheck, StagedVersion
+from tahqiq.datasets.checks import StagedVersion, check
 from tahqiq.datasets.published import Dataset
 
 TOKENS = "tokens.txt"
@@ -46,21 +46,15 @@ class Tokens:
         return "".join(f"{symbol} {id_}\n" for id_, symbol in enumerate(self.symbols)).encode()
 
 
-def _uncovered(written: StagedVersion) -> list[str]:
-    known = set(Tokens.of(written.dataset).symbols)
+@check(f"{TOKENS} has every character of every label.")
+def tokens_cover_labels(staged: StagedVersion) -> list[str]:
+    known = set(Tokens.of(staged.dataset).symbols)
     if SEPARATOR in known:
         known.add(" ")
-    uncovered = {t for t in {row.text for row in written.briefs} if not known.issuperset(t)}
+    uncovered = {t for t in {row.text for row in staged.rows} if not known.issuperset(t)}
     return [
         f"{row.id} has {''.join(sorted(lacking))!r} in its text, which {TOKENS} lacks. "
         "No model could learn that label."
-        for row in written.briefs
+        for row in staged.rows
         if row.text in uncovered and (lacking := set(SEPARATOR.join(row.text.split())) - known)
     ]
-
-
-TOKENS_COVER_LABELS = DatasetCheck(
-    name="tokens_cover_labels",
-    description=f"{TOKENS} has every character of every label.",
-    problems=_uncovered,
-)

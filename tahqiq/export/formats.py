@@ -83,7 +83,6 @@ def _write(dataset: Dataset, splits: list[Split], writer: ExportWriter, progress
         plan = replace(plan, reads=lambda original: False)
     writer.destination.index(TOKENS).write_bytes(dataset.read(TOKENS))
     utterances = prepare_audio(dataset, splits, plan, writer.destination, progress)
-    for split in splits:
-        if own := [utterance for utterance in utterances if utterance.split == split]:
-            writer.write(split, own)
-    return sum(utterance.is_converted for utterance in utterances)
+    for split, own in utterances.items():
+        writer.write(split, own)
+    return sum(utterance.is_converted for own in utterances.values() for utterance in own)

@@ -1,28 +1,18 @@
 """A Hugging Face audiofolder: a folder for each split, with its audio and its metadata."""
 
 from collections.abc import Sequence
+from dataclasses import make_dataclass
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tahqiq.core.clips import Repair
 from tahqiq.core.items import Split
 from tahqiq.export.format import ExportWriter
-from tahqiq.export.utterances import AudioPlan, Utterance
+from tahqiq.export.utterances import PLACE, AudioPlan, Utterance
 from tahqiq.store import relative_to
 from tahqiq.store.tables import schema_of
 
 _ROWS_IN_A_GROUP = 10_000
-
-# `datasets` refuses splits whose types differ, as inferred ones do where a column is all null.
-# So the metadata is Parquet, with these types and text for the rest.
-_TYPES = {
-    **dict.fromkeys(("samples", "sample_rate", "sura", "aya", "aya_end"), pa.int64()),
-    **dict.fromkeys(("has_basmala", "has_istiadha", "is_listened"), pa.bool_()),
-    "duration": pa.float64(),
-    "flags": pa.list_(pa.string()),
-    "repair": pa.struct(schema_of(Repair)),
-}
 
 
 class AudioFolder(ExportWriter):
@@ -30,8 +20,10 @@ class AudioFolder(ExportWriter):
         return AudioPlan(is_self_contained=True, folder="{split}")
 
     def write(self, split: Split, utterances: Sequence[Utterance]) -> None:
-        columns = ("file_name", *utterances[0].fields())
-        schema = pa.schema((name, _TYPES.get(name, pa.string())) for name in columns)
+        # `datasets` refuses splits whose types differ, as inferred ones do where a column is all
+        # null. So the metadata is Parquet, with the types that the row declares.
+        columns = [(c.name, c.type) for c in utterances[0].row.columns() if c.name not in PLACE]
+        schema = schema_of(make_dataclass("Metadata", [("file_name", str), *columns]))
         with pq.ParquetWriter(self.destination.index(f"{split}/metadata.parquet"), schema) as file:
             for start in range(0, len(utterances), _ROWS_IN_A_GROUP):
                 rows = [

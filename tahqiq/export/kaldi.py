@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.items import Split
@@ -17,15 +16,6 @@ _UNSAFE_IN_SPEAKER = re.compile(r"[^\w./]")
 _UNSAFE_IN_ID = re.compile(r"[^\w./-]")
 
 
-@dataclass(frozen=True, slots=True, order=True)
-class _Entry:
-    name: str
-    speaker: str
-    path: str
-    text: str
-    seconds: float
-
-
 class Kaldi(ExportWriter):
     def plan(self) -> AudioPlan:
         folder = self.destination.folder
@@ -37,33 +27,26 @@ class Kaldi(ExportWriter):
         return AudioPlan(reads=_is_kaldi_wav, extension="wav")
 
     def write(self, split: Split, utterances: Sequence[Utterance]) -> None:
-        entries = sorted(map(self._entry, utterances))  # UTF-8 sorts as its code points do
+        named = {f"{_speaker(u)}-{_UNSAFE_IN_ID.sub(_escape, u.row.id)}": u for u in utterances}
+        entries = sorted(named.items())  # UTF-8 sorts as its code points do
         by_speaker = defaultdict(list)
-        for entry in entries:
-            by_speaker[entry.speaker].append(entry.name)
+        for name, utterance in entries:
+            by_speaker[_speaker(utterance)].append(name)
         tables = {
-            "wav.scp": ((entry.name, entry.path) for entry in entries),
-            "text": ((entry.name, entry.text) for entry in entries),
-            "utt2spk": ((entry.name, entry.speaker) for entry in entries),
-            "utt2dur": ((entry.name, f"{entry.seconds:.6f}") for entry in entries),
+            "wav.scp": ((name, u.location(self.destination)) for name, u in entries),
+            "text": ((name, " ".join(u.row.text.split())) for name, u in entries),
+            "utt2spk": ((name, _speaker(u)) for name, u in entries),
+            "utt2dur": ((name, f"{u.row.duration:.6f}") for name, u in entries),
             "spk2utt": ((speaker, " ".join(names)) for speaker, names in by_speaker.items()),
         }
         for table, pairs in tables.items():
             lines = (f"{key} {value}".encode() for key, value in pairs)
             self.destination.write_lines(f"{split}/{table}", lines)
 
-    def _entry(self, utterance: Utterance) -> _Entry:
-        fields = utterance.fields()
-        # Kaldi's advice for an unknown speaker is to make each utterance its own.
-        name = fields.get("reciter") or fields.get("channel") or utterance.id
-        speaker = _UNSAFE_IN_SPEAKER.sub(_escape, name)
-        return _Entry(
-            name=f"{speaker}-{_UNSAFE_IN_ID.sub(_escape, utterance.id)}",
-            speaker=speaker,
-            path=utterance.location(self.destination),
-            text=" ".join(fields["text"].split()),
-            seconds=utterance.seconds,
-        )
+
+def _speaker(utterance: Utterance) -> str:
+    # Kaldi's advice for an unknown speaker is to make each utterance its own.
+    return _UNSAFE_IN_SPEAKER.sub(_escape, utterance.row.speaker or utterance.row.id)
 
 
 def _escape(match: re.Match[str]) -> str:

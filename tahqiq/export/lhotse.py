@@ -2,14 +2,16 @@
 
 import gzip
 from collections.abc import Sequence
+from typing import Any
 
 from pydantic_core import to_json
 
 from tahqiq.core.items import Split
-from tahqiq.datasets.published import Row
 from tahqiq.export.format import ExportWriter
 from tahqiq.export.utterances import AudioPlan, Utterance
 from tahqiq.store import is_url
+
+_LHOTSES_OWN = {"id", "duration", "text", "samples", "sample_rate"}
 
 
 class Lhotse(ExportWriter):
@@ -21,28 +23,22 @@ class Lhotse(ExportWriter):
         with gzip.GzipFile(path, "wb", compresslevel=6, mtime=0) as stream:
             stream.writelines(to_json(self._cut(utterance)) + b"\n" for utterance in utterances)
 
-    def _cut(self, utterance: Utterance) -> Row:
-        custom = utterance.fields()
-        id_, duration, text = (custom.pop(name) for name in ("id", "duration", "text"))
-        location = utterance.location(self.destination)
-        source = {
-            "type": "url" if is_url(location) else "file",
-            "channels": [0],
-            "source": location,
-        }
-        span = {"id": id_, "start": 0, "duration": duration, "channel": 0}
-        speaker = custom.get("reciter") or custom.get("channel")
+    def _cut(self, utterance: Utterance) -> dict[str, Any]:
+        row, location = utterance.row, utterance.location(self.destination)
+        kind = "url" if is_url(location) else "file"
+        span = {"id": row.id, "start": 0, "duration": row.duration, "channel": 0}
+        said = {"recording_id": row.id, "text": row.text, "speaker": row.speaker}
         return {
             **span,
-            "supervisions": [{**span, "recording_id": id_, "text": text, "speaker": speaker}],
+            "supervisions": [span | said],
             "recording": {
-                "id": id_,
-                "sources": [source],
-                "sampling_rate": custom.pop("sample_rate"),
-                "num_samples": custom.pop("samples"),
-                "duration": duration,
+                "id": row.id,
+                "sources": [{"type": kind, "channels": [0], "source": location}],
+                "sampling_rate": row.sample_rate,
+                "num_samples": row.samples,
+                "duration": row.duration,
                 "channel_ids": [0],
             },
-            "custom": custom,
+            "custom": {k: v for k, v in utterance.fields().items() if k not in _LHOTSES_OWN},
             "type": "MonoCut",
         }

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pydantic_core import to_json
 
 from tahqiq.core.items import Split
-from tahqiq.datasets.published import Row
 from tahqiq.export.format import ExportWriter
 from tahqiq.export.shards import assign_shards, take_audio, write_tar
 from tahqiq.export.utterances import AudioPlan, Utterance
@@ -20,11 +19,11 @@ class Nemo(ExportWriter):
 
     def write(self, split: Split, utterances: Sequence[Utterance]) -> None:
         # Speech Data Explorer needs `pred_text` in every row or in none.
-        is_heard = all(utterance.fields()["heard"] is not None for utterance in utterances)
+        is_heard = all(utterance.row.heard is not None for utterance in utterances)
 
         def line(utterance: Utterance, **place: object) -> bytes:
-            fields: Row = place | utterance.fields()
-            return to_json(fields | {"pred_text": fields["heard"]} if is_heard else fields)
+            fields = place | utterance.fields()
+            return to_json(fields | {"pred_text": utterance.row.heard} if is_heard else fields)
 
         if not self.options.tarred:
             lines = (line(u, audio_filepath=self._path(u)) for u in utterances)

@@ -4,10 +4,12 @@ import hashlib
 import io
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import PurePosixPath
+from typing import Any
 
 import soundfile
-from pydantic_core import from_json, to_json
+from msgspec.structs import replace
 
 from tahqiq.audio.decode import decode
 from tahqiq.audio.quiet import QUIET
@@ -15,15 +17,16 @@ from tahqiq.audio.stream import MISLEADING_FILE, PHASE_INVERTED
 from tahqiq.core.items import Split
 from tahqiq.core.parallel import core_count
 from tahqiq.core.progress import Progress
-from tahqiq.datasets.contents import map_contents, stored_order
-from tahqiq.datasets.published import Dataset, Row
+from tahqiq.core.rows import SpeechRow
+from tahqiq.datasets.contents import map_contents
+from tahqiq.datasets.published import Dataset
 from tahqiq.export.destination import Destination
 from tahqiq.store import is_url, join
 
 SAMPLE_RATE = 16_000
 
 # Where the original lies. NeMo would take a tar member's `offset` for seconds into the audio.
-_PLACE = frozenset({"path", "member", "offset", "size", "members"})
+PLACE = frozenset({"path", "member", "offset", "size", "members"})
 _MISLEADING = frozenset({PHASE_INVERTED, MISLEADING_FILE})
 
 
@@ -49,37 +52,23 @@ class AudioPlan:
     """Of the clips that are written anew."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True)
 class Utterance:
-    id: str
-    split: Split
+    row: SpeechRow
+    """Its lengths are those of the exported audio."""
     file: str
-    """An original's absolute path, or a name in the export."""
+    """This is a source file's absolute path, or a name in the export."""
     is_converted: bool
-    samples: int
-    sample_rate: int
-    encoded_row: bytes
-    """A third of the size of a dict, which tells over half a million clips."""
 
     @property
     def key(self) -> str:
-        return _key(self.id)
-
-    @property
-    def seconds(self) -> float:
-        return self.samples / self.sample_rate
+        return _key(self.row.id)
 
     def location(self, destination: Destination) -> str:
         return join(destination.folder, self.file)
 
-    def fields(self) -> Row:
-        """The manifest's row, with the length of the exported audio."""
-        row = {k: v for k, v in from_json(self.encoded_row).items() if k not in _PLACE}
-        return row | {
-            "duration": self.seconds,
-            "samples": self.samples,
-            "sample_rate": self.sample_rate,
-        }
+    def fields(self) -> dict[str, Any]:
+        return {name: value for name, value in self.row.to_dict().items() if name not in PLACE}
 
 
 def prepare_audio(
@@ -88,38 +77,31 @@ def prepare_audio(
     plan: AudioPlan,
     destination: Destination,
     progress: Progress,
-) -> list[Utterance]:
-    """Sorted by id."""
-    rows = sorted((stored_order(r), s, to_json(r)) for s in splits for r in dataset.rows(s))
+) -> dict[Split, list[Utterance]]:
+    """Puts the audio in place, and returns the utterances of each split that has any, by id."""
+    kept = list(dataset.kept(SpeechRow, *splits))
+    split_of = {row.id: split for split, row in kept}
 
-    def prepare(listed: tuple[Split, bytes], row: Row, data: bytes) -> Utterance:
-        split, encoded = listed
-        original = _original(row, data)
-        is_usable = original is not None and plan.reads(original)
-        file, samples, rate = row["path"], row["samples"], row["sample_rate"]
+    def prepare(row: SpeechRow, data: bytes) -> Utterance:
+        source, file = _source_file(row, data), row.path
+        is_usable = source is not None and plan.reads(source)
         if not is_usable:
-            data, samples, rate = *_converted(data, plan.extension), SAMPLE_RATE
+            data, samples = _converted(data, plan.extension)
+            seconds = samples / SAMPLE_RATE
+            row = replace(row, duration=seconds, samples=samples, sample_rate=SAMPLE_RATE)
         if not is_usable or plan.is_self_contained:
-            key, extension = _key(row["id"]), _extension(file) if is_usable else plan.extension
-            file = f"{plan.folder.format(split=split)}/{key[:2]}/{key}.{extension}"
+            key, extension = _key(row.id), _extension(file) if is_usable else plan.extension
+            file = f"{plan.folder.format(split=split_of[row.id])}/{key[:2]}/{key}.{extension}"
             destination.file(file).write_bytes(data)
-        return Utterance(
-            id=row["id"],
-            split=split,
-            file=file,
-            is_converted=not is_usable,
-            samples=samples,
-            sample_rate=rate,
-            encoded_row=encoded,
-        )
+        return Utterance(row, file, is_converted=not is_usable)
 
-    utterances = []
-    inputs = (((split, encoded), from_json(encoded)) for _, split, encoded in rows)
-    with progress.task("Exporting clips", len(rows)) as advance:
-        for utterance in map_contents(prepare, inputs, dataset.store, core_count(), whole=True):
-            utterances.append(utterance)
+    made, rows = {}, (row for _, row in kept)
+    with progress.task("Exporting clips", len(kept)) as advance:
+        for utterance in map_contents(prepare, rows, dataset.store, core_count(), whole=True):
+            made[utterance.row.id] = utterance
             advance(1)
-    return sorted(utterances, key=lambda utterance: utterance.id)
+    by_split = groupby(kept, key=lambda pair: pair[0])
+    return {split: [made[row.id] for _, row in pairs] for split, pairs in by_split}
 
 
 def _key(id_: str) -> str:
@@ -131,10 +113,10 @@ def _extension(path: str) -> str:
     return PurePosixPath(path).suffix[1:].lower()
 
 
-def _original(row: Row, data: bytes) -> SourceFile | None:
-    if row["member"] or is_url(row["path"]) or not _MISLEADING.isdisjoint(row["flags"]):
+def _source_file(row: SpeechRow, data: bytes) -> SourceFile | None:
+    if row.member or is_url(row.path) or not _MISLEADING.isdisjoint(row.flags):
         return None
-    extension = _extension(row["path"])
+    extension = _extension(row.path)
     if extension not in ("flac", "mp3", "ogg", "wav"):
         return None
     try:
@@ -143,10 +125,10 @@ def _original(row: Row, data: bytes) -> SourceFile | None:
     except soundfile.LibsndfileError:
         return None
     # Of two channels Lhotse would take the first, and NeMo both.
-    expected = extension.upper(), 1, row["samples"], row["sample_rate"]
+    expected = extension.upper(), 1, row.samples, row.sample_rate
     if (header.format, header.channels, header.frames, header.samplerate) != expected:
         return None
-    return SourceFile(row["path"], header.format, header.subtype, header.samplerate)
+    return SourceFile(row.path, header.format, header.subtype, header.samplerate)
 
 
 def _converted(data: bytes, extension: str) -> tuple[bytes, int]:

@@ -28,7 +28,6 @@ class WebDataset(ExportWriter):
 
     def _members(self, shard: Sequence[Utterance]) -> Iterator[tuple[str, bytes]]:
         for utterance in shard:
-            fields = utterance.fields()
             yield f"{utterance.key}.flac", take_audio(self.destination, utterance)
-            yield f"{utterance.key}.json", to_json(fields)
-            yield f"{utterance.key}.txt", fields["text"].encode()
+            yield f"{utterance.key}.json", to_json(utterance.fields())
+            yield f"{utterance.key}.txt", utterance.row.text.encode()

@@ -8,9 +8,10 @@ from pydantic import ValidationError
 
 from tahqiq.config.robots import MultiViewLoading, MultiViewOptions
 from tahqiq.containers.tar_reader import TarReader
-from tahqiq.core.errors import BadInputError, ConfigError, ItemError
+from tahqiq.core.errors import ConfigError, ItemError
 from tahqiq.core.items import Blob
 from tahqiq.core.parallel import core_count, map_threads
+from tahqiq.core.rows import MultiViewRow
 from tahqiq.datasets.published import CARD, is_dataset, open_split
 from tahqiq.datasets.robots import sample_of
 from tahqiq.robots.documents import first_problem
@@ -62,11 +63,9 @@ def _published(
     store: Store, location: str, split: str | None, given: dict[str, object]
 ) -> Catalogue:
     dataset, wanted = open_split(location, split, store)
-    if dataset.card.kind != "multiview":
-        raise BadInputError(f"{dataset.folder} is a {dataset.card.kind} dataset, not multi-view.")
+    samples = [sample_of(row) for _, row in dataset.kept(MultiViewRow, wanted)]
     source = dataset.card.settings["sources"][0]
     options = _options({key: source.get(key) for key in MultiViewOptions.model_fields} | given)
-    samples = [sample_of(row) for row in dataset.rows(wanted)]
     for keys in dict.fromkeys(tuple(part.data_key for part in s.parts) for s in samples):
         options = _fitted(options, keys, dataset.folder)
     return Catalogue(options, [_with_a_window(sample, options) for sample in samples])

@@ -1,20 +1,19 @@
 """A speech manifest as a torch dataset, in batches of like length."""
 
 import os
-from collections.abc import Iterator, Sequence
-from typing import TypedDict
+from collections.abc import Sequence
+from typing import Any, TypedDict
 
+import msgspec
 import numpy as np
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
 from tahqiq.audio.decode import decode
-from tahqiq.containers.blobs import MAX_OPEN_CONTAINERS, BlobReader
 from tahqiq.core.errors import ConfigError
-from tahqiq.datasets.contents import read_row, stored_order
-from tahqiq.datasets.published import Row
+from tahqiq.core.rows import SpeechRow
 from tahqiq.datasets.tokens import Tokens
-from tahqiq.loaders.speech_rows import PackedRows, open_speech
+from tahqiq.loaders.speech_split import SpeechSplit
 from tahqiq.store import Store
 
 
@@ -54,44 +53,35 @@ class ClipDataset(torch.utils.data.Dataset[ClipExample]):
     ) -> None:
         if sample_rate < 1:
             raise ConfigError(f"sample_rate must be above 0, not {sample_rate}.")
-        dataset, wanted = open_speech(path, split, store)
+        self._rows = SpeechSplit(path, split, store)
         self.sample_rate = sample_rate
-        self.version = dataset.card.version
-        self.tokens = Tokens.of(dataset)
-        durations: list[float] = []
-
-        def rows() -> Iterator[Row]:
-            for row in dataset.rows(wanted):
-                durations.append(row["duration"])
-                yield row
-
-        self._rows = PackedRows(rows())
-        self.durations = np.array(durations, dtype=np.float64)
-        self._reader = BlobReader(dataset.store, keep_open=MAX_OPEN_CONTAINERS)
+        self.version = self._rows.dataset.card.version
+        self.tokens = Tokens.of(self._rows.dataset)
+        self.durations = np.array([row.duration for row in self._rows], dtype=np.float64)
 
     def __len__(self) -> int:
         return len(self._rows)
 
-    def row(self, index: int) -> Row:
-        """The clip's row of the manifest. It reads no audio."""
-        return self._rows[index]
+    def row(self, index: int) -> dict[str, Any]:
+        """Returns the clip's row of the manifest, and reads no audio."""
+        return msgspec.json.decode(self._rows.line(index), type=dict)
 
     def __getitem__(self, index: int) -> ClipExample:
-        return self._load(self.row(index))
+        return self._load(self._rows[index])
 
     def __getitems__(self, indices: Sequence[int]) -> list[ClipExample]:
-        """What a DataLoader calls for a batch."""
-        rows = [self.row(index) for index in indices]
-        loaded = {row["id"]: self._load(row) for row in sorted(rows, key=stored_order)}
-        return [loaded[row["id"]] for row in rows]
+        """Reads a DataLoader's batch in the order in which its clips are stored."""
+        rows = [self._rows[index] for index in indices]
+        loaded = {row.id: self._load(row) for row in sorted(rows, key=lambda r: r.blob.position)}
+        return [loaded[row.id] for row in rows]
 
-    def _load(self, row: Row) -> ClipExample:
-        audio = decode(read_row(self._reader, row), self.sample_rate)
+    def _load(self, row: SpeechRow) -> ClipExample:
+        audio = decode(self._rows.audio(row), self.sample_rate)
         return ClipExample(
-            id=row["id"],
-            text=row["text"],
+            id=row.id,
+            text=row.text,
             audio=torch.from_numpy(audio.wave),
-            tokens=torch.tensor(self.tokens.encode(row["text"]), dtype=torch.int64),
+            tokens=torch.tensor(self.tokens.encode(row.text), dtype=torch.int64),
         )
 
 

@@ -1,7 +1,7 @@
 """The two kinds of clips that `CSpaceDataset` cuts windows from: a manifest's, and rows'."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -10,16 +10,13 @@ from numpy.typing import NDArray
 
 from tahqiq.audio.decode import Audio, decode, resampled
 from tahqiq.audio.mono import mix_down
-from tahqiq.containers.blobs import MAX_OPEN_CONTAINERS, BlobReader
 from tahqiq.core.errors import BadInputError, ConfigError, ItemError
 from tahqiq.core.parallel import map_threads
 from tahqiq.cspace.windowing import Windowing
-from tahqiq.datasets.contents import read_row
-from tahqiq.datasets.published import Row
-from tahqiq.loaders.speech_rows import PackedRows, open_speech
+from tahqiq.loaders.speech_split import SpeechSplit
 from tahqiq.store import Store, join
 from tahqiq.store.backend import REQUESTS_AT_ONCE
-from tahqiq.tensors.recordings import Wave, WindowedClip, decode_opening, resampled_length
+from tahqiq.tensors.recordings import Wave, decode_opening
 from tahqiq.tensors.stored import TensorSettings, cspace_folder, read_index, read_window
 
 
@@ -39,21 +36,14 @@ class ManifestClips:
         windowing: Windowing,
         store: Store | None,
     ) -> None:
-        dataset, wanted = open_speech(path, split, store)
-        self._store, self._output, self._windowing = dataset.store, dataset.output, windowing
-        self._reader = BlobReader(dataset.store, keep_open=MAX_OPEN_CONTAINERS)
+        self._rows, self._windowing = SpeechSplit(path, split, store), windowing
+        self._store, self._output = self._rows.dataset.store, self._rows.dataset.output
         self._partitions: set[str] = set()
         self._stored: dict[str, tuple[str, TensorSettings]] = {}
         self.samples: list[int] = []
-
-        def rows() -> Iterator[Row]:
-            for row in dataset.rows(wanted):
-                recording = WindowedClip.from_row(row, wanted, windowing.sample_rate)
-                self.samples.append(recording.samples)
-                self._partitions.add(recording.partition)
-                yield recording.row
-
-        self._rows = PackedRows(rows())
+        for row in self._rows:
+            self.samples.append(windowing.resampled(row.samples, row.sample_rate))
+            self._partitions.add(row.partition)
 
     def find_stored(self, wanted: TensorSettings) -> None:
         """Tensors are matched by the sound's hash, so a window's split is always its row's."""
@@ -76,7 +66,7 @@ class ManifestClips:
                 self._stored[clip.audio_sha256] = join(folder, clip.file), index.settings
 
     def stored_window(self, clip: int, window: int) -> NDArray[np.complex64] | None:
-        if not self._stored or not (found := self._stored.get(self._rows[clip]["sha256"])):
+        if not self._stored or not (found := self._stored.get(self._rows[clip].sha256)):
             return None
         windows = len(self._windowing.offsets(self.samples[clip]))
         try:
@@ -85,11 +75,10 @@ class ManifestClips:
             return None
 
     def name(self, clip: int) -> str:
-        return str(self._rows[clip]["id"])
+        return self._rows[clip].id
 
     def wave(self, clip: int) -> Wave:
-        row = self._rows[clip]
-        data = read_row(self._reader, row)
+        data = self._rows.audio(self._rows[clip])
         return decode_opening(data, self.samples[clip], self._windowing)
 
 
@@ -131,7 +120,7 @@ class RowClips:
         return np.concatenate(list(blocks))[:covered].copy()
 
     def _length(self, audio: Audio) -> int:
-        return resampled_length(len(audio.wave), audio.sample_rate, self._windowing.sample_rate)
+        return self._windowing.resampled(len(audio.wave), audio.sample_rate)
 
     def _audio(self, clip: int) -> Audio:
         audio = self._rows[clip].get("audio")

@@ -1,11 +1,11 @@
 """The samples of tars as a Hugging Face dataset."""
 
 from collections.abc import Iterable, Iterator, Set
+from typing import Any
 
 import datasets
 
 from tahqiq.core.digests import digest_of
-from tahqiq.datasets.published import Row
 
 FORMAT_VERSION = 1
 # `datasets` holds this many rows in memory, and a row may be a long recording.
@@ -13,7 +13,7 @@ _ROWS_AT_ONCE = 16
 
 
 def to_dataset(
-    samples: Iterable[Row],
+    samples: Iterable[dict[str, Any]],
     *,
     text: Set[str],
     binary: Set[str],
@@ -31,7 +31,7 @@ def to_dataset(
         features={name: datasets.Value(kinds[name]) for name in sorted(kinds)},
     )
 
-    def rows() -> Iterator[Row]:
+    def rows() -> Iterator[dict[str, Any]]:
         for sample in samples:
             yield {**sample, "features": dict.fromkeys(kinds) | sample["features"]}
 

@@ -11,6 +11,7 @@ from typing import Any, BinaryIO, Literal, cast
 from tahqiq.core.errors import BadInputError, ItemError
 from tahqiq.core.items import Reason
 from tahqiq.core.parallel import core_count, map_threads
+from tahqiq.core.rows import ReleaseRow
 from tahqiq.datasets.published import CARD, is_dataset, open_split
 from tahqiq.robots.episode import Episode
 from tahqiq.robots.manifest import (
@@ -151,17 +152,15 @@ def _published(
 ) -> Iterator[tuple[str, tuple[ReleaseManifest, str]]]:
     """Where a dataset joins several releases, an episode's id starts with its release's folder."""
     dataset, wanted = open_split(location, split, store)
-    if dataset.card.kind != "release":
-        raise BadInputError(f"{dataset.folder} is a {dataset.card.kind} dataset, not a release.")
     manifests: dict[str, ReleaseManifest] = {}
-    for row in dataset.rows(wanted):
-        root, own_id = row["path"].removesuffix(f"/{row['core']}"), row["episode_id"]
+    for _, row in dataset.kept(ReleaseRow, wanted):
+        root, own_id = row.path.removesuffix(f"/{row.core}"), row.episode_id
         if root not in manifests:
             manifests[root] = read_manifest(store, root)
         manifest = manifests[root]
         is_listed = own_id in manifest.entries
-        if not is_listed or manifest.episode(own_id).files[CORE].sha256 != row["sha256"]:
+        if not is_listed or manifest.episode(own_id).files[CORE].sha256 != row.sha256:
             raise BadInputError(
                 f"{root}/{MANIFEST} no longer lists {own_id} as it was verified. Run Tahqiq again."
             )
-        yield row["id"].partition("/")[2], (manifest, own_id)
+        yield row.id.partition("/")[2], (manifest, own_id)

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tahqiq.config.sample_tars import DEFAULT_PATTERN
 from tahqiq.containers.blobs import MAX_OPEN_CONTAINERS, BlobReader
@@ -15,7 +15,8 @@ from tahqiq.containers.tar_reader import TarReader
 from tahqiq.core.errors import BadInputError, ConfigError, ItemError
 from tahqiq.core.items import Blob, Rejection
 from tahqiq.core.names import natural_order, some_of
-from tahqiq.datasets.published import Row, is_dataset, open_split
+from tahqiq.core.rows import SampleTarRow
+from tahqiq.datasets.published import is_dataset, open_split
 from tahqiq.sources.folders import Folders
 from tahqiq.sources.sample_tars.names import KeyFormat, find_tars, is_text, parse_member
 from tahqiq.sources.sample_tars.samples import IndexedMember, TarContents, samples_of
@@ -25,9 +26,11 @@ from tahqiq.store import Entry, Store, is_url, resolve
 if TYPE_CHECKING:
     import datasets
 
+_PUBLISHED_FIELDS = ("id", "channel", "sample_id", "text", "duration")
+
 
 class _IndexedSample(NamedTuple):
-    fields: Row
+    fields: dict[str, Any]
     features: dict[str, Blob]
     """Those that were selected."""
     home: str
@@ -74,10 +77,10 @@ class SampleTars:
     def __len__(self) -> int:
         return len(self._index)
 
-    def __getitem__(self, index: int) -> Row:
+    def __getitem__(self, index: int) -> dict[str, Any]:
         return self._read(self._index[index], {})
 
-    def __iter__(self) -> Iterator[Row]:
+    def __iter__(self) -> Iterator[dict[str, Any]]:
         """Tars that are not yet indexed are indexed on the way, so the first sample comes soon."""
         opened: dict[str, TarReader] = {}
         if self._published is None and "_index" not in vars(self):
@@ -123,18 +126,13 @@ class SampleTars:
 
     def _read_manifest(self, split: str | None) -> list[_IndexedSample]:
         dataset, name = open_split(self._path, split, self._store)
-        if dataset.card.kind != "sample_tars":
-            raise BadInputError(f"{self._path} is a {dataset.card.kind} dataset, not sample tars.")
         samples, seen = [], set[str]()
-        rows = sorted(
-            dataset.rows(name), key=lambda row: (natural_order(row["path"]), row["offset"])
-        )
-        for row in rows:
-            blobs = (Blob(**member) for member in row["members"])
-            named = {n.feature: blob for blob in blobs if (n := parse_member(blob.member or ""))}
+        rows = (row for _, row in dataset.kept(SampleTarRow, name))
+        for row in sorted(rows, key=lambda row: (natural_order(row.path), row.offset)):
+            named = {n.feature: b for b in row.members if (n := parse_member(b.member or ""))}
             seen.update(named)
-            fields = {key: row[key] for key in ("id", "channel", "sample_id", "text", "duration")}
-            samples.append(_IndexedSample(fields, self._select(named), row["path"]))
+            fields = {name: getattr(row, name) for name in _PUBLISHED_FIELDS}
+            samples.append(_IndexedSample(fields, self._select(named), row.path))
         self._require_selected(seen)
         return samples
 
@@ -208,7 +206,7 @@ class SampleTars:
                 f"They have {some_of(sorted(seen), limit=20)}."
             )
 
-    def _read(self, sample: _IndexedSample, opened: dict[str, TarReader]) -> Row:
+    def _read(self, sample: _IndexedSample, opened: dict[str, TarReader]) -> dict[str, Any]:
         by_tar: dict[str, dict[str, Blob]] = {}
         for feature, blob in sample.features.items():
             by_tar.setdefault(blob.path, {})[feature] = blob

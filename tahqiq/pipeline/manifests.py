@@ -8,7 +8,7 @@ from typing import Any
 from tahqiq.core.digests import digest_of
 from tahqiq.core.errors import BadInputError
 from tahqiq.datasets.draft import Builder, BuildInput
-from tahqiq.datasets.publish import NOTHING_VANISHES, CheckOutcome, dataset_settings, publish
+from tahqiq.datasets.publish import CheckOutcome, dataset_settings, nothing_vanishes, publish
 from tahqiq.datasets.published import CARD, Dataset, dataset_folder
 from tahqiq.labels.review import REVIEW
 from tahqiq.pipeline.artifacts import Artifact
@@ -21,7 +21,7 @@ IS_COMPLETE = "is_complete"
 
 CHECKS = {
     IS_COMPLETE: "Every partition is up to date and none failed, or `allow_incomplete` is on.",
-    NOTHING_VANISHES.name: NOTHING_VANISHES.description,
+    nothing_vanishes.name: nothing_vanishes.description,
     **{check.name: check.description for k in KINDS.values() for check in k.dataset.checks},
 }
 """The name and description of each check that a dataset may have to pass."""

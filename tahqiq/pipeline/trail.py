@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.items import Blob, Item
-from tahqiq.datasets.published import LISTS, Dataset, Row
+from tahqiq.core.rows import Row
+from tahqiq.datasets.published import LISTS, Dataset
 from tahqiq.pipeline import receipts
 from tahqiq.pipeline.manifests import DatasetState
 from tahqiq.pipeline.project import Project
@@ -41,7 +42,7 @@ class Trail:
 
     @property
     def id(self) -> str:
-        return str(self.row["id"]) if self.row else self.item.id
+        return self.row.id if self.row else self.item.id
 
     @property
     def item(self) -> Item:
@@ -127,7 +128,7 @@ def _repeat_from_another_shard(
     for dataset in datasets:
         if row := _listing(dataset.published(), wanted)[1]:
             for state, id_, blob in _items(project, dataset.states):
-                if (id_, blob.path, blob.member) == (repeat[1], row["path"], row["member"]):
+                if (id_, blob.path, blob.member) == (repeat[1], row.path, row.member):
                     return state, id_
     return None
 
@@ -148,5 +149,5 @@ def _items(
 def _listing(dataset: Dataset | None, id_: str) -> tuple[str | None, Row | None]:
     if dataset is None:
         return None, None
-    found = ((name, row) for name in LISTS for row in dataset.rows(name) if row["id"] == id_)
+    found = ((name, row) for name in LISTS for row in dataset.records(name) if row.id == id_)
     return next(found, (None, None))

@@ -7,7 +7,7 @@ from itertools import groupby
 
 from tahqiq.core.clips import Numbering
 from tahqiq.core.names import some_of
-from tahqiq.datasets.published import Row
+from tahqiq.core.rows import RecitationRow, Row
 from tahqiq.quran.text import SURAS, Passage, ayah_count
 from tahqiq.store import name_of
 
@@ -36,12 +36,13 @@ class AyahMap:
 
     def add(self, row: Row) -> None:
         """Takes a kept row or a rejected one."""
-        if sura := row.get("sura"):
-            self.numbering = row["numbering"]
-            for aya in range(row["aya"], (row["aya_end"] or row["aya"]) + 1):
-                self._states[sura][aya] = _KEPT
-        is_as_named = sura and not row["repair"]
-        if not is_as_named and (named := _NUMBERS.match(name_of(row["path"]))):
+        if isinstance(row, RecitationRow) and row.sura and row.aya and row.numbering:
+            self.numbering = Numbering(row.numbering)
+            for aya in range(row.aya, (row.aya_end or row.aya) + 1):
+                self._states[row.sura][aya] = _KEPT
+            if not row.repair:
+                return
+        if named := _NUMBERS.match(name_of(row.path)):
             sura, aya = map(int, named.groups())
             if sura <= SURAS and aya <= _LONGEST_SURA:
                 self._states[sura][aya] = max(self._states[sura][aya], _LOST)

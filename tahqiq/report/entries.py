@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from tahqiq.core.clips import Clip, Numbering, Riwaya
+from tahqiq.core.clips import Claim, Clip, Label, Numbering, Riwaya
 from tahqiq.core.evidence import Evidence
-from tahqiq.datasets.published import REJECTED
+from tahqiq.core.rows import RecitationRow, RejectedRow, Row, SpeechRow
 from tahqiq.labels.decisions import ReviewDecision
 from tahqiq.labels.explain import Explanation, Weighed, explain
 from tahqiq.labels.review import JUDGEMENTS, Review, can_be_kept
 from tahqiq.report.differences import TextSpan, compare
-from tahqiq.report.sample import SampledRow
+from tahqiq.report.sample import SampledRow, partition_of
 
 MAX_CANDIDATES = 8
 
@@ -53,7 +53,7 @@ def find_clips(
     wanted: defaultdict[str, dict[object, str]] = defaultdict(dict)
     for pick in picks:
         row = pick.row
-        wanted[pick.dataset][row["path"], row["member"], row["sha256"]] = row["id"]
+        wanted[pick.dataset][row.path, row.member, row.sha256] = row.id
     found = {}
     for dataset, ids in wanted.items():
         for clip in clips(dataset):
@@ -68,11 +68,12 @@ def entry_for(
     pick: SampledRow, clip: Clip | None, review: Review, numberings: Mapping[str, Numbering]
 ) -> ReviewEntry:
     """`clip` is as the model left it. `numberings` are the reciters', by partition key."""
-    row = pick.row
-    detail = row.get("detail") or (row.get("repair") or {}).get("evidence", "")
+    row, detail = pick.row, _detail(pick.row)
     if clip is None:
-        return ReviewEntry(pick=pick, detail=detail, seconds=row.get("duration"))
-    numbering = (clip.label and clip.label.numbering) or numberings.get(row["partition"])
+        return ReviewEntry(
+            pick=pick, detail=detail, seconds=row.duration if isinstance(row, SpeechRow) else None
+        )
+    numbering = (clip.label and clip.label.numbering) or numberings.get(partition_of(row))
     if not (clip.evidence and clip.evidence.numbering):
         # A clip that was rejected unheard does not know which ayah its name stands for.
         evidence = replace(clip.evidence or Evidence(model=""), numbering=numbering)
@@ -82,8 +83,8 @@ def entry_for(
     if clip.sha256 and can_be_kept(clip):
         choices = ReviewOptions(
             sha256=clip.sha256,
-            id=row["id"],
-            can_keep=pick.split != REJECTED or row["reason"] in JUDGEMENTS,
+            id=row.id,
+            can_keep=not isinstance(row, RejectedRow) or row.reason in JUDGEMENTS,
             accept=review.acceptance(clip),
             riwaya=clip.claim.riwaya,
             numbering=numbering or (clip.claim.riwaya.numbering if clip.claim.riwaya else None),
@@ -103,18 +104,26 @@ def _lines(
 ) -> list[TextLine]:
     claim, label, row = clip.claim, clip.label, pick.row
     claimed, heard, chosen = explanation.claimed, explanation.heard, explanation.chosen
-    numbers = _numbers(label.sura, label.aya, label.aya_end) if label else ""
-    if is_reviewed and "text" in row:
-        chosen, numbers = row["text"], _numbers(row.get("sura"), row.get("aya"), row.get("aya_end"))
+    numbers = _numbers(label) if label else ""
+    if is_reviewed and isinstance(row, SpeechRow):
+        chosen = row.text
+        numbers = _numbers(row) if isinstance(row, RecitationRow) else ""
     texts = (
-        ("Claimed", _numbers(claim.sura, claim.aya, claim.aya_end), claimed, chosen or heard),
+        ("Claimed", _numbers(claim), claimed, chosen or heard),
         ("Heard", "", heard, chosen or claimed),
         ("Chosen", numbers, chosen, claimed or heard),
     )
     return [TextLine(name, at, compare(text, other)) for name, at, text, other in texts if text]
 
 
-def _numbers(sura: int | None, aya: int | None, aya_end: int | None) -> str:
-    if sura is None or aya is None:
+def _detail(row: Row) -> str:
+    if isinstance(row, RecitationRow) and row.repair:
+        return row.repair.evidence
+    return row.detail if isinstance(row, RejectedRow) else ""
+
+
+def _numbers(ayat: Claim | Label | RecitationRow) -> str:
+    if ayat.sura is None or ayat.aya is None:
         return ""
-    return f"{sura}:{aya}" + (f"-{aya_end}" if aya_end not in (None, aya) else "")
+    last = f"-{ayat.aya_end}" if ayat.aya_end not in (None, ayat.aya) else ""
+    return f"{ayat.sura}:{ayat.aya}{last}"

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from tahqiq.config import Config
 from tahqiq.core.progress import Advance
+from tahqiq.core.rows import RecitationRow, SpeechRow
 from tahqiq.datasets.published import LISTS, Card, Dataset
 from tahqiq.report.ayah_map import AyahMap
-from tahqiq.report.sample import RowSampler
+from tahqiq.report.sample import RowSampler, partition_of
 from tahqiq.stages.partitions import Partition
 
 _MOST_BARS = 45
@@ -40,15 +41,15 @@ def overview(config: Config, dataset: Dataset, sample: RowSampler, advance: Adva
     seconds: Counter[int] = Counter()
     repaired = 0
     for split in LISTS:
-        for number, row in enumerate(dataset.rows(split), 1):
+        for number, row in enumerate(dataset.records(split), 1):
             sample.offer(dataset.card.name, split, row)
-            repaired += bool(row.get("repair"))
-            if "duration" in row:
-                seconds[int(row["duration"])] += 1
-            if row["source"] in folders and (key := row.get("partition")):
+            repaired += isinstance(row, RecitationRow) and row.repair is not None
+            if isinstance(row, SpeechRow):
+                seconds[int(row.duration)] += 1
+            if row.source in folders and (key := partition_of(row)):
                 if key not in maps:
                     name = Partition.from_key(config, key).name
-                    maps[key] = AyahMap(name if len(folders) == 1 else f"{row['source']}/{name}")
+                    maps[key] = AyahMap(name if len(folders) == 1 else f"{row.source}/{name}")
                 maps[key].add(row)
             if number % _ROWS_PER_ADVANCE == 0:
                 advance(_ROWS_PER_ADVANCE)

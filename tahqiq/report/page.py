@@ -48,7 +48,7 @@ def write_report(
     maps = (item for view in overviews for item in view.maps.items())
     numberings = {key: ayat.numbering for key, ayat in maps if ayat.kept}
     entries = [
-        entry_for(pick, found.get((pick.dataset, pick.row["id"])), review, numberings)
+        entry_for(pick, found.get((pick.dataset, pick.row.id)), review, numberings)
         for pick in picks
     ]
     rows, location = [pick.row for pick in spoken], join(folder, "index.html")
@@ -67,7 +67,7 @@ def write_report(
         # Only now, so that the page before this one plays for as long as it is there.
         sounds.remove_other_sounds(store, folder, set(names.values()))
         if is_url(folder):  # With no lock, another run may have removed these in the meantime.
-            sounds.write_sounds(store, folder, [r for r in rows if r["sha256"] in names], progress)
+            sounds.write_sounds(store, folder, [r for r in rows if r.sha256 in names], progress)
     return location
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tahqiq.core.digests import seeded_fraction
 from tahqiq.core.items import Reason
-from tahqiq.datasets.published import REJECTED, Row
+from tahqiq.core.rows import RecitationRow, RejectedRow, ReleaseRow, Row, SpeechRow
 from tahqiq.labels.review import REVIEWED
 
 MAX_SHOWN = 400
@@ -60,13 +60,13 @@ class RowSampler:
         )
 
     def offer(self, dataset: str, split: str, row: Row) -> None:
-        if (kind := _kind_of(split, row)) is None:
+        if (kind := _kind_of(row)) is None:
             return
         self.counts[kind] += 1
         heap = self._heaps[kind, dataset]
         entry = (
-            seeded_fraction(0, "report", row["id"]),
-            row["id"],
+            seeded_fraction(0, "report", row.id),
+            row.id,
             SampledRow(dataset, split, kind, row),
         )
         (heapq.heappush if len(heap) < MAX_SHOWN else heapq.heappushpop)(heap, entry)
@@ -79,15 +79,25 @@ class RowSampler:
             for place, (_, _, pick) in enumerate(sorted(heap, reverse=True))
         )
         chosen = (pick for _, pick in ranked[:MAX_SHOWN])
-        return sorted(chosen, key=lambda pick: (_severity(pick), pick.dataset, pick.row["id"]))
+        return sorted(chosen, key=lambda pick: (_severity(pick), pick.dataset, pick.row.id))
 
 
-def _kind_of(split: str, row: Row) -> str | None:
-    if split == REJECTED:
-        return str(row["reason"])
-    if flags := row.get("flags"):
-        return REVIEWED if REVIEWED in flags else REPAIRED if row.get("repair") else FLAGGED
-    return REPAIRED if row.get("repair") else None
+def partition_of(row: Row) -> str:
+    """Returns the key of a clip's partition, whether it was kept or not, and else nothing."""
+    return row.partition or "" if isinstance(row, SpeechRow | RejectedRow) else ""
+
+
+def _kind_of(row: Row) -> str | None:
+    match row:
+        case RejectedRow():
+            return row.reason
+        case SpeechRow() if REVIEWED in row.flags:
+            return REVIEWED
+        case RecitationRow() if row.repair:
+            return REPAIRED
+        case SpeechRow() | ReleaseRow() if row.flags:
+            return FLAGGED
+    return None
 
 
 def _severity(pick: SampledRow) -> tuple[int, str]:

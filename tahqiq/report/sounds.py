@@ -10,14 +10,15 @@ from tahqiq.core.errors import BadInputError
 from tahqiq.core.items import Reason
 from tahqiq.core.parallel import core_count, map_threads
 from tahqiq.core.progress import Progress
-from tahqiq.datasets.contents import read_row, stored_order
-from tahqiq.datasets.published import Row
+from tahqiq.core.rows import RejectedRow, Row
+from tahqiq.datasets.contents import read_row
 from tahqiq.store import Store, join
 
 MAX_SECONDS = 60
 FOLDER = "audio"
 
 _SAMPLE_RATE = 16_000
+_UNPLAYABLE = (Reason.TOO_LARGE, Reason.UNRECOGNIZED)
 _NAME = re.compile(r"[0-9a-f]{32}\.flac")
 
 
@@ -26,31 +27,25 @@ def write_sounds(
 ) -> dict[str, str]:
     """Each playable clip's file name, by its SHA-256. Files that are there already are kept."""
     folder = join(report, FOLDER)
-    names = {
-        row["sha256"]: f"{row['sha256'][:32]}.flac"
-        for row in rows
-        if row["sha256"] and row.get("reason") not in (Reason.TOO_LARGE, Reason.UNRECOGNIZED)
-    }
+    playable = (r for r in rows if not (isinstance(r, RejectedRow) and r.reason in _UNPLAYABLE))
+    by_name = {f"{row.sha256[:32]}.flac": row for row in playable if row.sha256}
     held = {entry.name for entry in store.list(folder).files if entry.size}
-    missing = {row["sha256"]: row for row in rows if row["sha256"] in names}
-    ordered = sorted(
-        (r for r in missing.values() if names[r["sha256"]] not in held), key=stored_order
-    )
-    by_file = [list(group) for _, group in groupby(ordered, key=lambda row: row["path"])]
+    missing = sorted(by_name.keys() - held, key=lambda name: by_name[name].blob.position)
+    by_file = [list(names) for _, names in groupby(missing, key=lambda name: by_name[name].path)]
 
-    def write(group: list[Row]) -> list[Row]:
+    def write(names: list[str]) -> int:
         with BlobReader(store) as reader:
-            for row in group:
-                if sound := _as_flac(reader, row):
-                    store.write(join(folder, names[row["sha256"]]), sound)
-                    held.add(names[row["sha256"]])
-        return group
+            for name in names:
+                if sound := _as_flac(reader, by_name[name]):
+                    store.write(join(folder, name), sound)
+                    held.add(name)
+        return len(names)
 
-    if ordered:
-        with progress.task("Copying clips for the report", len(ordered)) as advance:
-            for group in map_threads(write, by_file, core_count()):
-                advance(len(group))
-    return {sha256: name for sha256, name in names.items() if name in held}
+    if missing:
+        with progress.task("Copying clips for the report", len(missing)) as advance:
+            for count in map_threads(write, by_file, core_count()):
+                advance(count)
+    return {row.sha256: name for name, row in by_name.items() if name in held and row.sha256}
 
 
 def remove_other_sounds(store: Store, report: str, names: set[str]) -> None:

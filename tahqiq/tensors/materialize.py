@@ -3,18 +3,18 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any, cast
 
 from tahqiq.core.digests import digest_of
 from tahqiq.core.errors import TransientError
 from tahqiq.core.parallel import core_count
 from tahqiq.core.progress import Progress
-from tahqiq.datasets.contents import map_contents, stored_order
-from tahqiq.datasets.published import Row
+from tahqiq.datasets.contents import map_contents
 from tahqiq.store import Store, join
 from tahqiq.store.cache import Cache
 from tahqiq.tensors.picture import draw_window
 from tahqiq.tensors.plan import TensorPlan
-from tahqiq.tensors.recordings import decode_opening, normalized
+from tahqiq.tensors.recordings import WindowedClip, decode_opening, normalized
 from tahqiq.tensors.stored import INDEX, TensorIndex, TensorSettings, cspace_folder, read_window
 
 _MAX_WRITERS = 4
@@ -66,24 +66,23 @@ def _materialize(plan: TensorPlan, key: str, progress: Progress, rehash: bool) -
         for name, checksum in zip(held, saved, strict=True)
         if checksum and not (rehash and _has_rotted(plan, join(folder, name), checksum))
     }
-    recordings = {settings.file_name(r.sha256): r for r in plan.partitions.get(key, ())}
-    missing = sorted(sizes.keys() - checksums.keys(), key=lambda n: stored_order(recordings[n].row))
+    clips = {settings.file_name(clip.sha256): clip for clip in plan.partitions.get(key, ())}
+    missing = sizes.keys() - checksums.keys()
 
-    def write(name: str, row: Row, data: bytes) -> str:
-        checksum = hashlib.sha256()
+    def write(clip: WindowedClip, data: bytes) -> tuple[str, str]:
+        name, checksum = settings.file_name(clip.sha256), hashlib.sha256()
         with store.create(join(folder, name)) as stream:
-            for piece in _pieces(data, recordings[name].samples, settings):
+            for piece in _pieces(data, clip.samples, settings):
                 checksum.update(piece)
                 stream.write(piece)
         cache.put(digest_of(key, name), checksum.hexdigest())
-        return checksum.hexdigest()
+        return name, checksum.hexdigest()
 
     to_write = sum(sizes[name] for name in missing)
     if missing:
-        inputs = ((name, recordings[name].row) for name in missing)
-        written = map_contents(write, inputs, store, min(core_count(), _MAX_WRITERS))
+        due, threads = (clips[name] for name in missing), min(core_count(), _MAX_WRITERS)
         with progress.task("Encoding C-Space", to_write) as advance:
-            for name, checksum in zip(missing, written, strict=True):
+            for name, checksum in map_contents(write, due, store, threads):
                 checksums[name] = checksum
                 advance(sizes[name])
 
@@ -134,8 +133,5 @@ def _pieces(audio: bytes, samples: int, settings: TensorSettings) -> Iterator[by
 
 
 def _has_rotted(plan: TensorPlan, location: str, checksum: str) -> bool:
-    found = hashlib.sha256()
     with plan.store.open(location) as stream:
-        while piece := stream.read(8 * _PIECE_BYTES):
-            found.update(piece)
-    return found.hexdigest() != checksum
+        return hashlib.file_digest(cast(Any, stream), "sha256").hexdigest() != checksum

@@ -10,6 +10,7 @@ from pathlib import Path
 from tahqiq.config import Config
 from tahqiq.core.digests import digest_of
 from tahqiq.core.errors import BadInputError, ConfigError
+from tahqiq.core.rows import SpeechRow
 from tahqiq.datasets.published import Dataset
 from tahqiq.store import Entry, Store, is_url, join, parent_of, relative_to
 from tahqiq.store.cache import Cache
@@ -177,9 +178,9 @@ def make_plan(config: Config, store: Store, datasets: Sequence[Dataset]) -> Tens
     )
     if choice is None:
         recordings = (
-            WindowedClip.from_row(row, split, settings.windowing.sample_rate)
+            WindowedClip.from_row(row, split, settings.windowing)
             for dataset in speech
-            for split, row in dataset.kept()
+            for split, row in dataset.kept(SpeechRow)
         )
         choice = select_clips(recordings, settings, budget, config.cspace.seed)
         cache.put(digest, choice)

@@ -1,19 +1,19 @@
 """The sound that windows are cut from. Stored tensors and the dataset share it, and so agree."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tahqiq.core.items import Blob, Split
+from tahqiq.core.rows import SpeechRow
 from tahqiq.cspace.windowing import Windowing
-from tahqiq.datasets.published import Row, blob_of
 
 Wave = NDArray[np.float32]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True)
 class WindowedClip:
     """What windowing needs of a manifest's row."""
 
@@ -26,20 +26,9 @@ class WindowedClip:
     """At the rate of the windows, not of the file."""
 
     @classmethod
-    def from_row(cls, row: Row, split: Split, sample_rate: int) -> Self:
-        return cls(
-            id=row["id"],
-            partition=row["partition"],
-            split=split,
-            blob=blob_of(row),
-            sha256=row["sha256"],
-            samples=resampled_length(row["samples"], row["sample_rate"], sample_rate),
-        )
-
-    @property
-    def row(self) -> Row:
-        """Enough of the row to read its bytes."""
-        return {"id": self.id, "sha256": self.sha256, **asdict(self.blob)}
+    def from_row(cls, row: SpeechRow, split: Split, windowing: Windowing) -> Self:
+        samples = windowing.resampled(row.samples, row.sample_rate)
+        return cls(row.id, row.partition, split, row.blob, row.sha256, samples)
 
 
 def decode_opening(data: bytes, samples: int, windowing: Windowing) -> Wave:
@@ -48,10 +37,6 @@ def decode_opening(data: bytes, samples: int, windowing: Windowing) -> Wave:
 
     covered, rate = windowing.covered(samples), windowing.sample_rate
     return decode(data, rate, seconds=(covered + 1) / rate).wave[:covered].copy()
-
-
-def resampled_length(samples: int, rate: int, new_rate: int) -> int:
-    return (2 * samples * new_rate + rate) // (2 * rate)
 
 
 def normalized(samples: Wave, length: int) -> Wave:

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tahqiq.core.errors import BadInputError
+from tahqiq.core.rows import Row
 from tahqiq.datasets.published import Dataset, open_split
 from tahqiq.datasets.speech import RECITATION
 from tahqiq.datasets.tokens import Tokens
@@ -93,7 +94,7 @@ def test_a_full_disk_at_any_write_leaves_a_whole_dataset(config, monkeypatch, wr
         with pytest.raises(OSError, match="No space"):
             publish_clips(config, CLIPS)
     seen = Dataset.open(old.folder)
-    assert len(list(seen.kept())) == seen.card.counts["found"]
+    assert len(list(seen.kept(Row))) == seen.card.counts["found"]
     publish_clips(config, CLIPS)
     assert len(Path(old.folder, "train.jsonl").read_bytes().splitlines()) == 3
 

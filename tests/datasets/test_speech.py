@@ -9,6 +9,7 @@ from tahqiq.config.labels import TextConfig
 from tahqiq.core.clips import Label, Numbering, Repair
 from tahqiq.core.evidence import Evidence
 from tahqiq.core.items import Blob, Reason
+from tahqiq.core.rows import SpeechRow
 from tahqiq.datasets.speech import SAMPLE_TARS
 from tahqiq.datasets.tokens import Tokens
 from tests.splits.builders import fates, make_clip, publish_clips, speech_config
@@ -73,7 +74,8 @@ def test_crowd_rows_have_every_field_and_their_hours_count_as_one(tmp_path):
 def test_a_sample_row_says_where_its_members_lie(tmp_path):
     blob = Blob("/batch_0.tar", "c-1-raw_audio.mp3", 512, 9)
     clip = make_clip("talks/c-1", speaker="c", sample_id="1", blob=blob, members=(blob,))
-    ((_, row),) = publish_clips(speech_config(tmp_path), [clip], SAMPLE_TARS).dataset.kept()
+    dataset = publish_clips(speech_config(tmp_path), [clip], SAMPLE_TARS).dataset
+    (row,) = (row for split in ("train", "valid", "test") for row in dataset.rows(split))
     place = {"path": blob.path, "member": blob.member, "offset": 512, "size": 9}
     assert row.items() >= {**place, "channel": "c", "sample_id": "1"}.items()
     assert row["members"] == [place]
@@ -106,5 +108,7 @@ def test_tokens_spell_any_text_back(tmp_path_factory, texts):
     published = publish_clips(speech_config(tmp_path_factory.mktemp("tokens")), clips, SAMPLE_TARS)
     assert published.is_published
     tokens = Tokens.of(published.dataset)
-    spelt = [tokens.decode([0, *tokens.encode(row["text"])]) for _, row in published.dataset.kept()]
+    spelt = [
+        tokens.decode([0, *tokens.encode(row.text)]) for _, row in published.dataset.kept(SpeechRow)
+    ]
     assert spelt == [" ".join(text.split()) for text in texts]

@@ -14,18 +14,19 @@ import soundfile
 from tahqiq.audio.decode import decode
 from tahqiq.config.export import ExportOptions
 from tahqiq.core.items import Split
+from tahqiq.core.rows import SpeechRow
 from tahqiq.export.formats import export_dataset
 
 
 def assert_same(varied, loaded):
     """`loaded` holds (split, id, text, stated seconds, wave, rate) for each clip."""
     dataset, sounds = varied
-    rows = {row["id"]: (split, row) for split, row in dataset.kept()}
+    rows = {row.id: (split, row) for split, row in dataset.kept(SpeechRow)}
     assert sorted(clip[1] for clip in loaded) == sorted(rows)
     for split, id_, text, seconds, wave, rate in loaded:
-        assert (split, text) == (rows[id_][0], rows[id_][1]["text"])
+        assert (split, text) == (rows[id_][0], rows[id_][1].text)
         assert seconds == pytest.approx(len(wave) / rate, abs=1e-6)
-        assert seconds == pytest.approx(rows[id_][1]["duration"], abs=1 / rate)
+        assert seconds == pytest.approx(rows[id_][1].duration, abs=1 / rate)
         heard = np.clip(decode(sounds[id_], rate).wave, -1, 1)
         assert wave.shape == heard.shape
         assert np.abs(np.clip(wave, -1, 1) - heard).max() < 1e-3 < wave.std()

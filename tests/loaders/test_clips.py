@@ -57,7 +57,7 @@ def test_every_clip_comes_once_as_the_pipeline_heard_it(tmp_path, start):
 
 
 def test_a_container_that_was_closed_to_make_room_opens_again(tmp_path, monkeypatch):
-    monkeypatch.setattr("tahqiq.loaders.clips.MAX_OPEN_CONTAINERS", 1)
+    monkeypatch.setattr("tahqiq.loaders.speech_split.MAX_OPEN_CONTAINERS", 1)
     manifest, sounds = published(tmp_path)
     assert_loads(ClipDataset(manifest), sounds)
 

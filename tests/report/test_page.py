@@ -14,8 +14,11 @@ import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tahqiq.core.clips import Label, Numbering
 from tahqiq.core.items import Blob, Reason
+from tahqiq.core.rows import rejected_row
 from tahqiq.datasets.robots import RELEASE
+from tahqiq.datasets.speech_rows import recitation_row
 from tahqiq.report import sounds
 from tahqiq.report.ayah_map import AyahMap
 from tahqiq.report.differences import compare
@@ -140,7 +143,7 @@ def test_a_large_sample_is_bounded_and_says_so(tmp_path):
 
 def test_the_worst_fill_the_sample_but_every_kind_has_a_place():
     reasons = ["over_cap"] * 3000 + ["wrong_label"] * 300 + ["duration"] * 300 + ["excluded"] * 2
-    rows = [{"id": str(n), "reason": reason} for n, reason in enumerate(reasons)]
+    rows = [rejected_row(make_clip(str(n)).rejected(why, "")) for n, why in enumerate(reasons)]
     forward, backward = RowSampler(), RowSampler()
     for row, other in zip(rows, reversed(rows), strict=True):
         forward.offer("d", "rejected", row)
@@ -152,10 +155,10 @@ def test_the_worst_fill_the_sample_but_every_kind_has_a_place():
 
 def test_the_map_follows_what_clips_hold_in_their_own_numbering():
     ayat = AyahMap("warsh/X")
-    row = {"path": "/x/101001.mp3", "numbering": "warsh", "sura": 101, "aya": 1, "repair": None}
-    ayat.add({**row, "aya_end": 10})
+    label = Label(text="", numbering=Numbering.WARSH, sura=101, aya=1, aya_end=10)
+    ayat.add(recitation_row(str, make_clip("x/101001", label=label), "x"))
     for name in ("110003", "110000", "110004", "999999", "notes"):
-        ayat.add({"path": f"/x/{name}.mp3"})
+        ayat.add(rejected_row(make_clip(f"x/{name}").rejected("damaged", "")))
     assert (ayat.kept, ayat.total, ayat.lost) == (10, 6214, "110:3")
     assert [(stretch.state, stretch.suras) for stretch in ayat.stretches()] == [
         ("absent", 100),

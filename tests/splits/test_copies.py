@@ -9,6 +9,7 @@ from tahqiq.audio.decode import decode
 from tahqiq.core.clips import Label, Repair
 from tahqiq.core.evidence import Evidence
 from tahqiq.core.items import Reason, Split
+from tahqiq.core.rows import SpeechRow
 from tahqiq.datasets.speech import SAMPLE_TARS
 from tests.builders import encoded
 from tests.splits.builders import (
@@ -29,7 +30,7 @@ def config(tmp_path):
 def test_the_copy_in_test_stays_and_the_others_name_it(config):
     clips = [make_clip(id_, content="one") for id_ in ("studio/A/1", "studio/T/1", "phones/z-0")]
     dataset = publish_clips(config, clips).dataset
-    assert [row["id"] for _, row in dataset.kept()] == ["studio/T/1"]
+    assert [row.id for _, row in dataset.kept(SpeechRow)] == ["studio/T/1"]
     for row in dataset.rows("rejected"):
         assert (row["reason"], "studio/T/1" in row["detail"]) == ("duplicate", True)
 
@@ -120,4 +121,6 @@ def test_a_clip_that_keeps_a_repeated_id_keeps_its_own_transcript(tmp_path):
         for word in ("first", "second")
     }
     dataset = publish_clips(speech_config(tmp_path), shards, SAMPLE_TARS).dataset
-    assert [(r["partition"], r["heard"]) for _, r in dataset.kept()] == [("talks/first", "first")]
+    assert [(r.partition, r.heard) for _, r in dataset.kept(SpeechRow)] == [
+        ("talks/first", "first")
+    ]

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from tahqiq.core.items import Split
-from tahqiq.datasets.lines import Line
+from tahqiq.datasets.draft import EncodedRow
 from tahqiq.datasets.published import Dataset
 from tahqiq.datasets.speech import RECITATION, SAMPLE_TARS
 from tests.splits.builders import link_fingerprints, make_clip, publish_clips, speech_config
@@ -28,9 +28,9 @@ def misplacing(builder, id_, split, **changes):
     def build(gathered):
         draft = builder.build(gathered)
         lines = {line.id: line for line in draft.lines}
-        model = next(line.row() for line in lines.values() if line.split)
-        row = json.dumps(model | lines[id_].row() | changes)
-        lines[id_] = Line(split, id_, f"{row}\n".encode())
+        model = next(json.loads(line.encoded) for line in lines.values() if line.split)
+        row = json.dumps(model | json.loads(lines[id_].encoded) | changes)
+        lines[id_] = EncodedRow(split, id_, f"{row}\n".encode())
         return replace(draft, lines=lines.values())
 
     return replace(builder, build=build)

@@ -1,0 +1,48 @@
+"""These functions make the row of a kept clip."""
+
+from collections.abc import Callable
+from typing import Any, cast
+
+from tahqiq.core.clips import Clip, Label
+from tahqiq.core.rows import RecitationRow, SampleTarRow, item_fields
+from tahqiq.core.sound import Sound
+
+
+def recitation_row(spell: Callable[[str], str], clip: Clip, partition: str) -> RecitationRow:
+    """Makes the row, in which `spell` puts what was heard into the alphabet of the labels."""
+    label = cast(Label, clip.label)
+    return RecitationRow(
+        **_speech_fields(clip, partition, spell),
+        reciter=clip.speaker,
+        riwaya=clip.claim.riwaya,
+        numbering=label.numbering,
+        sura=label.sura,
+        aya=label.aya,
+        aya_end=label.aya_end,
+        has_basmala=label.has_basmala,
+        has_istiadha=label.has_istiadha,
+        repair=label.repair,
+    )
+
+
+def sample_tar_row(clip: Clip, partition: str) -> SampleTarRow:
+    fields = _speech_fields(clip, partition, str)
+    return SampleTarRow(
+        **fields, channel=clip.speaker, sample_id=clip.sample_id, members=clip.members
+    )
+
+
+def _speech_fields(clip: Clip, partition: str, spell: Callable[[str], str]) -> dict[str, Any]:
+    sound, label = cast(Sound, clip.sound), cast(Label, clip.label)  # a kept clip has both
+    transcript = clip.evidence.transcript if clip.evidence else None
+    return item_fields(clip) | {
+        "partition": partition,
+        "duration": sound.seconds,
+        "samples": sound.samples,
+        "sample_rate": sound.sample_rate,
+        "text": label.text,
+        "text_diacritized": label.text_diacritized,
+        "heard": transcript and spell(transcript),
+        "flags": clip.flags,
+        "is_listened": label.is_listened,
+    }

@@ -55,7 +55,7 @@ def manifests(
     context: dg.AssetExecutionContext, project: dg.ResourceParam[Project]
 ) -> Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]:
     with as_step_failure(context):
-        datasets = DatasetState.of(project, project.survey())
+        datasets = DatasetState.of(project, project.survey_to_publish())
         named = context.run.tags.get(DATASETS_TAG, "").split() or project.config.datasets
         problems: dict[str, list[str]] = {name: [] for name in CHECKS}
         for dataset in datasets:

@@ -14,6 +14,7 @@ from tahqiq.core.errors import BadInputError, ConfigError, TahqiqError, describe
 from tahqiq.core.items import Item
 from tahqiq.core.parallel import map_threads
 from tahqiq.core.progress import Progress
+from tahqiq.labels.review import REVIEW
 from tahqiq.listen.interface import Listener
 from tahqiq.listen.load import open_listener
 from tahqiq.pipeline import receipts
@@ -97,6 +98,15 @@ class Project:
         if is_url(self.config.output):
             return list(map_threads(self.state, partitions, REQUESTS_AT_ONCE))
         return [self.state(partition) for partition in partitions]
+
+    def survey_to_publish(self) -> list[PartitionState]:
+        """Surveys after applying any review that is due, so publishing alone takes in decisions."""
+        states = self.survey()
+        for at, state in enumerate(states):
+            if state.next_stage == REVIEW.name and state.is_worth_a_run:
+                self.run_stage(state.partition, REVIEW.name)
+                states[at] = self.state(state.partition)
+        return states
 
     def state(self, partition: Partition, before: str | None = None) -> PartitionState:
         """Returns how far the stored tables hold for the present files and settings.

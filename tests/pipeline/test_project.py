@@ -222,6 +222,16 @@ def test_a_decision_redoes_only_the_review_of_its_own_partition(folder):
     assert next_stages(open_project(folder)) == {"A": None, "B": "reviewed"}
 
 
+def test_publishing_applies_a_due_review_and_no_earlier_stage(folder):
+    decide(
+        folder, hashlib.sha256((folder / "audio/B/112003.wav").read_bytes()).hexdigest(), "reject"
+    )
+    write_clip(folder / "audio/A/112002.wav", take=1)
+    changed, reviewed = open_project(folder, review="review.json").survey_to_publish()
+    assert (changed.next_stage, reviewed.next_stage) == ("files", None)
+    assert reviewed.summary.rejections == {"review": 1}
+
+
 def test_a_partition_from_before_the_review_stage_is_waited_for(folder):
     (folder / "out/stages/studio/A/reviewed.parquet").unlink()
     assert not only_dataset(open_project(folder, allow_incomplete=True)).can_publish

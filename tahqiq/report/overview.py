@@ -17,7 +17,7 @@ _ROWS_PER_ADVANCE = 10_000
 
 
 @dataclass(frozen=True, slots=True)
-class Bar:
+class LengthBin:
     start: int
     end: int
     clips: int
@@ -28,7 +28,7 @@ class Overview:
     card: Card
     is_speech: bool
     repaired: int
-    lengths: list[Bar]
+    lengths: list[LengthBin]
     """Of the kept clips, in seconds."""
     maps: dict[str, AyahMap]
     """By partition key."""
@@ -63,12 +63,14 @@ def overview(config: Config, dataset: Dataset, sample: RowSampler, advance: Adva
     )
 
 
-def _bars(seconds: Counter[int]) -> list[Bar]:
+def _bars(seconds: Counter[int]) -> list[LengthBin]:
     if not seconds:
         return []
     end = max(*seconds, 9) + 1
     width = math.ceil(end / _MOST_BARS)
     return [
-        Bar(start, start + width, sum(seconds[second] for second in range(start, start + width)))
+        LengthBin(
+            start, start + width, sum(seconds[second] for second in range(start, start + width))
+        )
         for start in range(0, end, width)
     ]

@@ -1,11 +1,11 @@
 """The one reader of users' tables: CSV and JSON lines, as programs and spreadsheets save them."""
 
 import csv
-import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 from itertools import chain, islice
 from math import inf
+from operator import eq
 from typing import Any, NamedTuple
 
 from pydantic_core import from_json
@@ -33,8 +33,8 @@ class TableRow(NamedTuple):
 @lru_cache(256)
 def column_name(heading: str) -> str:
     """Returns a heading in its plain form, so that `Aya End` and `aya-end` are both `aya_end`."""
-    visible = "".join(letter for letter in heading if letter.isprintable() or letter.isspace())
-    return re.sub(r"[\s-]+", "_", visible.strip().lower())
+    name = "_".join(heading.lower().replace("-", " ").split())
+    return name if name.isprintable() else "".join(filter(str.isprintable, name)).strip("_")
 
 
 def json_rows(text: str, max_characters: float = inf) -> Iterator[TableRow]:
@@ -95,7 +95,8 @@ def _rows_below(
             cells, fault = _loose_cells(line, separator), f"it is not CSV ({error})"
         filled = [cell for cell in cells if cell.strip()]
         is_comment = len(filled) == 1 < len(columns) and filled[0].startswith(COMMENTS)
-        if not fault and (not filled or is_comment or list(map(column, cells)) == columns):
+        is_header = len(cells) == len(columns) and all(map(eq, map(column, cells), columns))
+        if not fault and (not filled or is_comment or is_header):
             continue
         if not fault and any(cell.strip() for cell in cells[len(columns) :]):
             fault = f"it has more cells than the header: quote any {separator!r} in a cell"

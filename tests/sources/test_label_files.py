@@ -29,6 +29,7 @@ def rows(name, text):
         "file\tsura\taya\taya_end\ttext\ra.wav\t002\t255\tNA\tx,\xa0e\u0301\rb.wav\t١\t٢\t٣\r",
         'Labels, May\n\n,file,sura,aya,aya_end,text,\n0,a.wav,2.0,2.55E+02,nan,"x, é",\n'
         ",file,sura,aya,aya_end,text,\n# second batch\n1,b.wav,1,2,3.0,,\n",
+        '"\ufefffile",sura\u200f,aya,aya-end,text\na.wav,2,255,,"x, é"\nb.wav,1,2,3,',
         '```\ntext , aya, sura, file, aya_end\n"x, é", 255, 2, a.wav\n, 2, 1, b.wav , 3\n```\n',
     ],
 )

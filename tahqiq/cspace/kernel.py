@@ -1,4 +1,4 @@
-"""The transform on the CPU: one loop over time, with the nodes in vector registers."""
+"""On the CPU the transform is one loop over time, with the nodes in vector registers."""
 
 import math
 from collections.abc import Callable
@@ -47,7 +47,7 @@ def encode_array(
 
 
 def _aligned(shape: tuple[int, ...]) -> Floats:
-    """NumPy aligns to 16 bytes, so every other vector store would straddle two cache lines."""
+    """Allocates whole cache lines. At NumPy's 16 bytes, every other store would straddle two."""
     memory = np.empty(4 * math.prod(shape) + _CACHE_LINE, np.uint8)
     return np.ndarray(shape, np.float32, memory, offset=-memory.ctypes.data % _CACHE_LINE)
 
@@ -61,7 +61,7 @@ def _bank(space: Bank) -> Floats:
 
 @cache
 def _compile(nodes: int) -> Callable[..., None]:
-    """A kernel for each size of bank, since a loop of known length unrolls."""
+    """Compiles a kernel for each size of bank, since a loop of known length unrolls."""
 
     def resonate(
         wave: Floats, bank: Floats, start: NDArray[np.complex64], direction: int, out: Floats

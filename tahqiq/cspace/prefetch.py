@@ -1,4 +1,4 @@
-"""LLVM's prefetch instruction, which numba does not offer."""
+"""This module gives numba LLVM's prefetch instruction, which it does not offer."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The transform in torch, for GPUs and gradients: a scan over chunks.
+"""In torch, for GPUs and gradients, the transform is a scan over chunks.
 
 Within a chunk, the response from rest is one matrix product that lands in the output's own
 layout. What earlier chunks leave ringing is a recursion over chunk ends alone, and is added on.
@@ -22,11 +22,11 @@ _CHUNK = 32
 @dataclass(frozen=True)
 class _Tables:
     response: Tensor
-    """Real [sample, time * nodes * 2]: what each sample of a chunk adds at each of its times."""
+    """This real [sample, time * nodes * 2] holds what each sample of a chunk adds at each time."""
     ringing: Tensor
-    """Complex [time, nodes]: what is left, at each time, of the state before the chunk."""
+    """This complex [time, nodes] holds what is left of the state before the chunk."""
     leaps: tuple[Tensor, ...]
-    """Complex [nodes]: what is left of a state after 1, 2, 4... chunks, while anything is."""
+    """Each complex [nodes] holds what is left of a state after 1, 2, 4... chunks, if anything."""
 
 
 def encode_tensor(space: Bank, wave: Any, state: Any, bidirectional: bool) -> Tensor:

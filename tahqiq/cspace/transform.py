@@ -1,10 +1,10 @@
-"""The transform and its inverse, for NumPy arrays and torch tensors."""
+"""The transform and its inverse take NumPy arrays and torch tensors."""
 
 import math
 import sys
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,17 +16,18 @@ MAX_NODES = 4096
 MAX_SAMPLE_RATE = 768_000
 
 Backend = Literal["numba", "torch"]
+Array = TypeVar("Array", bound="Tensor | NDArray[Any]")
 
 
 @dataclass(frozen=True, kw_only=True)
 class CSpace:
-    """A bank of one-pole resonators, `F[n] = pole * F[n-1] + gain * x[n]`. Nothing is learned."""
+    """Each node is a fixed one-pole resonator, `F[n] = pole * F[n-1] + gain * x[n]`."""
 
     nodes: int = 64
     sample_rate: int = 24_000
     f_min: float = 10.0
     f_max: float | None = None
-    """Half the sample rate by default."""
+    """It is half the sample rate by default."""
     r_first: float = 0.999
     r_last: float = 0.6
 
@@ -48,7 +49,7 @@ class CSpace:
 
     @cached_property
     def frequencies(self) -> NDArray[np.float64]:
-        """Of each node, in hertz."""
+        """Gives each node's frequency, in hertz."""
         return np.geomspace(self.f_min, self.f_max or self.f_min, self.nodes, dtype=np.float64)
 
     @cached_property
@@ -66,34 +67,14 @@ class CSpace:
     def gains(self) -> NDArray[np.float64]:
         return (1 - self.radii) / (1 - self.radii**self.sample_rate)
 
-    @overload
     def encode(
         self,
-        wave: "Tensor",
+        wave: Array,
         *,
         bidirectional: bool = False,
-        state: "Tensor | None" = None,
+        state: Array | None = None,
         backend: Backend | None = None,
-    ) -> "Tensor": ...
-
-    @overload
-    def encode(
-        self,
-        wave: NDArray[Any],
-        *,
-        bidirectional: bool = False,
-        state: NDArray[Any] | None = None,
-        backend: Backend | None = None,
-    ) -> NDArray[np.complex64]: ...
-
-    def encode(
-        self,
-        wave: Any,
-        *,
-        bidirectional: bool = False,
-        state: Any = None,
-        backend: Backend | None = None,
-    ) -> Any:
+    ) -> Array:
         """Turns [..., time] samples into complex64 [..., time, nodes], of the same kind.
 
         With `bidirectional`, the backward nodes follow the forward ones. To go on with a stream,
@@ -102,12 +83,12 @@ class CSpace:
         and numba takes all else.
         """
         is_tensor = _is_tensor(wave)
-        wave = wave if is_tensor else np.asarray(wave)
-        _check_wave(wave)
+        samples: Any = wave if is_tensor else np.asarray(wave)
+        _check_wave(samples)
         if state is not None:
             if bidirectional:
                 raise ValueError("A stream has no end to run back from: drop bidirectional.")
-            self._check_state(state, wave.shape[:-1])
+            self._check_state(state, samples.shape[:-1])
         if backend not in (None, "numba", "torch"):
             raise ValueError(f"backend must be 'numba' or 'torch', not {backend!r}")
         needs_torch = _needs_torch(wave) or _needs_torch(state)
@@ -116,39 +97,27 @@ class CSpace:
         if needs_torch or backend == "torch":
             from tahqiq.cspace.scan import encode_tensor
 
-            states = encode_tensor(self, wave, state, bidirectional)
-            return states if is_tensor else states.numpy()
+            states = encode_tensor(self, samples, state, bidirectional)
+            return cast(Array, states if is_tensor else states.numpy())
 
         from tahqiq.cspace.kernel import encode_array
 
-        array = encode_array(
-            self, wave.float().numpy() if is_tensor else wave, state, bidirectional
-        )
-        return sys.modules["torch"].from_numpy(array) if is_tensor else array
+        samples = samples.float().numpy() if is_tensor else samples
+        array = encode_array(self, samples, state, bidirectional)
+        return cast(Array, sys.modules["torch"].from_numpy(array) if is_tensor else array)
 
-    @overload
-    def decode(self, states: "Tensor", *, state: "Tensor | None" = None) -> "Tensor": ...
-
-    @overload
-    def decode(
-        self, states: NDArray[Any], *, state: NDArray[Any] | None = None
-    ) -> NDArray[np.float32]: ...
-
-    def decode(self, states: Any, *, state: Any = None) -> Any:
-        """The exact inverse of `encode`. It needs every time step, and only the forward nodes.
+    def decode(self, states: Array, *, state: Array | None = None) -> Array:
+        """Inverts `encode` exactly. It needs every time step, and only the forward nodes.
 
         In a stream, `state` is the row before `states`.
         """
         is_tensor = _is_tensor(states)
-        states = states if is_tensor else np.asarray(states)
-        if (
-            states.ndim < 2
-            or states.shape[-1] not in (self.nodes, 2 * self.nodes)
-            or not _is_complex(states)
-        ):
+        given: Any = states if is_tensor else np.asarray(states)
+        widths = self.nodes, 2 * self.nodes
+        if given.ndim < 2 or given.shape[-1] not in widths or not _is_complex(given):
             raise ValueError(
                 f"decode takes complex [..., time, {self.nodes}], as encode gives, "
-                f"not {states.dtype} {list(states.shape)}."
+                f"not {given.dtype} {list(given.shape)}."
             )
         # Least squares over the nodes, each of which says g x[n] = Re(F[n] - p F[n-1]).
         share = self.gains / (self.gains @ self.gains)
@@ -159,13 +128,13 @@ class CSpace:
             # einsum widens a block at a time, where a matrix product would copy the whole input.
             return np.einsum("...k,k->...", rows, weights).real
 
-        forward, lagged = states[..., : self.nodes], share * self.poles
+        forward, lagged = given[..., : self.nodes], share * self.poles
         wave = weighed(forward, share)
         wave[..., 1:] -= weighed(forward[..., :-1, :], lagged)
         if state is not None:
-            self._check_state(state, states.shape[:-2])
+            self._check_state(state, given.shape[:-2])
             wave[..., 0] -= weighed(state, lagged)
-        return wave if is_tensor else wave.astype(np.float32)
+        return cast(Array, wave if is_tensor else wave.astype(np.float32))
 
     def _check_state(self, state: Any, batch: tuple[int, ...]) -> None:
         if tuple(state.shape) != (*batch, self.nodes):

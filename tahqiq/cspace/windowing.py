@@ -1,4 +1,4 @@
-"""Where a clip's windows lie."""
+"""`Windowing` says where a clip's windows lie."""
 
 import math
 from dataclasses import dataclass
@@ -39,7 +39,7 @@ class Windowing:
 
     @property
     def length(self) -> int:
-        """Of a window, in samples."""
+        """Gives a window's length in samples."""
         return self._samples(self.segment_seconds)
 
     @property
@@ -47,13 +47,13 @@ class Windowing:
         return self._samples(self.segment_seconds * (1 - self.overlap))
 
     def offsets(self, samples: int) -> range:
-        """Where the windows of a clip of so many samples start."""
+        """Returns where the windows of a clip of so many samples start."""
         if samples < max(1, self._samples(self.min_duration)):
             return range(0)
         return range(0, max(0, self._usable(samples) - self.length) + 1, self.hop)
 
     def covered(self, samples: int) -> int:
-        """How many of the clip's samples lie in some window. They are its first ones."""
+        """Counts the clip's samples that lie in some window. They are its first ones."""
         offsets = self.offsets(samples)
         return min(self._usable(samples), offsets[-1] + self.length) if offsets else 0
 

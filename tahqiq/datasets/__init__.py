@@ -1,1 +1,1 @@
-"""Building, publishing and opening split manifests."""
+"""This package builds, publishes and opens split manifests."""

@@ -1,4 +1,4 @@
-"""What a check is, and what it is given."""
+"""A check reads a version's files before they are published."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,26 +7,25 @@ from typing import NamedTuple
 
 from tahqiq.config import Config
 from tahqiq.core.items import Split
-from tahqiq.core.rows import SpeechRow
 from tahqiq.datasets.published import REJECTED, Dataset
 from tahqiq.splits.recordings import Recordings
 
 
 class RowSummary(NamedTuple):
-    """The part of a row that most checks look at."""
+    """Most checks look at only this much of a row."""
 
     split: Split | None
-    """None for a rejected item."""
+    """A rejected item has None."""
     id: str
     sha256: str | None
     speaker: str | None
-    """The reciter or channel."""
+    """This is the reciter or the channel."""
     text: str
 
 
 @dataclass(frozen=True)
 class StagedVersion:
-    """A version whose files are written, and that is not yet published."""
+    """This version's files are written, but it is not yet published."""
 
     dataset: Dataset
     config: Config
@@ -36,13 +35,7 @@ class StagedVersion:
     def rows(self) -> list[RowSummary]:
         """Reads all four lists, once however many checks ask."""
         return [
-            RowSummary(
-                split,
-                row.id,
-                row.sha256,
-                row.speaker,
-                row.text if isinstance(row, SpeechRow) else "",
-            )
+            RowSummary(split, row.id, row.sha256, row.speaker, getattr(row, "text", ""))
             for split in (*Split, None)
             for row in self.dataset.records(split or REJECTED)
         ]

@@ -1,4 +1,4 @@
-"""A dataset on its way to being published."""
+"""A builder turns finished partitions into the draft of a dataset."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -19,17 +19,17 @@ Found = TypeVar("Found", bound=Item)
 
 @dataclass(frozen=True, kw_only=True)
 class BuildInput(Generic[Found]):
-    """The finished partitions that join one dataset."""
+    """These finished partitions join one dataset."""
 
     name: str
     config: Config
     store: Store
     partitions: Sequence[Partition]
     read: Callable[[Partition], Sequence[Found]]
-    """Reads a partition's last table. Only one at a time need be in memory."""
+    """It reads a partition's last table. Only one at a time need be in memory."""
     progress: Progress = field(default_factory=Progress)
     missing: Sequence[str] = ()
-    """The keys of the partitions that failed, and that the dataset goes without."""
+    """These are the keys of the partitions that failed, and that the dataset goes without."""
 
     def items(self) -> Iterator[Found]:
         for partition in self.partitions:
@@ -53,26 +53,26 @@ class EncodedRow:
 @dataclass(frozen=True, kw_only=True)
 class DatasetDraft:
     lines: Iterable[EncodedRow]
-    """One for each item found, in any order. Read once."""
+    """There is one for each item found, in any order. They are read once."""
     files: Mapping[str, bytes] = field(default_factory=dict)
-    """Further files of the dataset, such as `tokens.txt`."""
+    """The dataset also holds these files, such as `tokens.txt`."""
     milliseconds: Mapping[str, Counter[str]] = field(default_factory=dict)
-    """Of speech, by speaker and then by split. Whole numbers add up alike in any order."""
+    """Speech is counted by speaker, then by split. Whole numbers add up alike in any order."""
     models: Iterable[str] = ()
-    """The identities of the listeners whose evidence was used."""
+    """These are the identities of the listeners whose evidence was used."""
     recordings: Recordings = field(default_factory=Recordings)
-    """For the checks."""
+    """The checks learn from it which files are one recording."""
     warnings: Sequence[str] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
 class Builder(Generic[Found]):
-    """Makes one kind of dataset."""
+    """A builder makes one kind of dataset."""
 
     kind: str
     build: Callable[[BuildInput[Found]], DatasetDraft]
     checks: Sequence[DatasetCheck] = ()
     outside_inputs: Callable[[Config, Store], object] = lambda config, store: None
-    """Stamps of files that bear on the result and are in no partition, such as benchmark lists."""
+    """It identifies what bears on the result and is in no partition, such as benchmark lists."""
     version: int = 1
-    """Raised when the same input comes to give another result."""
+    """Raise it when the same input comes to give another result."""

@@ -1,4 +1,4 @@
-"""The checks that read a speech dataset's written files, and stop one that leaks."""
+"""These checks read a speech dataset's written files, and stop one that leaks."""
 
 from collections.abc import Callable
 
@@ -48,7 +48,7 @@ def channels_in_one_split(staged: StagedVersion) -> list[str]:
 def _parted(
     staged: StagedVersion, group_of: Callable[[RowSummary], str | None]
 ) -> list[tuple[RowSummary, RowSummary]]:
-    """For each group that lies in more than one split, two rows that show it."""
+    """Returns, for each group that lies in more than one split, two rows that show it."""
     firsts: dict[str, RowSummary] = {}
     parted: dict[str, tuple[RowSummary, RowSummary]] = {}
     for row in staged.rows:

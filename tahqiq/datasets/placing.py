@@ -1,4 +1,4 @@
-"""Giving each clip its split, or its reason to be left out: exclusions, duplicates, the cap."""
+"""Each clip gets a split, or is left out as a benchmark, as a duplicate or by the cap."""
 
 import sys
 from collections import defaultdict
@@ -10,17 +10,19 @@ from tahqiq.config.split import SplitConfig
 from tahqiq.core.clips import Clip
 from tahqiq.core.digests import seeded_fraction
 from tahqiq.core.items import Blob, Item, Reason, Rejection, Split
-from tahqiq.core.rows import rejected_row
-from tahqiq.datasets.draft import EncodedRow
-from tahqiq.splits.recordings import Recordings
+from tahqiq.core.rows import Row, rejected_row
+from tahqiq.datasets.draft import BuildInput, EncodedRow
+from tahqiq.splits.benchmarks import load_benchmarks
+from tahqiq.splits.recordings import Recordings, match_recordings
 from tahqiq.splits.speakers import Speakers, bitrate_of
 
+_UNLABELLED = "It was given no label. Run its partition again."
 _SPLIT_RANK = {Split.TEST: 0, Split.VALID: 1, Split.TRAIN: 2}
 
 
 @dataclass(slots=True, init=False)
 class Placement:
-    """What placing needs of a clip. All of a dataset's are in memory at once."""
+    """Placing keeps only this much of a clip, as all of a dataset's are in memory at once."""
 
     id: str
     source: str
@@ -34,9 +36,9 @@ class Placement:
     is_repaired: bool
     partition: str
     split: Split
-    """Where the clip goes unless it is rejected."""
+    """The clip goes there unless it is rejected."""
     encoded: bytes
-    """Its row, should it be kept."""
+    """This is its row, should it be kept."""
 
     def __init__(self, clip: Clip, partition: str, split: Split, encoded: bytes) -> None:
         label, sound = clip.label, clip.sound
@@ -64,6 +66,41 @@ class Placement:
             rejection=self.rejection,
         )
         return EncodedRow.of(rejected_row(item, self.partition))
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlacedClips:
+    placed: list[Placement]
+    models: set[str]
+    recordings: Recordings
+
+
+def place_clips(
+    gathered: BuildInput[Clip],
+    split_of: Callable[[Clip], Split],
+    row_of: Callable[[Clip, str], Row],
+) -> PlacedClips:
+    """Gives each clip its split, and a kept one the row that `row_of` makes with its partition."""
+    benchmarks = load_benchmarks(gathered.config, gathered.store, gathered.progress)
+    placed: list[Placement] = []
+    models: set[str] = set()
+    fingerprints = dict(benchmarks.fingerprints)
+    with gathered.progress.task("Reading partitions", len(gathered.partitions)) as advance:
+        for partition in gathered.partitions:
+            key = partition.key
+            for clip in gathered.read(partition):
+                if not (clip.label and clip.sound):
+                    clip = clip.rejected(Reason.NO_LABEL, _UNLABELLED)
+                encoded = b"" if clip.rejection else row_of(clip, key).to_line()
+                placed.append(Placement(clip, key, split_of(clip), encoded))
+                if clip.evidence:
+                    models.add(clip.evidence.model)
+                # A benchmark clip that was rejected still rules out its copies.
+                if clip.sha256 and clip.sound and (not clip.rejection or benchmarks.origin(clip)):
+                    fingerprints[clip.sha256] = clip.sound.fingerprint
+            advance(1)
+    recordings = match_recordings(fingerprints, benchmarks)
+    return PlacedClips(placed=placed, models=models, recordings=recordings)
 
 
 def drop_benchmarks(placed: Sequence[Placement], recordings: Recordings) -> None:
@@ -115,7 +152,7 @@ def cap_hours(placed: Iterable[Placement], config: SplitConfig, speakers: Speake
 
 
 def _part_repeated_ids(placed: Sequence[Placement]) -> None:
-    """Two shards cannot see each other's ids, so this is the first place that a repeat shows."""
+    """Renames and rejects repeated ids, which show only here, as no shard sees another's."""
     taken = {entry.id for entry in placed}
     if len(taken) == len(placed):
         return
@@ -132,7 +169,7 @@ def _part_repeated_ids(placed: Sequence[Placement]) -> None:
 
 
 def _alike(placed: Iterable[Placement], key: Callable[[Placement], str]) -> list[list[Placement]]:
-    """Each group of two or more clips with one key, with the one to keep in front."""
+    """Returns each group of two or more clips with one key, with the one to keep in front."""
     firsts: dict[str, Placement] = {}
     groups: dict[str, list[Placement]] = {}
     for entry in placed:

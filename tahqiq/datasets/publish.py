@@ -1,4 +1,4 @@
-"""Writing a dataset so that a reader sees the old one or the new one, and never a part."""
+"""A dataset is written so that a reader sees the old one or the new one, and never a part."""
 
 import hashlib
 import shutil
@@ -112,7 +112,7 @@ def _write_version(
 
 
 def dataset_settings(config: Config, name: str) -> dict[str, Any]:
-    """The settings that bear on a dataset's rows."""
+    """Returns the settings that bear on a dataset's rows."""
     shared = {key: getattr(config, key) for key in ("listen", "clips", "text", "labels", "split")}
     settings = {"sources": config.datasets[name], **shared}
     return dict(to_jsonable_python(settings, context=SIGNING))
@@ -133,7 +133,7 @@ def _point_at(dataset: Dataset) -> None:
 
 
 def _remove_outdated_copies(dataset: Dataset) -> None:
-    """Those of files that the last version had and this one lacks, such as statistics of train."""
+    """Removes the copies of files that the last version had and this one lacks."""
     with suppress(BadInputError):  # there is no last version
         gone = Dataset.open(dataset.folder, dataset.store).card.files.keys() - dataset.card.files
         for entry in dataset.store.list(dataset.folder).files:

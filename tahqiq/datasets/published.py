@@ -1,4 +1,4 @@
-"""Opening a published dataset."""
+"""`Dataset` opens a published dataset."""
 
 import hashlib
 import os
@@ -34,42 +34,42 @@ class _Versioned(BaseModel):
 
 
 class Card(_Versioned):
-    """`dataset.json`."""
+    """The card is what `dataset.json` holds."""
 
     name: str
     kind: str
-    """`recitation`, `sample_tars`, `release` or `multiview`."""
+    """It is a key of `ROW_TYPES`."""
     version: str
-    """The folder under `versions/` that holds the files."""
+    """It names the folder under `versions/` that holds the files."""
     settings: dict[str, Any]
     models: list[str]
     counts: dict[str, int]
-    """Rows in each of the four lists, and `found`."""
+    """It counts the rows of each of the four lists, and those `found`."""
     hours: dict[str, float]
-    """By split, for speech."""
+    """Speech is counted by split."""
     speaker_hours: dict[str, dict[str, float]]
-    """By reciter (or by source, for clips from no reciter's folder), then by split."""
+    """They go by reciter (or by source, for clips from no reciter's folder), then by split."""
     rejections: dict[str, int]
     missing_partitions: list[str]
     warnings: list[str]
     files: dict[str, str]
-    """Each file's SHA-256."""
+    """It gives each file's SHA-256."""
     checks: list[CheckResult] = []
-    """The checks that were run on those files."""
+    """These checks were run on those files."""
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """One version of a dataset. It never changes, whatever is published later."""
+    """This is one version of a dataset. It never changes, whatever is published later."""
 
     store: Store
     folder: str
-    """`OUTPUT/manifests/DATASET`."""
+    """It is `OUTPUT/manifests/DATASET`."""
     card: Card
 
     @classmethod
     def open(cls, path: str | os.PathLike[str], store: Store | None = None) -> "Dataset":
-        """`path` is a dataset's folder, a folder under its `versions/`, or a file in either."""
+        """Opens a dataset's folder, a folder under its `versions/`, or a file in either."""
         store = store or Store()
         location = resolve(path)
         if location.endswith((".json", ".jsonl")):

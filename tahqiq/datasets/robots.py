@@ -1,4 +1,4 @@
-"""Manifests of robot data, in which an episode lies in one split."""
+"""These builders make manifests of robot data, in which an episode lies in one split."""
 
 import json
 from collections import Counter, defaultdict

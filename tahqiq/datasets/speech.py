@@ -1,4 +1,4 @@
-"""The builders of speech datasets: recitation, and sample tars."""
+"""These builders make the speech datasets: recitation, and sample tars."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -10,9 +10,15 @@ from tahqiq.core.errors import ConfigError
 from tahqiq.core.names import some_of
 from tahqiq.datasets import leaks
 from tahqiq.datasets.draft import Builder, BuildInput, DatasetDraft
-from tahqiq.datasets.placing import Placement, cap_hours, drop_benchmarks, drop_duplicates
+from tahqiq.datasets.placing import (
+    PlacedClips,
+    Placement,
+    cap_hours,
+    drop_benchmarks,
+    drop_duplicates,
+    place_clips,
+)
 from tahqiq.datasets.speech_rows import recitation_row, sample_tar_row
-from tahqiq.datasets.survey import PlacedClips, place_clips
 from tahqiq.datasets.tokens import TOKENS, Tokens, tokens_cover_labels
 from tahqiq.quran.spelling import LETTERS, folded, undiacritized
 from tahqiq.splits.assign import RecitationSplits, channel_split
@@ -61,7 +67,7 @@ def _draft(
 
 
 def _milliseconds(config: Config, kept: Sequence[Placement]) -> dict[str, Counter[str]]:
-    """By reciter. Any other source may have thousands of speakers, and is counted as one."""
+    """Adds up speech by reciter. Any other source counts as one, as it may have thousands."""
     studios = {source.name for source in config.sources if source.has_reciter_partitions}
     spoken: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for entry in kept:

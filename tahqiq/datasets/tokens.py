@@ -1,4 +1,4 @@
-"""`tokens.txt`: the characters of a dataset's labels, as sherpa-onnx reads them."""
+"""`tokens.txt` lists the characters of a dataset's labels, as sherpa-onnx reads them."""
 
 from collections.abc import Iterable, Sequence
 from typing import Self
@@ -12,7 +12,7 @@ SEPARATOR = "\N{LOWER ONE EIGHTH BLOCK}"
 
 
 class Tokens:
-    """A character vocabulary. The CTC blank is 0, and the word separator is 1."""
+    """In this character vocabulary the CTC blank is 0, and the word separator is 1."""
 
     def __init__(self, symbols: Sequence[str]) -> None:
         self.symbols = tuple(symbols)
@@ -20,7 +20,7 @@ class Tokens:
 
     @classmethod
     def covering(cls, texts: Iterable[str], alphabet: str = "") -> Self:
-        """The letters of `alphabet` come first, used or not, so that new data moves no id."""
+        """Makes a vocabulary that opens with `alphabet`, so that new data moves no id."""
         characters: set[str] = set()
         for text in set(texts):
             characters.update(text)

@@ -1,1 +1,1 @@
-"""A published dataset in the formats that trainers read."""
+"""This package writes a published dataset in the formats that trainers read."""

@@ -1,4 +1,4 @@
-"""The folder that an export goes to, which may also hold the user's own files."""
+"""An export goes to a folder that may also hold the user's own files."""
 
 import shutil
 import tempfile
@@ -24,7 +24,7 @@ _Inside = Annotated[str, StringConstraints(pattern=r"^\w[\w.]*(/\w[\w.]*)*$")]
 
 
 class ExportRecord(BaseModel):
-    """Names the files that are Tahqiq's to replace or delete."""
+    """The record names the files that are Tahqiq's to replace or delete."""
 
     format_version: Literal[1] = 1
     format: str
@@ -32,7 +32,7 @@ class ExportRecord(BaseModel):
     dataset_version: str
     files: list[_Inside] = []
     indexes: list[_Inside] = []
-    """The files that list the audio. They are the first to go, and the last to come."""
+    """These files list the audio. They are the first to go, and the last to come."""
 
 
 class Destination:
@@ -44,17 +44,17 @@ class Destination:
         self._store = store
         self.indexes: list[str] = []
         self._listed: dict[str, dict[str, str]] = {}
-        self.previous = self._read_ledger()
+        self.previous = self._read_record()
         self._owned = set(self.previous.files if self.previous else ())
 
     def file(self, name: str) -> Path:
-        """Where to write the file that will be `name`."""
+        """Returns where to write the file that will be `name`."""
         path = self.staging / name
         path.parent.mkdir(parents=True, exist_ok=True)
         return path
 
     def index(self, name: str) -> Path:
-        """Like `file`, for one that a trainer opens to find the audio."""
+        """Does as `file` does, for a file that a trainer opens to find the audio."""
         self._require_free([name])
         self.indexes.append(name)
         return self.file(name)
@@ -63,14 +63,14 @@ class Destination:
         with self.index(name).open("wb") as stream:
             stream.writelines(line + b"\n" for line in lines)
 
-    def commit(self, ledger: ExportRecord) -> None:
+    def commit(self, record: ExportRecord) -> None:
         paths = (path for path in self.staging.rglob("*") if path.is_file())
         names = {path.relative_to(self.staging).as_posix() for path in paths}
         self._listed.clear()
         self._require_free(sorted(names))
         old, old_indexes = self._owned, self.previous.indexes if self.previous else []
         # Claimed before they arrive, so that the next export can clear up after a kill.
-        self._write_ledger(ledger, old | names, {*old_indexes, *self.indexes})
+        self._write_record(record, old | names, {*old_indexes, *self.indexes})
         for action, batch in (
             (self._remove, old_indexes),
             (self._remove, old - names),
@@ -78,7 +78,7 @@ class Destination:
             (self._move_in, self.indexes),
         ):
             list(map_threads(action, batch, _REQUESTS_AT_ONCE if is_url(self.folder) else 1))
-        self._write_ledger(ledger, names, self.indexes)
+        self._write_record(record, names, self.indexes)
 
     def _move_in(self, name: str) -> None:
         location = join(self.folder, name)
@@ -105,7 +105,7 @@ class Destination:
                     raise self._in_the_way(folder)
 
     def _kind(self, name: str) -> str | None:
-        """What is there now. One listing serves a whole folder, to spare requests to S3."""
+        """Tells what is there now. One listing serves a whole folder, to spare requests to S3."""
         folder = parent_of(join(self.folder, name))
         if folder not in self._listed:
             listing = self._store.list(folder)
@@ -119,7 +119,7 @@ class Destination:
             "Move it, or export to another folder."
         )
 
-    def _read_ledger(self) -> ExportRecord | None:
+    def _read_record(self) -> ExportRecord | None:
         location = join(self.folder, RECORD)
         try:
             return ExportRecord.model_validate_json(self._store.read(location))
@@ -130,11 +130,11 @@ class Destination:
                 f"{location} is damaged, or from a newer Tahqiq. Export to another folder."
             ) from error
 
-    def _write_ledger(
-        self, ledger: ExportRecord, files: Iterable[str], indexes: Iterable[str]
+    def _write_record(
+        self, record: ExportRecord, files: Iterable[str], indexes: Iterable[str]
     ) -> None:
         listed = {"files": sorted(files), "indexes": sorted(indexes)}
-        text = ledger.model_copy(update=listed).model_dump_json()
+        text = record.model_copy(update=listed).model_dump_json()
         self._store.write(join(self.folder, RECORD), text.encode())
 
 

@@ -1,4 +1,4 @@
-"""What each export format must offer."""
+"""Each export format has a writer of this shape."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -17,8 +17,8 @@ class ExportWriter(ABC):
 
     @abstractmethod
     def plan(self) -> AudioPlan:
-        """Raises `ConfigError` if the trainer could not read from this destination."""
+        """Says what audio the trainer needs, or raises `ConfigError` if it cannot read there."""
 
     @abstractmethod
     def write(self, split: Split, utterances: Sequence[Utterance]) -> None:
-        """Called for each split that has clips, once all audio is in place."""
+        """Writes a split that has clips, once all audio is in place."""

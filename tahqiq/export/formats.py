@@ -1,4 +1,4 @@
-"""Writing a published speech dataset in a trainer's format."""
+"""`export_dataset` writes a published speech dataset in a trainer's format."""
 
 import os
 from dataclasses import dataclass, replace
@@ -33,12 +33,12 @@ FORMATS: dict[ExportFormat, type[ExportWriter]] = {
 class ExportResult:
     location: str
     clips: dict[str, int]
-    """By split. An empty split gets no files."""
+    """They are counted by split. An empty split gets no files."""
     converted: int
-    """How many clips were written anew, at 16 kHz."""
+    """So many clips were written anew, at 16 kHz."""
     seconds: float
     indexes: tuple[str, ...]
-    """The locations of the files that a trainer opens to find the audio."""
+    """A trainer opens these files to find the audio."""
 
 
 def export_dataset(
@@ -63,26 +63,21 @@ def export_dataset(
                 f"{folder} holds the {last.format} export of {last.dataset}. "
                 "Remove it, or export to another folder."
             )
-        converted = _write(dataset, splits, FORMATS[format](destination, options), progress)
+        writer = FORMATS[format](destination, options)
+        plan = writer.plan()
+        if options.copy_audio:
+            plan = replace(plan, reads=lambda source: False)
+        destination.index(TOKENS).write_bytes(dataset.read(TOKENS))
+        utterances = prepare_audio(dataset, splits, plan, destination, progress)
+        for split, own in utterances.items():
+            writer.write(split, own)
         destination.commit(
             ExportRecord(format=format, dataset=card.name, dataset_version=card.version)
         )
     return ExportResult(
         location=folder,
         clips={str(split): card.counts[split] for split in splits},
-        converted=converted,
+        converted=sum(u.is_converted for own in utterances.values() for u in own),
         seconds=3600 * sum(card.hours[split] for split in splits),
         indexes=tuple(join(folder, name) for name in destination.indexes),
     )
-
-
-def _write(dataset: Dataset, splits: list[Split], writer: ExportWriter, progress: Progress) -> int:
-    """Returns how many clips it converted."""
-    plan = writer.plan()
-    if writer.options.copy_audio:
-        plan = replace(plan, reads=lambda original: False)
-    writer.destination.index(TOKENS).write_bytes(dataset.read(TOKENS))
-    utterances = prepare_audio(dataset, splits, plan, writer.destination, progress)
-    for split, own in utterances.items():
-        writer.write(split, own)
-    return sum(utterance.is_converted for own in utterances.values() for utterance in own)

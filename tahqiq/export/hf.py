@@ -1,4 +1,4 @@
-"""A Hugging Face audiofolder: a folder for each split, with its audio and its metadata."""
+"""A Hugging Face audiofolder has a folder for each split, with its audio and its metadata."""
 
 from collections.abc import Sequence
 from dataclasses import make_dataclass

@@ -1,4 +1,4 @@
-"""Kaldi data folders. Kaldi itself reads only 16-bit WAV, short of a command in `wav.scp`."""
+"""Kaldi gets data folders. It reads only 16-bit WAV, short of a command in `wav.scp`."""
 
 import re
 from collections import defaultdict
@@ -57,6 +57,6 @@ def _is_plain_path(path: str) -> bool:
     return path.isprintable() and "|" not in path
 
 
-def _is_kaldi_wav(original: SourceFile) -> bool:
-    kind = original.format, original.subtype, original.sample_rate
-    return kind == ("WAV", "PCM_16", SAMPLE_RATE) and _is_plain_path(original.path)
+def _is_kaldi_wav(source: SourceFile) -> bool:
+    kind = source.format, source.subtype, source.sample_rate
+    return kind == ("WAV", "PCM_16", SAMPLE_RATE) and _is_plain_path(source.path)

@@ -1,4 +1,4 @@
-"""Lhotse cuts, each with its recording and one supervision."""
+"""Lhotse gets cuts, each with its recording and one supervision."""
 
 import gzip
 from collections.abc import Sequence

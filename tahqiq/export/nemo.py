@@ -1,4 +1,4 @@
-"""NeMo manifests, plain or tarred. They are named `.json`, as `.jsonl` goes to another parser."""
+"""NeMo gets plain or tarred manifests, named `.json`, as it gives `.jsonl` to another parser."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ from tahqiq.store import is_url, name_of
 class Nemo(ExportWriter):
     def plan(self) -> AudioPlan:
         if self.options.tarred:
-            return AudioPlan(reads=lambda original: False)
+            return AudioPlan(reads=lambda source: False)
         return AudioPlan(is_self_contained=is_url(self.destination.folder))
 
     def write(self, split: Split, utterances: Sequence[Utterance]) -> None:
@@ -39,6 +39,6 @@ class Nemo(ExportWriter):
         )
 
     def _path(self, utterance: Utterance) -> str:
-        """NeMo starts a relative path at the manifest, wherever that is downloaded to."""
+        """Returns a path that is relative in a bucket, as NeMo starts that at the manifest."""
         is_remote = is_url(self.destination.folder)
         return utterance.file if is_remote else utterance.location(self.destination)

@@ -1,4 +1,4 @@
-"""Packing clips into tars whose bytes depend on nothing but the clips."""
+"""Clips are packed into tars whose bytes depend on nothing but the clips."""
 
 import io
 import tarfile
@@ -10,14 +10,14 @@ from tahqiq.export.utterances import Utterance
 
 
 def assign_shards(utterances: Sequence[Utterance], shard_clips: int) -> list[list[Utterance]]:
-    """Shards that differ by one clip at most, mixed by key, as a streaming reader mixes little."""
+    """Makes shards of even size, mixed by key, as a streaming reader mixes little."""
     mixed = sorted(utterances, key=lambda utterance: utterance.key)
     count = -(-len(mixed) // shard_clips)
     return [mixed[shard::count] for shard in range(count)]
 
 
 def take_audio(destination: Destination, utterance: Utterance) -> bytes:
-    """Removes the loose file, so that the disk never holds the audio twice."""
+    """Reads and removes the loose file, so that the disk never holds the audio twice."""
     path = destination.file(utterance.file)
     data = path.read_bytes()
     path.unlink()

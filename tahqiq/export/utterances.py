@@ -1,4 +1,4 @@
-"""The audio of an export: each clip's original where the trainer can read it, or a new file."""
+"""An export uses each clip's source file where the trainer can read it, and else a new file."""
 
 import hashlib
 import io
@@ -32,7 +32,7 @@ _MISLEADING = frozenset({PHASE_INVERTED, MISLEADING_FILE})
 
 @dataclass(frozen=True, slots=True)
 class SourceFile:
-    """A loose file on this machine that libsndfile reads as the sound that was checked."""
+    """This loose file is on this machine, and libsndfile reads it as the sound that was checked."""
 
     path: str
     format: str
@@ -42,14 +42,14 @@ class SourceFile:
 
 @dataclass(frozen=True, kw_only=True)
 class AudioPlan:
-    reads: Callable[[SourceFile], bool] = lambda original: True
-    """Whether the trainer can use this original."""
+    reads: Callable[[SourceFile], bool] = lambda source: True
+    """It tells whether the trainer can use a source file."""
     is_self_contained: bool = False
-    """Whether such originals are copied into the export, and not pointed at."""
+    """If so, usable source files are copied into the export, and not pointed at."""
     folder: str = "audio"
-    """May hold `{split}`."""
+    """It may hold `{split}`."""
     extension: str = "flac"
-    """Of the clips that are written anew."""
+    """The clips that are written anew have this format."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,7 +105,7 @@ def prepare_audio(
 
 
 def _key(id_: str) -> str:
-    """Hex digits alone: readers give a meaning to dots, `-sub`, and words such as `test`."""
+    """Names a clip in hex digits, as readers give a meaning to dots, `-sub` and `test`."""
     return hashlib.sha256(id_.encode()).hexdigest()[:24]
 
 

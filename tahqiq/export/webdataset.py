@@ -1,4 +1,4 @@
-"""WebDataset shards: `KEY.flac`, `KEY.txt` and `KEY.json` for each clip."""
+"""WebDataset shards hold `KEY.flac`, `KEY.txt` and `KEY.json` for each clip."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
@@ -14,7 +14,7 @@ from tahqiq.export.utterances import AudioPlan, Utterance
 class WebDataset(ExportWriter):
     def plan(self) -> AudioPlan:
         # A member's extension is its field's name, and all samples must have the same fields.
-        return AudioPlan(reads=lambda original: False)
+        return AudioPlan(reads=lambda source: False)
 
     def write(self, split: Split, utterances: Sequence[Utterance]) -> None:
         sums = []

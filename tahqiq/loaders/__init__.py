@@ -1,4 +1,4 @@
-"""Datasets for training. Each is imported when first named, as some need torch."""
+"""These are the datasets for training. Each is imported when first named, as some need torch."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -23,18 +23,17 @@ __all__ = [
 ]
 
 _MODULES = {
-    "CSpaceDataset": "cspace",
-    "ClipDataset": "clips",
-    "DurationBatchSampler": "duration_batches",
-    "MultiViewDataset": "multiview",
-    "Release": "release",
-    "SampleTars": "sample_tars",
-    "collate_clips": "clips",
-    "collate_variable_length": "cspace",
+    "clips": ("ClipDataset", "collate_clips"),
+    "cspace": ("CSpaceDataset", "collate_variable_length"),
+    "duration_batches": ("DurationBatchSampler",),
+    "multiview": ("MultiViewDataset",),
+    "release": ("Release",),
+    "sample_tars": ("SampleTars",),
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

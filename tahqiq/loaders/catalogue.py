@@ -1,4 +1,4 @@
-"""The samples that a multi-view loader serves: from a published split, or from the tars."""
+"""A multi-view loader finds its samples in a published split, or in the tars."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
@@ -36,9 +36,9 @@ from tahqiq.store import Store
 @dataclass(frozen=True)
 class Catalogue:
     options: MultiViewLoading
-    """With `cam_ids` filled in."""
+    """Their `cam_ids` are filled in."""
     samples: Sequence[MultiViewSample]
-    """Rejected ones too."""
+    """The rejected ones are among them."""
     warnings: Sequence[str] = ()
 
 

@@ -1,4 +1,4 @@
-"""A speech manifest as a torch dataset, in batches of like length."""
+"""`ClipDataset` serves a speech manifest to torch."""
 
 import os
 from collections.abc import Sequence
@@ -21,24 +21,24 @@ class ClipExample(TypedDict):
     id: str
     text: str
     audio: torch.Tensor
-    """float32, [samples]."""
+    """It is float32, of shape [samples]."""
     tokens: torch.Tensor
-    """int64, [characters]."""
+    """It is int64, of shape [characters]."""
 
 
 class ClipBatch(TypedDict):
     ids: list[str]
     texts: list[str]
     audio: torch.Tensor
-    """[clips, samples], padded with silence."""
+    """It has the shape [clips, samples], and is padded with silence."""
     audio_lengths: torch.Tensor
     tokens: torch.Tensor
-    """[clips, characters], padded with the blank."""
+    """It has the shape [clips, characters], and is padded with the blank."""
     token_lengths: torch.Tensor
 
 
 class ClipDataset(torch.utils.data.Dataset[ClipExample]):
-    """The clips of one split, read in place from files, tars and Parquet, on disk or on S3.
+    """Serves a split's clips, read in place from files, tars and Parquet, on disk or on S3.
 
     `path` is a manifest such as `out/manifests/NAME/train.jsonl`, or a dataset's folder.
     """

@@ -1,4 +1,4 @@
-"""Windows of C-Space as a torch dataset."""
+"""`CSpaceDataset` serves windows of C-Space to torch."""
 
 import os
 from collections import OrderedDict
@@ -19,28 +19,28 @@ from tahqiq.tensors.stored import TensorSettings
 
 class CSpaceWindow(TypedDict):
     values: torch.Tensor
-    """complex64 [time, nodes]; or with `encode=False`, the float32 [time] samples."""
+    """They are complex64 [time, nodes], or with `encode=False` the float32 [time] samples."""
     length: int
-    """How many of the time steps are sound. Any others are padding."""
+    """So many of the time steps are sound. Any others are padding."""
     id: str
-    """The clip's."""
+    """This is the id of the window's clip."""
     offset: int
-    """Where the window starts in its clip, in samples at the dataset's rate."""
+    """The window starts there in its clip, in samples at the dataset's rate."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Coverage:
-    """How much of the audio lies in some window."""
+    """Coverage tells how much of the audio lies in some window."""
 
     clips: int
     short_clips: int
-    """Those under `min_duration`, which give no window."""
+    """These are under `min_duration`, and give no window."""
     seconds: float
     seconds_left_out: float
 
 
 class CSpaceDataset(torch.utils.data.Dataset[CSpaceWindow]):
-    """Windows of the clips of one split, or of any rows with `audio`.
+    """Serves windows of the clips of one split, or of any rows with `audio`.
 
     `source` is a manifest such as `out/manifests/NAME/train.jsonl`, a dataset's folder, or rows.
     An item depends only on `seed`, the epoch and its index, whichever worker makes it.
@@ -112,7 +112,7 @@ class CSpaceDataset(torch.utils.data.Dataset[CSpaceWindow]):
         )
 
     def set_epoch(self, epoch: int) -> None:
-        """Call it before each epoch, for new augmentations."""
+        """Chooses new augmentations. Call it before each epoch."""
         self._epoch.fill_(epoch)
 
     def __len__(self) -> int:
@@ -147,7 +147,7 @@ class CSpaceDataset(torch.utils.data.Dataset[CSpaceWindow]):
         return CSpaceWindow(values=values, length=length, id=self._clips.name(clip), offset=offset)
 
     def _wave(self, clip: int) -> Wave:
-        """Decoding costs more than encoding, so the clips last used are kept for their others."""
+        """Returns a clip's sound, and keeps the last used, as decoding costs more than encoding."""
         wave = self._waves.pop(clip, None)
         if wave is None:
             wave = self._clips.wave(clip)
@@ -174,7 +174,7 @@ def _augmented(sound: Wave, random: np.random.Generator) -> Wave:
 def collate_variable_length(
     windows: Sequence[CSpaceWindow | torch.Tensor],
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    """[batch, longest, nodes] padded with zeros, and a bool [batch, longest, 1], true on sound."""
+    """Gives a zero-padded [batch, longest, nodes], and a [batch, longest, 1] mask of the sound."""
     if not windows:
         raise ValueError("A batch needs at least one window.")
     tensors = [w if isinstance(w, torch.Tensor) else w["values"] for w in windows]

@@ -1,4 +1,4 @@
-"""The two kinds of clips that `CSpaceDataset` cuts windows from: a manifest's, and rows'."""
+"""`CSpaceDataset` cuts windows from the clips of a manifest, or from rows with audio."""
 
 import os
 from collections.abc import Mapping
@@ -21,7 +21,7 @@ from tahqiq.tensors.stored import TensorSettings, cspace_folder, read_index, rea
 
 
 class AudioRows(Protocol):
-    """Such as a list of dicts, or a Hugging Face dataset."""
+    """A list of dicts will do, and so will a Hugging Face dataset."""
 
     def __len__(self) -> int: ...
 
@@ -46,7 +46,7 @@ class ManifestClips:
             self._partitions.add(row.partition)
 
     def find_stored(self, wanted: TensorSettings) -> None:
-        """Tensors are matched by the sound's hash, so a window's split is always its row's."""
+        """Finds tensors by the sound's hash, so that a window's split is always its row's."""
         folders = [cspace_folder(self._output, key) for key in sorted(self._partitions)]
         indexes = map_threads(lambda f: read_index(self._store, f), folders, REQUESTS_AT_ONCE)
         for folder, index in zip(folders, indexes, strict=True):
@@ -83,7 +83,7 @@ class ManifestClips:
 
 
 class RowClips:
-    """Rows whose `audio` has `array` and `sampling_rate`, or else `bytes` or `path`."""
+    """Reads rows whose `audio` has `array` and `sampling_rate`, or else `bytes` or `path`."""
 
     def __init__(self, rows: AudioRows, windowing: Windowing) -> None:
         self._rows, self._windowing = rows, windowing

@@ -1,4 +1,4 @@
-"""Batches of clips of like length, so that little of a batch is padding."""
+"""Clips of like length are batched together, so that little of a batch is padding."""
 
 import heapq
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ _BAND_RATIO = 1.05
 
 
 class DurationBatchSampler(torch.utils.data.Sampler[list[int]]):
-    """Batches that hold at most `max_seconds`, padding included. A longer clip goes alone.
+    """Makes batches of at most `max_seconds`, padding included. A longer clip goes alone.
 
     In an epoch each clip comes once over all ranks. Each rank gets as many batches, in every
     epoch; only where clips are too few for that are some repeated. `rank` and `world_size` are
@@ -49,7 +49,7 @@ class DurationBatchSampler(torch.utils.data.Sampler[list[int]]):
         self._spans = _halved(_spans(-np.sort(-self._bands), max_seconds), world_size)
 
     def set_epoch(self, epoch: int) -> None:
-        """Call it before each epoch, on every rank, for a new order."""
+        """Chooses a new order. Call it before each epoch, on every rank."""
         self._epoch = epoch
 
     def __len__(self) -> int:

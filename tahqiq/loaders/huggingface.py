@@ -1,4 +1,4 @@
-"""The samples of tars as a Hugging Face dataset."""
+"""The samples of tars can be had as a Hugging Face dataset."""
 
 from collections.abc import Iterable, Iterator, Set
 from typing import Any
@@ -21,7 +21,7 @@ def to_dataset(
     identity: object,
     cache_dir: str | None,
 ) -> datasets.Dataset:
-    """`identity` must change with the samples: `datasets` reuses what it made for the same one."""
+    """Writes the samples to a dataset, or reuses the one that has the same `identity`."""
     kinds = {name: "large_string" if name in text else "large_binary" for name in text | binary}
     columns = dict.fromkeys(("id", "channel", "sample_id"), "string")
     if is_published:

@@ -1,4 +1,4 @@
-"""Windows of multi-view robot episodes, with their actions."""
+"""`MultiViewDataset` serves windows of multi-view robot episodes, with their actions."""
 
 import os
 import warnings
@@ -37,7 +37,7 @@ Window = dict[str, Any]
 
 
 class _PoolCache:
-    """What has been read for the windows that are being served now."""
+    """Holds what has been read for the windows that are being served now."""
 
     def __init__(self, identity: tuple[int, int] | None = None) -> None:
         self.identity = identity
@@ -47,7 +47,7 @@ class _PoolCache:
 
 
 class MultiViewDataset(Dataset[Window]):
-    """Every full window once an epoch. Item i is the i-th of this rank's share of the epoch.
+    """Serves every full window once an epoch. Item i is the i-th of this rank's share.
 
     `path` is a published dataset or one of its manifests, or else one or several wdinfo files.
     `options` are those of `tahqiq.config.robots.MultiViewLoading`; a dataset brings its source's
@@ -71,7 +71,7 @@ class MultiViewDataset(Dataset[Window]):
         self.rejected: dict[str, Rejection] = {
             sample.id: sample.rejection for sample in catalogue.samples if sample.rejection
         }
-        """The samples that give no window, by id."""
+        """These samples give no window. They are listed by id."""
         self._samples = [sample for sample in catalogue.samples if not sample.rejection]
         self._transforms = tuple(transforms)
         self._share = self._share_of(sum(sample.windows or 0 for sample in self._samples))

@@ -1,4 +1,4 @@
-"""Reading a release of robot rollouts in place."""
+"""`Release` reads a release of robot rollouts in place."""
 
 import copy
 import hashlib
@@ -35,7 +35,7 @@ class FileProblem:
 
 
 class Release:
-    """A release's episodes, or those in one split of a published dataset.
+    """Serves a release's episodes, or those in one split of a published dataset.
 
     `path` is a release's folder, a dataset's folder, or a file such as its `train.jsonl`.
     It holds no open file, and can be sent to worker processes.
@@ -61,11 +61,11 @@ class Release:
         return len(self._episodes)
 
     def __iter__(self) -> Iterator[str]:
-        """The ids that `open` takes."""
+        """Yields the ids that `open` takes."""
         return iter(self._episodes)
 
     def select(self, method: str | None = None, task: str | None = None) -> list[dict[str, Any]]:
-        """Copies of the manifest's entries, with every field that it gives them."""
+        """Returns copies of the manifest's entries, with every field that it gives them."""
         entries = ((id_, found.entries[own]) for id_, (found, own) in self._episodes.items())
         return [
             copy.deepcopy(entry) | {"episode_id": id_}
@@ -74,7 +74,7 @@ class Release:
         ]
 
     def open(self, episode_id: str, verify: bool | Literal["lazy"] = "lazy") -> Episode:
-        """The episode, to use in a `with` block.
+        """Opens the episode, to use in a `with` block.
 
         By default a zip is hashed before the first read from it. With True, every file that is
         there is hashed now; with False, only sizes are compared. A good hash is remembered.
@@ -89,7 +89,7 @@ class Release:
         return Episode(partial(files.open, verify=bool(verify)))
 
     def verify_files(self, include_observations: bool = False) -> list[FileProblem]:
-        """Every problem, found by size and then by hashing anew. Empty if all is well."""
+        """Lists every problem that comparing sizes, and then hashing anew, finds."""
 
         def problems_of(episode_id: str) -> list[FileProblem]:
             manifest, own_id = self._episodes[episode_id]
@@ -111,7 +111,7 @@ class Release:
 
 @dataclass(frozen=True)
 class _EpisodeFiles:
-    """An episode's files."""
+    """Opens and verifies the files of one episode."""
 
     store: Store
     root: str
@@ -150,7 +150,7 @@ class _EpisodeFiles:
 def _published(
     store: Store, location: str, split: str | None
 ) -> Iterator[tuple[str, tuple[ReleaseManifest, str]]]:
-    """Where a dataset joins several releases, an episode's id starts with its release's folder."""
+    """Yields a split's episodes. In a dataset of several releases, ids start with the folder."""
     dataset, wanted = open_split(location, split, store)
     manifests: dict[str, ReleaseManifest] = {}
     for _, row in dataset.kept(ReleaseRow, wanted):

@@ -1,4 +1,4 @@
-"""Reads the samples of tars, as they lie or as a run published them."""
+"""`SampleTars` reads the samples of tars, as they lie or as a run published them."""
 
 import itertools
 import os
@@ -32,13 +32,13 @@ _PUBLISHED_FIELDS = ("id", "channel", "sample_id", "text", "duration")
 class _IndexedSample(NamedTuple):
     fields: dict[str, Any]
     features: dict[str, Blob]
-    """Those that were selected."""
+    """Only the selected ones are here."""
     home: str
-    """The tar that holds the audio."""
+    """This tar holds the audio."""
 
 
 class SampleTars:
-    """Samples as dicts of `id`, `channel`, `sample_id` and `features`, in the order they lie in.
+    """Serves samples as dicts of `id`, `channel`, `sample_id` and `features`, in stored order.
 
     `features` maps each feature's name to its text (`.txt`, `.json`) or its bytes. `path` is a
     folder, prefix or repository of tars, one tar, or a published dataset, whose samples also have
@@ -81,7 +81,7 @@ class SampleTars:
         return self._read(self._index[index], {})
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        """Tars that are not yet indexed are indexed on the way, so the first sample comes soon."""
+        """Yields the samples, and indexes new tars on the way, so that the first comes soon."""
         opened: dict[str, TarReader] = {}
         if self._published is None and "_index" not in vars(self):
             groups = self._scan(opened)
@@ -94,12 +94,12 @@ class SampleTars:
 
     @property
     def rejected(self) -> dict[str, Rejection]:
-        """By id, the samples of raw tars that are left out. A dataset has `rejected.jsonl`."""
+        """Gives by id the samples of raw tars that are left out. A dataset has `rejected.jsonl`."""
         len(self)
         return dict(self._rejected)
 
     def to_huggingface(self, cache_dir: str | None = None) -> "datasets.Dataset":
-        """A dataset on disk, in which a feature that a sample lacks is None. Needs `datasets`."""
+        """Writes a dataset to disk, with None for a feature that is lacking. Needs `datasets`."""
         from tahqiq.loaders.huggingface import to_dataset
 
         blobs = [pair for sample in self._index for pair in sample.features.items()]
@@ -137,7 +137,7 @@ class SampleTars:
         return samples
 
     def _scan(self, opened: dict[str, TarReader]) -> Generator[list[_IndexedSample], None, None]:
-        """The samples of each raw tar, while it and its neighbours are in `opened`."""
+        """Yields the samples of each raw tar, while it and its neighbours are in `opened`."""
         tars, seen = list(self._tars.values()), set[str]()
         shards = (self._shard(name, tar.path, opened) for name, tar in self._tars.items())
         try:
@@ -184,7 +184,7 @@ class SampleTars:
         return kept
 
     def _by_tar(self, opened: dict[str, TarReader]) -> Generator[list[_IndexedSample], None, None]:
-        """The indexed samples of each tar. One that is mostly wanted is fetched whole."""
+        """Yields the indexed samples of each tar. One that is mostly wanted is fetched whole."""
         for path, samples in itertools.groupby(self._index, key=lambda sample: sample.home):
             group = list(samples)
             wanted = sum(blob.size or 0 for sample in group for blob in sample.features.values())

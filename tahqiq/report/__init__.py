@@ -1,1 +1,1 @@
-"""A page on which to look at a dataset and listen to it."""
+"""The report is a page on which to look at a dataset and listen to it."""

@@ -1,4 +1,4 @@
-"""Which ayat a reciter's kept clips hold, and which they lack."""
+"""The map shows which ayat a reciter's kept clips hold, and which they lack."""
 
 import re
 from collections.abc import Iterator
@@ -20,10 +20,10 @@ _NUMBERS = re.compile(r"([0-9]{3})([0-9]{3})")
 
 @dataclass(frozen=True, slots=True)
 class SurahRange:
-    """One surah, or several in a row that are all whole or all absent."""
+    """A range is one surah, or several in a row that are all whole or all absent."""
 
     state: str
-    """`whole`, `absent`, `part` (files are lacking) or `lost` (a file gave no kept clip)."""
+    """It is `whole`, `absent`, `part` (files are lacking) or `lost` (a file gave no kept clip)."""
     suras: int
     title: str
 
@@ -57,7 +57,7 @@ class AyahMap:
 
     @property
     def lost(self) -> str:
-        """The ayat that have a file of their name, but no kept clip."""
+        """Lists the ayat that have a file of their name, but no kept clip."""
         return self._listing(_LOST)
 
     @property

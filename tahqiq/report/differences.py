@@ -1,4 +1,4 @@
-"""Marking the words in which two texts differ."""
+"""The report marks the words in which two texts differ."""
 
 from dataclasses import dataclass
 
@@ -11,14 +11,14 @@ MAX_WORDS = 300
 
 @dataclass(frozen=True, slots=True)
 class TextSpan:
-    """Whole words, as a mark inside an Arabic word would break its joining."""
+    """A span holds whole words, as a mark inside an Arabic word would break its joining."""
 
     text: str
     is_different: bool
 
 
 def compare(text: str, other: str | None) -> list[TextSpan]:
-    """`text` in runs. Spelling, vowel marks, case and punctuation make no difference."""
+    """Cuts `text` into spans. Spelling, vowel marks, case and punctuation make no difference."""
     words = text.split(maxsplit=MAX_WORDS)
     shown = words[:MAX_WORDS]
     keys = list(map(_key, shown))

@@ -1,4 +1,4 @@
-"""What the report's table says of each row that it shows."""
+"""An entry is what the report's table says of one row."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -19,14 +19,14 @@ MAX_CANDIDATES = 8
 @dataclass(frozen=True, slots=True)
 class TextLine:
     name: str
-    """`Claimed`, `Heard` or `Chosen`."""
+    """It is `Claimed`, `Heard` or `Chosen`."""
     numbers: str
     runs: list[TextSpan]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ReviewOptions:
-    """What a person may decide about a clip. The page's script reads it."""
+    """These tell the page's script what a person may decide about a clip."""
 
     sha256: str
     id: str
@@ -49,7 +49,7 @@ class ReviewEntry:
 def find_clips(
     picks: Iterable[SampledRow], clips: Callable[[str], Iterable[Clip]]
 ) -> dict[tuple[str, str], Clip]:
-    """By dataset and id. A row whose clip has changed since it was published gets none."""
+    """Finds the rows' clips, by dataset and id, but for those that have changed since."""
     wanted: defaultdict[str, dict[object, str]] = defaultdict(dict)
     for pick in picks:
         row = pick.row
@@ -67,12 +67,11 @@ def find_clips(
 def entry_for(
     pick: SampledRow, clip: Clip | None, review: Review, numberings: Mapping[str, Numbering]
 ) -> ReviewEntry:
-    """`clip` is as the model left it. `numberings` are the reciters', by partition key."""
+    """Describes a row, from its clip before review and the numbering of each partition."""
     row, detail = pick.row, _detail(pick.row)
     if clip is None:
-        return ReviewEntry(
-            pick=pick, detail=detail, seconds=row.duration if isinstance(row, SpeechRow) else None
-        )
+        seconds = row.duration if isinstance(row, SpeechRow) else None
+        return ReviewEntry(pick=pick, detail=detail, seconds=seconds)
     numbering = (clip.label and clip.label.numbering) or numberings.get(partition_of(row))
     if not (clip.evidence and clip.evidence.numbering):
         # A clip that was rejected unheard does not know which ayah its name stands for.

@@ -1,4 +1,4 @@
-"""A dataset's figures, from one pass over its rows."""
+"""A dataset's figures come from one pass over its rows."""
 
 import math
 from collections import Counter
@@ -29,13 +29,13 @@ class Overview:
     is_speech: bool
     repaired: int
     lengths: list[LengthBin]
-    """Of the kept clips, in seconds."""
+    """They show the lengths of the kept clips, in seconds."""
     maps: dict[str, AyahMap]
-    """By partition key."""
+    """There is one for the key of each reciter's partition."""
 
 
 def overview(config: Config, dataset: Dataset, sample: RowSampler, advance: Advance) -> Overview:
-    """Also offers each row to `sample`."""
+    """Counts a dataset's rows, and offers each to `sample`."""
     folders = {source.name for source in config.sources if source.has_reciter_partitions}
     maps: dict[str, AyahMap] = {}
     seconds: Counter[int] = Counter()

@@ -1,7 +1,7 @@
-"""The report: one static page, and the sounds that it plays."""
+"""The report is one static page, and the sounds that it plays."""
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 from filelock import FileLock
@@ -33,7 +33,7 @@ def write_report(
     clips: Callable[[str], Iterable[Clip]],
     progress: Progress | None = None,
 ) -> str:
-    """Returns the page's location. `clips` gives a speech dataset's clips, for their evidence."""
+    """Writes the page and returns its location. `clips` gives a dataset's clips, for evidence."""
     progress = progress or Progress()
     folder = join(config.output, "report")
     review, sample = load_review(config, store), RowSampler()
@@ -52,7 +52,8 @@ def write_report(
         for pick in picks
     ]
     rows, location = [pick.row for pick in spoken], join(folder, "index.html")
-    with _sole_writer(folder):
+    # Each writer removes the sounds that its own page does not play, so writers take turns.
+    with nullcontext() if is_url(folder) else FileLock(join(folder, ".tahqiq-lock")):
         names = sounds.write_sounds(store, folder, rows, progress)
         page = _template().render(
             config=config,
@@ -69,11 +70,6 @@ def write_report(
         if is_url(folder):  # With no lock, another run may have removed these in the meantime.
             sounds.write_sounds(store, folder, [r for r in rows if r.sha256 in names], progress)
     return location
-
-
-def _sole_writer(folder: str) -> AbstractContextManager[object]:
-    """Each writer removes the sounds that its own page does not play, so writers take turns."""
-    return nullcontext() if is_url(folder) else FileLock(join(folder, ".tahqiq-lock"))
 
 
 def _script_data(review: Review, entries: Sequence[ReviewEntry]) -> object:

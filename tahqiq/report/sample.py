@@ -1,4 +1,4 @@
-"""Choosing the rows that the report shows, in bounded memory."""
+"""The rows that the report shows are chosen in bounded memory."""
 
 import heapq
 from collections import Counter, defaultdict
@@ -43,18 +43,18 @@ _WORST_FIRST = (
 class SampledRow:
     dataset: str
     split: str
-    """Or `rejected`."""
+    """It may also be `rejected`."""
     kind: str
-    """A reason for rejecting, or `repaired`, `flagged` or `reviewed`."""
+    """It is a reason for rejecting, or `repaired`, `flagged` or `reviewed`."""
     row: Row
 
 
 class RowSampler:
-    """Within one kind, rows are drawn by a hash of the id, so that every reciter has a share."""
+    """Draws the rows of each kind by a hash of the id, so that every reciter has a share."""
 
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
-        """Of all the rows that could be shown, by kind."""
+        """It counts all the rows that could be shown, by kind."""
         self._heaps: defaultdict[tuple[str, str], list[tuple[float, str, SampledRow]]] = (
             defaultdict(list)
         )
@@ -72,7 +72,7 @@ class RowSampler:
         (heapq.heappush if len(heap) < MAX_SHOWN else heapq.heappushpop)(heap, entry)
 
     def picks(self) -> list[SampledRow]:
-        """At most `MAX_SHOWN`, worst first."""
+        """Returns at most `MAX_SHOWN` rows, worst first."""
         ranked = sorted(
             ((place >= _OF_EACH_KIND, _severity(pick), place, pick.dataset), pick)
             for heap in self._heaps.values()

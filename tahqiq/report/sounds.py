@@ -1,10 +1,13 @@
-"""Audio files beside the page, so that a browser plays each clip wherever its bytes lie."""
+"""Audio files lie beside the page, so that a browser plays each clip wherever its bytes lie."""
 
 import io
 import re
 from collections.abc import Sequence
 from itertools import groupby
 
+import soundfile
+
+from tahqiq.audio.decode import decode
 from tahqiq.containers.blobs import BlobReader
 from tahqiq.core.errors import BadInputError
 from tahqiq.core.items import Reason
@@ -25,7 +28,7 @@ _NAME = re.compile(r"[0-9a-f]{32}\.flac")
 def write_sounds(
     store: Store, report: str, rows: Sequence[Row], progress: Progress
 ) -> dict[str, str]:
-    """Each playable clip's file name, by its SHA-256. Files that are there already are kept."""
+    """Writes the files that are lacking, and returns each playable clip's name by its SHA-256."""
     folder = join(report, FOLDER)
     playable = (r for r in rows if not (isinstance(r, RejectedRow) and r.reason in _UNPLAYABLE))
     by_name = {f"{row.sha256[:32]}.flac": row for row in playable if row.sha256}
@@ -55,11 +58,7 @@ def remove_other_sounds(store: Store, report: str, names: set[str]) -> None:
 
 
 def _as_flac(reader: BlobReader, row: Row) -> bytes | None:
-    """What a loader would hear. MP3 would be a fifth of the size, but takes 20 times as long."""
-    import soundfile
-
-    from tahqiq.audio.decode import decode
-
+    """Encodes what a loader would hear. MP3 is a fifth of the size, but takes 20 times as long."""
     try:
         wave = decode(read_row(reader, row), _SAMPLE_RATE, seconds=MAX_SECONDS).wave
     except (BadInputError, OSError):  # the page says that there is nothing to play

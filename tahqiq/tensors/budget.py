@@ -1,4 +1,4 @@
-"""Choosing the clips whose windows fit the budget."""
+"""The budget decides which clips have their windows stored."""
 
 import heapq
 from collections.abc import Iterable
@@ -16,16 +16,16 @@ _BYTES_PER_OFFSET = 32
 @dataclass(frozen=True, kw_only=True)
 class ClipSelection:
     recordings: tuple[WindowedClip, ...]
-    """Sorted by id."""
+    """They are sorted by id."""
     all_clips: int
     all_windows: int
-    """What there would be with no budget."""
+    """There would be so many with no budget."""
 
 
 def select_clips(
     recordings: Iterable[WindowedClip], settings: TensorSettings, budget: int, seed: int
 ) -> ClipSelection:
-    """The longest start of one seeded ranking that fits, in any order of `recordings`.
+    """Selects the longest start of one seeded ranking that fits, in any order of the clips.
 
     A clip's rank rests on its id alone, so new data displaces only as much as it adds to the
     chosen. Only the chosen are held in memory.

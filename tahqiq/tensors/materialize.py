@@ -1,4 +1,4 @@
-"""Writing one partition's share of the plan."""
+"""`materialize` writes one partition's share of the plan."""
 
 import hashlib
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ _PIECE_BYTES = 1 << 21
 
 @dataclass(frozen=True, kw_only=True)
 class PartitionTensors:
-    """What a partition holds."""
+    """A partition holds this much once it is up to date."""
 
     folder: str
     clips: int
@@ -32,9 +32,9 @@ class PartitionTensors:
     bytes_written: int
     bytes_held: int
     digest: str
-    """Of the index, and so of every tensor."""
+    """It is of the index, and so of every tensor."""
     picture: bytes | None
-    """One window as a PNG."""
+    """It shows one window, as a PNG."""
 
 
 def materialize(
@@ -116,7 +116,7 @@ def _picture(store: Store, folder: str, index: TensorIndex) -> bytes:
 
 
 def _pieces(audio: bytes, samples: int, settings: TensorSettings) -> Iterator[bytes | memoryview]:
-    """The bytes of a clip's file."""
+    """Yields the bytes of a clip's file."""
     wave = decode_opening(audio, samples, settings.windowing)
     length, offsets = settings.windowing.length, settings.windowing.offsets(samples)
     # The backward nodes need the whole window at once.

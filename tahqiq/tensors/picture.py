@@ -1,4 +1,4 @@
-"""A picture of one window."""
+"""An asset's page shows a picture of one window."""
 
 import io
 
@@ -13,7 +13,7 @@ _COLOURS = np.array([(8, 12, 32), (44, 48, 120), (150, 58, 128), (240, 128, 72),
 
 
 def draw_window(states: NDArray[np.complex64], space: CSpace) -> bytes:
-    """A PNG of each node's magnitude in dB, with time to the right and frequency upwards."""
+    """Draws each node's magnitude in dB as a PNG, with time to the right and frequency upwards."""
     from PIL import Image, ImageDraw
 
     magnitudes = Image.fromarray(np.abs(states).T[::-1].copy())

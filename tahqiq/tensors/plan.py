@@ -1,4 +1,4 @@
-"""What the whole output is to hold, and how far it is from that."""
+"""The plan says what the whole output is to hold, and how far it is from that."""
 
 import shutil
 from collections import defaultdict
@@ -36,19 +36,19 @@ class TensorPlan:
     output: str
     settings: TensorSettings
     budget: int
-    """In bytes."""
+    """It is in bytes."""
     choice: ClipSelection
 
     @cached_property
     def partitions(self) -> dict[str, list[WindowedClip]]:
-        """The chosen clips by partition key. A partition that is to hold none is not here."""
+        """Gives the chosen clips by partition key. A partition that is to hold none is not here."""
         grouped = defaultdict(list)
         for recording in self.choice.recordings:
             grouped[recording.partition].append(recording)
         return dict(grouped)
 
     def files(self, key: str) -> dict[str, int]:
-        """The name and size of each tensor file that a partition is to hold."""
+        """Returns the name and size of each tensor file that a partition is to hold."""
         settings = self.settings
         return {
             settings.file_name(r.sha256): settings.file_bytes(len(self._offsets(r)))
@@ -56,7 +56,7 @@ class TensorPlan:
         }
 
     def index(self, key: str, checksums: Mapping[str, str]) -> TensorIndex:
-        """The index that a partition is to hold, given the SHA-256 of each of its `files`."""
+        """Returns the index that a partition is to hold, given the SHA-256 of each of its files."""
         clips = [
             StoredClip(
                 id=recording.id,
@@ -72,7 +72,7 @@ class TensorPlan:
 
     @property
     def forecast(self) -> str:
-        """What will be written, and what share of the data that covers."""
+        """Tells what will be written, and what share of the data that covers."""
         choice = self.choice
         if not self.budget:
             return "C-Space tensors are not stored, since cspace.max_gb is 0."
@@ -111,7 +111,7 @@ class TensorPlan:
             )
 
     def stale_keys(self) -> list[str]:
-        """The partitions that hold anything but what they are to hold."""
+        """Lists the partitions that hold anything but what they are to hold."""
         held = self._held()
         keys = sorted({*held, *self.partitions})
         return [key for key in keys if not self._is_current(key, held.get(key, []))]
@@ -131,7 +131,7 @@ class TensorPlan:
         return self.settings.windowing.offsets(recording.samples)
 
     def _held(self, key: str | None = None) -> dict[str, list[Entry]]:
-        """By partition key. Files that users put there are not counted, and so never removed."""
+        """Lists our files by partition key. Users' own are left out, and so never removed."""
         root = cspace_folder(self.output)
         entries = self.store.list(join(root, key)).files if key else self.store.walk(root)
         held = defaultdict(list)

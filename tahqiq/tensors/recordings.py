@@ -1,4 +1,4 @@
-"""The sound that windows are cut from. Stored tensors and the dataset share it, and so agree."""
+"""Stored tensors and the loader cut their windows from the same sound, and so agree."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -15,7 +15,7 @@ Wave = NDArray[np.float32]
 
 @dataclass(frozen=True, slots=True)
 class WindowedClip:
-    """What windowing needs of a manifest's row."""
+    """Windowing needs only this much of a manifest's row."""
 
     id: str
     partition: str
@@ -23,7 +23,7 @@ class WindowedClip:
     blob: Blob
     sha256: str
     samples: int
-    """At the rate of the windows, not of the file."""
+    """They are counted at the rate of the windows, not of the file."""
 
     @classmethod
     def from_row(cls, row: SpeechRow, split: Split, windowing: Windowing) -> Self:
@@ -32,7 +32,7 @@ class WindowedClip:
 
 
 def decode_opening(data: bytes, samples: int, windowing: Windowing) -> Wave:
-    """As much of a clip of so many `samples` as its windows cover. The rest is not decoded."""
+    """Decodes only as much of a clip of so many `samples` as its windows cover."""
     from tahqiq.audio.decode import decode
 
     covered, rate = windowing.covered(samples), windowing.sample_rate
@@ -40,7 +40,7 @@ def decode_opening(data: bytes, samples: int, windowing: Windowing) -> Wave:
 
 
 def normalized(samples: Wave, length: int) -> Wave:
-    """Padded with zeros to `length`, and divided by the peak unless that is 0."""
+    """Pads with zeros to `length`, and divides by the peak unless that is 0."""
     window = np.zeros(length, np.float32)
     window[: len(samples)] = samples / (np.abs(samples).max() or 1)
     return window

@@ -1,4 +1,4 @@
-"""Stored windows: `OUTPUT/cspace/KEY/` holds an index, and one `.npy` file for each clip."""
+"""`OUTPUT/cspace/KEY/` holds an index, and one `.npy` file of windows for each clip."""
 
 import io
 import math
@@ -29,7 +29,7 @@ def cspace_folder(output: str, key: str = "") -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class TensorSettings:
-    """All that bears on a clip's stored tensor, besides its sound."""
+    """These are all that bears on a clip's stored tensor, besides its sound."""
 
     transform: CSpace
     windowing: Windowing
@@ -47,7 +47,7 @@ class TensorSettings:
 
     @property
     def options(self) -> dict[str, Any]:
-        """What decides a window's values, but for rounding, by the names that users give them."""
+        """Gives what decides a window's values, but for rounding, by the names that users know."""
         return {
             **asdict(self.transform),
             **asdict(self.windowing),
@@ -60,7 +60,7 @@ class TensorSettings:
 
     @property
     def window_shape(self) -> tuple[int, ...]:
-        """NumPy has no complex type of half precision, so that has a last axis of (re, im)."""
+        """Gives the shape, which ends in (re, im) at half precision: NumPy has no such complex."""
         shape = self.windowing.length, self.transform.nodes * (2 if self.bidirectional else 1)
         return (*shape, 2) if self.precision == "float16" else shape
 
@@ -79,7 +79,7 @@ class TensorSettings:
         return len(self.header(windows)) + windows * self.window_bytes
 
     def file_name(self, audio_sha256: str) -> str:
-        """Keyed on content, so that a new id or split keeps the file."""
+        """Names a file for its content, so that a new id or split keeps it."""
         return f"{digest_of(FORMAT_VERSION, self.options, self.precision, audio_sha256)[:32]}.npy"
 
     def pack(self, states: NDArray[np.complex64]) -> memoryview:
@@ -92,13 +92,13 @@ class StoredClip(BaseModel):
     split: Split
     audio_sha256: str
     offsets: list[int]
-    """Where each window starts in the clip, in samples at the transform's rate."""
+    """The windows start there in the clip, in samples at the transform's rate."""
     file: str
     sha256: str
 
 
 class TensorIndex(BaseModel):
-    """`index.json`. It is written last, so it names only files that are whole."""
+    """The index is written last, so that it names only files that are whole."""
 
     format_version: int = FORMAT_VERSION
     settings: TensorSettings
@@ -121,7 +121,7 @@ def read_index(store: Store, folder: str) -> TensorIndex | None:
 def read_window(
     store: Store, location: str, settings: TensorSettings, window: int, windows: int
 ) -> NDArray[np.complex64]:
-    """One of a file's `windows`, as [time, nodes]. In a bucket it costs one ranged request."""
+    """Reads one of a file's `windows`, as [time, nodes]. In a bucket that is one request."""
     start = len(settings.header(windows)) + window * settings.window_bytes
     try:
         if is_url(location):

@@ -16,7 +16,7 @@ MAX_NODES = 4096
 MAX_SAMPLE_RATE = 768_000
 
 Backend = Literal["numba", "torch"]
-Array = TypeVar("Array", bound="Tensor | NDArray[Any]")
+Array = TypeVar("Array", "Tensor", NDArray[Any])
 
 
 @dataclass(frozen=True, kw_only=True)

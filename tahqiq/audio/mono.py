@@ -1,7 +1,7 @@
 """Reads a file's sound as a single channel, with the checks that need all of it."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -44,6 +44,14 @@ def read_mono(data: bytes, consume: Callable[[Iterator[Samples], int], Value]) -
     if mono.sound.is_phase_inverted:
         return _MonoReader(data, is_left_only=True).read(consume)
     return mono
+
+
+def mono_blocks(data: bytes, sound: Sound) -> Generator[Samples, None, None]:
+    """Decodes a file that has been measured, a block at a time and at its own rate."""
+    stream = open_stream(data)
+    with closing(stream.blocks):
+        for block in stream.blocks:
+            yield _mixed(block[:, :1] if sound.is_phase_inverted else block)
 
 
 def mix_down(frames: Samples) -> Samples:

@@ -7,6 +7,7 @@ from typing import Any
 
 from tahqiq.cli.terminal import out, show, table
 from tahqiq.core.clips import Clip
+from tahqiq.core.evidence import Evidence
 from tahqiq.core.rows import RejectedRow
 from tahqiq.labels.decisions import ReviewDecision
 from tahqiq.labels.explain import Explanation, explain
@@ -78,7 +79,9 @@ def _of_clip(clip: Clip) -> Iterator[tuple[str, str]]:
             "audio",
             f"{sound.seconds:.2f} s, {sound.sample_rate} Hz, {channels}, {sound.level_db:.1f} dB",
         )
-        yield "listener", clip.evidence.model if clip.evidence else "none heard it"
+        evidence = clip.evidence or Evidence()
+        models = ", ".join(filter(None, (evidence.aligner, evidence.model)))
+        yield "listener", models or "none heard it"
     if (label := clip.label) and label.sura:
         span = f"-{label.aya_end}" if label.aya_end != label.aya else ""
         formulas = {"the isti'adha": label.has_istiadha, "the basmala": label.has_basmala}

@@ -2,12 +2,12 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from tahqiq.config.section import AnyCase, Section
 
-LOWEST_FORMULA_SCORE = -3.0
-"""Candidates are weighed with a formula in front only if it scores this well."""
+Fit = Annotated[float, AfterValidator(lambda fit: fit / 10 if fit > 1 else fit)]
+"""A fit is at most 1. Those of Tahqiq 0.1 ran to about 10, and such thresholds still serve."""
 
 
 class ClipsConfig(Section):
@@ -28,17 +28,24 @@ class TextConfig(Section):
 class LabelsConfig(Section):
     """Holds the thresholds. Changing one judges again and listens to nothing."""
 
-    min_formula_score: float = Field(default=-2.4, ge=LOWEST_FORMULA_SCORE, le=0)
-    """A formula counts as said from this log-probability per token."""
-    min_fit: float = 0.3
+    min_fit: Fit = 0.3
     """Under this fit a crowd clip is rejected, and a studio clip is unsure."""
-    min_studio_fit: float = -0.7
+    min_studio_fit: Fit = 0.2
     """Under this fit a studio clip is rejected too."""
+    sure_fit: float = Field(default=0.5, ge=0, le=1)
+    """Under this fit any clip is unsure."""
+    min_formula_score: float = Field(default=-3.6, le=0)
+    """A formula counts as said from this log-probability per phoneme."""
     claim_margin: float = Field(default=3, ge=0)
-    """Another candidate's score must beat the claim's by this much."""
+    """In a clear recording, other words must be likelier than the claim by this many nats."""
     sequence_margin: float = Field(default=1.5, ge=0)
-    """A studio clip pays this for not going on from where the file before it ended."""
+    """Each studio file beside a clip adds this to the margin if right, and else takes it off."""
+    second_opinion: bool = False
+    """Has `listen.model` transcribe the unsure clips, which clears those that it bears out."""
     max_distance: float = Field(default=0.35, ge=0)
-    """A transcript may differ from its label by this many edits per letter."""
+    """That transcript may differ from the label by this many edits per letter."""
     max_transcript_distance: float = Field(default=0.5, ge=0)
     """Does the same for a sample's given transcript, under `check_transcripts`."""
+
+    def least_fit(self, *, is_studio: bool) -> float:
+        return self.min_studio_fit if is_studio else self.min_fit

@@ -18,16 +18,22 @@ class ListenConfig(Section):
     revision: str | None = None
     device: Annotated[str, AnyCase] = "auto"
     precision: Annotated[Precision, AnyCase] = "auto"
-    studio: Annotated[Literal["none", "openings", "suspects", "all"], AnyCase] = "suspects"
+    studio: Annotated[Literal["none", "openings", "suspects", "all"], AnyCase] = "all"
+    aligner: str | None = Field(default=None, min_length=1)
+    """It stands in for Tahqiq's own: a file from `tahqiq train`, a CTC model, or a plug-in."""
     transcribe_all: bool = False
     """Stores what was heard in every clip, and not only where a label needs it."""
 
-    @field_validator("model")
+    @property
+    def hears_every_clip(self) -> bool:
+        return self.studio in ("all", "suspects")
+
+    @field_validator("model", "aligner")
     @classmethod
     def _folder_from_config(cls, model: str, info: ValidationInfo) -> str:
         model = model.strip()
         folder = resolve(model, (info.context or {}).get("folder"))
-        return folder if model.startswith((".", "~")) or Path(folder).is_dir() else model
+        return folder if model.startswith((".", "~")) or Path(folder).exists() else model
 
     @field_validator("device")
     @classmethod

@@ -48,6 +48,9 @@ class RecitersConfig(RecitationConfig):
 
     has_reciter_partitions = True
 
+    def riwaya_of(self, partition: str) -> Riwaya | None:
+        return self.riwaya.get(partition)
+
     def numbering_of(self, partition: str) -> Numbering | None:
         return self.numbering.get(partition)
 

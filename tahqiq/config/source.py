@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from pydantic import ValidationInfo
 
 from tahqiq.config.section import Location, Name, Section
-from tahqiq.core.clips import Numbering
+from tahqiq.core.clips import Numbering, Riwaya
 
 SECTIONS: dict[str, type["SourceConfig"]] = {}
 
@@ -35,6 +35,10 @@ class SourceConfig(Section):
 
     @property
     def own_valid_fraction(self) -> float | None:
+        return None
+
+    def riwaya_of(self, partition: str) -> Riwaya | None:
+        """Returns the riwaya that the config gives to a partition, if it gives one."""
         return None
 
     def numbering_of(self, partition: str) -> Numbering | None:

@@ -58,6 +58,20 @@ class Repair:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class TimedWord:
+    """One word of a label's text, as it was spoken."""
+
+    text: str
+    aya: int | None = None
+    word: int | None = None
+    """It counts from 1 in its ayah. A formula's words have no numbers."""
+    start: float
+    """It is in seconds into the clip, as `end` is."""
+    end: float
+    score: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Label:
     """Says what a clip was judged to hold."""
 
@@ -71,6 +85,13 @@ class Label:
     has_istiadha: bool = False
     is_listened: bool = False
     repair: Repair | None = None
+    word: int | None = None
+    """For a part of an ayah, this is its first word in `aya`."""
+    word_end: int | None = None
+    """For a part of an ayah, this is its last word in `aya_end`."""
+    fit: float | None = None
+    """How well the sound bears out the text, from 0 to 1."""
+    words: tuple[TimedWord, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -89,4 +110,6 @@ class Clip(Item):
 
     @property
     def seconds(self) -> float:
-        return self.sound.seconds if self.sound else 0.0
+        if self.sound:
+            return self.sound.seconds
+        return self.origin.end - self.origin.start if self.origin else 0.0

@@ -23,6 +23,7 @@ class Reason(StrEnum):
     FORMULA_ONLY = "formula_only"
     INCOMPLETE = "incomplete"
     NO_LABEL = "no_label"
+    OTHER_SPEECH = "other_speech"
     OVER_CAP = "over_cap"
     REVIEW = "review"
     SILENT = "silent"
@@ -69,6 +70,12 @@ class Origin:
     start: float
     """It is in seconds, as `end` is."""
     end: float
+    pause_before: float = 0.0
+    """These seconds since the piece before it, or since the item's start, hold no speech."""
+    pause_after: float = 0.0
+    """Only the last piece has any."""
+    whole: float = 0.0
+    """The length of the item, which its pieces and their pauses add up to."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

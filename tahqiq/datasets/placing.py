@@ -94,7 +94,7 @@ def place_clips(
                 encoded = b"" if clip.rejection else row_of(clip, key).to_line()
                 placed.append(Placement(clip, key, split_of(clip), encoded))
                 if clip.evidence:
-                    models.add(clip.evidence.model)
+                    models.update(filter(None, (clip.evidence.aligner, clip.evidence.model)))
                 # A benchmark clip that was rejected still rules out its copies.
                 if clip.sha256 and clip.sound and (not clip.rejection or benchmarks.origin(clip)):
                     fingerprints[clip.sha256] = clip.sound.fingerprint

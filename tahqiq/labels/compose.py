@@ -1,10 +1,18 @@
 """Writes out the label of a passage."""
 
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import chain
+
 from tahqiq.config import Config
-from tahqiq.core.clips import Clip, Label, Numbering, Riwaya
-from tahqiq.labels.candidates import Candidate, Formulas, claimed, quoted
+from tahqiq.core.clips import Clip, Label, Numbering, Riwaya, TimedWord
+from tahqiq.core.evidence import Span
+from tahqiq.labels.accounts import fit_of
+from tahqiq.labels.claims import Excerpt, Formulas, claimed, quoted
+from tahqiq.quran.formulas import OPENING, said_at, text_among
+from tahqiq.quran.mushaf import BASMALA
 from tahqiq.quran.spelling import folded
-from tahqiq.quran.text import Passage
+from tahqiq.quran.text import Passage, Place, Word, place_of, words_at
 
 
 def label_for(
@@ -25,7 +33,7 @@ def label_for(
     passage = Passage(numbering, sura, aya, aya_end or aya)
     if not passage.exists:
         raise ValueError(f"there is no {passage} in the {numbering.title()} numbering")
-    return label_of(config, riwaya, Candidate(passage).after(Formulas(has_istiadha, has_basmala)))
+    return label_of(config, riwaya, Excerpt(passage).after(Formulas(has_istiadha, has_basmala)))
 
 
 def claimed_label(config: Config, clip: Clip, numbering: Numbering) -> Label | None:
@@ -35,17 +43,80 @@ def claimed_label(config: Config, clip: Clip, numbering: Numbering) -> Label | N
     return label_of(config, clip.claim.riwaya or Riwaya.HAFS, claim) if claim else None
 
 
-def label_of(config: Config, riwaya: Riwaya, candidate: Candidate) -> Label:
-    words, passage = candidate.words(riwaya), candidate.passage
-    diacritized = " ".join(word.diacritized for word in words)
-    is_imlai = config.text.script == "imlai"
+def spelled(config: Config, word: Word) -> str:
+    return word.imlai if config.text.script == "imlai" else _folded(word.diacritized)
+
+
+_folded = cache(folded)
+
+
+def label_of(config: Config, riwaya: Riwaya, excerpt: Excerpt) -> Label:
+    """Writes out words that have no times."""
+    passage, own = excerpt.passage, excerpt.positions
+    words, is_part = excerpt.words(riwaya), own != passage.positions
     return Label(
-        text=" ".join(word.imlai for word in words) if is_imlai else folded(diacritized),
-        text_diacritized=diacritized,
-        numbering=passage.numbering if passage else None,
-        sura=passage.sura if passage else None,
-        aya=passage.aya if passage else None,
-        aya_end=passage.aya_end if passage else None,
-        has_basmala=candidate.formulas.has_basmala or candidate.starts_with_basmala,
-        has_istiadha=candidate.formulas.has_istiadha,
+        text=" ".join(spelled(config, word) for word in words),
+        text_diacritized=" ".join(word.diacritized for word in words),
+        numbering=passage.numbering,
+        sura=passage.sura,
+        aya=passage.aya,
+        aya_end=passage.aya_end,
+        has_basmala=excerpt.formulas.has_basmala or excerpt.starts_with_basmala,
+        has_istiadha=excerpt.formulas.has_istiadha,
+        word=place_of(own[0], passage.numbering, riwaya).word if is_part else None,
+        word_end=place_of(own[-1], passage.numbering, riwaya).word if is_part else None,
     )
+
+
+def label_of_spans(
+    config: Config,
+    riwaya: Riwaya,
+    numbering: Numbering,
+    spans: Sequence[Span],
+    claim: range | None,
+    start: float = 0.0,
+) -> Label:
+    """Writes out the words that were heard, which lie in one surah, timed from `start`.
+
+    The basmala counts as an ayah only if it is in `claim`.
+    """
+    positions = [span.position for span in spans if span.position is not None]
+    words, own = said_at(positions, riwaya), {*text_among(positions, claim)}
+    places = {at: place_of(at, numbering, riwaya) for at in own}
+    first, last = places[min(own)], places[max(own)]
+    passage = Passage(numbering, first.sura, first.aya, last.aya)
+    is_part = len(own) < len(words_at(passage.positions, riwaya))
+    timed = (
+        _timed(spelled(config, word), span, places.get(at), start)
+        for word, span, at in zip(words, spans, positions, strict=True)
+    )
+    return Label(
+        text=" ".join(spelled(config, word) for word in words),
+        text_diacritized=" ".join(word.diacritized for word in words),
+        numbering=numbering,
+        sura=passage.sura,
+        aya=passage.aya,
+        aya_end=passage.aya_end,
+        has_basmala=BASMALA.start in positions,
+        has_istiadha=OPENING.start in positions,
+        is_listened=True,
+        word=first.word if is_part else None,
+        word_end=last.word if is_part else None,
+        fit=fit_of(spans),
+        words=tuple(chain(*timed)),
+    )
+
+
+def _timed(text: str, span: Span, place: Place | None, origin: float) -> Iterator[TimedWord]:
+    """Shares the span out evenly in the few cases where one word is written as two."""
+    parts = text.split()
+    start, step = span.start - origin, (span.end - span.start) / len(parts)
+    for index, part in enumerate(parts):
+        yield TimedWord(
+            text=part,
+            aya=place.aya if place else None,
+            word=place.word if place else None,
+            start=round(start + index * step, 3),
+            end=round(start + (index + 1) * step, 3),
+            score=span.score,
+        )

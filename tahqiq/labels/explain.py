@@ -1,22 +1,27 @@
-"""The candidates of a clip and their evidence, for people to read."""
+"""Sets a clip's claim beside what was heard in it, for people to read."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tahqiq.config import Config
 from tahqiq.core.clips import Clip, Numbering
-from tahqiq.labels import fit
-from tahqiq.labels.candidates import Candidate
-from tahqiq.labels.compose import claimed_label, label_of
-from tahqiq.labels.options import Ranking
+from tahqiq.core.evidence import Evidence, Span
+from tahqiq.labels.accounts import fit_of, runs
+from tahqiq.labels.compose import claimed_label, spelled
+from tahqiq.quran.formulas import FORMULAS, said_at
+from tahqiq.quran.mushaf import BASMALA
+from tahqiq.quran.text import ayah_at
 
 
 @dataclass(frozen=True, slots=True)
-class Weighed:
+class Alternative:
+    """Is one account of a clip's sound."""
+
     name: str
-    """Such as `basmala + 2:1-2`."""
+    """It is such as `the basmala + 2:1-2`."""
     text: str
     score: float
-    """Higher is better: a log-likelihood ratio, or minus the transcript's edits per letter."""
+    """It is the fit, from 0 to 1."""
     is_chosen: bool
 
 
@@ -24,37 +29,43 @@ class Weighed:
 class Explanation:
     claimed: str | None
     heard: str | None
-    """The transcript, if one was made."""
+    """It is the transcript, if one was made."""
     chosen: str | None
-    candidates: tuple[Weighed, ...] = ()
-    """Best first, by the sound alone. Pace and the files beside it also bear on the choice."""
+    candidates: tuple[Alternative, ...] = ()
+    """They are the likeliest account and the claim. The files beside it also bear on the choice."""
 
 
 def explain(clip: Clip, config: Config) -> Explanation:
-    evidence, label, riwaya = clip.evidence, clip.label, clip.claim.riwaya
-    heard = evidence.transcript if evidence else None
+    evidence, label, riwaya = clip.evidence or Evidence(), clip.label, clip.claim.riwaya
     chosen = label.text if label else None
     if riwaya is None:
-        return Explanation(clip.claim.text, heard, chosen)
-    numbering = (label and label.numbering) or Numbering(
-        (evidence and evidence.numbering) or "hafs"
-    )
+        return Explanation(clip.claim.text, evidence.transcript, chosen)
+    numbering = (label and label.numbering) or Numbering(evidence.numbering or Numbering.HAFS)
     claim = claimed_label(config, clip, numbering)
 
-    def weighed(candidate: Candidate, score: float) -> Weighed:
-        own = label_of(config, riwaya, candidate)
-        is_chosen = label is not None and (own.text, own.aya) == (label.text, label.aya)
-        return Weighed(str(candidate), own.text, score, is_chosen)
+    def alternative(spans: Sequence[Span]) -> Alternative:
+        positions = [span.position for span in spans if span.position is not None]
+        text = " ".join(spelled(config, word) for word in said_at(positions, riwaya))
+        name = " + ".join(_name_of(run, numbering) for run in runs(spans, riwaya))
+        return Alternative(name, text, fit_of(spans), text == chosen)
 
-    options = Ranking(numbering, config.labels).contest(clip).options
-    weighings = [
-        weighed(option.candidate, fit.score(option.reading) if option.reading else option.score)
-        for option in options
-        if evidence and evidence.check
-    ]
+    accounts = (evidence.spans, evidence.as_claimed) if evidence.check else ()
     return Explanation(
         claimed=claim.text if claim else clip.claim.text,
-        heard=heard,
+        heard=evidence.transcript,
         chosen=chosen,
-        candidates=tuple(sorted(weighings, key=lambda each: -each.score)),
+        candidates=tuple(alternative(spans) for spans in accounts if spans),
     )
+
+
+def _name_of(run: Sequence[Span], numbering: Numbering) -> str:
+    first, last = run[0].position, run[-1].position
+    if first is None or last is None:
+        return "other speech"
+    names = [name for name, words in FORMULAS.items() if first < words.stop and last >= words.start]
+    opening, closing = ayah_at(max(first, BASMALA.stop), numbering), ayah_at(last, numbering)
+    if opening and closing and last >= BASMALA.stop:
+        is_part = max(first, BASMALA.stop) > opening.positions[0] or last < closing.positions[-1]
+        end = f"-{closing.aya}" if closing.sura == opening.sura else f"-{closing}"
+        names.append("part of " * is_part + str(opening) + end * (closing != opening))
+    return " + ".join(names)

@@ -1,4 +1,4 @@
-"""Whose ayah numbers a reciter's files carry."""
+"""Settles whose ayah numbers a reciter's files carry."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,13 +6,16 @@ from dataclasses import dataclass
 
 from tahqiq.core.clips import Clip, Numbering, Riwaya
 from tahqiq.core.digests import seeded_fraction
-from tahqiq.labels.candidates import Candidate, claimed
+from tahqiq.core.evidence import Evidence
+from tahqiq.labels.claims import ayah_words
+from tahqiq.quran.formulas import text_among
 from tahqiq.stages.stage import Note, Work
 
 MAX_VOTERS = 30
 FEWEST_VOTES = 3
 
 _VOTER_SECONDS = 2, 25
+_LEAST_OVERLAP = 0.75
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +23,11 @@ class ChosenNumbering:
     value: Numbering
     is_settled: bool = True
     """If not, `value` serves only for the clips on which all numberings agree."""
+
+    def of(self, clip: Clip) -> Numbering:
+        """Gives the numbering of a clip's rows. Where no file has one, it is the riwaya's own."""
+        is_free = not self.is_settled and clip.claim.aya is None
+        return clip.claim.riwaya.numbering if is_free and clip.claim.riwaya else self.value
 
     def covers(self, clip: Clip) -> bool:
         return self.is_settled or not _is_disputed(clip)
@@ -33,15 +41,17 @@ def needs_vote(work: Work, clips: Sequence[Clip]) -> bool:
     return (
         work.config.listen.studio != "none"
         and configured(work) is None
-        and len(_possible(clips)) > 1
+        and len(possible(clips)) > 1
+        and any(clip.claim.aya for clip in clips)
     )
 
 
 def numbering_of(work: Work, clips: Sequence[Clip]) -> ChosenNumbering:
     if not needs_vote(work, clips):
-        return ChosenNumbering(configured(work) or Numbering.HAFS)
+        is_free = not any(clip.claim.aya for clip in clips)
+        return ChosenNumbering(configured(work) or possible(clips)[-1 if is_free else 0])
     votes = _votes(clips)
-    first, second, *_ = sorted(_possible(clips), key=lambda numbering: -votes[numbering])
+    first, second, *_ = sorted(possible(clips), key=lambda numbering: -votes[numbering])
     if votes.total() < FEWEST_VOTES or votes[first] == votes[second]:
         return ChosenNumbering(Numbering.HAFS, is_settled=False)
     return ChosenNumbering(first)
@@ -57,14 +67,21 @@ def voters(clips: Sequence[Clip]) -> list[Clip]:
     return sorted(able, key=lambda clip: seeded_fraction(0, "vote", clip.id))[:MAX_VOTERS]
 
 
-def ballot(clip: Clip) -> dict[Numbering, Candidate]:
-    """The clip's claim in each numbering that has such an ayah."""
-    return {each: claim for each in _possible([clip]) if (claim := claimed(clip.claim, each))}
+def vote_of(clip: Clip, evidence: Evidence) -> Numbering | None:
+    """Gives the one numbering in which the clip's numbers name the words that were heard."""
+    said = [span.position for span in evidence.spans if span.position is not None]
+    overlaps = {}
+    for each in possible([clip]):
+        if claim := ayah_words(clip.claim, each):
+            heard = {*text_among(said, claim)}
+            overlaps[each] = len(heard.intersection(claim)) / len(heard.union(claim))
+    best = [each for each, share in overlaps.items() if share == max(overlaps.values())]
+    return best[0] if len(best) == 1 and overlaps[best[0]] >= _LEAST_OVERLAP else None
 
 
 def vote_note(work: Work, clips: Sequence[Clip]) -> Note:
     votes, numbering = _votes(clips), numbering_of(work, clips)
-    first, *rest = ((votes[each], each.title()) for each in reversed(_possible(clips)))
+    first, *rest = ((votes[each], each.title()) for each in reversed(possible(clips)))
     tally = "{} clips fit {} numbers".format(*first)
     tally += "".join(f" and {count} {name} numbers" for count, name in rest)
     if numbering.is_settled:
@@ -81,11 +98,10 @@ def _votes(clips: Sequence[Clip]) -> Counter[str]:
     return Counter(clip.evidence.vote for clip in clips if clip.evidence and clip.evidence.vote)
 
 
-def _possible(clips: Sequence[Clip]) -> list[Numbering]:
-    riwayat = {clip.claim.riwaya or Riwaya.HAFS for clip in clips}
+def possible(clips: Sequence[Clip]) -> list[Numbering]:
+    riwayat = {clip.claim.riwaya or Riwaya.HAFS for clip in clips} or {Riwaya.HAFS}
     return [each for each in Numbering if any(each in riwaya.file_numberings for riwaya in riwayat)]
 
 
 def _is_disputed(clip: Clip) -> bool:
-    claims = (claimed(clip.claim, numbering) for numbering in _possible([clip]))
-    return len({claim and claim.positions for claim in claims}) > 1
+    return len({ayah_words(clip.claim, numbering) for numbering in possible([clip])}) > 1

@@ -1,88 +1,255 @@
-"""From verdicts on recitations to labels, repairs, rejections and flags."""
+"""Turns what recitations hold into rows: labels, repairs, cuts, rejections and flags."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from tahqiq.config import Config
-from tahqiq.core.clips import Clip, Numbering, Repair, Riwaya
+from tahqiq.core.clips import Clip, Label, Numbering, Repair, Riwaya
+from tahqiq.core.evidence import Check, Evidence
 from tahqiq.core.items import Reason
-from tahqiq.labels.candidates import numbered, quoted
-from tahqiq.labels.compose import label_of
-from tahqiq.labels.judge import judge
-from tahqiq.labels.limits import within_frames
+from tahqiq.labels.accounts import Account, accounts_of, fit_of, joined
+from tahqiq.labels.claims import Formulas, ayah_words, claimed, expected_words, numbered, quoted
+from tahqiq.labels.compose import label_of, label_of_spans
+from tahqiq.labels.cutting import LONG_SILENCE, Cutter, is_echoed, without_echoes
+from tahqiq.labels.limits import longest, within_frames
 from tahqiq.labels.numbering import how_to_settle, numbering_of
-from tahqiq.labels.verdict import Finding, Verdict
-from tahqiq.quran.text import ayah_count
-from tahqiq.stages.stage import Work
+from tahqiq.labels.pieces import Piece, cut_up
+from tahqiq.labels.review import load_review
+from tahqiq.labels.second_opinion import is_confirmed
+from tahqiq.quran.formulas import FORMULAS, OPENING, text_among
+from tahqiq.quran.mushaf import BASMALA
+from tahqiq.quran.text import ayah_at, ayah_count
+from tahqiq.stages.stage import Note, Result, Work
+
+UNSURE = "label_unsure"
 
 _REVIEW = "Listen to it in the report, where you can accept or relabel it."
-_FAULTS = {
-    Finding.NOTHING_FITS: "It holds neither {claim} nor an ayah beside it: {grounds}. " + _REVIEW,
-    Finding.LACKS_WORDS: "It holds only a part of {best}. Replace it with the whole recording.",
-    Finding.GOES_ON: "It holds {best} and then goes on. Cut it where the ayah ends.",
-}
 _NOT_IN_QURAN = "Its text is not in the Quran. Correct the text, if it should be."
+_NO_SPEECH = "It holds noise or silence, and no speech. Replace the file, or remove it."
+_TWO_VOICES = (
+    "This folder seems to have two voices: much of it is said twice, as when a pupil repeats "
+    "after a teacher. The first saying is kept, and the second is rejected as other_speech."
+)
 
 
-def label_recitations(work: Work, clips: Sequence[Clip]) -> list[Clip]:
+def label_recitations(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
     """Labels the clips of a reciter or a crowd shard, and passes rejected ones through."""
-    numbering = numbering_of(work, clips)
-    judged = [clip for clip in clips if not clip.rejection and numbering.covers(clip)]
-    is_studio = work.partition.source.has_reciter_partitions
-    verdicts = judge(judged, numbering.value, work.config.labels, is_studio=is_studio)
+    source, numbering = work.partition.source, numbering_of(work, clips)
+    usable = [clip for clip in clips if not clip.rejection and numbering.covers(clip)]
+    heard = [clip for clip in usable if clip.evidence and clip.evidence.check == Check.ALIGNMENT]
+    is_studio = source.has_reciter_partitions
+    accounts = accounts_of(heard, numbering.value, work.config.labels, is_studio=is_studio)
+    has_echoes = is_studio and is_echoed(account.positions for account in accounts.values())
     unsettled = f"Its ayah depends on the numbering, which is not settled. {how_to_settle(work)}"
-    labelled = [
-        _labelled(work.config, clip, verdicts[clip.id], numbering.value)
-        if clip.id in verdicts
-        else clip.rejected(Reason.NO_LABEL, unsettled)
-        for clip in clips
-    ]
-    return [clip.flagged(*["numbering_unsure"] * (not numbering.is_settled)) for clip in labelled]
+    decided = load_review(work.config, work.store).decisions
+    rows: list[Clip] = []
+    for clip in clips:
+        if not (clip.rejection or numbering.is_settled or clip.claim.aya is None):
+            clip = clip.flagged("numbering_unsure")
+        if clip.rejection or not numbering.covers(clip):
+            rows.append(clip.rejected(Reason.NO_LABEL, unsettled))
+        elif account := accounts.get(clip.id):
+            labeller = _Labeller(work, clip, numbering.of(clip), account, has_echoes)
+            rows += labeller.rows(may_cut=clip.sha256 not in decided)
+        else:
+            rows.append(_as_claimed(work.config, clip, numbering.value))
+    return Result(rows, [Note("Two voices", _TWO_VOICES, is_warning=True)] * has_echoes)
 
 
 def label_sentence(config: Config, clip: Clip) -> Clip:
-    """Its text is trusted, so it needs only to be found."""
-    words = quoted(clip.claim)
+    """Keeps the text, which is trusted, and times it. Sound that belies it gets a flag."""
+    words, evidence = quoted(clip.claim), clip.evidence or Evidence()
     if words is None:
         return clip.rejected(Reason.NO_LABEL, _NOT_IN_QURAN)
-    labelled = replace(clip, label=label_of(config, Riwaya.HAFS, words))
-    return labelled.flagged("part_of_ayah") if words.part else labelled
+    label = label_of(config, Riwaya.HAFS, words)
+    clip = replace(clip, label=label).flagged(*["part_of_ayah"] * bool(words.part))
+    if evidence.check != Check.ALIGNMENT:
+        return clip
+    if not evidence.spans:
+        return replace(clip, label=None).rejected(Reason.SILENT, _NO_SPEECH)
+    account = accounts_of([clip], Numbering.HAFS, config.labels, is_studio=False)[clip.id]
+    for spans in account.spans, evidence.as_claimed:
+        said = [span for span in spans if span.position is not None]
+        if text_among([span.position or 0 for span in said], words.positions):
+            heard = label_of_spans(config, Riwaya.HAFS, Numbering.HAFS, said, words.positions)
+            if heard.text == label.text:
+                is_sure = said == list(account.spans) and not account.doubt
+                return replace(clip, label=heard).flagged(*[UNSURE] * (not is_sure))
+    return replace(clip, label=replace(label, is_listened=True, fit=0.0)).flagged(UNSURE)
 
 
-def _labelled(config: Config, clip: Clip, verdict: Verdict, numbering: Numbering) -> Clip:
-    claim, best, riwaya = verdict.claim, verdict.best, clip.claim.riwaya or Riwaya.HAFS
-    if verdict.finding == Finding.FORMULA_ONLY:
-        detail = "It holds a formula and no ayah. Replace it with a recording of the ayah."
-        return clip.rejected(Reason.FORMULA_ONLY, detail)
-    if not (verdict.is_kept and best):
-        if verdict.finding in (Finding.UNHEARD, Finding.NOTHING_FITS):
-            if claim is None:
-                return clip.rejected(Reason.NO_LABEL, _why_no_claim(clip, numbering))
-            clip = within_frames(clip, label_of(config, riwaya, claim).text)
-        detail = _FAULTS[verdict.finding].format(
-            claim=claim and claim.passage, best=best and best.passage, grounds=verdict.grounds
-        )
-        return clip.rejected(Reason.WRONG_LABEL, detail)
-    said = clip.claim
-    repair = Repair(sura=said.sura, aya=said.aya, aya_end=said.aya_end, evidence=verdict.grounds)
-    if claim and claim.passage and said.aya is None:
-        found = claim.passage
-        repair = replace(repair, sura=found.sura, aya=found.aya, aya_end=found.aya_end)
-    label = replace(
-        label_of(config, riwaya, best),
-        is_listened=verdict.finding != Finding.UNHEARD,
-        repair=None if verdict.is_as_claimed else repair,
-    )
-    flags = {"label_unsure": verdict.is_unsure, "part_of_ayah": best.part}
-    return replace(clip, label=label).flagged(*(flag for flag, is_set in flags.items() if is_set))
+def _as_claimed(config: Config, clip: Clip, numbering: Numbering) -> Clip:
+    """Labels a clip that was not checked, though its opening may have been heard."""
+    claim = claimed(clip.claim, numbering)
+    if claim is None:
+        return clip.rejected(Reason.NO_LABEL, _why_no_claim(clip, numbering))
+    said = {span.position for span in clip.evidence.spans} if clip.evidence else set()
+    if clip.claim.aya == 1:
+        claim = claim.after(Formulas(OPENING.start in said, {*BASMALA} <= said))
+    label = label_of(config, clip.claim.riwaya or Riwaya.HAFS, claim)
+    return replace(clip, label=label).flagged(*["part_of_ayah"] * bool(claim.part))
 
 
 def _why_no_claim(clip: Clip, numbering: Numbering) -> str:
     passage = numbered(clip.claim, numbering)
     if passage is None:
-        return _NOT_IN_QURAN
+        unheard = "It names no ayah, and was not heard. Set `listen.studio: all` to locate it."
+        return _NOT_IN_QURAN if clip.claim.text else unheard
     count = ayah_count(passage.sura, numbering)
     fact = f"that surah has {count} ayat in the {numbering.title()} numbering"
     return (
         f"There is no {passage}: {fact if count else 'there are 114 surahs'}. Correct its numbers."
     )
+
+
+@dataclass(frozen=True)
+class _Labeller:
+    """Makes the rows of one recording."""
+
+    work: Work
+    clip: Clip
+    numbering: Numbering
+    account: Account
+    has_echoes: bool
+
+    @property
+    def _riwaya(self) -> Riwaya:
+        return self.clip.claim.riwaya or Riwaya.HAFS
+
+    @property
+    def _expected(self) -> range | None:
+        return expected_words(self.clip.claim, self.numbering)
+
+    def rows(self, *, may_cut: bool) -> list[Clip]:
+        """Gives the recording as one row, or its pieces. A person's decision keeps it whole."""
+        clip, spans, source = self.clip, self.account.spans, self.work.partition.source
+        if not self._text_of(spans):
+            return [self._without_text()]
+        if self.has_echoes:
+            spans = tuple(joined([*without_echoes(spans, self._riwaya)]))
+        has_no_ayah = clip.claim.aya is None and clip.claim.text is None
+        cutter = Cutter(
+            riwaya=self._riwaya,
+            numbering=self.numbering,
+            max_seconds=longest(self.work.config, source)[0],
+            is_by_ayah=source.has_reciter_partitions and has_no_ayah,
+        )
+        pieces = cutter.pieces(spans, clip.seconds)
+        is_padded = max(spans[0].start, clip.seconds - spans[-1].end) > LONG_SILENCE
+        if len(pieces) == 1 and clip.seconds <= cutter.max_seconds and not is_padded:
+            return [self._labelled(clip, spans, 0.0)]
+        if not may_cut:
+            return [clip.rejected(Reason.WRONG_LABEL, f"It would be cut up. {_REVIEW}")]
+        parts = [
+            self._row_of(part, piece)
+            for part, piece in zip(cut_up(clip, pieces), pieces, strict=True)
+        ]
+        return list(_named(parts, is_one_clip=not cutter.is_by_ayah))
+
+    def _text_of(self, piece: Piece) -> list[int]:
+        """Gives the piece's words of the Quran. The basmala is one only where it is 1:1."""
+        positions = [span.position for span in piece if span.position is not None]
+        return text_among(positions, BASMALA if self._counts_basmala else None)
+
+    @property
+    def _counts_basmala(self) -> bool:
+        text = text_among(self.account.positions, None)
+        is_first_sura = text[0] == BASMALA.stop if text else self.clip.claim.sura == 1
+        claim = ayah_words(self.clip.claim, self.numbering)
+        is_before_claim = bool(text and claim and claim.start == BASMALA.stop)
+        return is_first_sura and not is_before_claim and ayah_at(0, self.numbering) is not None
+
+    def _without_text(self) -> Clip:
+        clip, claim = self.clip, claimed(self.clip.claim, self.numbering)
+        if not self.account.spans:
+            return clip.rejected(Reason.SILENT, _NO_SPEECH)
+        spoken = [(span.position is None, span.end - span.start) for span in self.account.spans]
+        if sum(-length if is_other else length for is_other, length in spoken) > 0:
+            detail = f"It holds {_formulas_in(self.account.spans)}, and no ayah."
+            return clip.rejected(Reason.FORMULA_ONLY, f"{detail} Replace it, or remove it.")
+        if claim:
+            detail = f"It holds speech, but neither {claim.passage} nor any other ayah. {_REVIEW}"
+            clip = within_frames(clip, label_of(self.work.config, self._riwaya, claim).text)
+            return clip.rejected(Reason.WRONG_LABEL, detail)
+        if clip.claim.aya is not None or clip.claim.text:
+            return clip.rejected(Reason.NO_LABEL, _why_no_claim(clip, self.numbering))
+        return clip.rejected(Reason.OTHER_SPEECH, f"No ayah was found in its speech. {_REVIEW}")
+
+    def _row_of(self, part: Clip, piece: Piece) -> Clip:
+        if self._text_of(piece):
+            return self._labelled(part, piece, part.origin.start if part.origin else 0.0)
+        if piece[0].position is not None:
+            detail = f"It is {_formulas_in(piece)}, which was cut from the recitation."
+            return part.rejected(Reason.FORMULA_ONLY, f"{detail} Nothing needs doing.")
+        what = "a second voice, or other speech" if self.has_echoes else "speech that is no ayah"
+        return part.rejected(Reason.OTHER_SPEECH, f"It is {what}, and was cut out. {_REVIEW}")
+
+    def _labelled(self, row: Clip, piece: Piece, start: float) -> Clip:
+        config, words, expected = self.work.config, self._text_of(piece), self._expected
+        counted = BASMALA if self._counts_basmala else None
+        label = label_of_spans(config, self._riwaya, self.numbering, piece, counted, start)
+        is_elsewhere = not expected or min(words) > expected.stop or max(words) + 1 < expected.start
+        is_unsure = self.account.is_unsure(config.labels, piece)
+        flags = {
+            "identified": is_elsewhere,
+            "part_of_ayah": label.word is not None,
+            "repeats": len({span.position for span in piece}) < len(piece),
+            UNSURE: is_unsure and not is_confirmed(row, label, config.labels),
+        }
+        label = replace(label, repair=self._repair(label, words))
+        return replace(row, label=label).flagged(
+            *(flag for flag, is_set in flags.items() if is_set)
+        )
+
+    def _repair(self, label: Label, words: Sequence[int]) -> Repair | None:
+        """Records the claim, unless the row holds it, or is one piece of it."""
+        claim, found = self.clip.claim, claimed(self.clip.claim, self.numbering)
+        if claim.sura is None and claim.text is None:
+            return None
+        passage = found.passage if found else None
+        if claim.aya is None and passage is None:
+            is_as_claimed = label.sura == claim.sura
+        elif passage is None or min(words) < passage.positions.start:
+            is_as_claimed = False
+        else:
+            is_all = (label.aya, label.aya_end) == (passage.aya, passage.aya_end)
+            is_cut = len(words) < len(self._text_of(self.account.spans))
+            is_as_claimed = max(words) < passage.positions.stop and (is_all or is_cut)
+        if is_as_claimed:
+            return None
+        held = f"{label.sura}:{label.aya}" + f"-{label.aya_end}" * (label.aya_end != label.aya)
+        evidence = self.clip.evidence or Evidence()
+        grounds = f"The sound is {held}, with a fit of {label.fit:.2f}"
+        if evidence.as_claimed:
+            grounds += f", against {fit_of(evidence.as_claimed):.2f} for {passage}"
+        if claim.aya is None and passage:
+            claim = replace(claim, sura=passage.sura, aya=passage.aya, aya_end=passage.aya_end)
+        why = " ".join(filter(None, (f"{grounds}.", self.account.doubt)))
+        return Repair(sura=claim.sura, aya=claim.aya, aya_end=claim.aya_end, evidence=why)
+
+
+def _formulas_in(piece: Piece) -> str:
+    said = {span.position for span in piece}
+    return " and ".join(name for name, words in FORMULAS.items() if said & {*words})
+
+
+def _named(parts: Sequence[Clip], *, is_one_clip: bool) -> Iterator[Clip]:
+    """Names each piece by what it holds, so that its id depends on no other file.
+
+    The one piece that is kept of a clip has the clip's id, and so its split.
+    """
+    seen: Counter[str] = Counter()
+    is_alone = is_one_clip and sum(part.label is not None for part in parts) == 1
+    for part in parts:
+        if label := part.label:
+            name = f"{label.sura:03}{label.aya:03}" + f"_w{label.word}" * bool(label.word)
+        else:
+            name = (
+                "formula"
+                if part.rejection and part.rejection.reason == Reason.FORMULA_ONLY
+                else "other"
+            )
+        seen[name] += 1
+        name += f"_{seen[name]}" * (seen[name] > 1)
+        yield part if label and is_alone else replace(part, id=f"{part.id}/{name}")

@@ -7,7 +7,7 @@ from tahqiq.config import Config
 from tahqiq.core.clips import Clip, Label, Numbering, Repair
 from tahqiq.core.digests import digest_of
 from tahqiq.core.items import Reason, Rejection
-from tahqiq.labels.candidates import Candidate, Formulas
+from tahqiq.labels.claims import Excerpt, Formulas
 from tahqiq.labels.compose import claimed_label, label_of
 from tahqiq.labels.decisions import MAX_TEXT_LENGTH, Action, ReviewDecision, read_decisions
 from tahqiq.quran.spelling import folded, undiacritized
@@ -23,6 +23,7 @@ JUDGEMENTS = frozenset(
         Reason.FORMULA_ONLY,
         Reason.INCOMPLETE,
         Reason.NO_LABEL,
+        Reason.OTHER_SPEECH,
         Reason.REVIEW,
         Reason.TOO_FAST,
         Reason.WRONG_LABEL,
@@ -31,7 +32,13 @@ JUDGEMENTS = frozenset(
 """A person who has listened may overrule these reasons. The others are facts."""
 
 _NUMBERS = ("sura", "aya", "aya_end", "numbering", "has_basmala", "has_istiadha")
-_OF_THE_MODELS_LABEL = ("label_unsure", "machine_transcript", "part_of_ayah")
+_OF_THE_MODELS_LABEL = (
+    "identified",
+    "label_unsure",
+    "machine_transcript",
+    "part_of_ayah",
+    "repeats",
+)
 
 
 @dataclass(frozen=True)
@@ -112,7 +119,7 @@ class Review:
         if not (clip.claim.riwaya and passage and passage.exists):
             return None
         formulas = Formulas(decision.has_istiadha, decision.has_basmala)
-        return label_of(self.config, clip.claim.riwaya, Candidate(passage).after(formulas))
+        return label_of(self.config, clip.claim.riwaya, Excerpt(passage).after(formulas))
 
     def _worded_label(self, clip: Clip, words: str) -> Label:
         """Spells recitation as the dataset's other rows are, so that it needs no new token."""
@@ -146,10 +153,14 @@ def _apply(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
     return Result([*map(load_review(work.config, work.store).apply, clips)])
 
 
-def _own_decisions(work: Work) -> object:
-    """Returns the decisions on this partition's clips, so that no other decision makes it stale."""
+def decided_hashes(work: Work) -> list[str]:
+    """Returns those of this partition's clips that have a decision. No other makes it stale."""
     decisions = load_review(work.config, work.store).decisions
-    own = sorted(decisions.keys() & work.input_hashes()) if decisions else []
+    return sorted(decisions.keys() & work.input_hashes()) if decisions else []
+
+
+def _own_decisions(work: Work) -> object:
+    decisions, own = load_review(work.config, work.store).decisions, decided_hashes(work)
     return ([decisions[sha256] for sha256 in own], work.config.text) if own else None
 
 

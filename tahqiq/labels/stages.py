@@ -1,189 +1,201 @@
-"""The stages that label clips: two that listen, and one that judges what they heard."""
+"""Declares the stages that label clips: three that listen, and one that judges what they heard."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
+from tahqiq.config.labels import LabelsConfig
 from tahqiq.config.recitations import RecitersConfig
 from tahqiq.config.sample_tars import SampleTarsConfig
 from tahqiq.core.clips import Clip, Numbering
-from tahqiq.core.evidence import Check
-from tahqiq.labels import audit
+from tahqiq.core.evidence import Check, Evidence
+from tahqiq.labels import numbering
+from tahqiq.labels.accounts import accounts_of
+from tahqiq.labels.aligning import align
 from tahqiq.labels.coverage import coverage_notes
-from tahqiq.labels.judge import judge
-from tahqiq.labels.limits import longest, within_duration, within_frames
-from tahqiq.labels.listening import ARABIC, DEFAULT_RULES, Listening
-from tahqiq.labels.numbering import configured, needs_vote, numbering_of, vote_note, voters
-from tahqiq.labels.options import Ranking
+from tahqiq.labels.limits import longest, within_limits
 from tahqiq.labels.recitation import label_recitations, label_sentence
+from tahqiq.labels.review import decided_hashes
+from tahqiq.labels.riwaya import with_heard_riwaya, witnesses
 from tahqiq.labels.speech import given_text, label_speech
-from tahqiq.listen.load import model_settings
+from tahqiq.labels.transcribing import transcribe
+from tahqiq.listen.load import aligner_settings, model_settings
+from tahqiq.quran.formulas import OPENING
 from tahqiq.stages.stage import Note, Result, Stage, Work
 
+ARABIC = "ar"
+_VERSION = 2
 
-def _hear_formulas(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
-    if work.config.listen.studio == "none":
-        return Result(clips)
-    listening = Listening(work, clips)
-    listening.hear_openings([clip for clip in _usable(clips) if clip.claim.aya == 1])
-    if not needs_vote(work, clips):
-        return Result(listening.clips)
-    listening.take_votes(voters(clips))
-    return Result(listening.clips, [vote_note(work, listening.clips)])
-
-
-def _transcripts(
-    check: Callable[[Work, Listening], None],
-    own_settings: Callable[[Work], object] = lambda work: None,
-    language: Callable[[Work], str | None] = lambda work: ARABIC,
-) -> Stage[Clip, Clip]:
-    def run(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
-        listening = Listening(work, clips)
-        check(work, listening)
-        if work.config.listen.transcribe_all:
-            listening.transcribe(_usable(clips), language(work))
-        return Result(listening.clips, _listening_notes(listening.clips))
-
-    def settings(work: Work) -> object:
-        listen = work.config.listen
-        return model_settings(listen), listen.transcribe_all, own_settings(work)
-
-    return Stage(
-        name="transcripts",
-        description="What the model hears in each clip whose label needs checking, or is missing.",
-        record=Clip,
-        run=run,
-        settings=settings,
-        listens=True,
-    )
-
-
-def _check_claims(work: Work, listening: Listening) -> None:
-    listening.check_labels(_usable(listening.clips), Numbering.HAFS)
-
-
-def _check_speech(work: Work, listening: Listening) -> None:
-    source = work.section(SampleTarsConfig)
-    needed = [c for c in _usable(listening.clips) if source.check_transcripts or not given_text(c)]
-    listening.transcribe(needed, source.language, Check.TRANSCRIPT)
-
-
-def _audit(work: Work, listening: Listening) -> None:
-    mode = work.config.listen.studio
-    if mode in ("none", "openings"):
-        return
-    numbering = numbering_of(work, listening.clips)
-
-    def audited() -> list[Clip]:
-        return [clip for clip in _usable(listening.clips) if numbering.covers(clip)]
-
-    if mode == "all":
-        listening.check_labels(audited(), numbering.value)
-        return
-    due = audit.suspects(audited(), Ranking(numbering.value, DEFAULT_RULES, audited()))
-    asked: set[str] = set()
-    reach = 2
-    while due:
-        listening.check_labels(due, numbering.value)
-        asked |= {clip.id for clip in due}
-        verdicts = judge(audited(), numbering.value, DEFAULT_RULES, is_studio=True)
-        mismatches = {clip.id for clip in due if not verdicts[clip.id].confirms_claim}
-        due = [clip for clip in audit.around(mismatches, audited(), reach) if clip.id not in asked]
-        reach *= 2  # so that a long run takes few rounds
-
-
-def _labels(
-    label: Callable[[Work, Sequence[Clip]], Sequence[Clip]],
-    own_settings: Callable[[Work], object] = lambda work: None,
-    notes: Callable[[Work, Sequence[Clip]], list[Note]] = lambda work, clips: [],
-) -> Stage[Clip, Clip]:
-    def run(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
-        rows = [
-            before if before.rejection else _within_limits(work, before, after)
-            for before, after in zip(clips, label(work, clips), strict=True)
-        ]
-        return Result(rows, notes(work, rows))
-
-    def settings(work: Work) -> object:
-        config = work.config
-        limit = longest(config, work.partition.source)
-        return config.labels, config.text, config.clips, limit, own_settings(work)
-
-    return Stage(
-        name="labels",
-        description="Each clip's label, kept, repaired or rejected on the stored evidence.",
-        record=Clip,
-        run=run,
-        settings=settings,
-    )
-
-
-def _label_sentences(work: Work, clips: Sequence[Clip]) -> list[Clip]:
-    return [clip if clip.rejection else label_sentence(work.config, clip) for clip in clips]
-
-
-def _label_speech(work: Work, clips: Sequence[Clip]) -> list[Clip]:
-    return [clip if clip.rejection else label_speech(clip, work.config.labels) for clip in clips]
-
-
-def _missing_ayat(work: Work, clips: Sequence[Clip]) -> list[Note]:
-    surahs = work.section(RecitersConfig).surahs
-    return coverage_notes(clips, numbering_of(work, clips).value, surahs)
-
-
-def _within_limits(work: Work, before: Clip, after: Clip) -> Clip:
-    """A wrong length outranks whatever else was found, since no label would mend it."""
-    measured = within_duration(before, work.config, work.partition.source)
-    if measured.rejection:
-        return measured
-    return within_frames(after, after.label.text) if after.label else after
+Run = Callable[[Work, Sequence[Clip]], Result[Clip]]
+Settings = Callable[[Work], object]
 
 
 def _usable(clips: Sequence[Clip]) -> list[Clip]:
     return [clip for clip in clips if not clip.rejection]
 
 
-def _listening_notes(clips: Sequence[Clip]) -> list[Note]:
+def _with(clips: Sequence[Clip], heard: Mapping[str, Evidence]) -> list[Clip]:
+    return [replace(clip, evidence=heard[clip.id]) if clip.id in heard else clip for clip in clips]
+
+
+def _hear_openings_and_votes(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
+    if work.config.listen.studio == "none":
+        return Result(clips)
+    usable, every = _usable(clips), list(Numbering)
+    heard = align(work, witnesses(usable), every, "Checking the riwaya", with_votes=True)
+    clips, notes = with_heard_riwaya(work, _with(clips, heard))
     usable = _usable(clips)
-    checked = [clip for clip in usable if clip.evidence and clip.evidence.check]
-    if not checked:
-        return []
-    share = sum(clip.seconds for clip in checked) / sum(clip.seconds for clip in usable)
-    text = f"{len(checked):,} of {len(usable):,} clips, which hold {share:.0%} of the audio."
-    return [Note("Listened to", text)]
+    firsts = [clip for clip in usable if clip.claim.aya == 1]
+    voters = numbering.voters(usable) if numbering.needs_vote(work, clips) else []
+    asked = list({clip.id: clip for clip in (*firsts, *voters)}.values())
+    heard = align(work, asked, numbering.possible(usable), "Listening to openings")
+    heard |= {c.id: replace(heard[c.id], vote=numbering.vote_of(c, heard[c.id])) for c in voters}
+    clips = _with(clips, heard)
+    if firsts:
+        opened = sum(any(s.position in OPENING for s in heard[c.id].spans) for c in firsts)
+        notes.append(Note("Formulas", f"{opened} of {len(firsts)} first ayat open with one."))
+    if numbering.needs_vote(work, clips):
+        notes.append(numbering.vote_note(work, clips))
+    return Result(clips, notes)
 
 
-def _formulas_settings(work: Work) -> object:
-    listen = work.config.listen
-    return None if listen.studio == "none" else (model_settings(listen), configured(work))
+def _align_recitations(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
+    if work.partition.source.has_reciter_partitions and not work.config.listen.hears_every_clip:
+        return Result(clips)
+    chosen = numbering.numbering_of(work, clips)
+    usable = [clip for clip in _usable(clips) if chosen.covers(clip)]
+    heard = align(work, usable, [chosen.value], "Aligning")
+    for clip in usable:
+        heard[clip.id] = replace(heard[clip.id], check=Check.ALIGNMENT, numbering=chosen.of(clip))
+    return Result(_with(clips, heard))
+
+
+def _transcribe_recitations(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
+    wanted = _usable(clips)
+    if not work.config.listen.transcribe_all:
+        wanted = _in_doubt(work, wanted) if work.config.labels.second_opinion else []
+    return Result(_with(clips, transcribe(work, wanted, ARABIC)))
+
+
+def _in_doubt(work: Work, clips: Sequence[Clip]) -> list[Clip]:
+    """Finds them by the default rules, so that a changed threshold needs no model."""
+    rules, is_studio = LabelsConfig(), work.partition.source.has_reciter_partitions
+    heard = [clip for clip in clips if clip.evidence and clip.evidence.check]
+    accounts = accounts_of(
+        heard, numbering.numbering_of(work, clips).value, rules, is_studio=is_studio
+    )
+    return [clip for clip in heard if accounts[clip.id].is_unsure(rules)]
+
+
+def _transcribe_speech(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
+    source, usable = work.section(SampleTarsConfig), _usable(clips)
+    needed = {c.id for c in usable if source.check_transcripts or not given_text(c)}
+    wanted = [c for c in usable if c.id in needed or work.config.listen.transcribe_all]
+    heard = transcribe(work, wanted, source.language)
+    heard |= {id_: replace(heard[id_], check=Check.TRANSCRIPT) for id_ in needed}
+    return Result(_with(clips, heard))
+
+
+def _label_reciter(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
+    labelled = within_limits(work, label_recitations(work, clips))
+    chosen, surahs = numbering.numbering_of(work, clips), work.section(RecitersConfig).surahs
+    gaps = coverage_notes(labelled.rows, chosen.value, surahs)
+    return Result(labelled.rows, [*labelled.notes, *gaps])
+
+
+def _label_sentences(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
+    rows = [clip if clip.rejection else label_sentence(work.config, clip) for clip in clips]
+    trusted = Note("Trusted text", "Each sentence keeps its given text, or else is rejected.")
+    return within_limits(work, Result(rows, [trusted]))
+
+
+def _label_speech(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
+    rows = [clip if clip.rejection else label_speech(clip, work.config.labels) for clip in clips]
+    return within_limits(work, Result(rows))
+
+
+def _hearing_settings(work: Work) -> object:
+    listen, source = work.config.listen, work.partition.source
+    if not source.has_reciter_partitions:
+        return aligner_settings(listen)
+    if listen.studio == "none":
+        return None
+    name = work.partition.name
+    given = source.riwaya_of(name), source.numbering_of(name)
+    return aligner_settings(listen), listen.hears_every_clip, given
+
+
+def _recitation_transcript_settings(work: Work) -> object:
+    listen, asked = work.config.listen, work.config.labels.second_opinion
+    return (
+        (model_settings(listen), listen.transcribe_all) if listen.transcribe_all or asked else None
+    )
+
+
+def _speech_transcript_settings(work: Work) -> object:
+    listen, source = work.config.listen, work.section(SampleTarsConfig)
+    own = source.language, source.check_transcripts
+    return model_settings(listen), listen.transcribe_all, own
 
 
 def _reciter_settings(work: Work) -> object:
     surahs = work.section(RecitersConfig).surahs
-    return work.config.listen.studio == "none", configured(work), surahs
+    return work.config.listen.studio == "none", numbering.configured(work), surahs
 
 
-def _speech_settings(work: Work) -> object:
-    source = work.section(SampleTarsConfig)
-    return source.language, source.check_transcripts
+def _listening(name: str, description: str) -> Callable[[Run, Settings], Stage[Clip, Clip]]:
+    return lambda run, settings: Stage(
+        name=name,
+        description=description,
+        record=Clip,
+        run=run,
+        settings=settings,
+        version=_VERSION,
+        listens=True,
+    )
 
 
-FORMULAS: Stage[Clip, Clip] = Stage(
-    name="formulas",
-    description="Which first ayat open with the isti'adha or the basmala, and the numbering vote.",
-    record=Clip,
-    run=_hear_formulas,
-    settings=_formulas_settings,
-    listens=True,
+_formulas = _listening(
+    "formulas", "Which first ayat open with a formula, and the votes on riwaya and numbering."
+)
+_alignments = _listening(
+    "alignments", "Every frame of each clip, given to a word, a pause or other speech."
+)
+_transcripts = _listening(
+    "transcripts", "What the listener hears in each clip that has no text, or is asked about."
 )
 
-FOR_CLAIMS = _transcripts(_check_claims), _labels(label_recitations)
+
+def _labels(run: Run, own_settings: Settings = lambda work: None) -> Stage[Clip, Clip]:
+    def settings(work: Work) -> object:
+        config = work.config
+        limit = longest(config, work.partition.source)
+        rules = config.labels, config.text, config.clips, limit
+        return rules, decided_hashes(work), own_settings(work)
+
+    return Stage(
+        name="labels",
+        description="Each clip's label, kept, repaired, cut up or rejected on the stored evidence.",
+        record=Clip,
+        run=run,
+        settings=settings,
+        version=_VERSION,
+    )
+
+
+_HEARING = (
+    _alignments(_align_recitations, _hearing_settings),
+    _transcripts(_transcribe_recitations, _recitation_transcript_settings),
+)
+FOR_CLAIMS = *_HEARING, _labels(lambda w, clips: within_limits(w, label_recitations(w, clips)))
 """These listen to every clip, as its surah and ayah are only claimed."""
 FOR_RECITERS = (
-    FORMULAS,
-    _transcripts(_audit, lambda work: (work.config.listen.studio, configured(work))),
-    _labels(label_recitations, _reciter_settings, _missing_ayat),
+    _formulas(_hear_openings_and_votes, _hearing_settings),
+    *_HEARING,
+    _labels(_label_reciter, _reciter_settings),
 )
-FOR_SENTENCES = _transcripts(lambda work, listening: None), _labels(_label_sentences)
+FOR_SENTENCES = (_labels(_label_sentences),)
 FOR_SPEECH = (
-    _transcripts(_check_speech, _speech_settings, lambda w: w.section(SampleTarsConfig).language),
+    _alignments(lambda work, clips: Result(clips), lambda work: None),
+    _transcripts(_transcribe_speech, _speech_transcript_settings),
     _labels(_label_speech),
 )

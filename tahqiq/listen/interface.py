@@ -1,4 +1,4 @@
-"""The two kinds of evidence that a speech model can give."""
+"""Says what a speech model can give: frames, transcripts and scores."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,6 +6,9 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
+
+from tahqiq.align.frames import Frames, Tokens
+from tahqiq.quran.text import Word
 
 SAMPLE_RATE = 16_000
 
@@ -36,6 +39,21 @@ class TextScore:
     """How many tokens each word has."""
     ends: tuple[float, ...]
     """For each word, that the speech ends after it."""
+
+
+@runtime_checkable
+class AcousticModel(Protocol):
+    """Gives the frames that the aligner works on. Each result depends on its own wave alone."""
+
+    @property
+    def identity(self) -> str:
+        """Names the model, revision, device and precision. Frames are cached under it."""
+
+    def spell(self, word: Word) -> Tokens:
+        """Gives a word's tokens, which are none if the model has no letter of it."""
+
+    def frames(self, waves: Sequence[Wave]) -> list[Frames]:
+        """Hears waves of any length."""
 
 
 @runtime_checkable

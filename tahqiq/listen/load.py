@@ -1,23 +1,27 @@
 """From the `listen` section of a config to a listener."""
 
+import hashlib
 import pkgutil
 import re
 import threading
+from functools import cache
 from pathlib import Path
 
 from tahqiq.config.listen import ListenConfig
 from tahqiq.core.errors import ConfigError, TahqiqError
 from tahqiq.core.progress import Progress
 from tahqiq.listen.files import find_model, model_paths
-from tahqiq.listen.interface import NUMERICS_VERSION, Listener
+from tahqiq.listen.interface import NUMERICS_VERSION, AcousticModel, Listener
 from tahqiq.listen.sherpa import FASTCONFORMER, Sherpa
 
+ALIGNER_WEIGHTS = Path(__file__).parent / "acoustic" / "phonemes.safetensors"
 PRESETS = {"fastconformer": FASTCONFORMER}
 
 _PLUG_IN = re.compile(r"[\w.]+:[\w.]+")
 _QUIET = Progress()
 _lock = threading.RLock()  # A plug-in may open another listener, to build on it.
 _opened: dict[object, Listener] = {}
+_aligners: dict[object, AcousticModel] = {}
 
 
 def model_settings(config: ListenConfig) -> object:
@@ -37,9 +41,61 @@ def open_listener(config: ListenConfig, progress: Progress = _QUIET) -> Listener
         return _opened[settings]
 
 
+def aligner_settings(config: ListenConfig) -> object:
+    """Returns what bears on the frames, without torch or the network."""
+    path = Path(config.aligner or ALIGNER_WEIGHTS)
+    if path.is_absolute() and path.is_file():
+        return NUMERICS_VERSION, _revision_of(path), config.device, config.precision
+    return model_settings(config.model_copy(update={"model": str(path), "revision": None}))
+
+
+def open_aligner(config: ListenConfig, progress: Progress = _QUIET) -> AcousticModel:
+    """Returns one acoustic model for the whole process. Its weights load when it first listens."""
+    settings = aligner_settings(config)
+    with _lock:
+        if settings not in _aligners:
+            _aligners[settings] = _open_aligner(config, progress)
+        return _aligners[settings]
+
+
+def _revision_of(weights: Path) -> str:
+    status = weights.stat()
+    return _hashed(weights, status.st_size, status.st_mtime_ns)
+
+
+@cache
+def _hashed(path: Path, size: int, modified: int) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
+
+
+def _open_aligner(config: ListenConfig, progress: Progress) -> AcousticModel:
+    name = config.aligner or str(ALIGNER_WEIGHTS)
+    if _PLUG_IN.fullmatch(name):
+        model = _plug_in(config, "listen.aligner", name)
+        if not isinstance(model, AcousticModel):
+            raise ConfigError(
+                f"listen.aligner: {name} returned a {type(model).__name__}, which is no acoustic "
+                "model. Return an object with `identity`, `spell(word)` and `frames(waves)`."
+            )
+        return model
+    from tahqiq.listen.acoustic.phonemes import PhonemeModel
+    from tahqiq.listen.compute import choose_compute
+
+    path = Path(name)
+    if not path.is_file():
+        raise ConfigError(f"listen.aligner: there is no file {path}. `tahqiq train` writes one.")
+    return PhonemeModel(path, _revision_of(path), choose_compute(config.device, config.precision))
+
+
 def _open(config: ListenConfig, progress: Progress) -> Listener:
     if _PLUG_IN.fullmatch(config.model):
-        return _plug_in(config)
+        listener = _plug_in(config, "listen.model", config.model)
+        if not isinstance(listener, Listener):
+            raise ConfigError(
+                f"listen.model: {config.model} returned a {type(listener).__name__}, which is no "
+                "listener. Return an object with `identity` and `transcribe(waves, language)`."
+            )
+        return listener
     files = find_model(PRESETS.get(config.model.lower(), config.model), config.revision, progress)
     if files.is_onnx:
         return Sherpa(files, config)
@@ -59,28 +115,22 @@ def _open(config: ListenConfig, progress: Progress) -> Listener:
     )
 
 
-def _plug_in(config: ListenConfig) -> Listener:
+def _plug_in(config: ListenConfig, key: str, name: str) -> object:
     try:
-        factory = pkgutil.resolve_name(config.model)
+        factory = pkgutil.resolve_name(name)
     except Exception as error:  # importing runs the user's own code
         raise ConfigError(
-            f"listen.model: {config.model} cannot be imported ({type(error).__name__}: {error}). "
+            f"{key}: {name} cannot be imported ({type(error).__name__}: {error}). "
             "Check that Python can import it, and put its folder on PYTHONPATH if not."
         ) from error
     if not callable(factory):
-        raise ConfigError(f"listen.model: {config.model} is not a function or class. Name one.")
+        raise ConfigError(f"{key}: {name} is not a function or class. Name one.")
     try:
-        listener = factory(config)
+        return factory(config)
     except TahqiqError:
         raise
     except Exception as error:
         raise ConfigError(
-            f"listen.model: {config.model} failed ({type(error).__name__}: {error}). "
-            "It must take the `listen` section as its one argument, and return a listener."
+            f"{key}: {name} failed ({type(error).__name__}: {error}). "
+            "It must take the `listen` section as its one argument, and return a model."
         ) from error
-    if not isinstance(listener, Listener):
-        raise ConfigError(
-            f"listen.model: {config.model} returned a {type(listener).__name__}, which is no "
-            "listener. Return an object with `identity` and `transcribe(waves, language)`."
-        )
-    return listener

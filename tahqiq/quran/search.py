@@ -89,3 +89,19 @@ def _indexes() -> list[tuple[str, list[int]]]:
     of_word = cache(skeleton)
     spellings = [of_word(w.imlai) for w in words], [of_word(w.diacritized) for w in words]
     return [("".join(parts), [0, *accumulate(map(len, parts))]) for parts in spellings]
+
+
+def same_words(positions: range) -> list[int]:
+    """Finds each position at which these very words start, their own among them."""
+    text = _one_character_a_word()
+    wanted, starts = text[positions.start : positions.stop], [-1]
+    while (start := text.find(wanted, starts[-1] + 1)) >= 0:
+        starts.append(start)
+    return starts[1:]
+
+
+@cache
+def _one_character_a_word() -> str:
+    codes: dict[str, int] = {}
+    plain = cache(folded)
+    return "".join(chr(codes.setdefault(plain(w), len(codes))) for w in words_of(Riwaya.HAFS))

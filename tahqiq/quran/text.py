@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
+from itertools import accumulate
 from typing import NamedTuple
 
 from tahqiq.core.clips import Numbering, Riwaya
@@ -62,6 +63,36 @@ def ayah_at(position: int, numbering: Numbering) -> Passage | None:
     sura = bisect_right(suras, position, key=lambda starts: starts[0])
     aya = bisect_right(suras[sura - 1], position)
     return Passage(numbering, sura, aya, aya)
+
+
+class Place(NamedTuple):
+    sura: int
+    aya: int
+    word: int
+
+
+def place_of(position: int, numbering: Numbering, riwaya: Riwaya) -> Place:
+    """Numbers a word of the numbered text, counting the words that its riwaya prints."""
+    ayah = ayah_at(position, numbering)
+    if ayah is None:
+        raise ValueError(f"The word at {position} is in no ayah")
+    counts = _words_before(riwaya)
+    return Place(ayah.sura, ayah.aya, 1 + counts[position] - counts[ayah.positions.start])
+
+
+@cache
+def _words_before(riwaya: Riwaya) -> list[int]:
+    return [0, *accumulate(map(bool, words_of(riwaya)))]
+
+
+def follows(before: int, position: int, riwaya: Riwaya) -> bool:
+    """Tells whether the riwaya has no word between two positions."""
+    if position == before + 1:
+        return True
+    return (
+        0 <= before < position
+        and _words_before(riwaya)[position] == _words_before(riwaya)[before + 1]
+    )
 
 
 def words_at(positions: Iterable[int], riwaya: Riwaya) -> list[Word]:

@@ -8,7 +8,7 @@ from tahqiq.core.clips import Claim, Clip, Label, Numbering, Riwaya
 from tahqiq.core.evidence import Evidence
 from tahqiq.core.rows import RecitationRow, RejectedRow, Row, SpeechRow
 from tahqiq.labels.decisions import ReviewDecision
-from tahqiq.labels.explain import Explanation, Weighed, explain
+from tahqiq.labels.explain import Alternative, Explanation, explain
 from tahqiq.labels.review import JUDGEMENTS, Review, can_be_kept
 from tahqiq.report.differences import TextSpan, compare
 from tahqiq.report.sample import SampledRow, partition_of
@@ -42,7 +42,7 @@ class ReviewEntry:
     detail: str
     seconds: float | None = None
     lines: Sequence[TextLine] = ()
-    candidates: Sequence[Weighed] = ()
+    candidates: Sequence[Alternative] = ()
     choices: ReviewOptions | None = None
 
 
@@ -75,7 +75,7 @@ def entry_for(
     numbering = (clip.label and clip.label.numbering) or numberings.get(partition_of(row))
     if not (clip.evidence and clip.evidence.numbering):
         # A clip that was rejected unheard does not know which ayah its name stands for.
-        evidence = replace(clip.evidence or Evidence(model=""), numbering=numbering)
+        evidence = replace(clip.evidence or Evidence(), numbering=numbering)
         clip = replace(clip, evidence=evidence)
     explanation = explain(clip, review.config)
     choices = None

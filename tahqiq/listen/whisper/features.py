@@ -20,13 +20,15 @@ def log_mel(wave: Wave, positions: int, bins: int) -> Tensor:
     """[frames, bins] of `wave`, followed by silence to fill that many encoder positions."""
     padded = np.zeros(positions * SAMPLES_PER_POSITION, np.float32)
     padded[: len(wave)] = wave
-    window = torch.hann_window(_FFT_SIZE)
-    spectrum = torch.stft(
-        torch.from_numpy(padded), _FFT_SIZE, _HOP, window=window, return_complex=True
-    ).T[:-1]
-    power = spectrum.real.square() + spectrum.imag.square()
-    mel = (power @ _mel_filters(bins)).clamp_(min=1e-10).log10_()
+    mel = mel_power(torch.from_numpy(padded), bins).clamp_(min=1e-10).log10_()
     return (torch.maximum(mel, mel.max() - _DECADES) + 4) / 4
+
+
+def mel_power(wave: Tensor, bins: int) -> Tensor:
+    """Gives the power in each band for each 10 ms, as [frames, bins]."""
+    window = torch.hann_window(_FFT_SIZE)
+    spectrum = torch.stft(wave, _FFT_SIZE, _HOP, window=window, return_complex=True).T[:-1]
+    return (spectrum.real.square() + spectrum.imag.square()) @ _mel_filters(bins)
 
 
 @functools.cache

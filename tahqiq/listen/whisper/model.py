@@ -10,7 +10,7 @@ from tahqiq.listen.compute import Compute
 from tahqiq.listen.files import ModelFiles
 from tahqiq.listen.interface import SAMPLE_RATE, Wave
 from tahqiq.listen.whisper.features import SAMPLES_PER_POSITION, log_mel
-from tahqiq.listen.whisper.network import Decoder, Encoder, Memory, Shape, Weights
+from tahqiq.listen.whisper.network import Decoder, Encoder, Memory, Shape, StoredTensors, Weights
 from tahqiq.listen.whisper.vocabulary import Vocabulary
 
 POSITIONS_PER_SECOND = SAMPLE_RATE // SAMPLES_PER_POSITION
@@ -32,8 +32,10 @@ class Model:
         self.compute = compute
         self.shape = read_shape(files)
         self.vocabulary = Vocabulary(files)
-        weights = Weights(files, compute)
-        self.encoder = Encoder(weights, self.shape)
+        weights = Weights(StoredTensors(files.weights), compute)
+        self.encoder = Encoder(
+            weights, self.shape.encoder_layers, self.shape.encoder_attention_heads
+        )
         self.decoder = Decoder(weights, self.shape)
 
     def context(self, seconds: float) -> int:
@@ -47,4 +49,4 @@ class Model:
         batch = self.compute.fill(torch.stack(features))
         # On a CPU one clip already fills the core, and stays in its caches.
         parts = torch.split(batch, 1) if self.compute.is_exact else [batch]
-        return self.decoder.remember(torch.cat([self.encoder(part) for part in parts]))
+        return self.decoder.memory_of(torch.cat([self.encoder(part) for part in parts]))

@@ -1,7 +1,7 @@
 """Whisper's encoder and decoder, with a context of any length and any attention mask."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +11,6 @@ from safetensors import safe_open
 from torch import Tensor
 
 from tahqiq.listen.compute import Compute, Linear
-from tahqiq.listen.files import ModelFiles
 
 Memory = list[Tensor]
 """For each decoder layer, its keys and values: [2, batch, heads, positions, head width]."""
@@ -31,19 +30,21 @@ class Shape:
     max_target_positions: int
 
 
-class Weights:
+class StoredTensors(Mapping[str, Tensor]):
     """Reads one tensor at a time, so that the model is never in memory in two precisions."""
 
-    def __init__(self, files: ModelFiles, compute: Compute) -> None:
-        self.compute = compute
+    def __init__(self, paths: Iterable[Path]) -> None:
         self._places: dict[str, tuple[Path, str]] = {}
-        for path in files.weights:
+        for path in paths:
             with safe_open(path, "pt") as stored:
                 keys = stored.keys()
             self._places |= {key.removeprefix("model."): (path, key) for key in keys}
 
-    def __contains__(self, name: str) -> bool:
-        return name in self._places
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._places)
+
+    def __len__(self) -> int:
+        return len(self._places)
 
     def __getitem__(self, name: str) -> Tensor:
         path, key = self._places[name]
@@ -51,11 +52,22 @@ class Weights:
             tensor: Tensor = stored.get_tensor(key)
             return tensor.to(torch.float32, copy=True)
 
+
+@dataclass(frozen=True)
+class Weights:
+    """Makes layers of named tensors, on a device and in a precision."""
+
+    tensors: Mapping[str, Tensor]
+    compute: Compute
+
+    def __getitem__(self, name: str) -> Tensor:
+        return self.tensors[name]
+
     def linear(self, *names: str) -> Linear:
         """The layers of those names as one, with their outputs side by side."""
         weights = [self[f"{name}.weight"] for name in names]
         biases = [
-            torch.zeros(len(weight)) if name.endswith("k_proj") else self[f"{name}.bias"]
+            weight.new_zeros(len(weight)) if name.endswith("k_proj") else self[f"{name}.bias"]
             for name, weight in zip(names, weights, strict=True)
         ]
         return self.compute.linear(torch.cat(weights), torch.cat(biases))
@@ -99,11 +111,13 @@ class _CrossAttention:
         self._heads = heads
         self._norm = weights.norm(f"{layer}.encoder_attn_layer_norm")
         self._query = weights.linear(f"{layer}.encoder_attn.q_proj")
-        self._remember = weights.linear(*(f"{layer}.encoder_attn.{part}_proj" for part in "kv"))
+        self._project_memory = weights.linear(
+            *(f"{layer}.encoder_attn.{part}_proj" for part in "kv")
+        )
         self._out = weights.linear(f"{layer}.encoder_attn.out_proj")
 
-    def remember(self, encoded: Tensor) -> Tensor:
-        return _split_heads(self._remember(encoded), 2, self._heads)
+    def memory_of(self, encoded: Tensor) -> Tensor:
+        return _split_heads(self._project_memory(encoded), 2, self._heads)
 
     def __call__(self, states: Tensor, memory: Tensor) -> Tensor:
         queries = _split_heads(self._query(self._norm(states)), 1, self._heads)[0]
@@ -121,7 +135,7 @@ class _FeedForward:
 
 
 class Encoder:
-    def __init__(self, weights: Weights, shape: Shape) -> None:
+    def __init__(self, weights: Weights, layers: int, heads: int) -> None:
         def kernel(name: str) -> Tensor:
             return weights[f"encoder.{name}.weight"].transpose(1, 2).flatten(1)
 
@@ -133,11 +147,8 @@ class Encoder:
         self._second = weights.compute.linear(kernel("conv2"), weights["encoder.conv2.bias"])
         self._positions = place(weights["encoder.embed_positions.weight"])
         self._layers = [
-            (
-                _SelfAttention(weights, layer, shape.encoder_attention_heads),
-                _FeedForward(weights, layer),
-            )
-            for layer in map("encoder.layers.{}".format, range(shape.encoder_layers))
+            (_SelfAttention(weights, layer, heads), _FeedForward(weights, layer))
+            for layer in map("encoder.layers.{}".format, range(layers))
         ]
         self._norm = weights.norm("encoder.layer_norm")
 
@@ -145,10 +156,10 @@ class Encoder:
         """[batch, frames, bins] to [batch, frames / 2, width]."""
         states = F.gelu(self._first(_with_neighbours(features, stride=1)))
         states = F.gelu(self._second(_with_neighbours(states, stride=2)))
-        states += self._positions[: states.shape[1]]
+        states = states + self._positions[: states.shape[1]]
         for attention, feed_forward in self._layers:
-            states += attention(states)
-            states += feed_forward(states)
+            states = states + attention(states)
+            states = states + feed_forward(states)
         return self._norm(states)
 
 
@@ -162,7 +173,7 @@ class Decoder:
         heads = shape.decoder_attention_heads
         place = weights.compute.place
         self._embeddings = place(weights["decoder.embed_tokens.weight"])
-        is_tied = "proj_out.weight" not in weights
+        is_tied = "proj_out.weight" not in weights.tensors
         self.output = self._embeddings if is_tied else place(weights["proj_out.weight"])
         """The output layer: [tokens, width]."""
         self._positions = place(weights["decoder.embed_positions.weight"])
@@ -176,9 +187,9 @@ class Decoder:
         ]
         self._norm = weights.norm("decoder.layer_norm")
 
-    def remember(self, encoded: Tensor) -> Memory:
+    def memory_of(self, encoded: Tensor) -> Memory:
         """What the decoder needs of a sound, worked out once for every text and step."""
-        return [cross.remember(encoded) for _, cross, _ in self._layers]
+        return [cross.memory_of(encoded) for _, cross, _ in self._layers]
 
     def __call__(
         self,

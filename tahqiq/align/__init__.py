@@ -1,0 +1,1 @@
+"""Frames and text give timed words. Nothing here runs a model."""

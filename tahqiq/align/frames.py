@@ -1,0 +1,89 @@
+"""What an acoustic model heard in each short frame of a recording."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+BLANK = 0
+STEPS_PER_NAT = 4
+MOST_NATS = 12
+"""No token costs more, so that one misheard sound cannot outweigh a word."""
+
+QUIETEST_DB = -110
+
+Tokens = tuple[int, ...]
+Floats = NDArray[np.float32]
+
+
+@dataclass(frozen=True, slots=True)
+class Frames:
+    """Holds each frame in whole bytes, so that cached and fresh frames align alike."""
+
+    costs: NDArray[np.uint8]
+    """For each frame and token, how far its log-probability lies under the frame's best."""
+    voice: NDArray[np.uint8]
+    """How likely it is that someone speaks, in 255ths."""
+    level: NDArray[np.uint8]
+    """The loudness, in half decibels above `QUIETEST_DB`."""
+    rate: float
+    """Frames in a second."""
+
+    @classmethod
+    def of(cls, log_probabilities: Floats, voice: Floats, decibels: Floats, rate: float) -> Self:
+        """Takes [frames, tokens] with the blank first, the probability of a voice, and dBFS."""
+        nats = log_probabilities.max(axis=1, keepdims=True) - log_probabilities
+        costs = np.ceil(nats.clip(max=MOST_NATS) * STEPS_PER_NAT)
+        level = (2 * (decibels - QUIETEST_DB)).clip(0, 255)
+        return cls(_bytes(costs), _bytes(voice * 255), _bytes(level), rate)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        columns = zip(*((part.costs, part.voice, part.level) for part in parts), strict=True)
+        costs, voice, level = map(np.concatenate, columns)
+        return cls(costs, voice, level, parts[0].rate)
+
+    def __len__(self) -> int:
+        return len(self.voice)
+
+    def __getitem__(self, span: slice) -> "Frames":
+        return Frames(self.costs[span], self.voice[span], self.level[span], self.rate)
+
+    @property
+    def is_voiced(self) -> NDArray[np.bool_]:
+        return self.voice > 127
+
+    def spikes(self) -> NDArray[np.intp]:
+        """Finds the frames at which a token begins, when each frame takes its likeliest."""
+        best = self.costs.argmin(axis=1)
+        return np.flatnonzero((best != BLANK) & (np.diff(best, prepend=BLANK) != 0))
+
+    def greedy(self) -> NDArray[np.int32]:
+        """Gives the tokens that are heard when no text is expected."""
+        tokens: NDArray[np.int32] = self.costs[self.spikes()].argmin(axis=1).astype(np.int32)
+        return tokens
+
+
+def _bytes(values: Floats) -> NDArray[np.uint8]:
+    return np.rint(values).astype(np.uint8)
+
+
+@dataclass(frozen=True, slots=True)
+class PackedFrames:
+    """Frames as the cache keeps them."""
+
+    data: bytes
+    tokens: int
+    rate: float
+
+    @classmethod
+    def of(cls, frames: Frames) -> Self:
+        columns = np.vstack([frames.costs.T, frames.voice, frames.level])
+        return cls(zlib.compress(columns.tobytes(), 1), frames.costs.shape[1], frames.rate)
+
+    def unpacked(self) -> Frames:
+        columns = np.frombuffer(zlib.decompress(self.data), np.uint8).reshape(self.tokens + 2, -1)
+        return Frames(np.ascontiguousarray(columns[:-2].T), columns[-2], columns[-1], self.rate)

@@ -1,0 +1,103 @@
+"""The two inner loops of aligning, compiled with numba."""
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from tahqiq.align.frames import Floats
+
+Indices = NDArray[np.int32]
+
+OUTSIDE = -1
+"""The state of a frame before the first word, after the last, or inside a jump."""
+NEVER = 1e30
+
+_STAY, _STEP, _HOP, _ENTER = range(4)
+
+
+@numba.njit(cache=True, nogil=True, fastmath={"nnan", "ninf"})
+def viterbi(
+    emissions: Floats,
+    columns: Indices,
+    steps: Floats,
+    hops: Floats,
+    entries: Floats,
+    exits: Floats,
+    jump: float,
+) -> tuple[Indices, float]:
+    """Finds the cheapest state for each frame, and the cost of that path.
+
+    A state emits its column of `emissions`. It is reached from itself, from the state before it
+    or the one before that, or from outside the text, whose column is the last. The path starts
+    and ends outside, and pays `jump` each time that it comes back in.
+    """
+    frames, states = len(emissions), len(columns)
+    moves = np.empty((frames, states), np.uint8)
+    left_from = np.full(frames + 1, OUTSIDE, np.int32)
+    is_first_entry = np.empty(frames, np.bool_)
+    last, costs = np.full(states + 2, NEVER, np.float32), np.full(states + 2, NEVER, np.float32)
+    ways_out = np.flatnonzero(exits < NEVER / 2)
+    before, after = np.float32(0), np.float32(NEVER)
+    for frame in range(frames + 1):
+        for way in ways_out:
+            if last[way + 2] + exits[way] < after:
+                after, left_from[frame] = last[way + 2] + exits[way], way
+        if frame == frames:
+            break
+        is_first_entry[frame] = before <= after + jump
+        outside = np.float32(min(before, after + jump))
+        emitted, moved = emissions[frame], moves[frame]
+        for state in range(states):
+            stay, step = last[state + 2], last[state + 1] + steps[state]
+            hop, enter = last[state] + hops[state], outside + entries[state]
+            best = min(min(stay, step), min(hop, enter))
+            costs[state + 2] = best
+            moved[state] = (
+                _STAY
+                if best == stay
+                else _STEP
+                if best == step
+                else _HOP
+                if best == hop
+                else _ENTER
+            )
+        for state in range(states):
+            costs[state + 2] += emitted[np.uint32(columns[state])]
+        last, costs = costs, last
+        before, after = before + emitted[-1], after + emitted[-1]
+
+    path = np.full(frames, OUTSIDE, np.int32)
+    state = int(left_from[frames])
+    for frame in range(frames - 1, -1, -1):
+        path[frame] = state
+        if state != OUTSIDE and moves[frame, state] != _ENTER:
+            state -= moves[frame, state]
+        elif state != OUTSIDE and is_first_entry[frame]:
+            break
+        else:
+            state = left_from[frame]
+    return path, float(after)
+
+
+@numba.njit(cache=True, nogil=True)
+def edit_distances(pattern: Indices, text: Indices, alphabet: int) -> NDArray[np.uint8]:
+    """Gives for each place in `text` the fewest edits by which `pattern` could end there.
+
+    This is Myers' bit-parallel search, so the pattern has at most 64 tokens.
+    """
+    one = np.uint64(1)
+    matches = np.zeros(alphabet, np.uint64)
+    for index, token in enumerate(pattern):
+        matches[token] |= one << np.uint64(index)
+    top = np.uint64(len(pattern) - 1)
+    rises, falls, distance = ~np.uint64(0), np.uint64(0), np.uint64(len(pattern))
+    distances = np.empty(len(text), np.uint8)
+    for place, token in enumerate(text):
+        match = matches[token]
+        diagonal = (((match & rises) + rises) ^ rises) | match | falls
+        up, down = falls | ~(diagonal | rises), rises & diagonal
+        distance += ((up >> top) & one) - ((down >> top) & one)
+        distances[place] = distance
+        up, down = up << one, down << one
+        rises, falls = down | ~(diagonal | up), up & diagonal
+    return distances

@@ -1,0 +1,124 @@
+"""The one aligner: it gives each frame to a word of the text, or to the gap between two."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from tahqiq.align.frames import BLANK, STEPS_PER_NAT, Floats, Frames, Tokens
+from tahqiq.align.kernels import NEVER, OUTSIDE, viterbi
+
+OTHER_SOUND = 3.0
+"""The nats that a frame costs if it holds a token which no word accounts for."""
+JUMP = 5.0
+"""The nats that it costs to leave the text and come back, besides the exit and the entry."""
+
+_STRAY_SOUND = 4.5
+"""The same as `OTHER_SOUND` inside a word, where it is less likely."""
+_SILENCE_IN_A_WORD = 6.0
+"""Nats a second, so that no word reaches over a pause for a sound that it lacks."""
+
+
+class Node(NamedTuple):
+    """A word that the speaker may say."""
+
+    position: int
+    tokens: Tokens
+    follows: bool
+    """Whether it comes after the node before it with no jump."""
+    entry: float = NEVER
+    """The nats that it costs to start here, or to jump here."""
+    exit: float = NEVER
+    """The nats that it costs to end with this word, or to jump away after it."""
+
+
+class Match(NamedTuple):
+    """A word as it was said: the frames of its first and last tokens, and how well they fit."""
+
+    position: int
+    first: int
+    last: int
+    cost: float
+    tokens: int
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    matches: list[Match]
+    cost: float
+    """Of all frames and jumps, in nats."""
+
+
+def best_route(frames: Frames, nodes: Sequence[Node], jump: float = JUMP) -> Route | None:
+    """Finds the likeliest way through the words. None means that the frames are too few.
+
+    Time and memory are the frames times the tokens, so `follow` gives it a stretch at a time.
+    """
+    if not (nodes and len(frames)):
+        return None
+    emissions = _emissions(frames)
+    graph = _Graph(nodes, gap=emissions.shape[1] - 1)
+    states, cost = viterbi(
+        emissions, graph.columns, graph.steps, graph.hops, graph.entries, graph.exits, jump
+    )
+    if cost >= NEVER / 2:
+        return None
+    spent = np.cumsum(emissions[np.arange(len(states)), graph.columns[states]], dtype=np.float64)
+    spent = np.concatenate([[0], spent]).tolist()
+    changes = np.flatnonzero(np.diff(states, prepend=OUTSIDE, append=OUTSIDE))
+    padded = np.concatenate([[OUTSIDE], states, [OUTSIDE]])
+    begins = changes[graph.is_first[padded[changes + 1]]]
+    ends = changes[graph.is_last[padded[changes]]]
+    said = [nodes[index] for index in graph.owners[states[begins]]]
+    matches = [
+        Match(node.position, begin, end - 1, spent[end] - spent[begin], len(node.tokens))
+        for node, begin, end in zip(said, begins.tolist(), ends.tolist(), strict=True)
+    ]
+    return Route(matches, cost)
+
+
+def forced_route(frames: Frames, words: Sequence[tuple[int, Tokens]]) -> Route | None:
+    """Aligns just these words, each once and in order."""
+    nodes = [
+        Node(*word, index > 0, NEVER if index else 0, 0 if index == len(words) - 1 else NEVER)
+        for index, word in enumerate(words)
+    ]
+    return best_route(frames, nodes, jump=NEVER)
+
+
+def cost_without_words(frames: Frames) -> float:
+    """Gives the cost of the route that matches no word."""
+    return float((frames.costs[:, BLANK] / STEPS_PER_NAT).clip(max=OTHER_SOUND).sum())
+
+
+def _emissions(frames: Frames) -> Floats:
+    """Gives each frame's cost for each token, and last for lying between words."""
+    nats = frames.costs / np.float32(STEPS_PER_NAT)
+    silence = (1 - frames.voice / np.float32(255)) * np.float32(_SILENCE_IN_A_WORD / frames.rate)
+    gap = nats[:, BLANK].clip(max=OTHER_SOUND)
+    nats[:, BLANK] = nats[:, BLANK].clip(max=_STRAY_SOUND) + silence
+    return np.column_stack([nats, gap])
+
+
+class _Graph:
+    """Lays out two states for each token: itself, and the blank or the gap after it."""
+
+    def __init__(self, nodes: Sequence[Node], gap: int) -> None:
+        _, spellings, follows, entries, exits = zip(*nodes, strict=True)
+        lengths = 2 * np.array([len(tokens) for tokens in spellings])
+        lasts = np.cumsum(lengths) - 2
+        firsts = lasts + 2 - lengths
+        self.owners = np.repeat(np.arange(len(nodes)), lengths)
+        self.columns = np.full(len(self.owners), BLANK, np.int32)
+        self.columns[::2] = [token for tokens in spellings for token in tokens]
+        self.columns[lasts + 1] = gap
+        self.steps = np.zeros(len(self.owners), np.float32)
+        self.hops, self.entries, self.exits = np.full((3, len(self.owners)), NEVER, np.float32)
+        self.hops[2::2][self.columns[2::2] != self.columns[:-2:2]] = 0
+        # Two words that end and start alike share the sound, so they need no blank between them.
+        self.steps[firsts] = self.hops[firsts] = np.where(follows, 0, NEVER)
+        self.entries[firsts], self.exits[lasts] = entries, exits
+        # The last state is a gap, which is what OUTSIDE then indexes.
+        self.is_first, self.is_last = np.zeros((2, len(self.owners)), np.bool_)
+        self.is_first[firsts] = self.is_last[lasts] = True

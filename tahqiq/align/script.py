@@ -1,0 +1,130 @@
+"""Holds a text for the aligner: each word in a model's tokens, and where speakers stop."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import cache, cached_property
+from itertools import chain, pairwise
+
+import numpy as np
+
+from tahqiq.align.frames import Tokens
+from tahqiq.align.kernels import NEVER, Indices, edit_distances
+from tahqiq.align.route import Node
+from tahqiq.core.clips import Numbering, Riwaya
+from tahqiq.quran.formulas import FORMULAS, said_at
+from tahqiq.quran.mushaf import starts_of, words_of
+from tahqiq.quran.text import Word
+
+# The nats that it costs to enter or leave the text at each kind of place.
+_AT_A_BREAK = 2.0
+_IN_A_SENTENCE = 4.0
+_FAR_AWAY = 8.0
+"""Besides, for words that only a search found: of so many, some fit anything a little."""
+_ASIDE_ENTRY, _ASIDE_EXIT = 5.0, -3.0
+
+_PATTERN_TOKENS = 40
+_FEWEST_PATTERN_TOKENS = 4
+_HITS = 6
+_WORDS_AROUND_A_HIT = 10
+
+
+class Script:
+    """Words lie at the positions from 0 to `size`. One with no tokens is passed over."""
+
+    def __init__(
+        self,
+        spell: Callable[[int], Tokens],
+        size: int,
+        breaks: Collection[int] = (),
+        asides: Sequence[range] = (),
+    ) -> None:
+        """`breaks` are where sentences start. `asides` may be said anywhere, each as a whole."""
+        self.spell = cache(spell)
+        self.size = size
+        self._breaks = breaks
+        self._asides = asides
+
+    def words(self, positions: Iterable[int]) -> list[tuple[int, Tokens]]:
+        return [(at, tokens) for at in positions if (tokens := self.spell(at))]
+
+    def follows(self, before: int, position: int) -> bool:
+        """Tells whether no word lies between the two."""
+        if position == before + 1:
+            return True
+        return 0 <= before < position and not any(map(self.spell, range(before + 1, position)))
+
+    def reach(self, position: int, tokens: int) -> range:
+        """Gives the words on either side of a position that hold this many tokens each."""
+        ends = []
+        for way in range(position - 1, -1, -1), range(position, self.size):
+            end, left = way.start, tokens
+            for end in way:
+                if (left := left - len(self.spell(end))) <= 0:
+                    break
+            ends.append(end)
+        return range(max(ends[0], 0), min(ends[1] + 1, self.size))
+
+    def nodes(
+        self, expected: Sequence[range], near: Iterable[range], far: Iterable[range] = ()
+    ) -> list[Node]:
+        """Offers the words of these stretches, with free ways in and out of the expected ones."""
+        tolls = dict.fromkeys(chain(*far), _FAR_AWAY) | dict.fromkeys(chain(*near), 0.0)
+        entries = {at: toll + self._toll(at) for at, toll in tolls.items()}
+        exits = {at: self._toll(at + 1) for at in tolls}
+        for aside in self._asides:
+            entries[aside[0]] = min(entries.get(aside[0], NEVER), _ASIDE_ENTRY)
+            exits[aside[-1]] = _ASIDE_EXIT
+        for stretch in expected:
+            entries[stretch.start] = 0.0
+            exits[stretch.stop - 1] = min(exits.get(stretch.stop - 1, 0.0), 0.0)
+        words = self.words(sorted({*tolls, *chain(*self._asides)}))
+        return [
+            Node(at, tokens, self.follows(last, at), entries.get(at, NEVER), exits.get(at, NEVER))
+            for (last, _), (at, tokens) in pairwise([(self.size, ()), *words])
+        ]
+
+    def is_break(self, position: int) -> bool:
+        return position in self._breaks
+
+    def _toll(self, position: int) -> float:
+        return _AT_A_BREAK if self.is_break(position) else _IN_A_SENTENCE
+
+    def search(self, heard: Indices) -> list[range]:
+        """Finds the stretches of the whole text that are most like some part of these tokens."""
+        if len(heard) < _FEWEST_PATTERN_TOKENS:
+            return []
+        text, starts = self._joined
+        found = []
+        for pattern in np.array_split(heard, -(-len(heard) // _PATTERN_TOKENS)):
+            distances = edit_distances(pattern, text, max(pattern.max(), self._highest_token) + 1)
+            ends = np.flatnonzero(distances <= min(distances.min() + 2, 0.6 * len(pattern)))
+            ends = ends[distances[ends].argsort(kind="stable")]
+            for _ in range(_HITS):
+                if len(ends):
+                    first, last = starts.searchsorted([ends[0] - len(pattern), ends[0]]).tolist()
+                    after = min(last + _WORDS_AROUND_A_HIT, self.size)
+                    found.append(range(max(first - _WORDS_AROUND_A_HIT, 0), after))
+                    ends = ends[abs(ends - ends[0]) > len(pattern)]
+        return found
+
+    @cached_property
+    def _joined(self) -> tuple[Indices, Indices]:
+        """Holds all tokens in one array, and where each word starts in it."""
+        words = list(map(self.spell, range(self.size)))
+        lengths = np.fromiter(map(len, words), np.int32)
+        return np.fromiter(chain(*words), np.int32), np.cumsum(lengths, dtype=np.int32) - lengths
+
+    @cached_property
+    def _highest_token(self) -> int:
+        return int(self._joined[0].max())
+
+
+@cache
+def quran_script(riwaya: Riwaya, spell: Callable[[Word], Tokens]) -> Script:
+    """Makes the script of a riwaya. An ayah of any numbering is a sentence of it."""
+    spell = cache(spell)
+    return Script(
+        lambda at: tuple(chain(*map(spell, said_at((at,), riwaya)))),
+        size=len(words_of(riwaya)),
+        breaks={start for each in Numbering for sura in starts_of(each) for start in sura},
+        asides=list(FORMULAS.values()),
+    )

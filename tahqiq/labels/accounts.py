@@ -1,0 +1,204 @@
+"""Settles which words each recording holds, from its alignments and the files beside it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby, pairwise
+
+from tahqiq.align.timing import COST_OF_NO_FIT
+from tahqiq.config.labels import LabelsConfig
+from tahqiq.core.clips import Clip, Numbering, Riwaya
+from tahqiq.core.evidence import Evidence, Span
+from tahqiq.labels.claims import ayah_words, expected_words
+from tahqiq.quran.formulas import letters_at, text_among
+from tahqiq.quran.mushaf import BASMALA
+from tahqiq.quran.search import same_words
+from tahqiq.quran.text import ayah_at, follows
+
+_NATS_FOR_NOISE = 8.0
+"""The claim's margin grows by this many times what an average sound of the clip costs."""
+_UNSURE_SHARE_OF_MARGIN = 0.6
+_FIT_TO_IDENTIFY = 0.55
+_LETTERS_TO_IDENTIFY = 16
+"""Fewer identify only a whole ayah."""
+_NEAR_WORDS = 60
+
+
+@dataclass(frozen=True, slots=True)
+class Account:
+    """Says what a recording is taken to hold."""
+
+    spans: tuple[Span, ...]
+    doubt: str | None = None
+
+    @property
+    def positions(self) -> list[int]:
+        return [span.position for span in self.spans if span.position is not None]
+
+    def is_unsure(self, rules: LabelsConfig, piece: Sequence[Span] | None = None) -> bool:
+        words = [span for span in piece or self.spans if span.position is not None]
+        is_poor = fit_of(words) < max(rules.sure_fit, rules.min_fit)
+        return bool(words) and (bool(self.doubt) or is_poor or min(w.score for w in words) <= 0)
+
+
+def fit_of(spans: Sequence[Span]) -> float:
+    """Gives the mean score of the words, by their lengths."""
+    words = [(letters_at(span.position), span.score) for span in spans if span.position is not None]
+    letters = sum(count for count, _ in words)
+    return round(sum(count * score for count, score in words) / letters, 3) if letters else 0.0
+
+
+def runs(spans: Sequence[Span], riwaya: Riwaya) -> Iterator[Sequence[Span]]:
+    """Cuts the spans at each jump in the text, and around other speech."""
+    edges = [
+        index
+        for index, (a, b) in enumerate(pairwise(span.position for span in spans), 1)
+        if not (a is b is None or (a is not None and b is not None and follows(a, b, riwaya)))
+    ]
+    return (spans[a:b] for a, b in pairwise([0, *edges, len(spans)]) if a < b)
+
+
+def accounts_of(
+    clips: Sequence[Clip], numbering: Numbering, rules: LabelsConfig, *, is_studio: bool
+) -> dict[str, Account]:
+    """Judges aligned clips. A studio's files are taken to follow the order of the text."""
+    clips = sorted(clips, key=lambda clip: (clip.claim.sura or 0, clip.claim.aya or 0, clip.id))
+    floor = rules.least_fit(is_studio=is_studio)
+    claims = [ayah_words(clip.claim, numbering) for clip in clips]
+    neighbours = [
+        [at for at in (index - 1, index + 1) if is_studio and 0 <= at < len(clips)]
+        for index in range(len(clips))
+    ]
+    found = [_believable(clip, numbering, floor, rules) for clip in clips]
+    support = [_support(*pair) for pair in zip(found, claims, strict=True)]
+    accounts = [
+        _or_the_claim(clip, account, floor, rules, sum(support[at] for at in beside))
+        for clip, account, beside in zip(clips, found, neighbours, strict=True)
+    ]
+    _place_twins(clips, accounts, claims, neighbours, numbering)
+    return {clip.id: account for clip, account in zip(clips, accounts, strict=True)}
+
+
+def _believable(clip: Clip, numbering: Numbering, floor: float, rules: LabelsConfig) -> Account:
+    """Takes for other speech the words that fit too poorly, or too briefly, to be believed."""
+    riwaya, expected = clip.claim.riwaya or Riwaya.HAFS, expected_words(clip.claim, numbering)
+    spans: list[Span] = []
+    last = None
+    for run in runs((clip.evidence or Evidence()).spans, riwaya):
+        first, final, fit = run[0].position, run[-1].position, fit_of(run)
+        if first is None or final is None:
+            is_believed = False
+        elif final < BASMALA.stop and not (expected and expected.start < BASMALA.stop):
+            is_believed = fit >= max(floor, 1 + rules.min_formula_score / COST_OF_NO_FIT)
+        elif (expected and first < expected.stop and final >= expected.start) or (
+            last is not None and abs(first - last) <= _NEAR_WORDS and fit >= _FIT_TO_IDENTIFY
+        ):
+            is_believed = fit >= floor
+        elif expected and _gap(range(first, final + 1), expected) <= 1:
+            is_believed = fit >= rules.least_fit(is_studio=False)
+        else:
+            is_long = sum(map(letters_at, range(first, final + 1))) >= _LETTERS_TO_IDENTIFY
+            is_believed = fit >= _FIT_TO_IDENTIFY and (
+                is_long or _is_whole(first, final, numbering)
+            )
+        if is_believed and final is not None and final >= BASMALA.stop:
+            last = final
+        spans += run if is_believed else [replace(s, position=None, score=0.0) for s in run]
+    return Account(tuple(joined(spans)))
+
+
+def _gap(one: range, other: range) -> int:
+    return max(one.start - other.stop, other.start - one.stop, 0)
+
+
+def _is_whole(first: int, final: int, numbering: Numbering) -> bool:
+    opening, closing = ayah_at(first, numbering), ayah_at(final, numbering)
+    if opening is None or closing is None:
+        return False
+    return (opening.positions.start, closing.positions.stop) == (first, final + 1)
+
+
+def joined(spans: Sequence[Span]) -> Iterator[Span]:
+    """Makes one span of each stretch of other speech."""
+    for is_other, group in groupby(spans, key=lambda span: span.position is None):
+        members = list(group)
+        yield from [replace(members[0], end=members[-1].end)] if is_other else members
+
+
+def _support(account: Account, claim: range | None) -> int:
+    """Gives 1 for a file that holds its claim, and -1 for one that holds other words."""
+    words = text_among(account.positions, claim)
+    if not (claim and words):
+        return 0
+    return 1 if words[0] in claim and words[-1] in claim else -1
+
+
+def _or_the_claim(
+    clip: Clip, found: Account, floor: float, rules: LabelsConfig, support: int
+) -> Account:
+    """Prefers the claim where the sound speaks against it by no more than the margin."""
+    evidence = clip.evidence or Evidence()
+    if not evidence.as_claimed or fit_of(evidence.as_claimed) < floor:
+        return found
+    noise = (1 - fit_of(evidence.spans or evidence.as_claimed)) * COST_OF_NO_FIT
+    margin = rules.claim_margin + _NATS_FOR_NOISE * noise + rules.sequence_margin * support
+    claim = Account(tuple(joined(evidence.as_claimed)))
+    if evidence.claim_cost <= _UNSURE_SHARE_OF_MARGIN * margin:
+        return claim
+    if evidence.claim_cost <= margin:
+        return replace(claim, doubt="Other words fit the sound a little better.")
+    return found
+
+
+def _place_twins(
+    clips: Sequence[Clip],
+    accounts: list[Account],
+    claims: Sequence[range | None],
+    neighbours: Sequence[Sequence[int]],
+    numbering: Numbering,
+) -> None:
+    """Moves words that occur more than once to the place that the files beside them point to."""
+    held = [text_among(a.positions, claim) for a, claim in zip(accounts, claims, strict=True)]
+    support = [_support(*pair) for pair in zip(accounts, claims, strict=True)]
+    choices: dict[int, list[int]] = {}
+    for index, words in enumerate(held):
+        is_amid_a_shift = [support[at] for at in neighbours[index]] == [-1, -1]
+        is_surah = clips[index].claim.sura and not claims[index]
+        if words and not is_surah and (support[index] < 1 or is_amid_a_shift):
+            starts = same_words(range(min(words), max(words) + 1))
+            size = max(words) - min(words)
+            whole = [start for start in starts if _is_whole(start, start + size, numbering)]
+            choices[index] = [start - min(words) for start in whole or starts]
+
+    def move(index: int, shift: int, doubt: str | None = None) -> None:
+        moved = set(held[index])
+        spans = (
+            replace(span, position=span.position + shift) if span.position in moved else span
+            for span in accounts[index].spans
+        )
+        accounts[index] = Account(tuple(spans), doubt or accounts[index].doubt)
+        held[index] = [position + shift for position in held[index]]
+        del choices[index]
+
+    def ties(index: int, shift: int) -> int:
+        own = range(held[index][0] + shift, held[index][-1] + shift + 1)
+        settled = [at for at in neighbours[index] if held[at] and at not in choices]
+        return sum(
+            held[at][-1] + 1 == own.start if at < index else held[at][0] == own.stop
+            for at in settled
+        )
+
+    for index in [index for index, shifts in choices.items() if len(shifts) == 1]:
+        move(index, choices[index][0])
+    for index in [*choices, *reversed(choices)]:
+        if index in choices and (best := [s for s in choices[index] if ties(index, s)]):
+            move(index, max(best, key=lambda shift: (ties(index, shift), -abs(shift))))
+    for index, shifts in list(choices.items()):
+        claim, words = claims[index], held[index]
+        beside = [
+            s for s in shifts if claim and not _gap(range(words[0] + s, words[-1] + s + 1), claim)
+        ]
+        doubt = (
+            f"These words occur {len(shifts)} times, and no file beside it tells which is meant."
+        )
+        is_settled = len(beside) == 1 or support[index] == 1
+        move(index, min(beside or shifts, key=abs), None if is_settled else doubt)

@@ -1,0 +1,106 @@
+"""Divides what a recording holds into the pieces that become rows."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+from tahqiq.core.clips import Numbering, Riwaya
+from tahqiq.core.evidence import Span
+from tahqiq.labels.pieces import SHORTEST_BREATH, Piece, within
+from tahqiq.quran.formulas import OPENING
+from tahqiq.quran.mushaf import BASMALA
+from tahqiq.quran.text import Passage, ayah_at, follows
+
+LONG_SILENCE = 10.0
+"""A pause of more seconds is cut out, even from the middle of an ayah."""
+
+_ECHOED_SHARE = 0.4
+_FEWEST_ECHOED_WORDS = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cutter:
+    riwaya: Riwaya
+    numbering: Numbering
+    max_seconds: float
+    is_by_ayah: bool
+    """Each ayah is to be a clip, as in a whole surah. Otherwise a file stays whole if it can."""
+
+    def pieces(self, spans: Sequence[Span], seconds: float) -> list[Piece]:
+        edges = [at for at, pair in enumerate(pairwise(spans), 1) if self._is_a_cut(*pair)]
+        pieces = [spans[a:b] for a, b in pairwise([0, *edges, len(spans)])]
+        if len(pieces) == 1 and seconds <= self.max_seconds:
+            return pieces
+        return [part for piece in pieces for part in self._short_enough(piece)]
+
+    def _short_enough(self, piece: Piece) -> list[Piece]:
+        """Cuts between ayat before it cuts inside one."""
+        if piece[0].position is None or len(parts := within(piece, self.max_seconds)) == 1:
+            return [piece]
+        if self.is_by_ayah:
+            return parts
+        return replace(self, is_by_ayah=True).pieces(piece, float("inf"))
+
+    def _is_a_cut(self, before: Span, after: Span) -> bool:
+        first, second = before.position, after.position
+        pause = after.start - before.end
+        if first is None or second is None or pause > LONG_SILENCE:
+            return True
+        if min(first, second) < OPENING.start:
+            return second != first + 1
+        is_next = follows(first, second, self.riwaya)
+        if second < BASMALA.stop:
+            return not is_next or (self.is_by_ayah and second == 0 and pause >= SHORTEST_BREATH)
+        own, other = ayah_at(first, self.numbering), ayah_at(second, self.numbering)
+        if (
+            own
+            and other
+            and first >= BASMALA.stop
+            and self._is_a_leap(own, other, is_next, second > first)
+        ):
+            return True
+        is_between_ayat = own != other if is_next else self._starts_anew(first, second, own, other)
+        return self.is_by_ayah and is_between_ayat and (pause >= SHORTEST_BREATH or second <= first)
+
+    @staticmethod
+    def _is_a_leap(own: Passage, other: Passage, is_next: bool, is_forward: bool) -> bool:
+        """Tells whether one row's `sura`, `aya` and `aya_end` could not cover both sides."""
+        if own.sura != other.sura or abs(other.aya - own.aya) > 1:
+            return True
+        return is_forward and not is_next and own != other
+
+    @staticmethod
+    def _starts_anew(first: int, second: int, own: Passage | None, other: Passage | None) -> bool:
+        """Tells whether a jump leaves an ayah that is finished, or a formula."""
+        if first < BASMALA.stop or own is None or other is None:
+            return True
+        return own != other or first == own.positions[-1]
+
+
+def is_echoed(recordings: Iterable[Sequence[int]]) -> bool:
+    """Tells from the words of a folder's recordings whether much of it is said twice."""
+    distinct = again = 0
+    for positions in recordings:
+        distinct += len(set(positions))
+        again += len(positions) - len(set(positions))
+    return again >= max(_ECHOED_SHARE * distinct, _FEWEST_ECHOED_WORDS)
+
+
+def without_echoes(spans: Sequence[Span], riwaya: Riwaya) -> Iterator[Span]:
+    """Takes each breath that says nothing new for the second voice, and so for other speech."""
+    edges = [
+        at
+        for at, (a, b) in enumerate(pairwise(spans), 1)
+        if a.position is None
+        or b.position is None
+        or not follows(a.position, b.position, riwaya)
+        or b.start - a.end >= SHORTEST_BREATH
+    ]
+    said: set[int | None] = set()
+    for a, b in pairwise([0, *edges, len(spans)]):
+        words = {span.position for span in spans[a:b]}
+        if spans[a:b] and words <= said:
+            yield Span(position=None, start=spans[a].start, end=spans[b - 1].end, score=0.0)
+        else:
+            yield from spans[a:b]
+        said |= words

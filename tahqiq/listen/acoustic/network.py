@@ -1,0 +1,75 @@
+"""The network: Whisper tiny's encoder at half its frame rate, under a layer of phonemes.
+
+Recitation is about half as fast as conversation. So the encoder hears it at double tempo, which
+is near what it was first trained on, and costs half as much.
+"""
+
+import functools
+from collections.abc import Mapping
+
+import torch
+import torch.nn.functional as F
+from safetensors.torch import load, save
+from torch import Tensor
+
+from tahqiq.listen.compute import Compute
+from tahqiq.listen.whisper.network import Encoder, Weights
+from tahqiq.quran.phonemes import PHONEMES
+
+BINS = 80
+LAYERS = 4
+HEADS = 6
+OUTPUTS = 1 + len(PHONEMES) + 1
+"""The blank, each phoneme, and whether a voice sounds."""
+POSITIONS = "encoder.embed_positions.weight"
+MAX_FRAMES = 640
+
+_DECADES = 8
+_QUIETEST_PEAK = 1e-5
+"""Anything fainter is not made louder, as it is only the noise of the format."""
+_PEAK_FEATURE = 1.3
+_LEVELS = 63
+"""The most that `Int8Linear` takes, so that it rounds nothing a second time."""
+
+
+def features(power: Tensor) -> Tensor:
+    """Turns mel power for each 10 ms into features for each 20 ms, the same at any loudness."""
+    pairs = torch.unflatten(power, 0, (-1, 2)).mean(1)
+    relative = pairs / pairs.max().clamp(min=_QUIETEST_PEAK)
+    return relative.clamp_(min=10.0**-_DECADES).log10_() / 4 + _PEAK_FEATURE
+
+
+class PhonemeNetwork:
+    def __init__(self, tensors: Mapping[str, Tensor], compute: Compute) -> None:
+        self._encoder = Encoder(Weights(tensors, compute), LAYERS, HEADS)
+        weight, bias = (tensors[f"output.{part}"].to(compute.device) for part in ("weight", "bias"))
+        self._output = functools.partial(F.linear, weight=weight, bias=bias)
+
+    def __call__(self, batch: Tensor) -> tuple[Tensor, Tensor]:
+        """Gives for each 40 ms the log-probability of each token, and the logit of a voice."""
+        logits = self._output(self._encoder(batch).float()).float()
+        return logits[..., :-1].log_softmax(-1), logits[..., -1]
+
+
+def pack(tensors: Mapping[str, Tensor]) -> bytes:
+    """Makes a safetensors file in which the large matrices are int8, with a scale for each row."""
+    packed = {}
+    for name, tensor in tensors.items():
+        if tensor.dim() == 1 or name.startswith(("output", "encoder.conv1")):
+            packed[name] = tensor.detach().cpu()
+        elif name == POSITIONS:
+            packed[name] = tensor.cpu().half()
+        else:
+            peaks = tensor.detach().cpu().abs().amax(tuple(range(1, tensor.dim())), keepdim=True)
+            packed[f"{name}.scale"] = scale = peaks.clamp(min=1e-12) / _LEVELS
+            packed[name] = (tensor.detach().cpu() / scale).round().to(torch.int8)
+    return save(packed)
+
+
+def unpack(data: bytes) -> dict[str, Tensor]:
+    packed = load(data)
+    return {
+        name: tensor.float() * packed.get(f"{name}.scale", 1.0)
+        for name, tensor in packed.items()
+        if not name.endswith(".scale")
+    }

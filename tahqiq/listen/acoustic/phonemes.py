@@ -1,0 +1,74 @@
+"""Tahqiq's own acoustic model, which hears the phonemes of recitation."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors import SafetensorError
+
+from tahqiq.align.frames import Frames, Tokens
+from tahqiq.core.errors import ConfigError
+from tahqiq.listen.acoustic.network import BINS, PhonemeNetwork, features, unpack
+from tahqiq.listen.acoustic.windows import frames_in_windows, loudness
+from tahqiq.listen.compute import Compute
+from tahqiq.listen.interface import SAMPLE_RATE, Wave
+from tahqiq.listen.whisper.features import mel_power
+from tahqiq.quran.phonemes import PHONEMES, phonemes_of
+from tahqiq.quran.text import Word
+
+RATE = 25
+
+_HOP = SAMPLE_RATE // RATE
+_LEAD_FRAMES = 3
+"""Of silence before the sound, as in training. As much follows it."""
+
+
+class PhonemeModel:
+    def __init__(self, weights: Path, revision: str, compute: Compute) -> None:
+        self._path, self._compute = weights, compute
+        self.identity = f"tahqiq-phonemes@{revision} {compute.identity}"
+
+    @staticmethod
+    def spell(word: Word) -> Tokens:
+        return tuple(1 + PHONEMES.index(phoneme) for phoneme in phonemes_of(word))
+
+    def frames(self, waves: Sequence[Wave]) -> list[Frames]:
+        return frames_in_windows(self._hear_windows, waves, RATE)
+
+    def _hear_windows(self, windows: list[Wave]) -> list[Frames]:
+        network = self._network
+
+        def hear(batch: list[Wave]) -> list[Frames]:
+            tokens, voice = network(
+                self._compute.fill(torch.stack(list(map(self._features, batch))))
+            )
+            levels = [loudness(wave, RATE) for wave in batch]
+            tokens, voice = tokens[:, _LEAD_FRAMES:].cpu(), voice[:, _LEAD_FRAMES:].sigmoid().cpu()
+            return [
+                Frames.of(own[: len(level)], voiced[: len(level)], level, RATE)
+                for own, voiced, level in zip(tokens.numpy(), voice.numpy(), levels, strict=False)
+            ]
+
+        # On a CPU one window already fills the core, and stays in its caches.
+        return self._compute.run(hear, windows, self._bucket, 1 if self._compute.is_exact else None)
+
+    def _bucket(self, wave: Wave) -> int:
+        seconds = self._compute.padded_seconds(len(wave) / SAMPLE_RATE + 2 * _LEAD_FRAMES / RATE)
+        return -(-round(seconds * RATE) // 8) * 8
+
+    def _features(self, wave: Wave) -> torch.Tensor:
+        padded = np.zeros(self._bucket(wave) * _HOP, np.float32)
+        padded[_LEAD_FRAMES * _HOP :][: len(wave)] = wave
+        return features(mel_power(torch.from_numpy(padded), BINS))
+
+    @cached_property
+    def _network(self) -> PhonemeNetwork:
+        try:
+            return PhonemeNetwork(unpack(self._path.read_bytes()), self._compute)
+        except (OSError, KeyError, SafetensorError) as error:
+            raise ConfigError(
+                f"listen.aligner: {self._path} cannot be loaded ({error!r}). "
+                "Name a file that `tahqiq train` wrote."
+            ) from error

@@ -1,0 +1,101 @@
+"""The sounds of a word, read off its vowelled print, in any riwaya.
+
+A word is spelled the same whether the reciter stops on it or goes on. So what depends on that is
+left out: the joining hamza, the last short vowel, and tanwin. So is doubling, which is only length.
+"""
+
+import re
+import unicodedata
+from functools import cache
+
+from tahqiq.quran.spelling import folded
+from tahqiq.quran.text import Word
+
+CONSONANTS = "ءبتثجحخدذرزسشصضطظعغفقكلمنهوية"
+"""Ta marbuta is one of its own, as it is t or h."""
+PHONEMES = CONSONANTS + "aiuAIU"
+"""Capitals are the long vowels."""
+
+_LETTER_NAMES = {
+    "ا": "ءaلiف",
+    "ح": "حA",
+    "ر": "رA",
+    "س": "سIن",
+    "ص": "صAد",
+    "ط": "طA",
+    "ع": "عaين",
+    "ق": "قAف",
+    "ك": "كAف",
+    "ل": "لAم",
+    "م": "مIم",
+    "ن": "نUن",
+    "ه": "هA",
+    "ي": "يA",
+}
+
+# Each mark becomes one plain character: vowels, N for tanwin, 0 for sukun, 2 for shadda, ~ for
+# madda, and * for the dots with which Warsh marks a joining or softened hamza, or imala.
+_MARKS = str.maketrans(
+    {
+        "\u064e": "a",
+        "\u0650": "i",
+        "\u064f": "u",
+        "\u0651": "2",
+        "\u0653": "~",
+        **dict.fromkeys("\u064b\u064c\u064d\u0656\u0657\u065e\u08f0\u08f1\u08f2", "N"),
+        **dict.fromkeys("\u0652\u06e1\u06e0", "0"),
+        **dict.fromkeys("\u06df\u06ea\u06ec\u065c", "*"),
+        **dict.fromkeys("أإؤئ\u0654\u0655", "ء"),
+        "ے": "ي",
+        "\u06e6": "ي",
+        "\u06e7": "ي",
+        "\u06e5": "و",
+        "\u06e8": "ن",
+        "آ": "ا~",
+    }
+)
+_BARE = "(?![aiuAN02])"
+_RULES = [
+    (re.compile(pattern), sounds)
+    for pattern, sounds in (
+        ("([aiuN])2", r"2\1"),
+        ("([اى])N", r"N\1"),
+        ("ء~", "ءA"),
+        # Warsh keeps the seat of a hamza whose vowel has moved to the letter before.
+        ("^ا\\*(?![aiu])|(?<=u)ا\\*?", "u"),
+        # The joining hamza, as Hafs and Warsh print it, and the article's lam before a sun letter.
+        ("^ا[aiu]\\*|^ا\\*[aiu]|(?<=i)ا(?!0)|(?<=a)ا(?=.[02]|ن[^aiu02*N])", "ٱ"),
+        ("^((?:[وفكت]2?a)*)ا(?=ل)", r"\1ٱ"),
+        ("(?<=[ٱi])ل(?:2a|2|a)?(?:ل2?a?)?ه(?=[aiu](?:م2a)?$)", "لAه"),
+        ("(?<=[ٱi])ل(?=[^aiu02]2)", ""),
+        ("(?<=[ٱi])ل(?=ذi|تi|ي0ل)", "لa"),
+        # Letters that are written and not said.
+        ("ا0|(?<=u)و0|(?<=i)ي0", ""),
+        ("(?<=ه[ui])[وي]~?$", ""),
+        # Long vowels.
+        ("^ا(?=[aiu])", ""),
+        (f"[aN*]?[وىي]?\u0670|[aN*]?[اى]{_BARE}", "A"),
+        (f"i[يى]{_BARE}", "I"),
+        (f"uو{_BARE}", "U"),
+        ("ى", "ي"),
+        (f"[^{PHONEMES}]", ""),
+        ("a(?=A)|u(?=[uU])|(?<=A)A|(?<=..)[aiu]$", ""),
+    )
+]
+
+
+@cache
+def phonemes(word: str) -> str:
+    """Spells a vowelled word in `PHONEMES`."""
+    sounds = re.sub("^آ", "ءَا", unicodedata.normalize("NFC", word)).translate(_MARKS)
+    sounds = re.sub("[\u0640\u06d6\u06dc\u06e2\u06e3\u06e9\u06ed]", "", sounds)
+    for pattern, replacement in _RULES:
+        sounds = pattern.sub(replacement, sounds)
+    return sounds
+
+
+def phonemes_of(word: Word) -> str:
+    """Spells a word of the Quran. Disjoined letters are recited by their names."""
+    if word.spoken.replace(" ", "") != word.imlai.replace(" ", ""):
+        return "".join(_LETTER_NAMES[letter] for letter in folded(word.imlai))
+    return "".join(map(phonemes, word.diacritized.split()))

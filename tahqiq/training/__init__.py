@@ -1,0 +1,1 @@
+"""Training the aligner on published manifests."""

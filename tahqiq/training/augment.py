@@ -1,0 +1,138 @@
+"""Making a studio clip sound like other voices, rooms and telephones."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import soxr
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from tahqiq.listen.acoustic.network import BINS, features
+from tahqiq.listen.interface import SAMPLE_RATE, Wave
+from tahqiq.listen.whisper.features import mel_power
+
+UNSURE = -1.0
+"""The voice target of a frame that is neither clearly loud nor clearly quiet."""
+
+_STEPS_PER_FRAME = 4
+"""Spectra of 10 ms in one frame of the network."""
+_MOST_PHONEMES_PER_FRAME = 0.62
+_ROOM_SAMPLES = 16_000
+_FFT_SIZES = [factor << power for power in range(12, 22) for factor in (4, 5, 6)]
+
+
+@dataclass(frozen=True, slots=True)
+class Augmented:
+    power: Tensor
+    """Mel power for each 10 ms."""
+    is_voiced: Tensor
+    """For each 10 ms, 1, 0 or `UNSURE`, as the clip showed before any noise was added."""
+
+    def padded(self, frames: int, random: np.random.Generator) -> tuple[Tensor, Tensor]:
+        """Gives features and voice targets for that many frames, with some bands masked."""
+        spare = frames * _STEPS_PER_FRAME - len(self.power)
+        heard = features(F.pad(self.power, (0, 0, 0, spare)))
+        for width in random.integers(0, 9, 2):
+            low = random.integers(0, BINS - width)
+            heard[:, low : low + width] = heard.mean()
+        return heard, F.pad(self.is_voiced, (0, spare))[::_STEPS_PER_FRAME]
+
+    @property
+    def frames(self) -> int:
+        return -(-len(self.power) // _STEPS_PER_FRAME)
+
+
+def augment(wave: Wave, phonemes: int, random: np.random.Generator) -> Augmented:
+    """Changes a clip's pitch, channel and tempo. With no phonemes, only the noise is left."""
+    speed = random.choice([random.uniform(0.78, 1.12), random.uniform(1.1, 1.4)], p=[0.7, 0.3])
+    wave = soxr.resample(wave, round(SAMPLE_RATE * speed, -2), SAMPLE_RATE, "LQ")
+    margins = (random.exponential(0.2, 2).clip(0.02, 1.5) * SAMPLE_RATE).astype(int)
+    clean = torch.from_numpy(np.pad(wave, margins))
+    clean = clean / clean.std().clamp(min=1e-5)
+    is_voiced = _voice_targets(clean)
+    if not phonemes:
+        clean, is_voiced = torch.zeros_like(clean), torch.zeros_like(is_voiced)
+    power = mel_power(_through_a_channel(clean, random), BINS)
+    steps = _retimed(power, phonemes, random)
+    return Augmented(power[steps], is_voiced[steps])
+
+
+def _voice_targets(wave: Tensor) -> Tensor:
+    power = F.avg_pool1d(wave[None].square(), 640, 160, 320)[0]
+    level = 10 * power.clamp(min=1e-9).log10()
+    loud, floor = level.quantile(0.85), level[level > min(-80, float(level.max()) - 1)].quantile(0.02)
+    is_quiet = (level < loud - 32) | ((level < floor + 4) & (level < loud - 17))
+    # Where a recording has an echo of its own, even its pauses are fairly loud.
+    is_loud = level > torch.maximum(loud - 14, (loud + floor) / 2 + 2)
+    return torch.where(is_loud, 1.0, torch.where(is_quiet, 0.0, UNSURE))
+
+
+def _through_a_channel(wave: Tensor, random: np.random.Generator) -> Tensor:
+    """Adds a room, a microphone, noise and overload, each by chance."""
+    if wave.any() and random.random() < 0.15:
+        return wave
+    size = next(size for size in _FFT_SIZES if size >= len(wave) + _ROOM_SAMPLES)
+    spectrum = torch.fft.rfft(wave, size)
+    hertz = np.fft.rfftfreq(size, 1 / SAMPLE_RATE)
+    if random.random() < 0.45:
+        spectrum = spectrum * torch.fft.rfft(_room(random), size)
+    spectrum = spectrum * _curve(hertz, 5, random)
+    if not wave.any() or random.random() < 0.75:
+        noise = torch.randn(len(hertz), dtype=torch.complex64) * _curve(hertz, 9, random)
+        noise *= torch.from_numpy((hertz + 100) ** -random.uniform(0, 1)).float()
+        level = spectrum.abs().square().mean().sqrt().clamp(min=1) / noise.std()
+        spectrum = spectrum + noise * level * 10 ** (-random.uniform(4, 40) / 20)
+    if random.random() < 0.35:
+        low, high = random.uniform(50, 400), random.uniform(3200, 7500)
+        spectrum = (
+            spectrum
+            / torch.from_numpy((1 + (hertz / high) ** 32) * (1 + (low / (hertz + 1)) ** 3)).float()
+        )
+    heard: Tensor = torch.fft.irfft(spectrum, size)[: len(wave)]
+    if random.random() < 0.25:
+        # A finger, a key or a door.
+        for start in random.integers(0, len(heard), 3):
+            knock = heard[start : start + 1200]
+            decay = torch.exp(-torch.arange(len(knock)) / random.uniform(30, 300))
+            knock += torch.randn(len(knock)) * decay * heard.std() * random.uniform(0.3, 3)
+    if random.random() < 0.12:
+        heard = torch.tanh(heard / heard.std() * random.uniform(0.5, 2))
+    return heard
+
+
+def _room(random: np.random.Generator) -> Tensor:
+    """Makes an impulse response: the direct sound, a dying tail, and perhaps a mosque's echo."""
+    seconds = torch.arange(_ROOM_SAMPLES) / SAMPLE_RATE
+    response: Tensor = torch.randn(len(seconds)) * 10 ** (-3 * seconds / np.exp(random.uniform(-1.8, 1)))
+    response *= random.uniform(0.15, 1.1) / response.norm()
+    response[0] = 1
+    if random.random() < 0.3:
+        delay = int(random.integers(1500, 6000))
+        echoes = response[delay::delay]
+        echoes += random.uniform(0.15, 0.45) ** torch.arange(1, len(echoes) + 1)
+    return response
+
+
+def _curve(hertz: np.ndarray, decibels: float, random: np.random.Generator) -> Tensor:
+    knots = [0, 150, 350, 700, 1200, 2000, 3200, 5000, 8000]
+    gains = 10 ** (random.normal(0, decibels, len(knots)) / 20)
+    return torch.from_numpy(np.interp(hertz, knots, gains)).float()
+
+
+def _retimed(power: Tensor, phonemes: int, random: np.random.Generator) -> Tensor:
+    """Chooses which spectra to play, in order.
+
+    Ordinary readers differ from reciters mostly in holding no sound for long. So steady stretches
+    may be shortened more than the changes between them.
+    """
+    roots = (power / power.mean().clamp(min=1e-12)) ** 0.2
+    change = F.pad((roots[4:] - roots[:-4]).abs().mean(1), (2, 2))
+    change = F.avg_pool1d(change[None], 5, 1, 2)[0].clamp(min=1e-4)
+    weights = (change / change.mean()).clamp(max=1.2) ** random.choice([0, 0.7, 1.4])
+    tempo = np.exp(random.uniform(np.log(0.8), np.log(1.45)))
+    needed = phonemes / _MOST_PHONEMES_PER_FRAME * _STEPS_PER_FRAME
+    count = int(max(float(weights.sum() / weights.max()) / tempo, needed, 8))
+    clock = weights.cumsum(0)
+    moments = torch.linspace(float(clock[0]), float(clock[-1]), count)
+    return torch.searchsorted(clock, moments).clamp(max=len(power) - 1)

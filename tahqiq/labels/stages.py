@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from tahqiq.config.labels import LabelsConfig
 from tahqiq.config.recitations import RecitersConfig
-from tahqiq.config.sample_tars import SampleTarsConfig
 from tahqiq.core.clips import Clip, Numbering
 from tahqiq.core.evidence import Check, Evidence
 from tahqiq.labels import numbering
@@ -16,7 +15,6 @@ from tahqiq.labels.limits import longest, within_limits
 from tahqiq.labels.recitation import label_recitations, label_sentence
 from tahqiq.labels.review import decided_hashes
 from tahqiq.labels.riwaya import with_heard_riwaya, witnesses
-from tahqiq.labels.speech import given_text, label_speech
 from tahqiq.labels.transcribing import transcribe
 from tahqiq.listen.load import aligner_settings, model_settings
 from tahqiq.quran.formulas import OPENING
@@ -86,15 +84,6 @@ def _in_doubt(work: Work, clips: Sequence[Clip]) -> list[Clip]:
     return [clip for clip in heard if accounts[clip.id].is_unsure(rules)]
 
 
-def _transcribe_speech(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
-    source, usable = work.section(SampleTarsConfig), _usable(clips)
-    needed = {c.id for c in usable if source.check_transcripts or not given_text(c)}
-    wanted = [c for c in usable if c.id in needed or work.config.listen.transcribe_all]
-    heard = transcribe(work, wanted, source.language)
-    heard |= {id_: replace(heard[id_], check=Check.TRANSCRIPT) for id_ in needed}
-    return Result(_with(clips, heard))
-
-
 def _label_reciter(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
     labelled = within_limits(work, label_recitations(work, clips))
     chosen, surahs = numbering.numbering_of(work, clips), work.section(RecitersConfig).surahs
@@ -106,11 +95,6 @@ def _label_sentences(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
     rows = [clip if clip.rejection else label_sentence(work.config, clip) for clip in clips]
     trusted = Note("Trusted text", "Each sentence keeps its given text, or else is rejected.")
     return within_limits(work, Result(rows, [trusted]))
-
-
-def _label_speech(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
-    rows = [clip if clip.rejection else label_speech(clip, work.config.labels) for clip in clips]
-    return within_limits(work, Result(rows))
 
 
 def _hearing_settings(work: Work) -> object:
@@ -129,12 +113,6 @@ def _recitation_transcript_settings(work: Work) -> object:
     return (
         (model_settings(listen), listen.transcribe_all) if listen.transcribe_all or asked else None
     )
-
-
-def _speech_transcript_settings(work: Work) -> object:
-    listen, source = work.config.listen, work.section(SampleTarsConfig)
-    own = source.language, source.check_transcripts
-    return model_settings(listen), listen.transcribe_all, own
 
 
 def _reciter_settings(work: Work) -> object:
@@ -194,8 +172,3 @@ FOR_RECITERS = (
     _labels(_label_reciter, _reciter_settings),
 )
 FOR_SENTENCES = (_labels(_label_sentences),)
-FOR_SPEECH = (
-    _alignments(lambda work, clips: Result(clips), lambda work: None),
-    _transcripts(_transcribe_speech, _speech_transcript_settings),
-    _labels(_label_speech),
-)

@@ -12,7 +12,8 @@ from tahqiq.core.errors import ConfigError
 from tahqiq.datasets.draft import Builder
 from tahqiq.datasets.robots import MULTIVIEW, RELEASE
 from tahqiq.datasets.speech import RECITATION, SAMPLE_TARS
-from tahqiq.labels.stages import FOR_SENTENCES, FOR_SPEECH
+from tahqiq.labels.speech_stages import FOR_SPEECH
+from tahqiq.labels.stages import FOR_SENTENCES
 from tahqiq.pipeline.chains import CHAINS, RECITERS, RELEASES, ROBOT_SHARDS, SHARDS, Chain
 from tahqiq.sources.recitations.crowd import Crowd
 from tahqiq.sources.recitations.reciters import Reciters

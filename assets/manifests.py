@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import dagster as dg
 
 from tahqiq.core.errors import BadInputError
+from tahqiq.core.rows import Row
 from tahqiq.datasets.published import Card
 from tahqiq.pipeline.chains import CHAINS
 from tahqiq.pipeline.kinds import KINDS
@@ -12,6 +13,7 @@ from tahqiq.pipeline.manifests import CHECKS, DatasetState
 from tahqiq.pipeline.project import Project
 
 from . import metadata
+from .columns import row_schema
 from .failures import as_step_failure
 from .stages import ON_CPU, last_key
 
@@ -22,14 +24,6 @@ DATASETS_TAG = "tahqiq/datasets"
 PUBLISHING = "publishing"
 """The pool that lets one run at a time write the datasets and what is made from them."""
 
-_COLUMNS = {
-    "id": "The same wherever the corpus lies.",
-    "source": "The source's name in the config.",
-    "path": "The file, tar or shard that holds the item.",
-    "member": "Its name inside that archive.",
-    "sha256": "Of the item's bytes.",
-}
-
 
 @dg.asset(
     key=MANIFESTS,
@@ -38,11 +32,7 @@ _COLUMNS = {
     group_name=GROUP,
     kinds={"json"},
     code_version=".".join(str(kind.dataset.version) for kind in KINDS.values()),
-    metadata={
-        "dagster/column_schema": dg.TableSchema(
-            [dg.TableColumn(name, description=text) for name, text in _COLUMNS.items()]
-        )
-    },
+    metadata={"dagster/column_schema": row_schema(Row)},
     check_specs=[
         dg.AssetCheckSpec(name, asset=MANIFESTS, description=description, blocking=True)
         for name, description in CHECKS.items()

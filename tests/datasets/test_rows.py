@@ -14,6 +14,7 @@ from tahqiq.core.errors import BadInputError
 from tahqiq.core.rows import ROW_TYPES, RecitationRow, RejectedRow
 from tahqiq.datasets.speech_rows import recitation_row
 from tahqiq.loaders import Release, SampleTars
+from tahqiq_dagster.assets.columns import row_schema
 from tests.splits.builders import make_clip, publish_clips, speech_config
 
 ROW = recitation_row(str, make_clip("studio/A/1"), "studio/A")
@@ -43,6 +44,13 @@ def test_a_field_is_added_in_one_line_and_older_and_newer_rows_open():
     assert json.loads(later.to_line()) == json.loads(ROW.to_line()) | {"fit": None}
     assert Later.columns()[-1] == ("fit", float | None, "How well the sound bears out the text.")
     assert msgspec.json.decode(later.to_line(), type=RecitationRow) == ROW
+
+
+def test_dagster_shows_each_field_with_its_type_and_description():
+    columns = {column.name: column for column in row_schema(RecitationRow).columns}
+    assert columns.keys() >= ROW.to_dict().keys()
+    assert (columns["repair"].type, columns["flags"].type) == ("Repair | None", "tuple[str, ...]")
+    assert columns["text"].description == "The label."
 
 
 def test_the_docs_name_every_field():

@@ -46,6 +46,8 @@ class Chain:
             record=self.after_verifying[0].record,
             run=lambda work, entries: source().verify(work, entries),
             settings=lambda work: work.partition.source,
+            version=2,
+            is_revised=lambda work, reasons: source().is_revised(work.partition.name, reasons),
         )
         return [listed, verified, *self.after_verifying]
 

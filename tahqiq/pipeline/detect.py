@@ -4,7 +4,11 @@ import re
 
 from tahqiq.core.errors import ConfigError
 from tahqiq.pipeline.kinds import KINDS
+from tahqiq.sources.folders import Folders
+from tahqiq.sources.recitations.reciters import Reciters
 from tahqiq.store import Store, name_of
+
+_RECITERS = "reciters"
 
 
 def require_path(store: Store, path: str) -> None:
@@ -22,18 +26,28 @@ def detect_sources(store: Store, path: str) -> list[dict[str, str]]:
     require_path(store, path)
     if kind := _kind_at(store, path):
         return [{"name": kind, "kind": kind, "path": path}]
-    sources = [
-        {"name": re.sub(r"\W+", "_", name_of(folder)), "kind": kind, "path": folder}
-        for folder in store.list(path).folders
-        if (kind := _kind_at(store, folder))
-    ]
-    if not sources:
+    kinds = {
+        folder: kind for folder in store.list(path).folders if (kind := _kind_at(store, folder))
+    }
+    # Any recording might be a recitation, so these come after all that a kind recognizes.
+    if not kinds and Reciters.may_be(store, path, needs_surahs=False):
+        return [{"name": _RECITERS, "kind": _RECITERS, "path": path}]
+    kinds |= {
+        folder: _RECITERS
+        for folder in Folders(store).subfolders(path)
+        if folder not in kinds and Reciters.may_be(store, folder, needs_surahs=bool(kinds))
+    }
+    if not kinds:
         raise ConfigError(
-            f"Found nothing to work on in {path}. Expected reciter folders (FOLDER/001001.mp3), "
+            f"Found nothing to work on in {path}. Expected reciter folders (FOLDER/001001.mp3 for "
+            "an ayah, FOLDER/112.mp3 for a surah, or any recordings with no table beside them), "
             "a label file or Parquet shards, batch_*.tar, a release's manifest.json, "
             "or a wdinfo.json."
         )
-    return sources
+    return [
+        {"name": re.sub(r"\W+", "_", name_of(folder)), "kind": kind, "path": folder}
+        for folder, kind in kinds.items()
+    ]
 
 
 def _kind_at(store: Store, path: str) -> str | None:

@@ -116,8 +116,8 @@ class Project:
         work = self.work(partition)
         done: list[Receipt] = []
         for stage in self.stages(partition):
-            signature = _signature(stage, work, done)
             stored = receipts.load_receipt(work, stage)
+            signature = _signature(stage, work, done, stored)
             if stored is None or stored.signature != signature or stage.name == before:
                 return PartitionState(partition, tuple(done), stage.name, signature)
             if stored.failure:
@@ -171,12 +171,18 @@ class Project:
             raise
 
 
-def _signature(stage: Stage[Any, Any], work: Work, done: Sequence[Receipt]) -> str:
+def _signature(
+    stage: Stage[Any, Any], work: Work, done: Sequence[Receipt], stored: Receipt | None
+) -> str:
     try:
         settings = stage.settings(work)
     except (BadInputError, OSError) as error:  # running the stage will meet it again, and say so
         settings = describe(error)
-    return digest_of(stage.version, settings, done[-1].digest if done else None)
+    given = settings, done[-1].digest if done else None
+    is_spared = stored and not stage.is_revised(work, stored.summary.rejections)
+    if stored and is_spared and stored.signature == digest_of(stage.version - 1, *given):
+        return stored.signature
+    return digest_of(stage.version, *given)
 
 
 def _make(stage: Stage[Any, Any], work: Work, given: Sequence[Any], signature: str) -> Receipt:

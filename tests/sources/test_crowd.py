@@ -42,13 +42,21 @@ def test_no_row_and_no_file_vanishes(tmp_path):
         "ok.wav": None,
         "gone.wav": "incomplete",
         "bad.wav": "no_label",
-        "bare.wav": "no_label",
+        "bare.wav": None,
         "labels.jsonl": "unrecognized",
-        "spare.wav": "no_label",
-        "extra.m4a": "no_label",
+        "spare.wav": None,
+        "extra.m4a": None,
     }
     assert "labels.jsonl, line 3: `aya`" in result.rows[2].rejection.detail
     assert "._ok.wav" in notes(result)["Litter"].text
+
+
+def test_a_file_that_unread_labels_may_name_is_not_taken(tmp_path):
+    for name in ("train", "test"):
+        put(tmp_path / "corpus", f"{name}.wav")
+        put(tmp_path / "corpus", f"{name}.jsonl", data=jsonl(label(f"{name}.wav")))
+    clips = Run(tmp_path, "crowd", "corpus/train.jsonl").clips()
+    assert reasons(clips) == {"train.wav": None, "test.wav": "no_label"}
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -95,8 +103,8 @@ def test_shards_have_their_audio_in_the_tlog_layout(tmp_path, path):
     put(tmp_path / "corpus/labels", "tlog.jsonl", data=rows)
     run = Run(tmp_path, "crowd", path)
     assert {n.removeprefix("labels/"): reasons(run.verify(n).rows) for n in run.source.names()} == {
-        "tlog.jsonl": {"unlisted.wav": "no_label"},
-        "tlog.jsonl/00002": {"a.wav": None, "c.wav": "incomplete", "spare.wav": "no_label"},
+        "tlog.jsonl": {"unlisted.wav": None},
+        "tlog.jsonl/00002": {"a.wav": None, "c.wav": "incomplete", "spare.wav": None},
         "tlog.jsonl/00010": {"b.wav": None},
     }
 
@@ -202,14 +210,14 @@ def test_tlog_parquet_is_read_in_place(tmp_path):
     put_parquet(tmp_path / "corpus/data/train-0.parquet", rows, row_group_size=4)
     clips = Run(tmp_path, "crowd").clips()
     assert [clip.rejection and clip.rejection.reason for clip in clips] == [
-        *(None, None, "duplicate", None, "no_label", "incomplete", "incomplete", "incomplete", None)
+        *(None, None, "duplicate", None, None, "incomplete", "incomplete", "incomplete", None)
     ]
     assert clips[1].id == f"src/2_255_7-{sha256('two')[:12]}"
     assert clips[1].claim == Claim(riwaya=Riwaya.HAFS, sura=2, aya=255, text="words")
     assert clips[3].claim == Claim(riwaya=Riwaya.HAFS, text="words")
     with BlobReader(Store()) as reader:
         kept = [reader.read(clip.blob) for clip in clips if not clip.rejection]
-    assert kept == [b"one", b"two", b"three", b"five"]
+    assert kept == [b"one", b"two", b"three", b"four", b"five"]
 
 
 def test_a_bad_parquet_shard_fails_only_its_partition(tmp_path):

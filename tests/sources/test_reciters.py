@@ -18,6 +18,51 @@ def test_a_file_becomes_a_clip_with_its_claim(tmp_path):
     assert (clip.sha256, clip.rejection) == (sha256("002255.MP3"), None)
 
 
+def test_a_name_claims_a_surah_only_where_it_plainly_gives_one(tmp_path):
+    surahs = ["112", "s112", "112 - Al-Ikhlas", "Surah 112", "112_الإخلاص", "١١٢", "سورة ۱۱۲"]
+    surahs += ["Husary - Sourate_112", "[112] ikhlas_64kbps"]
+    others = [
+        "juz_30",
+        "30 Juz",
+        "page 604",
+        "taraweeh",
+        "112-114",
+        "115",
+        "0",
+        "tapes 2",
+        "٣٠ جزء",
+    ]
+    put(tmp_path / "corpus/warsh/X", *(f"{stem}.m4a" for stem in surahs + others))
+    claims = {clip.id: clip.claim for clip in Run(tmp_path).clips() if not clip.rejection}
+    assert claims == {
+        f"src/warsh/X/{stem}": Claim(riwaya=Riwaya.WARSH, sura=112 if stem in surahs else None)
+        for stem in surahs + others
+    }
+    assert len(Run(tmp_path, surahs=[1]).clips()) == len(others)
+
+
+@pytest.mark.parametrize("path", ["corpus", "corpus/A"])
+def test_a_surahs_folder_of_numbered_ayat_is_its_reciters(tmp_path, path):
+    put(tmp_path / "corpus/A", "36/2.mp3", "36/10.mp3")
+    lines = "".join(f"{md5(name)}  {name}\n" for name in ("36/2.mp3", "36/3.mp3", "1.mp3"))
+    put(tmp_path / "corpus/A", "MD5SUMS", data=lines)
+    result = Run(tmp_path, path=path).verify("A")
+    claims = {clip.id: (clip.claim.sura, clip.claim.aya) for clip in result.rows}
+    assert claims == {"src/A/36/2": (36, 2), "src/A/36/10": (36, 10)}
+    assert "1.mp3, 36/3.mp3" in notes(result)["Missing files"].text
+    put(tmp_path / "numbered", "2/1.mp3", "2/114.mp3")
+    assert Run(tmp_path, path="numbered").source.names() == ["2"]
+
+
+@pytest.mark.parametrize("path", ["corpus", "corpus/qalun", "corpus/qalun/X"])
+def test_a_riwaya_with_no_text_is_never_taken_for_hafs(tmp_path, path):
+    put(tmp_path / "corpus/qalun/X", "112.mp3")
+    run = Run(tmp_path, path=path)
+    (clip,) = run.clips()
+    assert "the riwaya 'qalun'" in clip.rejection.detail
+    assert not Run(tmp_path, path=path, riwaya={clip.speaker: "hafs"}).clips()[0].rejection
+
+
 def test_every_audio_file_is_an_item_and_the_rest_are_counted(tmp_path):
     expected = {
         "001001.mp3": None,
@@ -26,8 +71,8 @@ def test_every_audio_file_is_an_item_and_the_rest_are_counted(tmp_path):
         "002000.mp3": "formula_only",
         "Bismillah.mp3": "formula_only",
         "audhubillah.mp3": "formula_only",
-        "001001 (1).mp3": "unrecognized",
-        "1001.mp3": "unrecognized",
+        "001001 (1).mp3": None,
+        "1001.mp3": None,
     }
     others = ["._001001.mp3", ".DS_Store", "Thumbs.db", "readme.txt", "old/001001.mp3"]
     put(tmp_path / "corpus/A", *expected, *others)
@@ -56,7 +101,7 @@ def test_the_id_is_the_same_whichever_level_is_named(tmp_path, path):
 def test_audio_beside_the_reciters_is_not_lost(tmp_path):
     put(tmp_path / "corpus", "intro.mp3", "corpus/001001.mp3", "warsh/001002.mp3")
     assert reasons(Run(tmp_path).clips()) == {
-        "intro.mp3": "unrecognized",
+        "intro.mp3": None,
         "001001.mp3": None,
         "001002.mp3": None,
     }

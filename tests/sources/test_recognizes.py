@@ -1,5 +1,7 @@
 import pytest
 
+from tahqiq.core.errors import ConfigError
+from tahqiq.pipeline.detect import detect_sources
 from tahqiq.store import Store
 from tests.sources.builders import KINDS, jsonl, put, put_parquet
 
@@ -40,6 +42,27 @@ def corpora(tmp_path_factory):
 )
 def test_each_kind_claims_only_its_own(corpora, path, expected):
     assert kinds(corpora / path) == expected
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        (["112.mp3"], ["reciters"]),
+        (["warsh/A/1.mp3", "B/juz_30.mp3", "B/notes.txt"], ["reciters"]),
+        (["A/36/2.mp3", "A/timings.csv"], ["reciters"]),
+        (["tapes/A/taraweeh.m4a"], ["tapes"]),
+        (["a/A/001001.mp3", "b/A/112.mp3", "music/song.mp3", "intro.mp3"], ["a", "b"]),
+        (["clips/a.wav", "clips/validated.tsv"], []),
+        (["episode/1.mp4", "episode/2.mp4"], []),
+    ],
+)
+def test_recordings_that_no_kind_recognizes_are_taken_last(tmp_path, files, expected):
+    put(tmp_path, *files)
+    if expected:
+        assert [source["name"] for source in detect_sources(Store(), str(tmp_path))] == expected
+    else:
+        with pytest.raises(ConfigError, match=r"Found nothing.*112\.mp3"):
+            detect_sources(Store(), str(tmp_path))
 
 
 def test_the_real_folders(shared):

@@ -1,10 +1,11 @@
 """Reads phone recordings with labels that are only claims, such as Tarteel's tlog."""
 
 import re
-from collections.abc import Mapping, Set
+from collections.abc import Collection, Mapping, Set
 from typing import Any
 
 from tahqiq.config.recitations import CrowdConfig
+from tahqiq.core.items import Reason
 from tahqiq.sources.recitations.label_files import LabelRow, row_of
 from tahqiq.sources.recitations.shard_form import ShardFormat
 from tahqiq.sources.recitations.shards import ShardSource
@@ -17,6 +18,7 @@ class _CrowdFormat(ShardFormat):
     kind = "crowd"
     audio_folder = "tlog"
     parquet_columns = ("label", "speaker")
+    needs_labels = False
 
     def shard_of(self, row: LabelRow) -> str | None:
         return None if row.shard is None else f"{row.shard:05}"
@@ -33,3 +35,6 @@ class _CrowdFormat(ShardFormat):
 
 class Crowd(ShardSource[CrowdConfig]):
     form = _CrowdFormat()
+
+    def is_revised(self, name: str, reasons: Collection[str]) -> bool:
+        return Reason.NO_LABEL in reasons

@@ -1,8 +1,8 @@
-"""Reads studio recordings laid out as `FOLDER/SSSAAA.mp3`, with a partition for each folder."""
+"""Reads studio recordings of ayat, surahs or any passage, with a partition for each reciter."""
 
 import difflib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 
 from tahqiq.config.recitations import RecitersConfig
@@ -20,6 +20,7 @@ from tahqiq.core.names import (
 from tahqiq.sources.checksums import Checksums
 from tahqiq.sources.folders import ignored_notes, is_checksum_list, with_printable_path
 from tahqiq.sources.hashing import FileDigest, Hasher
+from tahqiq.sources.recitations.file_names import ayah_in, is_surah_folder, numbers_in
 from tahqiq.sources.recitations.indexes import is_index, kind_of_index
 from tahqiq.sources.source import Source
 from tahqiq.stages.stage import Note, Result, Work
@@ -27,24 +28,44 @@ from tahqiq.store import Entry, Store, name_of, parent_of, relative_to
 
 MAX_FOLDER_DEPTH = 5
 
-_AYAH = re.compile(r"([0-9]{3})([0-9]{3})")
 _FORMULA_FILES = {"bismillah", "audhubillah"}
+_FORMULA = (
+    "By its name it holds the basmala or the isti'adha alone, which is no ayah. "
+    "Nothing needs doing."
+)
 _SUPERSEDED = re.compile(r"(old|mistakes?|zips?|backups?)([ _-]?(files|[0-9]+))?", re.IGNORECASE)
+_RIWAYA_WITHOUT_TEXT = re.compile(
+    r"qal(u|oo|ou)n|قالون|(?<![^/])(shu'?bah?|d(u|oo|ou)ri|s(u|oo|ou)si|bazzi|qunbul)(?![^/])",
+    re.IGNORECASE,
+)
 
 
 class Reciters(Source[RecitersConfig, Clip]):
     @classmethod
     def recognizes(cls, store: Store, path: str) -> bool:
         source = cls(RecitersConfig(name="any", path=path), store)
-        listed = source.folders.list
+        return any(map(source._holds_ayat, source._unlabelled()))
 
-        def is_labelled(folder: str) -> bool:  # A crowd's clips may have six-digit names too.
-            return any(is_index(e.name) and kind_of_index(store, e) for e in listed(folder).files)
+    @classmethod
+    def may_be(cls, store: Store, path: str, *, needs_surahs: bool) -> bool:
+        """Says whether to take a folder that no kind recognizes, as it holds recordings.
 
-        return not is_labelled(path) and any(
-            source._holds_ayat(folder) and not is_labelled(folder)
-            for folder in source._in_layout.values()
-        )
+        Names that tell no surah count only where no table lies, as that may be their labels.
+        """
+        source = cls(RecitersConfig(name="any", path=path), store)
+
+        def has_table(folder: str) -> bool:
+            return any(is_index(entry.name) for entry in source.folders.list(folder).files)
+
+        def is_heard(folder: str) -> bool:  # A robot's cameras are `0.mp4` and `1.mp4`.
+            has_sound = any(not name.lower().endswith(".mp4") for name in source._audio(folder))
+            is_alone = not (needs_surahs or has_table(path) or has_table(folder))
+            return has_sound and (is_alone or source._holds_surahs(folder))
+
+        return any(map(is_heard, source._unlabelled()))
+
+    def is_revised(self, name: str, reasons: Collection[str]) -> bool:
+        return Reason.UNRECOGNIZED in reasons or bool(self._misplaced(name))
 
     def names(self) -> list[str]:
         for key in ("reciters", "riwaya", "numbering"):
@@ -58,10 +79,9 @@ class Reciters(Source[RecitersConfig, Clip]):
         folder = self._candidates.get(name)
         if folder is None:
             return []
-        files = [
-            e for e in self.folders.list(folder).files if is_selected(e.name, self.settings.surahs)
-        ]
-        lists = self.folders.checksum_lists([folder], self.settings.path)
+        files = [e for n, e in self._audio(folder).items() if is_selected(n, self.settings.surahs)]
+        holders = [folder, *self._surah_folders(folder)]
+        lists = self.folders.checksum_lists(holders, self.settings.path)
         return [with_printable_path(entry) for entry in (*files, *lists)]
 
     def verify(self, work: Work, files: Sequence[Entry]) -> Result[Clip]:
@@ -71,22 +91,21 @@ class Reciters(Source[RecitersConfig, Clip]):
             raise BadInputError(f"{self.settings.path} has no reciter folder {name!r}.")
         if fault := self.folders.fault(folder):
             raise BadInputError(fault)
-        audio = [entry for entry in files if is_audio(entry.name)]
+        audio = {relative_to(e.path, printable(folder)): e for e in files if is_audio(e.name)}
         listed = self.checksums.read(files)
-        if name in self._in_layout or name in self.settings.riwaya:
-            hashes = Hasher(work).hash_files(audio, listed)
-            notes = [*listed.notes(list(hashes)), *self._folder_notes(folder, listed)]
-        else:
-            misplaced = _misplaced(name)
-            hashes = {entry.path: FileDigest(None, misplaced) for entry in audio}
+        if misplaced := self._misplaced(name):
+            hashes = {entry.path: FileDigest(None, misplaced) for entry in audio.values()}
             notes = [Note("Outside the layout", misplaced.detail, is_warning=True)]
+        else:
+            hashes = Hasher(work).hash_files(list(audio.values()), listed)
+            notes = [*listed.notes(list(hashes)), *self._folder_notes(folder, listed)]
         riwaya = self.settings.riwaya.get(name) or riwaya_of_folder(name)
-        id_parts = _id_parts([entry.name for entry in audio])
+        id_parts = _id_parts(audio)
         clips = []
-        for entry in audio:
-            sura, aya = _numbers(entry.name) or (None, None)
+        for file_name, entry in audio.items():
+            sura, aya = numbers_in(file_name)
             clip = Clip(
-                id=f"{self.settings.name}/{name}/{id_parts[entry.name]}",
+                id=f"{self.settings.name}/{name}/{id_parts[file_name]}",
                 source=self.settings.name,
                 blob=Blob(entry.path, size=entry.size),
                 sha256=hashes[entry.path].sha256,
@@ -94,17 +113,23 @@ class Reciters(Source[RecitersConfig, Clip]):
                 speaker=name,
                 claim=Claim(riwaya=riwaya, sura=sura, aya=aya),
             )
-            clips.append(_checked_by_name(clip))
+            is_formula = aya == 0 or stem_of(file_name).lower() in _FORMULA_FILES
+            clips.append(clip.rejected(Reason.FORMULA_ONLY, _FORMULA) if is_formula else clip)
         return Result(clips, notes)
 
     @cached_property
     def _candidates(self) -> dict[str, str]:
-        """Maps names to the folders of the layout, and to those with ayat that lie deeper."""
+        """Maps names to the folders of the layout, and to those with recitation that lie deeper."""
         root, placed = self.settings.path, set(self._in_layout.values())
         deeper = {
             printable(_prefix_of(root) + relative_to(folder, root)): folder
             for folder in self._below(root, MAX_FOLDER_DEPTH)
-            if folder not in placed and self._holds_ayat(folder)
+            if folder not in placed
+            and (
+                self._holds_ayat(folder)
+                # Under a folder of ayat, everyayah keeps the same sound merged into surahs.
+                or (self._holds_surahs(folder) and not self._holds_ayat(parent_of(folder)))
+            )
         }
         return deeper | self._in_layout
 
@@ -125,8 +150,35 @@ class Reciters(Source[RecitersConfig, Clip]):
         return {printable(name): folder for name, folder in found.items()}
 
     def _subfolders(self, folder: str) -> list[str]:
-        children = self.folders.subfolders(folder)
+        """Lists those that may be reciters, or hold some."""
+        own = self._surah_folders(folder)
+        children = (child for child in self.folders.subfolders(folder) if child not in own)
         return [child for child in children if not _SUPERSEDED.fullmatch(name_of(child))]
+
+    def _surah_folders(self, folder: str) -> list[str]:
+        return [
+            child
+            for child in self.folders.subfolders(folder)
+            if is_surah_folder(
+                name_of(child), [e.name for e in self.folders.list(child).files if is_audio(e.name)]
+            )
+        ]
+
+    def _audio(self, folder: str) -> dict[str, Entry]:
+        """Gives a reciter's recordings, by their names under its folder."""
+        listings = map(self.folders.list, (folder, *self._surah_folders(folder)))
+        files = (entry for listing in listings for entry in listing.files)
+        return {relative_to(entry.path, folder): entry for entry in files if is_audio(entry.name)}
+
+    def _unlabelled(self) -> Iterator[str]:
+        """Yields the folders of the layout that hold no labels: a crowd's names may be numbers."""
+
+        def is_labelled(folder: str) -> bool:
+            files = self.folders.list(folder).files
+            return any(is_index(entry.name) and kind_of_index(self.store, entry) for entry in files)
+
+        if not is_labelled(self.settings.path):
+            yield from (folder for folder in self._in_layout.values() if not is_labelled(folder))
 
     def _below(self, folder: str, depth: int) -> Iterator[str]:
         for child in self._subfolders(folder) if depth else ():
@@ -134,13 +186,31 @@ class Reciters(Source[RecitersConfig, Clip]):
             yield from self._below(child, depth - 1)
 
     def _holds_ayat(self, folder: str) -> bool:
-        return any(_numbers(e.name) and is_audio(e.name) for e in self.folders.list(folder).files)
+        return any(ayah_in(e.name) and is_audio(e.name) for e in self.folders.list(folder).files)
+
+    def _holds_surahs(self, folder: str) -> bool:
+        suras = [numbers_in(name)[0] for name in self._audio(folder)]
+        return 2 * suras.count(None) < len(suras)
+
+    def _misplaced(self, name: str) -> Rejection | None:
+        """Rejects a folder that may hold another riwaya or a translation, so it gets no text."""
+        if name in self.settings.riwaya:
+            return None
+        place = self._candidates.get(name, "").split("/")[-max(name.count("/") + 1, 2) :]
+        if other := _RIWAYA_WITHOUT_TEXT.search("/".join(place)):
+            why = f"{name} seems to be in the riwaya {other[0]!r}, whose text Tahqiq lacks. "
+            why += "If it is Hafs or Warsh, set"
+        elif name not in self._in_layout:
+            why = f"{name} lies deeper than FOLDER/ or warsh/FOLDER/, so its place tells no "
+            why += "riwaya. If it holds recitation, move it up, or set"
+        else:
+            return None
+        return Rejection(Reason.UNRECOGNIZED, f"{why} the source's `riwaya` for {name!r}.")
 
     def _is_reciter(self, name: str) -> bool:
         """Counts a folder that cannot be listed too, so that its partition fails and says why."""
         folder = self._candidates[name]
-        has_audio = any(is_audio(entry.name) for entry in self.folders.list(folder).files)
-        return has_audio or (bool(self.folders.fault(folder)) and name != "lost+found")
+        return bool(self._audio(folder) or (self.folders.fault(folder) and name != "lost+found"))
 
     def _no_such_reciter(self, key: str, name: str) -> str:
         known = sorted(filter(self._is_reciter, self._candidates), key=natural_order)
@@ -154,23 +224,22 @@ class Reciters(Source[RecitersConfig, Clip]):
         )
 
     def _folder_notes(self, folder: str, listed: Checksums) -> Iterator[Note]:
-        listing = self.folders.list(folder)
-        present = {entry.path for entry in listing.files}
-        absent = sorted(
-            name_of(location)
-            for location in listed.by_location.keys() - present
-            if parent_of(location) == folder
-            and is_selected(name_of(location), self.settings.surahs)
-        )
+        own, present = self._surah_folders(folder), self._audio(folder)
+        promised = {
+            relative_to(location, folder)
+            for location in listed.by_location
+            if parent_of(location) in (folder, *own)
+        }
+        absent = sorted(n for n in promised - {*present} if is_selected(n, self.settings.surahs))
         if absent:
             text = f"The folder lacks {len(absent)} files of its checksum list: {some_of(absent)}."
             # A surah that is absent as a whole was left out on purpose, as `tahqiq fetch` can.
-            begun = {name_of(location)[:3] for location in present}
-            is_gap = any(name[:3] in begun or not _numbers(name) for name in absent)
+            begun = {None, *(numbers_in(name)[0] for name in present)}
+            is_gap = any(numbers_in(name)[0] in begun for name in absent)
             yield Note("Missing files", text, is_warning=is_gap)
-        names = [entry.name for entry in listing.files]
+        names = [entry.name for each in (folder, *own) for entry in self.folders.list(each).files]
         yield from ignored_notes([n for n in names if not (is_audio(n) or is_checksum_list(n))])
-        ways = [f"{other}/" for other in self._candidates.values()]
+        ways = [f"{other}/" for other in (*own, *self._candidates.values())]
         if unread := [
             name_of(child)
             for child in self.folders.subfolders(folder)
@@ -186,8 +255,7 @@ def riwaya_of_folder(name: str) -> Riwaya:
 
 def is_selected(file_name: str, surahs: Sequence[int]) -> bool:
     """Says whether it is audio, and of no surah outside the selection. Empty selects all."""
-    numbers = _numbers(file_name) if surahs else None
-    return is_audio(file_name) and (not numbers or numbers[0] in surahs)
+    return is_audio(file_name) and (not surahs or numbers_in(file_name)[0] in (None, *surahs))
 
 
 def _riwaya_of(folder_name: str) -> Riwaya | None:
@@ -199,21 +267,7 @@ def _prefix_of(root: str) -> str:
     return f"{name_of(root)}/" if _riwaya_of(name_of(root)) else ""
 
 
-def _misplaced(name: str) -> Rejection:
-    """Rejects a deep file: everyayah keeps translations there, which must not get Quran text."""
-    return Rejection(
-        Reason.UNRECOGNIZED,
-        f"{name} lies deeper than FOLDER/ or warsh/FOLDER/, so its place tells no riwaya. "
-        f"If it holds recitation, move it up, or set the source's `riwaya` for {name!r}.",
-    )
-
-
-def _numbers(file_name: str) -> tuple[int, int] | None:
-    match = _AYAH.fullmatch(stem_of(file_name))
-    return (int(match[1]), int(match[2])) if match else None
-
-
-def _id_parts(file_names: Sequence[str]) -> dict[str, str]:
+def _id_parts(file_names: Collection[str]) -> dict[str, str]:
     """Returns each file's stem. Where files share one, the MP3 keeps it and the rest use names."""
 
     def preference(name: str) -> tuple[int, str]:
@@ -225,18 +279,3 @@ def _id_parts(file_names: Sequence[str]) -> dict[str, str]:
         parts[name] = name if stem_of(name) in taken else stem_of(name)
         taken.add(parts[name])
     return parts
-
-
-def _checked_by_name(clip: Clip) -> Clip:
-    if clip.claim.aya == 0 or stem_of(name_of(clip.blob.path)).lower() in _FORMULA_FILES:
-        return clip.rejected(
-            Reason.FORMULA_ONLY,
-            "By its name it holds the basmala or the isti'adha alone, which is no ayah. "
-            "Nothing needs doing.",
-        )
-    if clip.claim.aya is None:
-        return clip.rejected(
-            Reason.UNRECOGNIZED,
-            "Its name does not say which ayah it holds. Name it SSSAAA, as in 002255.mp3.",
-        )
-    return clip

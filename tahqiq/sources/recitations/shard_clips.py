@@ -33,8 +33,14 @@ class ClipMaker:
         self._index = with_printable_path(shard.index)
 
     def from_files(
-        self, audio: Sequence[Entry], hashes: Mapping[str, FileDigest], folders: Folders
+        self,
+        audio: Sequence[Entry],
+        hashes: Mapping[str, FileDigest],
+        folders: Folders,
+        *,
+        has_all_labels: bool,
     ) -> list[Clip]:
+        """Leaves out a file that no row names, if labels that were not read may hold it out."""
         sizes = {entry.path: entry.size for entry in audio}
         labelled = {printable(located.location) for located in self._rows if located.location}
         unlabelled = [
@@ -46,7 +52,7 @@ class ClipMaker:
             clip = self._clip(
                 row, Blob(path, size=sizes.get(path)), hashes.get(path, FileDigest(None))
             )
-            if not row.place:
+            if not row.place and (self._form.needs_labels or not has_all_labels):
                 detail = f"No row of {self._index.name} names it. Add one, or remove it."
                 clip = clip.rejected(Reason.NO_LABEL, detail)
             elif located.location and path not in sizes:
@@ -104,7 +110,7 @@ class ClipMaker:
 
     def _judged(self, clip: Clip, row: LabelRow) -> Clip:
         given = {column for column in ("sura", "aya", "text") if getattr(row, column) is not None}
-        lack = self._form.missing_columns(given)
+        lack = self._form.needs_labels and self._form.missing_columns(given)
         if fault := row.fault or (lack and f"it lacks {lack}"):
             reason = Reason.NO_LABEL if clip.sha256 else Reason.UNRECOGNIZED
             detail = f"{self._index.name}, {row.place}: {fault}. Correct the row."

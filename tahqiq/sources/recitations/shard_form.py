@@ -14,6 +14,8 @@ class ShardFormat(ABC):
     """Names the folder under `../audio` that holds a folder for each shard."""
     parquet_columns: ClassVar[tuple[str, ...]]
     """These are read beside `audio`. The first is required."""
+    needs_labels: ClassVar[bool] = True
+    """Otherwise a clip that has none is identified by listening."""
 
     @abstractmethod
     def shard_of(self, row: LabelRow) -> str | None:

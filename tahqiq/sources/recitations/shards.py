@@ -91,7 +91,9 @@ class ShardSource(Source[Settings, Clip]):
             held = {printable(location) for location in shard.audio}
             checked = [entry for entry in files if entry.path in held]
             hashes = hasher.hash_files(checked, listed)
-            clips = maker.from_files(checked, hashes, self.folders)
+            clips = maker.from_files(
+                checked, hashes, self.folders, has_all_labels=self._has_all_labels
+            )
         notes = listed.notes([entry.path for entry in checked])
         if shard.passed_over:
             notes.append(self._passing_over(shard.passed_over))
@@ -134,6 +136,15 @@ class ShardSource(Source[Settings, Clip]):
             first = shards[min(shards, key=natural_order)]
             first.passed_over = [entry for name, entry in indexes.items() if name in others]
         return shards
+
+    @cached_property
+    def _has_all_labels(self) -> bool:
+        """Says whether every label file around the audio was read as this source's."""
+        read = {shard.index.path for shard in self._shards.values() if not shard.fault}
+        around = ShardLayout(self.store, self.folders, self._layout.root).indexes().values()
+        unread = (entry for entry in around if entry.path not in read)
+        has_fault = any(shard.fault for shard in self._shards.values())
+        return not (has_fault or any(kind_of_index(self.store, entry) for entry in unread))
 
     def _divide(self, name: str, index: Entry, labels: LabelFile) -> dict[str, Shard]:
         if lack := self.form.missing_columns(labels.columns):

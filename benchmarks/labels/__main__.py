@@ -4,212 +4,160 @@ What the model hears is cached, so a second run takes seconds.
 """
 
 import argparse
-import os
-from collections.abc import Callable, Iterable, Sequence
-from operator import attrgetter
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from benchmarks.harness import show
-from benchmarks.labels import recordings
-from benchmarks.labels.recordings import NUMBERINGS, Case, Planter
-from benchmarks.labels.trial import Outcome, TranscriptsOnly, Trial
-from tahqiq.config.listen import ListenConfig
-from tahqiq.core.clips import Numbering
-from tahqiq.core.digests import seeded_fraction
-from tahqiq.listen.load import open_listener
+import numpy as np
+from platformdirs import user_cache_path
 
-TUNING = {"Ahmed_Al_Lahdan_32kbps", "Hudhaify_64kbps", "warsh/Aboul_Barakat_64kbps", "tlog"}
-"""The voices on which the weights and margins were chosen. See docs/labels.md for its limits."""
+from benchmarks.harness import SHARED, show
+from benchmarks.labels import voices
+from benchmarks.labels.faults import Planter
+from benchmarks.labels.trial import Outcome, Trial
+from benchmarks.labels.voices import Case
+from tahqiq.core.clips import Riwaya
 
-HARD_AYAT = {(2, 1), (36, 1), (94, 5), (94, 6), (101, 1), (101, 2)}
-SUBSET = 0.2
-"""The share of the surahs on which the transcript rule is tried, as it is slow."""
-
-Sets = dict[str, list[Case]]
+_LONGEST_PLANTED = 300_000
+"""Bytes of a file. Faults go into the shorter ones, where they are harder to notice."""
 
 
 class Figures:
-    def __init__(self, trial: Trial, reciters: Sets, crowd: Sets, seeds: range) -> None:
-        self.trial, self.reciters, self.crowd, self.seeds = trial, reciters, crowd, seeds
+    def __init__(self, options: argparse.Namespace) -> None:
+        self._options = options
+        self._trial = Trial(options.folder, options.aligner)
+        folders = [*(SHARED / name for name in voices.STUDIO[options.voices]), *options.reciters]
+        self._studio = {folder: voices.reciter(folder) for folder in folders}
+        self._phones = voices.phones(options.voices)
 
-    def planter(self, name: str, seed: int) -> Planter:
-        return Planter(self.trial.folder / "sounds", f"{name}/{seed}")
+    def _planter(self, seed: str) -> Planter:
+        return Planter(self._options.folder / "sounds", seed)
 
-    def studio(self, mode: str, plant: Callable[[str, list[Case]], list[Case]]) -> list[Outcome]:
-        """The numbering is given, as a folder of planted faults is no fair test of the vote."""
-        return [
-            outcome
-            for name, cases in self.reciters.items()
-            for numbering in [{name: NUMBERINGS.get(name, Numbering.HAFS)}]
-            for outcome in self.trial.reciter(name, plant(name, cases), mode, numbering=numbering)
-        ]
+    def _share(
+        self,
+        name: str,
+        outcomes: Sequence[Outcome],
+        is_counted: Callable[[Outcome], object],
+        **target: float,
+    ) -> None:
+        counted = sum(bool(is_counted(outcome)) for outcome in outcomes)
+        show(f"{name}: {counted} of {len(outcomes)}", 100 * counted / len(outcomes), "%", **target)
+        for outcome in outcomes if self._options.verbose else ():
+            if bool(is_counted(outcome)) == ("at_most" in target):
+                print(f"    {outcome}")
 
-    def clean(self, mode: str) -> list[Outcome]:
-        return self.studio(mode, lambda name, cases: cases)
-
-    def voted(self) -> list[Outcome]:
-        return [
-            o
-            for name, own in self.reciters.items()
-            for o in self.trial.reciter(name, own, "openings")
-        ]
-
-    def basmalas(self) -> list[Outcome]:
-        def plant(name: str, cases: list[Case]) -> list[Case]:
-            is_fit = name not in NUMBERINGS and (cases[0].claim.sura, cases[0].claim.aya) == (1, 1)
-            return self.planter(name, 0).with_basmalas(cases) if is_fit else []
-
-        return self.studio("all", plant)
-
-    def single_faults(self) -> list[Outcome]:
-        return [
-            outcome
-            for seed in self.seeds
-            for outcome in self.studio(
-                "all", lambda name, own, s=seed: self.planter(name, s).with_single_faults(own, s)
-            )
-        ]
-
-    def shifted_runs(self) -> list[Outcome]:
-        return [
-            outcome
-            for seed in self.seeds
-            for outcome in self.studio(
-                "suspects", lambda name, own, s=seed: self.planter(name, s).with_shifted_runs(own)
-            )
-        ]
-
-    def phones(self) -> list[Outcome]:
+    def clean(self) -> None:
         outcomes = []
-        for name, cases in self.crowd.items():
-            wrong = [c for s in self.seeds for c in self.planter(name, s).with_wrong_claims(cases)]
-            outcomes += self.trial.crowd(name, [*cases, *dict.fromkeys(wrong)])
-        return outcomes
+        for folder, cases in self._studio.items():
+            outcomes += self._trial.reciter(folder, cases, is_told=False)
+            votes = (note.text for note in self._trial.notes if note.title in ("Riwaya", "Numbering"))
+            print(f"{folder.name}: {' '.join(votes)}")
+        self._share("Clean studio clips lost or changed", outcomes, lambda o: not o.is_right, at_most=0.2)
+        self._share("Clean studio clips flagged", outcomes, lambda o: o.is_flagged, at_most=3)
+        self._word_times(outcomes)
+        outcomes = self._trial.crowd(self._phones)
+        self._share("Right phone labels kept", outcomes, lambda o: o.is_right, at_least=96)
+        self._share("Right phone labels flagged", outcomes, lambda o: o.is_flagged, at_most=100)
 
-    def phones_with_wrong_edges(self) -> list[Outcome]:
-        return [
-            outcome
-            for name, own in self.crowd.items()
-            for planter in [self.planter(name, self.seeds[0])]
-            for outcome in self.trial.crowd(name, list(planter.with_wrong_edges(own)))
-        ]
+    def riwayat(self) -> None:
+        for folder, cases in self._studio.items():
+            if cases[0].claim.riwaya == Riwaya.WARSH:
+                as_hafs = [replace(c, claim=replace(c.claim, riwaya=Riwaya.HAFS)) for c in cases]
+                outcomes = self._trial.reciter(folder, as_hafs, is_told=False)
+                self._share(
+                    f"{folder.name}, filed as Hafs, given Warsh",
+                    outcomes,
+                    lambda o: all(row.claim.riwaya == Riwaya.WARSH for row in o.rows),
+                    at_least=100,
+                )
 
-
-def share(
-    title: str, outcomes: Iterable[Outcome], test: Callable[[Outcome], object], **target: float
-) -> None:
-    """Over all voices, and over the held-out ones."""
-    outcomes = list(outcomes)
-    held_out = [outcome for outcome in outcomes if outcome.name not in TUNING]
-    for name, group in (title, outcomes), ("    held out", held_out):
-        if group:
-            count = sum(bool(test(outcome)) for outcome in group)
-            show(f"{name} ({count} of {len(group)})", 100 * count / len(group), "%", **target)
-
-
-def planted(outcomes: Iterable[Outcome], *faults: str) -> list[Outcome]:
-    return [outcome for outcome in outcomes if outcome.case.fault in faults]
-
-
-def report_openings(figures: Figures) -> None:
-    first = [
-        o for o in planted(figures.voted(), "none") if o.name in NUMBERINGS or o.case.claim.aya == 1
-    ]
-    for name, numbering in NUMBERINGS.items():
-        own = [outcome.clip for outcome in first if outcome.name == name]
-        votes = [clip.evidence.vote for clip in own if clip.evidence and clip.evidence.vote]
-        is_right = all(clip.label and clip.label.numbering == numbering for clip in own)
-        title = f"{name} numbered as {numbering} ({votes.count(numbering)} of {len(votes)} votes)"
-        show(title, is_right, at_least=1)
-    first = [outcome for outcome in first if outcome.case.claim.aya == 1]
-    said = [outcome for outcome in first if any(outcome.case.truth.formulas)]
-    share("Formulas in the recordings, found", said, lambda o: o.is_right, at_least=100)
-    share("Joined basmalas found", figures.basmalas(), lambda o: o.is_right, at_least=99)
-    bare = [outcome for outcome in first if outcome not in said]
-    share("False formulas", bare, lambda o: not o.is_right, at_most=0)
-
-
-def report_repair(figures: Figures, *, with_targets: bool = True) -> None:
-    clean, studio, phones = figures.clean("all"), figures.single_faults(), figures.phones()
-    right, both = planted(clean, "none"), studio + phones
-    hard = [o for o in right if (o.case.claim.sura, o.case.claim.aya) in HARD_AYAT]
-    is_right, is_changed = attrgetter("is_right"), attrgetter("is_relabelled_or_rejected")
-    is_rejected, near = attrgetter("clip.rejection"), ("off by one", "two ayat")
-    is_unsure = attrgetter("is_unsure")
-    rows = [
-        ("Clean studio clips relabelled or rejected", right, is_changed, {"at_most": 0.5}),
-        ("Clean studio clips flagged as unsure", right, is_unsure, {}),
-        ("Disjoined letters, 94:5-6 and 101:1-2 kept", hard, is_right, {"at_least": 100}),
-        ("Off by one or two ayat, repaired", planted(both, *near), is_right, {"at_least": 95}),
-        ("  of studio clips alone", planted(studio, *near), is_right, {}),
-        ("  of crowd clips alone", planted(phones, *near), is_right, {}),
-        ("Unrelated labels rejected", planted(both, "unrelated"), is_rejected, {"at_least": 98}),
-        ("Half an ayah rejected", planted(studio, "half"), is_rejected, {}),
-        (
-            "The real halves of 110:3 rejected",
-            planted(clean, "split"),
-            is_rejected,
-            {"at_least": 100},
-        ),
-        ("Right crowd labels kept", planted(phones, "none"), is_right, {"at_least": 93}),
-        ("Right crowd labels flagged as unsure", planted(phones, "none"), is_unsure, {}),
-        ("Kept rows that are right", [o for o in both if o.is_kept], is_right, {"at_least": 99}),
-    ]
-    for title, outcomes, test, target in rows:
-        share(title, outcomes, test, **(target if with_targets else {}))
-
-
-def report_edges(figures: Figures) -> None:
-    outcomes = figures.phones_with_wrong_edges()
-    titles = {"half": "Half of a crowd clip", "more": "A crowd clip with other speech after it"}
-    for fault, title in titles.items():
-        own = planted(outcomes, fault)
-        share(f"{title}, rejected", own, lambda o: not o.is_kept)
-        share("  or flagged", own, lambda o: o.is_unsure or not o.is_kept)
-
-
-def report_audit(figures: Figures) -> None:
-    shifted = planted(figures.shifted_runs(), "shifted")
-    share("Suspects: clips in shifted runs repaired", shifted, lambda o: o.is_right, at_least=95)
-    later = [outcome for outcome in figures.clean("suspects") if outcome.case.claim.aya != 1]
-    for name in [None, *figures.reciters]:
-        clips = [outcome.clip for outcome in later if name in (None, outcome.name)]
-        heard = sum(clip.seconds for clip in clips if clip.evidence and clip.evidence.check)
-        title = f"  {name}" if name else "Suspects: audio heard beyond first ayat, clean reciters"
-        show(title, 100 * heard / sum(clip.seconds for clip in clips), "%", at_most=20)
-
-
-def subset(sets: Sets) -> Sets:
-    def is_in(case: Case) -> bool:
-        return seeded_fraction(0, "subset", str(case.claim.sura)) < SUBSET
-
-    return {name: own for name, cases in sets.items() if (own := list(filter(is_in, cases)))}
-
-
-def main(arguments: Sequence[str] | None = None) -> None:
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cache", type=Path, default=home / "tahqiq/benchmark-labels")
-    parser.add_argument("--model", default=ListenConfig().model)
-    parser.add_argument("--seed", type=int, default=0, help="of the first round of faults")
-    parser.add_argument("--rounds", type=int, default=3, help="3 replace each studio file once")
-    options = parser.parse_args(arguments)
-    listener = open_listener(ListenConfig(model=options.model))
-    reciters, crowd = recordings.reciters(), recordings.crowd()
-    seeds = range(options.seed, options.seed + options.rounds)
-
-    print(f"{listener.identity}\nTuned on {', '.join(sorted(TUNING))}\n\nScores")
-    scores = Figures(Trial(options.cache, listener), reciters, crowd, seeds)
-    report_openings(scores)
-    report_repair(scores)
-    report_edges(scores)
-    report_audit(scores)
-    for title, heard_by in ("Scores", listener), ("The transcript rule", TranscriptsOnly(listener)):
-        print(
-            f"\n{title}, on a seeded {SUBSET:.0%} of the surahs and every crowd clip, in one round"
+    def _word_times(self, outcomes: Sequence[Outcome]) -> None:
+        words = {
+            (str(outcome.case.path.relative_to(SHARED)), word.word): word
+            for outcome in outcomes
+            if outcome.is_right and len(outcome.rows) == 1 and SHARED in outcome.case.path.parents
+            for word in outcome.rows[0].label.words
+        }
+        files = {str(outcome.case.path) for outcome in outcomes}
+        errors = np.array(
+            [
+                word.start - row["start"] if (word := words.get((row["file"], row["word"]))) else 9
+                for row in map(json.loads, (SHARED / "timings/words.jsonl").read_text().splitlines())
+                if row["source"].startswith("quran-align") and str(SHARED / row["file"]) in files
+            ]
         )
-        few = Figures(Trial(options.cache, heard_by), subset(reciters), crowd, seeds[:1])
-        report_repair(few, with_targets=False)
+        within = 100 * np.mean(abs(errors) <= 0.3)
+        show(f"Of {len(errors)} word starts, within 0.3 s of quran-align's", within, "%", at_least=95)
+        show("Their median error", 1000 * np.median(abs(errors)), "ms", at_most=60)
+        show("Their median lateness", 1000 * np.median(errors), "ms")
+
+    def _planted(self, faults: Callable[[Planter], dict]) -> Iterator[Outcome]:
+        """Replaces every third file, so that each fault lies between files that are right."""
+        for turn in range(self._options.rounds):
+            for folder, cases in self._studio.items():
+                planter, planted = self._planter(f"{folder.name}/{turn}"), list(cases)
+                short = [c for c in cases if c.path.stat().st_size < _LONGEST_PLANTED]
+                for index in range(turn % 3, len(cases), 3):
+                    kinds = list(faults(planter).items())
+                    planter.random.shuffle(kinds)
+                    for name, plant in kinds if cases[index] in short else ():
+                        if case := plant(cases[index], short):
+                            planted[index] = replace(case, fault=name)
+                            break
+                outcomes = self._trial.reciter(folder, planted)
+                yield from (outcome for outcome in outcomes if outcome.case.fault != "none")
+
+    def faults(self) -> None:
+        by_kind = defaultdict(list)
+        for outcome in self._planted(lambda planter: planter.of_the_sound):
+            by_kind[outcome.case.fault].append(outcome)
+        for kind, outcomes in sorted(by_kind.items()):
+            self._share(f"Noticed: {kind}", outcomes, lambda o: o.is_noticed, at_least=90)
+        every = [outcome for outcomes in by_kind.values() for outcome in outcomes]
+        show("Noticed, of all kinds", 100 * np.mean([o.is_noticed for o in every]), "%", at_least=97)
+        planter, by_phone = self._planter("phones"), []
+        for name, plant in planter.of_the_sound.items():
+            made = (plant(case, self._phones) for case in planter.random.sample(self._phones, 10))
+            by_phone += [replace(case, fault=name) for case in made if case]
+        outcomes = self._trial.crowd(by_phone)
+        self._share("Noticed, in phone clips", outcomes, lambda o: o.is_noticed, at_least=97)
+
+    def wrong_labels(self) -> None:
+        def is_safe(outcome: Outcome) -> bool:
+            return outcome.is_right or not outcome.kept
+
+        shifted = list(self._planted(lambda planter: {"off by one": planter.off_by_one}))
+        self._share("Off by one, repaired in the studio", shifted, lambda o: o.is_right, at_least=99)
+        planter = self._planter("labels")
+        cases: list[Case | None] = [
+            planter.under_a_neighbours_label(case, step) for case in self._phones for step in (-1, 1)
+        ]
+        shifted = self._trial.crowd([case for case in cases if case])
+        self._share("Off by one, repaired on phones", shifted, lambda o: o.is_right, at_least=96)
+        unrelated = list(self._planted(lambda planter: {"unrelated": planter.misfiled}))
+        self._share("Unrelated, rejected or identified: studio", unrelated, is_safe, at_least=99.5)
+        self._share("The same, identified", unrelated, lambda o: o.is_right, at_least=0)
+        unrelated = self._trial.crowd([*map(planter.under_an_unrelated_label, self._phones * 8)])
+        self._share("Unrelated, rejected or identified: phones", unrelated, is_safe, at_least=99.5)
+        show("The same, identified", 100 * np.mean([o.is_right for o in unrelated]), "%")
+
+
+def main() -> None:
+    parts = "clean", "riwayat", "wrong_labels", "faults"
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"some of {', '.join(parts)}; by default all")
+    parser.add_argument("--voices", choices=voices.STUDIO, default="held-out")
+    parser.add_argument("--reciters", nargs="*", type=Path, default=[], help="more folders")
+    parser.add_argument("--aligner", help="in place of the one that ships")
+    parser.add_argument("--rounds", type=int, default=6)
+    parser.add_argument("--folder", type=Path, default=user_cache_path("tahqiq") / "labels")
+    parser.add_argument("--verbose", action="store_true", help="list each miss")
+    options = parser.parse_args()
+    figures = Figures(options)
+    for part in options.parts or parts:
+        getattr(figures, part)()
 
 
 if __name__ == "__main__":

@@ -1,105 +1,129 @@
-"""Putting a set of cases through the real stages."""
+"""Puts a set of cases through the real stages."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from benchmarks.labels.recordings import Case
+from benchmarks.labels.voices import Case, numbering_of
 from tahqiq.audio.measure import measure
 from tahqiq.config import Config, parse_config
 from tahqiq.core.clips import Clip
 from tahqiq.core.items import Blob
 from tahqiq.labels.compose import label_of
 from tahqiq.labels.stages import FOR_CLAIMS, FOR_RECITERS
-from tahqiq.listen.interface import Listener, Wave
+from tahqiq.listen.load import open_listener
 from tahqiq.stages.partitions import Partition
-from tahqiq.stages.stage import Work
+from tahqiq.stages.stage import Note, Work
 from tahqiq.store import Store
+
+_WARNINGS = {"label_unsure", "part_of_ayah", "repeats"}
+_SPARE_SECONDS = 0.6
 
 
 @dataclass(frozen=True)
 class Outcome:
-    name: str
     case: Case
-    clip: Clip
-    is_right: bool
-    """Kept, with exactly the words that it holds."""
+    rows: list[Clip]
+    true_text: str | None
 
     @property
-    def is_kept(self) -> bool:
-        return self.clip.rejection is None
+    def kept(self) -> list[Clip]:
+        return [row for row in self.rows if not row.rejection]
 
     @property
-    def is_unsure(self) -> bool:
-        return "label_unsure" in self.clip.flags
+    def is_flagged(self) -> bool:
+        return any(_WARNINGS & {*row.flags} for row in self.kept)
 
     @property
-    def is_relabelled_or_rejected(self) -> bool:
-        return not (self.is_kept and self.clip.label and self.clip.label.repair is None)
-
-
-@dataclass(frozen=True)
-class TranscriptsOnly:
-    """The same model with its scores hidden, so that the stages use the transcript rule."""
-
-    listener: Listener
+    def is_right(self) -> bool:
+        """Tells whether what is kept has exactly the true words, each said once."""
+        return " ".join(row.label.text for row in self.kept) == self.true_text
 
     @property
-    def identity(self) -> str:
-        return self.listener.identity
+    def is_noticed(self) -> bool:
+        """Tells whether every row that is kept is right or flagged."""
+        return all(_WARNINGS & {*row.flags} or self._holds_the_truth(row) for row in self.kept)
 
-    def transcribe(self, waves: Sequence[Wave], language: str | None) -> list[str]:
-        return self.listener.transcribe(waves, language)
+    def _holds_the_truth(self, row: Clip) -> bool:
+        start, end = (row.origin.start, row.origin.end) if row.origin else (0, row.seconds)
+        if self.case.extent and start >= self.case.extent[1] - _SPARE_SECONDS:
+            return "twice" in self.case.fault and row.label.text == self.true_text
+        is_within = not self.case.extent or end <= self.case.extent[1] + _SPARE_SECONDS
+        return is_within and row.label.text == self.true_text
+
+    def __str__(self) -> str:
+        claim = self.case.claim
+        rows = (
+            row.rejection.reason
+            if row.rejection
+            else f"{row.label.sura}:{row.label.aya}-{row.label.aya_end} "
+            f"fit {row.label.fit} {' '.join(row.flags)}"
+            for row in self.rows
+        )
+        name = "/".join(self.case.path.parts[-2:])
+        return f"{name} as {claim.sura}:{claim.aya} ({self.case.fault}): {' | '.join(rows)}"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Trial:
     folder: Path
-    listener: Listener
+    aligner: str | None
+    notes: Sequence[Note] = ()
+    """They are those of the last run."""
 
-    def reciter(
-        self, name: str, cases: Sequence[Case], studio: str, **source: object
-    ) -> list[Outcome]:
-        config = self._config({"kind": "reciters", **source}, studio)
-        return self._run(config, name, cases, FOR_RECITERS)
+    def reciter(self, folder: Path, cases: Sequence[Case], *, is_told: bool = True) -> list[Outcome]:
+        """A folder of planted faults is no fair test of the votes, so it is told their results."""
+        told = {
+            "numbering": {folder.name: numbering_of(folder)},
+            "riwaya": {folder.name: cases[0].claim.riwaya},
+        }
+        config = self._config({"kind": "reciters", **(told if is_told else {})})
+        return self._run(config, folder.name, cases, FOR_RECITERS)
 
-    def crowd(self, name: str, cases: Sequence[Case]) -> list[Outcome]:
-        config = self._config({"kind": "crowd", "max_duration": 600}, "all")
-        return self._run(config, name, cases, FOR_CLAIMS)
+    def crowd(self, cases: Sequence[Case]) -> list[Outcome]:
+        return self._run(self._config({"kind": "crowd"}), "phones", cases, FOR_CLAIMS)
 
-    def _config(self, source: dict[str, object], studio: str) -> Config:
-        # With no limit on length, the long ayat are judged too, in windows.
-        sections = {"listen": {"studio": studio}, "clips": {"min_duration": 0, "max_duration": 600}}
+    def _config(self, source: dict[str, object]) -> Config:
         sources = [{"name": "shared", "path": ".", **source}]
-        return parse_config({"sources": sources, **sections}, str(self.folder))
+        settings = {"sources": sources, "listen": {"aligner": self.aligner}}
+        return parse_config(settings, str(self.folder))
 
     def _run(
         self, config: Config, name: str, cases: Sequence[Case], stages: Sequence
     ) -> list[Outcome]:
-        partition = Partition(config.sources[0], name)
         work = Work(
-            config=config, store=Store(), partition=partition, listener=lambda: self.listener
+            config=config,
+            store=Store(),
+            partition=Partition(config.sources[0], name),
+            listener=lambda: open_listener(config.listen),
         )
         clips = [
-            replace(_measured(case.path), id=f"{name}/{index}", claim=case.claim)
+            replace(_measured(case.path), id=f"{index:05}", claim=case.claim)
             for index, case in enumerate(cases)
         ]
+        self.notes = []
         for stage in stages:
-            clips = stage.run(work, clips).rows
-        outcomes = []
-        for case, clip in zip(cases, clips, strict=True):
-            truth = case.truth and label_of(config, case.claim.riwaya, case.truth)
-            is_right = bool(truth and not clip.rejection and clip.label.text == truth.text)
-            outcomes.append(Outcome(name, case, clip, is_right))
-        return outcomes
+            result = stage.run(work, clips)
+            clips, self.notes = result.rows, [*self.notes, *result.notes]
+        rows = defaultdict(list)
+        for clip in clips:
+            rows[int(clip.id[:5])].append(clip)
+        return [
+            Outcome(case, rows[index], case.truth and self._text(config, case))
+            for index, case in enumerate(cases)
+        ]
+
+    @staticmethod
+    def _text(config: Config, case: Case) -> str:
+        return label_of(config, case.claim.riwaya, case.truth).text
 
 
 @cache
 def _measured(path: Path) -> Clip:
     data = path.read_bytes()
+    sound = measure(data, with_fingerprint=False).sound
     sha256 = hashlib.sha256(data).hexdigest()
-    return Clip(
-        id="", source="shared", blob=Blob(str(path)), sha256=sha256, sound=measure(data).sound
-    )
+    return Clip(id="", source="shared", blob=Blob(str(path)), sha256=sha256, sound=sound)

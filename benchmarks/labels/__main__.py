@@ -52,9 +52,13 @@ class Figures:
         outcomes = []
         for folder, cases in self._studio.items():
             outcomes += self._trial.reciter(folder, cases, is_told=False)
-            votes = (note.text for note in self._trial.notes if note.title in ("Riwaya", "Numbering"))
+            votes = (
+                note.text for note in self._trial.notes if note.title in ("Riwaya", "Numbering")
+            )
             print(f"{folder.name}: {' '.join(votes)}")
-        self._share("Clean studio clips lost or changed", outcomes, lambda o: not o.is_right, at_most=0.2)
+        self._share(
+            "Clean studio clips lost or changed", outcomes, lambda o: not o.is_right, at_most=0.2
+        )
         self._share("Clean studio clips flagged", outcomes, lambda o: o.is_flagged, at_most=3)
         self._word_times(outcomes)
         outcomes = self._trial.crowd(self._phones)
@@ -77,19 +81,23 @@ class Figures:
         words = {
             (str(outcome.case.path.relative_to(SHARED)), word.word): word
             for outcome in outcomes
-            if outcome.is_right and len(outcome.rows) == 1 and SHARED in outcome.case.path.parents
-            for word in outcome.rows[0].label.words
+            if outcome.kept and not outcome.rows[0].origin and SHARED in outcome.case.path.parents
+            for word in reversed(outcome.kept[0].label.words)  # Of a repeat, the first counts.
         }
         files = {str(outcome.case.path) for outcome in outcomes}
         errors = np.array(
             [
                 word.start - row["start"] if (word := words.get((row["file"], row["word"]))) else 9
-                for row in map(json.loads, (SHARED / "timings/words.jsonl").read_text().splitlines())
+                for row in map(
+                    json.loads, (SHARED / "timings/words.jsonl").read_text().splitlines()
+                )
                 if row["source"].startswith("quran-align") and str(SHARED / row["file"]) in files
             ]
         )
         within = 100 * np.mean(abs(errors) <= 0.3)
-        show(f"Of {len(errors)} word starts, within 0.3 s of quran-align's", within, "%", at_least=95)
+        show(
+            f"Of {len(errors)} word starts, within 0.3 s of quran-align's", within, "%", at_least=95
+        )
         show("Their median error", 1000 * np.median(abs(errors)), "ms", at_most=60)
         show("Their median lateness", 1000 * np.median(errors), "ms")
 
@@ -116,7 +124,9 @@ class Figures:
         for kind, outcomes in sorted(by_kind.items()):
             self._share(f"Noticed: {kind}", outcomes, lambda o: o.is_noticed, at_least=90)
         every = [outcome for outcomes in by_kind.values() for outcome in outcomes]
-        show("Noticed, of all kinds", 100 * np.mean([o.is_noticed for o in every]), "%", at_least=97)
+        show(
+            "Noticed, of all kinds", 100 * np.mean([o.is_noticed for o in every]), "%", at_least=97
+        )
         planter, by_phone = self._planter("phones"), []
         for name, plant in planter.of_the_sound.items():
             made = (plant(case, self._phones) for case in planter.random.sample(self._phones, 10))
@@ -129,10 +139,14 @@ class Figures:
             return outcome.is_right or not outcome.kept
 
         shifted = list(self._planted(lambda planter: {"off by one": planter.off_by_one}))
-        self._share("Off by one, repaired in the studio", shifted, lambda o: o.is_right, at_least=99)
+        self._share(
+            "Off by one, repaired in the studio", shifted, lambda o: o.is_right, at_least=99
+        )
         planter = self._planter("labels")
         cases: list[Case | None] = [
-            planter.under_a_neighbours_label(case, step) for case in self._phones for step in (-1, 1)
+            planter.under_a_neighbours_label(case, step)
+            for case in self._phones
+            for step in (-1, 1)
         ]
         shifted = self._trial.crowd([case for case in cases if case])
         self._share("Off by one, repaired on phones", shifted, lambda o: o.is_right, at_least=96)

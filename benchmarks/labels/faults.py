@@ -22,7 +22,7 @@ from tahqiq.quran.formulas import letters_at
 from tahqiq.quran.text import Passage, ayah_count, spoken
 
 _ASIDES = ("آمِينْ", "اَللَّهُ أَكْبَرْ", "صَدَقَ اللَّهُ الْعَظِيمْ", "مَعَ تَحِيَّاتِ مَوْقِعِ التِّلَاوَاتْ")
-_TRANSLATION = SHARED / "surahs/Alafasy_With_English/001.m4a", (7.2, 11.2)
+_TRANSLATION = SHARED / "surahs/Alafasy_With_English/001.m4a", (12.8, 16.6)
 
 
 @cache

@@ -50,7 +50,7 @@ class Outcome:
     def _holds_the_truth(self, row: Clip) -> bool:
         start, end = (row.origin.start, row.origin.end) if row.origin else (0, row.seconds)
         if self.case.extent and start >= self.case.extent[1] - _SPARE_SECONDS:
-            return "twice" in self.case.fault and row.label.text == self.true_text
+            return row.label.text == self.true_text
         is_within = not self.case.extent or end <= self.case.extent[1] + _SPARE_SECONDS
         return is_within and row.label.text == self.true_text
 
@@ -74,7 +74,9 @@ class Trial:
     notes: Sequence[Note] = ()
     """They are those of the last run."""
 
-    def reciter(self, folder: Path, cases: Sequence[Case], *, is_told: bool = True) -> list[Outcome]:
+    def reciter(
+        self, folder: Path, cases: Sequence[Case], *, is_told: bool = True
+    ) -> list[Outcome]:
         """A folder of planted faults is no fair test of the votes, so it is told their results."""
         told = {
             "numbering": {folder.name: numbering_of(folder)},

@@ -1,12 +1,14 @@
 """Following a speaker through a text, for a recording of any length."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tahqiq.align.frames import Frames
-from tahqiq.align.route import Match, Route, best_route, cost_without_words
-from tahqiq.align.script import Script
+from tahqiq.align.route import Match, Route, best_route, cost_without_words, forced_route
+from tahqiq.align.script import JUMP_IN_A_SENTENCE, Script
 
 STRETCH_SECONDS = 60
 """This much is aligned at a time, so time and memory grow in step with the recording."""
@@ -17,6 +19,8 @@ _SPARE_TOKENS = 25
 _CLEAN_COST = 1.0
 """The nats for each sound up to which a route leaves no reason to search the whole text."""
 _STRAY_SOUNDS = 5
+_MOST_WORDS_FILLED = 3
+_SKIP = JUMP_IN_A_SENTENCE + 8
 
 
 def follow(frames: Frames, script: Script, expected: Sequence[range] = ()) -> Route:
@@ -33,7 +37,7 @@ def follow(frames: Frames, script: Script, expected: Sequence[range] = ()) -> Ro
         route = _in_stretch(frames[start : None if is_last else start + size], script, expected)
         cost += route.cost
         found = [match for match in route.matches if is_last or match.first < size - undecided]
-        matches += [m._replace(first=m.first + start, last=m.last + start) for m in found]
+        matches += [match.later(start) for match in found]
         if is_last:
             return Route(matches, cost)
         start += max(size - undecided, found[-1].last + 1 if found else 0)
@@ -50,10 +54,25 @@ def _in_stretch(frames: Frames, script: Script, expected: Sequence[range]) -> Ro
     if not _is_clean(route, spikes) and (far := script.search(frames.greedy())):
         route = best_route(frames, script.nodes(expected, near, far))
     nothing = Route([], cost_without_words(frames))
-    return route if route and route.cost < nothing.cost else nothing
+    return _filled(frames, script, route) if route and route.cost < nothing.cost else nothing
 
 
-def _is_clean(route: Route | None, spikes: np.ndarray) -> bool:
+def _filled(frames: Frames, script: Script, route: Route) -> Route:
+    """Puts back a few skipped words where that costs little, as skips are rarer than repeats."""
+    matches, cost = route.matches[:1], route.cost
+    for before, after in pairwise(route.matches):
+        skipped = range(max(before.position, 0) + 1, after.position)
+        if before.position >= 0 and 0 < len(skipped) <= _MOST_WORDS_FILLED:
+            gap, start = frames[before.last + 1 : after.first], before.last + 1
+            filling = forced_route(gap, script.words(skipped))
+            if filling and (extra := filling.cost - cost_without_words(gap)) <= _SKIP:
+                matches += [match.later(start) for match in filling.matches]
+                cost += max(extra - JUMP_IN_A_SENTENCE, 0)
+        matches.append(after)
+    return Route(matches, cost)
+
+
+def _is_clean(route: Route | None, spikes: NDArray[np.intp]) -> bool:
     if route is None or route.cost > _CLEAN_COST * len(spikes):
         return False
     edges = [edge for match in route.matches for edge in (match.first, match.last + 1)]

@@ -16,6 +16,7 @@ JUMP = 5.0
 
 _STRAY_SOUND = 4.5
 """The same as `OTHER_SOUND` inside a word, where it is less likely."""
+_CLARITY = 0.25
 _SILENCE_IN_A_WORD = 6.0
 """Nats a second, so that no word reaches over a pause for a sound that it lacks."""
 
@@ -41,6 +42,9 @@ class Match(NamedTuple):
     last: int
     cost: float
     tokens: int
+
+    def later(self, frames: int) -> "Match":
+        return self._replace(first=self.first + frames, last=self.last + frames)
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,15 +93,20 @@ def forced_route(frames: Frames, words: Sequence[tuple[int, Tokens]]) -> Route |
 
 def cost_without_words(frames: Frames) -> float:
     """Gives the cost of the route that matches no word."""
-    return float((frames.costs[:, BLANK] / STEPS_PER_NAT).clip(max=OTHER_SOUND).sum())
+    return float(_unexplained(frames.costs[:, BLANK] / np.float32(STEPS_PER_NAT), OTHER_SOUND).sum())
+
+
+def _unexplained(blank: Floats, usual: float) -> Floats:
+    """Gives the cost of calling each frame no sound of the text, which a clear one makes dearer."""
+    return np.minimum(blank, usual + _CLARITY * (blank - usual))
 
 
 def _emissions(frames: Frames) -> Floats:
     """Gives each frame's cost for each token, and last for lying between words."""
     nats = frames.costs / np.float32(STEPS_PER_NAT)
     silence = (1 - frames.voice / np.float32(255)) * np.float32(_SILENCE_IN_A_WORD / frames.rate)
-    gap = nats[:, BLANK].clip(max=OTHER_SOUND)
-    nats[:, BLANK] = nats[:, BLANK].clip(max=_STRAY_SOUND) + silence
+    gap = _unexplained(nats[:, BLANK], OTHER_SOUND)
+    nats[:, BLANK] = _unexplained(nats[:, BLANK], _STRAY_SOUND) + silence
     return np.column_stack([nats, gap])
 
 

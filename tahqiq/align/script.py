@@ -8,10 +8,11 @@ import numpy as np
 
 from tahqiq.align.frames import Tokens
 from tahqiq.align.kernels import NEVER, Indices, edit_distances
-from tahqiq.align.route import Node
+from tahqiq.align.route import JUMP, Node
 from tahqiq.core.clips import Numbering, Riwaya
 from tahqiq.quran.formulas import FORMULAS, said_at
 from tahqiq.quran.mushaf import starts_of, words_of
+from tahqiq.quran.phonemes import leans_back
 from tahqiq.quran.text import Word
 
 # The nats that it costs to enter or leave the text at each kind of place.
@@ -20,6 +21,8 @@ _IN_A_SENTENCE = 4.0
 _FAR_AWAY = 8.0
 """Besides, for words that only a search found: of so many, some fit anything a little."""
 _ASIDE_ENTRY, _ASIDE_EXIT = 5.0, -3.0
+
+JUMP_IN_A_SENTENCE = JUMP + 2 * _IN_A_SENTENCE
 
 _PATTERN_TOKENS = 40
 _FEWEST_PATTERN_TOKENS = 4
@@ -36,10 +39,12 @@ class Script:
         size: int,
         breaks: Collection[int] = (),
         asides: Sequence[range] = (),
+        starts_doubled: Callable[[int], bool] = lambda position: False,
     ) -> None:
         """`breaks` are where sentences start. `asides` may be said anywhere, each as a whole."""
         self.spell = cache(spell)
         self.size = size
+        self.starts_doubled = starts_doubled
         self._breaks = breaks
         self._asides = asides
 
@@ -81,6 +86,11 @@ class Script:
             Node(at, tokens, self.follows(last, at), entries.get(at, NEVER), exits.get(at, NEVER))
             for (last, _), (at, tokens) in pairwise([(self.size, ()), *words])
         ]
+
+    def toll_of(self, sentences: range, expected: range | None) -> float:
+        """Gives what `nodes` charges for saying these whole sentences in place of the expected."""
+        is_near = expected and sentences.start <= expected.stop and expected.start <= sentences.stop
+        return 2 * _AT_A_BREAK + (0 if is_near else _FAR_AWAY)
 
     def is_break(self, position: int) -> bool:
         return position in self._breaks
@@ -127,4 +137,5 @@ def quran_script(riwaya: Riwaya, spell: Callable[[Word], Tokens]) -> Script:
         size=len(words_of(riwaya)),
         breaks={start for each in Numbering for sura in starts_of(each) for start in sura},
         asides=list(FORMULAS.values()),
+        starts_doubled=lambda at: leans_back(said_at((at,), Riwaya.HAFS)[0].diacritized),
     )

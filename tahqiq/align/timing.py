@@ -5,22 +5,28 @@ where the voice does after a pause, and lasts until the next word or until the v
 """
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from tahqiq.align.frames import Frames
 from tahqiq.align.route import Match
+from tahqiq.align.script import Script
 from tahqiq.core.evidence import Span
 
 SHORTEST_PAUSE = 0.14
 COST_OF_NO_FIT = 6.0
 """The nats for each token at which a word's score, or a clip's fit, reaches 0."""
 
-_LEAD = 0.04
+_LEAD = 0.08
 """The seconds by which a sound begins before its token."""
 _LONGEST_ONSET = 0.6
+_LAST_VOWEL = 0.16
+_LONGEST_DOUBLING = 0.75
+"""A doubled consonant has its token at its end, and begins when the word before it is over."""
+_DRAWN_OUT = 0.35
 _LONGEST_DIP = 0.4
 """A voice that comes back within these seconds, with no new sound, is the same word's."""
 _SOUNDS_OF_SPEECH_APART = 2
@@ -38,11 +44,9 @@ def score_of(cost: float, tokens: int) -> float:
     return round(max(0.0, 1 - cost / max(tokens, 1) / COST_OF_NO_FIT), 3)
 
 
-def timed(
-    frames: Frames, matches: Sequence[Match], seconds: float, is_break: Callable[[int], bool]
-) -> list[Span]:
+def timed(frames: Frames, matches: Sequence[Match], seconds: float, script: Script) -> list[Span]:
     """Gives a span for each match and for each stretch of other speech. The rest is pauses."""
-    gaps = _Gaps(frames)
+    gaps = _Gaps(frames, script)
     spans: list[Span] = []
 
     def add(position: int | None, start: float, stop: float, score: float = 0.0) -> None:
@@ -51,18 +55,27 @@ def timed(
 
     start = 0.0
     for before, after in zip([None, *matches], [*matches, None], strict=True):
-        end, others, next_start = gaps.between(before, after)
+        gap = gaps.between(before, after)
         if before:
-            add(before.position, start, max(end, start), score_of(before.cost, before.tokens))
-        for other in others:
+            add(before.position, start, max(gap.end, start), score_of(before.cost, before.tokens))
+        for other in gap.others:
             add(None, *other)
-        start = next_start
+        start = gap.start
     return spans
 
 
+@dataclass(slots=True)
+class _Gap:
+    """Holds the frame where one word ends, any other speech, and where the next word starts."""
+
+    end: float
+    others: list[tuple[float, float]]
+    start: float
+
+
 class _Gaps:
-    def __init__(self, frames: Frames) -> None:
-        self._rate, self._length = frames.rate, len(frames)
+    def __init__(self, frames: Frames, script: Script) -> None:
+        self._frames, self._rate, self._script = frames, frames.rate, script
         self._spikes: list[int] = frames.spikes().tolist()
         edges = np.flatnonzero(np.diff(frames.is_voiced, prepend=False, append=False))
         self._voiced: list[_Voiced] = []
@@ -71,47 +84,51 @@ class _Gaps:
                 start = self._voiced.pop().start
             self._voiced.append(_Voiced(start, stop))
 
-    def between(
-        self, before: Match | None, after: Match | None
-    ) -> tuple[float, list[tuple[float, float]], float]:
-        """Gives the frame where one word ends, any other speech, and where the next one starts."""
-        low, high = before.last + 1 if before else 0, after.first if after else self._length
-        lead = _LEAD * self._rate
-        end, start = float(low), max(high - lead, low) if after else float(high)
+    def between(self, before: Match | None, after: Match | None) -> _Gap:
+        low, high = before.last + 1 if before else 0, after.first if after else len(self._frames)
+        pause = SHORTEST_PAUSE * self._rate
+        gap = _Gap(low, [], max(high - _LEAD * self._rate, low - 0.5) if after else high)
         stretches = self._voiced_in(low, high)
-        others: list[tuple[float, float]] = []
-        for index, (first, stop) in enumerate(stretches):
-            spikes = self._spikes_in(first, stop)
-            slack = (SHORTEST_PAUSE if spikes else _LONGEST_DIP) * self._rate
-            is_tail = before is not None and not others and first - end < slack
-            is_head = after is not None and index == len(stretches) - 1
-            is_head = is_head and high - stop < SHORTEST_PAUSE * self._rate
-            if is_tail and first > low + slack and is_head:
-                is_tail = False
-            if is_tail or is_head:
-                if len(spikes) >= _SOUNDS_OF_SPEECH_JOINED:
-                    begin = max(spikes[0] - lead, first) if is_tail else first
-                    others.append((begin, start if is_head else stop))
-                    end = begin if is_tail else end
-                elif is_tail and is_head and first - low < SHORTEST_PAUSE * self._rate:
-                    end = start
-                elif is_head:
-                    start = min(start, max(first, high - _LONGEST_ONSET * self._rate))
-                else:
-                    end = stop
-            elif (
-                len(spikes) >= _SOUNDS_OF_SPEECH_APART
-                or stop - first >= _SECONDS_OF_SPEECH_APART * self._rate
-            ):
-                others.append((first, stop))
-        if before and after and start - end < SHORTEST_PAUSE * self._rate and not others:
-            end = start
-        return min(end, start), others, start
+        for first, stop in stretches:
+            sounds = self._spikes[
+                bisect_left(self._spikes, first) : bisect_left(self._spikes, stop)
+            ]
+            is_head = after is not None and stop == stretches[-1].stop and high - stop < pause
+            dip = pause if sounds or is_head else _LONGEST_DIP * self._rate
+            is_tail = before is not None and not gap.others and first - gap.end < dip
+            if not (is_tail or is_head):
+                is_long = stop - first >= _SECONDS_OF_SPEECH_APART * self._rate
+                gap.others += [(first, stop)] * (is_long or len(sounds) >= _SOUNDS_OF_SPEECH_APART)
+            elif len(sounds) >= _SOUNDS_OF_SPEECH_JOINED - (is_head and not is_tail):
+                begin = max(sounds[0] - _LEAD * self._rate, first) if is_tail else first
+                gap.others.append((begin, gap.start if is_head else stop))
+                gap.end = begin if is_tail else gap.end
+            elif is_tail:
+                gap.end = stop
+            else:
+                gap.start = min(gap.start, max(first, high - _LONGEST_ONSET * self._rate))
+        if before and after and not gap.others and gap.start - gap.end < pause:
+            return self._without_a_clear_pause(before, after, gap.start)
+        gap.end = min(gap.end, gap.start)
+        return gap
+
+    def _without_a_clear_pause(self, before: Match, after: Match, start: float) -> _Gap:
+        """Looks for a quick breath, which an echo all but hides, where a stop is likely."""
+        low, is_doubled = before.last + 1, self._script.starts_doubled(after.position)
+        is_jump = not self._script.follows(before.position, after.position)
+        is_break = is_jump or self._script.is_break(after.position)
+        is_drawn_out = after.first - low >= _DRAWN_OUT * self._rate and not is_doubled
+        quiet = low + np.flatnonzero(~self._frames[low : after.first].is_voiced)
+        if len(quiet) and (is_break or is_drawn_out):
+            last = int(quiet[-1])
+            first = int(quiet[quiet > last - SHORTEST_PAUSE * self._rate][0])
+            return _Gap(first, [], last + 1)
+        if is_doubled and not is_jump:
+            vowel, held = _LAST_VOWEL * self._rate, _LONGEST_DOUBLING * self._rate
+            start = min(start, max(before.last + vowel, start - held))
+        return _Gap(start, [], start)
 
     def _voiced_in(self, low: int, high: int) -> list[_Voiced]:
         first = bisect_right(self._voiced, low, key=lambda voiced: voiced.stop)
         after = bisect_left(self._voiced, high, key=lambda voiced: voiced.start)
         return [_Voiced(max(a, low), min(b, high)) for a, b in self._voiced[first:after]]
-
-    def _spikes_in(self, low: int, high: int) -> list[int]:
-        return self._spikes[bisect_left(self._spikes, low) : bisect_left(self._spikes, high)]

@@ -39,7 +39,7 @@ class LabelsConfig(Section):
     claim_margin: float = Field(default=3, ge=0)
     """In a clear recording, other words must be likelier than the claim by this many nats."""
     sequence_margin: float = Field(default=1.5, ge=0)
-    """Each studio file beside a clip adds this to the margin if right, and else takes it off."""
+    """The studio files beside a clip add up to this to the margin if right, or take it off."""
     second_opinion: bool = False
     """Has `listen.model` transcribe the unsure clips, which clears those that it bears out."""
     max_distance: float = Field(default=0.35, ge=0)

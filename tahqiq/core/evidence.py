@@ -26,6 +26,16 @@ class Span:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Rival:
+    """Is another account of a clip than the likeliest, which may yet be the more probable."""
+
+    spans: tuple[Span, ...]
+    cost: float
+    """It is less likely by this many nats."""
+    is_claim: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Evidence:
     aligner: str | None = None
     """This names the acoustic model, as `model` does the listener."""
@@ -42,7 +52,5 @@ class Evidence:
     """For each word on which the riwayat differ, this is the one whose reading was heard."""
     spans: tuple[Span, ...] = ()
     """This is the likeliest account of the clip. What lies between two spans is a pause."""
-    as_claimed: tuple[Span, ...] = ()
-    """Where that is not the claim, this is the likeliest account that is."""
-    claim_cost: float = 0.0
-    """By this many nats `as_claimed` is less likely than `spans`."""
+    rivals: tuple[Rival, ...] = ()
+    """Where that is not the claim, these are the likeliest accounts that hold whole ayat."""

@@ -1,5 +1,6 @@
 """Settles which words each recording holds, from its alignments and the files beside it."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
@@ -21,6 +22,8 @@ _FIT_TO_IDENTIFY = 0.55
 _LETTERS_TO_IDENTIFY = 16
 """Fewer identify only a whole ayah."""
 _NEAR_WORDS = 60
+_LOOSE_WORDS = 2
+_SHARE_OF_A_SCRAP = 0.7
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,9 +74,11 @@ def accounts_of(
     found = [_believable(clip, numbering, floor, rules) for clip in clips]
     support = [_support(*pair) for pair in zip(found, claims, strict=True)]
     accounts = [
-        _or_the_claim(clip, account, floor, rules, sum(support[at] for at in beside))
+        _most_probable(clip, account, floor, rules, sum(support[at] for at in beside))
         for clip, account, beside in zip(clips, found, neighbours, strict=True)
     ]
+    if not is_studio:
+        accounts = [_without_loose_ends(account, numbering) for account in accounts]
     _place_twins(clips, accounts, claims, neighbours, numbering)
     return {clip.id: account for clip, account in zip(clips, accounts, strict=True)}
 
@@ -132,21 +137,53 @@ def _support(account: Account, claim: range | None) -> int:
     return 1 if words[0] in claim and words[-1] in claim else -1
 
 
-def _or_the_claim(
+def _most_probable(
     clip: Clip, found: Account, floor: float, rules: LabelsConfig, support: int
 ) -> Account:
-    """Prefers the claim where the sound speaks against it by no more than the margin."""
+    """Prefers whole ayat, and most of all the claim, unless the sound speaks clearly against them.
+
+    The poorer the recording, the more it takes to speak clearly.
+    """
     evidence = clip.evidence or Evidence()
-    if not evidence.as_claimed or fit_of(evidence.as_claimed) < floor:
-        return found
-    noise = (1 - fit_of(evidence.spans or evidence.as_claimed)) * COST_OF_NO_FIT
-    margin = rules.claim_margin + _NATS_FOR_NOISE * noise + rules.sequence_margin * support
-    claim = Account(tuple(joined(evidence.as_claimed)))
-    if evidence.claim_cost <= _UNSURE_SHARE_OF_MARGIN * margin:
-        return claim
-    if evidence.claim_cost <= margin:
-        return replace(claim, doubt="Other words fit the sound a little better.")
-    return found
+    noise = _NATS_FOR_NOISE * COST_OF_NO_FIT * (1 - fit_of(found.spans)) if found.positions else 0
+    best, lead = found, 0.0
+    for rival in evidence.rivals:
+        favour = rules.claim_margin + rules.sequence_margin * support / 2
+        margin = noise + (favour if rival.is_claim else 0)
+        if margin - rival.cost >= lead and fit_of(rival.spans) >= floor:
+            is_sure = rival.cost <= _UNSURE_SHARE_OF_MARGIN * margin
+            doubt = None if is_sure else "Other words fit the sound a little better."
+            best, lead = Account(tuple(joined(rival.spans)), doubt), margin - rival.cost
+    if _is_a_scrap(best.spans, clip.claim.riwaya or Riwaya.HAFS):
+        return Account(tuple(joined([replace(span, position=None) for span in best.spans])))
+    return best
+
+
+def _without_loose_ends(account: Account, numbering: Numbering) -> Account:
+    """Drops the word or two of another ayah that a recorder caught, as they may be clipped."""
+    text = text_among(account.positions, None)
+    counts = Counter(ayah.positions for at in text if (ayah := ayah_at(at, numbering)))
+    loose = [words for words, count in counts.items() if count <= min(_LOOSE_WORDS, len(words) / 2)]
+    if len(loose) == len(counts):
+        return account
+    spans = [
+        replace(span, position=None) if any(span.position in words for words in loose) else span
+        for span in account.spans
+    ]
+    return replace(account, spans=tuple(joined(spans)))
+
+
+def _is_a_scrap(spans: Sequence[Span], riwaya: Riwaya) -> bool:
+    """Tells whether a few words stand amid much other speech, where some fit by chance."""
+    text = [s for s in spans if s.position is not None and s.position >= BASMALA.stop]
+    others = sum(span.end - span.start for span in spans if span.position is None)
+    if not text or others < _SHARE_OF_A_SCRAP * sum(span.end - span.start for span in text):
+        return False
+    longest = max(runs(text, riwaya), key=len)
+    positions = [span.position or 0 for span in longest]
+    is_whole = _is_whole(positions[0], positions[-1], riwaya.numbering)
+    is_long = sum(map(letters_at, positions)) >= _LETTERS_TO_IDENTIFY
+    return not ((is_long or is_whole) and fit_of(longest) >= _FIT_TO_IDENTIFY)
 
 
 def _place_twins(

@@ -1,19 +1,22 @@
 """Aligns recitations with the Quran, and stores what that shows as their evidence."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from tahqiq.align.follow import STRETCH_SECONDS, follow
 from tahqiq.align.frames import Frames
-from tahqiq.align.route import Match, Route, best_route, forced_route
+from tahqiq.align.route import Match, Route, best_route, cost_without_words, forced_route
 from tahqiq.align.script import Script, quran_script
 from tahqiq.align.timing import timed
 from tahqiq.core.clips import Clip, Numbering, Riwaya
 from tahqiq.core.errors import ConfigError
-from tahqiq.core.evidence import Evidence
+from tahqiq.core.evidence import Evidence, Rival
 from tahqiq.labels.claims import ayah_words, expected_words
 from tahqiq.listen.load import open_aligner
 from tahqiq.quran.formulas import basmala, text_among
+from tahqiq.quran.text import ayah_at
 from tahqiq.stages.frames import frames_of
 from tahqiq.stages.stage import Work
 
@@ -44,35 +47,54 @@ def align(
         script = scripts[clip.claim.riwaya or Riwaya.HAFS]
         expected = [words for each in numberings if (words := expected_words(clip.claim, each))]
         route = follow(frames, script, expected)
-        evidence = replace(
-            clip.evidence or Evidence(),
-            aligner=model.identity,
-            spans=tuple(timed(frames, route.matches, clip.seconds, script.is_break)),
-            as_claimed=(),
-            claim_cost=0.0,
-        )
-        claim = ayah_words(clip.claim, numberings[0]) if len(numberings) == 1 else None
-        if claim and (insisted := _insisting(frames, script, claim, route)):
-            spans = timed(frames, insisted.matches, clip.seconds, script.is_break)
-            cost = round(insisted.cost - route.cost, 2)
-            evidence = replace(evidence, as_claimed=tuple(spans), claim_cost=cost)
+        spans = tuple(timed(frames, route.matches, clip.seconds, script))
+        evidence = replace(clip.evidence or Evidence(), aligner=model.identity, spans=spans)
+        if len(numberings) == 1 and clip.seconds <= STRETCH_SECONDS:
+            rivals = _rivals(clip, numberings[0], frames, script, route)
+            evidence = replace(evidence, rivals=tuple(rivals))
         if with_votes:
             evidence = replace(evidence, riwaya_votes=_riwaya_votes(frames, route.matches, scripts))
         heard[clip.id] = evidence
     return heard
 
 
-def _insisting(frames: Frames, script: Script, claim: range, found: Route) -> Route | None:
-    """Finds the best route that holds just the claim and formulas, unless that was found anyway."""
-    wanted = [position for position, _ in script.words(claim)]
+def _rivals(
+    clip: Clip, numbering: Numbering, frames: Frames, script: Script, found: Route
+) -> Iterator[Rival]:
+    """Aligns the claim, its neighbours and the ayat that were found, each whole and just once.
 
-    def is_claim(route: Route) -> bool:
-        return text_among([match.position for match in route.matches], claim) == wanted
+    In a poor recording a word or two always fits badly, and the likeliest route leaves it out.
+    """
 
-    if is_claim(found) or len(frames) > STRETCH_SECONDS * frames.rate:
+    def holds(route: Route, words: range) -> bool:
+        said = text_among([match.position for match in route.matches], words)
+        return said == [position for position, _ in script.words(words)]
+
+    claim = ayah_words(clip.claim, numbering)
+    if claim and holds(found, claim):
+        return
+    beside = [ayah_at(at, numbering) for at in (claim.start - 1, claim.stop)] if claim else []
+    others = [_whole_ayat(found, numbering), *(ayah.positions for ayah in beside if ayah)]
+    for words in filter(None, dict.fromkeys([claim, *others])):
+        route = best_route(frames, script.nodes([words], near=()))
+        if not (route and holds(route, words)):
+            route = forced_route(frames, script.words(words))
+        if route and not holds(found, words):
+            is_claim = words == claim
+            cost = route.cost - found.cost + (0 if is_claim else script.toll_of(words, claim))
+            if is_claim or route.cost < cost_without_words(frames):
+                spans = tuple(timed(frames, route.matches, clip.seconds, script))
+                yield Rival(spans=spans, cost=round(cost, 2), is_claim=is_claim)
+
+
+def _whole_ayat(route: Route, numbering: Numbering) -> range | None:
+    """Gives the ayat of which most words were found, if they follow one another."""
+    said = set(text_among([match.position for match in route.matches], None))
+    counts = Counter(ayah.positions for at in sorted(said) if (ayah := ayah_at(at, numbering)))
+    ayat = [words for words, count in counts.items() if 2 * count >= len(words)]
+    if not ayat or any(first.stop != second.start for first, second in pairwise(ayat)):
         return None
-    route = best_route(frames, script.nodes([claim], near=()))
-    return route if route and is_claim(route) else forced_route(frames, script.words(claim))
+    return range(ayat[0].start, ayat[-1].stop)
 
 
 def _riwaya_votes(

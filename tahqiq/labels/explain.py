@@ -32,7 +32,7 @@ class Explanation:
     """It is the transcript, if one was made."""
     chosen: str | None
     candidates: tuple[Alternative, ...] = ()
-    """They are the likeliest account and the claim. The files beside it also bear on the choice."""
+    """They are the likeliest account and its rivals. The files beside it also bear on the choice."""
 
 
 def explain(clip: Clip, config: Config) -> Explanation:
@@ -49,7 +49,9 @@ def explain(clip: Clip, config: Config) -> Explanation:
         name = " + ".join(_name_of(run, numbering) for run in runs(spans, riwaya))
         return Alternative(name, text, fit_of(spans), text == chosen)
 
-    accounts = (evidence.spans, evidence.as_claimed) if evidence.check else ()
+    accounts = (
+        (evidence.spans, *(rival.spans for rival in evidence.rivals)) if evidence.check else ()
+    )
     return Explanation(
         claimed=claim.text if claim else clip.claim.text,
         heard=evidence.transcript,

@@ -7,7 +7,7 @@ from itertools import pairwise
 from tahqiq.core.clips import Clip
 from tahqiq.core.evidence import Span
 
-SHORTEST_BREATH = 0.14
+SHORTEST_BREATH = 0.03
 """A shorter gap between two words is no place to cut."""
 
 _BEFORE, _AFTER = 0.25, 0.45
@@ -64,8 +64,6 @@ def cut_up(clip: Clip, pieces: Sequence[Piece]) -> list[Clip]:
             pause_after=round(whole - end, 3) if index == len(pieces) - 1 else 0.0,
             whole=whole,
         )
-        evidence = clip.evidence and replace(
-            clip.evidence, spans=(), as_claimed=(), riwaya_votes=()
-        )
+        evidence = clip.evidence and replace(clip.evidence, spans=(), rivals=(), riwaya_votes=())
         made.append(replace(clip, sha256=None, sound=None, origin=origin, evidence=evidence))
     return made

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from tahqiq.config import Config
 from tahqiq.core.clips import Clip, Label, Numbering, Repair, Riwaya
@@ -69,7 +70,7 @@ def label_sentence(config: Config, clip: Clip) -> Clip:
     if not evidence.spans:
         return replace(clip, label=None).rejected(Reason.SILENT, _NO_SPEECH)
     account = accounts_of([clip], Numbering.HAFS, config.labels, is_studio=False)[clip.id]
-    for spans in account.spans, evidence.as_claimed:
+    for spans in account.spans, *(rival.spans for rival in evidence.rivals if rival.is_claim):
         said = [span for span in spans if span.position is not None]
         if text_among([span.position or 0 for span in said], words.positions):
             heard = label_of_spans(config, Riwaya.HAFS, Numbering.HAFS, said, words.positions)
@@ -117,14 +118,10 @@ class _Labeller:
     def _riwaya(self) -> Riwaya:
         return self.clip.claim.riwaya or Riwaya.HAFS
 
-    @property
-    def _expected(self) -> range | None:
-        return expected_words(self.clip.claim, self.numbering)
-
     def rows(self, *, may_cut: bool) -> list[Clip]:
         """Gives the recording as one row, or its pieces. A person's decision keeps it whole."""
         clip, spans, source = self.clip, self.account.spans, self.work.partition.source
-        if not self._text_of(spans):
+        if not self._text:
             return [self._without_text()]
         if self.has_echoes:
             spans = tuple(joined([*without_echoes(spans, self._riwaya)]))
@@ -147,12 +144,16 @@ class _Labeller:
         ]
         return list(_named(parts, is_one_clip=not cutter.is_by_ayah))
 
+    @cached_property
+    def _text(self) -> list[int]:
+        return self._text_of(self.account.spans)
+
     def _text_of(self, piece: Piece) -> list[int]:
         """Gives the piece's words of the Quran. The basmala is one only where it is 1:1."""
         positions = [span.position for span in piece if span.position is not None]
         return text_among(positions, BASMALA if self._counts_basmala else None)
 
-    @property
+    @cached_property
     def _counts_basmala(self) -> bool:
         text = text_among(self.account.positions, None)
         is_first_sura = text[0] == BASMALA.stop if text else self.clip.claim.sura == 1
@@ -186,13 +187,12 @@ class _Labeller:
         return part.rejected(Reason.OTHER_SPEECH, f"It is {what}, and was cut out. {_REVIEW}")
 
     def _labelled(self, row: Clip, piece: Piece, start: float) -> Clip:
-        config, words, expected = self.work.config, self._text_of(piece), self._expected
+        config, words = self.work.config, self._text_of(piece)
         counted = BASMALA if self._counts_basmala else None
         label = label_of_spans(config, self._riwaya, self.numbering, piece, counted, start)
-        is_elsewhere = not expected or min(words) > expected.stop or max(words) + 1 < expected.start
         is_unsure = self.account.is_unsure(config.labels, piece)
         flags = {
-            "identified": is_elsewhere,
+            "identified": self._is_identified,
             "part_of_ayah": label.word is not None,
             "repeats": len({span.position for span in piece}) < len(piece),
             UNSURE: is_unsure and not is_confirmed(row, label, config.labels),
@@ -201,6 +201,15 @@ class _Labeller:
         return replace(row, label=label).flagged(
             *(flag for flag, is_set in flags.items() if is_set)
         )
+
+    @cached_property
+    def _is_identified(self) -> bool:
+        """Tells whether none of the recording's text lies in the expected ayat or beside them."""
+        if not (expected := expected_words(self.clip.claim, self.numbering)):
+            return True
+        edges = (ayah_at(at, self.numbering) for at in (expected.start - 1, expected.stop))
+        near = [expected, *(ayah.positions for ayah in edges if ayah)]
+        return not any(at in words for at in self._text for words in near)
 
     def _repair(self, label: Label, words: Sequence[int]) -> Repair | None:
         """Records the claim, unless the row holds it, or is one piece of it."""
@@ -214,15 +223,14 @@ class _Labeller:
             is_as_claimed = False
         else:
             is_all = (label.aya, label.aya_end) == (passage.aya, passage.aya_end)
-            is_cut = len(words) < len(self._text_of(self.account.spans))
+            is_cut = len(words) < len(self._text)
             is_as_claimed = max(words) < passage.positions.stop and (is_all or is_cut)
         if is_as_claimed:
             return None
         held = f"{label.sura}:{label.aya}" + f"-{label.aya_end}" * (label.aya_end != label.aya)
-        evidence = self.clip.evidence or Evidence()
         grounds = f"The sound is {held}, with a fit of {label.fit:.2f}"
-        if evidence.as_claimed:
-            grounds += f", against {fit_of(evidence.as_claimed):.2f} for {passage}"
+        for rival in (self.clip.evidence or Evidence()).rivals:
+            grounds += f", against {fit_of(rival.spans):.2f} for {passage}" * rival.is_claim
         if claim.aya is None and passage:
             claim = replace(claim, sura=passage.sura, aya=passage.aya, aya_end=passage.aya_end)
         why = " ".join(filter(None, (f"{grounds}.", self.account.doubt)))

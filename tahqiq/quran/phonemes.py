@@ -94,6 +94,12 @@ def phonemes(word: str) -> str:
     return sounds
 
 
+@cache
+def leans_back(word: str) -> bool:
+    """Tells whether a word of Hafs starts with a consonant that closes the syllable before it."""
+    return word.startswith(("ٱ", "ال")) or "\u0651" in word[1:3]
+
+
 def phonemes_of(word: Word) -> str:
     """Spells a word of the Quran. Disjoined letters are recited by their names."""
     if word.spoken.replace(" ", "") != word.imlai.replace(" ", ""):

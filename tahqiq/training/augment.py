@@ -1,11 +1,13 @@
 """Making a studio clip sound like other voices, rooms and telephones."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import soxr
 import torch
 import torch.nn.functional as F
+from numpy.typing import NDArray
 from torch import Tensor
 
 from tahqiq.listen.acoustic.network import BINS, features
@@ -54,6 +56,10 @@ def augment(wave: Wave, phonemes: int, random: np.random.Generator) -> Augmented
     if not phonemes:
         clean, is_voiced = torch.zeros_like(clean), torch.zeros_like(is_voiced)
     power = mel_power(_through_a_channel(clean, random), BINS)
+    if random.random() < 0.3:
+        power = _at_a_speaking_pitch(power, random)
+    if random.random() < 0.35:
+        power = _denoised(power, random)
     steps = _retimed(power, phonemes, random)
     return Augmented(power[steps], is_voiced[steps])
 
@@ -61,7 +67,10 @@ def augment(wave: Wave, phonemes: int, random: np.random.Generator) -> Augmented
 def _voice_targets(wave: Tensor) -> Tensor:
     power = F.avg_pool1d(wave[None].square(), 640, 160, 320)[0]
     level = 10 * power.clamp(min=1e-9).log10()
-    loud, floor = level.quantile(0.85), level[level > min(-80, float(level.max()) - 1)].quantile(0.02)
+    loud, floor = (
+        level.quantile(0.85),
+        level[level > min(-80, float(level.max()) - 1)].quantile(0.02),
+    )
     is_quiet = (level < loud - 32) | ((level < floor + 4) & (level < loud - 17))
     # Where a recording has an echo of its own, even its pauses are fairly loud.
     is_loud = level > torch.maximum(loud - 14, (loud + floor) / 2 + 2)
@@ -104,7 +113,9 @@ def _through_a_channel(wave: Tensor, random: np.random.Generator) -> Tensor:
 def _room(random: np.random.Generator) -> Tensor:
     """Makes an impulse response: the direct sound, a dying tail, and perhaps a mosque's echo."""
     seconds = torch.arange(_ROOM_SAMPLES) / SAMPLE_RATE
-    response: Tensor = torch.randn(len(seconds)) * 10 ** (-3 * seconds / np.exp(random.uniform(-1.8, 1)))
+    response: Tensor = torch.randn(len(seconds)) * 10 ** (
+        -3 * seconds / np.exp(random.uniform(-1.8, 1))
+    )
     response *= random.uniform(0.15, 1.1) / response.norm()
     response[0] = 1
     if random.random() < 0.3:
@@ -114,10 +125,40 @@ def _room(random: np.random.Generator) -> Tensor:
     return response
 
 
-def _curve(hertz: np.ndarray, decibels: float, random: np.random.Generator) -> Tensor:
+def _curve(hertz: NDArray[np.floating], decibels: float, random: np.random.Generator) -> Tensor:
     knots = [0, 150, 350, 700, 1200, 2000, 3200, 5000, 8000]
     gains = 10 ** (random.normal(0, decibels, len(knots)) / 20)
     return torch.from_numpy(np.interp(hertz, knots, gains)).float()
+
+
+def _at_a_speaking_pitch(power: Tensor, random: np.random.Generator) -> Tensor:
+    """Replaces the harmonics, as reciters sing far above the pitch at which most people read."""
+    blur, combs = _harmonics()
+    knots = random.uniform(0.1, 0.75) + random.normal(0, 0.08, len(power) // 25 + 2)
+    pitch = np.interp(np.arange(len(power)) / 25, np.arange(len(knots)), knots).clip(0, 1)
+    return power @ blur * combs[(pitch * (len(combs) - 1)).astype(int)] ** random.uniform(0.4, 1)
+
+
+@cache
+def _harmonics() -> tuple[Tensor, Tensor]:
+    """Gives a matrix that smooths the harmonics away, and those of pitches from 85 to 260 Hz."""
+    bins = torch.arange(BINS)
+    widths = torch.from_numpy(np.interp(bins, [0, 27, 50], [6, 6, 1])).float()
+    blur = (1 - (bins[:, None] - bins).abs() / widths).clamp(min=0)
+    blur /= blur.sum(0)
+    periods = np.unique(np.geomspace(SAMPLE_RATE / 260, SAMPLE_RATE / 85, 64).round())[::-1]
+    pulses = [(torch.arange(4000) % int(period) == 0).float() for period in periods]
+    combs = torch.stack([mel_power(wave - wave.mean(), BINS)[3:-3].mean(0) for wave in pulses])
+    return blur, (combs / (combs @ blur)).clamp(min=0.02)
+
+
+def _denoised(power: Tensor, random: np.random.Generator) -> Tensor:
+    """Takes out echo and gates what is faint, as a telephone's noise suppressor and codec do."""
+    echo = F.avg_pool1d(F.pad(power.T, (15, 0)), 12, 1)[:, : len(power)].T
+    power = torch.maximum(power - random.uniform(0, 0.6) * echo, power / 30)
+    floor = power.quantile(random.uniform(0.15, 0.6), dim=0) * random.uniform(1, 4) + 1e-12
+    gated = power * (power / (power + floor)) ** random.uniform(1, 3)
+    return (gated / gated.max().clamp(min=1e-12)) ** random.uniform(0.9, 1.25)
 
 
 def _retimed(power: Tensor, phonemes: int, random: np.random.Generator) -> Tensor:

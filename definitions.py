@@ -1,5 +1,6 @@
-"""Tahqiq's Dagster definitions. `TAHQIQ_CONFIG` names the config; by default `tahqiq.yaml`."""
+"""These are Tahqiq's Dagster definitions, on the config that `TAHQIQ_CONFIG` names."""
 
+from functools import partial
 from typing import Any
 
 import dagster as dg
@@ -10,11 +11,13 @@ from tahqiq.config.operating import AutomationConfig
 from tahqiq.core.errors import ConfigError
 from tahqiq.pipeline.chains import CHAINS
 from tahqiq.pipeline.kinds import chain_of
-from tahqiq.pipeline.project import Project
+from tahqiq.pipeline.planner import Planner
 from tahqiq_dagster.assets import automation, derived, manifests, stages
-from tahqiq_dagster.assets.jobs import all_jobs
+from tahqiq_dagster.assets.jobs import Jobs
+from tahqiq_dagster.assets.launcher import Launcher
 from tahqiq_dagster.resources.executor import executor_for
-from tahqiq_dagster.resources.project import project_resources
+from tahqiq_dagster.resources.project import open_project, project_resources
+from tahqiq_dagster.resources.tables import StageTableIOManager
 
 HOW_TO_BEGIN = """Tahqiq has no config that it can use. To begin:
 
@@ -25,32 +28,50 @@ With no corpus at hand, run `tahqiq demo` and then `tahqiq ui -c demo`."""
 
 
 def build_definitions(config: Config | None, resources: dict[str, Any]) -> dg.Definitions:
-    """The whole graph is always there. The config decides schedules and where steps run."""
+    """Builds every chain. The config adds its datasets and schedules, and says where steps run."""
     settings = config.automation if config else AutomationConfig()
     used = [c for c in CHAINS if config and any(chain_of(s) is c for s in config.sources)]
+    jobs, project = Jobs(manifests.dataset_keys(config)), partial(open_project, find_config())
     return dg.Definitions(
         assets=[
             *(asset for chain in CHAINS for asset in stages.chain_assets(chain)),
-            manifests.manifests,
+            manifests.manifests_asset(config),
             *(derived.cspace_asset(chain) for chain in CHAINS if chain.is_audio),
             derived.exports,
             derived.report,
         ],
-        jobs=all_jobs(),
-        sensors=[automation.sensor(settings, is_on=config is not None)],
-        schedules=[s for chain in used for s in automation.schedules(chain, settings)],
-        resources=resources,
+        jobs=[*jobs.definitions, automation.refresh_job(launcher_on)],
+        sensors=[automation.sensor(project, jobs, settings, is_on=config is not None)],
+        schedules=[s for c in used for s in automation.schedules(project, jobs, settings, c)],
+        resources={**_io_managers(), **resources},
         executor=executor_for(config.cluster if config else None),
     )
 
 
-def definitions_on(project: Project) -> dg.Definitions:
-    """For runs in this process, which share one project and so its model and workers."""
-    return build_definitions(project.config, {"project": project})
+def stage_tables() -> dg.Definitions:
+    """Returns what another code location merges in to take stage tables as DataFrames."""
+    specs = [spec for chain in CHAINS for spec in stages.chain_specs(chain)]
+    return dg.Definitions(assets=specs, resources=_io_managers())
+
+
+def _io_managers() -> dict[str, Any]:
+    return {stages.IO_MANAGER: StageTableIOManager(config_path=find_config())}
+
+
+def launcher_on(planner: Planner, instance: dg.DagsterInstance) -> Launcher:
+    """Returns a launcher whose local runs share one project, and so its model and workers."""
+    config = planner.project.config
+    local = build_definitions(config, {"project": planner.project})
+
+    def remote_job(name: str) -> object:
+        return dg.build_reconstructable_job("tahqiq_dagster.definitions", "job_named", (name,))
+
+    load_job = remote_job if config.cluster else local.resolve_job_def
+    return Launcher(planner, instance, Jobs(manifests.dataset_keys(config)), load_job)
 
 
 def job_named(name: str) -> dg.JobDefinition:
-    """How a worker finds a job."""
+    """Finds a job for a worker."""
     return defs().resolve_job_def(name)
 
 

@@ -1,1 +1,1 @@
-"""Dagster assets, checks and automation: they call the library and report."""
+"""Dagster's assets, checks and automation call the library and report."""

@@ -1,158 +1,163 @@
-"""The sensor and schedules. Each asks the store what is stale, so none can miss an event."""
+"""The sensor and the schedules ask the planner what is due, and so cannot miss an event.
 
-import time
-from collections.abc import Iterator, Sequence
+They open the project themselves, as Dagster shows a resource's error only as a long traceback.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import dagster as dg
 
 from tahqiq.config.operating import AutomationConfig
-from tahqiq.core.errors import TahqiqError, describe
-from tahqiq.pipeline import orders
+from tahqiq.core.errors import BadInputError, ConfigError, TahqiqError, describe
+from tahqiq.core.names import some_of
 from tahqiq.pipeline.chains import Chain
-from tahqiq.pipeline.derived import DerivedOutputs, tensor_plan
 from tahqiq.pipeline.kinds import chain_of
-from tahqiq.pipeline.manifests import DatasetState
-from tahqiq.pipeline.orders import Order
+from tahqiq.pipeline.planner import Planner, Task
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.state_folder import StateFolder
-from tahqiq.pipeline.states import PartitionState
 
 from . import history
-from .jobs import all_jobs
-from .stages import REHASH_TAG
+from .failures import as_step_failure
+from .jobs import Jobs
+from .launcher import Launcher, OneTryHistory
 
 NIGHTLY = "0 2 * * *"
 MONTHLY = "0 3 1 * *"
+REFRESH = "refresh"
+
+_SCHEDULE_TAG = "dagster/schedule_name"
 
 
-def sensor(settings: AutomationConfig, *, is_on: bool) -> dg.SensorDefinition:
+def sensor(
+    open_project: Callable[[], Project], jobs: Jobs, settings: AutomationConfig, *, is_on: bool
+) -> dg.SensorDefinition:
+    def request(task: Task) -> dg.RunRequest:
+        return dg.RunRequest(
+            job_name=task.job,
+            partition_key=task.key,
+            tags=history.tags_of(task),
+            asset_selection=jobs.subset_for(task),
+        )
+
     @dg.sensor(
-        jobs=all_jobs(),
+        jobs=jobs.definitions,
         minimum_interval_seconds=settings.poll_seconds,
         default_status=dg.DefaultSensorStatus.RUNNING if is_on else dg.DefaultSensorStatus.STOPPED,
         description="Notices new, changed and removed partitions, and has all that follows redone.",
     )
-    def keep_up_to_date(
-        context: dg.SensorEvaluationContext, project: dg.ResourceParam[Project]
-    ) -> dg.SensorResult | dg.SkipReason:
-        home = StateFolder.of(project.config)
-        if home.is_running("run"):
-            return dg.SkipReason("`tahqiq run` is at work.")
-        history.close_abandoned(context.instance, home)
-        try:
-            tick = _Tick(context.instance, project)
-            due = tick.due()
-        except (TahqiqError, OSError) as error:
-            raise dg.Failure(describe(error)) from None
-        if due:
-            return dg.SensorResult([_request(order) for order in due])
-        if tick.awaited:
-            return dg.SkipReason(f"Waiting for {', '.join(sorted(tick.awaited)[:10])}.")
-        if tick.given_up:
-            return dg.SkipReason(f"See the failed runs of {', '.join(tick.given_up[:10])}.")
-        return dg.SkipReason("Nothing is new.")
+    def keep_up_to_date(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+        with _faults_explained() as faults:
+            project = open_project()
+            if StateFolder.of(project.config).is_running("run"):
+                return dg.SensorResult(skip_reason="`tahqiq run` or a schedule is at work.")
+            runs = history.InstanceHistory(context.instance, jobs)
+            keys = None if project.config.automation.watch else ()
+            planner = Planner(project, keys, is_unattended=True)
+            requests = [request(task) for task in planner.due(runs)]
+            changes = history.partition_changes(context.instance, planner.states.values())
+            return dg.SensorResult(
+                run_requests=requests,
+                skip_reason=None if requests else _why_idle(planner, runs),
+                dynamic_partitions_requests=changes,
+            )
+        return dg.SensorResult(skip_reason=faults[0])
 
     return keep_up_to_date
 
 
-def schedules(chain: Chain, settings: AutomationConfig) -> list[dg.ScheduleDefinition]:
-    def refresh(
-        context: dg.ScheduleEvaluationContext, project: dg.ResourceParam[Project]
-    ) -> Iterator[dg.RunRequest | dg.SkipReason]:
-        states = _Tick(context.instance, project).at_rest(chain)
-        due = [state for state in states if state.is_worth_a_run]
-        if not due:
-            yield dg.SkipReason("Nothing is new.")
-        for state in due:
-            yield _request(orders.to_prepare(state))
+class RefreshConfig(dg.Config):
+    chain: str | None = None
+    """Only this chain's partitions are prepared; by default those of all."""
+    rehash: bool = False
 
-    def rehash(
-        context: dg.ScheduleEvaluationContext, project: dg.ResourceParam[Project]
-    ) -> Iterator[dg.RunRequest]:
-        for state in _Tick(context.instance, project).at_rest(chain):
-            yield dg.RunRequest(partition_key=state.partition.key, tags={REHASH_TAG: "true"})
+    def planner(self, project: Project) -> Planner:
+        chosen = [p for p in project.partitions() if self.chain in (None, chain_of(p.source).name)]
+        return Planner(project, {p.key for p in chosen}, rehash=self.rehash, is_unattended=True)
 
-    kinds = [
-        (refresh, settings.cron, NIGHTLY, "Brings every stale partition up to date."),
-        (rehash, settings.rehash_cron, MONTHLY, "Hashes every file again, to find bit rot."),
-    ]
-    return [
-        dg.schedule(
-            cron or usual_cron,
-            name=f"{function.__name__}_{chain.name}",
-            job_name=orders.preparing_job(chain),
+
+def refresh_job(launcher_on: Callable[[Planner, dg.DagsterInstance], Launcher]) -> dg.JobDefinition:
+    """A tick can start only one job, and each phase is known only once the one before has ended.
+
+    So a schedule starts this job, which starts the others as `tahqiq run` does.
+    """
+
+    @dg.op(name="launch_what_is_due")
+    def launch(
+        context: dg.OpExecutionContext, config: RefreshConfig, project: dg.ResourceParam[Project]
+    ) -> None:
+        folder = StateFolder.of(project.config)
+        with as_step_failure(context), folder.lock("run"):
+            history.close_abandoned(context.instance, folder)
+            launcher = launcher_on(config.planner(project), context.instance)
+            failed = []
+            for _, tasks in launcher.phases():
+                for task, failure in zip(tasks, launcher.launch(tasks), strict=True):
+                    name = f"{task.job} {task.key}" if task.key else task.job
+                    context.log.info(f"{name}: {failure or 'done'}")
+                    failed += [name] if failure else []
+            if failed:
+                raise BadInputError(f"See the failed runs of {some_of(failed, 10)}.")
+
+    @dg.job(
+        name=REFRESH,
+        executor_def=dg.in_process_executor,  # It only waits, and so must not take up a worker.
+        description="Takes what is stale all the way to manifests, tensors, exports and report.",
+    )
+    def refresh() -> None:
+        launch()
+
+    return refresh
+
+
+def schedules(
+    open_project: Callable[[], Project], jobs: Jobs, settings: AutomationConfig, chain: Chain
+) -> Iterator[dg.ScheduleDefinition]:
+    def schedule(name: str, cron: str | None, usual: str, description: str) -> Any:
+        config = RefreshConfig(chain=chain.name, rehash=name == "rehash")
+
+        @dg.schedule(
+            cron or usual,
+            name=f"{name}_{chain.name}",
+            job_name=REFRESH,
             description=description,
             execution_timezone=settings.timezone,
             default_status=dg.DefaultScheduleStatus["RUNNING" if cron else "STOPPED"],
-        )(function)
-        for function, cron, usual_cron, description in kinds
-    ]
+        )
+        def tick(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+            unfinished = history.unfinished_runs(context.instance)
+            if any(run.tags.get(_SCHEDULE_TAG) == f"{name}_{chain.name}" for run in unfinished):
+                return dg.SkipReason("Its last run is still at work.")
+            with _faults_explained() as faults:
+                runs = OneTryHistory(context.instance, jobs)
+                planner = config.planner(open_project())
+                if not any(planner.due(runs)):
+                    return dg.SkipReason(_why_idle(planner, runs))
+                return dg.RunRequest(run_config=dg.RunConfig({"launch_what_is_due": config}))
+            return dg.SkipReason(faults[0])
+
+        return tick
+
+    yield schedule("refresh", settings.cron, NIGHTLY, "Brings all that is stale up to date.")
+    yield schedule("rehash", settings.rehash_cron, MONTHLY, "Hashes every file, to find bit rot.")
 
 
-def _request(order: Order) -> dg.RunRequest:
-    return dg.RunRequest(job_name=order.job, partition_key=order.key, tags=history.tags_of(order))
+@contextmanager
+def _faults_explained() -> Iterator[list[str]]:
+    """Collects a fault of the config, for the tick to skip with. Other faults fail the tick."""
+    faults: list[str] = []
+    try:
+        yield faults
+    except ConfigError as error:
+        faults.append(f"Nothing runs until this is mended. {error}")
+    except (TahqiqError, OSError) as error:
+        raise dg.Failure(describe(error)) from None
 
 
-class _Tick:
-    """One look at the runs, the sources and the store."""
-
-    def __init__(self, instance: dg.DagsterInstance, project: Project) -> None:
-        self._instance = instance
-        self._project = project
-        # Runs first: one that ends during the survey is then awaited for a tick, not repeated.
-        self._runs = history.unfinished_runs(instance)
-        self._busy_keys = {run.tags.get(history.PARTITION_TAG) for run in self._runs}
-        self._states = project.survey()
-        self.awaited: set[str] = set()
-        self.given_up: list[str] = []
-        history.register(instance, self._states)
-
-    def at_rest(self, chain: Chain) -> list[PartitionState]:
-        in_chain = (state for state in self._states if chain_of(state.partition.source) is chain)
-        return [state for state in in_chain if self._is_at_rest(state)]
-
-    def due(self) -> list[Order]:
-        preparing = self._preparing()
-        datasets = DatasetState.of(self._project, self._states)
-        ready = [d for d in datasets if self.awaited.isdisjoint(s.partition.key for s in d.missing)]
-        if any(run.job_name == orders.PUBLISH for run in self._runs):
-            return preparing
-        if publishing := self._startable(orders.to_publish(ready)):
-            return [*preparing, *publishing]
-        plan = tensor_plan(self._project)
-        plan.prune()
-        encoding = orders.to_encode(plan, self._states)
-        if not self._runs and not preparing:
-            history.record_unseen(self._instance, self._states, with_cspace=not encoding)
-        handing_over = orders.to_hand_over(DerivedOutputs(self._project, datasets))
-        return [*preparing, *self._startable([*encoding, *handing_over])]
-
-    def _preparing(self) -> list[Order]:
-        due = []
-        for state in self._states:
-            if state.is_worth_a_run:
-                order = orders.to_prepare(state)
-                if self._is_worth_trying(order):
-                    self.awaited.add(state.partition.key)
-                    if self._project.config.automation.watch and self._is_at_rest(state):
-                        due.append(order)
-        return due
-
-    def _is_worth_trying(self, order: Order) -> bool:
-        if is_given_up := history.was_given_up(self._instance, order):
-            self.given_up.append(order.key or order.job)
-        return not is_given_up
-
-    def _is_at_rest(self, state: PartitionState) -> bool:
-        """Whether no run is at it, and nobody seems to be copying its files."""
-        quiet = time.time() - self._project.last_change(state.partition)
-        is_settled = abs(quiet) >= self._project.config.automation.settle_seconds
-        return is_settled and state.partition.key not in self._busy_keys
-
-    def _startable(self, wanted: Sequence[Order]) -> list[Order]:
-        running = {(run.job_name, run.tags.get(history.PARTITION_TAG)) for run in self._runs}
-        return [
-            order
-            for order in wanted
-            if (order.job, order.key) not in running and self._is_worth_trying(order)
-        ]
+def _why_idle(planner: Planner, runs: history.InstanceHistory) -> str:
+    if awaited := planner.awaited or sorted({run.job_name for run in runs.runs}):
+        return f"Waiting for {some_of(awaited, 10)}."
+    if planner.given_up:
+        return f"See the failed runs of {some_of(planner.given_up, 10)}."
+    return "Nothing is new."

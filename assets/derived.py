@@ -1,4 +1,4 @@
-"""The assets that follow the manifests."""
+"""These assets are made from the manifests."""
 
 import dagster as dg
 
@@ -38,10 +38,12 @@ def cspace_asset(chain: Chain) -> dg.AssetsDefinition:
     ) -> dg.MaterializeResult[None]:
         with as_step_failure(context):
             plan = tensor_plan(project)
+            plan.prune()  # What other partitions have lost makes room for this one.
             plan.check_disk()
             key, rehash = context.partition_key, is_rehash(context)
             stored = materialize(plan, key, project.progress, rehash=rehash)
         shown: metadata.Metadata = {
+            "folder": dg.MetadataValue.path(stored.folder),
             "windows": stored.windows,
             "clips": stored.clips,
             "megabytes": round(stored.bytes_held / 1e6, 1),
@@ -71,7 +73,7 @@ def exports(
             if not export.artifact.is_current():
                 export.write()
     folders = {export.artifact.name: dg.MetadataValue.path(export.folder) for export in wanted}
-    return dg.MaterializeResult(metadata=folders or {"formats": "The config names none."})
+    return dg.MaterializeResult(metadata=folders or {"formats": "export.formats names none."})
 
 
 @dg.asset(

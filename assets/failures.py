@@ -1,4 +1,4 @@
-"""The library's errors as Dagster's: a retry for a passing fault, and for no other."""
+"""The library's errors become Dagster's here. Only a passing fault is retried."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +13,7 @@ MAY_PASS = "may pass by itself"
 
 
 @contextmanager
-def as_step_failure(context: dg.AssetExecutionContext) -> Iterator[None]:
+def as_step_failure(context: dg.AssetExecutionContext | dg.OpExecutionContext) -> Iterator[None]:
     try:
         yield
     except (TahqiqError, OSError) as error:

@@ -1,42 +1,59 @@
-"""The jobs that orders name."""
+"""These are the jobs that the planner's tasks name."""
 
-from functools import cache
+from collections.abc import Mapping
 from typing import Any
 
 import dagster as dg
 
-from tahqiq.pipeline import orders
+from tahqiq.pipeline import planner
 from tahqiq.pipeline.chains import CHAINS
+from tahqiq.pipeline.planner import Task
 
 from .derived import CSPACE, exports, report
-from .manifests import manifests
+from .manifests import MANIFESTS
 from .stages import stage_key
 
 
-@cache
-def all_jobs() -> list[Any]:
-    """Made once, as the sensor and the definitions must name the very same objects."""
-    preparing = [
-        dg.define_asset_job(
-            orders.preparing_job(chain),
-            dg.AssetSelection.groups(chain.name),
-            description="Brings one partition up to date. A stage that still holds is not redone.",
-        )
-        for chain in CHAINS
-    ]
-    encoding = [
-        dg.define_asset_job(
-            orders.encoding_job(chain),
-            dg.AssetSelection.assets(stage_key(chain, CSPACE)),
-            description="Stores one partition's share of the C-Space tensors.",
-        )
-        for chain in CHAINS
-        if chain.is_audio
-    ]
-    return [
-        *preparing,
-        *encoding,
-        dg.define_asset_job(orders.PUBLISH, [manifests], description="Publishes the datasets."),
-        dg.define_asset_job(orders.EXPORT, [exports], description="Writes the config's exports."),
-        dg.define_asset_job(orders.REPORT, [report], description="Writes the report."),
-    ]
+class Jobs:
+    """No job selects a check, though each reports the checks that it runs.
+
+    Dagster shows every selected check as failed when the run fails before reaching it.
+    """
+
+    def __init__(self, datasets: Mapping[str, dg.AssetKey]) -> None:
+        self._datasets = datasets
+        self._assets: dict[str, list[dg.AssetKey]] = {}
+        self.definitions: list[Any] = []
+        for chain in CHAINS:
+            self._add(
+                planner.preparing_job(chain),
+                [stage_key(chain, stage.name) for stage in chain.stages()],
+                "Brings one partition up to date. A stage that still holds is not redone.",
+            )
+            if chain.is_audio:
+                description = "Stores one partition's share of the C-Space tensors."
+                self._add(planner.encoding_job(chain), [stage_key(chain, CSPACE)], description)
+        self._add(planner.PUBLISH, [MANIFESTS, *datasets.values()], "Publishes the datasets.")
+        self._add(planner.EXPORT, [exports.key], "Writes the config's exports.")
+        self._add(planner.REPORT, [report.key], "Writes the report.")
+
+    def _add(self, name: str, assets: list[dg.AssetKey], description: str) -> None:
+        self._assets[name] = assets
+        selection = dg.AssetSelection.assets(*assets).without_checks()
+        self.definitions.append(dg.define_asset_job(name, selection, description=description))
+
+    def assets_of(self, task: Task) -> list[dg.AssetKey]:
+        """A dataset that joined the config since the graph was loaded has no asset yet."""
+        named = [key for name, key in self._datasets.items() if name in task.datasets]
+        return [MANIFESTS, *named] if task.datasets else self._assets[task.job]
+
+    def subset_for(self, task: Task) -> list[dg.AssetKey] | None:
+        """Returns the assets to select, or None where the task takes its whole job."""
+        assets = self.assets_of(task)
+        return None if assets == self._assets[task.job] else assets
+
+    def includes(self, run: dg.DagsterRun) -> bool:
+        """Tells Tahqiq's runs from those of users' own definitions."""
+        selected = run.asset_selection or frozenset()
+        is_on_ours = any(not selected.isdisjoint(assets) for assets in self._assets.values())
+        return is_on_ours or run.job_name in self._assets

@@ -1,15 +1,22 @@
-"""The fan-in of all chains."""
+"""All chains fan in here: `datasets/NAME` shows one dataset, and `manifests` all of them."""
 
-from collections.abc import Iterator
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import Any
 
 import dagster as dg
 
-from tahqiq.core.errors import BadInputError
+from tahqiq.config import Config
+from tahqiq.core.digests import digest_of
+from tahqiq.core.errors import BadInputError, ConfigError, TahqiqError
 from tahqiq.core.rows import Row
-from tahqiq.datasets.published import Card
-from tahqiq.pipeline.chains import CHAINS
-from tahqiq.pipeline.kinds import KINDS
-from tahqiq.pipeline.manifests import CHECKS, DatasetState
+from tahqiq.datasets.publish import CheckOutcome
+from tahqiq.datasets.published import Dataset
+from tahqiq.pipeline.chains import CHAINS, Chain
+from tahqiq.pipeline.derived import tensor_plan
+from tahqiq.pipeline.kinds import KINDS, chain_of, kind_of
+from tahqiq.pipeline.manifests import DatasetState, checks_of
 from tahqiq.pipeline.project import Project
 
 from . import metadata
@@ -20,65 +27,116 @@ from .stages import ON_CPU, last_key
 MANIFESTS = dg.AssetKey("manifests")
 GROUP = "datasets"
 DATASETS_TAG = "tahqiq/datasets"
-"""Limits a run to these datasets, so that one still in the works holds up no other."""
+"""This tag limits a run to some datasets, so that one still in the works holds up no other."""
 PUBLISHING = "publishing"
-"""The pool that lets one run at a time write the datasets and what is made from them."""
+"""This pool lets one run at a time write the datasets and what is made from them."""
 
 
-@dg.asset(
-    key=MANIFESTS,
-    deps=[last_key(chain) for chain in CHAINS],
-    description="Each dataset's train, valid, test and rejected lists, published once they pass.",
-    group_name=GROUP,
-    kinds={"json"},
-    code_version=".".join(str(kind.dataset.version) for kind in KINDS.values()),
-    metadata={"dagster/column_schema": row_schema(Row)},
-    check_specs=[
-        dg.AssetCheckSpec(name, asset=MANIFESTS, description=description, blocking=True)
-        for name, description in CHECKS.items()
-    ],
-    pool=PUBLISHING,
-    op_tags=ON_CPU,
-    output_required=False,
-)
-def manifests(
-    context: dg.AssetExecutionContext, project: dg.ResourceParam[Project]
-) -> Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]:
-    with as_step_failure(context):
-        datasets = DatasetState.of(project, project.survey_to_publish())
-        named = context.run.tags.get(DATASETS_TAG, "").split() or project.config.datasets
-        problems: dict[str, list[str]] = {name: [] for name in CHECKS}
-        for dataset in datasets:
-            if dataset.name not in named or dataset.artifact.is_current():
-                continue
-            for verdict in dataset.publish():
-                problems[verdict.check] += (f"{dataset.name}: {p}" for p in verdict.problems)
-        results = [metadata.check_result(name, found) for name, found in problems.items()]
-        if failed := [problem for found in problems.values() for problem in found]:
-            yield from (result for result in results if not result.passed)
-            raise BadInputError("\n".join(["Not published:", *failed[: metadata.MAX_ROWS]]))
-        cards = [published.card for d in datasets if (published := d.published())]
-    yield dg.MaterializeResult(
-        metadata=_of_cards(cards),
-        data_version=dg.DataVersion("-".join(card.version for card in cards)),
-        check_results=results,
+def dataset_keys(config: Config | None) -> dict[str, dg.AssetKey]:
+    """Dagster makes an ASCII identifier of each key, so an unfit name gets a digest added."""
+    names = list(config.datasets) if config else []
+    plain = [re.sub(r"\W", "_", name, flags=re.ASCII) for name in names]
+    return {
+        name: dg.AssetKey([GROUP, name if is_fit else f"{spelt}_{digest_of(name)[:6]}"])
+        for name, spelt in zip(names, plain, strict=True)
+        for is_fit in [name == spelt or (name.isascii() and plain.count(spelt) == 1)]
+    }
+
+
+def manifests_asset(config: Config | None) -> dg.AssetsDefinition:
+    keys = dataset_keys(config)
+    description = "Each dataset's train, valid, test and rejected lists, published once they pass."
+    specs = [_spec(MANIFESTS, CHAINS, description)]
+    checks = _check_specs(MANIFESTS, checks_of(*(kind.dataset for kind in KINDS.values())))
+    for name, sources in config.datasets.items() if config else ():
+        chains = [chain for chain in CHAINS if any(chain_of(s) is chain for s in sources)]
+        specs.append(_spec(keys[name], chains, f"The lists of the dataset {name}."))
+        checks += _check_specs(keys[name], checks_of(kind_of(sources[0]).dataset))
+
+    @dg.multi_asset(
+        specs=specs, check_specs=checks, can_subset=True, pool=PUBLISHING, op_tags=ON_CPU
+    )
+    def manifests(
+        context: dg.AssetExecutionContext, project: dg.ResourceParam[Project]
+    ) -> Iterator[Any]:
+        selected = {check.asset_key for check in context.selected_asset_check_keys}
+        selected |= context.selected_asset_keys
+        names: Collection[str] = [name for name, key in keys.items() if key in selected]
+        if MANIFESTS in selected:
+            names = context.run.tags.get(DATASETS_TAG, "").split() or project.config.datasets
+        with as_step_failure(context):
+            datasets = DatasetState.of(project, project.survey_to_publish())
+            outcomes = {d.name: _publish(d) for d in datasets if d.name in names}
+            published = {d.name: found for d in datasets if (found := d.published())}
+            for name, outcome in outcomes.items():
+                if keys.get(name) in selected:
+                    shown = [published[name]] if name in published else []
+                    yield from _results(context, keys[name], {name: outcome}, shown)
+            if MANIFESTS in selected:
+                yield from _results(context, MANIFESTS, outcomes, list(published.values()))
+            tensor_plan(project).prune()  # A partition that is gone has no run of its own.
+            _raise_failures(outcomes)
+
+    return manifests
+
+
+def _spec(key: dg.AssetKey, chains: Iterable[Chain], description: str) -> dg.AssetSpec:
+    return dg.AssetSpec(
+        key,
+        deps=[last_key(chain) for chain in chains],
+        description=description,
+        group_name=GROUP,
+        kinds={"json"},
+        code_version=".".join(str(kind.dataset.version) for kind in KINDS.values()),
+        metadata={"dagster/column_schema": row_schema(Row)},
     )
 
 
-def _of_cards(cards: list[Card]) -> metadata.Metadata:
-    shown: metadata.Metadata = {
-        "dagster/row_count": sum(card.counts["found"] for card in cards),
-        "hours": round(sum(sum(card.hours.values()) for card in cards), 4),
-        "datasets": metadata.table(
-            [{"dataset": card.name, "version": card.version, **card.counts} for card in cards]
-        ),
-    }
-    for card in cards:
-        if card.speaker_hours:
-            rows = [{"speaker": name, **hours} for name, hours in card.speaker_hours.items()]
-            shown[f"{card.name}: hours"] = metadata.table(rows)
-        if card.rejections:
-            shown[f"{card.name}: rejections"] = metadata.counts("reason", card.rejections)
-        if card.missing_partitions:
-            shown[f"{card.name}: missing"] = ", ".join(card.missing_partitions)
-    return shown
+def _check_specs(key: dg.AssetKey, checks: Mapping[str, str]) -> list[dg.AssetCheckSpec]:
+    return [
+        dg.AssetCheckSpec(name, asset=key, description=description, blocking=True)
+        for name, description in checks.items()
+    ]
+
+
+_Outcomes = Mapping[str, list[CheckOutcome] | TahqiqError]
+
+
+def _publish(dataset: DatasetState) -> list[CheckOutcome] | TahqiqError:
+    """Returns a lasting error in place of raising it, so that the other datasets go on."""
+    try:
+        return dataset.publish()
+    except (BadInputError, ConfigError) as error:
+        return error
+
+
+def _problems(outcomes: _Outcomes) -> dict[str, list[str]]:
+    """Returns the problems that each check found, for just those checks that ran."""
+    problems: dict[str, list[str]] = defaultdict(list)
+    for name, outcome in outcomes.items():
+        for verdict in outcome if isinstance(outcome, list) else ():
+            problems[verdict.check] += (f"{name}: {problem}" for problem in verdict.problems)
+    return problems
+
+
+def _results(
+    context: dg.AssetExecutionContext, key: dg.AssetKey, outcomes: _Outcomes, shown: list[Dataset]
+) -> Iterator[Any]:
+    problems = _problems(outcomes)
+    has_error = any(isinstance(outcome, TahqiqError) for outcome in outcomes.values())
+    if key in context.selected_asset_keys and not has_error and not any(problems.values()):
+        yield dg.MaterializeResult(
+            asset_key=key,
+            metadata=metadata.of_datasets(shown),
+            data_version=dg.DataVersion("-".join(dataset.card.version for dataset in shown)),
+        )
+    for name, found in problems.items():
+        yield metadata.check_event(context, key, name, found)
+
+
+def _raise_failures(outcomes: _Outcomes) -> None:
+    for outcome in outcomes.values():
+        if isinstance(outcome, TahqiqError):
+            raise outcome
+    if failed := [problem for found in _problems(outcomes).values() for problem in found]:
+        raise BadInputError("\n".join(["Not published:", *failed[: metadata.MAX_ROWS]]))

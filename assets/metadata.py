@@ -1,4 +1,4 @@
-"""What an asset's page shows. Users' text goes only into text and tables, never into Markdown."""
+"""This is what assets' pages show. Users' text goes into text and tables, never into Markdown."""
 
 import base64
 from collections.abc import Mapping, Sequence
@@ -6,6 +6,7 @@ from typing import Any
 
 import dagster as dg
 
+from tahqiq.datasets.published import Dataset
 from tahqiq.pipeline.chains import FILES
 from tahqiq.pipeline.histogram import draw_lengths
 from tahqiq.pipeline.receipts import Receipt
@@ -32,9 +33,12 @@ def column_schema(record: type) -> dg.TableSchema:
     return dg.TableSchema([dg.TableColumn(f.name, str(f.type)) for f in schema_of(record)])
 
 
-def of_receipt(receipt: Receipt, *, with_plot: bool = False) -> Metadata:
+def of_receipt(receipt: Receipt, location: str, *, with_plot: bool = False) -> Metadata:
     summary = receipt.summary
-    metadata: Metadata = {"dagster/partition_row_count": summary.found}
+    metadata: Metadata = {
+        "dagster/partition_row_count": summary.found,
+        "table": dg.MetadataValue.path(location),
+    }
     if receipt.stage != FILES:
         metadata |= {"kept": summary.kept, "rejected": summary.found - summary.kept}
     if summary.seconds:
@@ -45,7 +49,9 @@ def of_receipt(receipt: Receipt, *, with_plot: bool = False) -> Metadata:
         metadata["lengths"] = picture(draw_lengths(summary.lengths))
     if summary.rejections:
         metadata["rejections"] = counts("reason", summary.rejections)
-        metadata["worst rejections"] = worst_rejections(receipt)
+        # They are in one column, as beside a long id the page leaves a sentence no room.
+        worst = [{"what to do": f"{e.id} ({e.reason}): {e.detail}"} for e in summary.worst]
+        metadata["worst rejections"] = table(worst)
     if summary.flags:
         metadata["flags"] = counts("flag", summary.flags)
     return metadata
@@ -55,18 +61,41 @@ def counts(name: str, counted: Mapping[str, int]) -> dg.TableMetadataValue:
     return table([{name: str(key), "items": count} for key, count in counted.items()])
 
 
-def worst_rejections(receipt: Receipt) -> dg.TableMetadataValue:
-    worst = receipt.summary.worst
-    # In one column, as beside a long id the page leaves a sentence no room.
-    return table([{"what to do": f"{e.id} ({e.reason}): {e.detail}"} for e in worst])
+def of_datasets(datasets: Sequence[Dataset]) -> Metadata:
+    cards = [dataset.card for dataset in datasets]
+    shown: Metadata = {f"{d.card.name}: folder": dg.MetadataValue.path(d.folder) for d in datasets}
+    shown["dagster/row_count"] = sum(card.counts["found"] for card in cards)
+    shown["hours"] = round(sum(sum(card.hours.values()) for card in cards), 4)
+    if cards:
+        listed = [{"dataset": card.name, "version": card.version, **card.counts} for card in cards]
+        shown["datasets"] = table(listed)
+    for card in cards:
+        if card.speaker_hours:
+            rows = [{"speaker": name, **hours} for name, hours in card.speaker_hours.items()]
+            shown[f"{card.name}: hours"] = table(rows)
+        if card.rejections:
+            shown[f"{card.name}: rejections"] = counts("reason", card.rejections)
+        if card.missing_partitions:
+            shown[f"{card.name}: missing"] = ", ".join(card.missing_partitions)
+    return shown
 
 
-def check_result(
+def check_event(
+    context: dg.AssetExecutionContext,
+    asset: dg.AssetKey,
     name: str,
     problems: Sequence[str],
-    severity: dg.AssetCheckSeverity = dg.AssetCheckSeverity.ERROR,
-) -> dg.AssetCheckResult:
-    metadata = {"problems": table([{"what to do": p} for p in problems])} if problems else {}
-    return dg.AssetCheckResult(
-        check_name=name, passed=not problems, severity=severity, metadata=metadata
+    *,
+    warns: bool = False,
+) -> dg.AssetCheckResult | dg.AssetCheckEvaluation:
+    """Reports a check that has run, whether or not the run selected it."""
+    result = dg.AssetCheckResult(
+        asset_key=asset,
+        check_name=name,
+        passed=not problems,
+        severity=dg.AssetCheckSeverity.WARN if warns else dg.AssetCheckSeverity.ERROR,
+        metadata={"problems": table([{"what to do": p} for p in problems])} if problems else {},
     )
+    if dg.AssetCheckKey(asset, name) in context.selected_asset_check_keys:
+        return result
+    return result.to_asset_check_evaluation(context.get_step_execution_context())

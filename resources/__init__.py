@@ -1,1 +1,1 @@
-"""Dagster resources that hand plain library objects to the assets."""
+"""Dagster's resources hand plain library objects to the assets."""

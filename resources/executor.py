@@ -1,4 +1,4 @@
-"""Where steps run."""
+"""The config decides where steps run."""
 
 import warnings
 

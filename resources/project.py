@@ -1,16 +1,33 @@
-"""The project that every asset works on, made anew for each run and each sensor tick."""
+"""The config is read anew for each run and each tick, so that an edit needs no reload."""
 
 from typing import Any
 
 import dagster as dg
 
-from tahqiq.config import Config
+from tahqiq.config import Config, load_config
+from tahqiq.core.errors import ConfigError
 from tahqiq.core.progress import LineProgress
 from tahqiq.pipeline.project import Project
 from tahqiq.store import Store
 
-from .settings import SettingsResource
-from .store import StoreResource
+
+class SettingsResource(dg.ConfigurableResource[Config]):
+    path: str
+
+    def create_resource(self, context: dg.InitResourceContext) -> Config:
+        try:
+            return load_config(self.path)
+        except ConfigError as error:
+            message = str(error)
+        # Raised out here, it has no chain of causes for the run's page to print.
+        raise dg.Failure(message)
+
+
+class StoreResource(dg.ConfigurableResource[Store]):
+    settings: dg.ResourceDependency[Config]
+
+    def create_resource(self, context: dg.InitResourceContext) -> Store:
+        return _store(self.settings)
 
 
 class ProjectResource(dg.ConfigurableResource[Project]):
@@ -24,8 +41,21 @@ class ProjectResource(dg.ConfigurableResource[Project]):
 def project_resources(config_path: str) -> dict[str, Any]:
     settings = SettingsResource(path=config_path)
     store = StoreResource(settings=settings)
-    return {
-        "settings": settings,
-        "store": store,
-        "project": ProjectResource(settings=settings, store=store),
-    }
+    project = ProjectResource(settings=settings, store=store)
+    return {"settings": settings, "store": store, "project": project}
+
+
+def open_project(config_path: str) -> Project:
+    """Opens the project for a caller that reports a wrong config in its own way."""
+    config = load_config(config_path)
+    return Project(config, _store(config))
+
+
+def _store(config: Config) -> Store:
+    return Store(s3_client=_s3_client, cache_gb=config.cache_gb)
+
+
+def _s3_client() -> Any:
+    from dagster_aws.s3 import S3Resource  # This takes seconds, which a local project is spared.
+
+    return S3Resource().get_client()

@@ -1,1 +1,1 @@
-"""The `tahqiq` command: the only part of the library that imports Dagster."""
+"""The `tahqiq` command is the only part of the library that imports Dagster."""

@@ -1,4 +1,4 @@
-"""The commands and their options. Each imports its code when called, so that --help is quick."""
+"""Each command imports its code only when it is called, so that --help is quick."""
 
 import os
 import sys
@@ -134,13 +134,20 @@ def verify(
 
 @app.command()
 def ui(
-    config: ConfigPath = None, port: Annotated[int, typer.Option(min=1, max=65535)] = 3000
+    config: ConfigPath = None,
+    port: Annotated[int, typer.Option(min=1, max=65535)] = 3000,
+    definitions: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FILE|MODULE", help="Your own Dagster definitions too. May be repeated."
+        ),
+    ] = None,
 ) -> None:
     """Open Dagster on the project, with the history of every run, and keep it up to date."""
     from tahqiq.cli import ui
     from tahqiq.config.find import find_config
 
-    ui.serve(_project(config).config, find_config(config), port)
+    ui.serve(_project(config).config, find_config(config), port, definitions or ())
 
 
 @app.command()

@@ -1,4 +1,4 @@
-"""`tahqiq demo`."""
+"""`tahqiq demo` makes a small corpus, and runs the main job on it."""
 
 import shlex
 from pathlib import Path

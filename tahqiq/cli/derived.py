@@ -1,4 +1,4 @@
-"""`tahqiq export` and `tahqiq report`."""
+"""`tahqiq export` and `tahqiq report` work on what is published."""
 
 from collections.abc import Mapping
 

@@ -1,4 +1,4 @@
-"""`tahqiq fetch`."""
+"""`tahqiq fetch` downloads reciters."""
 
 import re
 
@@ -13,7 +13,7 @@ _NAMES_SHOWN = 10
 
 
 def folder_in(config_path: str | None) -> str:
-    """The folder of the config's one source of reciters."""
+    """Returns the folder of the config's one source of reciters."""
     location = find_config(config_path)
     sources = load_config(location).sources if config_path or Store().stat(location) else ()
     folders = [source.path for source in sources if source.has_reciter_partitions]
@@ -36,7 +36,7 @@ def parse_surahs(text: str) -> list[int]:
 def fetch(
     reciters: list[str], to: str, surahs: str | None, mirror: str | None, workers: int
 ) -> bool:
-    """Whether every file asked for is now here."""
+    """Returns whether every file asked for is now here."""
     wanted = parse_surahs(surahs) if surahs else []
     site = mirror or downloads.EVERYAYAH
     fetched = downloads.fetch(reciters, wanted, to, site, workers, progress=terminal_progress())

@@ -1,4 +1,4 @@
-"""`tahqiq init`."""
+"""`tahqiq init` writes a commented config for a corpus."""
 
 import json
 from pathlib import Path

@@ -1,6 +1,9 @@
-"""The Dagster instance that holds a project's history."""
+"""One Dagster instance holds a project's history."""
 
 import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
@@ -31,25 +34,52 @@ def export_environment(config: Config, config_path: str) -> None:
     if config.cluster:
         require_cluster_extra()
         os.environ[DATABASE_VARIABLE] = config.cluster.database_url()
-    Store().write(str(home / "dagster.yaml"), yaml.safe_dump(_settings(config)).encode())
+    path, runs = home / "dagster.yaml", config.cluster.runs_at_once if config.cluster else None
+    if not path.exists() or _is_as_written(path.read_bytes()):
+        Store().write(str(path), _settings(str(home / "history"), runs))
+    elif config.cluster and b"postgres" not in path.read_bytes():
+        raise ConfigError(
+            f"{path} is your own, and a cluster needs its history in PostgreSQL. "
+            "Delete that file, or give it `storage: postgres`."
+        )
 
 
-def open_instance(config: Config, config_path: str) -> "dg.DagsterInstance":
+@contextmanager
+def open_instance(config: Config, config_path: str) -> Iterator["dg.DagsterInstance"]:
     import dagster as dg
 
     export_environment(config, config_path)
-    instance = dg.DagsterInstance.from_config(str(StateFolder.of(config).path))
-    if config.cluster:  # there, the workers on the gpu queue are the limit
+    home = StateFolder.of(config).path
+    try:
+        instance = dg.DagsterInstance.from_config(str(home))
+    except (dg.DagsterInvalidConfigError, yaml.YAMLError) as error:
+        raise ConfigError(f"Mend or delete {home / 'dagster.yaml'}: {error}") from error
+    if config.cluster:  # There, the workers on the gpu queue are the limit.
         instance.event_log_storage.set_concurrency_slots("gpu", config.cluster.runs_at_once)
-    return instance
+    with instance, ExitStack() as held:
+        # Dagster connects anew for each event, and SQLite folds its log back into the database
+        # whenever the last connection closes. These idle ones take a third off a small run's time.
+        for database in home.glob("history/*.db"):
+            connection = held.enter_context(closing(sqlite3.connect(database)))
+            connection.execute("PRAGMA schema_version").fetchall()  # It is open once it has read.
+        yield instance
 
 
-def _settings(config: Config) -> dict[str, Any]:
-    runs = config.cluster.runs_at_once if config.cluster else LOCAL_RUNS_AT_ONCE
+def _is_as_written(text: bytes) -> bool:
+    """Tells whether Tahqiq wrote just this, be it for another folder or another cluster."""
+    with suppress(yaml.YAMLError, LookupError, TypeError):
+        found = yaml.safe_load(text)
+        if "storage" in found:
+            return text == _settings("", found["concurrency"]["runs"]["max_concurrent_runs"])
+        return text == _settings(found["event_log_storage"]["config"]["base_dir"], None)
+    return False
+
+
+def _settings(history_folder: str, cluster_runs: int | None) -> bytes:
     settings: dict[str, Any] = {
         "telemetry": {"enabled": False},
         "concurrency": {
-            "runs": {"max_concurrent_runs": runs},
+            "runs": {"max_concurrent_runs": cluster_runs or LOCAL_RUNS_AT_ONCE},
             "pools": {"default_limit": 1, "granularity": "op"},
         },
         "run_monitoring": {"enabled": True, "free_slots_after_run_end_seconds": 5},
@@ -60,12 +90,12 @@ def _settings(config: Config) -> dict[str, Any]:
             "class": "NoOpComputeLogManager",
         },
     }
-    if config.cluster:
+    if cluster_runs:
         settings["storage"] = {"postgres": {"postgres_url": {"env": DATABASE_VARIABLE}}}
     else:  # By default each run gets a database of its own, which takes longer than a small run.
         settings["event_log_storage"] = {
             "module": "dagster._core.storage.event_log",
             "class": "ConsolidatedSqliteEventLogStorage",
-            "config": {"base_dir": str(StateFolder.of(config).path / "history")},
+            "config": {"base_dir": history_folder},
         }
-    return settings
+    return yaml.safe_dump(settings).encode()

@@ -1,34 +1,29 @@
-"""`tahqiq run`: starts a Dagster run for each thing that is stale, and for nothing else."""
+"""`tahqiq run` starts a Dagster run for each thing that is stale, and for nothing else."""
 
 import difflib
 from collections.abc import Sequence
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import yaml
 
 from tahqiq.cli import summary
+from tahqiq.cli.instance import open_instance
 from tahqiq.cli.terminal import err, terminal_progress
 from tahqiq.config import Config, load_config, parse_config
 from tahqiq.config.find import CONFIG_NAME, LAST_RUN_NAME, find_config, is_config
 from tahqiq.core.errors import ConfigError
-from tahqiq.pipeline import orders
+from tahqiq.core.names import some_of
 from tahqiq.pipeline.derived import DerivedOutputs, tensor_plan
 from tahqiq.pipeline.detect import detect_sources
-from tahqiq.pipeline.manifests import DatasetState
-from tahqiq.pipeline.orders import Order
+from tahqiq.pipeline.planner import Phase, Planner, RunHistory, Task
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.state_folder import StateFolder
-from tahqiq.pipeline.states import PartitionState, Status
 from tahqiq.store import Store, join, resolve
-
-if TYPE_CHECKING:
-    from tahqiq.cli.launcher import Launcher
 
 
 def config_for(path: str | None, output: str | None = None) -> Config:
-    """`path` is a config, or a corpus that needs none."""
+    """Loads the config at `path`, or makes one for the corpus there."""
     if path is None or is_config(path) or Path(path, CONFIG_NAME).is_file():
         config = load_config(find_config(path))
     else:
@@ -37,18 +32,29 @@ def config_for(path: str | None, output: str | None = None) -> Config:
 
 
 def run(config: Config, only: Sequence[str] = (), *, rehash: bool = False) -> bool:
-    """Whether all went well."""
+    """Returns whether all went well."""
     project = Project(config, progress=terminal_progress())
     keys = _chosen_keys(project, only)
-    home = StateFolder.of(config)
-    if home.is_running("run"):
+    folder = StateFolder.of(config)
+    if folder.is_running("run"):
         err.print(f"Waiting for another run on {config.output} to finish.")
-    with home.lock("run"):
-        return _Run(project, _remember(project), keys, rehash).carry_out()
+    with folder.lock("run"):
+        config_path = _save_settings(project)
+        planner = Planner(project, keys, rehash=rehash)
+        is_well = True
+        if any(planner.due(RunHistory())):
+            with open_instance(config, config_path) as instance:
+                is_well = _launch(planner, folder, instance)
+        else:
+            err.print("Nothing has changed.")
+        datasets = planner.datasets()
+        summary.show_outcome(DerivedOutputs(project, datasets))
+        # The store has the last word, whatever the runs said.
+        return is_well and all(d.artifact.is_current() for d in datasets if planner.is_ready(d))
 
 
 def _chosen_keys(project: Project, only: Sequence[str]) -> set[str]:
-    """Each of `only` is a key, a partition's own name, or a source's name."""
+    """Finds the partitions. Each of `only` is a key, a partition's own name, or a source's name."""
     names = {
         p.key: (p.key, f"{p.source.name}/{p.name}", p.name, p.source.name)
         for p in project.partitions()
@@ -63,7 +69,7 @@ def _chosen_keys(project: Project, only: Sequence[str]) -> set[str]:
     return chosen or set(names)
 
 
-def _remember(project: Project) -> str:
+def _save_settings(project: Project) -> str:
     """Saves the settings beside the output, where the other commands find them."""
     config = project.config
     location = join(config.output, LAST_RUN_NAME)
@@ -78,88 +84,44 @@ def _remember(project: Project) -> str:
     return location
 
 
-class _Run:
-    def __init__(self, project: Project, config_path: str, keys: set[str], rehash: bool) -> None:
-        self._project = project
-        self._config_path = config_path
-        self._keys = keys
-        self._rehash = rehash
-        self._states = project.survey()
-        self._has_launched = False
-        self._has_failed = False
+def _launch(planner: Planner, folder: StateFolder, instance: Any) -> bool:
+    from tahqiq_dagster import definitions  # A run with nothing to do needs no Dagster.
+    from tahqiq_dagster.assets import history
 
-    @cached_property
-    def _launcher(self) -> "Launcher":
-        from tahqiq.cli.launcher import Launcher  # a run with nothing to do needs no Dagster
+    config = planner.project.config
+    is_alone = not config.cluster and not folder.is_running("ui")
+    history.close_abandoned(instance, folder, of_the_ui=is_alone)
+    if is_alone and (others := history.started_runs(instance)):
+        err.print(
+            f"Runs that Tahqiq did not start are open, and may hold its pools: {some_of(others)}. "
+            "If their processes are gone, terminate them in `tahqiq ui`.",
+            style="yellow",
+        )
+    launcher = definitions.launcher_on(planner, instance)
+    outcomes = [_launch_phase(planner, launcher, *phase) for phase in launcher.phases()]
+    return all(outcomes)
 
-        launcher = Launcher(self._project, self._config_path, rehash=self._rehash)
-        launcher.register(self._states)
-        self._has_launched = True
-        return launcher
 
-    def carry_out(self) -> bool:
-        self._prepare()
-        datasets = DatasetState.of(self._project, self._states)
-        ready = list(filter(self._is_ready, datasets))
-        self._launch("Publishing", orders.to_publish(ready))
-        self._has_failed |= bool(orders.to_publish(ready))  # the store has the last word
-        is_encoded = self._encode()
-        derived = DerivedOutputs(self._project, datasets)
-        self._launch("Writing exports and the report", orders.to_hand_over(derived))
-        if self._has_launched:
-            self._launcher.record_unseen(self._states, with_cspace=is_encoded)
-        else:
-            err.print("Nothing has changed.")
-        summary.show_outcome(derived)
-        return not self._has_failed
-
-    def _prepare(self) -> None:
-        due = [
-            state
-            for state in self._states
-            if state.partition.key in self._keys
-            and (self._rehash or state.status is not Status.DONE)
-        ]
-        if not due:
-            return
-        finished: dict[str, PartitionState] = {}
-        sizes = [self._project.size(state.partition) + 1 for state in due]
-        with self._project.progress.task(f"Partitions ({len(due):,})", sum(sizes)) as advance:
-            failures = self._launcher.launch([orders.to_prepare(state) for state in due])
-            for failure, state, size in zip(failures, due, sizes, strict=True):
-                finished[state.partition.key] = after = self._project.state(state.partition)
-                summary.show_partition(after, failure or after.problem)
-                self._has_failed |= after.problem is not None or failure is not None
-                advance(size)
-        self._states = [finished.get(state.partition.key, state) for state in self._states]
-
-    def _is_ready(self, dataset: DatasetState) -> bool:
-        """Partitions that `--only` left for later are no failure: their dataset just waits."""
-        return dataset.can_publish or any(s.partition.key in self._keys for s in dataset.missing)
-
-    def _encode(self) -> bool:
-        plan = tensor_plan(self._project)
-        plan.prune()
-        due = orders.to_encode(plan, self._states, rehash=self._rehash)
-        if due:
-            try:
-                plan.check_disk()
-            except ConfigError as error:  # the datasets are published, and still worth handing over
-                err.print(str(error), style="red")
-                self._has_failed = True
-                return False
-            err.print(plan.forecast)
-        return self._launch("C-Space", due)
-
-    def _launch(self, description: str, due: Sequence[Order]) -> bool:
-        if not due:
-            return True
-        is_well = True
-        with self._project.progress.task(description, len(due)) as advance:
-            for failure in self._launcher.launch(due):
-                if failure:
-                    err.print(failure, style="red")
-                    is_well = False
-                advance(1)
-        self._has_failed |= not is_well
-        return is_well
+def _launch_phase(planner: Planner, launcher: Any, phase: Phase, tasks: Sequence[Task]) -> bool:
+    project, is_well = planner.project, True
+    if phase is Phase.ENCODE:
+        plan = tensor_plan(project)
+        try:
+            plan.check_disk()
+        except ConfigError as error:  # The datasets are still worth exporting and reporting.
+            err.print(str(error), style="red")
+            return False
+        err.print(plan.forecast)
+    keys = [task.key if phase is Phase.PREPARE else None for task in tasks]
+    sizes = [project.size(planner.states[key].partition) + 1 if key else 1 for key in keys]
+    title = f"{phase} ({len(tasks):,})" if phase is Phase.PREPARE else phase
+    with project.progress.task(title, sum(sizes)) as advance:
+        for failure, key, size in zip(launcher.launch(tasks), keys, sizes, strict=True):
+            if key:
+                failure = failure or planner.states[key].problem
+                summary.show_partition(planner.states[key], failure)
+            elif failure:
+                err.print(failure, style="red")
+            is_well &= not failure
+            advance(size)
+    return is_well

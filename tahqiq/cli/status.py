@@ -1,4 +1,4 @@
-"""`tahqiq status`."""
+"""`tahqiq status` shows what is done, stale or failed."""
 
 import json
 from typing import Any

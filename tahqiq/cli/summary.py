@@ -1,4 +1,4 @@
-"""What a run tells its user."""
+"""A run tells its user of each partition, and then of each dataset."""
 
 from textwrap import shorten
 

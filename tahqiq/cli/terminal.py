@@ -1,4 +1,4 @@
-"""The terminal: plain messages, and progress with the time left."""
+"""The terminal gets plain messages, and progress with the time left."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +16,7 @@ err = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr
 
 
 def table(*headers: str, words: int = 1) -> Table:
-    """The first `words` columns hold text, and the rest numbers."""
+    """Makes a table whose first `words` columns hold text, and the rest numbers."""
     columns = (
         Column(header, justify="left" if index < words else "right", overflow="fold")
         for index, header in enumerate(headers)
@@ -48,7 +48,7 @@ class _Bars(Progress):
 
 
 def terminal_progress() -> Progress:
-    """Bars on a terminal. In a log file, a line now and then."""
+    """Shows bars on a terminal, and in a log file a line now and then."""
     if not err.is_terminal:
         return LineProgress(err.print)
     display = bars.Progress(

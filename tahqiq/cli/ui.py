@@ -1,4 +1,4 @@
-"""`tahqiq ui`."""
+"""`tahqiq ui` runs `dagster dev` on the project."""
 
 import os
 import signal
@@ -7,49 +7,79 @@ import subprocess
 import sys
 import time
 import urllib.request
+from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
+
+import yaml
+from filelock import Timeout
 
 from tahqiq.cli.instance import open_instance
 from tahqiq.cli.terminal import err, out
 from tahqiq.config import Config
 from tahqiq.core.errors import ConfigError, TahqiqError
 from tahqiq.pipeline.state_folder import StateFolder
+from tahqiq.store import resolve
 
 HOST = "127.0.0.1"
 """The UI has no login, so it is never offered to the network."""
+LOCATION = "tahqiq_dagster.definitions"
 _SECONDS_TO_STOP = 30
+_SECONDS_BETWEEN_LOOKS = 5
 
 
-def serve(config: Config, config_path: str, port: int) -> None:
+def serve(config: Config, config_path: str, port: int, definitions: Sequence[str] = ()) -> None:
     from tahqiq_dagster.assets import history
 
-    home = StateFolder.of(config)
-    if home.is_running("ui"):
+    folder = StateFolder.of(config)
+    if folder.is_running("ui"):
         raise ConfigError(f"`tahqiq ui` is already running on {config.output}.")
     _require_free(port)
+    ours = {"module_name": LOCATION, "working_directory": str(folder.path)}
+    locations = [{"python_module": ours}, *map(_code_location, dict.fromkeys(definitions))]
     _stop_on_signals()
-    with home.lock("ui"):
-        with open_instance(config, config_path) as instance:
-            if not home.is_running("run"):
-                history.close_abandoned(instance, home, of_the_ui=not config.cluster)
-        log = home.path / "ui.log"
-        command = [sys.executable, "-m", "dagster", "dev", "-m", "tahqiq_dagster.definitions"]
+    with folder.lock("ui"), open_instance(config, config_path) as instance:
+
+        def close_abandoned(*, of_the_ui: bool = False) -> None:
+            if history.unfinished_runs(instance):
+                with suppress(Timeout), folder.lock("run").acquire(blocking=False):
+                    history.close_abandoned(instance, folder, of_the_ui=of_the_ui)
+
+        close_abandoned(of_the_ui=not config.cluster)
+        log, workspace = folder.path / "ui.log", folder.path / "ui-workspace.yaml"
+        workspace.write_text(yaml.safe_dump({"load_from": locations}))
+        command = [sys.executable, "-m", "dagster", "dev", "--workspace", str(workspace)]
         with log.open("wb") as stream:
             server = subprocess.Popen(
                 [*command, "--host", HOST, "--port", str(port)],
                 stdout=stream,
                 stderr=stream,
-                cwd=home.path,
+                cwd=folder.path,
                 start_new_session=True,
             )
         try:
-            _attend(server, f"http://{HOST}:{port}")
+            _announce(server, f"http://{HOST}:{port}")
+            while server.poll() is None:
+                close_abandoned()
+                time.sleep(_SECONDS_BETWEEN_LOOKS)
         except KeyboardInterrupt:
             err.print("Stopping.")
             return
         finally:
             _stop(server)
         raise TahqiqError(f"Dagster stopped by itself. Its log is {log}.")
+
+
+def _code_location(given: str) -> dict[str, dict[str, str]]:
+    """Describes a user's file or module. It gets a process of its own, so it cannot break ours."""
+    if not given.endswith(".py"):
+        return {"python_module": {"module_name": given, "working_directory": str(Path.cwd())}}
+    path = Path(resolve(given))
+    if not path.is_file():
+        raise ConfigError(f"There is no file {path}. Check --definitions.")
+    name = f"{path.parent.name}.{path.stem}"
+    file = {"relative_path": str(path), "working_directory": str(path.parent)}
+    return {"python_file": {**file, "location_name": name}}
 
 
 def _require_free(port: int) -> None:
@@ -67,18 +97,18 @@ def _stop_on_signals() -> None:
         signal.signal(signal.SIGHUP, signal.default_int_handler)
 
 
-def _attend(server: subprocess.Popen[bytes], url: str) -> None:
+def _announce(server: subprocess.Popen[bytes], url: str) -> None:
     err.print("Starting Dagster.")
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     while server.poll() is None:
         with suppress(OSError), direct.open(f"{url}/server_info", timeout=5):
-            out.print(f"The UI is at {url}/asset-groups. Ctrl+C stops it.")
-            server.wait()
+            out.print(f"The UI is at {url}/assets. Ctrl+C stops it.")
+            return
         time.sleep(0.25)
 
 
 def _stop(server: subprocess.Popen[bytes]) -> None:
-    """Asks first. Then the whole group goes, as a part of it can outlive the rest."""
+    """Asks the server to stop. Then the whole group goes, as a part of it can outlive the rest."""
     server.terminate()
     with suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
         server.wait(_SECONDS_TO_STOP)

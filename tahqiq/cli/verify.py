@@ -1,4 +1,4 @@
-"""`tahqiq verify`."""
+"""`tahqiq verify` lists every problem of a corpus."""
 
 from tahqiq.cli.terminal import out, terminal_progress
 from tahqiq.config import Config
@@ -6,7 +6,7 @@ from tahqiq.pipeline.audit import audit
 
 
 def verify(config: Config) -> bool:
-    """Whether it found no problem."""
+    """Returns whether it found no problem."""
     items = problems = 0
     for found in audit(config, terminal_progress()):
         state = found.state

@@ -1,4 +1,4 @@
-"""`tahqiq why`."""
+"""`tahqiq why` shows one item's trail."""
 
 import json
 from collections.abc import Iterator

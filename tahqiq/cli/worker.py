@@ -1,4 +1,4 @@
-"""`tahqiq worker`."""
+"""`tahqiq worker` takes the steps of a cluster."""
 
 import os
 import socket
@@ -87,6 +87,6 @@ class _Heartbeat(threading.Thread):
             self._redis.zrem(_HEARTBEATS, lost)
 
     def _now(self) -> float:
-        """The broker's clock, which all workers share."""
+        """Reads the broker's clock, which all workers share."""
         seconds, microseconds = self._redis.time()
         return float(seconds + microseconds / 1e6)

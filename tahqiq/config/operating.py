@@ -1,7 +1,7 @@
-"""How a project that is left running behaves."""
+"""These sections say how a project behaves when it is left running."""
 
 import os
-import re
+from contextlib import suppress
 from string import Template
 from typing import Annotated
 from zoneinfo import available_timezones
@@ -11,24 +11,18 @@ from pydantic import AfterValidator, Field
 from tahqiq.config.section import Section
 from tahqiq.core.errors import ConfigError
 
-_CRON_WORDS = ("@hourly", "@daily", "@weekly", "@monthly")
-_CRON_RANGES = (range(60), range(24), range(1, 32), range(1, 13), range(8))
-
 
 def _cron(text: str) -> str:
-    fields = text.lower().split()
-    cron = " ".join(fields)
-    has_five = len(fields) == len(_CRON_RANGES) and all(map(_fits, fields, _CRON_RANGES))
-    if not has_five and cron not in _CRON_WORDS:
-        raise ValueError(f"{text!r} must be five cron fields, such as '0 2 * * *'")
-    return cron
+    """Validates with the library that Dagster bundles, as loading Dagster would take seconds."""
+    from croniter import CroniterError, croniter
 
-
-def _fits(field: str, allowed: range) -> bool:
-    value = r"(\d+|[a-z]{3})"
-    part = rf"(\*|{value}(-{value})?)(/[1-9]\d*)?"
-    numbers = map(int, re.findall(r"(?<![/\d])\d+", field))
-    return bool(re.fullmatch(rf"{part}(,{part})*", field)) and all(n in allowed for n in numbers)
+    cron = " ".join(text.lower().split())
+    with suppress(CroniterError):
+        schedule = croniter(cron)
+        schedule.get_next()  # A day such as April 31 never comes.
+        if len(schedule.expanded) == 5 and schedule.expanded[2:4] not in ([[30], [2]], [[31], [2]]):
+            return cron
+    raise ValueError(f"{text!r} must be five cron fields, such as '0 2 * * *'")
 
 
 def _timezone(name: str) -> str:
@@ -39,14 +33,14 @@ def _timezone(name: str) -> str:
 
 class AutomationConfig(Section):
     watch: bool = True
-    """Whether a changed partition is redone at once, and not only when a schedule says."""
+    """If true, a changed partition is redone at once, and not only when a schedule says."""
     poll_seconds: int = Field(default=30, ge=1)
     settle_seconds: float = Field(default=60, ge=0)
-    """How long a partition's files must lie unchanged before they count as copied."""
+    """A partition's files must lie unchanged this long before they count as copied."""
     cron: Annotated[str, AfterValidator(_cron)] | None = None
-    """When to bring everything up to date."""
+    """At these times everything is brought up to date."""
     rehash_cron: Annotated[str, AfterValidator(_cron)] | None = None
-    """When to hash every file again, to find bit rot."""
+    """At these times every file is hashed again, to find bit rot."""
     timezone: Annotated[str, AfterValidator(_timezone)] = "UTC"
 
 
@@ -57,7 +51,7 @@ class ClusterConfig(Section):
     database: str = Field(pattern=r"^(postgres(ql)?(\+psycopg2)?://|\$)")
     runs_at_once: int = Field(default=16, ge=1)
     worker_timeout: float = Field(default=60, ge=1)
-    """The seconds of silence after which a worker counts as dead, and its step as failed."""
+    """After this many seconds of silence a worker counts as dead, and its step as failed."""
 
     def broker_url(self) -> str:
         return _expand(self.broker)

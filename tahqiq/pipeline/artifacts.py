@@ -1,4 +1,4 @@
-"""Whether something made from many partitions, such as a dataset, is still up to date."""
+"""An artifact is made from many partitions, as a dataset is. Its record shows if it is stale."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from tahqiq.pipeline.project import Project
 from tahqiq.store import join
 
 
-class _Record(BaseModel):
+class _ArtifactRecord(BaseModel):
     format_version: int = 1
     output: str
     signature: str
@@ -21,15 +21,17 @@ class Artifact:
     project: Project
     name: str
     signature: str
-    """Of all that it would now be made from."""
+    """It digests all that the artifact would now be made from."""
 
     def is_current(self) -> bool:
-        """Whether it was made from just that, and its files have not been touched since."""
+        """Tells whether it was made from just that, and its files have not been touched since."""
         try:
-            record = _Record.model_validate_json(self.project.store.read(self._location))
+            record = _ArtifactRecord.model_validate_json(self.project.store.read(self._location))
         except (FileNotFoundError, ValidationError):
             return False
-        return record == self._record(record.stamps)
+        # A copied output's record names the original's files, which may be out of reach.
+        is_alike = (record.output, record.signature) == (self.project.config.output, self.signature)
+        return is_alike and record == self._record(record.stamps)
 
     def record(self, files: Iterable[str]) -> None:
         self.project.store.write(self._location, self._record(files).model_dump_json().encode())
@@ -41,7 +43,9 @@ class Artifact:
     def _location(self) -> str:
         return join(self.project.config.output, "receipts", f"{self.name}.json")
 
-    def _record(self, files: Iterable[str]) -> _Record:
+    def _record(self, files: Iterable[str]) -> _ArtifactRecord:
         entries = {file: self.project.store.stat(file) for file in files}
         stamps = {file: entry.stamp if entry else None for file, entry in entries.items()}
-        return _Record(output=self.project.config.output, signature=self.signature, stamps=stamps)
+        return _ArtifactRecord(
+            output=self.project.config.output, signature=self.signature, stamps=stamps
+        )

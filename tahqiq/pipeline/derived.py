@@ -1,4 +1,4 @@
-"""What is made from the published datasets: C-Space tensors, exports and the report."""
+"""C-Space tensors, exports and the report are derived from the published datasets."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ EXPORT_VERSION = 1
 
 @dataclass(frozen=True)
 class ExportTarget:
-    """One dataset in one of the formats that the config names."""
+    """This is one dataset in one of the formats that the config names."""
 
     project: Project
     dataset: Dataset
@@ -92,7 +92,7 @@ class DerivedOutputs:
 
 
 def published_datasets(project: Project) -> list[Dataset]:
-    """The last good version of each. It looks at no source."""
+    """Returns the last good version of each dataset, and looks at no source."""
     return [
         found for joined in DatasetState.of(project, states=()) if (found := joined.published())
     ]

@@ -1,4 +1,4 @@
-"""A small picture of how long a partition's clips are."""
+"""This draws a small picture of how long a partition's clips are."""
 
 import io
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ _LEAST_SECONDS = 20
 
 
 def draw_lengths(counts: Sequence[int]) -> bytes:
-    """A PNG with a bar for each second. Its colours show on a light page and on a dark one."""
+    """Returns a PNG with a bar for each second, in colours that suit light and dark pages."""
     from PIL import Image, ImageDraw
 
     image = Image.new("RGBA", (_WIDTH, _HEIGHT))

@@ -1,4 +1,4 @@
-"""The fan-in: from finished partitions to published datasets."""
+"""Finished partitions fan in to published datasets."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,24 +12,26 @@ from tahqiq.datasets.publish import CheckOutcome, dataset_settings, nothing_vani
 from tahqiq.datasets.published import CARD, Dataset, dataset_folder
 from tahqiq.labels.review import REVIEW
 from tahqiq.pipeline.artifacts import Artifact
-from tahqiq.pipeline.kinds import KINDS, kind_of
+from tahqiq.pipeline.kinds import kind_of
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.states import PartitionState, Status
 from tahqiq.store import join
 
 IS_COMPLETE = "is_complete"
 
-CHECKS = {
-    IS_COMPLETE: "Every partition is up to date and none failed, or `allow_incomplete` is on.",
-    nothing_vanishes.name: nothing_vanishes.description,
-    **{check.name: check.description for k in KINDS.values() for check in k.dataset.checks},
-}
-"""The name and description of each check that a dataset may have to pass."""
+
+def checks_of(*builders: Builder[Any]) -> dict[str, str]:
+    """Returns the name and description of each check that such datasets have to pass."""
+    return {
+        IS_COMPLETE: "Every partition is up to date and none failed, or `allow_incomplete` is on.",
+        nothing_vanishes.name: nothing_vanishes.description,
+        **{check.name: check.description for builder in builders for check in builder.checks},
+    }
 
 
 @dataclass(frozen=True)
 class DatasetState:
-    """One dataset of the config, and the present state of the partitions that join it."""
+    """This is one dataset of the config, with the present state of its partitions."""
 
     project: Project
     name: str
@@ -64,7 +66,7 @@ class DatasetState:
 
     @property
     def is_changing(self) -> bool:
-        """Whether a partition has yet to be redone before the next version."""
+        """Tells whether a partition has yet to be redone before the next version."""
         return any(not state.failed for state in self.missing) and not self.artifact.is_current()
 
     @cached_property
@@ -81,7 +83,7 @@ class DatasetState:
         return Artifact(self.project, f"manifests/{self.name}", signature)
 
     def published(self) -> Dataset | None:
-        """The last version that was published, which may be out of date."""
+        """Returns the last version that was published, which may be out of date."""
         try:
             return Dataset.open(self.folder, self.project.store)
         except BadInputError:
@@ -93,7 +95,9 @@ class DatasetState:
             yield from self.project.rows(state, before=REVIEW.name)
 
     def publish(self) -> list[CheckOutcome]:
-        """Publishes a new version, unless a verdict has problems. The old one then stays."""
+        """Publishes a new version if one is due. If a verdict has problems, the old one stays."""
+        if self.artifact.is_current():  # These very files have passed every check.
+            return [CheckOutcome(name, ()) for name in checks_of(self._builder)]
         if not self.can_publish:
             return [CheckOutcome(IS_COMPLETE, tuple(str(state.problem) for state in self.missing))]
         found = sum(state.summary.found for state in self.done)

@@ -1,4 +1,4 @@
-"""The folder on this machine that holds a project's run history and locks."""
+"""A folder on this machine holds a project's run history and locks."""
 
 import socket
 from dataclasses import dataclass
@@ -24,11 +24,11 @@ class StateFolder:
 
     @property
     def owner(self) -> str:
-        """Tells this home from those of other machines that share a cluster's history."""
+        """Tells this folder from those of other machines that share a cluster's history."""
         return digest_of(socket.gethostname(), str(self.path))[:8]
 
     def lock(self, command: str) -> BaseFileLock:
-        """Held while the command lives. The system frees it, however the command ends."""
+        """Returns the command's lock, which the system frees however the command ends."""
         self.path.mkdir(parents=True, exist_ok=True)
         return FileLock(self.path / f"{command}.lock")
 

@@ -6,8 +6,10 @@ from dataclasses import replace
 
 from tahqiq.config.find import LAST_RUN_NAME
 from tahqiq.core.names import is_litter, printable, some_of
+from tahqiq.core.parallel import map_threads
 from tahqiq.stages.stage import Note
-from tahqiq.store import Entry, Listing, Store, name_of, parent_of
+from tahqiq.store import Entry, Listing, Store, is_url, name_of, parent_of
+from tahqiq.store.backend import REQUESTS_AT_ONCE
 from tahqiq.store.reading import is_unreadable, why_unreadable
 
 _LIST_NAME = re.compile(
@@ -47,11 +49,14 @@ class Folders:
     def subfolders(self, folder: str) -> Iterator[str]:
         """Yields those that may hold data: not hidden ones, nor litter, nor what a run wrote."""
         written = _OUTPUT_FOLDERS if self._is_output(folder) else set()
-        for child in self.list(folder).folders:
-            name = name_of(child)
-            is_data = not (name.startswith(".") or is_litter(name) or name in written)
-            if is_data and not self._is_output(child):
-                yield child
+        children = [
+            child
+            for child in self.list(folder).folders
+            if not ((name := name_of(child)).startswith(".") or is_litter(name) or name in written)
+        ]
+        if is_url(folder) and (unlisted := set(children) - self._listings.keys()):
+            tuple(map_threads(self.list, unlisted, REQUESTS_AT_ONCE))  # Their waits then overlap.
+        return (child for child in children if not self._is_output(child))
 
     def checksum_lists(self, folders: Iterable[str], top: str) -> Sequence[Entry]:
         """Returns the checksum lists in these folders, and in those above them as far as `top`."""

@@ -5,7 +5,9 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from typing import Any, BinaryIO
+from xml.etree import ElementTree
 
 import boto3
 from boto3.s3.transfer import TransferConfig
@@ -36,7 +38,10 @@ class S3Backend(RemoteBackend):
     @property
     def _client(self) -> Any:
         with self._making:
-            self._made = self._made or self._make_client()
+            if not self._made:
+                self._made = self._make_client()
+                # With the wildcard it comes before botocore's handler, which parses a page twice.
+                self._made.meta.events.register("before-parse.*.ListObjectsV2", _parse_objects)
         return self._made
 
     def _children(self, folder: str, *, recursive: bool) -> Iterator[Entry | str]:
@@ -114,6 +119,32 @@ class S3Backend(RemoteBackend):
 def _default_client() -> Any:
     config = Config(retries={"mode": "standard"}, max_pool_connections=_CONNECTIONS)
     return boto3.Session().client("s3", config=config)
+
+
+def _parse_objects(
+    response_dict: dict[str, Any], customized_response_dict: dict[str, Any], **details: object
+) -> None:
+    """Takes the objects out of a listing's page, and leaves the rest for botocore to parse.
+
+    botocore's own parser takes three times as long, which is most of a sensor's tick.
+    """
+    with suppress(ElementTree.ParseError):  # botocore then reports it.
+        page = ElementTree.fromstring(response_dict["body"])
+        space = page.tag[: page.tag.find("}") + 1]
+        contents, key, size, stamp, modified = (
+            space + name for name in ("Contents", "Key", "Size", "ETag", "LastModified")
+        )
+        customized_response_dict["Contents"] = [
+            {
+                "Key": found.findtext(key),
+                "Size": int(found.findtext(size, "")),
+                "ETag": found.findtext(stamp),
+                "LastModified": datetime.fromisoformat(found.findtext(modified, "")),
+            }
+            for found in page.iter(contents)
+        ]
+        page[:] = [child for child in page if child.tag != contents]
+        response_dict["body"] = ElementTree.tostring(page)
 
 
 def _parts(location: str) -> tuple[str, str]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import signal
 import socket
 import subprocess
@@ -14,10 +15,12 @@ from pathlib import Path
 import yaml
 
 from tahqiq.datasets.published import LISTS, Dataset
+from tahqiq.demo.robots import write_tar
 from tests.builders import babble, encoded
 
 COMMAND = [sys.executable, "-m", "tahqiq"]
 NO_MODEL = {"listen": {"studio": "none"}, "cspace": {"max_gb": 0}}
+TALKS = {"name": "talks", "kind": "sample_tars", "path": "tars"}
 
 
 def write_clip(path, take=0, seconds=3):
@@ -34,6 +37,17 @@ def write_reciter(folder, ayat=(1, 2, 3, 4), listed=False):
         digests = {f.name: hashlib.md5(f.read_bytes()).hexdigest() for f in folder.glob("*.wav")}
         lines = [f"{digest}  {name}\n" for name, digest in digests.items()]
         (folder / "000_checksum.md5").write_text("".join(lines))
+
+
+def write_talks(folder):
+    """Three sample tars, whose transcripts spare them the model."""
+    folder.mkdir()
+    for number in range(3):
+        members = {
+            f"talk{number}-0-raw_audio.flac": encoded(babble(2, number), format="FLAC"),
+            f"talk{number}-0-transcribe_assembly.txt": f"Talk number {number}.".encode(),
+        }
+        write_tar(folder / f"batch_{number}.tar", members)
 
 
 def write_config(folder, **settings):
@@ -59,11 +73,13 @@ def tahqiq_json(*arguments, cwd):
 
 
 @contextmanager
-def in_background(*arguments, cwd, log):
+def in_background(*arguments, cwd, log, env=None):
     """As a script starts it with `nohup` and `&`, which have SIGHUP and SIGINT ignored."""
     command = ["sh", "-c", 'trap "" HUP INT; exec "$@"', "sh", *COMMAND, *map(str, arguments)]
     with Path(log).open("ab") as stream:
-        process = subprocess.Popen(command, cwd=cwd, stdout=stream, stderr=stream)
+        process = subprocess.Popen(
+            command, cwd=cwd, stdout=stream, stderr=stream, env=os.environ | (env or {})
+        )
     try:
         yield process
     finally:
@@ -91,12 +107,12 @@ def without_paths(output, dataset, root):
     return json.loads(json.dumps(rows_of(output, dataset)).replace(str(root), "ROOT"))
 
 
-def eventually(condition, seconds=240):
+def eventually(condition, seconds=900):
     """The condition's first true value. The limit only keeps a broken test from hanging."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.25)
+        time.sleep(0.5)
     return value
 
 

@@ -1,14 +1,23 @@
+import os
 import re
 import signal
 import subprocess
 import sys
+import warnings
+from contextlib import suppress
+from functools import partial
 
 import dagster as dg
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from tahqiq.cli.fetch import parse_surahs
+from tahqiq.cli.instance import export_environment
 from tahqiq.config import load_config
+from tahqiq.config.operating import AutomationConfig
 from tahqiq.core.errors import ConfigError
+from tahqiq.pipeline.state_folder import StateFolder
 from tests.end_to_end.harness import (
     COMMAND,
     eventually,
@@ -63,7 +72,7 @@ def test_a_corpus_from_its_first_run_through_changes(tmp_path):
     watch = "import atexit, sys; atexit.register(lambda: print(*sys.modules))"
     probe = [sys.executable, "-c", f"{watch}; from tahqiq.cli.app import main; main()"]
     loaded = tahqiq("run", cwd=tmp_path, command=probe).stdout.splitlines()[-1].split()
-    assert not {"torch", "numba", "transformers", "dagster"} & set(loaded)
+    assert not {"torch", "numba", "transformers", "dagster", "pandas"} & set(loaded)
     assert runs_in(tmp_path) == first
 
     write_clip(audio / "a,b/112001.wav", take=1)
@@ -112,6 +121,58 @@ def test_only_runs_one_partition_and_two_runs_at_once_finish_the_rest(tmp_path):
     assert manifest_bytes(tmp_path / "out") == manifest_bytes(tmp_path / "alone")
 
 
+def test_a_users_dagster_yaml_and_runs_are_left_alone(tmp_path):
+    write_reciter(tmp_path / "audio/A", ayat=[2])
+    home = StateFolder.of(load_config(write_config(tmp_path)))
+    home.path.mkdir(parents=True)
+    own = "telemetry:\n  enabled: false\n"
+    (home.path / "dagster.yaml").write_text(own)
+    with dg.DagsterInstance.from_config(str(home.path)) as instance:
+        started = {"job_name": "publish", "status": dg.DagsterRunStatus.STARTED}
+        theirs = instance.add_run(dg.DagsterRun(**started))
+        killed = instance.add_run(dg.DagsterRun(**started, tags={"tahqiq/command": home.owner}))
+        assert theirs.run_id in tahqiq("run", cwd=tmp_path).stderr
+        statuses = [instance.get_run_by_id(run.run_id).status.value for run in (theirs, killed)]
+    assert statuses == ["STARTED", "FAILURE"]
+    assert (home.path / "dagster.yaml").read_text() == own
+
+
+def test_an_unedited_dagster_yaml_follows_its_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "environ", os.environ.copy())
+    export_environment(load_config(write_config(tmp_path)), "tahqiq.yaml")
+    (tmp_path / "out").rename(tmp_path / "moved")
+    moved, file = load_config(write_config(tmp_path, output="moved")), "moved/dagster/dagster.yaml"
+    export_environment(moved, "tahqiq.yaml")
+    assert f"{tmp_path}/moved/dagster/history" in (tmp_path / file).read_text()
+    edited = (
+        (tmp_path / file).read_text().replace("max_concurrent_runs: 2", "max_concurrent_runs: 3")
+    )
+    (tmp_path / file).write_text(edited)
+    export_environment(moved, "tahqiq.yaml")
+    assert "max_concurrent_runs: 3" in (tmp_path / file).read_text()
+
+
+_ODD_FIELDS = "0 2 7 13 30 31 60 */5 */0 1-5 5-1 1,2 sun sum feb mon-fri l 15w ? 1- ٣"
+_CRON_FIELDS = st.sampled_from(["*"] * 12 + _ODD_FIELDS.split())
+
+
+@given(st.lists(_CRON_FIELDS, min_size=4, max_size=6).map(" ".join))
+@example("0 2 * * sun")
+@example("0 2 * * sum")
+@example("0 2 31 2 1")
+@example("0 2 15w * *")
+@example("@daily")
+def test_the_config_takes_just_the_crons_that_dagster_takes(cron):
+    def takes(make, refusal):
+        with suppress(refusal), warnings.catch_warnings(action="ignore"):
+            return bool(make())
+        return False
+
+    by_us = takes(lambda: AutomationConfig(cron=cron), ValueError)
+    schedule = partial(dg.ScheduleDefinition, job_name="any", cron_schedule=cron)
+    assert by_us == takes(schedule, dg.DagsterInvalidDefinitionError)
+
+
 def test_ctrl_c_stops_the_whole_run(tmp_path):
     for number in range(20):
         write_reciter(tmp_path / f"audio/{number}", ayat=[1])
@@ -154,7 +215,8 @@ def _uncommented(path):
         (["run"], {"split": {"valid_fracton": 0.1}}, "did you mean 'valid_fraction'"),
         (["run", "--only", "studio/Z"], {}, "The nearest: studio/A"),
         (["run"], {"listen": {"model": "./no/such/model"}}, "no/such/model"),
-        (["run"], {"automation": {"cron": "61 * * * *"}}, "five cron fields"),
+        (["ui"], {"automation": {"cron": "0 2 * * sum"}}, "five cron fields"),
+        (["ui", "--definitions", "mine.py"], {}, "mine.py. Check --definitions"),
         (["why", "nothing"], {}, "No item has the id"),
         (["export", "nemo", "--to", "x"], {}, "Run `tahqiq run` first"),
         (["worker", "--queue", "cpu"], {}, "no `cluster` section"),

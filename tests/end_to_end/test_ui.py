@@ -1,125 +1,197 @@
-"""`tahqiq ui` left running: the real daemon, and the pages in a browser."""
+"""One `tahqiq ui` left running: the real daemon, and the pages in a browser.
 
+Each test leaves the project at rest, and with the partitions that the others count on.
+"""
+
+import json
 import re
 import shutil
-import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
-from types import SimpleNamespace
 
-import dagster as dg
 import pytest
 from playwright.sync_api import expect
 
+from tests.end_to_end.daemon import LOCATION, selector, serving
 from tests.end_to_end.harness import (
+    TALKS,
     eventually,
-    free_port,
-    in_background,
     rows_of,
     tahqiq,
     write_clip,
     write_config,
     write_reciter,
+    write_talks,
 )
 
 WORKSPACE = Path(__file__).resolve().parents[2] / "workspace.yaml"
 PATIENCE_MS = 240_000
+SENSOR = "keep_up_to_date"
 MARKUP = "<b>**C**"
+LOW, HIGH = "Abdul_Basit_Murattal_64kbps", "Abdul_Basit_Mujawwad_128kbps"
+SOURCES = [{"name": "studio", "kind": "reciters", "path": "audio"}, TALKS]
+AUTOMATION = {"poll_seconds": 2, "settle_seconds": 2}
+
+USERS_OWN = """
+import dagster as dg
+import pandas as pd
+from tahqiq_dagster.definitions import stage_tables
+
+@dg.asset(ins={"clips": dg.AssetIn(["reciters", "durations"])})
+def kept_clips(clips: pd.DataFrame) -> dg.MaterializeResult:
+    kept = clips[clips["rejection.reason"].isna()].groupby("partition").size()
+    return dg.MaterializeResult(metadata={"kept": kept.to_json()})
+
+own = dg.Definitions(assets=[kept_clips], jobs=[dg.define_asset_job("count", [kept_clips])])
+defs = dg.Definitions.merge(stage_tables(), own)
+del own
+"""
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("project")
+    for name in (LOW, HIGH, MARKUP):
+        write_reciter(folder / "audio" / name, ayat=[2, 3])
+    (folder / "audio" / MARKUP / "112004.wav").write_text("<html>")
+    write_talks(folder / "tars")
+    write_config(folder, sources=SOURCES, automation=AUTOMATION)
+    (folder / "mine.py").write_text(USERS_OWN)
+    tahqiq("run", cwd=folder)
+    with serving(folder, "--definitions", "mine.py") as daemon:
+        yield daemon
 
 
 @pytest.fixture
-def ui(tmp_path):
-    for name in ("A", "B", MARKUP):
-        write_reciter(tmp_path / "audio" / name)
-    (tmp_path / "audio" / MARKUP / "112005.wav").write_text("<html>")
-    write_config(tmp_path, automation={"poll_seconds": 1, "settle_seconds": 2, "cron": "* * * * *"})
-    tahqiq("run", cwd=tmp_path)
-    port, log, home = free_port(), tmp_path / "log", tmp_path / "out/dagster"
-    with (
-        in_background("ui", "--port", port, cwd=tmp_path, log=log) as server,
-        dg.DagsterInstance.from_config(str(home)) as instance,
-    ):
-        eventually(lambda: "The UI is at" in log.read_text() or server.poll() is not None)
-        assert server.poll() is None, log.read_text()
-        server.send_signal(signal.SIGHUP)  # under nohup, it outlives its terminal
-        yield SimpleNamespace(url=f"http://127.0.0.1:{port}", instance=instance, home=home)
-    assert server.returncode == 0
-    assert "Shutting down Dagster services" in (home / "ui.log").read_text()
+def daemon(served):
+    settle(served)
+    return served
 
 
-def runs(ui, tag):
-    found = [run for run in ui.instance.get_runs()[::-1] if tag in run.tags]
-    return [(run.tags.get("dagster/partition", run.job_name), run.status.value) for run in found]
+def settle(daemon, reason="Nothing is new."):
+    return daemon.wait_for_skip(SENSOR, reason, after=time.time())
 
 
-def test_backfills_from_the_dialog_and_from_dagsters_command(ui, browser, tmp_path, monkeypatch):
+def test_the_pages_show_status_and_files_and_launch_backfills(daemon, browser, monkeypatch):
     page = browser.new_page(viewport={"width": 1600, "height": 900})
     page.set_default_timeout(PATIENCE_MS)
-    page.route(lambda url: not url.startswith(ui.url), lambda route: route.abort())
+    page.route(lambda url: not url.startswith(daemon.url), lambda route: route.abort())
     page.add_init_script("localStorage.setItem('communityNux', '1')")
 
     def see(text):
         expect(page.get_by_text(text).first).to_be_visible(timeout=PATIENCE_MS)
 
-    page.goto(f"{ui.url}/asset-groups")
-    see("robot_shards")
-    page.goto(f"{ui.url}/assets/reciters/labels?view=partitions")
-    see("Materialized (3)")
+    page.goto(daemon.first_page)
+    shown = ("datasets/default", "datasets/talks", "manifests", "exports", "report")
+    assert {daemon.colour(asset) for asset in shown} == {"green"}
+    see("datasets / talks")
+    expect(page.get_by_text("Materialized", exact=True)).to_have_count(5, timeout=PATIENCE_MS)
+    page.goto(f"{daemon.url}/assets/manifests")
+    see(str(daemon.folder / "out/manifests/talks"))
+    page.goto(f"{daemon.url}/assets/reciters/durations?view=partitions")
     page.get_by_text("%2A%2AC").first.click()
-    see(f"studio/{MARKUP}/112005")
+    see(f"studio/{MARKUP}/112004")
 
-    page.goto(f"{ui.url}/locations/tahqiq_dagster.definitions/jobs/prepare_reciters")
+    page.goto(f"{daemon.url}/locations/{LOCATION}/jobs/prepare_reciters")
     page.get_by_role("button", name="Materialize all").click()
     page.get_by_text("Select a partition").click()
-    for key in ("studio/A", "studio/B"):
-        page.get_by_role("menuitem").filter(has_text=key).click()
+    for name in (LOW, HIGH):
+        page.get_by_role("menuitem").filter(has_text=f"studio/{name}").click()  # shown in full
     page.get_by_text("Launch runs to materialize").click()
     page.get_by_role("button", name=re.compile("Launch.*backfill")).click()
-    done = {("studio/A", "SUCCESS"), ("studio/B", "SUCCESS")}
-    eventually(lambda: set(runs(ui, "dagster/backfill")) == done)
-    page.goto(f"{ui.url}/runs/b/{ui.instance.get_backfills()[0].backfill_id}?tab=runs")
-    expect(page.get_by_text("Success", exact=True).nth(1)).to_be_visible(timeout=PATIENCE_MS)
+    done = {(f"studio/{LOW}", "SUCCESS"), (f"studio/{HIGH}", "SUCCESS")}
+    eventually(lambda: set(daemon.runs("dagster/backfill")) == done)
     page.close()
 
-    monkeypatch.setenv("DAGSTER_HOME", str(ui.home))
+    monkeypatch.setenv("DAGSTER_HOME", str(daemon.folder / "out/dagster"))
     backfill = ["job", "backfill", "-w", WORKSPACE, "-j", "prepare_reciters", "--noprompt"]
-    command = [sys.executable, "-m", "dagster", *backfill, "--partitions", "studio/B"]
-    subprocess.run(command, cwd=tmp_path, check=True)
-    eventually(lambda: runs(ui, "dagster/backfill")[2:] == [("studio/B", "SUCCESS")])
+    command = [sys.executable, "-m", "dagster", *backfill, "--partitions", f"studio/{LOW}"]
+    subprocess.run(command, cwd=daemon.folder, check=True)
+    eventually(lambda: daemon.runs("dagster/backfill")[2:] == [(f"studio/{LOW}", "SUCCESS")])
 
 
-def test_the_daemon_keeps_the_manifests_up_to_date(ui, tmp_path):
-    audio, out = tmp_path / "audio", tmp_path / "out"
+def test_the_sensor_keeps_the_manifests_up_to_date(daemon):
+    audio, out = daemon.folder / "audio", daemon.folder / "out"
 
     def reciters():
         return {row["reciter"] for row in rows_of(out).values() if "reciter" in row}
 
-    def started():
-        return [name for name, _ in runs(ui, "tahqiq/order")]
+    # E arrives, and D leaves, while the fan-in for D is under way.
+    before, old = len(daemon.runs()), rows_of(out)[f"studio/{LOW}/112002"]["sha256"]
+    write_reciter(audio / "D", ayat=[2])
+    write_clip(audio / LOW / "112002.wav", take=1)
+    eventually(lambda: "publish" in dict(daemon.runs()[before:]))
+    write_reciter(audio / "E", ayat=[2])
+    shutil.rmtree(audio / "D")
+    settle(daemon)
+    assert reciters() == {LOW, HIGH, MARKUP, "E"}
+    assert rows_of(out)[f"studio/{LOW}/112002"]["sha256"] != old
+    assert "studio/D" not in daemon.instance.get_dynamic_partitions("reciters")
+    started = {name for name, _ in daemon.runs()[before:]}
+    assert started == {f"studio/{LOW}", "studio/D", "studio/E", "publish", "export", "write_report"}
 
-    def is_at_rest():
-        return runs(ui, "tahqiq/order")[-1] == ("write_report", "SUCCESS")
 
-    def idle_schedule_ticks():
-        states = [s for s in ui.instance.all_instigator_state() if "refresh" in s.instigator_name]
-        ticks = (
-            t for s in states for t in ui.instance.get_ticks(s.instigator_origin_id, s.selector_id)
-        )
-        return [tick for tick in ticks if tick.skip_reason == "Nothing is new."]
+def test_a_bad_tar_reddens_only_what_it_fails_and_only_until_it_is_mended(daemon):
+    tar = daemon.folder / "tars/batch_1.tar"
+    whole, passing = tar.read_bytes(), daemon.checks("manifests")
+    good, bad, last = sorted(daemon.instance.get_dynamic_partitions("shards"))
+    assert set(passing.values()) == {"SUCCEEDED"}
 
-    # E arrives while the fan-in for D is under way, and so finishes after it.
-    before = len(started())
-    write_reciter(audio / "D")
-    eventually(lambda: "publish" in started()[before:])
-    write_reciter(audio / "E")
-    shutil.rmtree(audio / "B")
-    eventually(lambda: reciters() == {"A", MARKUP, "D", "E"} and is_at_rest())
-    assert "studio/B" not in ui.instance.get_dynamic_partitions("reciters")
+    tar.write_bytes(whole[: len(whole) // 2])
+    settle(daemon, "See the failed runs of publish.")
+    colours = {a: daemon.colour(a) for a in ("manifests", "datasets/talks", "datasets/default")}
+    assert colours == {"manifests": "red", "datasets/talks": "red", "datasets/default": "green"}
+    for asset in ("manifests", "datasets/talks"):
+        checks = daemon.checks(asset).items()
+        assert {c: status for c, status in checks if status != "SUCCEEDED"} == {
+            "is_complete": "FAILED"
+        }
+    assert set(daemon.checks("datasets/default").values()) == {"SUCCEEDED"}
+    verified = daemon.partition_checks("shards/verified")
+    assert verified["is_readable"] == {
+        "succeededPartitions": [good, last],
+        "failedPartitions": [bad],
+    }
+    assert list(verified["items_are_intact"]) == ["succeededPartitions"]
 
-    before, old = len(started()), rows_of(out)["studio/A/112002"]["sha256"]
-    write_clip(audio / "A/112002.wav", take=1)
-    eventually(lambda: rows_of(out)["studio/A/112002"]["sha256"] != old and is_at_rest())
-    assert list(dict.fromkeys(started()[before:])) == ["studio/A", "publish", "write_report"]
+    tar.write_bytes(whole)
+    settle(daemon)
+    assert {daemon.colour(asset) for asset in colours} == {"green"}
+    assert daemon.checks("manifests") == passing
+    for statuses in daemon.partition_checks("shards/verified").values():
+        assert statuses == {"succeededPartitions": [good, bad, last]}
 
-    assert all(not tick.run_ids for tick in eventually(idle_schedule_ticks))
+
+def test_a_typo_in_the_config_gives_one_message_and_leaves_the_graph(daemon):
+    def reloaded_assets():
+        reload = f'reloadRepositoryLocation(repositoryLocationName: "{LOCATION}") {{ __typename }}'
+        daemon.ask(f"mutation {{ {reload} }}")
+        nodes = daemon.ask("{ assetNodes { assetKey { path } } }")
+        return {"/".join(node["assetKey"]["path"]) for node in nodes}
+
+    write_config(daemon.folder, sources=SOURCES, automation={**AUTOMATION, "cron": "0 2 * * sum"})
+    try:
+        tick = settle(daemon, "automation.cron: '0 2 * * sum' must be five cron fields")
+        assert len(tick.skip_reason.splitlines()) == 2
+        assert {"start_here", "manifests"} <= reloaded_assets()
+    finally:
+        write_config(daemon.folder, sources=SOURCES, automation=AUTOMATION)
+    assert "start_here" not in reloaded_assets()
+    settle(daemon)
+
+
+def test_a_users_asset_takes_stage_tables_as_a_data_frame(daemon):
+    job = selector("job", "count", location=f"{daemon.folder.name}.mine")
+    launch = (
+        "launchRun(executionParams: {selector: $job}) { ... on LaunchRunSuccess { run { id } } }"
+    )
+    started = daemon.ask(f"mutation ($job: JobOrPipelineSelector!) {{ {launch} }}", job=job)
+    run_id = started["run"]["id"]
+    eventually(lambda: daemon.instance.get_run_by_id(run_id).is_finished)
+    events = (entry.asset_materialization for entry in daemon.instance.all_logs(run_id))
+    (made,) = filter(None, events)
+    kept = json.loads(made.metadata["kept"].value)
+    assert kept.keys() == set(daemon.instance.get_dynamic_partitions("reciters"))
+    assert [count for key, count in kept.items() if key != "studio/E"] == [2, 2, 2]

@@ -1,4 +1,5 @@
 import errno
+import shutil
 import subprocess
 import sys
 from itertools import pairwise
@@ -7,29 +8,19 @@ from pathlib import Path
 import dagster as dg
 import pytest
 
-from tahqiq.config import load_config
+from tahqiq.config import load_config, parse_config
 from tahqiq.core.errors import TransientError
+from tahqiq.pipeline.chains import CHAINS
 from tahqiq.pipeline.project import Project
 from tahqiq.store import Store
 from tahqiq.store.local import LocalBackend
 from tahqiq_dagster import definitions
 from tahqiq_dagster.assets import history
-from tests.end_to_end.harness import rows_of, write_clip, write_config, write_reciter
+from tests.end_to_end.harness import TALKS, rows_of, write_clip, write_config, write_reciter
+from tests.pipeline.builders import only_dataset, prepare
 
 ROOT = Path(__file__).resolve().parents[2]
-
-GRAPH = """
-reciters/files > reciters/verified > reciters/durations > reciters/formulas
-reciters/formulas > reciters/transcripts > reciters/labels > reciters/reviewed > manifests
-shards/files > shards/verified > shards/durations > shards/transcripts > shards/labels
-shards/labels > shards/reviewed > manifests
-releases/files > releases/verified > releases/episodes > manifests
-robot_shards/files > robot_shards/verified > robot_shards/windows > manifests
-manifests > reciters/cspace
-manifests > shards/cspace
-manifests > exports
-manifests > report
-"""
+PUBLISHING = ["publish", "export", "write_report"]
 
 
 class Deployment:
@@ -56,21 +47,35 @@ class Deployment:
         ) as context:
             return self.defs.resolve_sensor_def("keep_up_to_date").evaluate_tick(context)
 
+    def register(self):
+        history.register(self.instance, Project(load_config(self.folder / "tahqiq.yaml")).survey())
+
     def schedule(self, name):
+        """Carries out one tick, and returns the runs that it led to."""
+        before = len(self.instance.get_runs())
         with dg.build_schedule_context(self.instance, **self._context()) as context:
-            return self.defs.resolve_schedule_def(name).evaluate_tick(context).run_requests
+            requests = self.defs.resolve_schedule_def(name).evaluate_tick(context).run_requests
+        for request in requests:
+            assert self.launch("refresh", run_config=request.run_config).success
+        runs = self.instance.get_runs()[::-1][before + 1 :]
+        return [run.tags.get(history.PARTITION_TAG, run.job_name) for run in runs]
 
     def launch(self, job, key=None, tags=None, **options):
         return self.defs.resolve_job_def(job).execute_in_process(
             instance=self.instance, partition_key=key, tags=tags, raise_on_error=False, **options
         )
 
+    def carry_out(self, request):
+        selection = {"asset_selection": request.asset_selection}
+        return self.launch(request.job_name, request.partition_key, request.tags, **selection)
+
     def settle(self):
         """Ticks until nothing is asked for, and returns what was."""
         asked = []
         while requests := self.tick().run_requests:
+            self.register()
             for request in requests:
-                self.launch(request.job_name, request.partition_key, request.tags)
+                self.carry_out(request)
                 asked.append(request.partition_key or request.job_name)
             assert len(asked) < 20, asked
         return asked
@@ -83,12 +88,23 @@ def deployment(tmp_path, monkeypatch):
         yield Deployment(tmp_path, instance, monkeypatch)
 
 
-def test_the_graph_is_the_documented_one(deployment):
-    paths = [line.split(" > ") for line in GRAPH.strip().splitlines()]
+def test_each_chain_leads_through_its_stages_to_the_manifests(deployment):
+    paths = [[*(f"{c.name}/{s.name}" for s in c.stages()), "manifests"] for c in CHAINS]
+    paths += [[paths[0][-2], "datasets/default"]]
+    paths += [["manifests", a] for a in ("reciters/cspace", "shards/cspace", "exports", "report")]
     specs = deployment.defs.resolve_all_asset_specs()
     edges = {(d.asset_key.to_user_string(), s.key.to_user_string()) for s in specs for d in s.deps}
     assert edges == {pair for path in paths for pair in pairwise(path)}
     assert all(s.description and s.kinds and s.code_version and s.group_name for s in specs)
+
+
+def test_every_dataset_gets_an_asset_whatever_its_name():
+    names = ["a-b", "a_b", "c-d", "قرآن", "حديث"]
+    config = parse_config({"sources": [{**TALKS, "name": name} for name in names]})
+    job = definitions.build_definitions(config, {"project": None}).resolve_job_def("publish")
+    keys = {key.to_user_string() for key in job.asset_layer.executable_asset_keys}
+    assert len(keys) == len(names) + 1
+    assert {"manifests", "datasets/a_b", "datasets/c-d"} < keys
 
 
 def test_the_workspace_loads_with_no_config_and_says_how_to_begin(tmp_path, monkeypatch):
@@ -98,38 +114,62 @@ def test_the_workspace_loads_with_no_config_and_says_how_to_begin(tmp_path, monk
     subprocess.run([sys.executable, "-m", *command], check=True)
     specs = {s.key.to_user_string(): s for s in definitions.defs().resolve_all_asset_specs()}
     assert "tahqiq init" in specs["start_here"].description
-    assert "reciters/labels" in specs
+    assert "reciters/verified" in specs
 
 
-def test_the_sensor_follows_every_change_and_nothing_else(deployment):
+def test_the_sensor_follows_every_change_and_only_asks_for_runs(deployment):
     audio, out = deployment.folder / "audio", deployment.folder / "out"
-    assert deployment.settle() == ["studio/A", "publish", "write_report"]
+    (added,) = deployment.tick().dynamic_partitions_requests
+    assert added.partition_keys == ["studio/A"]
+    assert deployment.settle() == ["studio/A", *PUBLISHING]
 
-    write_reciter(audio / "B")
+    write_reciter(audio / "B", ayat=[2])
     deployment.configure(automation={"settle_seconds": 3600})
     assert deployment.tick().skip_message == "Waiting for studio/B."
 
     # B finishes just after a fan-in that could not have it.
     deployment.configure(allow_incomplete=True)
     (request,) = deployment.tick().run_requests
+    deployment.register()
     deployment.launch("publish")
     assert len(rows_of(out)) == 4
-    deployment.launch(request.job_name, request.partition_key, request.tags)
-    assert deployment.settle() == ["publish", "write_report"]
-    assert len(rows_of(out)) == 8
+    deployment.carry_out(request)
+    assert deployment.settle() == PUBLISHING
+    assert len(rows_of(out)) == 5
 
-    deployment.configure(cspace={"max_gb": 0.1})
-    encoded = deployment.settle()
-    assert encoded
-    assert set(encoded) <= {"studio/A", "studio/B"}
-    green = deployment.instance.get_materialized_partitions(dg.AssetKey(["reciters", "cspace"]))
-    assert green == {"studio/A", "studio/B"}
+    def tensors():
+        return sorted(path.parent.name for path in out.glob("cspace/*/*/index.json"))
+
+    write_clip(audio / "A/112002.wav", seconds=1.2)
+    deployment.configure(cspace={"max_gb": 0.2})
+    assert {"studio/A", "studio/B"} < set(deployment.settle())
+    assert tensors() == ["A", "B"]
+
+    shutil.rmtree(audio / "B")
+    deployment.configure(cspace={"max_gb": 0})
+    events = deployment.instance.event_log_storage.get_maximum_record_id()
+    assert deployment.tick().run_requests
+    assert tensors() == ["A", "B"]
+    assert deployment.instance.event_log_storage.get_maximum_record_id() == events
+    deployment.settle()
+    assert tensors() == []
+
+
+def test_work_that_the_history_lacks_is_recorded_by_runs_that_redo_nothing(deployment):
+    project = Project(load_config(deployment.folder / "tahqiq.yaml"))
+    prepare(project)
+    only_dataset(project).publish()
+    files = [*deployment.folder.glob("out/stages/**/*.parquet")]
+    files += deployment.folder.glob("out/manifests/default/*.json*")
+    written = [file.stat().st_mtime_ns for file in files]
+    assert deployment.settle() == ["studio/A", *PUBLISHING]
+    assert [file.stat().st_mtime_ns for file in files] == written
 
 
 def test_a_failed_partition_is_tried_once_and_cannot_be_launched_past_its_failure(deployment):
     (deployment.folder / "tars").mkdir()
     (deployment.folder / "tars/batch_0.tar").write_bytes(b"no tar" * 200)
-    deployment.configure(sources=[{"name": "talks", "kind": "sample_tars", "path": "tars"}])
+    deployment.configure(sources=[TALKS])
     key, *after = deployment.settle()
     assert after == ["publish"]
 
@@ -139,7 +179,7 @@ def test_a_failed_partition_is_tried_once_and_cannot_be_launched_past_its_failur
     assert "batch_0.tar" in check.metadata["problems"].records[0].data["what to do"]
     assert not [event for event in result.all_events if event.is_step_up_for_retry]
 
-    for stage in ("durations", "labels"):
+    for stage in ("durations", CHAINS[1].stages()[-1].name):
         alone = deployment.launch(
             "prepare_shards", key, asset_selection=[dg.AssetKey(["shards", stage])]
         )
@@ -147,13 +187,40 @@ def test_a_failed_partition_is_tried_once_and_cannot_be_launched_past_its_failur
     assert not deployment.launch("publish").success
     assert not (deployment.folder / "out/manifests").exists()
 
+    @dg.asset(ins={"clips": dg.AssetIn(["shards", "verified"])})
+    def users_own(clips):
+        pass
+
+    theirs = dg.Definitions.merge(definitions.stage_tables(), dg.Definitions(assets=[users_own]))
+    job = theirs.resolve_implicit_global_asset_job_def()
+    result = job.execute_in_process(instance=deployment.instance, raise_on_error=False)
+    (failure,) = result.get_step_failure_events()
+    assert "batch_0.tar" in str(failure.event_specific_data.error)
+
+
+def test_dagsters_own_selections_plan_the_checks_and_get_their_results(deployment):
+    deployment.register()
+    job = deployment.defs.resolve_implicit_global_asset_job_def()
+
+    def checks(*assets, **options):
+        selection = [dg.AssetKey.from_user_string(asset) for asset in assets]
+        result = job.execute_in_process(
+            instance=deployment.instance, asset_selection=selection, **options
+        )
+        assert len(result.get_asset_materialization_events()) == len(assets)
+        return {(c.asset_key.path[-1], c.check_name) for c in result.get_asset_check_evaluations()}
+
+    stages = [f"reciters/{stage.name}" for stage in CHAINS[0].stages()]
+    assert ("verified", "items_are_intact") in checks(*stages, partition_key="studio/A")
+    assert ("manifests", "nothing_vanishes") in checks("manifests")
+    assert len(rows_of(deployment.folder / "out")) == 4
+    assert {asset for asset, _ in checks("datasets/default")} == {"default"}
+
 
 def test_schedules_redo_what_is_stale_and_find_bit_rot(deployment, monkeypatch):
     deployment.configure(automation={"watch": False})
     assert deployment.settle() == []
-    (request,) = deployment.schedule("refresh_reciters")
-    deployment.launch("prepare_reciters", request.partition_key, request.tags)
-    assert deployment.settle() == ["publish", "write_report"]
+    assert deployment.schedule("refresh_reciters") == ["studio/A", *PUBLISHING]
     assert deployment.schedule("refresh_reciters") == []
 
     # Rot changes a file's bytes and none of its dates.
@@ -164,13 +231,11 @@ def test_schedules_redo_what_is_stale_and_find_bit_rot(deployment, monkeypatch):
         LocalBackend, "stat", lambda self, at: before if at == str(clip) else stat(self, at)
     )
     assert deployment.settle() == []
-    (request,) = deployment.schedule("rehash_reciters")
-    result = deployment.launch("prepare_reciters", request.partition_key, request.tags)
-    assert {c.check_name: c.passed for c in result.get_asset_check_evaluations()} == {
-        "is_readable": True,
-        "items_are_intact": False,
-    }
-    assert deployment.settle() == ["publish", "write_report"]
+    assert deployment.schedule("rehash_reciters") == ["studio/A", *PUBLISHING]
+    intact = dg.AssetCheckKey(dg.AssetKey(["reciters", "verified"]), "items_are_intact")
+    assert not deployment.instance.get_latest_asset_check_evaluation_record(
+        intact
+    ).evaluation.passed
     assert rows_of(deployment.folder / "out")["studio/A/112003"]["reason"] == "checksum"
 
 
@@ -194,7 +259,7 @@ def test_a_passing_fault_is_retried(deployment):
             super().write(location, data)
 
     project = Project(load_config(deployment.folder / "tahqiq.yaml"), Flaky())
-    history.register(deployment.instance, project.survey())
+    deployment.register()
     result = deployment.launch("prepare_reciters", "studio/A", resources={"project": project})
     assert result.success
     assert [e.step_key for e in result.all_events if e.is_step_up_for_retry] == [

@@ -1,0 +1,120 @@
+"""`tahqiq ui` left running, and asked what its pages would ask."""
+
+import signal
+from contextlib import contextmanager
+
+import dagster as dg
+import requests
+
+from tahqiq.cli.ui import LOCATION
+from tahqiq.config import load_config
+from tahqiq.pipeline.state_folder import StateFolder
+from tests.end_to_end.harness import eventually, free_port, in_background
+
+_ASSET = """query ($key: AssetKeyInput!) { assetNodeOrError(assetKey: $key) { ... on AssetNode {
+  assetChecksOrError { ... on AssetChecks { checks {
+    name
+    executionForLatestMaterialization { status }
+    partitionStatuses { ... on AssetCheckDefaultPartitionStatuses {
+      succeededPartitions failedPartitions executionFailedPartitions } } } } } } } }"""
+_LATEST = """query ($key: AssetKeyInput!) { assetsLatestInfo(assetKeys: [$key]) {
+  latestRun { id status } latestMaterialization { runId } } }"""
+
+
+class Daemon:
+    def __init__(self, folder, url, first_page, instance):
+        self.folder, self.url, self.first_page, self.instance = folder, url, first_page, instance
+        self._session = requests.Session()
+        self._session.trust_env = False
+
+    def ask(self, query, **variables):
+        body = {"query": query, "variables": variables}
+        answer = self._session.post(f"{self.url}/graphql", json=body, timeout=240).json()
+        assert "errors" not in answer, answer
+        (data,) = answer["data"].values()
+        return data
+
+    def colour(self, asset):
+        """As the graph paints an asset that has no partitions."""
+        (info,) = self.ask(_LATEST, key={"path": asset.split("/")})
+        run, made = info["latestRun"], info["latestMaterialization"]
+        if run and run["status"] == "FAILURE" and not (made and made["runId"] == run["id"]):
+            return "red"
+        return "green" if made else "grey"
+
+    def _checks(self, asset):
+        return self.ask(_ASSET, key={"path": asset.split("/")})["assetChecksOrError"]["checks"]
+
+    def checks(self, asset):
+        """The status of each check that has one."""
+        latest = {c["name"]: c["executionForLatestMaterialization"] for c in self._checks(asset)}
+        return {name: found["status"] for name, found in latest.items() if found}
+
+    def partition_checks(self, asset):
+        return {
+            check["name"]: {
+                k: sorted(keys) for k, keys in check["partitionStatuses"].items() if keys
+            }
+            for check in self._checks(asset)
+        }
+
+    def runs(self, tag="tahqiq/order"):
+        found = [run for run in self.instance.get_runs()[::-1] if tag in run.tags]
+        return [(r.tags.get("dagster/partition", r.job_name), r.status.value) for r in found]
+
+    def _state(self, name):
+        return next(s for s in self.instance.all_instigator_state() if s.instigator_name == name)
+
+    def ticks(self, name, after):
+        """The finished ticks that began after that time, the newest first."""
+        states = [s for s in self.instance.all_instigator_state() if s.instigator_name == name]
+        ticks = (
+            tick
+            for state in states
+            for tick in self.instance.get_ticks(
+                state.instigator_origin_id, state.selector_id, after=after
+            )
+        )
+        return [tick for tick in ticks if tick.status.value != "STARTED"]
+
+    def wait_for_skip(self, name, reason, after):
+        def skipped():
+            ticks = self.ticks(name, after)
+            assert not [tick.error for tick in ticks if tick.error]
+            return ticks and reason in (ticks[0].skip_reason or "") and ticks[0]
+
+        return eventually(skipped)
+
+    def stop(self, kind, name):
+        """Turns a `sensor` or a `schedule` off."""
+        query = f"query ($at: {kind.title()}Selector!) {{ {kind}OrError({kind}Selector: $at) {{"
+        found = self.ask(f"{query} ... on {kind.title()} {{ id }} }} }}", at=selector(kind, name))
+        action = "stopSensor" if kind == "sensor" else "stopRunningSchedule"
+        self.ask(f"mutation ($id: String) {{ {action}(id: $id) {{ __typename }} }}", id=found["id"])
+        assert self._state(name).status.value == "STOPPED"
+
+    def start_schedule(self, name):
+        action = "startSchedule(scheduleSelector: $at) { __typename }"
+        self.ask(f"mutation ($at: ScheduleSelector!) {{ {action} }}", at=selector("schedule", name))
+
+
+def selector(kind, name, location=LOCATION):
+    repository = {"repositoryName": "__repository__", "repositoryLocationName": location}
+    return {**repository, f"{kind}Name": name}
+
+
+@contextmanager
+def serving(folder, *arguments):
+    port, log = free_port(), folder / "log"
+    home = StateFolder.of(load_config(folder / "tahqiq.yaml")).path
+    patient = {"DAGSTER_GRPC_TIMEOUT_SECONDS": "600"}  # a tick on a busy machine is no failure
+    command = ("ui", "--port", port, *arguments)
+    with in_background(*command, cwd=folder, log=log, env=patient) as server:
+        eventually(lambda: "The UI is at" in log.read_text() or server.poll() is not None)
+        assert server.poll() is None, log.read_text()
+        server.send_signal(signal.SIGHUP)  # under nohup, it outlives its terminal
+        first_page = log.read_text().partition("The UI is at ")[2].split()[0].rstrip(".")
+        with dg.DagsterInstance.from_config(str(home)) as instance:
+            yield Daemon(folder, f"http://127.0.0.1:{port}", first_page, instance)
+    assert server.returncode == 0
+    assert "Shutting down Dagster services" in (home / "ui.log").read_text()

@@ -61,6 +61,10 @@ def mix_down(frames: Samples) -> Samples:
     return _mixed(frames[:, :1]) if is_inverted else mono
 
 
+def level_db(power: float) -> float:
+    return round(10 * math.log10(max(power, _LEAST_POWER)), 2)
+
+
 def _mixed(block: Samples) -> Samples:
     channels = block.shape[1]
     if channels == 1:
@@ -102,7 +106,7 @@ class _MonoReader:
             samples=self._samples,
             sample_rate=stream.sample_rate,
             channels=stream.channels,
-            level_db=round(10 * math.log10(max(power, _LEAST_POWER)), 2),
+            level_db=level_db(power),
             is_phase_inverted=is_inverted,
         )
         flags = stream.flags | ({PHASE_INVERTED} if is_inverted else set())

@@ -17,6 +17,8 @@ MISLEADING_FILE = "misleading_file"
 PHASE_INVERTED = "phase_inverted"
 RAGGED_END = "ragged_end"
 SKIPPED_DATA = "skipped_data"
+FILE_FLAGS = (HEADER_MISMATCH, MISLEADING_FILE, PHASE_INVERTED, RAGGED_END, SKIPPED_DATA)
+"""They describe how a file is encoded, and so are not true of what is cut from it."""
 
 Samples = NDArray[np.float32]
 Blocks = Generator[Samples, None, None]

@@ -107,6 +107,8 @@ class Clip(Item):
     sound: Sound | None = None
     evidence: Evidence | None = None
     label: Label | None = None
+    origin_sound: Sound | None = None
+    """A piece has that of the whole recording, by which it is decoded and its copies are found."""
 
     @property
     def seconds(self) -> float:

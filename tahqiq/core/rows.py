@@ -11,7 +11,7 @@ import msgspec
 from msgspec import UNSET, UnsetType
 
 from tahqiq.core.clips import Repair
-from tahqiq.core.items import Blob, Item
+from tahqiq.core.items import Blob, Item, Origin
 
 # JSON allows these in a string, but `str.splitlines` would cut a row at them.
 _LINE_BREAKS = {mark.encode(): b"\\u%04x" % ord(mark) for mark in "\x85\u2028\u2029"}
@@ -65,6 +65,11 @@ class RejectedRow(Row, frozen=True, kw_only=True):
     reason: Annotated[str, "Why the item is left out, such as `checksum`."]
     detail: Annotated[str, "A sentence that says what is wrong and what to do."]
     partition: Annotated[str | UnsetType, "The key of a clip's reciter or shard."] = UNSET
+    duration: Annotated[float | UnsetType | None, "A clip's length in seconds, if known."] = UNSET
+    origin: Annotated[Origin | UnsetType | None, "The stretch that a cut was made from."] = UNSET
+    reciter: Annotated[str | UnsetType | None, "A recitation's reciter, if known."] = UNSET
+    sura: Annotated[int | UnsetType | None, "The surah that it holds, or else claims."] = UNSET
+    aya: Annotated[int | UnsetType | None, "The first ayah that it holds, or else claims."] = UNSET
 
 
 class SpeechRow(Row, frozen=True, kw_only=True):
@@ -78,6 +83,8 @@ class SpeechRow(Row, frozen=True, kw_only=True):
     heard: Annotated[str | None, "The listener's transcript, if one was made."]
     flags: Annotated[tuple[str, ...], "What was odd about the clip, though it was kept."]
     is_listened: Annotated[bool, "Whether the label was checked against the audio."]
+    fit: Annotated[float | None, "How well the sound bears out the text, from 0 to 1."] = None
+    origin: Annotated[Origin | None, "The stretch of a recording that a cut was made from."] = None
 
 
 class RecitationRow(SpeechRow, frozen=True, kw_only=True):
@@ -90,6 +97,8 @@ class RecitationRow(SpeechRow, frozen=True, kw_only=True):
     has_basmala: Annotated[bool, "Whether the basmala is spoken, and so is in the text."]
     has_istiadha: Annotated[bool, "Whether the isti'adha is spoken, and so is in the text."]
     repair: Annotated[Repair | None, "The claim that the label replaced, and the evidence."]
+    word: Annotated[int | None, "For a part of an ayah, its first word in `aya`."] = None
+    word_end: Annotated[int | None, "For a part of an ayah, its last word in `aya_end`."] = None
 
     @property
     def speaker(self) -> str | None:
@@ -152,9 +161,7 @@ def item_fields(item: Item) -> dict[str, Any]:
     return {**fields, **span, "sha256": item.sha256}
 
 
-def rejected_row(item: Item, partition: str | UnsetType = UNSET) -> RejectedRow:
+def rejected_row(item: Item, **fields: Any) -> RejectedRow:
     if (why := item.rejection) is None:
         raise ValueError(f"{item.id} has no rejection")
-    return RejectedRow(
-        **item_fields(item), reason=str(why.reason), detail=why.detail, partition=partition
-    )
+    return RejectedRow(**item_fields(item), reason=str(why.reason), detail=why.detail, **fields)

@@ -9,9 +9,10 @@ from itertools import count
 from tahqiq.config.split import SplitConfig
 from tahqiq.core.clips import Clip
 from tahqiq.core.digests import seeded_fraction
-from tahqiq.core.items import Blob, Item, Reason, Rejection, Split
+from tahqiq.core.items import Blob, Item, Origin, Reason, Rejection, Split
 from tahqiq.core.rows import Row, rejected_row
 from tahqiq.datasets.draft import BuildInput, EncodedRow
+from tahqiq.datasets.words import WordSpool
 from tahqiq.splits.benchmarks import load_benchmarks
 from tahqiq.splits.recordings import Recordings, match_recordings
 from tahqiq.splits.speakers import Speakers, bitrate_of
@@ -29,7 +30,10 @@ class Placement:
     blob: Blob
     sha256: str | None
     rejection: Rejection | None
+    origin: Origin | None
     speaker: str | None
+    ayah: tuple[int | None, int | None] | None
+    """Only a recitation has one."""
     seconds: float
     sample_rate: int
     text: str
@@ -39,13 +43,20 @@ class Placement:
     """The clip goes there unless it is rejected."""
     encoded: bytes
     """This is its row, should it be kept."""
+    words: int | None
+    """This is the number of its timed words in the spool."""
 
-    def __init__(self, clip: Clip, partition: str, split: Split, encoded: bytes) -> None:
+    def __init__(
+        self, clip: Clip, partition: str, split: Split, encoded: bytes, spool: WordSpool
+    ) -> None:
         label, sound = clip.label, clip.sound
         self.id, self.blob, self.sha256 = clip.id, clip.blob, clip.sha256
         self.partition, self.split, self.encoded = partition, split, encoded
-        self.rejection = clip.rejection
-        self.seconds, self.sample_rate = (sound.seconds, sound.sample_rate) if sound else (0, 0)
+        self.rejection, self.origin = clip.rejection, clip.origin
+        named = label if label and label.sura else clip.claim
+        self.ayah = (named.sura, named.aya) if clip.claim.riwaya else None
+        self.words = spool.add(label.words) if encoded and label and label.words else None
+        self.seconds, self.sample_rate = clip.seconds, sound.sample_rate if sound else 0
         self.is_repaired = bool(label and label.repair)
         # One copy of each string that repeats. Every reciter says the same texts.
         self.source = sys.intern(clip.source)
@@ -65,7 +76,14 @@ class Placement:
             sha256=self.sha256,
             rejection=self.rejection,
         )
-        return EncodedRow.of(rejected_row(item, self.partition))
+        known = {
+            "partition": self.partition,
+            "duration": self.seconds or None,
+            "origin": self.origin,
+        }
+        if self.ayah:
+            known |= {"reciter": self.speaker, "sura": self.ayah[0], "aya": self.ayah[1]}
+        return EncodedRow.of(rejected_row(item, **known))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,6 +97,7 @@ def place_clips(
     gathered: BuildInput[Clip],
     split_of: Callable[[Clip], Split],
     row_of: Callable[[Clip, str], Row],
+    spool: WordSpool,
 ) -> PlacedClips:
     """Gives each clip its split, and a kept one the row that `row_of` makes with its partition."""
     benchmarks = load_benchmarks(gathered.config, gathered.store, gathered.progress)
@@ -92,7 +111,7 @@ def place_clips(
                 if not (clip.label and clip.sound):
                     clip = clip.rejected(Reason.NO_LABEL, _UNLABELLED)
                 encoded = b"" if clip.rejection else row_of(clip, key).to_line()
-                placed.append(Placement(clip, key, split_of(clip), encoded))
+                placed.append(Placement(clip, key, split_of(clip), encoded, spool))
                 if clip.evidence:
                     models.update(filter(None, (clip.evidence.aligner, clip.evidence.model)))
                 # A benchmark clip that was rejected still rules out its copies.

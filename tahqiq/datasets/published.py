@@ -4,18 +4,25 @@ import hashlib
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, TypeVar
 
 import msgspec
+import pyarrow as pa
+import pyarrow.parquet as pq
 from pydantic import BaseModel, ValidationError
 
+from tahqiq.core.clips import TimedWord
 from tahqiq.core.errors import BadInputError
 from tahqiq.core.items import Split
 from tahqiq.core.rows import ROW_TYPES, RejectedRow, Row, SpeechRow
 from tahqiq.store import Store, join, name_of, parent_of, resolve
+from tahqiq.store.tables import from_table
 
 FORMAT_VERSION = 1
 CARD = "dataset.json"
+WORDS = "words.parquet"
 REJECTED = "rejected"
 LISTS = (*Split, REJECTED)
 
@@ -72,7 +79,7 @@ class Dataset:
         """Opens a dataset's folder, a folder under its `versions/`, or a file in either."""
         store = store or Store()
         location = resolve(path)
-        if location.endswith((".json", ".jsonl")):
+        if location.endswith((".json", ".jsonl", f"/{WORDS}")):
             location = parent_of(location)
         try:
             data = store.read(join(location, CARD))
@@ -116,6 +123,19 @@ class Dataset:
         """Yields each row with its split, from all three unless some are named."""
         record = self.require(expected)
         return ((split, row) for split in splits or Split for row in self._decoded(split, record))
+
+    def words(self) -> Iterator[tuple[str, tuple[TimedWord, ...]]]:
+        """Yields the id and the words of each kept clip that was timed, sorted by id."""
+        if WORDS not in self.card.files:
+            return
+        batches = pq.ParquetFile(pa.BufferReader(self.read(WORDS))).iter_batches()
+        rows = (
+            row
+            for table in map(pa.table, batches)
+            for row in zip(table["id"].to_pylist(), from_table(TimedWord, table), strict=True)
+        )
+        for id_, own in groupby(rows, itemgetter(0)):
+            yield id_, tuple(word for _, word in own)
 
     def require(self, expected: type[Kept]) -> type[Kept]:
         """Returns `row_type`, and raises `BadInputError` if that is not of the expected kind."""

@@ -18,8 +18,10 @@ from tahqiq.datasets.placing import (
     drop_duplicates,
     place_clips,
 )
+from tahqiq.datasets.published import WORDS
 from tahqiq.datasets.speech_rows import recitation_row, sample_tar_row
 from tahqiq.datasets.tokens import TOKENS, Tokens, tokens_cover_labels
+from tahqiq.datasets.words import WordSpool
 from tahqiq.quran.spelling import LETTERS, folded, undiacritized
 from tahqiq.splits.assign import RecitationSplits, channel_split
 from tahqiq.splits.benchmark_lists import read_benchmark_list
@@ -34,31 +36,39 @@ _SCRIPTS = {"uthmani": (LETTERS, folded), "imlai": (LETTERS + "آأؤإئةى", 
 def _build_recitation(gathered: BuildInput[Clip]) -> DatasetDraft:
     config = gathered.config
     splits, (alphabet, spell) = RecitationSplits(config), _SCRIPTS[config.text.script]
-    found = place_clips(gathered, splits.split, partial(recitation_row, spell))
-    warnings = _check_speakers(gathered, found, splits.speakers)
-    drop_benchmarks(found.placed, found.recordings)
-    drop_duplicates(found.placed, found.recordings)
-    cap_hours(found.placed, config.split, splits.speakers)
-    if config.split.by == "speaker":
-        warnings += _unnamed_speakers(config, found.placed)
-    return _draft(config, found, alphabet, warnings)
+    with WordSpool() as spool:
+        found = place_clips(gathered, splits.split, partial(recitation_row, spell), spool)
+        warnings = _check_speakers(gathered, found, splits.speakers)
+        drop_benchmarks(found.placed, found.recordings)
+        drop_duplicates(found.placed, found.recordings)
+        cap_hours(found.placed, config.split, splits.speakers)
+        if config.split.by == "speaker":
+            warnings += _unnamed_speakers(config, found.placed)
+        return _draft(config, found, spool, alphabet, warnings)
 
 
 def _build_sample_tars(gathered: BuildInput[Clip]) -> DatasetDraft:
-    found = place_clips(gathered, partial(channel_split, gathered.config), sample_tar_row)
-    drop_benchmarks(found.placed, found.recordings)
-    drop_duplicates(found.placed, found.recordings)
-    return _draft(gathered.config, found)
+    config = gathered.config
+    with WordSpool() as spool:
+        found = place_clips(gathered, partial(channel_split, config), sample_tar_row, spool)
+        drop_benchmarks(found.placed, found.recordings)
+        drop_duplicates(found.placed, found.recordings)
+        return _draft(config, found, spool)
 
 
 def _draft(
-    config: Config, found: PlacedClips, alphabet: str = "", warnings: Sequence[str] = ()
+    config: Config,
+    found: PlacedClips,
+    spool: WordSpool,
+    alphabet: str = "",
+    warnings: Sequence[str] = (),
 ) -> DatasetDraft:
     kept = [entry for entry in found.placed if not entry.rejection]
     tokens = Tokens.covering((entry.text for entry in kept), alphabet)
+    timed = sorted((entry.id, entry.words) for entry in kept if entry.words is not None)
     return DatasetDraft(
         lines=(entry.line() for entry in found.placed),
-        files={TOKENS: tokens.to_bytes()},
+        files={TOKENS: tokens.to_bytes(), WORDS: spool.to_parquet(timed)},
         milliseconds=_milliseconds(config, kept),
         models=found.models,
         recordings=found.recordings,
@@ -115,10 +125,12 @@ RECITATION: Builder[Clip] = Builder(
     build=_build_recitation,
     checks=(leaks.test_speakers_held_out, *_SHARED_CHECKS),
     outside_inputs=_outside_inputs,
+    version=2,
 )
 SAMPLE_TARS: Builder[Clip] = Builder(
     kind="sample_tars",
     build=_build_sample_tars,
     checks=(leaks.channels_in_one_split, *_SHARED_CHECKS),
     outside_inputs=_outside_inputs,
+    version=2,
 )

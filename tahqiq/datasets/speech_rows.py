@@ -22,6 +22,8 @@ def recitation_row(spell: Callable[[str], str], clip: Clip, partition: str) -> R
         has_basmala=label.has_basmala,
         has_istiadha=label.has_istiadha,
         repair=label.repair,
+        word=label.word,
+        word_end=label.word_end,
     )
 
 
@@ -45,4 +47,6 @@ def _speech_fields(clip: Clip, partition: str, spell: Callable[[str], str]) -> d
         "heard": transcript and spell(transcript),
         "flags": clip.flags,
         "is_listened": label.is_listened,
+        "fit": label.fit,
+        "origin": clip.origin,
     }

@@ -26,7 +26,7 @@ from tahqiq.store import is_url, join
 SAMPLE_RATE = 16_000
 
 # Where the original lies. NeMo would take a tar member's `offset` for seconds into the audio.
-PLACE = frozenset({"path", "member", "offset", "size", "members"})
+PLACE = frozenset({"path", "member", "offset", "size", "members", "origin"})
 _MISLEADING = frozenset({PHASE_INVERTED, MISLEADING_FILE})
 
 

@@ -56,7 +56,7 @@ def cut_up(clip: Clip, pieces: Sequence[Piece]) -> list[Clip]:
         starts.append(max(round(start - _BEFORE * share, 3), ends[-1]))
     whole = round(clip.seconds, 3)
     ends.append(min(pieces[-1][-1].end + _AFTER, whole))
-    made = []
+    made, bare = [], replace(clip, sha256=None, sound=None, origin_sound=clip.sound)
     for index, (start, end) in enumerate(zip(starts, ends, strict=True)):
         origin = replace(
             clip.stretch(round(start, 3), round(end, 3)),
@@ -65,5 +65,5 @@ def cut_up(clip: Clip, pieces: Sequence[Piece]) -> list[Clip]:
             whole=whole,
         )
         evidence = clip.evidence and replace(clip.evidence, spans=(), rivals=(), riwaya_votes=())
-        made.append(replace(clip, sha256=None, sound=None, origin=origin, evidence=evidence))
+        made.append(replace(bare, origin=origin, evidence=evidence))
     return made

@@ -44,7 +44,7 @@ def feed_stretches(
     from tahqiq.audio.mono import mono_blocks
 
     sound = cast(Sound, clip.sound)
-    data = _verified(*_read(reader, clip))
+    data = read_verified(reader, clip)
     blocks = resampled(mono_blocks(data, sound), sound.sample_rate, SAMPLE_RATE)
     held: list[Wave] = []
     start = stop = 0
@@ -73,6 +73,10 @@ def _batches(clips: Sequence[Clip], seconds: float) -> Iterator[list[Clip]]:
     size = total / max(round(total / seconds), 1) or seconds
     for _, batch in groupby(zip(starts, clips, strict=True), lambda pair: pair[0] // size):
         yield [clip for _, clip in batch]
+
+
+def read_verified(reader: BlobReader, clip: Clip) -> bytes:
+    return _verified(*_read(reader, clip))
 
 
 def _read(reader: BlobReader, clip: Clip) -> tuple[Clip, bytes]:

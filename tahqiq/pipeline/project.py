@@ -1,7 +1,7 @@
 """Binds a config to its store, to find partitions and bring a stage up to date."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -24,6 +24,7 @@ from tahqiq.pipeline.kinds import kind_of
 from tahqiq.pipeline.receipts import Receipt
 from tahqiq.pipeline.states import PartitionState
 from tahqiq.pipeline.summary import summarize
+from tahqiq.stages.cuts import CUTS
 from tahqiq.stages.partitions import Partition
 from tahqiq.stages.stage import Stage, Work
 from tahqiq.store import Entry, Store, is_url
@@ -31,6 +32,9 @@ from tahqiq.store.backend import REQUESTS_AT_ONCE
 
 _LAST_IN_0_1 = "labels"
 """An audio partition that Tahqiq 0.1 finished has no later table."""
+_ADDED_SINCE_0_1 = ("alignments", CUTS.name, REVIEW.name)
+"""A program written for 0.1 never asks for these stages, so whatever needs one runs it."""
+_REDONE_BY_A_REVIEW = (_LAST_IN_0_1, CUTS.name, REVIEW.name)
 
 
 class Project:
@@ -99,14 +103,25 @@ class Project:
             return list(map_threads(self.state, partitions, REQUESTS_AT_ONCE))
         return [self.state(partition) for partition in partitions]
 
-    def survey_to_publish(self) -> list[PartitionState]:
-        """Surveys after applying any review that is due, so publishing alone takes in decisions."""
-        states = self.survey()
-        for at, state in enumerate(states):
-            if state.next_stage == REVIEW.name and state.is_worth_a_run:
-                self.run_stage(state.partition, REVIEW.name)
-                states[at] = self.state(state.partition)
-        return states
+    def survey_to_publish(self, datasets: Collection[str] | None = None) -> list[PartitionState]:
+        """Surveys after running the last stages, so that publishing alone takes in decisions."""
+        return [
+            self._caught_up(state, _REDONE_BY_A_REVIEW)
+            if datasets is None or self.config.dataset_of(state.partition.source) in datasets
+            else state
+            for state in self.survey()
+        ]
+
+    def _caught_up(
+        self, state: PartitionState, stages: Sequence[str], before: str | None = None
+    ) -> PartitionState:
+        """Runs those of `stages` that are next, as far as the stage `before`."""
+        for name in stages:
+            if state.next_stage == name != before and state.is_worth_a_run:
+                with suppress(BadInputError):  # the state will tell of it
+                    self.run_stage(state.partition, name)
+                state = self.state(state.partition, before)
+        return state
 
     def state(self, partition: Partition, before: str | None = None) -> PartitionState:
         """Returns how far the stored tables hold for the present files and settings.
@@ -144,29 +159,35 @@ class Project:
 
         It refuses input that failed or is out of date, however it was launched.
         """
-        state = self.state(partition, before=name)
+        state = self._caught_up(self.state(partition, name), _ADDED_SINCE_0_1, before=name)
         if state.next_stage != name:
             raise BadInputError(state.problem)
         stage = self.stages(partition)[len(state.receipts)]
-        work = self.work(partition, rehash=rehash and name == VERIFIED)
+        work = self.work(partition, rehash=rehash and (name == VERIFIED or stage.writes_files))
         stored = receipts.load_receipt(work, stage)
         holds = stored and stored.signature == state.signature and not stored.failure
         if stored and holds and not work.rehash:
             return stored
+
+        def sign() -> str:
+            return (
+                _signature(stage, work, state.receipts) if stage.writes_files else state.signature
+            )
+
         try:
-            return _make(stage, work, self.rows(state), state.signature)
+            return _make(stage, work, self.rows(state), sign)
         except ConfigError:
             raise
         except Exception as error:
             is_transient = may_pass(error)
             if not (holds and is_transient):
-                failed = Receipt(
-                    stage=name,
-                    signature=state.signature,
-                    failure=describe(error),
-                    is_transient=is_transient,
-                )
                 with suppress(OSError, TahqiqError):  # the store itself may be what failed
+                    failed = Receipt(
+                        stage=name,
+                        signature=sign(),
+                        failure=describe(error),
+                        is_transient=is_transient,
+                    )
                     receipts.save(work, stage, failed, [])
             raise
 
@@ -185,13 +206,15 @@ def _signature(
     return digest_of(stage.version, *given)
 
 
-def _make(stage: Stage[Any, Any], work: Work, given: Sequence[Any], signature: str) -> Receipt:
+def _make(
+    stage: Stage[Any, Any], work: Work, given: Sequence[Any], sign: Callable[[], str]
+) -> Receipt:
     result = stage.run(work, given)
     if given and isinstance(given[0], Item):
         _require_nothing_lost(stage, given, result.rows)
     receipt = Receipt(
         stage=stage.name,
-        signature=signature,
+        signature=sign(),
         digest=digest_rows(stage.record, result.rows),
         summary=summarize(result.rows),
         notes=tuple(result.notes),

@@ -16,7 +16,7 @@ _LIST_NAME = re.compile(
     r"((.*[._-])?(md5|sha256)sums?|.*\.(md5|sha256)|checksums?)(\.txt)?", re.IGNORECASE
 )
 _OUTPUT_FOLDERS = {
-    *("cache", "cspace", "dagster", "exports"),
+    *("cache", "cspace", "cuts", "dagster", "exports"),
     *("manifests", "receipts", "report", "stages"),
 }
 

@@ -18,7 +18,14 @@ from tahqiq.store.backend import Backend
 from tests.splits.builders import make_clip, publish_clips, speech_config
 
 CLIPS = [make_clip(f"studio/A/{n}", text="سطر\u2028ثان") for n in (3, 1, 2)]
-FILES = {"train.jsonl", "valid.jsonl", "test.jsonl", "rejected.jsonl", "tokens.txt"}
+FILES = {
+    "train.jsonl",
+    "valid.jsonl",
+    "test.jsonl",
+    "rejected.jsonl",
+    "tokens.txt",
+    "words.parquet",
+}
 
 
 @pytest.fixture

@@ -158,10 +158,10 @@ def test_a_damaged_copy_of_a_manifest_is_mended(folder):
 
 
 def with_stage_before_review(project, change):
-    """Each partition gets a stage named `cuts`, which gives `change(rows)`."""
+    """Each partition gets a `cuts` stage that gives `change(rows)`."""
     cuts = Stage(name="cuts", description="", record=Clip, run=lambda _, rows: Result(change(rows)))
     stages = project.stages
-    project.stages = lambda partition: [*stages(partition)[:-1], cuts, stages(partition)[-1]]
+    project.stages = lambda partition: [*stages(partition)[:-2], cuts, stages(partition)[-1]]
     return project
 
 
@@ -217,7 +217,7 @@ def test_pieces_are_reviewed_published_and_traced_to_their_origin(folder, capsys
     assert len(rows) == 10
     assert (rows[first].get("reason"), rows[second]["reason"]) == (None, "review")
     trail = trail_of(project, f"/cuts/{second}.flac")
-    assert [item.id for item in trail.stages.values()] == [whole] * 5 + [second] * 2
+    assert [item.id for item in trail.stages.values()] == [whole] * 6 + [second] * 2
     trail = trail_of(project, str(folder / "audio/A/112001.wav"))
     assert (list(trail.stages)[-1], [p.id for p in trail.pieces]) == ("labels", [first, second])
     why(project, second, as_json=False)
@@ -231,16 +231,16 @@ def decide(folder, sha256, action):
     (folder / "review.json").write_text(json.dumps(content))
 
 
-def test_a_decision_redoes_only_the_review_of_its_own_partition(folder):
+def test_a_decision_redoes_only_its_own_partition(folder):
     decide(
         folder, hashlib.sha256((folder / "audio/B/112003.wav").read_bytes()).hexdigest(), "reject"
     )
     project = open_project(folder, review="review.json")
-    assert next_stages(project) == {"A": None, "B": "reviewed"}
+    assert next_stages(project) == {"A": None, "B": "labels"}
     prepare(project)
     assert project.survey()[1].summary.rejections == {"review": 1}
     assert not any(clip.rejection for clip in only_dataset(project).items())
-    assert next_stages(open_project(folder)) == {"A": None, "B": "reviewed"}
+    assert next_stages(open_project(folder)) == {"A": None, "B": "labels"}
 
 
 def test_publishing_applies_a_due_review_and_no_earlier_stage(folder):

@@ -170,9 +170,9 @@ class Project:
             return stored
 
         def sign() -> str:
-            return (
-                _signature(stage, work, state.receipts) if stage.writes_files else state.signature
-            )
+            if stage.writes_files:
+                return _signature(stage, work, state.receipts, stored)
+            return state.signature
 
         try:
             return _make(stage, work, self.rows(state), sign)

@@ -47,6 +47,7 @@ def test_a_recitation_row(tmp_path):
             "heard": "قل",
             "flags": ["loud"],
             "is_listened": True,
+            **dict.fromkeys(("fit", "origin", "word", "word_end")),
             "reciter": "warsh/a b",
             "riwaya": "warsh",
             "numbering": "hafs",

@@ -14,9 +14,14 @@ MOST_NATS = 12
 """No token costs more, so that one misheard sound cannot outweigh a word."""
 
 QUIETEST_DB = -110
+NEVER = 1e30
+"""This is the cost of what is not allowed."""
+OUTSIDE = -1
+"""A frame has this state before the first word, after the last, and inside a jump."""
 
 Tokens = tuple[int, ...]
 Floats = NDArray[np.float32]
+Indices = NDArray[np.int32]
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,16 +1,10 @@
-"""The two inner loops of aligning, compiled with numba."""
+"""Holds the two inner loops of aligning. Import it late, as numba takes a while to load."""
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from tahqiq.align.frames import Floats
-
-Indices = NDArray[np.int32]
-
-OUTSIDE = -1
-"""The state of a frame before the first word, after the last, or inside a jump."""
-NEVER = 1e30
+from tahqiq.align.frames import NEVER, OUTSIDE, Floats, Indices
 
 _STAY, _STEP, _HOP, _ENTER = range(4)
 

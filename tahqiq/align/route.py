@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tahqiq.align.frames import BLANK, STEPS_PER_NAT, Floats, Frames, Tokens
-from tahqiq.align.kernels import NEVER, OUTSIDE, viterbi
+from tahqiq.align.frames import BLANK, NEVER, OUTSIDE, STEPS_PER_NAT, Floats, Frames, Tokens
 
 OTHER_SOUND = 3.0
 """The nats that a frame costs if it holds a token which no word accounts for."""
@@ -59,6 +58,8 @@ def best_route(frames: Frames, nodes: Sequence[Node], jump: float = JUMP) -> Rou
 
     Time and memory are the frames times the tokens, so `follow` gives it a stretch at a time.
     """
+    from tahqiq.align.kernels import viterbi
+
     if not (nodes and len(frames)):
         return None
     emissions = _emissions(frames)
@@ -93,7 +94,9 @@ def forced_route(frames: Frames, words: Sequence[tuple[int, Tokens]]) -> Route |
 
 def cost_without_words(frames: Frames) -> float:
     """Gives the cost of the route that matches no word."""
-    return float(_unexplained(frames.costs[:, BLANK] / np.float32(STEPS_PER_NAT), OTHER_SOUND).sum())
+    return float(
+        _unexplained(frames.costs[:, BLANK] / np.float32(STEPS_PER_NAT), OTHER_SOUND).sum()
+    )
 
 
 def _unexplained(blank: Floats, usual: float) -> Floats:

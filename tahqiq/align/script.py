@@ -6,8 +6,7 @@ from itertools import chain, pairwise
 
 import numpy as np
 
-from tahqiq.align.frames import Tokens
-from tahqiq.align.kernels import NEVER, Indices, edit_distances
+from tahqiq.align.frames import NEVER, Indices, Tokens
 from tahqiq.align.route import JUMP, Node
 from tahqiq.core.clips import Numbering, Riwaya
 from tahqiq.quran.formulas import FORMULAS, said_at
@@ -100,6 +99,8 @@ class Script:
 
     def search(self, heard: Indices) -> list[range]:
         """Finds the stretches of the whole text that are most like some part of these tokens."""
+        from tahqiq.align.kernels import edit_distances
+
         if len(heard) < _FEWEST_PATTERN_TOKENS:
             return []
         text, starts = self._joined

@@ -28,10 +28,7 @@ UNSURE = "label_unsure"
 _REVIEW = "Listen to it in the report, where you can accept or relabel it."
 _NOT_IN_QURAN = "Its text is not in the Quran. Correct the text, if it should be."
 _NO_SPEECH = "It holds noise or silence, and no speech. Replace the file, or remove it."
-_TWO_VOICES = (
-    "This folder seems to have two voices: much of it is said twice, as when a pupil repeats "
-    "after a teacher. The first saying is kept, and the second is rejected as other_speech."
-)
+_FEWEST_INTERRUPTIONS = 4
 
 
 def label_recitations(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
@@ -55,7 +52,21 @@ def label_recitations(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
             rows += labeller.rows(may_cut=clip.sha256 not in decided)
         else:
             rows.append(_as_claimed(work.config, clip, numbering.value))
-    return Result(rows, [Note("Two voices", _TWO_VOICES, is_warning=True)] * has_echoes)
+    return Result(rows, _second_voice_notes(rows, has_echoes))
+
+
+def _second_voice_notes(rows: Sequence[Clip], has_echoes: bool) -> list[Note]:
+    cut = [row.rejection and row.rejection.reason for row in rows if row.origin]
+    others, kept = cut.count(Reason.OTHER_SPEECH), sum(not row.rejection for row in rows)
+    if not has_echoes and others < max(kept / 2, _FEWEST_INTERRUPTIONS):
+        return []
+    sign = (
+        "much of it is said twice, as when a pupil repeats after a teacher"
+        if has_echoes
+        else "other speech follows most ayat, as a translation does"
+    )
+    text = f"This folder seems to have two voices: {sign}. That was cut out, in {others} pieces."
+    return [Note("Two voices", text, is_warning=True)]
 
 
 def label_sentence(config: Config, clip: Clip) -> Clip:

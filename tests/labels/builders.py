@@ -1,53 +1,95 @@
 """Recitations for the tests of labelling: real ones, and scripted ones of any length."""
 
 import hashlib
-import random
-from dataclasses import dataclass, field
-from itertools import groupby
+from collections import defaultdict
 
 import numpy as np
 
+from tahqiq.align.frames import Frames
 from tahqiq.audio.decode import decode
 from tahqiq.core.clips import Claim, Clip, Riwaya
 from tahqiq.core.items import Blob
 from tahqiq.core.sound import Sound
 from tahqiq.labels.stages import FOR_CLAIMS, FOR_RECITERS
-from tahqiq.listen.interface import SAMPLE_RATE, TextScore
+from tahqiq.listen.interface import SAMPLE_RATE
 from tahqiq.pipeline.kinds import KINDS
 from tahqiq.quran import formulas
+from tahqiq.quran.phonemes import PHONEMES, phonemes_of
 from tahqiq.quran.spelling import folded
-from tahqiq.quran.text import Passage, ayah_count, spoken, words_at
-from tahqiq.quran.timing import beats
+from tahqiq.quran.text import Passage, ayah_count, spoken
 from tests.builders import encoded, make_config, make_work
 
 HAFS, WARSH = Riwaya.HAFS, Riwaya.WARSH
-BASMALA, ISTIADHA, CLOSING = map(spoken, (formulas.basmala(), formulas.ISTIADHA, formulas.CLOSING))
-
-_NUMBERS: dict[str, int] = {}
+BASMALA, ISTIADHA = map(spoken, (formulas.basmala(), formulas.ISTIADHA))
+SCRIPTED = "tests.labels.builders:ScriptedModel"
+RATE = 25
+HOP = SAMPLE_RATE // RATE
 
 
 def positions(sura, aya, aya_end=None, numbering=HAFS):
     return Passage(numbering, sura, aya, aya_end or aya).positions
 
 
-def text(*numbers, riwaya=HAFS, numbering=HAFS):
+def text_at(at, riwaya=HAFS):
     """As a label spells it."""
-    words = words_at(positions(*numbers, numbering=numbering), riwaya)
-    return folded(" ".join(word.diacritized for word in words))
+    return folded(" ".join(word.diacritized for word in formulas.said_at(at, riwaya)))
 
 
-def said(words, seconds=None):
-    """A scripted sound, in which each word is a level of its own."""
-    levels = [_NUMBERS.setdefault(word, len(_NUMBERS) + 1) / 2**13 for word in words.split()]
-    samples = round((seconds or 1.2 * len(levels)) * SAMPLE_RATE / len(levels))
-    return np.repeat(np.float32(levels), samples)
+def text(*numbers, riwaya=HAFS, numbering=HAFS):
+    return text_at(positions(*numbers, numbering=numbering), riwaya)
 
 
-def recited(sura, aya, aya_end=None, *, riwaya=HAFS, numbering=HAFS, seconds_per_beat=0.25):
-    """At a steady pace, give or take a tenth."""
-    words = positions(sura, aya, aya_end, numbering)
-    pace = seconds_per_beat * random.Random(words.start).lognormvariate(0, 0.1)
-    return said(spoken(words_at(words, riwaya)), beats(words) * pace)
+class ScriptedModel:
+    """Hears scripted sound, in which the level of each frame is its token, and 0 is a pause."""
+
+    identity = "scripted"
+    seconds_heard = 0.0
+
+    def __init__(self, config=None):
+        pass
+
+    @staticmethod
+    def spell(word):
+        return tuple(1 + PHONEMES.index(phoneme) for phoneme in phonemes_of(word))
+
+    def frames(self, waves):
+        ScriptedModel.seconds_heard += sum(map(len, waves)) / SAMPLE_RATE
+        return [self._frames(np.rint(wave[HOP // 2 :: HOP] * 64).astype(int)) for wave in waves]
+
+    @staticmethod
+    def _frames(levels):
+        scores = np.full((len(levels), 1 + len(PHONEMES)), -10, np.float32)
+        scores[np.arange(len(levels)), (levels - 1).clip(0, len(PHONEMES))] = 0
+        return Frames.of(scores, levels > 0, np.where(levels > 0, -20, -90), RATE)
+
+
+def pause(seconds):
+    return np.zeros(round(seconds * RATE) * HOP, np.float32)
+
+
+def sounded(tokens, frames_each=3):
+    levels = [level for token in tokens for level in (token + 1, *[1] * (frames_each - 1))]
+    return np.repeat(np.float32(levels) / 64, HOP)
+
+
+def said(at, riwaya=HAFS, frames_each=3):
+    """The words at these positions in one breath, with a short pause on either side."""
+    tokens = [t for word in formulas.said_at(at, riwaya) for t in ScriptedModel.spell(word)]
+    return np.r_[pause(0.2), sounded(tokens, frames_each), pause(0.2)]
+
+
+def formula(name):
+    return said(formulas.FORMULAS[name])
+
+
+def chatter(seconds, seed=0):
+    """Speech that is in no text."""
+    tokens = np.random.default_rng(seed).integers(1, 28, round(seconds * RATE / 3))
+    return np.r_[pause(0.2), sounded(tokens), pause(0.2)]
+
+
+def recited(sura, aya, aya_end=None, *, riwaya=HAFS, numbering=HAFS, **options):
+    return said(positions(sura, aya, aya_end, numbering), riwaya, **options)
 
 
 def whole_sura(sura, numbering=HAFS, **options):
@@ -58,47 +100,6 @@ def whole_sura(sura, numbering=HAFS, **options):
 def real(shared, reciter, *names):
     paths = (shared / "reciters" / reciter / f"{name}.mp3" for name in names)
     return np.concatenate([decode(path.read_bytes(), SAMPLE_RATE).wave for path in paths])
-
-
-class ScriptedTranscriber:
-    """Hears scripted sounds without fail, and gives no scores."""
-
-    identity = "scripted"
-
-    def transcribe(self, waves, language):
-        return [" ".join(self.words(wave)) for wave in waves]
-
-    def words(self, wave):
-        by_number = {number: word for word, number in _NUMBERS.items()}
-        numbers = np.rint(wave[::400] * 2**13).astype(int)
-        return [by_number[number] for number, _ in groupby(numbers) if number]
-
-
-@dataclass
-class ScriptedScorer(ScriptedTranscriber):
-    """Scores as Whisper does: a word that comes next is cheap, and one that comes later dearer."""
-
-    window_seconds: float = 30.0
-    longest_heard: float = field(default=0.0, init=False)
-    seconds_heard: float = field(default=0.0, init=False)
-
-    def score(self, queries):
-        for query in queries:
-            self.longest_heard = max(self.longest_heard, len(query.wave) / SAMPLE_RATE)
-            self.seconds_heard += len(query.wave) / SAMPLE_RATE
-        return [
-            tuple(self._score(self.words(query.wave), each.split()) for each in query.texts)
-            for query in queries
-        ]
-
-    def _score(self, heard, words):
-        scores, ends = [], []
-        for word in words:
-            is_near = word in heard[:4]
-            scores.append(-14.0 if not is_near else -2.0 if heard[0] == word else -11.0)
-            heard = heard[heard.index(word) + 1 :] if is_near else heard
-            ends.append(-8.0 if heard else -0.5 if is_near else -4.0)
-        return TextScore(tuple(scores), (3,) * len(words), tuple(ends))
 
 
 def never_listens():
@@ -127,7 +128,7 @@ def clip_of(folder, name, wave, **claim):
 
 
 class Labelled(dict):
-    """The clips after each stage has run, by the keys that they were given under."""
+    """The first row of each clip after every stage has run, by the key that it was given under."""
 
     def __init__(self, work, clips, stages):
         self.work, self.notes, rows = work, {}, list(clips.values())
@@ -136,7 +137,11 @@ class Labelled(dict):
             result = stage.run(work, rows)
             rows = result.rows
             self.notes |= {note.title: note for note in result.notes}
-        super().__init__(zip(clips, rows, strict=True))
+        by_id = defaultdict(list)
+        for row in rows:
+            by_id[row.origin.id if row.origin else row.id].append(row)
+        self.pieces = {key: by_id[clip.id] for key, clip in clips.items()}
+        super().__init__({key: pieces[0] for key, pieces in self.pieces.items()})
 
     @property
     def changes(self):
@@ -147,25 +152,32 @@ class Labelled(dict):
             if clip.rejection or (label := clip.label).repair
         }
 
+    def texts(self, key):
+        """For each piece of a clip, its text or else the reason."""
+        return [p.rejection.reason if p.rejection else p.label.text for p in self.pieces[key]]
 
-def label_reciter(folder, waves, listener=None, *, riwaya=HAFS, studio="suspects", **sections):
-    """`waves` are by surah and ayah. The listener is the default model, unless one is given."""
+
+def label_reciter(folder, waves, aligner=SCRIPTED, *, riwaya=HAFS, studio="all", **sections):
+    """`waves` are by surah and ayah, either of which may be None."""
     clips = {
-        (sura, aya): clip_of(folder, f"{sura:03}{aya:03}", wave, riwaya=riwaya, sura=sura, aya=aya)
+        (sura, aya): clip_of(
+            folder, f"{sura or 0:03}{aya or 0:03}", wave, riwaya=riwaya, sura=sura, aya=aya
+        )
         for (sura, aya), wave in waves.items()
     }
-    config = make_config(
-        folder, listen={"studio": studio, **sections.pop("listen", {})}, **sections
-    )
+    listener = sections.pop("listener", Deaf())
+    listen = {"studio": studio, "aligner": aligner, **sections.pop("listen", {})}
+    config = make_config(folder, listen=listen, **sections)
     return Labelled(make_work(config, listener=listener), clips, FOR_RECITERS)
 
 
-def label_shard(folder, kind, rows, listener=None, **sections):
+def label_shard(folder, kind, rows, aligner=SCRIPTED, **sections):
     """Each row is a wave and the fields of its claim."""
-    riwaya = None if kind == "sample_tars" else HAFS
     clips = {
-        index: clip_of(folder, f"clip{index}", wave, riwaya=riwaya, **claim)
+        index: clip_of(folder, f"clip{index}", wave, riwaya=HAFS, **claim)
         for index, (wave, claim) in enumerate(rows)
     }
-    work = make_work(make_config(folder, kind, **sections), listener=listener)
-    return Labelled(work, clips, KINDS[kind].own_stages or FOR_CLAIMS)
+    config = make_config(folder, kind, listen={"aligner": aligner}, **sections)
+    own = {stage.name: stage for stage in KINDS[kind].own_stages}
+    stages = [own.get(stage.name, stage) for stage in FOR_CLAIMS]
+    return Labelled(make_work(config, listener=Deaf()), clips, stages)

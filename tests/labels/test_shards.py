@@ -1,4 +1,4 @@
-"""Crowd clips, sentences and sample tars."""
+"""Crowd clips and sentences, on scripted sound."""
 
 import numpy as np
 import pytest
@@ -6,44 +6,47 @@ import pytest
 from tahqiq.core.items import Reason
 from tahqiq.labels.compose import label_for
 from tahqiq.labels.explain import explain
+from tahqiq.quran.formulas import said_at
 from tahqiq.quran.spelling import folded
-from tahqiq.quran.text import spoken, words_at
+from tahqiq.quran.text import spoken
 from tests.builders import make_config
 from tests.labels.builders import (
     BASMALA,
     HAFS,
     WARSH,
-    Deaf,
-    ScriptedScorer,
-    ScriptedTranscriber,
+    chatter,
+    formula,
     label_shard,
+    pause,
     positions,
     recited,
     said,
     text,
 )
 
-both_kinds = pytest.mark.parametrize("listener", [ScriptedScorer(), ScriptedTranscriber()])
-PART = spoken(words_at(positions(2, 255)[7:12], HAFS))
+PART_AT = positions(2, 255)[7:12]
+PART = spoken(said_at(PART_AT, HAFS))
+PROSE = "ذهب الولد إلى المدرسة"
 
 
-@both_kinds
-def test_crowd_claims_in_every_form(tmp_path, listener):
+def test_crowd_claims_in_every_form(tmp_path):
     rows = [
-        (np.r_[said(BASMALA), recited(93, 5)], {"sura": 93, "aya": 5}),
+        (np.r_[formula("the basmala"), recited(93, 5)], {"sura": 93, "aya": 5}),
         (recited(93, 6, 8), {"sura": 93, "aya": 6, "aya_end": 8}),
         (recited(93, 6, 7), {"sura": 93, "aya": 6, "text": text(93, 6, 7)}),
         (recited(97, 3), {"text": text(97, 3)}),
-        (said(PART), {"text": PART}),
+        (said(PART_AT), {"text": PART}),
         (recited(97, 4), {"text": text(97, 3)}),
         (recited(93, 6, 7), {"sura": 93, "aya": 6, "aya_end": 8}),
-        (recited(97, 4), {"text": "ذهب الولد إلى المدرسة"}),
+        (recited(97, 4), {"text": PROSE}),
         (recited(97, 4), {"sura": 97, "aya": 10**15}),
         (recited(97, 4), {"sura": 97, "aya": 4, "aya_end": 1}),
         (recited(97, 4), {"sura": 2, "aya": 1, "aya_end": 286}),
-        (recited(97, 4, seconds_per_beat=1), {"sura": 97, "aya": 4}),
+        (recited(97, 4, frames_each=16), {"sura": 97, "aya": 4}),
+        (chatter(4), {"text": PROSE}),
+        (chatter(4), {"sura": 97, "aya": 4}),
     ]
-    clips = label_shard(tmp_path, "crowd", rows, listener)
+    clips = label_shard(tmp_path, "crowd", rows)
     assert [clips[index].label.text for index in range(5)] == [
         folded(f"{BASMALA} {text(93, 5)}"),
         text(93, 6, 8),
@@ -52,108 +55,85 @@ def test_crowd_claims_in_every_form(tmp_path, listener):
         folded(PART),
     ]
     assert clips.changes == {
-        5: (97, 4, 4),
+        **dict.fromkeys([5, 7, 8, 9, 10], (97, 4, 4)),
         6: (93, 6, 7),
-        7: Reason.NO_LABEL,
-        8: Reason.NO_LABEL,
-        9: Reason.NO_LABEL,
-        10: Reason.TOO_FAST,
         11: Reason.DURATION,
+        12: Reason.NO_LABEL,
+        13: Reason.WRONG_LABEL,
     }
-    assert clips[4].flags == ("part_of_ayah",)
+    assert (clips[4].flags, clips[4].label.word, clips[4].label.word_end) == (
+        ("part_of_ayah",),
+        8,
+        12,
+    )
     assert clips[5].label.repair.aya == 3
     assert "max_duration of the source 'src'" in clips[11].rejection.detail
+    assert "neither 97:4 nor any other ayah" in clips[13].rejection.detail
 
 
 def test_a_crowd_rows_text_narrows_its_numbers_but_never_overrules_them(tmp_path):
     rows = [
-        (said(PART), {"sura": 2, "aya": 255, "text": PART}),
+        (said(PART_AT), {"sura": 2, "aya": 255, "text": PART}),
         (recited(97, 3), {"sura": 97, "aya": 3, "text": PART}),
         (recited(93, 6, 8), {"sura": 93, "aya": 6, "aya_end": 8, "text": text(93, 6)}),
     ]
-    clips = label_shard(tmp_path, "crowd", rows, ScriptedScorer())
+    clips = label_shard(tmp_path, "crowd", rows)
     assert not clips.changes
     assert [c.label.text for c in clips.values()] == [folded(PART), text(97, 3), text(93, 6, 8)]
 
 
-def test_a_crowd_clip_with_too_little_or_too_much_is_not_kept(tmp_path):
-    whole, claim = recited(97, 4), {"sura": 97, "aya": 4}
-    waves = [*np.array_split(whole, 2), np.r_[whole, recited(104, 2, 3)], whole]
-    clips = label_shard(tmp_path, "crowd", [(wave, claim) for wave in waves], ScriptedScorer())
-    assert clips.changes == dict.fromkeys(range(3), Reason.WRONG_LABEL)
-    assert "goes on" in clips[2].rejection.detail
+def test_a_clip_with_no_label_is_identified_and_flagged_if_its_words_recur(tmp_path):
+    waves = recited(67, 3), recited(55, 13), chatter(4), pause(2)
+    clips = label_shard(tmp_path, "crowd", [(wave, {}) for wave in waves])
+    assert (clips[0].label.text, clips[0].flags) == (text(67, 3), ("identified",))
+    assert (clips[1].label.sura, clips[1].flags) == (55, ("identified", "label_unsure"))
+    assert clips.changes == {2: Reason.OTHER_SPEECH, 3: Reason.SILENT}
 
 
-def test_a_crowd_clip_that_is_far_too_long_for_its_ayah_is_flagged(tmp_path):
-    wave = np.r_[recited(97, 3), np.zeros(16_000 * 15, np.float32)]
-    clips = label_shard(tmp_path, "crowd", [(wave, {"sura": 97, "aya": 4})], ScriptedScorer())
-    assert (clips.changes, clips[0].flags) == ({0: (97, 3, 3)}, ("label_unsure",))
+def test_a_word_of_the_next_ayah_that_a_recorder_caught_is_cut_off(tmp_path):
+    words = positions(100, 1)
+    wave = said(range(words.start, words.stop + 1))
+    clips = label_shard(tmp_path, "crowd", [(wave, {"sura": 100, "aya": 1})])
+    assert clips.texts(0) == [text(100, 1), Reason.OTHER_SPEECH]
+    assert (clips[0].id, clips.changes) == ("clip0", {})
 
 
 def test_a_very_short_and_a_very_long_clip_leave_the_others_alone(tmp_path):
     claim = {"sura": 97, "aya": 3}
-    rows = [(said("a", 0.02), claim), (recited(97, 3), claim), (said("a", 420), claim)]
-    listener = ScriptedScorer()
-    clips = label_shard(tmp_path, "crowd", rows, listener)
-    assert clips.changes == {0: Reason.DURATION, 2: Reason.DURATION}
-    assert listener.seconds_heard < 420 / 2  # it is given up once nothing more is heard
+    waves = pause(0.04)[:320], recited(97, 3), chatter(420)
+    clips = label_shard(tmp_path, "crowd", [(wave, claim) for wave in waves])
+    assert clips.changes == {0: Reason.SILENT, 2: Reason.WRONG_LABEL}
 
 
-@both_kinds
-def test_explain_shows_the_claim_the_choice_and_the_candidates(tmp_path, listener):
-    clips = label_shard(tmp_path, "crowd", [(recited(93, 6), {"sura": 93, "aya": 5})], listener)
+def test_explain_shows_the_claim_the_choice_and_its_rivals(tmp_path):
+    clips = label_shard(tmp_path, "crowd", [(recited(93, 6), {"sura": 93, "aya": 5})])
     told = explain(clips[0], clips.work.config)
     assert (told.claimed, told.chosen) == (text(93, 5), text(93, 6))
-    assert [(each.name, each.is_chosen) for each in told.candidates if each.is_chosen] == [
-        (told.candidates[0].name, True)
-    ]
-    assert {"93:4", "93:5", "93:6", "93:4-5", "93:5-6"} <= {each.name for each in told.candidates}
+    best, claim, *_ = told.candidates
+    assert (best.name, best.score, best.is_chosen) == ("93:6", 1, True)
+    assert (claim.text, claim.is_chosen) == (text(93, 5), False)
 
 
-def test_sentences_are_found_and_never_listened_to(tmp_path):
-    claims = [
-        {"text": PART},
-        {"text": text(55, 13), "sura": 55, "aya": 16},
-        {"text": f"{BASMALA} {text(108, 1)}"},
-        {"text": "ذهب الولد إلى المدرسة", "sura": 1, "aya": 2},
-    ]
-    clips = label_shard(tmp_path, "sentences", [(said(BASMALA), claim) for claim in claims], Deaf())
-    assert [(c.label.sura, c.label.aya, c.label.text) for c in list(clips.values())[:3]] == [
-        (2, 255, folded(PART)),
-        (55, 16, text(55, 13)),
-        (108, 1, folded(f"{BASMALA} {text(108, 1)}")),
-    ]
-    assert clips.changes == {3: Reason.NO_LABEL}
-    assert explain(clips[0], clips.work.config).claimed == folded(PART)
-
-
-def test_a_samples_text_is_kept_as_written_and_needs_no_model(tmp_path):
-    quick = "Nineteen and a half signs a second."
+def test_a_sentence_keeps_its_text_and_is_flagged_if_the_sound_belies_it(tmp_path):
     rows = [
-        (said("a", 4), {"text": " Héllo,\n<b>مَدرسة</b> 42! "}),
-        (said("a", len(quick) / 22), {"text": quick}),
-        (said("a", len(quick) / 26), {"text": quick}),
+        (said(PART_AT), {"text": PART}),
+        (recited(55, 13), {"text": text(55, 13), "sura": 55, "aya": 16}),
+        (np.r_[formula("the basmala"), recited(108, 1)], {"text": f"{BASMALA} {text(108, 1)}"}),
+        (np.r_[recited(108, 1), chatter(20)], {"text": text(108, 1)}),
+        (recited(97, 3), {"text": text(108, 1)}),
+        (recited(1, 2), {"text": PROSE, "sura": 1, "aya": 2}),
+        (pause(3), {"text": text(108, 1)}),
     ]
-    clips = label_shard(tmp_path, "sample_tars", rows, Deaf())
-    assert clips[0].label.text == "Héllo, <b>مَدرسة</b> 42!"
-    assert clips.changes == {2: Reason.TOO_FAST}
-
-
-def test_a_sample_with_no_transcript_gets_a_flagged_one(tmp_path):
-    rows = [(said("Good morning."), {}), (said("..."), {"text": " "}), (said("a"), {"text": "b"})]
-    clips = label_shard(tmp_path, "sample_tars", rows, ScriptedTranscriber())
-    assert (clips[0].label.text, clips[0].flags) == ("Good morning.", ("machine_transcript",))
-    assert clips.changes == {1: Reason.NO_LABEL}
-    assert (clips[2].label.text, clips[2].evidence) == ("b", None)
-
-
-def test_check_transcripts_rejects_a_wrong_one(tmp_path):
-    heard = said("the cafe opens at nine")
-    rows = [(heard, {"text": "The café opens at 9!"}), (heard, {"text": "Rain is due tomorrow."})]
-    source = {"check_transcripts": True}
-    clips = label_shard(tmp_path, "sample_tars", rows, ScriptedScorer(), source=source)
-    assert (clips[0].label.text, clips[0].label.is_listened) == ("The café opens at 9!", True)
-    assert clips.changes == {1: Reason.WRONG_LABEL}
+    clips = label_shard(tmp_path, "sentences", rows)
+    assert [(c.label.sura, c.label.aya, c.label.text, c.flags) for c in [*clips.values()][:5]] == [
+        (2, 255, folded(PART), ("part_of_ayah",)),
+        (55, 16, text(55, 13), ()),
+        (108, 1, folded(f"{BASMALA} {text(108, 1)}"), ()),
+        *[(108, 1, text(108, 1), ("label_unsure",))] * 2,
+    ]
+    assert [word.word for word in clips[0].label.words] == [8, 9, 10, 11, 12]
+    assert clips.changes == {5: Reason.NO_LABEL, 6: Reason.SILENT}
+    assert "Trusted text" in clips.notes
 
 
 def test_label_for_in_each_script(tmp_path):

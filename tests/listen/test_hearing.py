@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from tahqiq.align.frames import PackedFrames
 from tahqiq.containers.blobs import BlobReader
 from tahqiq.containers.tar import index_tar
 from tahqiq.core.clips import Clip
@@ -17,14 +18,13 @@ from tahqiq.core.errors import BadInputError, ConfigError
 from tahqiq.core.items import Blob
 from tahqiq.core.progress import Progress
 from tahqiq.core.sound import Sound
-from tahqiq.labels.hearing import Ask, Hearing
+from tahqiq.labels.transcribing import transcribe
 from tahqiq.listen import feed
-from tahqiq.listen.compute import choose_compute
-from tahqiq.listen.interface import SAMPLE_RATE, Query, TextScore
-from tahqiq.listen.whisper import listener as whisper
+from tahqiq.listen.interface import SAMPLE_RATE
+from tahqiq.stages.frames import frames_of
 from tahqiq.store import Store
 from tests.builders import babble, encoded, make_config, make_work
-from tests.listen.builders import ayah, files_of, listener
+from tests.labels.builders import ScriptedModel, chatter, clip_of
 
 
 class Stopwatch:
@@ -45,17 +45,6 @@ class Stopwatch:
     @property
     def heard(self):
         return [len(wave) / SAMPLE_RATE for waves in self.calls for wave in waves]
-
-
-class ScoringStopwatch(Stopwatch):
-    window_seconds = 4
-
-    def score(self, queries):
-        self.calls.append([query.wave for query in queries])
-        return [
-            tuple(TextScore((len(q.wave) / SAMPLE_RATE,), (len(t),), (0.0,)) for t in q.texts)
-            for q in queries
-        ]
 
 
 class Tally(Progress):
@@ -82,69 +71,81 @@ def make_clip(folder, seconds, rate=SAMPLE_RATE):
     )
 
 
-def hearing(folder, ear, **overrides):
-    return Hearing(make_work(make_config(folder), listener=ear, **overrides))
+def transcripts(folder, ear, clips, language="ar", **overrides):
+    heard = transcribe(make_work(make_config(folder), listener=ear, **overrides), clips, language)
+    return [heard[clip.id].transcript for clip in clips]
+
+
+def frames(folder, clips, model=None):
+    heard = frames_of(make_work(make_config(folder)), model or ScriptedModel(), clips, "")
+    return {clip.id: frames for clip, frames in heard}
 
 
 @pytest.fixture
-def small_helpings(monkeypatch):
+def small_batches(monkeypatch):
     monkeypatch.setattr(feed, "SECONDS_PER_CORE", 1)
     monkeypatch.setattr(feed, "MAX_DECODERS", 1)
 
 
-def test_answers_come_in_the_order_asked_with_progress_in_seconds(tmp_path):
+def test_answers_come_by_id_with_progress_in_seconds(tmp_path):
     clips = [make_clip(tmp_path, 3), make_clip(tmp_path, 1, rate=44_100), make_clip(tmp_path, 2)]
     tally = Tally()
-    heard = hearing(tmp_path, Stopwatch(), progress=tally).transcribe(clips, "ar", "Hearing", 2.5)
-    assert heard == ["2.5 ar", "1 ar", "2 ar"]
-    assert tally.tasks == [("Hearing", 5.5, [5.5])]
+    assert transcripts(tmp_path, Stopwatch(), clips, progress=tally) == ["3 ar", "1 ar", "2 ar"]
+    assert tally.tasks == [("Transcribing", 6, [6])]
 
 
-def test_only_a_new_sound_question_or_model_is_heard_again(tmp_path):
+def test_only_a_new_sound_language_or_model_is_heard_again(tmp_path):
     clip, ear = make_clip(tmp_path, 2), Stopwatch()
     renamed = replace(clip, id="other", blob=Blob(shutil.copy(clip.blob.path, f"{tmp_path}/b.wav")))
-    assert hearing(tmp_path, ear).transcribe([clip, renamed], "ar", "") == ["2 ar"] * 2
-    assert hearing(tmp_path, ear).transcribe([renamed], "ar", "", seconds=14) == ["2 ar"]
+    assert transcripts(tmp_path, ear, [clip, renamed]) == ["2 ar"] * 2
+    assert transcripts(tmp_path, ear, [renamed]) == ["2 ar"]
     assert ear.heard == [2]
 
-    assert hearing(tmp_path, ear).transcribe([clip], None, "") == ["2 None"]
-    assert hearing(tmp_path, ear).transcribe([clip], "ar", "", seconds=1) == ["1 ar"]
+    assert transcripts(tmp_path, ear, [clip], None) == ["2 None"]
     ear.identity = "newer"
-    hearing(tmp_path, ear).transcribe([clip], "ar", "")
-    assert ear.heard == [2, 2, 1, 2]
+    transcripts(tmp_path, ear, [clip])
+    assert ear.heard == [2, 2, 2]
 
 
-def test_spans_of_one_clip(tmp_path):
-    short, long, ear = make_clip(tmp_path, 2), make_clip(tmp_path, 9), ScoringStopwatch()
-    asks = [
-        Ask(short, ("a",)),
-        Ask(long, ("a", "bb")),
-        Ask(short, ("ccc",), seconds=3),
-        Ask(long, ("a",), start=6),
-        Ask(long, ("a",), start=1, seconds=14),
-        Ask(long, ("a",), start=20),
-        Ask(long, ()),
-    ]
-    for _ in range(2):
-        scores = hearing(tmp_path, ear).score(asks, "")
-        assert [[(s.words[0], s.tokens[0]) for s in answer] for answer in scores] == [
-            *([(2, 1)], [(4, 1), (4, 2)], [(2, 3)], [(3, 1)], [(4, 1)], [(0, 1)], [])
-        ]
-    (waves,) = ear.calls
-    assert waves[0] is waves[1]
+def test_cached_frames_are_exact_and_need_no_sound(tmp_path):
+    clip = clip_of(tmp_path, "a", chatter(3))
+    fresh = frames(tmp_path, [clip])["a"]
+    Path(clip.blob.path).unlink()
+    cached = frames(tmp_path, [clip, replace(clip, id="copy")])
+    assert PackedFrames.of(cached["a"]) == PackedFrames.of(cached["copy"]) == PackedFrames.of(fresh)
 
 
-@pytest.mark.usefixtures("small_helpings")
-def test_an_interruption_loses_only_the_helping_in_hand(tmp_path):
+def test_a_long_recording_resumes_at_its_part_and_gives_the_frames_of_the_whole(
+    tmp_path, monkeypatch
+):
+    class Interrupted(ScriptedModel):
+        def frames(self, waves):
+            if ScriptedModel.seconds_heard > 20:
+                raise KeyboardInterrupt
+            return super().frames(waves)
+
+    monkeypatch.setattr("tahqiq.stages.frames.PART_SECONDS", 10)
+    wave = chatter(43)
+    clip, ScriptedModel.seconds_heard = clip_of(tmp_path, "a", wave), 0
+    with pytest.raises(KeyboardInterrupt):
+        frames(tmp_path, [clip], Interrupted())
+    ScriptedModel.seconds_heard = 0
+    joined = frames(tmp_path, [clip])["a"]
+    assert ScriptedModel.seconds_heard < 30
+    assert PackedFrames.of(joined) == PackedFrames.of(ScriptedModel().frames([wave])[0])
+
+
+@pytest.mark.usefixtures("small_batches")
+def test_an_interruption_loses_only_the_batch_in_hand(tmp_path):
     clips = [make_clip(tmp_path, seconds) for seconds in (1, 2, 3, 4)]
     with pytest.raises(KeyboardInterrupt):
-        hearing(tmp_path, Stopwatch(fails_at_call=2)).transcribe(clips, "ar", "")
+        transcripts(tmp_path, Stopwatch(fails_at_call=2), clips)
     ear = Stopwatch()
-    assert hearing(tmp_path, ear).transcribe(clips, "ar", "") == ["1 ar", "2 ar", "3 ar", "4 ar"]
+    assert transcripts(tmp_path, ear, clips) == ["1 ar", "2 ar", "3 ar", "4 ar"]
     assert ear.heard == [3, 4]
 
 
-@pytest.mark.usefixtures("small_helpings")
+@pytest.mark.usefixtures("small_batches")
 @pytest.mark.parametrize("count", [1, 4])
 def test_an_answer_that_cannot_be_saved_stops_the_listening(tmp_path, count):
     class Full(Store):
@@ -153,11 +154,11 @@ def test_an_answer_that_cannot_be_saved_stops_the_listening(tmp_path, count):
 
     clips, ear = [make_clip(tmp_path, seconds + 1) for seconds in range(count)], Stopwatch()
     with pytest.raises(OSError, match="No space"):
-        hearing(tmp_path, ear, store=Full()).transcribe(clips, "ar", "")
+        transcripts(tmp_path, ear, clips, store=Full())
     assert len(ear.heard) <= 2
 
 
-@pytest.mark.usefixtures("small_helpings")
+@pytest.mark.usefixtures("small_batches")
 def test_a_tar_is_read_in_its_own_order_and_never_far_ahead(tmp_path, monkeypatch):
     loose = [make_clip(tmp_path, 1 + step / 100) for step in range(12, 0, -1)]
     path = str(tmp_path / "shard.tar")
@@ -180,12 +181,12 @@ def test_a_tar_is_read_in_its_own_order_and_never_far_ahead(tmp_path, monkeypatc
     assert read == [clip.blob for clip in clips]
 
 
-@pytest.mark.usefixtures("small_helpings")
-def test_helpings_are_even_and_a_long_clip_ends_its_own(tmp_path):
+@pytest.mark.usefixtures("small_batches")
+def test_batches_are_even_and_a_long_clip_ends_its_own(tmp_path):
     clips = [make_clip(tmp_path, seconds) for seconds in (0.31, 0.32, 0.46, 0.47, 8.5, 9.5)]
-    assert [len(helping) for helping in feed.feed(Store(), clips[:4])] == [3, 1]
-    assert [len(helping) for helping in feed.feed(Store(), clips[1:4])] == [3]
-    assert [len(helping) for helping in feed.feed(Store(), clips[3:])] == [2, 1]
+    assert [len(batch) for batch in feed.feed(Store(), clips[:4])] == [3, 1]
+    assert [len(batch) for batch in feed.feed(Store(), clips[1:4])] == [3]
+    assert [len(batch) for batch in feed.feed(Store(), clips[3:])] == [2, 1]
 
 
 @pytest.mark.parametrize("spoil", [Path.unlink, lambda path: path.write_bytes(encoded(babble(3)))])
@@ -193,41 +194,21 @@ def test_a_file_that_changed_is_never_cached_under_its_old_digest(tmp_path, spoi
     clip = make_clip(tmp_path, 1)
     spoil(Path(clip.blob.path))
     with pytest.raises(BadInputError, match=r"1\.wav has changed or gone"):
-        hearing(tmp_path, Stopwatch()).transcribe([clip], "ar", "")
-    assert hearing(tmp_path, Stopwatch()).transcribe([make_clip(tmp_path, 1)], "ar", "") == ["1 ar"]
-
-
-def test_a_plain_listener_gives_no_scores(tmp_path):
-    assert hearing(tmp_path, ScoringStopwatch()).can_score
-    plain = hearing(tmp_path, Stopwatch())
-    assert not plain.can_score
-    with pytest.raises(ConfigError, match="stopwatch gives no scores"):
-        plain.score([Ask(make_clip(tmp_path, 1), ("a",))], "")
+        transcripts(tmp_path, Stopwatch(), [clip])
+    assert transcripts(tmp_path, Stopwatch(), [make_clip(tmp_path, 1)]) == ["1 ar"]
 
 
 def test_a_plug_in_that_miscounts_is_named(tmp_path):
     ear = Stopwatch()
     ear.transcribe = lambda waves, language: []
     with pytest.raises(ConfigError, match="stopwatch gave 0 answers to 1"):
-        hearing(tmp_path, ear).transcribe([make_clip(tmp_path, 1)], "ar", "")
-
-
-def test_cached_scores_are_exact_and_need_neither_weights_nor_sound(tmp_path, monkeypatch):
-    clip = make_clip(tmp_path, 1)
-    asks = [Ask(clip, (ayah(112, 1), ayah(112, 2)))]
-    expected = listener().score([Query(babble(1), asks[0].texts)])
-    assert hearing(tmp_path, listener()).score(asks, "") == expected
-
-    Path(clip.blob.path).unlink()
-    monkeypatch.setattr(whisper, "Model", None)
-    unloaded = whisper.Whisper(files_of(), choose_compute("cpu", "auto"))
-    assert hearing(tmp_path, unloaded).score(asks, "") == expected
+        transcripts(tmp_path, ear, [make_clip(tmp_path, 1)])
 
 
 def test_stages_can_import_hearing_without_a_model_library():
     script = (
-        "import sys, tahqiq.labels.hearing, tahqiq.listen.load as load;"
-        "load.model_settings(load.ListenConfig());"
-        "print({'torch', 'transformers', 'huggingface_hub', 'onnx', 'av'} & set(sys.modules))"
+        "import sys, tahqiq.labels.stages, tahqiq.listen.load as load;"
+        "load.model_settings(load.ListenConfig()); load.aligner_settings(load.ListenConfig());"
+        "print({'torch', 'numba', 'transformers', 'huggingface_hub', 'onnx', 'av'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

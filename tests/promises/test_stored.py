@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import tarfile
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +29,8 @@ from tests.s3 import client
 BUCKET = "released-project"
 HOME = f"s3://{BUCKET}"
 SPLITS = ("train", "valid", "test")
+RETIRED = ("opening", "opening_transcript", "readings")
+"""No rule reads these scores now. Their stages are made again, from the aligner's frames."""
 DATASETS = ("recited", "talks", "dojo", "arms")
 
 
@@ -146,7 +149,10 @@ def test_every_stage_table_opens_with_all_its_values(stored, in_place):
             if (path := stored / f"out/stages/{partition.key}/{stage.name}.parquet").exists():
                 table = pq.read_table(path)
                 read = to_table(stage.record, from_table(stage.record, table)).to_pylist()
-                assert narrowed(read, table.to_pylist()) == table.to_pylist(), path
+                rows = table.to_pylist()
+                for row, name in product(rows, RETIRED):
+                    (row.get("evidence") or {}).pop(name, None)
+                assert narrowed(read, rows) == rows, path
                 opened.add(path)
     tables = set(stored.glob("out/stages/**/*.parquet"))
     assert {path.name for path in tables - opened} == {"hashes-v1.parquet"}

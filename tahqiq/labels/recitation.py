@@ -162,15 +162,19 @@ class _Labeller:
     def _text_of(self, piece: Piece) -> list[int]:
         """Gives the piece's words of the Quran. The basmala is one only where it is 1:1."""
         positions = [span.position for span in piece if span.position is not None]
-        return text_among(positions, BASMALA if self._counts_basmala else None)
+        return text_among(positions, self._counted_basmala(piece))
 
-    @cached_property
-    def _counts_basmala(self) -> bool:
-        text = text_among(self.account.positions, None)
-        is_first_sura = text[0] == BASMALA.stop if text else self.clip.claim.sura == 1
+    def _counted_basmala(self, piece: Piece) -> range | None:
+        """Gives the basmala's words if the piece's is 1:1, which shows in what is said next."""
+        if not any(span.position in BASMALA for span in piece) or not ayah_at(0, self.numbering):
+            return None
+        later = (span.position or 0 for span in self.account.spans if span.start >= piece[0].start)
+        following = next((position for position in later if position >= BASMALA.stop), None)
+        if following is None:
+            return BASMALA if self.clip.claim.sura == 1 else None
         claim = ayah_words(self.clip.claim, self.numbering)
-        is_before_claim = bool(text and claim and claim.start == BASMALA.stop)
-        return is_first_sura and not is_before_claim and ayah_at(0, self.numbering) is not None
+        is_claimed = claim is not None and claim.start == BASMALA.stop
+        return BASMALA if following == BASMALA.stop and not is_claimed else None
 
     def _without_text(self) -> Clip:
         clip, claim = self.clip, claimed(self.clip.claim, self.numbering)
@@ -199,7 +203,7 @@ class _Labeller:
 
     def _labelled(self, row: Clip, piece: Piece, start: float) -> Clip:
         config, words = self.work.config, self._text_of(piece)
-        counted = BASMALA if self._counts_basmala else None
+        counted = self._counted_basmala(piece)
         label = label_of_spans(config, self._riwaya, self.numbering, piece, counted, start)
         is_unsure = self.account.is_unsure(config.labels, piece)
         flags = {

@@ -40,7 +40,7 @@ def ayat(sura, last):
     return [(sura, aya, aya) for aya in range(1, last + 1)]
 
 
-@pytest.mark.parametrize("claimed", [55, None, 56])
+@pytest.mark.parametrize("claimed", [55, None, 57])
 def test_a_surah_with_a_refrain_gives_each_ayah_whatever_its_name(tmp_path, claimed):
     wave = np.r_[formula("the isti'adha"), basmala, surah(55), formula("the closing formula")]
     pieces = label_reciter(tmp_path, {(claimed, None): wave}).pieces[claimed, None]
@@ -48,7 +48,7 @@ def test_a_surah_with_a_refrain_gives_each_ayah_whatever_its_name(tmp_path, clai
     assert {p.rejection.reason for p in pieces if p.rejection} == {Reason.FORMULA_ONLY}
     kept = [piece for piece in pieces if not piece.rejection]
     assert {piece.flags for piece in kept} == {("identified",) * (claimed != 55)}
-    assert {bool(piece.label.repair) for piece in kept} == {claimed == 56}
+    assert {bool(piece.label.repair) for piece in kept} == {claimed == 57}
     assert kept[12].id == f"{claimed or 0:03}000/055013"
 
 

@@ -83,7 +83,7 @@ def test_warsh_in_hafs_numbers_with_both_formulas(tmp_path, shared):
 
 def test_warsh_in_a_folder_that_does_not_say_so_gets_its_own_text(tmp_path, shared):
     clips = heard(
-        tmp_path, files(shared, BARAKAT, 99, range(1, 10)) | files(shared, BARAKAT, 1, range(1, 8))
+        tmp_path, files(shared, BARAKAT, 99, range(1, 10)) | files(shared, BARAKAT, 96, range(1, 9))
     )
     assert clips.notes["Riwaya"].is_warning
     assert {(clip.claim.riwaya, clip.label.numbering) for clip in clips.values()} == {

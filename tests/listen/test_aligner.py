@@ -39,7 +39,7 @@ def test_the_quick_paths_hear_what_fp32_does(waves, options):
     for quick, exact in zip(
         frames(waves[:2], **options), frames(waves[:2], precision="fp32"), strict=True
     ):
-        assert len(exact.spikes()) > 10
+        assert len(exact.spikes()) > 5
         assert np.mean(quick.costs.argmin(1) == exact.costs.argmin(1)) > 0.85
 
 

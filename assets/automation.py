@@ -34,11 +34,13 @@ def sensor(
     open_project: Callable[[], Project], jobs: Jobs, settings: AutomationConfig, *, is_on: bool
 ) -> dg.SensorDefinition:
     def request(task: Task) -> dg.RunRequest:
+        assets = jobs.subset_for(task)
         return dg.RunRequest(
             job_name=task.job,
             partition_key=task.key,
             tags=history.tags_of(task),
-            asset_selection=jobs.subset_for(task),
+            asset_selection=assets,
+            asset_check_keys=[] if assets else None,
         )
 
     @dg.sensor(

@@ -19,8 +19,8 @@ from .stages import REHASH_TAG
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 _INTERRUPTIONS = ("KeyboardInterrupt", "DagsterExecutionInterruptedError")
 
-_Request = tuple[Any, dict[str, str], list[dg.AssetKey] | None]
-"""These are a run's job, its tags and its subset of assets."""
+_Request = tuple[Any, dict[str, str]]
+"""These are a run's job and its tags."""
 
 
 class OneTryHistory(history.InstanceHistory):
@@ -90,17 +90,18 @@ class Launcher:
 
     def _request(self, task: Task) -> _Request:
         partition = {history.PARTITION_TAG: task.key} if task.key else {}
-        tags = self._tags | history.tags_of(task) | partition
-        return self._load_job(task.job), tags, self._jobs.subset_for(task)
+        job = self._load_job(task.job)
+        if assets := self._jobs.subset_for(task):
+            job = job.get_subset(asset_selection=set(assets), asset_check_selection=set())
+        return job, self._tags | history.tags_of(task) | partition
 
     def _in_process(self, request: _Request) -> str | None:
-        job, tags, assets = request
+        job, tags = request
         result = job.execute_in_process(
             run_config=_QUIET,
             instance=self._instance,
             partition_key=tags.get(history.PARTITION_TAG),
             tags=tags,
-            asset_selection=assets,
             raise_on_error=False,
         )
         if any(map(_is_interruption, result.all_events)):
@@ -109,11 +110,8 @@ class Launcher:
 
 
 def _on_workers(request: _Request) -> str | None:
-    job, tags, assets = request
-    instance = dg.DagsterInstance.get()
-    with dg.execute_job(
-        job, instance, run_config=_QUIET, tags=tags, asset_selection=assets
-    ) as result:
+    job, tags = request
+    with dg.execute_job(job, dg.DagsterInstance.get(), run_config=_QUIET, tags=tags) as result:
         return _failure(result)
 
 

@@ -60,7 +60,8 @@ def serve(config: Config, config_path: str, port: int, definitions: Sequence[str
         try:
             _announce(server, f"http://{HOST}:{port}")
             while server.poll() is None:
-                close_abandoned()
+                with suppress(Exception):  # A database that is away for a moment stops nothing.
+                    close_abandoned()
                 time.sleep(_SECONDS_BETWEEN_LOOKS)
         except KeyboardInterrupt:
             err.print("Stopping.")

@@ -11,9 +11,12 @@ import sys
 import time
 from pathlib import Path
 
+import dagster as dg
 import pytest
 from playwright.sync_api import expect
 
+from tahqiq.pipeline.state_folder import StateFolder
+from tahqiq_dagster.assets import history
 from tests.end_to_end.daemon import LOCATION, selector, serving
 from tests.end_to_end.harness import (
     TALKS,
@@ -74,6 +77,19 @@ def settle(daemon, reason="Nothing is new."):
     return daemon.wait_for_skip(SENSOR, reason, after=time.time())
 
 
+def would_be_closed(daemon, run):
+    """Whether a restart fails such a run, had it been left open."""
+    started = dg.DagsterRunStatus.STARTED
+    left = dg.DagsterRun("left_open", status=started, job_code_origin=run.job_code_origin)
+    daemon.instance.add_run(left)
+    history.close_abandoned(
+        daemon.instance, StateFolder(daemon.folder / "out/dagster"), of_the_ui=True
+    )
+    is_closed = daemon.instance.get_run_by_id(left.run_id).is_failure
+    daemon.instance.delete_run(left.run_id)
+    return is_closed
+
+
 def test_the_pages_show_status_and_files_and_launch_backfills(daemon, browser, monkeypatch):
     page = browser.new_page(viewport={"width": 1600, "height": 900})
     page.set_default_timeout(PATIENCE_MS)
@@ -131,6 +147,7 @@ def test_the_sensor_keeps_the_manifests_up_to_date(daemon):
     assert "studio/D" not in daemon.instance.get_dynamic_partitions("reciters")
     started = {name for name, _ in daemon.runs()[before:]}
     assert started == {f"studio/{LOW}", "studio/D", "studio/E", "publish", "export", "write_report"}
+    assert would_be_closed(daemon, daemon.instance.get_runs(limit=1)[0])
 
 
 def test_a_bad_tar_reddens_only_what_it_fails_and_only_until_it_is_mended(daemon):
@@ -162,6 +179,9 @@ def test_a_bad_tar_reddens_only_what_it_fails_and_only_until_it_is_mended(daemon
     assert daemon.checks("manifests") == passing
     for statuses in daemon.partition_checks("shards/verified").values():
         assert statuses == {"succeededPartitions": [good, bad, last]}
+    planned = dg.DagsterEventType.ASSET_CHECK_EVALUATION_PLANNED
+    for run in daemon.instance.get_runs(dg.RunsFilter(job_name="publish")):
+        assert not daemon.instance.all_logs(run.run_id, of_type=planned)
 
 
 def test_a_typo_in_the_config_gives_one_message_and_leaves_the_graph(daemon):
@@ -195,3 +215,4 @@ def test_a_users_asset_takes_stage_tables_as_a_data_frame(daemon):
     kept = json.loads(made.metadata["kept"].value)
     assert kept.keys() == set(daemon.instance.get_dynamic_partitions("reciters"))
     assert [count for key, count in kept.items() if key != "studio/E"] == [2, 2, 2]
+    assert not would_be_closed(daemon, daemon.instance.get_run_by_id(run_id))

@@ -62,9 +62,6 @@ class Daemon:
         found = [run for run in self.instance.get_runs()[::-1] if tag in run.tags]
         return [(r.tags.get("dagster/partition", r.job_name), r.status.value) for r in found]
 
-    def _state(self, name):
-        return next(s for s in self.instance.all_instigator_state() if s.instigator_name == name)
-
     def ticks(self, name, after):
         """The finished ticks that began after that time, the newest first."""
         states = [s for s in self.instance.all_instigator_state() if s.instigator_name == name]
@@ -86,12 +83,23 @@ class Daemon:
         return eventually(skipped)
 
     def stop(self, kind, name):
-        """Turns a `sensor` or a `schedule` off."""
+        """Turns a `sensor` or a `schedule` off, and waits for all runs to end.
+
+        A tick under way can save the state that it began with, so it may take a second try.
+        """
         query = f"query ($at: {kind.title()}Selector!) {{ {kind}OrError({kind}Selector: $at) {{"
         found = self.ask(f"{query} ... on {kind.title()} {{ id }} }} }}", at=selector(kind, name))
         action = "stopSensor" if kind == "sensor" else "stopRunningSchedule"
-        self.ask(f"mutation ($id: String) {{ {action}(id: $id) {{ __typename }} }}", id=found["id"])
-        assert self._state(name).status.value == "STOPPED"
+        mutation = f"mutation ($id: String) {{ {action}(id: $id) {{ __typename }} }}"
+
+        def is_at_rest():
+            states = {s.instigator_name: s.status for s in self.instance.all_instigator_state()}
+            if name not in states or states[name].value != "STOPPED":
+                self.ask(mutation, id=found["id"])
+                return False
+            return all(run.is_finished for run in self.instance.get_runs(limit=20))
+
+        eventually(is_at_rest)
 
     def start_schedule(self, name):
         action = "startSchedule(scheduleSelector: $at) { __typename }"

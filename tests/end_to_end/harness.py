@@ -112,7 +112,7 @@ def eventually(condition, seconds=900):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.5)
+        time.sleep(1)
     return value
 
 

@@ -29,7 +29,6 @@ def test_schedules_alone_redo_publish_encode_and_report(s3, tmp_path, monkeypatc
         daemon.stop("sensor", "keep_up_to_date")
         daemon.stop("schedule", "rehash_reciters")
         daemon.stop("schedule", "refresh_reciters")
-        eventually(lambda: all(run.is_finished for run in daemon.instance.get_runs()))
 
         def by_schedule(name):
             """The runs that one tick of the schedule leads to."""
@@ -37,7 +36,6 @@ def test_schedules_alone_redo_publish_encode_and_report(s3, tmp_path, monkeypatc
             daemon.start_schedule(name)
             eventually(lambda: daemon.runs("dagster/schedule_name")[scheduled:])
             daemon.stop("schedule", name)
-            eventually(lambda: all(run.is_finished for run in daemon.instance.get_runs()))
             assert daemon.runs("dagster/schedule_name")[scheduled:] == [("refresh", "SUCCESS")]
             assert {status for _, status in daemon.runs()} == {"SUCCESS"}
             return [name for name, _ in daemon.runs()[launched:]]

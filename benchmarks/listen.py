@@ -1,4 +1,4 @@
-"""Scoring, checking labels and transcribing, against faster-whisper on the same weights and cores.
+"""Checking labels and transcribing, against faster-whisper with whisper-base on the same cores.
 
 faster-whisper runs at its quickest: int8, greedy, with no timestamps and no second tries, and with
 one single-threaded worker on each core. Its copy of the weights is converted once, and kept.
@@ -22,11 +22,10 @@ from tahqiq.core.clips import Claim, Clip, Numbering, Riwaya
 from tahqiq.core.items import Blob
 from tahqiq.core.parallel import core_count, map_threads
 from tahqiq.core.progress import Progress
-from tahqiq.labels.hearing import Ask, Hearing
 from tahqiq.labels.stages import FOR_CLAIMS
 from tahqiq.listen.files import find_model
 from tahqiq.listen.interface import SAMPLE_RATE, Query, Wave
-from tahqiq.listen.load import open_listener
+from tahqiq.listen.load import open_aligner, open_listener
 from tahqiq.quran.spelling import folded, skeleton
 from tahqiq.quran.text import Passage, ayah_count, spoken, words_at
 from tests.builders import make_config, make_work
@@ -108,21 +107,12 @@ def check_by_transcripts(cases: list[Case], transcripts: list[str]) -> int:
     return kept
 
 
-def check_by_scores(cases: list[Case]) -> int:
-    """From the files to an empty cache, as a stage does it. Counts the right labels that lead."""
-    with tempfile.TemporaryDirectory() as folder:
-        hearing = Hearing(make_work(make_config(folder), listener=open_listener(CONFIG)))
-        answers = hearing.score([Ask(case.clip, case.texts) for case in cases], "Scoring")
-    means = [[(sum(s.words) + s.ends[-1]) / (sum(s.tokens) + 1) for s in each] for each in answers]
-    return sum(own >= max(others) for own, *others in means)
-
-
 def check_by_the_stages(clips: list[Clip]) -> int:
-    """All that a crowd clip gets: also formulas, the words that follow, and judging."""
+    """From the files to an empty cache: decoding, hearing, aligning and judging."""
     with tempfile.TemporaryDirectory() as folder:
-        work = make_work(make_config(folder, "crowd"), listener=open_listener(CONFIG))
-        transcripts, labels = FOR_CLAIMS
-        judged = labels.run(work, transcripts.run(work, clips).rows).rows
+        work, judged = make_work(make_config(folder, "crowd", listen={"device": "cpu"})), clips
+        for stage in FOR_CLAIMS:
+            judged = stage.run(work, judged).rows
     return sum(bool(clip.label and not clip.label.repair and not clip.rejection) for clip in judged)
 
 
@@ -141,34 +131,33 @@ def on_the_cpu() -> None:
     cases, ours, peer = read_cases(CLIPS), open_listener(CONFIG), open_peer()
     waves, seconds = [case.wave for case in cases], seconds_of(cases)
     queries = [Query(case.wave, case.texts[:1]) for case in cases]
+    aligner, clips = open_aligner(CONFIG), [case.clip for case in cases]
     ours.score(queries[:2])
     ours.transcribe(waves[:2], "ar")
+    check_by_the_stages(clips)
     peer_transcribe(peer, cases[:2])
 
     got = {}
-    peer_time, rule_time, score_time, check_time, stages_time, transcribe_time = best_of(
+    peer_time, rule_time, frames_time, stages_time, score_time, transcribe_time = best_of(
         2,
         lambda: got.update(theirs=peer_transcribe(peer, cases)),
         lambda: got.update(kept_by_them=check_by_transcripts(cases, got["theirs"])),
+        lambda: aligner.frames(waves),
+        lambda: got.update(kept=check_by_the_stages(clips)),
         lambda: ours.score(queries),
-        lambda: got.update(kept=check_by_scores(cases)),
-        lambda: got.update(staged=check_by_the_stages([case.clip for case in cases])),
         lambda: got.update(ours=ours.transcribe(waves, "ar")),
     )
     errors, peer_errors = error_rate(cases, got["ours"]), error_rate(cases, got["theirs"])
-    print(f"{ours.identity}: {CLIPS} studio clips, {seconds:.0f} s, {core_count()} cores")
+    print(f"{aligner.identity}: {CLIPS} studio clips, {seconds:.0f} s, {core_count()} cores")
     show("faster-whisper", seconds / peer_time, "x real time")
-    show("scoring a clip's label", seconds / score_time, "x real time")
-    show("  against faster-whisper", peer_time / score_time, "x", at_least=8)
-    show("label check with five candidates, from the files", seconds / check_time, "x real time")
-    ratio = (peer_time + rule_time) / check_time
-    show("  against faster-whisper with the transcript rule", ratio, "x", at_least=10)
-    show("  right labels with the best mean score", 100 * got["kept"] / CLIPS, "%")
-    show("  right labels kept by the transcript rule", 100 * got["kept_by_them"] / CLIPS, "%")
-    show("the whole listening and judging stages", seconds / stages_time, "x real time")
+    show("the aligner's frames", seconds / frames_time, "x real time")
+    show("hearing and judging, from the files", seconds / stages_time, "x real time")
     ratio = (peer_time + rule_time) / stages_time
-    show("  against faster-whisper with the transcript rule", ratio, "x", at_least=10)
-    show("  right labels kept", 100 * got["staged"] / CLIPS, "%")
+    show("  against faster-whisper with edit distances", ratio, "x", at_least=30)
+    show("  right labels kept", 100 * got["kept"] / CLIPS, "%")
+    show("  right labels kept by faster-whisper", 100 * got["kept_by_them"] / CLIPS, "%")
+    show("scoring a text with Whisper", seconds / score_time, "x real time")
+    show("  against faster-whisper", peer_time / score_time, "x", at_least=8)
     show("transcribing", seconds / transcribe_time, "x real time")
     show("  against faster-whisper", peer_time / transcribe_time, "x", at_least=1)
     show("  character error rate", errors, "%")
@@ -177,12 +166,12 @@ def on_the_cpu() -> None:
 
 def on_a_gpu() -> None:
     cases, ours = read_cases(8 * CLIPS), open_listener(ListenConfig(device="cuda"))
-    queries = [Query(case.wave, case.texts) for case in cases]
-    score_time, transcribe_time = best_of(
-        3, lambda: ours.score(queries), lambda: ours.transcribe([q.wave for q in queries], "ar")
+    aligner, waves = open_aligner(ListenConfig(device="cuda")), [case.wave for case in cases]
+    frames_time, transcribe_time = best_of(
+        3, lambda: aligner.frames(waves), lambda: ours.transcribe(waves, "ar")
     )
-    print(f"{ours.identity}: {torch.cuda.get_device_name()}")
-    show("scoring five candidates", seconds_of(cases) / score_time, "x real time")
+    print(f"{aligner.identity}: {torch.cuda.get_device_name()}")
+    show("the aligner's frames", seconds_of(cases) / frames_time, "x real time")
     show("transcribing", seconds_of(cases) / transcribe_time, "x real time")
 
 

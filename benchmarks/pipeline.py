@@ -92,13 +92,13 @@ def shared_corpus(folder: Path, waves: dict[Path, np.ndarray]) -> None:
 
 
 def whole_reciter(folder: Path, waves: dict[Path, np.ndarray]) -> None:
-    """Its labels are wrong, which would have `suspects` hear it all: the openings are enough."""
+    """Every file is two clips under a wrong label, which is the most work that one can be."""
     ayat = [(s, a + 1) for s in range(1, 115) for a in range(ayah_count(s, Numbering.HAFS))]
     clips, chance = list(waves.values()), np.random.default_rng(0)
     for sura, aya in ayat:
         joined = np.concatenate([clips[at] for at in chance.integers(len(clips), size=2)])
         write(folder / f"audio/Whole/{sura:03}{aya:03}", joined, chance.uniform(0.8, 1.25))
-    configure(folder, listen={"studio": "openings"})
+    configure(folder)
     show(
         f"a reciter of {len(ayat):,} files: peak memory", run(folder).megabytes, "MB", at_most=2000
     )

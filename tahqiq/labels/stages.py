@@ -7,6 +7,7 @@ from tahqiq.config.labels import LabelsConfig
 from tahqiq.config.recitations import RecitersConfig
 from tahqiq.core.clips import Clip, Numbering
 from tahqiq.core.evidence import Check, Evidence
+from tahqiq.core.items import Reason
 from tahqiq.labels import numbering
 from tahqiq.labels.accounts import accounts_of
 from tahqiq.labels.aligning import align
@@ -87,8 +88,16 @@ def _in_doubt(work: Work, clips: Sequence[Clip]) -> list[Clip]:
 def _label_reciter(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
     labelled = within_limits(work, label_recitations(work, clips))
     chosen, surahs = numbering.numbering_of(work, clips), work.section(RecitersConfig).surahs
-    gaps = coverage_notes(labelled.rows, chosen.value, surahs)
-    return Result(labelled.rows, [*labelled.notes, *gaps])
+    rows = [_if_selected(row, surahs) for row in labelled.rows]
+    return Result(rows, [*labelled.notes, *coverage_notes(rows, chosen.value, surahs)])
+
+
+def _if_selected(row: Clip, surahs: Sequence[int]) -> Clip:
+    """Applies `surahs` to what was heard, where a file's name could not tell."""
+    if surahs and row.label and row.claim.aya is None and row.label.sura not in surahs:
+        detail = f"It is of surah {row.label.sura}, which `surahs` does not select."
+        return row.rejected(Reason.EXCLUDED, detail)
+    return row
 
 
 def _label_sentences(work: Work, clips: Sequence[Clip]) -> Result[Clip]:

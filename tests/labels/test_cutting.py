@@ -144,3 +144,9 @@ def test_pieces_hold_every_word_and_add_up_to_the_whole(tmp_path_factory, words,
         assert origin.end - origin.start <= limit + 0.002 or all(
             a.end == b.start for a, b in pairwise(piece)
         )
+
+
+def test_the_selection_of_surahs_holds_for_a_recording_with_no_name(tmp_path):
+    waves = {(None, None): np.r_[surah(103), surah(108)]}
+    clips = label_reciter(tmp_path, waves, source={"surahs": [108]})
+    assert clips.texts((None, None)) == [Reason.EXCLUDED] * 3 + [text(108, a) for a in (1, 2, 3)]

@@ -23,6 +23,8 @@ _SHARE_OF_NOISE = 0.015
 _OUTPUT_RATE_FACTOR = 8
 """The output layer may start from nothing, so it learns faster than the encoder."""
 _AVERAGED_STEPS = 150
+_PULL_TO_THE_START = 1.5
+"""Weights decay towards where they began, which knows far more voices than any training set."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,11 +97,14 @@ class Trainer:
             for name, tensor in tensors.items()
         }
         self.average = {name: tensor.detach().clone() for name, tensor in self.tensors.items()}
+        self.start = {
+            name: tensor.clone() for name, tensor in self.average.items() if "encoder" in name
+        }
         self.steps = 0
         output = [t for name, t in self.tensors.items() if name.startswith("output")]
         encoder = [t for name, t in self.tensors.items() if name.startswith("encoder")]
         groups = [{"params": encoder}, {"params": output}]
-        self.optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.01, fused=True)
+        self.optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.0, fused=True)
 
     def step(self, batch: Batch, learning_rate: float) -> float:
         """Learns from one batch, and returns its CTC loss for each phoneme."""
@@ -129,6 +134,8 @@ class Trainer:
         ):
             group["lr"] = learning_rate * factor
         self.optimizer.step()
+        for name, start in self.start.items():
+            self.tensors[name].detach().lerp_(start, learning_rate * _PULL_TO_THE_START)
         self.steps += 1
         for name, average in self.average.items():
             average.lerp_(self.tensors[name].detach(), 1 / min(1 + self.steps / 4, _AVERAGED_STEPS))

@@ -39,7 +39,7 @@ _SPEECH = """
 listen:
   # model: openai/whisper-base
   # device: auto
-  # studio: suspects        # none | openings | suspects | all
+  # studio: all             # none | openings | all
 
 clips:
   # min_duration: 0.5

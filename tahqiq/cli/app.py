@@ -209,6 +209,31 @@ def fetch(
 
 
 @app.command()
+def train(
+    manifests: Annotated[list[str], typer.Argument(help="Such as out/manifests/default.")],
+    to: Annotated[str, typer.Option(metavar="FILE", help="Such as aligner.safetensors.")],
+    start: Annotated[
+        str | None,
+        typer.Option(
+            "--from",
+            help="An aligner's file, or openai/whisper-tiny to start afresh.",
+            show_default="Tahqiq's own",
+        ),
+    ] = None,
+    steps: Annotated[int, typer.Option(min=1, help="Each takes about 45 s of sound.")] = 1000,
+    seed: int = 0,
+    learning_rate: Annotated[
+        float | None, typer.Option(min=1e-8, max=1, show_default="1e-4, or 3e-4 afresh")
+    ] = None,
+    device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
+) -> None:
+    """Fit the aligner to the voices of published datasets. Run it again to resume."""
+    from tahqiq.cli import train
+
+    train.train(manifests, to, start, device, steps=steps, seed=seed, learning_rate=learning_rate)
+
+
+@app.command()
 def worker(
     queue: Annotated[list[Queue], typer.Option(case_sensitive=False, help="May be repeated.")],
     config: ConfigPath = None,

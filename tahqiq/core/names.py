@@ -1,6 +1,7 @@
 """Tells what the names of files and members mean, orders them, and shows them in messages."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 AUDIO_EXTENSIONS = (
@@ -38,3 +39,11 @@ def printable(name: str) -> str:
 def some_of(names: Sequence[str], limit: int = 5) -> str:
     more = f" and {len(names) - limit} more" if len(names) > limit else ""
     return printable(", ".join(names[:limit])) + more
+
+
+def letters_of(text: str) -> str:
+    """Returns the letters and digits of any script, without case, accents or Arabic's vowels."""
+    plain = unicodedata.normalize("NFKD", text).casefold()
+    return "".join(
+        c for c in plain if unicodedata.category(c)[0] in "LMN" and not unicodedata.combining(c)
+    )

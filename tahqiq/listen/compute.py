@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TypeVar
 
 import torch
@@ -18,6 +17,7 @@ from torch import Tensor
 
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.parallel import core_count
+from tahqiq.listen.files import ModelFiles
 
 In = TypeVar("In")
 Out = TypeVar("Out")
@@ -80,7 +80,7 @@ class Compute:
         return functools.partial(F.linear, weight=self.place(weight), bias=bias)
 
     @contextmanager
-    def loading(self, folder: Path, kind: str) -> Iterator[None]:
+    def loading(self, files: ModelFiles, kind: str) -> Iterator[None]:
         """Turns whatever goes wrong while a model loads into one message."""
         try:
             yield
@@ -88,7 +88,7 @@ class Compute:
             raise self._out_of_memory("while loading the model") from error
         except Exception as error:  # safetensors and tokenizers raise nothing narrower
             raise ConfigError(
-                f"listen.model: {folder} cannot be loaded as {kind} ({error!r}). "
+                f"{files.key}: {files.folder} cannot be loaded as {kind} ({error!r}). "
                 "Get the model again."
             ) from error
 

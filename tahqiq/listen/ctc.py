@@ -1,13 +1,13 @@
-"""Any CTC model of transformers, such as wav2vec 2.0, HuBERT or Wav2Vec2-BERT."""
+"""Runs any CTC model of transformers, such as wav2vec 2.0, HuBERT or Wav2Vec2-BERT."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
+from tahqiq.align.frames import Floats
 from tahqiq.core.errors import ConfigError
 from tahqiq.listen.compute import Compute
 from tahqiq.listen.files import ModelFiles
@@ -17,12 +17,10 @@ from tahqiq.listen.quiet import quiet
 
 WINDOW_SECONDS = 20
 
+_FEWEST_SAMPLES = SAMPLE_RATE // 8
+"""A wave shorter than a model's first convolutions would give no frame."""
 
-@dataclass(frozen=True, slots=True)
-class _Loaded:
-    extractor: Any
-    network: Any
-    tokenizer: Any
+Out = TypeVar("Out")
 
 
 class Ctc:
@@ -32,34 +30,46 @@ class Ctc:
         self.identity = f"{files.identity} {compute.identity}"
 
     def transcribe(self, waves: Sequence[Wave], language: str | None) -> list[str]:
-        """A CTC model takes no language: it writes the one that it was trained on."""
+        """Ignores the language, as a CTC model writes the one that it was trained on."""
         return transcribe_in_windows(self._transcribe, waves, WINDOW_SECONDS)
 
     def _transcribe(self, waves: list[Wave]) -> list[str]:
-        loaded = self._loaded
-
-        def recognize(batch: list[Wave]) -> list[list[int]]:
-            padded = [np.pad(wave, (0, self._bucket(wave) - len(wave))) for wave in batch]
-            inputs = loaded.extractor(padded, sampling_rate=SAMPLE_RATE, return_tensors="pt")
-            features = self._compute.fill(inputs[loaded.network.main_input_name])
-            return list(loaded.network(features).logits[: len(batch)].argmax(-1).tolist())
-
         # skip_special_tokens would drop blanks before merging repeats, and halve double letters.
-        special = re.compile("|".join(map(re.escape, loaded.tokenizer.all_special_tokens)))
-        frames = self._compute.run(recognize, waves, self._bucket)
-        return [special.sub("", loaded.tokenizer.decode(tokens)) for tokens in frames]
+        special = re.compile("|".join(map(re.escape, self.tokenizer.all_special_tokens)))
+        heard = self.hear(waves, lambda wave, probabilities: probabilities.argmax(1).tolist())
+        return [special.sub("", self.tokenizer.decode(tokens)) for tokens in heard]
 
-    def _bucket(self, wave: Wave) -> int:
-        return round(self._compute.padded_seconds(len(wave) / SAMPLE_RATE) * SAMPLE_RATE)
+    def hear(self, waves: Sequence[Wave], keep: Callable[[Wave, Floats], Out]) -> list[Out]:
+        """Calls `keep` with each wave and its probabilities, of shape [frames, tokens].
+
+        Each wave is heard alone. These models normalise over all of their input, so any padding
+        would change what they hear.
+        """
+        extractor, network = self._loaded
+
+        def hear_one(batch: list[Wave]) -> list[Out]:
+            wave = np.pad(batch[0], (0, max(_FEWEST_SAMPLES - len(batch[0]), 0)))
+            inputs = extractor(wave, sampling_rate=SAMPLE_RATE, return_tensors="pt")
+            logits = network(self._compute.place(inputs[network.main_input_name])).logits[0]
+            return [keep(batch[0], logits.float().softmax(-1).cpu().numpy())]
+
+        return self._compute.run(hear_one, waves, len, at_most=1)
 
     @cached_property
-    def _loaded(self) -> _Loaded:
-        from transformers import AutoFeatureExtractor, AutoModelForCTC, AutoTokenizer
+    def tokenizer(self) -> Any:
+        from transformers import AutoTokenizer
+
+        with self._compute.loading(self._files, "a CTC model"), quiet("transformers"):
+            return AutoTokenizer.from_pretrained(self._files.folder, trust_remote_code=False)
+
+    @cached_property
+    def _loaded(self) -> tuple[Any, Any]:
+        from transformers import AutoFeatureExtractor, AutoModelForCTC
         from transformers.utils import logging
 
         folder = self._files.folder
         logging.disable_progress_bar()  # type: ignore[no-untyped-call]
-        with self._compute.loading(folder, "a CTC model"), quiet("transformers"):
+        with self._compute.loading(self._files, "a CTC model"), quiet("transformers"):
             network, report = AutoModelForCTC.from_pretrained(
                 folder,
                 dtype=self._compute.dtype,
@@ -67,15 +77,12 @@ class Ctc:
                 trust_remote_code=False,
                 output_loading_info=True,
             )
-            loaded = _Loaded(
-                AutoFeatureExtractor.from_pretrained(folder, trust_remote_code=False),
-                network.to(self._compute.device).eval(),
-                AutoTokenizer.from_pretrained(folder, trust_remote_code=False),
-            )
+            network = network.to(self._compute.device).eval()
+            extractor = AutoFeatureExtractor.from_pretrained(folder, trust_remote_code=False)
         # transformers fills missing weights at random. This one is used only in training.
         if missing := sorted(key for key in report["missing_keys"] if "masked_spec" not in key):
             raise ConfigError(
-                f"listen.model: {folder} lacks weights such as {missing[0]}. "
+                f"{self._files.key}: {folder} lacks weights such as {missing[0]}. "
                 "Choose a model that was fine-tuned for speech recognition."
             )
-        return loaded
+        return extractor, network

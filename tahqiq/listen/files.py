@@ -1,4 +1,4 @@
-"""Finding a model's files: in a folder, in the hub's local cache, or else by download."""
+"""Finds a model's files: in a folder, in the hub's local cache, or else by download."""
 
 import hashlib
 import json
@@ -28,6 +28,8 @@ class ModelFiles:
     revision: str
     """The hub's commit, or a digest of the folder's files."""
     folder: Path
+    key: str
+    """Says where the user named the model, for messages."""
 
     @property
     def identity(self) -> str:
@@ -49,10 +51,20 @@ class ModelFiles:
             raise ConfigError(f"{path} cannot be read ({error}). Get the model again.") from error
 
 
-def find_model(model: str, revision: str | None, progress: Progress) -> ModelFiles:
-    """`model` is an absolute folder or a hub id. What is cached needs no network."""
-    if Path(model).is_absolute():
-        return _in_folder(Path(model))
+def find_model(
+    model: str, revision: str | None, progress: Progress, key: str = "listen.model"
+) -> ModelFiles:
+    """Finds an absolute folder or a hub id. What is cached needs no network."""
+    try:
+        if (folder := Path(model)).is_absolute():
+            return ModelFiles(folder.name, _digest_of_folder(folder), folder, key)
+        folder = _from_hub(model, revision, progress)
+        return ModelFiles(model, folder.name, folder, key)
+    except ConfigError as error:
+        raise ConfigError(f"{key}: {error}") from error
+
+
+def _from_hub(model: str, revision: str | None, progress: Progress) -> Path:
     from huggingface_hub import try_to_load_from_cache
     from huggingface_hub.errors import HFValidationError
 
@@ -63,30 +75,29 @@ def find_model(model: str, revision: str | None, progress: Progress) -> ModelFil
         ]
     except HFValidationError as error:
         raise ConfigError(
-            f"listen.model: {model!r} is not a folder, a hub id such as openai/whisper-base, "
+            f"{model!r} is not a folder, a hub id such as openai/whisper-base, "
             "or a plug-in such as package.module:factory."
         ) from error
     folders = [Path(path).parent for path in cached if isinstance(path, str)]
     is_cached = folders and not _lacking(_names_in(folders[0]))
-    folder = folders[0] if is_cached else _download(model, revision, progress)
-    return ModelFiles(model, folder.name, folder)
+    return folders[0] if is_cached else _download(model, revision, progress)
 
 
 def model_paths(folder: Path) -> list[Path]:
-    """The files in a folder that bear on what its model hears."""
+    """Lists the files in a folder that bear on what its model hears."""
     return [folder / name for name in _needed(_names_in(folder))]
 
 
-def _in_folder(folder: Path) -> ModelFiles:
+def _digest_of_folder(folder: Path) -> str:
     if not folder.is_dir():
-        raise ConfigError(f"listen.model: {folder} is not a folder. Name the model's folder.")
+        raise ConfigError(f"{folder} is not a folder, nor a model's file. Check the path.")
     if lacking := _lacking(_names_in(folder)):
-        raise ConfigError(f"listen.model: {folder} lacks {lacking}.")
+        raise ConfigError(f"{folder} lacks {lacking}.")
     digests = {}
     for path in model_paths(folder):
         with path.open("rb") as stream:
             digests[path.name] = hashlib.file_digest(stream, "sha256").hexdigest()
-    return ModelFiles(folder.name, digest_of(digests)[:40], folder)
+    return digest_of(digests)[:40]
 
 
 def _download(model: str, revision: str | None, progress: Progress) -> Path:
@@ -109,7 +120,7 @@ def _download(model: str, revision: str | None, progress: Progress) -> Path:
             sizes = {file.rfilename: file.size or 0 for file in info.siblings or ()}
             names = [name for name in sizes if "/" not in name]
             if lacking := _lacking(names):
-                raise ConfigError(f"listen.model: {model} on the hub lacks {lacking}.")
+                raise ConfigError(f"{model} on the hub lacks {lacking}.")
             return _fetch(model, revision, {name: sizes[name] for name in _needed(names)}, progress)
     except ConfigError:
         raise
@@ -117,7 +128,7 @@ def _download(model: str, revision: str | None, progress: Progress) -> Path:
         at = f" at revision {revision}" if revision else ""
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
         raise ConfigError(
-            f"listen.model: {model}{at} is not on this machine, and could not be downloaded "
+            f"{model}{at} is not on this machine, and could not be downloaded "
             f"({cause}). Check its name and the network, set HF_TOKEN if it is private, "
             "or name a folder that holds it."
         ) from error

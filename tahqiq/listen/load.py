@@ -1,4 +1,4 @@
-"""From the `listen` section of a config to a listener."""
+"""Opens the listener and the acoustic model that the `listen` section of a config names."""
 
 import hashlib
 import pkgutil
@@ -10,7 +10,7 @@ from pathlib import Path
 from tahqiq.config.listen import ListenConfig
 from tahqiq.core.errors import ConfigError, TahqiqError
 from tahqiq.core.progress import Progress
-from tahqiq.listen.files import find_model, model_paths
+from tahqiq.listen.files import ModelFiles, find_model, model_paths
 from tahqiq.listen.interface import NUMERICS_VERSION, AcousticModel, Listener
 from tahqiq.listen.sherpa import FASTCONFORMER, Sherpa
 
@@ -25,7 +25,7 @@ _aligners: dict[object, AcousticModel] = {}
 
 
 def model_settings(config: ListenConfig) -> object:
-    """What bears on what is heard, found without torch or the network."""
+    """Returns what bears on what is heard, without torch or the network."""
     folder = Path(config.model)
     paths = model_paths(folder) if folder.is_absolute() else []
     stamps = tuple((path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in paths)
@@ -33,7 +33,7 @@ def model_settings(config: ListenConfig) -> object:
 
 
 def open_listener(config: ListenConfig, progress: Progress = _QUIET) -> Listener:
-    """The same listener for the whole process. Its weights load when it first listens."""
+    """Returns one listener for the whole process. Its weights load when it first listens."""
     settings = model_settings(config)
     with _lock:
         if settings not in _opened:
@@ -49,12 +49,14 @@ def aligner_settings(config: ListenConfig) -> object:
     return model_settings(config.model_copy(update={"model": str(path), "revision": None}))
 
 
-def open_aligner(config: ListenConfig, progress: Progress = _QUIET) -> AcousticModel:
+def open_aligner(
+    config: ListenConfig, progress: Progress = _QUIET, key: str = "listen.aligner"
+) -> AcousticModel:
     """Returns one acoustic model for the whole process. Its weights load when it first listens."""
     settings = aligner_settings(config)
     with _lock:
         if settings not in _aligners:
-            _aligners[settings] = _open_aligner(config, progress)
+            _aligners[settings] = _open_aligner(config, progress, key)
         return _aligners[settings]
 
 
@@ -68,23 +70,40 @@ def _hashed(path: Path, size: int, modified: int) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
 
 
-def _open_aligner(config: ListenConfig, progress: Progress) -> AcousticModel:
+def _open_aligner(config: ListenConfig, progress: Progress, key: str) -> AcousticModel:
     name = config.aligner or str(ALIGNER_WEIGHTS)
     if _PLUG_IN.fullmatch(name):
-        model = _plug_in(config, "listen.aligner", name)
+        model = _plug_in(config, key, name)
         if not isinstance(model, AcousticModel):
             raise ConfigError(
-                f"listen.aligner: {name} returned a {type(model).__name__}, which is no acoustic "
+                f"{key}: {name} returned a {type(model).__name__}, which is no acoustic "
                 "model. Return an object with `identity`, `spell(word)` and `frames(waves)`."
             )
         return model
+    from tahqiq.listen.acoustic.letters import LetterModel
     from tahqiq.listen.acoustic.phonemes import PhonemeModel
     from tahqiq.listen.compute import choose_compute
+    from tahqiq.listen.ctc import Ctc
 
-    path = Path(name)
-    if not path.is_file():
-        raise ConfigError(f"listen.aligner: there is no file {path}. `tahqiq train` writes one.")
-    return PhonemeModel(path, _revision_of(path), choose_compute(config.device, config.precision))
+    if (path := Path(name)).is_file():
+        compute = choose_compute(config.device, config.precision)
+        return PhonemeModel(path, _revision_of(path), compute)
+    if path.suffix == ".safetensors":
+        raise ConfigError(f"{key}: there is no file {path}. `tahqiq train` writes one.")
+    files = find_model(name, None, progress, key)
+    if files.is_onnx or not _architecture(files).endswith("ForCTC"):
+        raise ConfigError(
+            f"{key}: {name} is not a CTC model of transformers. Name one, such as "
+            "facebook/wav2vec2-base-960h, or a file that `tahqiq train` wrote."
+        )
+    # The setting may be meant for a Whisper that listens in the same project.
+    precision = "auto" if config.precision == "int8" else config.precision
+    return LetterModel(Ctc(files, choose_compute(config.device, precision, has_int8=False)))
+
+
+def _architecture(files: ModelFiles) -> str:
+    named = files.read_json("config.json").get("architectures")
+    return str(named[0]) if named else "model of unknown architecture"
 
 
 def _open(config: ListenConfig, progress: Progress) -> Listener:
@@ -103,14 +122,12 @@ def _open(config: ListenConfig, progress: Progress) -> Listener:
     from tahqiq.listen.ctc import Ctc
     from tahqiq.listen.whisper.listener import Whisper
 
-    described = files.read_json("config.json")
-    if described.get("model_type") == "whisper":
+    if files.read_json("config.json").get("model_type") == "whisper":
         return Whisper(files, choose_compute(config.device, config.precision))
-    architectures = described.get("architectures") or ["model of unknown architecture"]
-    if architectures[0].endswith("ForCTC"):
+    if (architecture := _architecture(files)).endswith("ForCTC"):
         return Ctc(files, choose_compute(config.device, config.precision, has_int8=False))
     raise ConfigError(
-        f"listen.model: {config.model} is a {architectures[0]}, neither a Whisper nor a CTC model. "
+        f"listen.model: {config.model} is a {architecture}, neither a Whisper nor a CTC model. "
         "Choose one of those, or plug it in as package.module:factory."
     )
 

@@ -31,7 +31,7 @@ class Whisper:
 
     @cached_property
     def _model(self) -> Model:
-        with self._compute.loading(self._files.folder, "Whisper"):
+        with self._compute.loading(self._files, "Whisper"):
             return Model(self._files, self._compute)
 
     @cached_property

@@ -22,7 +22,7 @@ def read_shape(files: ModelFiles) -> Shape:
         return Shape(**{size.name: config[size.name] for size in fields(Shape)})
     except KeyError as error:
         raise ConfigError(
-            f"listen.model: {files.folder / 'config.json'} lacks {error.args[0]}. "
+            f"{files.key}: {files.folder / 'config.json'} lacks {error.args[0]}. "
             "Use the file that was saved with the model."
         ) from error
 

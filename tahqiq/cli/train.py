@@ -1,0 +1,56 @@
+"""`tahqiq train`."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from tahqiq.cli.terminal import out, terminal_progress
+from tahqiq.config.listen import ListenConfig
+from tahqiq.core.errors import ConfigError
+from tahqiq.core.items import Split
+from tahqiq.datasets.published import Dataset
+from tahqiq.listen.load import ALIGNER_WEIGHTS
+from tahqiq.store import is_url, resolve
+from tahqiq.training import train as training
+from tahqiq.training.examples import LONGEST_SECONDS, examples_of
+
+_MOST_CLIPS_MEASURED = 500
+
+
+def train(
+    manifests: Sequence[str], to: str, start: str | None, device: str, **options: Any
+) -> None:
+    target, start = resolve(to), start or str(ALIGNER_WEIGHTS)
+    if is_url(target) or Path(target).is_dir():
+        raise ConfigError("--to takes a file on this machine, such as aligner.safetensors.")
+    try:
+        device = ListenConfig(device=device).device
+    except ValidationError:
+        raise ConfigError(f"--device takes auto, cpu, cuda or cuda:N, not {device!r}.") from None
+    datasets = list({d.location(""): d for d in map(Dataset.open, manifests)}.values())
+    found = examples_of(datasets, Split.TRAIN)
+    voices = {example.voice for example in found.usable}
+    out.print(f"Clips to train on: {len(found.usable):,}. Voices: {len(voices):,}.")
+    if found.too_long:
+        out.print(f"Left out, as over {LONGEST_SECONDS} s with no timed pause: {found.too_long:,}.")
+    held_out = {
+        split: clips[:: -(-len(clips) // _MOST_CLIPS_MEASURED)]
+        for split in (Split.VALID, Split.TEST)
+        if (clips := examples_of(datasets, split).usable)
+    }
+
+    def measure(weights: str, when: str) -> None:
+        for split, clips in held_out.items():
+            error = training.phoneme_error(weights, clips, device)
+            out.print(f"Phoneme error {when}, on {len(clips):,} {split} clips: {error:.1%}")
+
+    if Path(start).is_file():
+        measure(start, "before")
+    progress = terminal_progress()
+    training.train(found.usable, target, start=start, device=device, progress=progress, **options)
+    measure(target, "after")
+    quoted = json.dumps(target, ensure_ascii=False)
+    out.print(f"To use it, put this in the config:\n\nlisten: {{aligner: {quoted}}}")

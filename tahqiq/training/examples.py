@@ -1,0 +1,99 @@
+"""Makes examples for the trainer out of a published dataset's rows."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import dataclass
+from itertools import pairwise
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tahqiq.audio.decode import decode
+from tahqiq.containers.blobs import MAX_OPEN_CONTAINERS, BlobReader
+from tahqiq.core.clips import Riwaya, TimedWord
+from tahqiq.core.evidence import Span
+from tahqiq.core.items import Split
+from tahqiq.core.rows import RecitationRow
+from tahqiq.datasets.contents import read_row
+from tahqiq.datasets.published import Dataset
+from tahqiq.labels.pieces import within
+from tahqiq.listen.interface import SAMPLE_RATE, Wave
+from tahqiq.quran.mushaf import words_of
+from tahqiq.quran.phonemes import phonemes, phonemes_of
+from tahqiq.quran.spelling import is_disjoined
+from tahqiq.quran.text import words_at
+from tahqiq.training.trainer import Example
+
+LONGEST_SECONDS = 22
+"""The network takes a little more, which leaves room for slowing a clip down."""
+
+_WORDS = "words.parquet"
+
+
+@dataclass(frozen=True, slots=True)
+class Examples:
+    usable: list[Example]
+    too_long: int
+    """Counts the rows, and parts of rows, that could not be divided to fit the network."""
+
+
+def examples_of(datasets: Sequence[Dataset], split: Split) -> Examples:
+    """Takes each row of a split. A long one is divided at the pauses between its timed words."""
+    usable, too_long = [], 0
+    for dataset in datasets:
+        reader = BlobReader(dataset.store, keep_open=MAX_OPEN_CONTAINERS)
+        rows = [row for _, row in dataset.kept(RecitationRow, split) if row.text_diacritized]
+        timed = _timed_words(dataset, {row.id for row in rows if row.duration > LONGEST_SECONDS})
+        for row in rows:
+            for words, start, end in _parts(row, timed.get(row.id, [])):
+                if end - start > LONGEST_SECONDS:
+                    too_long += 1
+                    continue
+                read = functools.partial(_read, reader, row, start, end)
+                usable.append(Example(read, phonemes_in(words), row.reciter or row.source))
+    return Examples(usable, too_long)
+
+
+def phonemes_in(text: str) -> str:
+    """Spells a vowelled text as the aligner does, with disjoined letters by their names."""
+    return "".join(_disjoined().get(word) or phonemes(word) for word in text.split())
+
+
+@functools.cache
+def _disjoined() -> dict[str, str]:
+    places = [at for at, word in enumerate(words_of(Riwaya.HAFS)) if word and is_disjoined(word)]
+    return {w.diacritized: phonemes_of(w) for riwaya in Riwaya for w in words_at(places, riwaya)}
+
+
+def _timed_words(dataset: Dataset, ids: Set[str]) -> dict[str, list[TimedWord]]:
+    timed = defaultdict(list)
+    if ids and _WORDS in dataset.card.files:
+        table = pq.read_table(pa.BufferReader(dataset.read(_WORDS)), filters=[("id", "in", ids)])
+        for fields in table.to_pylist():
+            timed[fields.pop("id")].append(TimedWord(**fields))
+    return timed
+
+
+def _parts(row: RecitationRow, timed: Sequence[TimedWord]) -> Iterator[tuple[str, float, float]]:
+    """Yields the text, start and end of each part. A row with no timed words is one part."""
+    words = (row.text_diacritized or "").split()
+    spans: list[Span] = []
+    for before, word in zip([None, *timed], timed, strict=False):
+        # Modern spelling writes some words as two, which then share their numbers.
+        is_same = before and word.word and (before.aya, before.word) == (word.aya, word.word)
+        is_half = before and is_same and before.text != word.text and len(timed) != len(words)
+        start = spans.pop().start if is_half else word.start
+        spans.append(Span(position=len(spans), start=start, end=word.end, score=word.score))
+    if len(spans) != len(words):
+        yield " ".join(words), 0, row.duration
+        return
+    pieces = within(spans, LONGEST_SECONDS - 2)
+    cuts = [0, *((a[-1].end + b[0].start) / 2 for a, b in pairwise(pieces)), row.duration]
+    for piece, (start, end) in zip(pieces, pairwise(cuts), strict=True):
+        text = " ".join(words[piece[0].position :][: len(piece)])
+        yield text, max(start, piece[0].start - 1), min(end, piece[-1].end + 1)
+
+
+def _read(reader: BlobReader, row: RecitationRow, start: float, end: float) -> Wave:
+    return decode(read_row(reader, row), SAMPLE_RATE, end).wave[round(start * SAMPLE_RATE) :]

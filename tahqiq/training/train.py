@@ -1,0 +1,152 @@
+"""Trains the aligner from start to finish, and measures how well it hears."""
+
+import io
+import os
+import pickle
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+from statistics import fmean
+
+import torch
+from rapidfuzz.distance import Levenshtein
+from safetensors import SafetensorError
+from torch import Tensor
+
+from tahqiq.config.listen import ListenConfig
+from tahqiq.core.digests import digest_of
+from tahqiq.core.errors import BadInputError, ConfigError
+from tahqiq.core.progress import Progress
+from tahqiq.listen.acoustic import network
+from tahqiq.listen.compute import choose_compute
+from tahqiq.listen.files import find_model
+from tahqiq.listen.load import ALIGNER_WEIGHTS, open_aligner
+from tahqiq.listen.whisper.model import read_shape
+from tahqiq.listen.whisper.network import StoredTensors
+from tahqiq.quran.phonemes import PHONEMES
+from tahqiq.store import Store, resolve
+from tahqiq.training.trainer import Example, Trainer, batches
+
+STEPS_PER_CHECKPOINT = 100
+
+_RATE_AFRESH, _RATE_FROM_AN_ALIGNER = 3e-4, 1e-4
+_WARM_UP_SHARE = 0.06
+_BLANK_AT_FIRST = 4.0
+"""Most frames are blank, so a new output layer starts with this logit for it."""
+_CLIPS_HEARD_AT_ONCE = 32
+_QUIET = Progress()
+
+
+def train(
+    examples: Sequence[Example],
+    to: str | os.PathLike[str],
+    *,
+    start: str | os.PathLike[str] = ALIGNER_WEIGHTS,
+    steps: int = 1000,
+    seed: int = 0,
+    learning_rate: float | None = None,
+    device: str = "auto",
+    progress: Progress = _QUIET,
+) -> list[float]:
+    """Writes a file for `listen.aligner`, and returns the loss of each step.
+
+    `start` is such a file, or the hub id or folder of a Whisper tiny, to start afresh. A run that
+    was killed goes on from its checkpoint, which lies beside `to`, and gives the same weights.
+    """
+    if not examples:
+        raise BadInputError("There is no clip to train on. Give a dataset with rows in train.")
+    store, target, start = Store(), resolve(to), os.fspath(start)
+    is_aligner = Path(start).is_file()
+    tensors = _from_an_aligner(Path(start)) if is_aligner else _from_whisper(start, progress)
+    peak = learning_rate or (_RATE_FROM_AN_ALIGNER if is_aligner else _RATE_AFRESH)
+    signature = digest_of([(e.phonemes, e.voice) for e in examples], start, steps, seed, peak)
+    checkpoint, warm_up = f"{target}.checkpoint", _WARM_UP_SHARE * steps
+    # The optimizer knows its tensors by their order, and a file gives them in none.
+    trainer = Trainer(dict(sorted(tensors.items())), choose_compute(device, "fp32"))
+    try:
+        losses = _resume(trainer, store, checkpoint, signature, progress)
+        with progress.task("Training", steps - trainer.steps) as advance:
+            while trainer.steps < steps:
+                # Drawing anew at each checkpoint leaves no random state to be saved.
+                drawn = batches(examples, int(digest_of(seed, trainer.steps)[:8], 16))
+                for batch in islice(drawn, min(STEPS_PER_CHECKPOINT, steps - trainer.steps)):
+                    share = min((trainer.steps + 1) / warm_up, 1) * (1 - trainer.steps / steps)
+                    losses.append(trainer.step(batch, peak * share))
+                    advance(1)
+                store.write(checkpoint, _state_of(trainer, signature, losses))
+                loss = fmean(losses[-STEPS_PER_CHECKPOINT:])
+                progress.say(f"Step {trainer.steps:,} of {steps:,}: loss {loss:.3f}")
+    finally:
+        torch.set_flush_denormal(False)
+    store.write(target, network.pack(trainer.average))
+    store.delete(checkpoint)
+    return losses
+
+
+def phoneme_error(
+    weights: str | os.PathLike[str], examples: Sequence[Example], device: str = "auto"
+) -> float:
+    """Returns the edits for each phoneme between the examples and what is heard with no text."""
+    model = open_aligner(ListenConfig(aligner=resolve(weights), device=device))
+    edits = 0
+    for first in range(0, len(examples), _CLIPS_HEARD_AT_ONCE):
+        some = examples[first : first + _CLIPS_HEARD_AT_ONCE]
+        for example, frames in zip(some, model.frames([e.read() for e in some]), strict=True):
+            heard = "".join(PHONEMES[token - 1] for token in frames.greedy())
+            edits += Levenshtein.distance(heard, example.phonemes)
+    return edits / max(sum(len(example.phonemes) for example in examples), 1)
+
+
+def _from_an_aligner(path: Path) -> dict[str, Tensor]:
+    try:
+        tensors = network.unpack(path.read_bytes())
+    except SafetensorError:
+        tensors = {}
+    if len(tensors.get("output.bias", ())) != network.OUTPUTS:
+        raise ConfigError(f"--from: {path} is no aligner. Name a file that `tahqiq train` wrote.")
+    return tensors
+
+
+def _from_whisper(name: str, progress: Progress) -> dict[str, Tensor]:
+    is_local = Path(name).exists() or name.endswith(".safetensors")
+    files = find_model(resolve(name) if is_local else name, None, progress, key="--from")
+    shape = read_shape(files)
+    found = shape.num_mel_bins, shape.encoder_layers, shape.encoder_attention_heads
+    if found != (network.BINS, network.LAYERS, network.HEADS):
+        raise ConfigError(f"--from: {name} is not of the size of openai/whisper-tiny. Use that.")
+    stored = StoredTensors(files.weights)
+    tensors = {name: stored[name] for name in stored if name.startswith("encoder")}
+    tensors[network.POSITIONS] = tensors[network.POSITIONS][: network.MAX_FRAMES].clone()
+    tensors["output.weight"] = torch.zeros(network.OUTPUTS, shape.d_model)
+    tensors["output.bias"] = _BLANK_AT_FIRST * torch.eye(network.OUTPUTS)[0]
+    return tensors
+
+
+def _state_of(trainer: Trainer, signature: str, losses: list[float]) -> bytes:
+    stream = io.BytesIO()
+    state = trainer.tensors, trainer.average, trainer.optimizer.state_dict()
+    torch.save((signature, losses, *state), stream)
+    return stream.getvalue()
+
+
+def _resume(
+    trainer: Trainer, store: Store, checkpoint: str, signature: str, progress: Progress
+) -> list[float]:
+    """Puts the trainer where the checkpoint left off, and returns the losses until then."""
+    if not store.stat(checkpoint):
+        return []
+    afresh = "Remove it to start again."
+    try:
+        saved = torch.load(io.BytesIO(store.read(checkpoint)), "cpu", weights_only=True)
+    except (EOFError, RuntimeError, ValueError, pickle.UnpicklingError) as error:
+        raise BadInputError(f"{checkpoint} is damaged. {afresh}") from error
+    if saved[0] != signature:
+        raise ConfigError(f"{checkpoint} is of a run with other clips or options. {afresh}")
+    _, losses, tensors, average, optimizer = saved
+    for name, tensor in trainer.tensors.items():
+        tensor.detach().copy_(tensors[name].detach())
+        trainer.average[name].copy_(average[name])
+    trainer.optimizer.load_state_dict(optimizer)
+    trainer.steps = len(losses)
+    progress.say(f"Going on from step {trainer.steps:,}, in {checkpoint}")
+    return list(losses)

@@ -1,0 +1,66 @@
+import hashlib
+from dataclasses import replace
+
+import pytest
+from typer.testing import CliRunner
+
+from tahqiq.cli.app import app
+from tahqiq.core.clips import Label, Riwaya
+from tahqiq.core.errors import ConfigError
+from tahqiq.core.items import Blob
+from tahqiq.core.progress import Progress
+from tahqiq.quran.mushaf import words_of
+from tahqiq.quran.phonemes import phonemes_of
+from tahqiq.quran.text import words_at
+from tahqiq.training import train as training
+from tahqiq.training.examples import phonemes_in
+from tahqiq.training.trainer import Example
+from tests.builders import babble, encoded
+from tests.splits.builders import make_clip, publish_clips, speech_config
+
+
+@pytest.fixture(autouse=True)
+def _small_batches(monkeypatch):
+    monkeypatch.setattr("tahqiq.training.trainer.FRAMES_PER_BATCH", 60)
+    monkeypatch.setattr("tahqiq.training.trainer._CLIPS_SORTED_TOGETHER", 8)
+    monkeypatch.setattr(training, "STEPS_PER_CHECKPOINT", 4)
+
+
+class Killing(Progress):
+    def say(self, message):
+        raise KeyboardInterrupt
+
+
+def test_training_lowers_the_loss_and_a_killed_run_ends_with_the_same_weights(tmp_path):
+    examples = [Example(lambda: babble(0.6), "قuل", "voice")]
+    whole, resumed = tmp_path / "whole.safetensors", tmp_path / "resumed.safetensors"
+    options = {"steps": 8, "learning_rate": 5e-4, "device": "cpu"}
+    losses = training.train(examples, whole, **options)
+    assert sum(losses[-3:]) < sum(losses[:3])
+
+    with pytest.raises(KeyboardInterrupt):
+        training.train(examples, resumed, progress=Killing(), **options)
+    with pytest.raises(ConfigError, match="other clips or options"):
+        training.train(examples, resumed, seed=1, **options)
+    assert training.train(examples, resumed, **options) == losses
+    assert resumed.read_bytes() == whole.read_bytes()
+    assert sorted(tmp_path.iterdir()) == [resumed, whole]
+
+
+@pytest.mark.parametrize("riwaya", Riwaya)
+def test_a_rows_text_is_spelled_as_the_aligner_spells_its_words(riwaya):
+    for word in set(words_at(range(len(words_of(riwaya))), riwaya)):
+        assert phonemes_in(word.diacritized) == phonemes_of(word)
+
+
+def test_the_command_trains_afresh_from_a_dataset(tmp_path):
+    (path := tmp_path / "clip.wav").write_bytes(data := encoded(babble(1)))
+    label = Label(text="قل", text_diacritized="قُلْ")
+    clip = make_clip("studio/a/112001", label=label)
+    clip = replace(clip, blob=Blob(str(path)), sha256=hashlib.sha256(data).hexdigest())
+    dataset = publish_clips(speech_config(tmp_path, valid_fraction=0), [clip]).dataset
+    target = tmp_path / "own.safetensors"
+    options = ["--to", str(target), "--from", "openai/whisper-tiny", "--steps", "1"]
+    done = CliRunner().invoke(app, ["train", dataset.folder, *options], catch_exceptions=False)
+    assert f'listen: {{aligner: "{target}"}}' in done.stdout
+    assert training.phoneme_error(target, [Example(lambda: babble(1), "قuل", "voice")]) == 1

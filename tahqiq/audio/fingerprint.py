@@ -56,7 +56,11 @@ _BLUR_STEPS = 1.6
 
 def fingerprint(blocks: Iterator[Samples], sample_rate: int) -> bytes:
     """Returns the fingerprint, which is empty for too short or too steady a sound."""
-    bands = _band_powers(low_band(blocks, sample_rate))
+    return fingerprint_of(band_powers(blocks, sample_rate))
+
+
+def fingerprint_of(bands: Samples) -> bytes:
+    """Makes the fingerprint from `band_powers`, which it overwrites."""
     if len(bands) < 2 * _EDGE + 5 or not 0 < (level := float(bands.mean())) < math.inf:
         return b""
     bands /= _FLOOR * level
@@ -79,11 +83,12 @@ def outline_step(frames: NDArray[Any]) -> NDArray[Any]:
     return step
 
 
-def _band_powers(blocks: Iterator[Samples]) -> Samples:
+def band_powers(blocks: Iterator[Samples], sample_rate: int) -> Samples:
+    """Returns the power in each frame and band, from 120 to 1,700 Hz."""
     window, bank = _analysis()
     parts = [np.zeros((0, _BANDS), np.float32)]
     wave = np.zeros(0, np.float32)
-    for block in blocks:
+    for block in low_band(blocks, sample_rate):
         wave = np.concatenate([wave, block])
         frames = windows(wave, _WINDOW, _HOP)
         # With the default scaling, NumPy would work in double precision, at half the speed.

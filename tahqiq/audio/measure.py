@@ -4,7 +4,9 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 
-from tahqiq.audio.fingerprint import fingerprint
+import numpy as np
+
+from tahqiq.audio.fingerprint import band_powers, fingerprint_of
 from tahqiq.audio.libsndfile import plain_length
 from tahqiq.audio.mono import read_mono
 from tahqiq.audio.stream import HEADER_MISMATCH, MISLEADING_FILE, SKIPPED_DATA, Samples, damaged
@@ -14,10 +16,15 @@ from tahqiq.core.sound import Measured
 
 MIN_SECONDS = 0.1
 
+_FRAMES_IN_A_MOMENT = 8
+"""In these 128 ms noise evens out, and a syllable does not."""
+_FEWEST_MOMENTS = 14
+_FAINTEST_SHARE = 1e-4
+
 
 def measure(data: bytes, *, with_fingerprint: bool = True) -> Measured:
     """Decodes a file's bytes to their end, in bounded memory. Raises `ItemError`."""
-    mono = read_mono(data, fingerprint if with_fingerprint else _discard)
+    mono = read_mono(data, _described if with_fingerprint else _discard)
     sound, flags = mono.sound, mono.flags
     if sound.seconds < MIN_SECONDS:
         raise damaged(f"The sound lasts only {sound.seconds:.3f} s, under {MIN_SECONDS} s")
@@ -28,9 +35,31 @@ def measure(data: bytes, *, with_fingerprint: bool = True) -> Measured:
         )
     if flags & {HEADER_MISMATCH, SKIPPED_DATA} or plain_length(data) < sound.samples:
         flags |= {MISLEADING_FILE}
-    return Measured(replace(sound, fingerprint=mono.value), tuple(sorted(flags)))
+    fingerprint, rise = mono.value
+    return Measured(replace(sound, fingerprint=fingerprint, rise_db=rise), tuple(sorted(flags)))
 
 
-def _discard(blocks: Iterator[Samples], sample_rate: int) -> bytes:
+def _described(blocks: Iterator[Samples], sample_rate: int) -> tuple[bytes, float | None]:
+    bands = band_powers(blocks, sample_rate)
+    rise = _rise_db(bands)
+    return fingerprint_of(bands), rise
+
+
+def _rise_db(bands: Samples) -> float | None:
+    """Compares the loudest moment with the median, in that quarter of the bands where it is most.
+
+    Syllables stand out in some quarter even from noise as loud as they are. The first and last
+    moments are left out, as a codec fades them.
+    """
+    moments = len(bands) // _FRAMES_IN_A_MOMENT
+    if moments < _FEWEST_MOMENTS:
+        return None
+    grouped = bands[: moments * _FRAMES_IN_A_MOMENT].reshape(moments, _FRAMES_IN_A_MOMENT, 4, -1)
+    powers = np.sort(np.einsum("mfqb->mq", grouped)[1:-1], axis=0)
+    powers += _FAINTEST_SHARE * powers[-1].max() + 1e-20
+    return round(10 * float(np.log10((powers[-1] / powers[len(powers) // 2]).max())), 1)
+
+
+def _discard(blocks: Iterator[Samples], sample_rate: int) -> tuple[bytes, float | None]:
     deque(blocks, maxlen=0)
-    return b""
+    return b"", None

@@ -46,6 +46,8 @@ class LabelsConfig(Section):
     """That transcript may differ from the label by this many edits per letter."""
     max_transcript_distance: float = Field(default=0.5, ge=0)
     """Does the same for a sample's given transcript, under `check_transcripts`."""
+    max_word_error: float = Field(default=0.25, ge=0)
+    """Where that transcript is aligned, this share of its words may be wrong."""
 
     def least_fit(self, *, is_studio: bool) -> float:
         return self.min_studio_fit if is_studio else self.min_fit

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
 from tahqiq.config.section import AnyCase, Section
 from tahqiq.store.locations import resolve
@@ -12,14 +12,23 @@ from tahqiq.store.locations import resolve
 Precision = Literal["auto", "int8", "fp32", "bf16"]
 
 
+def _folder_from_config(model: str, info: ValidationInfo) -> str:
+    model = model.strip()
+    folder = resolve(model, (info.context or {}).get("folder"))
+    return folder if model.startswith((".", "~")) or Path(folder).exists() else model
+
+
+ModelName = Annotated[str, Field(min_length=1), AfterValidator(_folder_from_config)]
+
+
 class ListenConfig(Section):
-    model: str = Field(default="openai/whisper-base", min_length=1)
+    model: ModelName = "openai/whisper-base"
     """Names a hub id, a folder (made absolute), a preset or `package.module:factory`."""
     revision: str | None = None
     device: Annotated[str, AnyCase] = "auto"
     precision: Annotated[Precision, AnyCase] = "auto"
     studio: Annotated[Literal["none", "openings", "suspects", "all"], AnyCase] = "all"
-    aligner: str | None = Field(default=None, min_length=1)
+    aligner: ModelName | None = None
     """It stands in for Tahqiq's own: a file from `tahqiq train`, a CTC model, or a plug-in."""
     transcribe_all: bool = False
     """Stores what was heard in every clip, and not only where a label needs it."""
@@ -27,13 +36,6 @@ class ListenConfig(Section):
     @property
     def hears_every_clip(self) -> bool:
         return self.studio in ("all", "suspects")
-
-    @field_validator("model", "aligner")
-    @classmethod
-    def _folder_from_config(cls, model: str, info: ValidationInfo) -> str:
-        model = model.strip()
-        folder = resolve(model, (info.context or {}).get("folder"))
-        return folder if model.startswith((".", "~")) or Path(folder).exists() else model
 
     @field_validator("device")
     @classmethod

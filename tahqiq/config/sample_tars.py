@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from tahqiq.config.listen import ModelName
 from tahqiq.config.source import SourceConfig
 
 DEFAULT_PATTERN = "batch_*.tar"
@@ -21,3 +22,5 @@ class SampleTarsConfig(SourceConfig):
     """Gives the language to transcribe, as a code such as `en`; by default it is detected."""
     check_transcripts: bool = False
     """Has samples that come with a transcript heard too, so that a wrong one is rejected."""
+    aligner: ModelName | None = None
+    """Names a CTC model of the language, to check and cut with. It outranks `listen.aligner`."""

@@ -54,3 +54,5 @@ class Evidence:
     """This is the likeliest account of the clip. What lies between two spans is a pause."""
     rivals: tuple[Rival, ...] = ()
     """Where that is not the claim, these are the likeliest accounts that hold whole ayat."""
+    unspelled: tuple[int, ...] = ()
+    """These words of a given text, such as numbers, have no spelling in the aligner's letters."""

@@ -13,6 +13,8 @@ class Sound:
     """Gives the root mean square of the mono sound, in dB below full scale."""
     is_phase_inverted: bool = False
     fingerprint: bytes = b""
+    rise_db: float | None = None
+    """Says how far the sound ever rises above its usual level. Tahqiq 0.1 did not measure it."""
 
     @property
     def seconds(self) -> float:

@@ -33,6 +33,7 @@ JUDGEMENTS = frozenset(
 
 _NUMBERS = ("sura", "aya", "aya_end", "numbering", "has_basmala", "has_istiadha")
 _OF_THE_MODELS_LABEL = (
+    "few_words",
     "identified",
     "label_unsure",
     "machine_transcript",

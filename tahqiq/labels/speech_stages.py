@@ -1,42 +1,150 @@
 """Declares how the stages that label recitations treat speech in any language."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
+from tahqiq.config.listen import ListenConfig
 from tahqiq.config.sample_tars import SampleTarsConfig
-from tahqiq.core.clips import Clip
-from tahqiq.core.evidence import Check
-from tahqiq.labels.limits import within_limits
-from tahqiq.labels.speech import given_text, label_speech
+from tahqiq.core.clips import Clip, TimedWord
+from tahqiq.core.evidence import Check, Evidence
+from tahqiq.core.names import some_of
+from tahqiq.labels.limits import longest, within_limits
+from tahqiq.labels.recitation import UNSURE
+from tahqiq.labels.speech import given_text, label_speech, text_of
 from tahqiq.labels.stages import FOR_CLAIMS
 from tahqiq.labels.transcribing import transcribe
-from tahqiq.listen.load import model_settings
-from tahqiq.stages.stage import Result, Work
+from tahqiq.labels.word_times import aligned, as_given, speller, words_in
+from tahqiq.listen.load import aligner_settings, model_settings, open_aligner
+from tahqiq.stages.frames import frames_of
+from tahqiq.stages.stage import Note, Result, Stage, Work
+from tahqiq.store import Store
+
+GivenTimes = Callable[[Store, Sequence[Clip]], Iterator[tuple[Clip, Sequence[TimedWord]]]]
+
+_MOST_CHARACTERS_A_SECOND = 50
+"""Nobody says more, so such a text is not worth aligning."""
+
+
+def speech_stages(given_times: GivenTimes) -> list[Stage[Clip, Clip]]:
+    """`given_times` reads the times of words that came with the clips' texts."""
+    usual = {stage.name: stage for stage in FOR_CLAIMS}
+    return [
+        replace(usual["alignments"], run=partial(_time, given_times), settings=_timing_settings),
+        replace(usual["transcripts"], run=_transcribe, settings=_transcript_settings),
+        replace(usual["labels"], run=_label),
+    ]
+
+
+def _time(given_times: GivenTimes, work: Work, clips: Sequence[Clip]) -> Result[Clip]:
+    """Times the given words of each clip that is to be checked or cut."""
+    with_text = [clip for clip in clips if not clip.rejection and given_text(clip)]
+    is_checked = work.section(SampleTarsConfig).check_transcripts
+    heard = _align(work, with_text if is_checked else [])
+    long = [clip for clip in _too_long(work, with_text) if clip.id not in heard]
+    for clip, given in given_times(work.store, long):
+        if spans := as_given(given, words_in(text_of(clip)), clip.seconds):
+            heard[clip.id] = Evidence(spans=tuple(spans))
+    heard |= _align(work, [clip for clip in long if clip.id not in heard])
+    return Result(_with(clips, heard))
+
+
+def _align(work: Work, clips: Sequence[Clip]) -> dict[str, Evidence]:
+    """Passes over a text that is mostly in letters which the aligner lacks."""
+    if not (clips and (listen := _with_aligner(work))):
+        return {}
+    source = work.section(SampleTarsConfig)
+    key = f"aligner of the source {source.name!r}" if source.aligner else "listen.aligner"
+    model = open_aligner(listen, work.progress, key)
+    spell, heard = speller(model), {}
+
+    def can_align(clip: Clip) -> bool:
+        if len(text := text_of(clip)) > _MOST_CHARACTERS_A_SECOND * clip.seconds:
+            return False
+        worded = [bool(spell(word)) for word in words_in(text) if any(map(str.isalpha, word))]
+        return 2 * sum(worded) > len(worded)
+
+    for clip, frames in frames_of(work, model, [*filter(can_align, clips)], "Aligning"):
+        words = words_in(text_of(clip))
+        heard[clip.id] = replace(
+            clip.evidence or Evidence(),
+            aligner=model.identity,
+            check=Check.ALIGNMENT,
+            spans=tuple(aligned(frames, words, spell, clip.seconds)),
+            unspelled=tuple(at for at, word in enumerate(words) if not spell(word)),
+        )
+    return heard
 
 
 def _transcribe(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
     source, usable = work.section(SampleTarsConfig), [c for c in clips if not c.rejection]
-    needed = {c.id for c in usable if source.check_transcripts or not given_text(c)}
+    unheard = [clip for clip in usable if not (clip.evidence and clip.evidence.check)]
+    needed = {c.id for c in unheard if source.check_transcripts or not given_text(c)}
     wanted = [c for c in usable if c.id in needed or work.config.listen.transcribe_all]
     heard = transcribe(work, wanted, source.language)
     heard |= {id_: replace(heard[id_], check=Check.TRANSCRIPT) for id_ in needed}
-    return Result([replace(c, evidence=heard.get(c.id, c.evidence)) for c in clips])
+    machine_made = [clip for clip in _with(usable, heard) if not given_text(clip)]
+    return Result(_with(clips, heard | _align(work, _too_long(work, machine_made))))
 
 
 def _label(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
-    rows = [clip if clip.rejection else label_speech(clip, work.config.labels) for clip in clips]
-    return within_limits(work, Result(rows))
+    most, _ = longest(work.config, work.partition.source)
+    rows = [
+        row
+        for clip in clips
+        for row in ([clip] if clip.rejection else label_speech(clip, work.config.labels, most))
+    ]
+    return within_limits(work, Result(rows, [*_notes(work, clips, rows)]))
+
+
+def _notes(work: Work, clips: Sequence[Clip], rows: Sequence[Clip]) -> Iterator[Note]:
+    given = [clip for clip in clips if not clip.rejection and given_text(clip)]
+    checks = Counter(clip.evidence and clip.evidence.check for clip in given)
+    if given:
+        text = (
+            f"Of {len(given):,} given transcripts, {checks[None]:,} were trusted unheard, "
+            f"{checks[Check.ALIGNMENT]:,} aligned word by word, and "
+            f"{checks[Check.TRANSCRIPT]:,} compared with the listener's."
+        )
+        yield Note("Trusted text", text + " `check_transcripts` hears all." * bool(checks[None]))
+    least = work.config.labels.min_fit
+    doubts = [
+        f"{row.id} ({some_of([w.text for w in row.label.words if w.score < least]) or 'a gap'})"
+        for row in rows
+        if row.label and UNSURE in row.flags
+    ]
+    if doubts:
+        yield Note("Words in doubt", f"These are kept as {UNSURE}: {some_of(doubts)}.")
+    if uncut := [c.id for c in _too_long(work, rows) if c.label and not c.label.words]:
+        text = f"{some_of(uncut)} cannot be cut without word times. Name the source's `aligner`."
+        yield Note("Long samples", text, is_warning=True)
+
+
+def _with(clips: Sequence[Clip], heard: Mapping[str, Evidence]) -> list[Clip]:
+    return [replace(clip, evidence=heard[clip.id]) if clip.id in heard else clip for clip in clips]
+
+
+def _too_long(work: Work, clips: Sequence[Clip]) -> list[Clip]:
+    most, _ = longest(work.config, work.partition.source)
+    return [clip for clip in clips if clip.seconds > most]
+
+
+def _with_aligner(work: Work) -> ListenConfig | None:
+    """Returns `listen` with the source's aligner. Tahqiq's own, a file, hears only recitation."""
+    name = work.section(SampleTarsConfig).aligner or work.config.listen.aligner
+    if name is None or Path(name).suffix == ".safetensors" or Path(name).is_file():
+        return None
+    return work.config.listen.model_copy(update={"aligner": name})
+
+
+def _timing_settings(work: Work) -> object:
+    listen, source = _with_aligner(work), work.section(SampleTarsConfig)
+    most, _ = longest(work.config, source)
+    return listen and aligner_settings(listen), source.check_transcripts, most
 
 
 def _transcript_settings(work: Work) -> object:
-    listen, source = work.config.listen, work.section(SampleTarsConfig)
-    own = source.language, source.check_transcripts
-    return model_settings(listen), listen.transcribe_all, own
-
-
-_USUAL = {stage.name: stage for stage in FOR_CLAIMS}
-FOR_SPEECH = (
-    replace(_USUAL["alignments"], run=lambda work, clips: Result(clips), settings=lambda w: None),
-    replace(_USUAL["transcripts"], run=_transcribe, settings=_transcript_settings),
-    replace(_USUAL["labels"], run=_label),
-)
+    listen, language = work.config.listen, work.section(SampleTarsConfig).language
+    return model_settings(listen), listen.transcribe_all, language, _timing_settings(work)

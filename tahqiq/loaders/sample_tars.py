@@ -18,7 +18,7 @@ from tahqiq.core.names import natural_order, some_of
 from tahqiq.core.rows import SampleTarRow
 from tahqiq.datasets.published import is_dataset, open_split
 from tahqiq.sources.folders import Folders
-from tahqiq.sources.sample_tars.names import KeyFormat, find_tars, is_text, parse_member
+from tahqiq.sources.sample_tars.names import AUDIO, KeyFormat, find_tars, is_text, parse_member
 from tahqiq.sources.sample_tars.samples import IndexedMember, TarContents, samples_of
 from tahqiq.sources.sample_tars.texts import decode_text, oversize
 from tahqiq.store import Entry, Store, is_url, resolve
@@ -33,8 +33,8 @@ class _IndexedSample(NamedTuple):
     fields: dict[str, Any]
     features: dict[str, Blob]
     """Only the selected ones are here."""
-    home: str
-    """This tar holds the audio."""
+    home: str | None
+    """This tar holds the audio, unless that is a cut."""
 
 
 class SampleTars:
@@ -42,7 +42,8 @@ class SampleTars:
 
     `features` maps each feature's name to its text (`.txt`, `.json`) or its bytes. `path` is a
     folder, prefix or repository of tars, one tar, or a published dataset, whose samples also have
-    `text` and `duration`. It serves a DataLoader as a map-style dataset.
+    `text` and `duration`. A piece cut from a long sample has its own `raw_audio`, and no other
+    feature. It serves a DataLoader as a map-style dataset.
 
     A damaged tar raises `BadInputError`. A bad sample is left out with a warning, and listed in
     `rejected`.
@@ -128,11 +129,12 @@ class SampleTars:
         dataset, name = open_split(self._path, split, self._store)
         samples, seen = [], set[str]()
         rows = (row for _, row in dataset.kept(SampleTarRow, name))
-        for row in sorted(rows, key=lambda row: (natural_order(row.path), row.offset)):
+        for row in sorted(rows, key=_stored_order):
             named = {n.feature: b for b in row.members if (n := parse_member(b.member or ""))}
+            named, home = ({AUDIO: row.blob}, None) if row.origin else (named, row.path)
             seen.update(named)
             fields = {name: getattr(row, name) for name in _PUBLISHED_FIELDS}
-            samples.append(_IndexedSample(fields, self._select(named), row.path))
+            samples.append(_IndexedSample(fields, self._select(named), home))
         self._require_selected(seen)
         return samples
 
@@ -187,6 +189,9 @@ class SampleTars:
         """Yields the indexed samples of each tar. One that is mostly wanted is fetched whole."""
         for path, samples in itertools.groupby(self._index, key=lambda sample: sample.home):
             group = list(samples)
+            if path is None:
+                yield group
+                continue
             wanted = sum(blob.size or 0 for sample in group for blob in sample.features.values())
             tar = self._store.stat(path) if is_url(path) else None
             whole = tar is not None and 2 * wanted > tar.size
@@ -208,15 +213,25 @@ class SampleTars:
 
     def _read(self, sample: _IndexedSample, opened: dict[str, TarReader]) -> dict[str, Any]:
         by_tar: dict[str, dict[str, Blob]] = {}
-        for feature, blob in sample.features.items():
-            by_tar.setdefault(blob.path, {})[feature] = blob
         features: dict[str, str | bytes] = {}
+        for feature, blob in sample.features.items():
+            if sample.home is None:
+                features[feature] = self._reader.read(blob)
+            else:
+                by_tar.setdefault(blob.path, {})[feature] = blob
         for path, blobs in by_tar.items():
             contents = (opened.get(path) or self._reader.tar(path)).read_many(list(blobs.values()))
             for (feature, blob), data in zip(blobs.items(), contents, strict=True):
                 name = blob.member or ""
                 features[feature] = decode_text(name, data) if is_text(name) else data
         return {**sample.fields, "features": features}
+
+
+def _stored_order(row: SampleTarRow) -> tuple[object, ...]:
+    """Puts a tar's cuts after its whole samples, so that it is opened once."""
+    if row.origin:
+        return natural_order(row.origin.path), 1, row.origin.id, row.origin.start
+    return natural_order(row.path), 0, row.offset
 
 
 def _checked(reader: TarReader, path: str, header: TarHeader) -> IndexedMember:

@@ -12,7 +12,7 @@ from tahqiq.core.errors import ConfigError
 from tahqiq.datasets.draft import Builder
 from tahqiq.datasets.robots import MULTIVIEW, RELEASE
 from tahqiq.datasets.speech import RECITATION, SAMPLE_TARS
-from tahqiq.labels.speech_stages import FOR_SPEECH
+from tahqiq.labels.speech_stages import speech_stages
 from tahqiq.labels.stages import FOR_SENTENCES
 from tahqiq.pipeline.chains import CHAINS, RECITERS, RELEASES, ROBOT_SHARDS, SHARDS, Chain
 from tahqiq.sources.recitations.crowd import Crowd
@@ -21,6 +21,7 @@ from tahqiq.sources.recitations.sentences import Sentences
 from tahqiq.sources.robots.multiview import MultiViewSource
 from tahqiq.sources.robots.release import ReleaseSource
 from tahqiq.sources.sample_tars.source import SampleTarSource
+from tahqiq.sources.sample_tars.times import given_times
 from tahqiq.sources.source import Source
 from tahqiq.stages.stage import Stage
 
@@ -74,6 +75,8 @@ def chain_of(source: SourceConfig) -> Chain:
 register(SourceKind(RecitersConfig, Reciters, RECITERS))
 register(SourceKind(CrowdConfig, Crowd))
 register(SourceKind(SentencesConfig, Sentences, own_stages=FOR_SENTENCES))
-register(SourceKind(SampleTarsConfig, SampleTarSource, SHARDS, SAMPLE_TARS, FOR_SPEECH))
+register(
+    SourceKind(SampleTarsConfig, SampleTarSource, SHARDS, SAMPLE_TARS, speech_stages(given_times))
+)
 register(SourceKind(MultiViewConfig, MultiViewSource, ROBOT_SHARDS, MULTIVIEW))
 register(SourceKind(ReleaseConfig, ReleaseSource, RELEASES, RELEASE))

@@ -1,13 +1,9 @@
 """Makes examples for the trainer out of a published dataset's rows."""
 
 import functools
-from collections import defaultdict
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from tahqiq.audio.decode import decode
 from tahqiq.containers.blobs import MAX_OPEN_CONTAINERS, BlobReader
@@ -28,8 +24,6 @@ from tahqiq.training.trainer import Example
 LONGEST_SECONDS = 22
 """The network takes a little more, which leaves room for slowing a clip down."""
 
-_WORDS = "words.parquet"
-
 
 @dataclass(frozen=True, slots=True)
 class Examples:
@@ -44,7 +38,8 @@ def examples_of(datasets: Sequence[Dataset], split: Split) -> Examples:
     for dataset in datasets:
         reader = BlobReader(dataset.store, keep_open=MAX_OPEN_CONTAINERS)
         rows = [row for _, row in dataset.kept(RecitationRow, split) if row.text_diacritized]
-        timed = _timed_words(dataset, {row.id for row in rows if row.duration > LONGEST_SECONDS})
+        long = {row.id for row in rows if row.duration > LONGEST_SECONDS}
+        timed = {id_: words for id_, words in dataset.words() if id_ in long} if long else {}
         for row in rows:
             for words, start, end in _parts(row, timed.get(row.id, [])):
                 if end - start > LONGEST_SECONDS:
@@ -64,15 +59,6 @@ def phonemes_in(text: str) -> str:
 def _disjoined() -> dict[str, str]:
     places = [at for at, word in enumerate(words_of(Riwaya.HAFS)) if word and is_disjoined(word)]
     return {w.diacritized: phonemes_of(w) for riwaya in Riwaya for w in words_at(places, riwaya)}
-
-
-def _timed_words(dataset: Dataset, ids: Set[str]) -> dict[str, list[TimedWord]]:
-    timed = defaultdict(list)
-    if ids and _WORDS in dataset.card.files:
-        table = pq.read_table(pa.BufferReader(dataset.read(_WORDS)), filters=[("id", "in", ids)])
-        for fields in table.to_pylist():
-            timed[fields.pop("id")].append(TimedWord(**fields))
-    return timed
 
 
 def _parts(row: RecitationRow, timed: Sequence[TimedWord]) -> Iterator[tuple[str, float, float]]:

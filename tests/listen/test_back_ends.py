@@ -17,8 +17,10 @@ from tahqiq.core.errors import ConfigError
 from tahqiq.listen.compute import Compute
 from tahqiq.listen.ctc import Ctc
 from tahqiq.listen.interface import SAMPLE_RATE, Query, Scorer
-from tahqiq.listen.load import model_settings, open_listener
+from tahqiq.listen.load import model_settings, open_aligner, open_listener
 from tahqiq.listen.sherpa import FASTCONFORMER
+from tahqiq.quran.spelling import LETTERS
+from tahqiq.quran.text import Word
 from tests.builders import babble, make_config
 from tests.listen.builders import (
     COMMIT,
@@ -245,3 +247,27 @@ def test_settings_follow_the_model_and_not_what_it_is_asked():
     assert model_settings(ListenConfig(studio="all")) == model_settings(ListenConfig())
     with pytest.raises(ValidationError, match="use auto, cpu, cuda or cuda:N"):
         ListenConfig(device="gpu")
+
+
+def test_a_ctc_model_gives_frames_that_are_each_waves_own():
+    model, wave = open_aligner(ListenConfig(aligner=WAV2VEC2)), speech("cold")
+    together, scrap, empty = model.frames([wave, babble(0.03), np.zeros(0, "f")])
+    assert np.array_equal(together.costs, model.frames([wave])[0].costs)
+    assert (len(together), len(scrap), len(empty)) == (-(-len(wave) // 320), 2, 1)
+    assert tuple(together.greedy()) == model.spell(Word("", "", "Cöld's"))[:-1]
+    assert together.is_voiced[together.spikes()].all()
+    assert not together.is_voiced[:5].any()
+
+
+@pytest.mark.parametrize("marks", ["", "أإىة\u064e\u064f\u0651"])
+def test_an_arabic_vocabulary_spells_alike_with_or_without_its_marks(tmp_path, marks):
+    linked_copy(WAV2VEC2, tmp_path, without=["vocab.json"])
+    tokens = ["<pad>", "<s>", "</s>", "<unk>", "|", *LETTERS, *marks]
+    (tmp_path / "vocab.json").write_text(json.dumps({token: n for n, token in enumerate(tokens)}))
+    spell = open_aligner(ListenConfig(aligner=str(tmp_path))).spell
+    assert [len(spell(Word("", "", text))) for text in ("إلى", "يا أَيُّهَا", "رحمة", "a")] == [
+        3,
+        6,
+        4,
+        0,
+    ]

@@ -53,7 +53,9 @@ def label_speech(clip: Clip, rules: LabelsConfig, max_seconds: float) -> list[Cl
         return [clip.rejected(Reason.SILENT, "The aligner hears no speech in it. Remove it.")]
     clip = clip if is_given else clip.flagged("machine_transcript")
     if evidence.check == Check.TRANSCRIPT:
-        apart = Levenshtein.normalized_distance(text, evidence.transcript, processor=letters_of)
+        apart = Levenshtein.normalized_distance(
+            letters_of(text), letters_of(evidence.transcript or "")
+        )
         if is_given and apart > rules.max_transcript_distance:
             detail = (
                 f"What was heard is {apart:.2f} edits a letter from its transcript. "

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,11 @@ from tahqiq.demo.voice import MachineVoice
 from tahqiq.quran.text import Passage, ayah_count, words_at
 
 _SURAS = (1, 108, 112, 114)
+_WHOLE_SURA = 113
+# espeak-ng spells out any word with a mark that it does not know, so these become common ones.
+_COMMON_MARKS = {0x671: 0x627, 0x6E1: 0x652, 0x670: 0x627, 0x8F0: 0x64B, 0x8F1: 0x64C, 0x8F2: 0x64D}
+_VOWEL_WITH_SMALL_MIM = re.compile("([\u064e-\u0650])[\u06e2\u06ed]")
+_OTHER_MARKS = re.compile("[^ \u0621-\u0652]")
 _RECITERS = {
     "Machine_Low": ("ar+m3", 120),
     "Machine_Plain": ("ar", 135),
@@ -40,6 +46,9 @@ def write_reciters(folder: Path, voice: MachineVoice) -> list[str]:
     opened, inverted = "Machine_Plain/112001.mp3", "Machine_High/108002.mp3"
     waves[opened] = np.concatenate([waves["Machine_Plain/001001.mp3"], waves[opened]])
     waves[inverted] = np.stack([waves[inverted], -waves[inverted]], axis=1)
+    whole = f"Machine_Plain/{_WHOLE_SURA}.mp3"
+    recited = (_ayah(_WHOLE_SURA, n + 1) for n in range(ayah_count(_WHOLE_SURA, Numbering.HAFS)))
+    waves[whole] = np.concatenate([voice.speak(t, *_RECITERS["Machine_Plain"]) for t in recited])
     files = {name: _encoded(wave, voice, "MP3") for name, wave in waves.items()}
     cut, altered = "Machine_Low/114004.mp3", "Machine_Low/001005.mp3"
     files[cut] = files[cut][: len(files[cut]) * 2 // 5]
@@ -54,6 +63,7 @@ def write_reciters(folder: Path, voice: MachineVoice) -> list[str]:
         f"{cut} is cut short.",
         f"{opened} opens with a basmala that its name does not tell.",
         f"{inverted} is stereo whose channels cancel each other.",
+        f"{whole} is a whole surah, to be cut into its ayat.",
     ]
 
 
@@ -87,10 +97,11 @@ def write_sample_tars(folder: Path, voice: MachineVoice) -> list[str]:
 
 
 def _ayah(sura: int, aya: int) -> str:
-    """In the marks that espeak-ng reads: it knows neither alif wasla nor the mushaf's sukun."""
+    """Writes an ayah in the marks of everyday print."""
     words = words_at(Passage(Numbering.HAFS, sura, aya, aya).positions, Riwaya.HAFS)
-    printed = " ".join(word.diacritized for word in words)
-    return printed.translate({0x671: 0x627, 0x6E1: 0x652, 0x670: 0x627, 0x653: None, 0x6E5: None})
+    printed = " ".join(word.diacritized for word in words).translate(_COMMON_MARKS)
+    with_tanwin = _VOWEL_WITH_SMALL_MIM.sub(lambda vowel: chr(ord(vowel[1]) - 3), printed)
+    return _OTHER_MARKS.sub("", with_tanwin)
 
 
 def _encoded(wave: NDArray[np.float32], voice: MachineVoice, container: str) -> bytes:

@@ -175,7 +175,7 @@ def export(
     tarred: Annotated[bool, typer.Option("--tarred", help="For nemo: its tarred form.")] = False,
     shard_clips: Annotated[int | None, typer.Option(min=1, help="Clips in each tar.")] = None,
 ) -> None:
-    """Write a dataset as nemo, lhotse, kaldi, hf or webdataset expects it."""
+    """Write a dataset as nemo, lhotse, kaldi, hf or webdataset expects it, or its timings."""
     from tahqiq.cli import derived
 
     given = {

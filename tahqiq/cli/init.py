@@ -49,7 +49,7 @@ cspace:
   # max_gb: 1               # for the whole output; 0 turns it off
 
 export:
-  # formats: []             # any of nemo, lhotse, kaldi, hf, webdataset
+  # formats: []             # any of nemo, lhotse, kaldi, hf, webdataset, timings
 """
 
 

@@ -2,4 +2,4 @@
 
 from typing import Literal
 
-ExportFormat = Literal["nemo", "lhotse", "kaldi", "hf", "webdataset"]
+ExportFormat = Literal["nemo", "lhotse", "kaldi", "hf", "webdataset", "timings"]

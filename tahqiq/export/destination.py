@@ -20,7 +20,7 @@ _LOCK = ".tahqiq-lock"
 _REQUESTS_AT_ONCE = 8
 
 # No part starts with a dot, so nothing outside the folder can be claimed.
-_Inside = Annotated[str, StringConstraints(pattern=r"^\w[\w.]*(/\w[\w.]*)*$")]
+_Inside = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*(/\w[\w.-]*)*$")]
 
 
 class ExportRecord(BaseModel):

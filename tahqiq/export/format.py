@@ -6,12 +6,14 @@ from dataclasses import dataclass
 
 from tahqiq.config.export import ExportOptions
 from tahqiq.core.items import Split
+from tahqiq.datasets.published import Dataset
 from tahqiq.export.destination import Destination
 from tahqiq.export.utterances import AudioPlan, Utterance
 
 
 @dataclass(frozen=True)
 class ExportWriter(ABC):
+    dataset: Dataset
     destination: Destination
     options: ExportOptions
 

@@ -1,7 +1,9 @@
-"""`export_dataset` writes a published speech dataset in a trainer's format."""
+"""`export_dataset` writes a published speech dataset in a trainer's format, or its timings."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import get_args
 
 from tahqiq.config.export import ExportOptions
 from tahqiq.core.errors import ConfigError
@@ -16,6 +18,7 @@ from tahqiq.export.hf import AudioFolder
 from tahqiq.export.kaldi import Kaldi
 from tahqiq.export.lhotse import Lhotse
 from tahqiq.export.nemo import Nemo
+from tahqiq.export.timings import write_timings
 from tahqiq.export.utterances import prepare_audio
 from tahqiq.export.webdataset import WebDataset
 from tahqiq.store import join, resolve
@@ -33,7 +36,7 @@ FORMATS: dict[ExportFormat, type[ExportWriter]] = {
 class ExportResult:
     location: str
     clips: dict[str, int]
-    """They are counted by split. An empty split gets no files."""
+    """They are counted by split, and an empty one gets no files. Timings count `recordings`."""
     converted: int
     """So many clips were written anew, at 16 kHz."""
     seconds: float
@@ -51,8 +54,8 @@ def export_dataset(
 ) -> ExportResult:
     """Replaces the folder's earlier export. Other files there stay."""
     card, folder = dataset.card, resolve(to)
-    if format not in FORMATS:
-        raise ConfigError(f"{format!r} is no export format. Use {', '.join(FORMATS)}.")
+    if format not in (known := get_args(ExportFormat)):
+        raise ConfigError(f"{format!r} is no export format. Use {', '.join(known)}.")
     if not dataset.is_speech:
         raise ConfigError(f"{card.name} is a {card.kind} dataset. Only speech can be exported.")
     splits = [split for split in Split if split in options.splits]
@@ -63,21 +66,31 @@ def export_dataset(
                 f"{folder} holds the {last.format} export of {last.dataset}. "
                 "Remove it, or export to another folder."
             )
-        writer = FORMATS[format](destination, options)
-        plan = writer.plan()
-        if options.copy_audio:
-            plan = replace(plan, reads=lambda source: False)
-        destination.index(TOKENS).write_bytes(dataset.read(TOKENS))
-        utterances = prepare_audio(dataset, splits, plan, destination, progress)
-        for split, own in utterances.items():
-            writer.write(split, own)
+        if format == "timings":
+            lengths = write_timings(dataset, destination)
+            counts, converted, seconds = {"recordings": len(lengths)}, 0, sum(lengths)
+        else:
+            converted = _write_clips(
+                FORMATS[format](dataset, destination, options), splits, progress
+            )
+            counts = {str(split): card.counts[split] for split in splits}
+            seconds = 3600 * sum(card.hours[split] for split in splits)
         destination.commit(
             ExportRecord(format=format, dataset=card.name, dataset_version=card.version)
         )
+    indexes = tuple(join(folder, name) for name in destination.indexes)
     return ExportResult(
-        location=folder,
-        clips={str(split): card.counts[split] for split in splits},
-        converted=sum(u.is_converted for own in utterances.values() for u in own),
-        seconds=3600 * sum(card.hours[split] for split in splits),
-        indexes=tuple(join(folder, name) for name in destination.indexes),
+        location=folder, clips=counts, converted=converted, seconds=seconds, indexes=indexes
     )
+
+
+def _write_clips(writer: ExportWriter, splits: Sequence[Split], progress: Progress) -> int:
+    """Returns the number of clips that were written anew."""
+    plan = writer.plan()
+    if writer.options.copy_audio:
+        plan = replace(plan, reads=lambda source: False)
+    writer.destination.index(TOKENS).write_bytes(writer.dataset.read(TOKENS))
+    utterances = prepare_audio(writer.dataset, splits, plan, writer.destination, progress)
+    for split, own in utterances.items():
+        writer.write(split, own)
+    return sum(u.is_converted for own in utterances.values() for u in own)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.items import Split
 from tahqiq.export.format import ExportWriter
-from tahqiq.export.utterances import SAMPLE_RATE, AudioPlan, SourceFile, Utterance
+from tahqiq.export.utterances import SAMPLE_RATE, AudioPlan, SourceFile, Utterance, words_of
 from tahqiq.store import is_url
 
 # Each character left in a speaker's name, `=` too, sorts after the `-` that ends it in an
@@ -39,9 +39,23 @@ class Kaldi(ExportWriter):
             "utt2dur": ((name, f"{u.row.duration:.6f}") for name, u in entries),
             "spk2utt": ((speaker, " ".join(names)) for speaker, names in by_speaker.items()),
         }
+        if timed := self._timed(utterances):
+            lines = ((name, timed.get(u.row.id, "")) for name, u in entries)
+            tables["ctm"] = ((name, line) for name, text in lines for line in text.splitlines())
         for table, pairs in tables.items():
-            lines = (f"{key} {value}".encode() for key, value in pairs)
-            self.destination.write_lines(f"{split}/{table}", lines)
+            encoded = (f"{key} {value}".encode() for key, value in pairs)
+            self.destination.write_lines(f"{split}/{table}", encoded)
+
+    def _timed(self, utterances: Sequence[Utterance]) -> dict[str, str]:
+        """Gives by id a clip's lines of CTM, without the utterance's name."""
+        ids = [utterance.row.id for utterance in utterances]
+        return {
+            id_: "".join(
+                f"1 {w.start:.3f} {w.end - w.start:.3f} {w.text} {w.score:.3f}\n" for w in words
+            )
+            for id_, words in zip(ids, words_of(self.dataset, ids), strict=True)
+            if words
+        }
 
 
 def _speaker(utterance: Utterance) -> str:

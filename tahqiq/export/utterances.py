@@ -2,7 +2,7 @@
 
 import hashlib
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import PurePosixPath
@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from tahqiq.audio.decode import decode
 from tahqiq.audio.quiet import QUIET
 from tahqiq.audio.stream import MISLEADING_FILE, PHASE_INVERTED
+from tahqiq.core.clips import TimedWord
 from tahqiq.core.items import Split
 from tahqiq.core.parallel import core_count
 from tahqiq.core.progress import Progress
@@ -102,6 +103,16 @@ def prepare_audio(
             advance(1)
     by_split = groupby(kept, key=lambda pair: pair[0])
     return {split: [made[row.id] for _, row in pairs] for split, pairs in by_split}
+
+
+def words_of(dataset: Dataset, ids: Iterable[str]) -> Iterator[tuple[TimedWord, ...]]:
+    """Yields the timed words of each clip, if it has any. The ids must be sorted."""
+    timed = dataset.words()
+    head = next(timed, None)
+    for id_ in ids:
+        while head and head[0] < id_:
+            head = next(timed, None)
+        yield head[1] if head and head[0] == id_ else ()
 
 
 def _key(id_: str) -> str:

@@ -17,7 +17,10 @@ from tahqiq import loaders
 from tahqiq.audio.decode import decode
 from tahqiq.cli.app import app
 from tahqiq.config import load_config
+from tahqiq.core.errors import ConfigError
 from tahqiq.cspace import CSpace
+from tahqiq.datasets.published import Dataset
+from tahqiq.export.formats import export_dataset
 from tahqiq.listen.load import open_listener
 from tahqiq.pipeline.project import Project
 from tahqiq.store import Store
@@ -202,6 +205,9 @@ def test_every_export_is_written_and_the_stored_one_is_replaced(stored, in_place
     with tarfile.open(tmp_path / "webdataset/test/000000.tar") as tar:
         members = [tar.extractfile(m).read().decode() for m in tar if m.name.endswith(".txt")]
     assert sorted(members) == texts
+
+    with pytest.raises(ConfigError, match="has no word times"):
+        export_dataset(Dataset.open(f"{HOME}/out/manifests/recited"), "timings", tmp_path / "times")
 
     nemo = f"{HOME}/out/exports/talks/nemo"
     assert Store().stat(f"{nemo}/valid.json")

@@ -6,6 +6,7 @@ from typing import Any
 
 import dagster as dg
 
+from tahqiq.core.hours import Hours
 from tahqiq.datasets.published import Dataset
 from tahqiq.pipeline.chains import FILES
 from tahqiq.pipeline.histogram import draw_lengths
@@ -43,6 +44,8 @@ def of_receipt(receipt: Receipt, location: str, *, with_plot: bool = False) -> M
         metadata |= {"kept": summary.kept, "rejected": summary.found - summary.kept}
     if summary.seconds:
         metadata["hours"] = round(summary.seconds / 3600, 4)
+    if summary.hours.found:
+        metadata |= _of_hours(summary.hours)
     for note in receipt.notes:
         metadata[note.title] = dg.MetadataValue.text(note.text)
     if with_plot and summary.lengths:
@@ -55,6 +58,14 @@ def of_receipt(receipt: Receipt, location: str, *, with_plot: bool = False) -> M
     if summary.flags:
         metadata["flags"] = counts("flag", summary.flags)
     return metadata
+
+
+def _of_hours(hours: Hours, prefix: str = "") -> Metadata:
+    figures = {"heard": hours.heard, "lost": hours.all_lost, "of pauses between cuts": hours.pauses}
+    shown: Metadata = {f"{prefix}hours {name}": round(n, 4) for name, n in figures.items()}
+    if lost := [{"reason": reason, "hours": n} for reason, n in hours.lost.items()]:
+        shown[f"{prefix}hours lost by reason"] = table(lost)
+    return shown
 
 
 def counts(name: str, counted: Mapping[str, int]) -> dg.TableMetadataValue:
@@ -73,6 +84,8 @@ def of_datasets(datasets: Sequence[Dataset]) -> Metadata:
         if card.speaker_hours:
             rows = [{"speaker": name, **hours} for name, hours in card.speaker_hours.items()]
             shown[f"{card.name}: hours"] = table(rows)
+        if card.audio_hours:
+            shown |= _of_hours(card.audio_hours, f"{card.name}: ")
         if card.rejections:
             shown[f"{card.name}: rejections"] = counts("reason", card.rejections)
         if card.missing_partitions:

@@ -1,9 +1,11 @@
 """`tahqiq status` shows what is done, stale or failed."""
 
 import json
+from dataclasses import asdict
 from typing import Any
 
 from tahqiq.cli.terminal import out, show, table
+from tahqiq.core.hours import Hours
 from tahqiq.pipeline.manifests import DatasetState
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.states import PartitionState, Status
@@ -18,10 +20,11 @@ def status(project: Project, *, as_json: bool) -> None:
     if as_json:
         print(json.dumps({"partitions": partitions, "datasets": datasets}, indent=2))
         return
-    listed = table("partition", "status", "kept", "rejected", "hours", words=2)
-    for row in partitions:
+    listed = table("partition", "status", "kept", "rejected", "hours", "heard", "lost", words=2)
+    for row, state in zip(partitions, states, strict=True):
         where = f" at {row['stage']}" if row["stage"] else ""
-        figures = (f"{row['kept']:,}", f"{row['rejected']:,}", f"{row['hours']:,.3f}")
+        hours = row["hours"], state.summary.hours.heard, state.summary.hours.all_lost
+        figures = (f"{row['kept']:,}", f"{row['rejected']:,}", *map("{:,.3f}".format, hours))
         listed.add_row(row["key"], row["status"] + where, *figures, style=_STYLES[row["status"]])
     show(listed)
     out.print()
@@ -33,6 +36,8 @@ def status(project: Project, *, as_json: bool) -> None:
             f"version {row['version']} in {row['folder']}" if row["version"] else "unpublished"
         )
         out.print(f"{row['name']}: {row['status']}, {version}", style=_STYLES[row["status"]])
+        if row["audio_hours"]:
+            out.print(f"  {Hours(**row['audio_hours'])}")
 
 
 def _of_partition(state: PartitionState) -> dict[str, Any]:
@@ -46,6 +51,7 @@ def _of_partition(state: PartitionState) -> dict[str, Any]:
         "kept": summary.kept,
         "rejected": summary.found - summary.kept,
         "hours": round(summary.seconds / 3600, 6),
+        "audio_hours": asdict(summary.hours),
         "notes": {note.title: note.text for note in state.notes},
     }
 
@@ -62,5 +68,6 @@ def _of_dataset(dataset: DatasetState) -> dict[str, Any]:
         "status": state,
         "folder": dataset.folder,
         "version": published.card.version if published else None,
+        "audio_hours": published.card.model_dump()["audio_hours"] if published else None,
         "missing": [state.partition.key for state in dataset.missing],
     }

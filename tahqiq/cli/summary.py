@@ -55,6 +55,10 @@ def _show_dataset(dataset: DatasetState) -> None:
     out.print(f"{card.name}: {counts}", style="bold")
     if card.speaker_hours:
         _show_hours(card)
+    if card.audio_hours:
+        out.print(f"Audio: {card.audio_hours}")
+    if card.pieces:
+        out.print(f"Cut: {card.cut_recordings:,} recordings into {card.pieces:,} of these clips")
     if card.rejections:
         reasons = sorted(card.rejections.items(), key=lambda pair: -pair[1])
         out.print("Rejected: " + ", ".join(f"{count:,} {reason}" for reason, count in reasons))

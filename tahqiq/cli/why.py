@@ -1,13 +1,14 @@
 """`tahqiq why` shows one item's trail."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import Any, cast
 
 from tahqiq.cli.terminal import out, show, table
-from tahqiq.core.clips import Clip
+from tahqiq.core.clips import Clip, TimedWord
 from tahqiq.core.evidence import Evidence
+from tahqiq.core.items import Item, Origin
 from tahqiq.core.rows import RejectedRow
 from tahqiq.labels.decisions import ReviewDecision
 from tahqiq.labels.explain import Explanation, explain
@@ -37,6 +38,13 @@ def why(project: Project, wanted: str, *, as_json: bool) -> None:
             candidates.add_row(mark, weighed.name, weighed.text[:60], f"{weighed.score:.2f}")
         out.print()
         show(candidates)
+    if words := _words(trail.item):
+        timed = table("text", "aya", "word", "start", "end", "score")
+        for word in words:
+            figures = (f"{figure:.2f}" for figure in (word.start, word.end, word.score))
+            timed.add_row(word.text, str(word.aya or ""), str(word.word or ""), *figures)
+        out.print()
+        show(timed)
 
 
 def _lines(
@@ -46,8 +54,10 @@ def _lines(
     yield "file", item.blob.path + (f", {item.blob.member}" if item.blob.member else "")
     yield "sha256", item.sha256 or "not known"
     if origin := item.origin:
-        yield "cut from", f"{origin.id}, {origin.start:.2f} to {origin.end:.2f} s"
-    yield from (("cut into", piece.id) for piece in trail.pieces)
+        yield "cut from", f"{origin.id}, {_stretch(origin)} of {origin.path}"
+    for piece in trail.pieces:
+        fate = f", rejected as {piece.rejection.reason}" if piece.rejection else ""
+        yield "cut into", f"{piece.id}, {_stretch(cast(Origin, piece.origin))}{fate}"
     for note in trail.state.receipts[1].notes:
         yield "verified", f"{note.title}: {note.text}"
     if isinstance(item, Clip):
@@ -72,6 +82,14 @@ def _lines(
     yield "published", where + ("" if trail.is_current else "; `tahqiq run` has more to do")
 
 
+def _stretch(origin: Origin) -> str:
+    return f"{origin.start:.2f} to {origin.end:.2f} s"
+
+
+def _words(item: Item) -> Sequence[TimedWord]:
+    return item.label.words if isinstance(item, Clip) and item.label else ()
+
+
 def _of_clip(clip: Clip) -> Iterator[tuple[str, str]]:
     if sound := clip.sound:
         channels = "mono" if sound.channels == 1 else f"{sound.channels} channels"
@@ -87,6 +105,8 @@ def _of_clip(clip: Clip) -> Iterator[tuple[str, str]]:
         formulas = {"the isti'adha": label.has_istiadha, "the basmala": label.has_basmala}
         extras = "".join(f", with {name}" for name, is_there in formulas.items() if is_there)
         yield "holds", f"{label.sura}:{label.aya}{span} in {label.numbering} numbering{extras}"
+    if label and label.fit is not None:
+        yield "fit", f"{label.fit:.2f}"
     if label and label.repair:
         yield "repair", label.repair.evidence
 
@@ -121,6 +141,7 @@ def _as_data(
         "duration": sound.seconds if sound else None,
         "flags": item.flags,
         "labels": asdict(explanation) if explanation else None,
+        "words": [*map(asdict, _words(item))],
         "review": decision.model_dump(mode="json") if decision else None,
         "rejection": _rejection(trail),
         "dataset": trail.dataset,

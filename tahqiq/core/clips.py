@@ -115,3 +115,7 @@ class Clip(Item):
         if self.sound:
             return self.sound.seconds
         return self.origin.end - self.origin.start if self.origin else 0.0
+
+    @property
+    def is_heard(self) -> bool:
+        return bool(self.evidence and (self.evidence.aligner or self.evidence.model))

@@ -95,6 +95,11 @@ class Item:
         """Returns how long it plays, where that is known."""
         return 0.0
 
+    @property
+    def is_heard(self) -> bool:
+        """Tells whether a model has aligned or transcribed it."""
+        return False
+
     def rejected(self, reason: Reason, detail: str) -> Self:
         """Returns a rejected copy. The first rejection stands, as it is nearest to the cause."""
         return self if self.rejection else replace(self, rejection=Rejection(reason, detail))

@@ -1,12 +1,14 @@
 """A check reads a version's files before they are published."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 from tahqiq.config import Config
-from tahqiq.core.items import Split
+from tahqiq.core.items import Origin, Split
+from tahqiq.core.rows import Row
 from tahqiq.datasets.published import REJECTED, Dataset
 from tahqiq.splits.recordings import Recordings
 
@@ -21,6 +23,22 @@ class RowSummary(NamedTuple):
     speaker: str | None
     """This is the reciter or the channel."""
     text: str
+    partition: str
+    seconds: float
+    origin: Origin | None
+
+    @classmethod
+    def of(cls, row: Row, split: Split | None) -> "RowSummary":
+        return cls(
+            split,
+            row.id,
+            row.sha256,
+            row.speaker,
+            getattr(row, "text", ""),
+            sys.intern(getattr(row, "partition", None) or ""),
+            getattr(row, "duration", None) or 0.0,
+            getattr(row, "origin", None) or None,
+        )
 
 
 @dataclass(frozen=True)
@@ -35,7 +53,7 @@ class StagedVersion:
     def rows(self) -> list[RowSummary]:
         """Reads all four lists, once however many checks ask."""
         return [
-            RowSummary(split, row.id, row.sha256, row.speaker, getattr(row, "text", ""))
+            RowSummary.of(row, split)
             for split in (*Split, None)
             for row in self.dataset.records(split or REJECTED)
         ]

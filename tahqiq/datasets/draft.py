@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Generic, Self, TypeVar
 
 from tahqiq.config import Config
+from tahqiq.core.hours import Hours
 from tahqiq.core.items import Item, Split
 from tahqiq.core.progress import Progress
 from tahqiq.core.rows import Row
@@ -58,6 +59,9 @@ class DatasetDraft:
     """The dataset also holds these files, such as `tokens.txt`."""
     milliseconds: Mapping[str, Counter[str]] = field(default_factory=dict)
     """Speech is counted by speaker, then by split. Whole numbers add up alike in any order."""
+    audio_hours: Hours | None = None
+    cuts: Mapping[str, int] = field(default_factory=dict)
+    """It counts the pieces of each recording that was cut up."""
     models: Iterable[str] = ()
     """These are the identities of the listeners whose evidence was used."""
     recordings: Recordings = field(default_factory=Recordings)

@@ -1,6 +1,8 @@
 """These checks read a speech dataset's written files, and stop one that leaks."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from itertools import combinations
 
 from tahqiq.core.items import Split
 from tahqiq.datasets.checks import RowSummary, StagedVersion, check
@@ -22,7 +24,7 @@ def test_speakers_held_out(staged: StagedVersion) -> list[str]:
 def recordings_in_one_split(staged: StagedVersion) -> list[str]:
     return [
         f"{one.id} in {one.split} and {other.id} in {other.split} are one recording. Remove one."
-        for one, other in _parted(staged, staged.recordings.of)
+        for one, other in (*_parted(staged, staged.recordings.of), *_parted_pieces(staged))
     ]
 
 
@@ -43,6 +45,20 @@ def channels_in_one_split(staged: StagedVersion) -> list[str]:
         "It belongs in one split."
         for one, other in _parted(staged, lambda row: row.speaker)
     ]
+
+
+def _parted_pieces(staged: StagedVersion) -> Iterator[tuple[RowSummary, RowSummary]]:
+    """Yields rows in two splits that come from two copies of a recording that was cut up."""
+    whole_of = staged.recordings.of_whole
+    cut = {whole_of(row) for row in staged.rows if row.origin}
+    shown: defaultdict[str, dict[tuple[str, Split], RowSummary]] = defaultdict(dict)
+    for row in staged.rows:
+        if row.split and (whole := whole_of(row)) in cut:
+            shown[whole][(row.origin or row).id, row.split] = row
+    for rows in shown.values():
+        pairs = combinations(rows, 2)
+        if pair := next(((a, b) for a, b in pairs if a[0] != b[0] and a[1] != b[1]), None):
+            yield rows[pair[0]], rows[pair[1]]
 
 
 def _parted(

@@ -38,6 +38,7 @@ class Placement:
     sample_rate: int
     text: str
     is_repaired: bool
+    is_heard: bool
     partition: str
     split: Split
     """The clip goes there unless it is rejected."""
@@ -57,7 +58,7 @@ class Placement:
         self.ayah = (named.sura, named.aya) if clip.claim.riwaya else None
         self.words = spool.add(label.words) if encoded and label and label.words else None
         self.seconds, self.sample_rate = clip.seconds, sound.sample_rate if sound else 0
-        self.is_repaired = bool(label and label.repair)
+        self.is_repaired, self.is_heard = bool(label and label.repair), clip.is_heard
         # One copy of each string that repeats. Every reciter says the same texts.
         self.source = sys.intern(clip.source)
         self.speaker = clip.speaker and sys.intern(clip.speaker)
@@ -117,6 +118,8 @@ def place_clips(
                 # A benchmark clip that was rejected still rules out its copies.
                 if clip.sha256 and clip.sound and (not clip.rejection or benchmarks.origin(clip)):
                     fingerprints[clip.sha256] = clip.sound.fingerprint
+                    if clip.origin and clip.origin.sha256 and clip.origin_sound:
+                        fingerprints[clip.origin.sha256] = clip.origin_sound.fingerprint
             advance(1)
     recordings = match_recordings(fingerprints, benchmarks)
     return PlacedClips(placed=placed, models=models, recordings=recordings)
@@ -142,6 +145,7 @@ def drop_benchmarks(placed: Sequence[Placement], recordings: Recordings) -> None
 def drop_duplicates(placed: Sequence[Placement], recordings: Recordings) -> None:
     """Leaves each clip with an id of its own, and one copy of each recording kept."""
     _part_repeated_ids(placed)
+    _drop_copies_of_wholes(placed, recordings)
     for first, *copies in _alike((e for e in placed if not e.rejection), recordings.of):
         for entry in copies:
             entry.reject(
@@ -168,6 +172,18 @@ def cap_hours(placed: Iterable[Placement], config: SplitConfig, speakers: Speake
             seconds_left -= entry.seconds
             if seconds_left < 0:
                 entry.reject(Reason.OVER_CAP, detail)
+
+
+def _drop_copies_of_wholes(placed: Sequence[Placement], recordings: Recordings) -> None:
+    """Keeps the pieces of just one copy, as another may be cut elsewhere, and so match none."""
+    cut = {recordings.of_whole(entry) for entry in placed if entry.origin}
+    kept = (e for e in placed if not e.rejection and recordings.of_whole(e) in cut)
+    for first, *others in _alike(kept, recordings.of_whole):
+        chosen = (first.origin or first).id
+        for entry in others:
+            if (entry.origin or entry).id != chosen:
+                detail = f"It comes from the same recording as {chosen}. One copy is enough."
+                entry.reject(Reason.DUPLICATE, detail)
 
 
 def _part_repeated_ids(placed: Sequence[Placement]) -> None:

@@ -48,7 +48,9 @@ class Publication:
         return not any(verdict.problems for verdict in self.verdicts)
 
 
-@check("Each item found is in exactly one of train, valid, test and rejected.")
+@check(
+    "Each item found, or each piece of it, is in exactly one of train, valid, test and rejected."
+)
 def nothing_vanishes(staged: StagedVersion) -> list[str]:
     listed = Counter(row.id for row in staged.rows)
     problems = [
@@ -98,6 +100,9 @@ def _write_version(
         counts={"found": found, **{name: len(lines) for name, lines in lists.items()}},
         hours=_hours(sum(draft.milliseconds.values(), Counter())),
         speaker_hours={name: _hours(spent) for name, spent in sorted(draft.milliseconds.items())},
+        audio_hours=draft.audio_hours,
+        cut_recordings=len(draft.cuts),
+        pieces=sum(draft.cuts.values()),
         rejections=dict(sorted(Counter(row.reason for row in rejected).items())),
         missing_partitions=list(gathered.missing),
         warnings=list(draft.warnings),

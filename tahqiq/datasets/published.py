@@ -15,6 +15,7 @@ from pydantic import BaseModel, ValidationError
 
 from tahqiq.core.clips import TimedWord
 from tahqiq.core.errors import BadInputError
+from tahqiq.core.hours import Hours
 from tahqiq.core.items import Split
 from tahqiq.core.rows import ROW_TYPES, RejectedRow, Row, SpeechRow
 from tahqiq.store import Store, join, name_of, parent_of, resolve
@@ -56,6 +57,11 @@ class Card(_Versioned):
     """Speech is counted by split."""
     speaker_hours: dict[str, dict[str, float]]
     """They go by reciter (or by source, for clips from no reciter's folder), then by split."""
+    audio_hours: Hours | None = None
+    """Only speech has them, and not in a version that Tahqiq 0.1 wrote."""
+    cut_recordings: int = 0
+    pieces: int = 0
+    """They stand for those recordings in the lists, and in the count of those `found`."""
     rejections: dict[str, int]
     missing_partitions: list[str]
     warnings: list[str]

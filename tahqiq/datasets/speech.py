@@ -7,8 +7,10 @@ from functools import partial
 from tahqiq.config import Config
 from tahqiq.core.clips import Clip
 from tahqiq.core.errors import ConfigError
+from tahqiq.core.hours import Hours
 from tahqiq.core.names import some_of
 from tahqiq.datasets import leaks
+from tahqiq.datasets.accounting import seconds_add_up
 from tahqiq.datasets.draft import Builder, BuildInput, DatasetDraft
 from tahqiq.datasets.placing import (
     PlacedClips,
@@ -70,6 +72,8 @@ def _draft(
         lines=(entry.line() for entry in found.placed),
         files={TOKENS: tokens.to_bytes(), WORDS: spool.to_parquet(timed)},
         milliseconds=_milliseconds(config, kept),
+        audio_hours=Hours.of(found.placed),
+        cuts=Counter(e.origin.id for e in found.placed if e.origin),
         models=found.models,
         recordings=found.recordings,
         warnings=[*warnings, *found.recordings.benchmarks.warnings],
@@ -118,7 +122,12 @@ def _outside_inputs(config: Config, store: Store) -> object:
     return [read_benchmark_list(store, location) for location in config.split.exclude]
 
 
-_SHARED_CHECKS = (leaks.recordings_in_one_split, leaks.no_benchmark_clips, tokens_cover_labels)
+_SHARED_CHECKS = (
+    seconds_add_up,
+    leaks.recordings_in_one_split,
+    leaks.no_benchmark_clips,
+    tokens_cover_labels,
+)
 
 RECITATION: Builder[Clip] = Builder(
     kind="recitation",

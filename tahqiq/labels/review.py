@@ -68,6 +68,8 @@ class Review:
             label = clip.label or self._claimed_label(clip)
         else:
             label = self._decided_label(clip, decision)
+            if clip.origin and clip.label:  # Words alone would not keep a test surah in test.
+                clip = replace(clip, claim=replace(clip.claim, sura=clip.label.sura))
             clip = replace(
                 clip, flags=tuple(f for f in clip.flags if f not in _OF_THE_MODELS_LABEL)
             )
@@ -99,6 +101,8 @@ class Review:
         return decision.model_copy(update={"id": clip.id, "note": None}) == self.acceptance(clip)
 
     def _claimed_label(self, clip: Clip) -> Label | None:
+        if clip.origin:
+            return None  # The claim is of the whole recording.
         claim, numbering = clip.claim, _numbering(clip)
         if claim.riwaya and numbering and (label := claimed_label(self.config, clip, numbering)):
             return label

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from tahqiq.core.hours import Hours
 from tahqiq.core.items import Item, Reason
 
 EXAMPLES = 10
@@ -25,6 +26,7 @@ class Summary:
     kept: int = 0
     seconds: float = 0.0
     """Counts only the kept items."""
+    hours: Hours = field(default_factory=Hours)
     rejections: dict[str, int] = field(default_factory=dict)
     flags: dict[str, int] = field(default_factory=dict)
     worst: tuple[RejectedItem, ...] = ()
@@ -44,6 +46,7 @@ def summarize(rows: Sequence[object]) -> Summary:
         found=len(rows),
         kept=len(rows) - len(rejected),
         seconds=sum(item.seconds for item in kept),
+        hours=Hours.of(items),
         rejections=dict(Counter(example.reason for example in rejected).most_common()),
         flags=dict(Counter(flag for item in kept for flag in item.flags).most_common()),
         worst=tuple(rejected[:EXAMPLES]),

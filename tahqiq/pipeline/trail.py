@@ -33,7 +33,7 @@ class Trail:
     stages: dict[str, Item]
     """It holds the item as each finished stage left it, or before a cut, what it was cut from."""
     pieces: list[Item]
-    """These took the item's place, if a stage cut it."""
+    """These took the item's place, if a stage cut it. One of them may have its id."""
     dataset: str
     is_current: bool
     """Says whether the published dataset is up to date."""
@@ -80,14 +80,13 @@ def _history(
     for stage, receipt in _item_stages(project, state)[::-1]:
         table = receipts.load_table(work, stage, receipt)
         ids = table["id"].to_pylist()
+        if not (stages or pieces) and "origin" in table.column_names:
+            pieces = from_table(stage.record, table.filter(pc.field("origin", "id") == id_))
         if id_ not in ids and item and item.origin:
             id_ = item.origin.id
         if id_ in ids:
             (item,) = from_table(stage.record, table.slice(ids.index(id_), 1))
             stages = {stage.name: item, **stages}
-        else:
-            cut = from_table(stage.record, table.filter(pc.field("origin", "id") == id_))
-            pieces = pieces or cut
     return stages, pieces
 
 
@@ -99,7 +98,7 @@ def _item_stages(project: Project, state: PartitionState) -> list[tuple[Stage[An
 def _find(project: Project, states: Sequence[PartitionState], wanted: str) -> _Found:
     path, stem = resolve(wanted), wanted.removesuffix(PurePosixPath(wanted).suffix)
     likeliest_first = sorted(states, key=lambda state: not wanted.startswith(state.partition.key))
-    near: list[_Found] = []
+    near: dict[tuple[str, str], _Found] = {}
     for state, id_, blob in _items(project, likeliest_first):
         if id_ == wanted:
             return state, id_
@@ -108,11 +107,11 @@ def _find(project: Project, states: Sequence[PartitionState], wanted: str) -> _F
             or blob.path.endswith(f"/{wanted}")
             or id_.endswith((f"/{wanted}", f"/{stem}"))
         ):
-            near.append((state, id_))
+            near[state.partition.key, id_] = state, id_
     if len(near) == 1:
-        return near[0]
+        return near.popitem()[1]
     if near:
-        ids = "".join(f"\n  {id_}" for _, id_ in near[:MAX_SUGGESTIONS])
+        ids = "".join(f"\n  {id_}" for _, id_ in [*near][:MAX_SUGGESTIONS])
         raise ConfigError(f"{len(near):,} items fit {wanted!r}. Give one id, such as:{ids}")
     unseen = sum(len(state.receipts) < 2 for state in states)
     advice = f" {unseen} partitions changed, failed or are not run: see `tahqiq status`."
@@ -139,11 +138,9 @@ def _items(
     """Yields the items that were found, and the pieces that stages have made of them."""
     for state in states:
         done, work = _item_stages(project, state), project.work(state.partition)
-        blobs: dict[str, Blob] = {}
         for stage, receipt in done[:1] + done[1:][-1:]:
             table = receipts.load_table(work, stage, receipt).select(["id", "blob"])
-            blobs |= {row["id"]: Blob(**row["blob"]) for row in table.to_pylist()}
-        yield from ((state, id_, blob) for id_, blob in blobs.items())
+            yield from ((state, row["id"], Blob(**row["blob"])) for row in table.to_pylist())
 
 
 def _listing(dataset: Dataset | None, id_: str) -> tuple[str | None, Row | None]:

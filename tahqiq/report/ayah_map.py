@@ -7,7 +7,7 @@ from itertools import groupby
 
 from tahqiq.core.clips import Numbering
 from tahqiq.core.names import some_of
-from tahqiq.core.rows import RecitationRow, Row
+from tahqiq.core.rows import RecitationRow, RejectedRow, Row
 from tahqiq.quran.text import SURAS, Passage, ayah_count
 from tahqiq.store import name_of
 
@@ -42,10 +42,9 @@ class AyahMap:
                 self._states[row.sura][aya] = _KEPT
             if not row.repair:
                 return
-        if named := _NUMBERS.match(name_of(row.path)):
-            sura, aya = map(int, named.groups())
-            if sura <= SURAS and aya <= _LONGEST_SURA:
-                self._states[sura][aya] = max(self._states[sura][aya], _LOST)
+        sura, aya = _claimed(row)
+        if 0 < sura <= SURAS and 0 < aya <= _LONGEST_SURA:
+            self._states[sura][aya] = max(self._states[sura][aya], _LOST)
 
     @property
     def total(self) -> int:
@@ -92,6 +91,13 @@ class AyahMap:
                 for span in re.finditer(bytes([wanted]) + b"+", ayat)
             ]
         return some_of(names, MAX_LISTED_RANGES)
+
+
+def _claimed(row: Row) -> tuple[int, int]:
+    """Returns the ayah that a row's file is named for, or else that a rejected row holds."""
+    if named := _NUMBERS.match(name_of((getattr(row, "origin", None) or row).path)):
+        return int(named[1]), int(named[2])
+    return (row.sura or 0, row.aya or 0) if isinstance(row, RejectedRow) else (0, 0)
 
 
 def _state_of(ayat: bytearray) -> str:

@@ -103,6 +103,8 @@ def _lines(
 ) -> list[TextLine]:
     claim, label, row = clip.claim, clip.label, pick.row
     claimed, heard, chosen = explanation.claimed, explanation.heard, explanation.chosen
+    if clip.origin and not (label and label.repair):
+        claimed = None  # The claim is of the whole recording.
     numbers = _numbers(label) if label else ""
     if is_reviewed and isinstance(row, SpeechRow):
         chosen = row.text

@@ -10,6 +10,7 @@ from pydantic_core import to_jsonable_python
 from tahqiq.config import Config
 from tahqiq.core.clips import Clip, Numbering
 from tahqiq.core.digests import digest_of
+from tahqiq.core.hours import in_words
 from tahqiq.core.items import Split
 from tahqiq.core.progress import Progress
 from tahqiq.datasets.published import Dataset
@@ -60,6 +61,7 @@ def write_report(
             overviews=overviews,
             speech=speech,
             counts=sample.counts,
+            flags={flag for pick in picks for flag in getattr(pick.row, "flags", ())},
             entries=entries,
             sounds={sha256: f"{sounds.FOLDER}/{name}" for sha256, name in names.items()},
             script_data=_script_data(review, entries),
@@ -95,16 +97,10 @@ def _template() -> "jinja2.Template":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"number": "{:,}".format, "span": _span}
+    environment.filters |= {"number": "{:,}".format, "span": in_words}
     environment.globals |= {
         "splits": tuple(Split),
         "max_seconds": sounds.MAX_SECONDS,
         "max_text_length": MAX_TEXT_LENGTH,
     }
     return environment.get_template("page.html")
-
-
-def _span(hours: float) -> str:
-    if hours >= 1:
-        return f"{hours:,.1f} h"
-    return f"{hours * 60:.1f} min" if hours >= 1 / 60 else f"{hours * 3600:.0f} s"

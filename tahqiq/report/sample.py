@@ -28,6 +28,7 @@ _WORST_FIRST = (
     Reason.TOO_LARGE,
     Reason.UNRECOGNIZED,
     FLAGGED,
+    Reason.OTHER_SPEECH,
     # From here on, nothing is wrong with the data, or someone has already listened.
     Reason.DUPLICATE,
     Reason.FORMULA_ONLY,

@@ -10,7 +10,7 @@ from tahqiq.config import Config
 from tahqiq.containers.blobs import BlobReader
 from tahqiq.core.digests import digest_of
 from tahqiq.core.errors import ItemError
-from tahqiq.core.items import Blob
+from tahqiq.core.items import Blob, Origin
 from tahqiq.core.parallel import core_count, map_threads
 from tahqiq.core.progress import Progress
 from tahqiq.splits.benchmark_lists import BenchmarkList, last_part, read_benchmark_list
@@ -28,6 +28,11 @@ class Identified(Protocol):
     def sha256(self) -> str | None: ...
 
 
+class Traced(Identified, Protocol):
+    @property
+    def origin(self) -> Origin | None: ...
+
+
 @dataclass(frozen=True, kw_only=True)
 class Benchmarks:
     hashes: dict[str, str] = field(default_factory=dict)
@@ -38,8 +43,11 @@ class Benchmarks:
     """The clips of these sources may have tlog's names."""
     warnings: list[str] = field(default_factory=list)
 
-    def origin(self, clip: Identified) -> str | None:
-        """Returns the name of the list or folder that rules a clip out, if one does."""
+    def origin(self, clip: Traced) -> str | None:
+        """Returns the name of the list or folder that rules out a clip, or what it was cut from."""
+        return self.listing(clip) or (self.listing(clip.origin) if clip.origin else None)
+
+    def listing(self, clip: Identified) -> str | None:
         if clip.sha256 in self.hashes:
             return self.hashes[clip.sha256]
         if self.ids and clip.id.partition("/")[0] in self.crowds:

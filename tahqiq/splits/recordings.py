@@ -1,9 +1,10 @@
 """Finds which files are one recording, and which recordings belong to a benchmark."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
-from tahqiq.splits.benchmarks import Benchmarks, Identified
+from tahqiq.splits.benchmarks import Benchmarks, Identified, Traced
 from tahqiq.splits.groups import leaders
 
 
@@ -18,10 +19,17 @@ class Recordings:
         """Returns one key for all copies of one recording."""
         return self._of_hash(clip.sha256) if clip.sha256 else clip.id
 
-    def barred(self, clips: Iterable[Identified]) -> set[str]:
-        """Returns the benchmarks' recordings, and those of `clips` that a list names by id."""
-        named = {self.of(clip) for clip in clips if self.benchmarks.origin(clip)}
-        return named.union(map(self._of_hash, self.benchmarks.hashes))
+    def of_whole(self, clip: Traced) -> str:
+        """Returns the key of what a clip was cut from, or else its own."""
+        return self.of(clip.origin or clip)
+
+    def barred(self, clips: Sequence[Traced]) -> set[str]:
+        """Returns the benchmarks' recordings, those that a list names by id, and their pieces."""
+        pieces = [(clip, clip.origin) for clip in clips if clip.origin]
+        known: chain[Identified] = chain(clips, (whole for _, whole in pieces))
+        named = {self.of(one) for one in known if self.benchmarks.listing(one)}
+        named.update(map(self._of_hash, self.benchmarks.hashes))
+        return named | {self.of(piece) for piece, whole in pieces if self.of(whole) in named}
 
     def _of_hash(self, sha256: str) -> str:
         return self.copies.get(sha256, sha256)

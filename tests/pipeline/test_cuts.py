@@ -14,16 +14,22 @@ import soundfile
 from tahqiq.audio.cut import cut
 from tahqiq.audio.decode import decode
 from tahqiq.audio.measure import measure
+from tahqiq.cli.status import status
+from tahqiq.cli.why import why
 from tahqiq.config import load_config
 from tahqiq.core.clips import Label, Numbering, TimedWord
 from tahqiq.core.errors import TransientError
 from tahqiq.core.evidence import Evidence, Span
 from tahqiq.core.items import Reason
+from tahqiq.export.formats import FORMATS, export_dataset
 from tahqiq.labels.pieces import cut_up
+from tahqiq.loaders import ClipDataset
+from tahqiq.pipeline.derived import DerivedOutputs, tensor_plan
 from tahqiq.pipeline.project import Project
 from tahqiq.splits.duplicates import find_copies
 from tahqiq.stages.stage import Result
 from tahqiq.store import Store
+from tahqiq.tensors.materialize import materialize
 from tests.builders import babble, encoded
 from tests.end_to_end.harness import rows_of, write_clip, write_config
 from tests.pipeline.builders import only_dataset, prepare
@@ -73,6 +79,10 @@ def run(folder, **settings):
     prepare(project)
     assert not any(outcome.problems for outcome in only_dataset(project).publish())
     return rows_of(project.config.output)
+
+
+def decide(folder, *decisions):
+    (folder / "review.json").write_text(json.dumps({"format_version": 1, "decisions": decisions}))
 
 
 def stamps(folder):
@@ -170,8 +180,83 @@ def test_the_first_releases_stages_are_enough_to_ask_for(folder):
 
 
 def test_a_relabelled_cut_has_no_timed_words(folder):
-    decision = {"sha256": run(folder)[FIRST]["sha256"], "action": "relabel", "sura": 112, "aya": 2}
-    (folder / "review.json").write_text(json.dumps({"format_version": 1, "decisions": [decision]}))
-    row = run(folder, review="review.json")[FIRST]
-    assert [row[key] for key in ("sura", "aya", "word", "fit")] == [112, 2, None, None]
+    rows = run(folder)
+    relabel = {"sha256": rows[FIRST]["sha256"], "action": "relabel", "sura": 112, "aya": 2}
+    decide(folder, relabel, {"sha256": rows[OTHER]["sha256"], "action": "accept"})
+    rows = run(folder, review="review.json")
+    assert [rows[FIRST][key] for key in ("sura", "aya", "word", "fit")] == [112, 2, None, None]
+    assert rows[OTHER]["reason"] == "no_label"  # It never takes the whole recording's claim.
     assert list(dict(only_dataset(cutting(folder)).published().words())) == [LAST]
+
+
+def test_hours_are_heard_kept_lost_or_pauses(folder, capsys):
+    run(folder)
+    status(cutting(folder), as_json=True)
+    told = json.loads(capsys.readouterr().out)
+    hours = told["datasets"][0]["audio_hours"]
+    assert hours == told["partitions"][0]["audio_hours"]
+    seconds = {key: round(n * 3600, 1) for key, n in (hours.pop("lost") | hours).items()}
+    assert seconds == {"found": 16, "heard": 13, "kept": 9.4, "other_speech": 2.7, "pauses": 3.9}
+
+
+def test_why_leads_from_a_recording_to_its_pieces_and_back(folder, capsys):
+    rows, source = run(folder), str(folder / "audio/A/002282.wav")
+
+    def told(wanted, as_json=True):
+        why(cutting(folder), wanted, as_json=as_json)
+        return capsys.readouterr().out
+
+    assert told(WHOLE) == told(source)
+    assert sorted(json.loads(told(WHOLE))["pieces"]) == [OTHER, FIRST, LAST]
+    assert f"{OTHER}, 4.75 to 7.45 s, rejected as other_speech" in told(WHOLE, as_json=False)
+    piece = json.loads(told(rows[LAST]["path"]))
+    assert (piece["id"], piece["origin"]["path"]) == (LAST, source)
+    assert [word["text"] for word in piece["words"]] == ["c", "d"]
+    assert (piece["stages"][0], piece["stages"][-1]) == ("verified", "reviewed")
+    assert "d 282 4 1.25 2.00 0.50" in " ".join(told(LAST, as_json=False).split())
+
+
+@pytest.mark.parametrize("is_remote", [False, True])
+def test_cuts_are_loaded_exported_encoded_and_played(folder, request, is_remote):
+    output = f"{request.getfixturevalue('s3')}/out" if is_remote else str(folder / "out")
+    settings = {"output": output, "cspace": {"max_gb": 1, "nodes": 4, "sample_rate": 1000}}
+    rows = run(folder, **settings)
+    project, store = cutting(folder, **settings), Store()
+    assert project.survey()[0].status == "done"
+
+    clip = ClipDataset(f"{output}/manifests/default")[0]
+    assert (clip["id"], len(clip["audio"])) == (FIRST, 3.7 * 16_000)
+    assert materialize(tensor_plan(project), "studio/A", project.progress).clips == 3
+    derived = DerivedOutputs.of(project)
+    for name in FORMATS:
+        export_dataset(derived.datasets[0], name, folder / name)
+    line = json.loads((folder / "nemo/train.json").read_bytes().splitlines()[0])
+    assert (line["audio_filepath"] == rows[FIRST]["path"]) != is_remote
+    assert (line["text"], line["duration"]) == ("a b", 3.7)
+
+    derived.write_report()
+    page, name = store.read(derived.report_page).decode(), rows[OTHER]["sha256"][:32]
+    assert all(part in page for part in (f"audio/{name}.flac", "4.8 to 7.5 s", "a translation"))
+    assert len(decode(store.read(f"{output}/report/audio/{name}.flac")).wave) == 2.7 * 16_000
+    store.delete(rows[OTHER]["path"])
+    assert project.survey()[0].next_stage == "cuts"
+
+
+def test_a_surah_is_cut_unless_a_person_has_decided_on_the_whole_file(tmp_path, shared):
+    (tmp_path / "audio/A").mkdir(parents=True)
+    data = (shared / "surahs/Ghamdi/113.mp3").read_bytes()
+    (tmp_path / "audio/A/113001.mp3").write_bytes(data)
+
+    def rows(**settings):
+        config = write_config(tmp_path, listen={}, clips={"max_duration": 12}, **settings)
+        prepare(project := Project(load_config(config)))
+        only_dataset(project).publish()
+        return list(rows_of(tmp_path / "out").values())
+
+    ayat = [range(row["aya"], row["aya_end"] + 1) for row in rows() if "text" in row]
+    assert [aya for some in ayat for aya in some] == [1, 2, 3, 4, 5]
+    assert len(ayat) > 1
+    numbers = {"sura": 113, "aya": 1, "aya_end": 5, "numbering": "hafs"}
+    decide(tmp_path, {"sha256": hashlib.sha256(data).hexdigest(), "action": "accept", **numbers})
+    (row,) = rows(review="review.json")
+    assert (row["origin"], row["aya_end"], "reviewed" in row["flags"]) == (None, 5, True)

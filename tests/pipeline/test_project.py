@@ -8,7 +8,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tahqiq.cli.why import why
 from tahqiq.config import load_config
 from tahqiq.core.clips import Clip
 from tahqiq.core.digests import digest_of
@@ -204,26 +203,6 @@ def test_one_piece_may_keep_the_id_of_its_origin(folder):
     project = with_stage_before_review(open_project(folder), cut)
     prepare(project)
     assert [state.summary.found for state in project.survey()] == [5, 5]
-
-
-def test_pieces_are_reviewed_published_and_traced_to_their_origin(folder, capsys):
-    whole, first, second = "studio/A/112001", "studio/A/112001/0", "studio/A/112001/1"
-    decide(folder, digest_of(whole, 1), "reject")
-    project = open_project(folder, review="review.json")
-    prepare(with_stage_before_review(project, lambda rows: [*halves(rows[0]), *rows[1:]]))
-    only_dataset(project).publish()
-
-    rows = rows_of(folder / "out")
-    assert len(rows) == 10
-    assert (rows[first].get("reason"), rows[second]["reason"]) == (None, "review")
-    trail = trail_of(project, f"/cuts/{second}.flac")
-    assert [item.id for item in trail.stages.values()] == [whole] * 6 + [second] * 2
-    trail = trail_of(project, str(folder / "audio/A/112001.wav"))
-    assert (list(trail.stages)[-1], [p.id for p in trail.pieces]) == ("labels", [first, second])
-    why(project, second, as_json=False)
-    said = capsys.readouterr().out
-    assert f"{whole}, 1.50 to 3.00 s" in said
-    assert "review, at reviewed" in said
 
 
 def decide(folder, sha256, action):

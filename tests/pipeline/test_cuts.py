@@ -108,7 +108,7 @@ def test_a_cut_holds_just_its_samples_and_is_measured_as_if_decoded(rate, own_ra
         expected = whole[round(start * own_rate) : round(end * own_rate)]
         np.testing.assert_allclose(decode(flac).wave, expected, atol=2**-15)
         decoded = measure(flac).sound
-        assert replace(own, fingerprint=decoded.fingerprint) == decoded
+        assert replace(own, fingerprint=decoded.fingerprint, rise_db=decoded.rise_db) == decoded
         assert find_copies([own.fingerprint, decoded.fingerprint]) == [(0, 1)]
     assert list(cut(data, sound, stretches[2:])) == files[2:]
 

@@ -15,6 +15,7 @@ from tahqiq.core.items import Blob
 from tahqiq.labels.compose import label_of
 from tahqiq.labels.stages import FOR_CLAIMS, FOR_RECITERS
 from tahqiq.listen.load import open_listener
+from tahqiq.quran.text import place_of
 from tahqiq.stages.partitions import Partition
 from tahqiq.stages.stage import Note, Work
 from tahqiq.store import Store
@@ -39,8 +40,20 @@ class Outcome:
 
     @property
     def is_right(self) -> bool:
-        """Tells whether what is kept has exactly the true words, each said once."""
-        return " ".join(row.label.text for row in self.kept) == self.true_text
+        """Tells whether what is kept has just the true words, under their true numbers.
+
+        The sources' labels say nothing of repeats, nor of the formulas in a phone clip. Words
+        that occur twice in the Quran may have the other number, if they are flagged.
+        """
+        passage, riwaya = self.case.truth.passage, self.case.claim.riwaya
+        places = {place_of(at, passage.numbering, riwaya) for at in passage.positions}
+        said = {(r.label.sura, w.aya, w.word) for r in self.kept for w in r.label.words if w.aya}
+        is_unlabelled = "crowd" in self.case.path.parts or any(
+            "repeats" in r.flags for r in self.kept
+        )
+        is_exact = " ".join(row.label.text for row in self.kept) == self.true_text
+        is_a_twin = is_exact and all("label_unsure" in row.flags for row in self.kept)
+        return is_a_twin or (said == places and (is_exact or is_unlabelled))
 
     @property
     def is_noticed(self) -> bool:

@@ -7,7 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tahqiq.align.frames import Frames
-from tahqiq.align.route import Match, Route, best_route, cost_without_words, forced_route
+from tahqiq.align.route import (
+    Match,
+    Route,
+    best_route,
+    cost_without_words,
+    forced_route,
+)
 from tahqiq.align.script import JUMP_IN_A_SENTENCE, Script
 
 STRETCH_SECONDS = 60
@@ -20,7 +26,7 @@ _CLEAN_COST = 1.0
 """The nats for each sound up to which a route leaves no reason to search the whole text."""
 _STRAY_SOUNDS = 5
 _MOST_WORDS_FILLED = 3
-_SKIP = JUMP_IN_A_SENTENCE + 8
+_SKIP = JUMP_IN_A_SENTENCE + 10
 
 
 def follow(frames: Frames, script: Script, expected: Sequence[range] = ()) -> Route:
@@ -39,7 +45,7 @@ def follow(frames: Frames, script: Script, expected: Sequence[range] = ()) -> Ro
         found = [match for match in route.matches if is_last or match.first < size - undecided]
         matches += [match.later(start) for match in found]
         if is_last:
-            return Route(matches, cost)
+            return Route(_by_the_shortest_jumps(matches, script), cost)
         start += max(size - undecided, found[-1].last + 1 if found else 0)
         if said := [match.position for match in found if match.position >= 0]:
             ends = {stretch.stop for stretch in expected} or {script.size}
@@ -57,16 +63,37 @@ def _in_stretch(frames: Frames, script: Script, expected: Sequence[range]) -> Ro
     return _filled(frames, script, route) if route and route.cost < nothing.cost else nothing
 
 
+def _by_the_shortest_jumps(matches: list[Match], script: Script) -> list[Match]:
+    """Moves words that occur more than once to where the speaker was, as any jump costs alike."""
+    edges = [
+        index
+        for index, (a, b) in enumerate(pairwise(matches), 1)
+        if not script.follows(a.position, b.position)
+    ]
+    moved: list[Match] = []
+    last = None
+    for start, stop in pairwise([0, *edges, len(matches)]):
+        run, shift = [match.position for match in matches[start:stop]], 0
+        if run and last is not None:
+            onward = last + 1 - run[0]
+            shift = next((s for s in (onward, onward - len(run)) if script.recurs(run, s)), 0)
+        if run and run[-1] >= 0:
+            last = run[-1] + shift
+        moved += [match._replace(position=match.position + shift) for match in matches[start:stop]]
+    return moved
+
+
 def _filled(frames: Frames, script: Script, route: Route) -> Route:
     """Puts back a few skipped words where that costs little, as skips are rarer than repeats."""
     matches, cost = route.matches[:1], route.cost
-    for before, after in pairwise(route.matches):
-        skipped = range(max(before.position, 0) + 1, after.position)
-        if before.position >= 0 and 0 < len(skipped) <= _MOST_WORDS_FILLED:
-            gap, start = frames[before.last + 1 : after.first], before.last + 1
-            filling = forced_route(gap, script.words(skipped))
-            if filling and (extra := filling.cost - cost_without_words(gap)) <= _SKIP:
-                matches += [match.later(start) for match in filling.matches]
+    for after in route.matches[1:]:
+        before = matches[-1]
+        if before.position >= 0 and 1 < after.position - before.position <= _MOST_WORDS_FILLED + 1:
+            around = frames[before.first : after.last + 1]
+            filling = forced_route(around, script.words(range(before.position, after.position + 1)))
+            gap = cost_without_words(frames[before.last + 1 : after.first])
+            if filling and (extra := filling.cost - before.cost - gap - after.cost) <= _SKIP:
+                *matches[-1:], after = (match.later(before.first) for match in filling.matches)
                 cost += max(extra - JUMP_IN_A_SENTENCE, 0)
         matches.append(after)
     return Route(matches, cost)

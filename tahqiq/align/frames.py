@@ -14,6 +14,7 @@ MOST_NATS = 12
 """No token costs more, so that one misheard sound cannot outweigh a word."""
 
 QUIETEST_DB = -110
+SHORTEST_PAUSE = 0.14
 NEVER = 1e30
 """This is the cost of what is not allowed."""
 OUTSIDE = -1
@@ -60,6 +61,15 @@ class Frames:
     @property
     def is_voiced(self) -> NDArray[np.bool_]:
         return self.voice > 127
+
+    def breaths(self) -> list[range]:
+        """Finds the stretches of voice that pauses divide."""
+        edges = np.flatnonzero(np.diff(self.is_voiced, prepend=False, append=False))
+        found: list[range] = []
+        for start, stop in edges.reshape(-1, 2).tolist():
+            is_same = found and start - found[-1].stop < SHORTEST_PAUSE * self.rate
+            found.append(range(found.pop().start if is_same else start, stop))
+        return found
 
     def spikes(self) -> NDArray[np.intp]:
         """Finds the frames at which a token begins, when each frame takes its likeliest."""

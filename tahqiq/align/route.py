@@ -13,10 +13,11 @@ OTHER_SOUND = 3.0
 JUMP = 5.0
 """The nats that it costs to leave the text and come back, besides the exit and the entry."""
 
-_STRAY_SOUND = 4.5
-"""The same as `OTHER_SOUND` inside a word, where it is less likely."""
+_STRAY_SOUND = 5.0
+"""The same among the words. It is more, so that other speech is worth a jump, and no word of the
+text is found for free in the midst of it."""
 _CLARITY = 0.25
-_SILENCE_IN_A_WORD = 6.0
+_SILENCE_IN_A_WORD = 8.0
 """Nats a second, so that no word reaches over a pause for a sound that it lacks."""
 
 
@@ -63,7 +64,7 @@ def best_route(frames: Frames, nodes: Sequence[Node], jump: float = JUMP) -> Rou
     if not (nodes and len(frames)):
         return None
     emissions = _emissions(frames)
-    graph = _Graph(nodes, gap=emissions.shape[1] - 1)
+    graph = _Graph(nodes, gap=emissions.shape[1] - 2)
     states, cost = viterbi(
         emissions, graph.columns, graph.steps, graph.hops, graph.entries, graph.exits, jump
     )
@@ -105,12 +106,12 @@ def _unexplained(blank: Floats, usual: float) -> Floats:
 
 
 def _emissions(frames: Frames) -> Floats:
-    """Gives each frame's cost for each token, and last for lying between words."""
+    """Gives each frame's cost for each token, for lying between two words, and outside the text."""
     nats = frames.costs / np.float32(STEPS_PER_NAT)
     silence = (1 - frames.voice / np.float32(255)) * np.float32(_SILENCE_IN_A_WORD / frames.rate)
-    gap = _unexplained(nats[:, BLANK], OTHER_SOUND)
-    nats[:, BLANK] = _unexplained(nats[:, BLANK], _STRAY_SOUND) + silence
-    return np.column_stack([nats, gap])
+    gap, outside = (_unexplained(nats[:, BLANK], cost) for cost in (_STRAY_SOUND, OTHER_SOUND))
+    nats[:, BLANK] = gap + silence
+    return np.column_stack([nats, gap, outside])
 
 
 class _Graph:

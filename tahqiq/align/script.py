@@ -56,6 +56,13 @@ class Script:
             return True
         return 0 <= before < position and not any(map(self.spell, range(before + 1, position)))
 
+    def recurs(self, positions: Sequence[int], shift: int) -> bool:
+        """Tells whether the same words stand that much further on."""
+        return all(
+            at >= 0 and 0 <= at + shift < self.size and self.spell(at) == self.spell(at + shift)
+            for at in positions
+        )
+
     def reach(self, position: int, tokens: int) -> range:
         """Gives the words on either side of a position that hold this many tokens each."""
         ends = []
@@ -75,6 +82,8 @@ class Script:
         entries = {at: toll + self._toll(at) for at, toll in tolls.items()}
         exits = {at: self._toll(at + 1) for at in tolls}
         for aside in self._asides:
+            if not any(stretch.start in aside for stretch in expected):
+                entries |= dict.fromkeys(aside[1:], NEVER)
             entries[aside[0]] = min(entries.get(aside[0], NEVER), _ASIDE_ENTRY)
             exits[aside[-1]] = _ASIDE_EXIT
         for stretch in expected:

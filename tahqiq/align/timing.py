@@ -11,12 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tahqiq.align.frames import Frames
+from tahqiq.align.frames import SHORTEST_PAUSE, Frames
 from tahqiq.align.route import Match
 from tahqiq.align.script import Script
 from tahqiq.core.evidence import Span
 
-SHORTEST_PAUSE = 0.14
 COST_OF_NO_FIT = 6.0
 """The nats for each token at which a word's score, or a clip's fit, reaches 0."""
 
@@ -57,7 +56,11 @@ def timed(frames: Frames, matches: Sequence[Match], seconds: float, script: Scri
     for before, after in zip([None, *matches], [*matches, None], strict=True):
         gap = gaps.between(before, after)
         if before:
-            add(before.position, start, max(gap.end, start), score_of(before.cost, before.tokens))
+            strays = len(gaps.sounds_in(before.first, before.last + 1)) - before.tokens
+            score = (
+                score_of(before.cost, before.tokens) if strays < _SOUNDS_OF_SPEECH_JOINED else 0.0
+            )
+            add(before.position, start, max(gap.end, start), score)
         for other in gap.others:
             add(None, *other)
         start = gap.start
@@ -77,12 +80,7 @@ class _Gaps:
     def __init__(self, frames: Frames, script: Script) -> None:
         self._frames, self._rate, self._script = frames, frames.rate, script
         self._spikes: list[int] = frames.spikes().tolist()
-        edges = np.flatnonzero(np.diff(frames.is_voiced, prepend=False, append=False))
-        self._voiced: list[_Voiced] = []
-        for start, stop in edges.reshape(-1, 2).tolist():
-            if self._voiced and start - self._voiced[-1].stop < SHORTEST_PAUSE * self._rate:
-                start = self._voiced.pop().start
-            self._voiced.append(_Voiced(start, stop))
+        self._voiced = frames.breaths()
 
     def between(self, before: Match | None, after: Match | None) -> _Gap:
         low, high = before.last + 1 if before else 0, after.first if after else len(self._frames)
@@ -90,9 +88,7 @@ class _Gaps:
         gap = _Gap(low, [], max(high - _LEAD * self._rate, low - 0.5) if after else high)
         stretches = self._voiced_in(low, high)
         for first, stop in stretches:
-            sounds = self._spikes[
-                bisect_left(self._spikes, first) : bisect_left(self._spikes, stop)
-            ]
+            sounds = self.sounds_in(first, stop)
             is_head = after is not None and stop == stretches[-1].stop and high - stop < pause
             dip = pause if sounds or is_head else _LONGEST_DIP * self._rate
             is_tail = before is not None and not gap.others and first - gap.end < dip
@@ -128,7 +124,10 @@ class _Gaps:
             start = min(start, max(before.last + vowel, start - held))
         return _Gap(start, [], start)
 
+    def sounds_in(self, low: int, high: int) -> list[int]:
+        return self._spikes[bisect_left(self._spikes, low) : bisect_left(self._spikes, high)]
+
     def _voiced_in(self, low: int, high: int) -> list[_Voiced]:
         first = bisect_right(self._voiced, low, key=lambda voiced: voiced.stop)
         after = bisect_left(self._voiced, high, key=lambda voiced: voiced.start)
-        return [_Voiced(max(a, low), min(b, high)) for a, b in self._voiced[first:after]]
+        return [_Voiced(max(v.start, low), min(v.stop, high)) for v in self._voiced[first:after]]

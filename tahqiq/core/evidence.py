@@ -49,7 +49,7 @@ class Evidence:
     numbering: str | None = None
     """Names the numbering in which the label was checked."""
     riwaya_votes: tuple[str, ...] = ()
-    """For each word on which the riwayat differ, this is the one whose reading was heard."""
+    """Each word on which the riwayat differ votes, perhaps thrice, for the one that was heard."""
     spans: tuple[Span, ...] = ()
     """This is the likeliest account of the clip. What lies between two spans is a pause."""
     rivals: tuple[Rival, ...] = ()

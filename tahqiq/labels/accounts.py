@@ -1,22 +1,23 @@
 """Settles which words each recording holds, from its alignments and the files beside it."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby, pairwise
 
 from tahqiq.align.timing import COST_OF_NO_FIT
 from tahqiq.config.labels import LabelsConfig
 from tahqiq.core.clips import Clip, Numbering, Riwaya
 from tahqiq.core.evidence import Evidence, Span
 from tahqiq.labels.claims import ayah_words, expected_words
+from tahqiq.labels.spans import fit_of, is_whole, joined, runs, without_strays
 from tahqiq.quran.formulas import letters_at, text_among
 from tahqiq.quran.mushaf import BASMALA
 from tahqiq.quran.search import same_words
-from tahqiq.quran.text import ayah_at, follows
+from tahqiq.quran.text import ayah_at
 
 _NATS_FOR_NOISE = 8.0
 """The claim's margin grows by this many times what an average sound of the clip costs."""
+_NATS_FOR_A_WHOLE_AYAH = 5.0
 _UNSURE_SHARE_OF_MARGIN = 0.6
 _FIT_TO_IDENTIFY = 0.55
 _LETTERS_TO_IDENTIFY = 16
@@ -43,23 +44,6 @@ class Account:
         return bool(words) and (bool(self.doubt) or is_poor or min(w.score for w in words) <= 0)
 
 
-def fit_of(spans: Sequence[Span]) -> float:
-    """Gives the mean score of the words, by their lengths."""
-    words = [(letters_at(span.position), span.score) for span in spans if span.position is not None]
-    letters = sum(count for count, _ in words)
-    return round(sum(count * score for count, score in words) / letters, 3) if letters else 0.0
-
-
-def runs(spans: Sequence[Span], riwaya: Riwaya) -> Iterator[Sequence[Span]]:
-    """Cuts the spans at each jump in the text, and around other speech."""
-    edges = [
-        index
-        for index, (a, b) in enumerate(pairwise(span.position for span in spans), 1)
-        if not (a is b is None or (a is not None and b is not None and follows(a, b, riwaya)))
-    ]
-    return (spans[a:b] for a, b in pairwise([0, *edges, len(spans)]) if a < b)
-
-
 def accounts_of(
     clips: Sequence[Clip], numbering: Numbering, rules: LabelsConfig, *, is_studio: bool
 ) -> dict[str, Account]:
@@ -74,7 +58,7 @@ def accounts_of(
     found = [_believable(clip, numbering, floor, rules) for clip in clips]
     support = [_support(*pair) for pair in zip(found, claims, strict=True)]
     accounts = [
-        _most_probable(clip, account, floor, rules, sum(support[at] for at in beside))
+        _most_probable(clip, account, numbering, floor, rules, sum(support[at] for at in beside))
         for clip, account, beside in zip(clips, found, neighbours, strict=True)
     ]
     if not is_studio:
@@ -98,35 +82,19 @@ def _believable(clip: Clip, numbering: Numbering, floor: float, rules: LabelsCon
             last is not None and abs(first - last) <= _NEAR_WORDS and fit >= _FIT_TO_IDENTIFY
         ):
             is_believed = fit >= floor
-        elif expected and _gap(range(first, final + 1), expected) <= 1:
-            is_believed = fit >= rules.least_fit(is_studio=False)
         else:
+            is_beside = expected and _gap(range(first, final + 1), expected) <= 1
             is_long = sum(map(letters_at, range(first, final + 1))) >= _LETTERS_TO_IDENTIFY
-            is_believed = fit >= _FIT_TO_IDENTIFY and (
-                is_long or _is_whole(first, final, numbering)
-            )
+            is_believed = is_long or is_whole(first, final, numbering)
+            is_believed &= fit >= (rules.min_fit if is_beside else _FIT_TO_IDENTIFY)
         if is_believed and final is not None and final >= BASMALA.stop:
             last = final
         spans += run if is_believed else [replace(s, position=None, score=0.0) for s in run]
-    return Account(tuple(joined(spans)))
+    return Account(tuple(joined([*without_strays([*joined(spans)], riwaya, numbering)])))
 
 
 def _gap(one: range, other: range) -> int:
     return max(one.start - other.stop, other.start - one.stop, 0)
-
-
-def _is_whole(first: int, final: int, numbering: Numbering) -> bool:
-    opening, closing = ayah_at(first, numbering), ayah_at(final, numbering)
-    if opening is None or closing is None:
-        return False
-    return (opening.positions.start, closing.positions.stop) == (first, final + 1)
-
-
-def joined(spans: Sequence[Span]) -> Iterator[Span]:
-    """Makes one span of each stretch of other speech."""
-    for is_other, group in groupby(spans, key=lambda span: span.position is None):
-        members = list(group)
-        yield from [replace(members[0], end=members[-1].end)] if is_other else members
 
 
 def _support(account: Account, claim: range | None) -> int:
@@ -138,7 +106,12 @@ def _support(account: Account, claim: range | None) -> int:
 
 
 def _most_probable(
-    clip: Clip, found: Account, floor: float, rules: LabelsConfig, support: int
+    clip: Clip,
+    found: Account,
+    numbering: Numbering,
+    floor: float,
+    rules: LabelsConfig,
+    support: int,
 ) -> Account:
     """Prefers whole ayat, and most of all the claim, unless the sound speaks clearly against them.
 
@@ -146,10 +119,12 @@ def _most_probable(
     """
     evidence = clip.evidence or Evidence()
     noise = _NATS_FOR_NOISE * COST_OF_NO_FIT * (1 - fit_of(found.spans)) if found.positions else 0
+    text = text_among(found.positions, None)
+    is_partial = bool(text) and not is_whole(text[0], text[-1], numbering)
     best, lead = found, 0.0
     for rival in evidence.rivals:
         favour = rules.claim_margin + rules.sequence_margin * support / 2
-        margin = noise + (favour if rival.is_claim else 0)
+        margin = noise + _NATS_FOR_A_WHOLE_AYAH * is_partial + favour * rival.is_claim
         if margin - rival.cost >= lead and fit_of(rival.spans) >= floor:
             is_sure = rival.cost <= _UNSURE_SHARE_OF_MARGIN * margin
             doubt = None if is_sure else "Other words fit the sound a little better."
@@ -181,9 +156,9 @@ def _is_a_scrap(spans: Sequence[Span], riwaya: Riwaya) -> bool:
         return False
     longest = max(runs(text, riwaya), key=len)
     positions = [span.position or 0 for span in longest]
-    is_whole = _is_whole(positions[0], positions[-1], riwaya.numbering)
+    is_an_ayah = is_whole(positions[0], positions[-1], riwaya.numbering)
     is_long = sum(map(letters_at, positions)) >= _LETTERS_TO_IDENTIFY
-    return not ((is_long or is_whole) and fit_of(longest) >= _FIT_TO_IDENTIFY)
+    return not ((is_long or is_an_ayah) and fit_of(longest) >= _FIT_TO_IDENTIFY)
 
 
 def _place_twins(
@@ -203,7 +178,7 @@ def _place_twins(
         if words and not is_surah and (support[index] < 1 or is_amid_a_shift):
             starts = same_words(range(min(words), max(words) + 1))
             size = max(words) - min(words)
-            whole = [start for start in starts if _is_whole(start, start + size, numbering)]
+            whole = [start for start in starts if is_whole(start, start + size, numbering)]
             choices[index] = [start - min(words) for start in whole or starts]
 
     def move(index: int, shift: int, doubt: str | None = None) -> None:

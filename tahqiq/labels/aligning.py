@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from tahqiq.align.follow import STRETCH_SECONDS, follow
-from tahqiq.align.frames import Frames
+from tahqiq.align.frames import Frames, Tokens
 from tahqiq.align.route import Match, Route, best_route, cost_without_words, forced_route
 from tahqiq.align.script import Script, quran_script
 from tahqiq.align.timing import timed
@@ -16,11 +16,13 @@ from tahqiq.core.evidence import Evidence, Rival
 from tahqiq.labels.claims import ayah_words, expected_words
 from tahqiq.listen.load import open_aligner
 from tahqiq.quran.formulas import basmala, text_among
-from tahqiq.quran.text import ayah_at
+from tahqiq.quran.text import Word, ayah_at
 from tahqiq.stages.frames import frames_of
 from tahqiq.stages.stage import Work
 
-_DECISIVE_NATS = 1.5
+_VOTES_OF_A_CLEAR_WORD = 3
+"""A word that differs only by a hamza has one vote, as the model often misses a hamza."""
+_DECISIVE_NATS = 2.0
 """A word votes for a riwaya whose reading of it is this much likelier than any other."""
 
 
@@ -42,7 +44,7 @@ def align(
             "hear recitation. Name it as the `aligner` of the source that it is meant for."
         )
     scripts = {riwaya: quran_script(riwaya, model.spell) for riwaya in Riwaya}
-    heard = {}
+    hamza, heard = model.spell(Word("ء", "ء", "ء")), {}
     for clip, frames in frames_of(work, model, clips, description):
         script = scripts[clip.claim.riwaya or Riwaya.HAFS]
         expected = [words for each in numberings if (words := expected_words(clip.claim, each))]
@@ -53,7 +55,9 @@ def align(
             rivals = _rivals(clip, numberings[0], frames, script, route)
             evidence = replace(evidence, rivals=tuple(rivals))
         if with_votes:
-            evidence = replace(evidence, riwaya_votes=_riwaya_votes(frames, route.matches, scripts))
+            evidence = replace(
+                evidence, riwaya_votes=_riwaya_votes(frames, route.matches, scripts, hamza)
+            )
         heard[clip.id] = evidence
     return heard
 
@@ -98,12 +102,12 @@ def _whole_ayat(route: Route, numbering: Numbering) -> range | None:
 
 
 def _riwaya_votes(
-    frames: Frames, matches: Sequence[Match], scripts: Mapping[Riwaya, Script]
+    frames: Frames, matches: Sequence[Match], scripts: Mapping[Riwaya, Script], hamza: Tokens
 ) -> tuple[str, ...]:
-    """Aligns each word that the riwayat read differently, with its neighbours, in every reading."""
+    """Aligns each word that the riwayat read differently in every reading."""
     votes = []
     for index, match in enumerate(matches):
-        if len({script.spell(match.position) for script in scripts.values()}) == 1:
+        if len(readings := {script.spell(match.position) for script in scripts.values()}) == 1:
             continue
         before, after = matches[index - 1 : index], matches[index + 1 : index + 2]
         first = before[0].last + 1 if before else 0
@@ -114,5 +118,6 @@ def _riwaya_votes(
             if (route := forced_route(around, script.words([match.position])))
         )
         if len(costs) > 1 and costs[1][0] - costs[0][0] >= _DECISIVE_NATS:
-            votes.append(str(costs[0][1]))
+            is_slight = len({tuple(t for t in each if t not in hamza) for each in readings}) == 1
+            votes += [str(costs[0][1])] * (1 if is_slight else _VOTES_OF_A_CLEAR_WORD)
     return tuple(votes)

@@ -7,6 +7,7 @@ from itertools import pairwise
 from tahqiq.core.clips import Numbering, Riwaya
 from tahqiq.core.evidence import Span
 from tahqiq.labels.pieces import SHORTEST_BREATH, Piece, within
+from tahqiq.labels.spans import breaths
 from tahqiq.quran.formulas import OPENING
 from tahqiq.quran.mushaf import BASMALA
 from tahqiq.quran.text import Passage, ayah_at, follows
@@ -88,19 +89,8 @@ def is_echoed(recordings: Iterable[Sequence[int]]) -> bool:
 
 def without_echoes(spans: Sequence[Span], riwaya: Riwaya) -> Iterator[Span]:
     """Takes each breath that says nothing new for the second voice, and so for other speech."""
-    edges = [
-        at
-        for at, (a, b) in enumerate(pairwise(spans), 1)
-        if a.position is None
-        or b.position is None
-        or not follows(a.position, b.position, riwaya)
-        or b.start - a.end >= SHORTEST_BREATH
-    ]
     said: set[int | None] = set()
-    for a, b in pairwise([0, *edges, len(spans)]):
-        words = {span.position for span in spans[a:b]}
-        if spans[a:b] and words <= said:
-            yield Span(position=None, start=spans[a].start, end=spans[b - 1].end, score=0.0)
-        else:
-            yield from spans[a:b]
+    for breath in breaths(spans, riwaya):
+        words = {span.position for span in breath}
+        yield from (replace(s, position=None, score=0.0) if words <= said else s for s in breath)
         said |= words

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from tahqiq.config import Config
 from tahqiq.core.clips import Clip, Numbering
 from tahqiq.core.evidence import Evidence, Span
-from tahqiq.labels.accounts import fit_of, runs
 from tahqiq.labels.compose import claimed_label, spelled
+from tahqiq.labels.spans import fit_of, runs
 from tahqiq.quran.formulas import FORMULAS, said_at
 from tahqiq.quran.mushaf import BASMALA
 from tahqiq.quran.text import ayah_at

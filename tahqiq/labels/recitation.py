@@ -9,7 +9,7 @@ from tahqiq.config import Config
 from tahqiq.core.clips import Clip, Label, Numbering, Repair, Riwaya
 from tahqiq.core.evidence import Check, Evidence
 from tahqiq.core.items import Reason
-from tahqiq.labels.accounts import Account, accounts_of, fit_of, joined
+from tahqiq.labels.accounts import Account, accounts_of
 from tahqiq.labels.claims import Formulas, ayah_words, claimed, expected_words, numbered, quoted
 from tahqiq.labels.compose import label_of, label_of_spans
 from tahqiq.labels.cutting import LONG_SILENCE, Cutter, is_echoed, without_echoes
@@ -18,6 +18,7 @@ from tahqiq.labels.numbering import how_to_settle, numbering_of
 from tahqiq.labels.pieces import Piece, cut_up
 from tahqiq.labels.review import load_review
 from tahqiq.labels.second_opinion import is_confirmed
+from tahqiq.labels.spans import fit_of, joined
 from tahqiq.quran.formulas import FORMULAS, OPENING, text_among
 from tahqiq.quran.mushaf import BASMALA
 from tahqiq.quran.text import ayah_at, ayah_count
@@ -206,6 +207,8 @@ class _Labeller:
         counted = self._counted_basmala(piece)
         label = label_of_spans(config, self._riwaya, self.numbering, piece, counted, start)
         is_unsure = self.account.is_unsure(config.labels, piece)
+        if is_unsure and self.has_echoes:
+            return row.rejected(Reason.WRONG_LABEL, f"It may hold both voices. {_REVIEW}")
         flags = {
             "identified": self._is_identified,
             "part_of_ayah": label.word is not None,

@@ -15,9 +15,8 @@ from tahqiq.stages.stage import Note, Work
 MAX_WITNESSES = 40
 MAX_WITNESS_SECONDS = 900
 
-_FEWEST_VOTES = 4
-_SHARE_TO_OVERRULE = 0.6
-_SHARE_TO_DOUBT = 0.35
+_LEAD_TO_DOUBT, _LEAD_TO_OVERRULE = 3, 7
+_SHARE_TO_OVERRULE = 0.65
 
 
 def witnesses(clips: Sequence[Clip]) -> list[Clip]:
@@ -39,22 +38,20 @@ def with_heard_riwaya(work: Work, clips: Sequence[Clip]) -> tuple[list[Clip], li
     votes = Counter(v for clip in clips if clip.evidence for v in clip.evidence.riwaya_votes)
     claimed = next((clip.claim.riwaya for clip in clips if clip.claim.riwaya), Riwaya.HAFS)
     rival = max((each for each in Riwaya if each != claimed), key=lambda each: votes[each])
-    share = votes[rival] / max(votes.total(), 1)
-    tally = f"Of {votes.total()} words on which the riwayat differ, "
-    if votes[rival] < _FEWEST_VOTES / 2 or share < _SHARE_TO_DOUBT:
-        text = f"{tally}{votes[claimed]} are read as in {claimed.title()}."
-        return list(clips), [Note("Riwaya", text)] if votes else []
-    tally += f"{votes[rival]} are read as in {rival.title()}."
-    source, name = work.partition.source, work.partition.name
-    setting = f"`riwaya: {{{name!r}: {claimed}}}` of the source {source.name!r}"
-    if source.riwaya_of(name) or votes[rival] < _FEWEST_VOTES or share < _SHARE_TO_OVERRULE:
-        text = (
-            f"{tally} It keeps the text of {claimed.title()}. Listen, and correct or set {setting}."
-        )
-        flagged = [clip.flagged("riwaya_unsure") for clip in clips] * (not source.riwaya_of(name))
-        return flagged or list(clips), [Note("Riwaya", text, is_warning=True)]
-    text = (
-        f"{tally} So it gets that text, and not {claimed.title()}'s. To undo that, set {setting}."
+    lead, source, name = votes[rival] - votes[claimed], work.partition.source, work.partition.name
+    tally = (
+        f"The words on which the riwayat differ give {votes[claimed]} votes to "
+        f"{claimed.title()} and {votes[rival]} to {rival.title()}."
     )
-    moved = [replace(clip, claim=replace(clip.claim, riwaya=rival)) for clip in clips]
-    return moved, [Note("Riwaya", text, is_warning=True)]
+    if lead < _LEAD_TO_DOUBT:
+        return list(clips), [Note("Riwaya", tally)] if votes else []
+    setting = f"`riwaya: {{{name!r}: {claimed}}}` in the source {source.name!r}"
+    if source.riwaya_of(name):
+        outcome = f"It keeps {claimed.title()}'s text, because of {setting}. Listen to it."
+    elif lead < _LEAD_TO_OVERRULE or votes[rival] < _SHARE_TO_OVERRULE * votes.total():
+        outcome = f"It keeps {claimed.title()}'s text. Listen to it, and correct or set {setting}."
+        clips = [clip.flagged("riwaya_unsure") for clip in clips]
+    else:
+        outcome = f"So it gets {rival.title()}'s text. To undo that, set {setting}."
+        clips = [replace(clip, claim=replace(clip.claim, riwaya=rival)) for clip in clips]
+    return list(clips), [Note("Riwaya", f"{tally} {outcome}", is_warning=True)]

@@ -150,3 +150,9 @@ def test_the_selection_of_surahs_holds_for_a_recording_with_no_name(tmp_path):
     waves = {(None, None): np.r_[surah(103), surah(108)]}
     clips = label_reciter(tmp_path, waves, source={"surahs": [108]})
     assert clips.texts((None, None)) == [Reason.EXCLUDED] * 3 + [text(108, a) for a in (1, 2, 3)]
+
+
+def test_a_refrain_keeps_its_number_amid_a_translation(tmp_path):
+    parts = [np.r_[recited(55, aya), chatter(3, aya)] for aya in range(1, 41)]
+    pieces = label_reciter(tmp_path, {(55, None): np.concatenate(parts)}).pieces[55, None]
+    assert held(pieces) == ayat(55, 40)

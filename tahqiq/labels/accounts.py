@@ -23,6 +23,7 @@ _FIT_TO_IDENTIFY = 0.55
 _LETTERS_TO_IDENTIFY = 16
 """Fewer identify only a whole ayah."""
 _NEAR_WORDS = 60
+_POOR_WORD, _CLEAR_WORD = 0.55, 0.9
 _LOOSE_WORDS = 2
 _SHARE_OF_A_SCRAP = 0.7
 
@@ -40,8 +41,12 @@ class Account:
 
     def is_unsure(self, rules: LabelsConfig, piece: Sequence[Span] | None = None) -> bool:
         words = [span for span in piece or self.spans if span.position is not None]
+        if not words:
+            return False
+        worst, *rest = sorted(word.score for word in words)
+        stands_out = worst < _POOR_WORD and min(rest, default=0) >= _CLEAR_WORD
         is_poor = fit_of(words) < max(rules.sure_fit, rules.min_fit)
-        return bool(words) and (bool(self.doubt) or is_poor or min(w.score for w in words) <= 0)
+        return bool(self.doubt) or is_poor or worst <= 0 or stands_out
 
 
 def accounts_of(

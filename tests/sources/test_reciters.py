@@ -63,6 +63,13 @@ def test_a_riwaya_with_no_text_is_never_taken_for_hafs(tmp_path, path):
     assert not Run(tmp_path, path=path, riwaya={clip.speaker: "hafs"}).clips()[0].rejection
 
 
+def test_a_reciters_joined_copies_are_no_second_reciter(tmp_path):
+    put(tmp_path / "corpus/A", "001001.mp3", "PageMp3s/Page001.mp3", "merged/001.mp3")
+    assert Run(tmp_path).source.names() == ["A"]
+    kept = [clip.id for clip in Run(tmp_path, path="corpus/A").clips() if not clip.rejection]
+    assert kept == ["src/A/001001"]
+
+
 def test_every_audio_file_is_an_item_and_the_rest_are_counted(tmp_path):
     expected = {
         "001001.mp3": None,

@@ -1,10 +1,12 @@
 """Reads the surah and ayah that a recording's name claims. Listening checks them later."""
 
 import re
+from collections.abc import Sequence
 
 from tahqiq.core.clips import Numbering
-from tahqiq.core.names import stem_of
+from tahqiq.core.names import is_audio, stem_of
 from tahqiq.quran.text import SURAS, ayah_count
+from tahqiq.store import Entry
 
 _AYAH = re.compile(r"([0-9]{3})([0-9]{3})")
 _NUMBER = re.compile(r"\d{1,3}")
@@ -36,13 +38,15 @@ def numbers_in(name: str) -> tuple[int | None, int | None]:
     return ayah_in(file_name) or (surah_in(stem), None)
 
 
-def is_surah_folder(name: str, audio_names: list[str]) -> bool:
+def is_surah_folder(name: str, files: Sequence[Entry]) -> bool:
     """Says whether it lies as `36/1.mp3` does, with a file for each ayah of one surah.
 
     No surah has 114 ayat, so a folder that ends there is a numbered reciter's.
     """
-    sura, stems = surah_in(name), [*map(stem_of, audio_names)]
-    if not (sura and stems and all(map(_NUMBER.fullmatch, stems))):
+    if not (sura := surah_in(name)):
+        return False
+    stems = [stem_of(entry.name) for entry in files if is_audio(entry.name)]
+    if not (stems and all(map(_NUMBER.fullmatch, stems))):
         return False
     last = max(map(int, stems))
     return last != SURAS and last <= max(ayah_count(sura, each) for each in Numbering)

@@ -34,6 +34,7 @@ _FORMULA = (
     "Nothing needs doing."
 )
 _SUPERSEDED = re.compile(r"(old|mistakes?|zips?|backups?)([ _-]?(files|[0-9]+))?", re.IGNORECASE)
+_REPACKED = {"merged", "pagemp3s"}
 _RIWAYA_WITHOUT_TEXT = re.compile(
     r"qal(u|oo|ou)n|قالون|(?<![^/])(shu'?bah?|d(u|oo|ou)ri|s(u|oo|ou)si|bazzi|qunbul)(?![^/])",
     re.IGNORECASE,
@@ -41,6 +42,10 @@ _RIWAYA_WITHOUT_TEXT = re.compile(
 
 
 class Reciters(Source[RecitersConfig, Clip]):
+    def __init__(self, settings: RecitersConfig, store: Store) -> None:
+        super().__init__(settings, store)
+        self._recordings: dict[str, dict[str, Entry]] = {}
+
     @classmethod
     def recognizes(cls, store: Store, path: str) -> bool:
         source = cls(RecitersConfig(name="any", path=path), store)
@@ -156,19 +161,16 @@ class Reciters(Source[RecitersConfig, Clip]):
         return [child for child in children if not _SUPERSEDED.fullmatch(name_of(child))]
 
     def _surah_folders(self, folder: str) -> list[str]:
-        return [
-            child
-            for child in self.folders.subfolders(folder)
-            if is_surah_folder(
-                name_of(child), [e.name for e in self.folders.list(child).files if is_audio(e.name)]
-            )
-        ]
+        children = self.folders.subfolders(folder)
+        return [c for c in children if is_surah_folder(name_of(c), self.folders.list(c).files)]
 
     def _audio(self, folder: str) -> dict[str, Entry]:
         """Gives a reciter's recordings, by their names under its folder."""
-        listings = map(self.folders.list, (folder, *self._surah_folders(folder)))
-        files = (entry for listing in listings for entry in listing.files)
-        return {relative_to(entry.path, folder): entry for entry in files if is_audio(entry.name)}
+        if folder not in self._recordings:
+            listings = map(self.folders.list, (folder, *self._surah_folders(folder)))
+            audio = (entry for each in listings for entry in each.files if is_audio(entry.name))
+            self._recordings[folder] = {relative_to(entry.path, folder): entry for entry in audio}
+        return self._recordings[folder]
 
     def _unlabelled(self) -> Iterator[str]:
         """Yields the folders of the layout that hold no labels: a crowd's names may be numbers."""
@@ -196,13 +198,17 @@ class Reciters(Source[RecitersConfig, Clip]):
         """Rejects a folder that may hold another riwaya or a translation, so it gets no text."""
         if name in self.settings.riwaya:
             return None
-        place = self._candidates.get(name, "").split("/")[-max(name.count("/") + 1, 2) :]
+        folder = self._candidates.get(name, name)
+        place = folder.split("/")[-max(name.count("/") + 1, 2) :]
         if other := _RIWAYA_WITHOUT_TEXT.search("/".join(place)):
             why = f"{name} seems to be in the riwaya {other[0]!r}, whose text Tahqiq lacks. "
             why += "If it is Hafs or Warsh, set"
         elif name not in self._in_layout:
             why = f"{name} lies deeper than FOLDER/ or warsh/FOLDER/, so its place tells no "
             why += "riwaya. If it holds recitation, move it up, or set"
+        elif name_of(name).lower() in _REPACKED and not self._holds_ayat(folder):
+            why = f"{name} seems to hold the ayat of the folder above, joined. As a reciter of "
+            why += "its own it could leak that voice. To take it all the same, set"
         else:
             return None
         return Rejection(Reason.UNRECOGNIZED, f"{why} the source's `riwaya` for {name!r}.")

@@ -5,15 +5,15 @@ import pytest
 from typer.testing import CliRunner
 
 from tahqiq.cli.app import app
-from tahqiq.core.clips import Label, Riwaya
+from tahqiq.core.clips import Label, Numbering, Riwaya, TimedWord
 from tahqiq.core.errors import ConfigError
-from tahqiq.core.items import Blob
+from tahqiq.core.items import Blob, Split
 from tahqiq.core.progress import Progress
 from tahqiq.quran.mushaf import words_of
 from tahqiq.quran.phonemes import phonemes_of
-from tahqiq.quran.text import words_at
+from tahqiq.quran.text import Passage, words_at
 from tahqiq.training import train as training
-from tahqiq.training.examples import phonemes_in
+from tahqiq.training.examples import examples_of, phonemes_in
 from tahqiq.training.trainer import Example
 from tests.builders import babble, encoded
 from tests.splits.builders import make_clip, publish_clips, speech_config
@@ -24,6 +24,12 @@ def _small_batches(monkeypatch):
     monkeypatch.setattr("tahqiq.training.trainer.FRAMES_PER_BATCH", 60)
     monkeypatch.setattr("tahqiq.training.trainer._CLIPS_SORTED_TOGETHER", 8)
     monkeypatch.setattr(training, "STEPS_PER_CHECKPOINT", 4)
+
+
+def clip_in(folder, id_, seconds, label):
+    (path := folder / f"{seconds}.wav").write_bytes(data := encoded(babble(seconds)))
+    clip = make_clip(id_, label=label, seconds=seconds)
+    return replace(clip, blob=Blob(str(path)), sha256=hashlib.sha256(data).hexdigest())
 
 
 class Killing(Progress):
@@ -54,13 +60,29 @@ def test_a_rows_text_is_spelled_as_the_aligner_spells_its_words(riwaya):
 
 
 def test_the_command_trains_afresh_from_a_dataset(tmp_path):
-    (path := tmp_path / "clip.wav").write_bytes(data := encoded(babble(1)))
-    label = Label(text="قل", text_diacritized="قُلْ")
-    clip = make_clip("studio/a/112001", label=label)
-    clip = replace(clip, blob=Blob(str(path)), sha256=hashlib.sha256(data).hexdigest())
+    clip = clip_in(tmp_path, "studio/a/112001", 1, Label(text="قل", text_diacritized="قُلْ"))
     dataset = publish_clips(speech_config(tmp_path, valid_fraction=0), [clip]).dataset
     target = tmp_path / "own.safetensors"
     options = ["--to", str(target), "--from", "openai/whisper-tiny", "--steps", "1"]
     done = CliRunner().invoke(app, ["train", dataset.folder, *options], catch_exceptions=False)
     assert f'listen: {{aligner: "{target}"}}' in done.stdout
     assert training.phoneme_error(target, [Example(lambda: babble(1), "قuل", "voice")]) == 1
+
+
+def test_a_long_row_is_divided_between_its_timed_words_or_else_counted(tmp_path):
+    times = [("يا", 1, 1, 5), ("أيها", 1, 5, 14), ("الناس", 2, 15, 29)]
+    words = tuple(
+        TimedWord(text=t, aya=21, word=n, start=a, end=b, score=1) for t, n, a, b in times
+    )
+    printed = [
+        w.diacritized
+        for w in words_at(Passage(Numbering.HAFS, 2, 21, 21).positions[:2], Riwaya.HAFS)
+    ]
+    label = Label(text="يا أيها الناس", text_diacritized=" ".join(printed))
+    timed = clip_in(tmp_path, "studio/a/002021", 30, replace(label, words=words))
+    untimed = clip_in(tmp_path, "studio/b/002021", 31, label)
+    dataset = publish_clips(speech_config(tmp_path, valid_fraction=0), [timed, untimed]).dataset
+    found = examples_of([dataset], Split.TRAIN)
+    parts = [(example.phonemes, len(example.read()) / 16_000) for example in found.usable]
+    assert parts == [(phonemes_in(printed[0]), 14.5), (phonemes_in(printed[1]), 15.5)]
+    assert found.too_long == 1

@@ -57,7 +57,7 @@ def speller(model: AcousticModel) -> Spell:
 def aligned(frames: Frames, words: Sequence[str], spell: Spell, seconds: float) -> list[Span]:
     """Gives a span for each word that is heard in its turn, and for all other speech."""
     script = Script(lambda at: spell(words[at]), len(words))
-    matches = follow(frames, script, [range(len(words))]).matches
+    matches = _without_false_starts(follow(frames, script, [range(len(words))]).matches)
     matches = sorted([*matches, *_strays(frames, matches)], key=lambda match: match.first)
     heard = [
         (span, "" if span.position in (None, _STRAY) else words[span.position or 0])
@@ -81,6 +81,18 @@ def as_given(given: Sequence[TimedWord], words: Sequence[str], seconds: float) -
     spans = _in_turn(heard, words)
     is_own = sum(span.position is not None for span in spans) >= _LEAST_SHARE_TIMED * len(words)
     return spans if is_own else []
+
+
+def _without_false_starts(matches: Sequence[Match]) -> list[Match]:
+    """Where a speaker goes back and then on, keeps the later saying, which joins what follows."""
+    jumps = [at for at, (a, b) in enumerate(pairwise(matches), 1) if b.position <= a.position]
+    kept: list[Match] = []
+    for start, stop in pairwise([0, *jumps, len(matches)]):
+        run = matches[start:stop]
+        while kept and run[0].position <= kept[-1].position <= run[-1].position:
+            kept.pop()
+        kept += run
+    return kept
 
 
 def _strays(frames: Frames, matches: Sequence[Match]) -> Iterator[Match]:

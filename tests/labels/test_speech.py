@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tahqiq.align.frames import Frames
 from tahqiq.audio.decode import decode
 from tahqiq.audio.measure import measure
 from tahqiq.config.labels import LabelsConfig
@@ -19,7 +20,7 @@ from tahqiq.core.items import Blob, Split
 from tahqiq.core.sound import Sound
 from tahqiq.datasets.speech import SAMPLE_TARS
 from tahqiq.labels.speech import label_speech
-from tahqiq.labels.word_times import as_given, words_in
+from tahqiq.labels.word_times import aligned, as_given, words_in
 from tahqiq.loaders.sample_tars import SampleTars
 from tahqiq.pipeline.project import Project
 from tests.builders import babble, encoded, make_config, publish_items
@@ -198,3 +199,15 @@ def test_no_real_recording_is_taken_for_steady_noise(shared):
     paths = sorted((shared / "crowd").glob("*.wav"))[::8]
     rises = [measure(path.read_bytes()).sound.rise_db for path in paths]
     assert min(filter(None, rises)) > 4
+
+
+def test_after_a_false_start_the_text_is_timed_by_its_later_saying():
+    def spell(word):
+        return tuple(ord(letter) - 96 for letter in word.strip())
+
+    pause = [0] * 30
+    tokens = np.repeat([*pause, *spell("windyday"), *pause, *spell("windydaysgone"), *pause], 2)
+    chances = np.where(np.eye(27)[tokens], 0, -20).astype("f")
+    frames = Frames.of(chances, (tokens > 0).astype("f"), np.zeros(len(tokens), "f"), 50)
+    spans = aligned(frames, words_in("windy days gone"), spell, len(tokens) / 50)
+    assert [span.position for span in spans] == [None, 0, 1, 2]

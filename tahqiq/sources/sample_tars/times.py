@@ -12,7 +12,7 @@ from tahqiq.sources.sample_tars.texts import decode_text
 from tahqiq.store import Store
 
 
-class _Word(BaseModel, allow_inf_nan=False):
+class _GivenWord(BaseModel, allow_inf_nan=False):
     text: str
     start: float
     """It is in milliseconds, as `end` is."""
@@ -24,8 +24,8 @@ class _Word(BaseModel, allow_inf_nan=False):
         return TimedWord(text=self.text, start=self.start / 1000, end=self.end / 1000, score=score)
 
 
-class _Record(BaseModel):
-    words: list[_Word]
+class _TimedTranscript(BaseModel):
+    words: list[_GivenWord]
 
 
 def given_times(store: Store, clips: Sequence[Clip]) -> Iterator[tuple[Clip, list[TimedWord]]]:
@@ -36,5 +36,7 @@ def given_times(store: Store, clips: Sequence[Clip]) -> Iterator[tuple[Clip, lis
                 name = parse_member(member := blob.member or "")
                 if name and name.feature == TRANSCRIPT and is_text(member):
                     with suppress(ValidationError):
-                        record = _Record.model_validate_json(decode_text(member, reader.read(blob)))
+                        record = _TimedTranscript.model_validate_json(
+                            decode_text(member, reader.read(blob))
+                        )
                         yield clip, [word.timed() for word in record.words]

@@ -1,9 +1,11 @@
 """Writes `words.parquet`, which times each word of the kept clips."""
 
+import io
 import tempfile
 from array import array
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from itertools import chain
 from operator import attrgetter
 
 import msgspec
@@ -15,10 +17,9 @@ from tahqiq.store.tables import schema_of
 
 _WORD = schema_of(TimedWord)
 _SCHEMA = _WORD.insert(0, pa.field("id", pa.string()))
-_CLIPS_IN_A_GROUP = 10_000
+_CLIPS_IN_A_GROUP = 5_000
 
 _values = attrgetter(*_WORD.names)
-_decode = msgspec.msgpack.Decoder(list[tuple[object, ...]]).decode
 
 
 class WordSpool(AbstractContextManager["WordSpool"]):
@@ -33,22 +34,23 @@ class WordSpool(AbstractContextManager["WordSpool"]):
 
     def add(self, words: Sequence[TimedWord]) -> int:
         """Stores one clip's words, and returns the number by which to ask for them."""
-        size = self._file.write(msgspec.msgpack.encode([*map(_values, words)]))
+        columns = [*zip(*map(_values, words), strict=True)]
+        size = self._file.write(msgspec.msgpack.encode(columns))
         self._edges.append(self._edges[-1] + size)
         return len(self._edges) - 2
 
     def to_parquet(self, clips: Sequence[tuple[str, int]]) -> bytes:
         """Returns the table for these ids and numbers, in their order."""
-        sink = pa.BufferOutputStream()
+        sink = io.BytesIO()
         with pq.ParquetWriter(sink, _SCHEMA, compression="zstd") as writer:
             for start in range(0, len(clips), _CLIPS_IN_A_GROUP):
-                ids, numbers = zip(*clips[start : start + _CLIPS_IN_A_GROUP], strict=True)
-                lists = pa.array(map(self._read, numbers), pa.list_(pa.struct(_WORD)))
-                columns = [pa.array(ids).take(lists.value_parent_indices())]
-                writer.write_table(pa.table(columns + lists.flatten().flatten(), _SCHEMA.names))
-        return bytes(sink.getvalue())
+                stored = (self._read(*clip) for clip in clips[start : start + _CLIPS_IN_A_GROUP])
+                columns = [[*chain(*parts)] for parts in zip(*stored, strict=True)]
+                writer.write_table(pa.table(columns, schema=_SCHEMA))
+        return sink.getvalue()
 
-    def _read(self, number: int) -> list[tuple[object, ...]]:
+    def _read(self, id_: str, number: int) -> list[list[object]]:
         start, end = self._edges[number : number + 2]
         self._file.seek(start)
-        return _decode(self._file.read(end - start))
+        columns = msgspec.msgpack.decode(self._file.read(end - start))
+        return [[id_] * len(columns[0]), *columns]

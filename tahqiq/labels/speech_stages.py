@@ -1,5 +1,6 @@
 """Declares how the stages that label recitations treat speech in any language."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -13,6 +14,7 @@ from tahqiq.core.evidence import Check, Evidence
 from tahqiq.core.names import some_of
 from tahqiq.labels.limits import longest, within_limits
 from tahqiq.labels.recitation import UNSURE
+from tahqiq.labels.review import load_review
 from tahqiq.labels.speech import given_text, label_speech, text_of
 from tahqiq.labels.stages import FOR_CLAIMS
 from tahqiq.labels.transcribing import transcribe
@@ -91,11 +93,11 @@ def _transcribe(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
 
 def _label(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
     most, _ = longest(work.config, work.partition.source)
-    rows = [
-        row
-        for clip in clips
-        for row in ([clip] if clip.rejection else label_speech(clip, work.config.labels, most))
-    ]
+    decided = load_review(work.config, work.store).decisions
+    rows: list[Clip] = []
+    for clip in clips:
+        limit = math.inf if clip.sha256 in decided else most  # A person's decision keeps it whole.
+        rows += [clip] if clip.rejection else label_speech(clip, work.config.labels, limit)
     return within_limits(work, Result(rows, [*_notes(work, clips, rows)]))
 
 

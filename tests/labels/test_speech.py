@@ -174,6 +174,13 @@ def test_a_long_sample_is_cut_by_its_own_word_times_and_loaded(tmp_path):
     assert decode(audio).wave == pytest.approx(wave[round(2.75 * RATE) :][:30_400], abs=1e-4)
     assert dict(dataset.words())[loaded[2]["id"]][-1].start == pytest.approx(1.05)
 
+    decision = {"sha256": run["talk"][0].origin.sha256, "action": "reject"}
+    (tmp_path / "review.json").write_text(
+        json.dumps({"format_version": 1, "decisions": [decision]})
+    )
+    decided = Run(tmp_path, samples, clips={"max_duration": 3}, review="review.json")
+    assert decided.fates("talk") == ["review"]
+
 
 @given(
     st.lists(st.tuples(st.text("aé1—«.好 ", min_size=1), st.floats(0, 2), st.floats(-0.2, 2))),

@@ -49,7 +49,7 @@ def are_adjacent(first: Case, second: Case) -> bool:
 
 
 class Planter:
-    """Each fault takes a clip and the clips of its voice, and gives None where it cannot be made."""
+    """Each fault takes a clip and the clips of its voice, and gives None if it cannot be."""
 
     def __init__(self, folder: Path, seed: str) -> None:
         self._folder, self.random = folder, random.Random(seed)

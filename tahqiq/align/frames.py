@@ -62,6 +62,9 @@ class Frames:
     def is_voiced(self) -> NDArray[np.bool_]:
         return self.voice > 127
 
+    def nats(self) -> Floats:
+        return self.costs.astype(np.float32) / np.float32(STEPS_PER_NAT)
+
     def breaths(self) -> list[range]:
         """Finds the stretches of voice that pauses divide."""
         edges = np.flatnonzero(np.diff(self.is_voiced, prepend=False, append=False))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tahqiq.align.frames import BLANK, NEVER, OUTSIDE, STEPS_PER_NAT, Floats, Frames, Tokens
+from tahqiq.align.frames import BLANK, NEVER, OUTSIDE, Floats, Frames, Tokens
 
 OTHER_SOUND = 3.0
 """The nats that a frame costs if it holds a token which no word accounts for."""
@@ -95,9 +95,7 @@ def forced_route(frames: Frames, words: Sequence[tuple[int, Tokens]]) -> Route |
 
 def cost_without_words(frames: Frames) -> float:
     """Gives the cost of the route that matches no word."""
-    return float(
-        _unexplained(frames.costs[:, BLANK] / np.float32(STEPS_PER_NAT), OTHER_SOUND).sum()
-    )
+    return float(_unexplained(frames.nats()[:, BLANK], OTHER_SOUND).sum())
 
 
 def _unexplained(blank: Floats, usual: float) -> Floats:
@@ -107,7 +105,7 @@ def _unexplained(blank: Floats, usual: float) -> Floats:
 
 def _emissions(frames: Frames) -> Floats:
     """Gives each frame's cost for each token, for lying between two words, and outside the text."""
-    nats = frames.costs / np.float32(STEPS_PER_NAT)
+    nats = frames.nats()
     silence = (1 - frames.voice / np.float32(255)) * np.float32(_SILENCE_IN_A_WORD / frames.rate)
     gap, outside = (_unexplained(nats[:, BLANK], cost) for cost in (_STRAY_SOUND, OTHER_SOUND))
     nats[:, BLANK] = gap + silence

@@ -10,9 +10,9 @@ from tahqiq.core.clips import Clip, Numbering, Riwaya
 from tahqiq.core.evidence import Evidence, Span
 from tahqiq.labels.claims import ayah_words, expected_words
 from tahqiq.labels.spans import fit_of, is_whole, joined, runs, without_strays
+from tahqiq.labels.twins import Sighting, placements
 from tahqiq.quran.formulas import letters_at, text_among
 from tahqiq.quran.mushaf import BASMALA
-from tahqiq.quran.search import same_words
 from tahqiq.quran.text import ayah_at
 
 _NATS_FOR_NOISE = 8.0
@@ -55,20 +55,16 @@ def accounts_of(
     """Judges aligned clips. A studio's files are taken to follow the order of the text."""
     clips = sorted(clips, key=lambda clip: (clip.claim.sura or 0, clip.claim.aya or 0, clip.id))
     floor = rules.least_fit(is_studio=is_studio)
-    claims = [ayah_words(clip.claim, numbering) for clip in clips]
-    neighbours = [
-        [at for at in (index - 1, index + 1) if is_studio and 0 <= at < len(clips)]
-        for index in range(len(clips))
-    ]
     found = [_believable(clip, numbering, floor, rules) for clip in clips]
-    support = [_support(*pair) for pair in zip(found, claims, strict=True)]
+    claims = (ayah_words(clip.claim, numbering) for clip in clips)
+    support = [0, *(is_studio * _support(*pair) for pair in zip(found, claims, strict=True)), 0]
     accounts = [
-        _most_probable(clip, account, numbering, floor, rules, sum(support[at] for at in beside))
-        for clip, account, beside in zip(clips, found, neighbours, strict=True)
+        _most_probable(clip, account, numbering, floor, rules, before + after)
+        for clip, account, before, after in zip(clips, found, support, support[2:], strict=False)
     ]
     if not is_studio:
         accounts = [_without_loose_ends(account, numbering) for account in accounts]
-    _place_twins(clips, accounts, claims, neighbours, numbering)
+    accounts = _with_twins_placed(clips, accounts, numbering, is_studio=is_studio)
     return {clip.id: account for clip, account in zip(clips, accounts, strict=True)}
 
 
@@ -88,18 +84,16 @@ def _believable(clip: Clip, numbering: Numbering, floor: float, rules: LabelsCon
         ):
             is_believed = fit >= floor
         else:
-            is_beside = expected and _gap(range(first, final + 1), expected) <= 1
+            is_beside = expected and first <= expected.stop and expected.start <= final + 1
             is_long = sum(map(letters_at, range(first, final + 1))) >= _LETTERS_TO_IDENTIFY
             is_believed = is_long or is_whole(first, final, numbering)
             is_believed &= fit >= (rules.min_fit if is_beside else _FIT_TO_IDENTIFY)
         if is_believed and final is not None and final >= BASMALA.stop:
             last = final
         spans += run if is_believed else [replace(s, position=None, score=0.0) for s in run]
-    return Account(tuple(joined([*without_strays([*joined(spans)], riwaya, numbering)])))
-
-
-def _gap(one: range, other: range) -> int:
-    return max(one.start - other.stop, other.start - one.stop, 0)
+    spans = [*joined(spans)]
+    kept = without_strays(spans, riwaya, numbering, ayah_words(clip.claim, numbering))
+    return Account(tuple(joined([*kept])))
 
 
 def _support(account: Account, claim: range | None) -> int:
@@ -166,56 +160,28 @@ def _is_a_scrap(spans: Sequence[Span], riwaya: Riwaya) -> bool:
     return not ((is_long or is_an_ayah) and fit_of(longest) >= _FIT_TO_IDENTIFY)
 
 
-def _place_twins(
-    clips: Sequence[Clip],
-    accounts: list[Account],
-    claims: Sequence[range | None],
-    neighbours: Sequence[Sequence[int]],
-    numbering: Numbering,
-) -> None:
-    """Moves words that occur more than once to the place that the files beside them point to."""
-    held = [text_among(a.positions, claim) for a, claim in zip(accounts, claims, strict=True)]
-    support = [_support(*pair) for pair in zip(accounts, claims, strict=True)]
-    choices: dict[int, list[int]] = {}
-    for index, words in enumerate(held):
-        is_amid_a_shift = [support[at] for at in neighbours[index]] == [-1, -1]
-        is_surah = clips[index].claim.sura and not claims[index]
-        if words and not is_surah and (support[index] < 1 or is_amid_a_shift):
-            starts = same_words(range(min(words), max(words) + 1))
-            size = max(words) - min(words)
-            whole = [start for start in starts if is_whole(start, start + size, numbering)]
-            choices[index] = [start - min(words) for start in whole or starts]
-
-    def move(index: int, shift: int, doubt: str | None = None) -> None:
-        moved = set(held[index])
+def _with_twins_placed(
+    clips: Sequence[Clip], accounts: Sequence[Account], numbering: Numbering, *, is_studio: bool
+) -> list[Account]:
+    """Lets a clip's words move unless they are its claim, and even then amid a shifted run."""
+    claims = [ayah_words(clip.claim, numbering) for clip in clips]
+    support = [0, *(_support(*pair) for pair in zip(accounts, claims, strict=True)), 0]
+    files = []
+    for index, (clip, account, claim) in enumerate(zip(clips, accounts, claims, strict=True)):
+        before, own, after = support[index : index + 3]
+        text, is_a_surah = text_among(account.positions, claim), clip.claim.sura and not claim
+        may_move = not is_a_surah and (own < 1 or (is_studio and before == after == -1))
+        files.append(
+            Sighting(range(min(text), max(text) + 1) if text else range(0), claim, may_move)
+        )
+    placed = list(accounts)
+    for index, shift, places in placements(files, numbering, is_in_order=is_studio):
         spans = (
-            replace(span, position=span.position + shift) if span.position in moved else span
+            replace(span, position=span.position + shift)
+            if span.position is not None and span.position in files[index].words
+            else span
             for span in accounts[index].spans
         )
-        accounts[index] = Account(tuple(spans), doubt or accounts[index].doubt)
-        held[index] = [position + shift for position in held[index]]
-        del choices[index]
-
-    def ties(index: int, shift: int) -> int:
-        own = range(held[index][0] + shift, held[index][-1] + shift + 1)
-        settled = [at for at in neighbours[index] if held[at] and at not in choices]
-        return sum(
-            held[at][-1] + 1 == own.start if at < index else held[at][0] == own.stop
-            for at in settled
-        )
-
-    for index in [index for index, shifts in choices.items() if len(shifts) == 1]:
-        move(index, choices[index][0])
-    for index in [*choices, *reversed(choices)]:
-        if index in choices and (best := [s for s in choices[index] if ties(index, s)]):
-            move(index, max(best, key=lambda shift: (ties(index, shift), -abs(shift))))
-    for index, shifts in list(choices.items()):
-        claim, words = claims[index], held[index]
-        beside = [
-            s for s in shifts if claim and not _gap(range(words[0] + s, words[-1] + s + 1), claim)
-        ]
-        doubt = (
-            f"These words occur {len(shifts)} times, and no file beside it tells which is meant."
-        )
-        is_settled = len(beside) == 1 or support[index] == 1
-        move(index, min(beside or shifts, key=abs), None if is_settled else doubt)
+        doubt = f"These words occur {places} times, and no file beside it tells which is meant."
+        placed[index] = Account(tuple(spans), doubt if places > 1 else accounts[index].doubt)
+    return placed

@@ -32,7 +32,7 @@ class Explanation:
     """It is the transcript, if one was made."""
     chosen: str | None
     candidates: tuple[Alternative, ...] = ()
-    """They are the likeliest account and its rivals. The files beside it also bear on the choice."""
+    """They are the likeliest account and its rivals, by the sound alone."""
 
 
 def explain(clip: Clip, config: Config) -> Explanation:

@@ -53,10 +53,13 @@ def breaths(spans: Sequence[Span], riwaya: Riwaya) -> Iterator[Sequence[Span]]:
         yield from (run[a:b] for a, b in pairwise([0, *edges, len(run)]))
 
 
-def without_strays(spans: Sequence[Span], riwaya: Riwaya, numbering: Numbering) -> Iterator[Span]:
+def without_strays(
+    spans: Sequence[Span], riwaya: Riwaya, numbering: Numbering, claim: range | None
+) -> Iterator[Span]:
     """Takes back the words that were found by chance at the edge of other speech.
 
-    There a breath counts only if it is long and fits well, or goes on with the ayah of one that does.
+    There a breath counts only if it is long and fits well, or goes on with the ayah of one that
+    does, or is part of the whole claim said straight through.
     """
     scores = [span.score for span in spans if span.position is not None]
     if len(scores) in (0, len(spans)):
@@ -77,7 +80,14 @@ def without_strays(spans: Sequence[Span], riwaya: Riwaya, numbering: Numbering) 
             return False
         return ayah_at(last, numbering) == ayah_at(first, numbering)
 
-    is_kept = [is_anchor(breath) for breath in groups]
+    claimed = {
+        span
+        for run in runs(spans, riwaya)
+        if claim and {claim[0], claim[-1]} <= {span.position for span in run}
+        for span in run
+        if span.position in claim
+    }
+    is_kept = [breath[0] in claimed or is_anchor(breath) for breath in groups]
     is_fair = [fit_of(breath) >= usual - _SLACK_BESIDE_ONE for breath in groups]
     for at in range(1, len(groups)):
         is_kept[at] |= is_kept[at - 1] and is_fair[at] and is_link(at - 1, at)

@@ -161,7 +161,9 @@ def choose_compute(device: str, precision: str, *, has_int8: bool = True) -> Com
     is_x86 = platform.machine().lower() in ("x86_64", "amd64")
     has_int8 = has_int8 and chosen.type == "cpu" and is_x86
     if precision == "int8" and not has_int8:
-        raise ConfigError("listen.precision: int8 is only for Whisper on an x86 CPU. Use auto.")
+        raise ConfigError(
+            "listen.precision: int8 is only for the aligner and Whisper on an x86 CPU. Use auto."
+        )
     if chosen.type == "cuda":
         # torch prefers it from Hopper on, but it compiles anew for each length, so at every token.
         torch.backends.cuda.enable_cudnn_sdp(False)

@@ -95,7 +95,7 @@ def test_auto_follows_the_machine(monkeypatch, capability, device, precision, ex
 def test_what_cannot_be_done_is_refused_and_not_swapped():
     with pytest.raises(ConfigError, match="cuda:99 was asked for"):
         choose_compute("cuda:99", "auto")
-    with pytest.raises(ConfigError, match="int8 is only for Whisper"):
+    with pytest.raises(ConfigError, match="int8 is only for the aligner and Whisper"):
         choose_compute("cpu", "int8", has_int8=False)
 
 

@@ -209,6 +209,7 @@ def test_stages_can_import_hearing_without_a_model_library():
     script = (
         "import sys, tahqiq.labels.stages, tahqiq.listen.load as load;"
         "load.model_settings(load.ListenConfig()); load.aligner_settings(load.ListenConfig());"
-        "print({'torch', 'numba', 'transformers', 'huggingface_hub', 'onnx', 'av'} & set(sys.modules))"
+        "print({'torch', 'numba', 'transformers', 'huggingface_hub', 'onnx', 'av'}"
+        " & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

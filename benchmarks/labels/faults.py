@@ -30,9 +30,12 @@ def wave_of(path: Path) -> Wave:
     return decode(path.read_bytes(), SAMPLE_RATE).wave
 
 
+_voice = cache(MachineVoice)
+
+
 @cache
 def _machine(text: str) -> Wave:
-    voice = MachineVoice()
+    voice = _voice()
     return soxr.resample(voice.speak(text, "ar+m2", 120), voice.sample_rate, SAMPLE_RATE)
 
 

@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from tahqiq.core.errors import BadInputError
 from tahqiq.listen.acoustic.network import MAX_FRAMES, POSITIONS, PhonemeNetwork
 from tahqiq.listen.compute import Compute
 from tahqiq.listen.interface import SAMPLE_RATE, Wave
@@ -65,6 +66,8 @@ def batches(examples: Sequence[Example], seed: int) -> Iterator[Batch]:
             if groups[-1] and len(groups[-1]) * groups[-1][0][0].frames > FRAMES_PER_BATCH:
                 groups.append([])
             groups[-1].append((clip, said))
+        if not drawn:
+            raise BadInputError("The clips are too long to train on. Cut them under 22 s.")
         yield from (_batch(groups[index], random) for index in random.permutation(len(groups)))
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import median
 
 from tahqiq.align.timing import COST_OF_NO_FIT
 from tahqiq.config.labels import LabelsConfig
@@ -19,6 +20,10 @@ _NATS_FOR_NOISE = 8.0
 """The claim's margin grows by this many times what an average sound of the clip costs."""
 _NATS_FOR_A_WHOLE_AYAH = 5.0
 _UNSURE_SHARE_OF_MARGIN = 0.6
+_BENEFIT_OF_DOUBT = 2
+"""Files beside it that are right count this many times more for keeping a claim with a flag."""
+_NATS_FOR_A_MUMBLED_WORD = 20.0
+_SHARE_OF_PACE = 0.6
 _FIT_TO_IDENTIFY = 0.55
 _LETTERS_TO_IDENTIFY = 16
 """Fewer identify only a whole ayah."""
@@ -124,13 +129,26 @@ def _most_probable(
     for rival in evidence.rivals:
         favour = rules.claim_margin + rules.sequence_margin * support / 2
         margin = noise + _NATS_FOR_A_WHOLE_AYAH * is_partial + favour * rival.is_claim
+        is_sure = rival.cost <= _UNSURE_SHARE_OF_MARGIN * margin
+        if rival.is_claim and not is_sure:
+            margin += _BENEFIT_OF_DOUBT * rules.sequence_margin * max(support, 0)
+            margin += _NATS_FOR_A_MUMBLED_WORD * _is_mumbled(found, rival.spans)
         if margin - rival.cost >= lead and fit_of(rival.spans) >= floor:
-            is_sure = rival.cost <= _UNSURE_SHARE_OF_MARGIN * margin
             doubt = None if is_sure else "Other words fit the sound a little better."
             best, lead = Account(tuple(joined(rival.spans)), doubt), margin - rival.cost
     if _is_a_scrap(best.spans, clip.claim.riwaya or Riwaya.HAFS):
         return Account(tuple(joined([replace(span, position=None) for span in best.spans])))
     return best
+
+
+def _is_mumbled(found: Account, claim: Sequence[Span]) -> bool:
+    """Tells whether the claim only adds words to those found, and the voice has time for them."""
+    words = [(s.position, s.end - s.start) for s in claim if s.position is not None]
+    paces = {position: seconds / letters_at(position) for position, seconds in words}
+    if not (found.positions and {*found.positions} < paces.keys()):
+        return False
+    usual = median(paces[position] for position in found.positions)
+    return all(paces[at] >= _SHARE_OF_PACE * usual for at in paces.keys() - found.positions)
 
 
 def _without_loose_ends(account: Account, numbering: Numbering) -> Account:

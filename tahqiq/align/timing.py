@@ -23,7 +23,7 @@ _LEAD = 0.08
 """The seconds by which a sound begins before its token."""
 _LONGEST_ONSET = 0.6
 _LAST_VOWEL = 0.16
-_LONGEST_DOUBLING = 0.75
+_LONGEST_DOUBLING = 0.2
 """A doubled consonant has its token at its end, and begins when the word before it is over."""
 _DRAWN_OUT = 0.35
 _LONGEST_DIP = 0.4

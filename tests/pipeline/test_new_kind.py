@@ -14,7 +14,7 @@ from tahqiq.core.items import Blob
 from tahqiq.datasets.speech import SAMPLE_TARS
 from tahqiq.demo.speech import write_crowd
 from tahqiq.demo.voice import MachineVoice
-from tahqiq.labels.stages import FORMULAS
+from tahqiq.labels.stages import FOR_RECITERS
 from tahqiq.pipeline.detect import detect_sources
 from tahqiq.pipeline.kinds import KINDS, SourceKind, register
 from tahqiq.pipeline.project import Project
@@ -89,7 +89,7 @@ def test_a_new_kind_is_heard_and_published(tmp_path, registered):
     ("kind", "said"),
     [
         (SourceKind(CrowdConfig, Lessons), "already a kind named 'crowd'"),
-        (SourceKind(LessonsConfig, Lessons, own_stages=[FORMULAS]), "no stage named 'formulas'"),
+        (SourceKind(LessonsConfig, Lessons, own_stages=FOR_RECITERS), "no stage named 'formulas'"),
         (SourceKind(LessonsConfig, Lessons, dataset=SAMPLE_TARS), "goes with the dataset"),
     ],
 )

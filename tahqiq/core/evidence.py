@@ -32,6 +32,8 @@ class Rival:
     spans: tuple[Span, ...]
     cost: float
     """It is less likely by this many nats."""
+    fit: float
+    """It is the fit of its words if they had to bear the cost of every frame."""
     is_claim: bool = False
 
 

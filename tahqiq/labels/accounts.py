@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from statistics import median
+from statistics import median, quantiles
 
 from tahqiq.align.timing import COST_OF_NO_FIT
 from tahqiq.config.labels import LabelsConfig
@@ -30,7 +30,14 @@ _LETTERS_TO_IDENTIFY = 16
 _NEAR_WORDS = 60
 _POOR_WORD, _CLEAR_WORD = 0.55, 0.9
 _LOOSE_WORDS = 2
-_SHARE_OF_A_SCRAP = 0.7
+_CLIPS_FOR_A_USUAL_FIT = 20
+_OUTLYING_FIT, _OUTLYING_SPREADS = 0.11, 5
+_OUTLYING_LETTERS = 2.1
+"""One misheard sound makes no outlier, however short the ayah."""
+_SHARE_OF_OTHER_SPEECH = 0.3
+_FIT_OF_AN_AYAH_AMID_SPEECH, _FIT_OF_A_PART = 0.65, 0.78
+_LETTERS_BEYOND_CHANCE = 35
+_FIT_OF_A_LAST_RESORT, _FIT_FOR_THE_CLAIM = 0.42, 0.04
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +74,13 @@ def accounts_of(
         _most_probable(clip, account, numbering, floor, rules, before + after)
         for clip, account, before, after in zip(clips, found, support, support[2:], strict=False)
     ]
-    if not is_studio:
+    accounts = [
+        _or_else(clip, account, numbering, rules, is_studio=is_studio)
+        for clip, account in zip(clips, accounts, strict=True)
+    ]
+    if is_studio:
+        accounts = _with_outliers_doubted(accounts)
+    else:
         accounts = [_without_loose_ends(account, numbering) for account in accounts]
     accounts = _with_twins_placed(clips, accounts, numbering, is_studio=is_studio)
     return {clip.id: account for clip, account in zip(clips, accounts, strict=True)}
@@ -131,14 +144,19 @@ def _most_probable(
         margin = noise + _NATS_FOR_A_WHOLE_AYAH * is_partial + favour * rival.is_claim
         is_sure = rival.cost <= _UNSURE_SHARE_OF_MARGIN * margin
         if rival.is_claim and not is_sure:
-            margin += _BENEFIT_OF_DOUBT * rules.sequence_margin * max(support, 0)
+            # The model misses sounds far more often than it invents them.
+            lacks_sounds = _letters(Account(rival.spans)) > _letters(found)
+            margin += _BENEFIT_OF_DOUBT * rules.sequence_margin * max(support, 0) * lacks_sounds
             margin += _NATS_FOR_A_MUMBLED_WORD * _is_mumbled(found, rival.spans)
-        if margin - rival.cost >= lead and fit_of(rival.spans) >= floor:
+        is_possible = rival.fit >= (floor if rival.is_claim else _FIT_OF_A_LAST_RESORT)
+        if is_possible and margin - rival.cost >= lead:
             doubt = None if is_sure else "Other words fit the sound a little better."
             best, lead = Account(tuple(joined(rival.spans)), doubt), margin - rival.cost
-    if _is_a_scrap(best.spans, clip.claim.riwaya or Riwaya.HAFS):
-        return Account(tuple(joined([replace(span, position=None) for span in best.spans])))
     return best
+
+
+def _letters(account: Account) -> int:
+    return sum(map(letters_at, account.positions))
 
 
 def _is_mumbled(found: Account, claim: Sequence[Span]) -> bool:
@@ -149,6 +167,22 @@ def _is_mumbled(found: Account, claim: Sequence[Span]) -> bool:
         return False
     usual = median(paces[position] for position in found.positions)
     return all(paces[at] >= _SHARE_OF_PACE * usual for at in paces.keys() - found.positions)
+
+
+def _with_outliers_doubted(accounts: list[Account]) -> list[Account]:
+    """Doubts the clips that fit far worse than is usual for their reciter."""
+    fits = [fit_of(account.spans) for account in accounts]
+    if len(heard := [fit for fit in fits if fit]) < _CLIPS_FOR_A_USUAL_FIT:
+        return accounts
+    low, usual, _ = quantiles(heard)
+    least = usual - max(_OUTLYING_FIT, _OUTLYING_SPREADS * (usual - low))
+    doubt = "It fits far worse than this reciter's other clips."
+    return [
+        replace(account, doubt=account.doubt or doubt)
+        if fit < min(least, usual - _OUTLYING_LETTERS / max(_letters(account), 1))
+        else account
+        for account, fit in zip(accounts, fits, strict=True)
+    ]
 
 
 def _without_loose_ends(account: Account, numbering: Numbering) -> Account:
@@ -165,17 +199,42 @@ def _without_loose_ends(account: Account, numbering: Numbering) -> Account:
     return replace(account, spans=tuple(joined(spans)))
 
 
-def _is_a_scrap(spans: Sequence[Span], riwaya: Riwaya) -> bool:
-    """Tells whether a few words stand amid much other speech, where some fit by chance."""
-    text = [s for s in spans if s.position is not None and s.position >= BASMALA.stop]
-    others = sum(span.end - span.start for span in spans if span.position is None)
-    if not text or others < _SHARE_OF_A_SCRAP * sum(span.end - span.start for span in text):
-        return False
-    longest = max(runs(text, riwaya), key=len)
-    positions = [span.position or 0 for span in longest]
-    is_an_ayah = is_whole(positions[0], positions[-1], riwaya.numbering)
-    is_long = sum(map(letters_at, positions)) >= _LETTERS_TO_IDENTIFY
-    return not ((is_long or is_an_ayah) and fit_of(longest) >= _FIT_TO_IDENTIFY)
+def _or_else(
+    clip: Clip, account: Account, numbering: Numbering, rules: LabelsConfig, *, is_studio: bool
+) -> Account:
+    """Replaces a scrap of text, which may fit by chance, by a whole ayah that fits or by nothing.
+
+    In a very poor recording even the right ayah is less likely than no text at all. But its cost
+    for each phoneme is still far under that of a wrong one.
+    """
+    if _is_solid(clip, account, numbering, is_studio=is_studio):
+        return account
+    rivals = (clip.evidence or Evidence()).rivals
+    best = max(rivals, key=lambda r: r.fit + _FIT_FOR_THE_CLAIM * r.is_claim, default=None)
+    if best and best.fit >= max(_FIT_OF_A_LAST_RESORT, rules.least_fit(is_studio=is_studio)):
+        return Account(tuple(joined(best.spans)), "The recording is hard to make out.")
+    text = {*text_among(account.positions, None)}
+    spans = [replace(s, position=None) if s.position in text else s for s in account.spans]
+    return Account(tuple(joined(spans)))
+
+
+def _is_solid(clip: Clip, account: Account, numbering: Numbering, *, is_studio: bool) -> bool:
+    """Tells whether the longest run of text is too long, or fits too well, to be chance."""
+    claim = ayah_words(clip.claim, numbering)
+    said = {*text_among(account.positions, claim)}
+    text = [span for span in account.spans if span.position in said]
+    others = sum(span.end - span.start for span in account.spans if span.position is None)
+    if not text:
+        return bool(account.positions) and not others
+    longest = max(runs(text, clip.claim.riwaya or Riwaya.HAFS), key=len)
+    positions, fit = [span.position or 0 for span in longest], fit_of(longest)
+    is_most = others < _SHARE_OF_OTHER_SPEECH * sum(span.end - span.start for span in text)
+    if is_whole(positions[0], positions[-1], numbering) or (claim and said == {*claim}):
+        return is_most or fit >= _FIT_OF_AN_AYAH_AMID_SPEECH
+    if (letters := sum(map(letters_at, positions))) >= _LETTERS_TO_IDENTIFY:
+        return letters >= _LETTERS_BEYOND_CHANCE or fit >= _FIT_OF_A_PART
+    is_half = claim is not None and 2 * len(said.intersection(claim)) >= len(claim)
+    return fit >= _FIT_OF_A_PART and (is_half or (is_studio and is_most))
 
 
 def _with_twins_placed(

@@ -7,9 +7,9 @@ from itertools import pairwise
 
 from tahqiq.align.follow import STRETCH_SECONDS, follow
 from tahqiq.align.frames import Frames, Tokens
-from tahqiq.align.route import Match, Route, best_route, cost_without_words, forced_route
+from tahqiq.align.route import Match, Route, best_route, forced_route
 from tahqiq.align.script import Script, quran_script
-from tahqiq.align.timing import timed
+from tahqiq.align.timing import score_of, timed
 from tahqiq.core.clips import Clip, Numbering, Riwaya
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.evidence import Evidence, Rival
@@ -86,9 +86,9 @@ def _rivals(
         if route and not holds(found, words):
             is_claim = words == claim
             cost = route.cost - found.cost + (0 if is_claim else script.toll_of(words, claim))
-            if is_claim or route.cost < cost_without_words(frames):
-                spans = tuple(timed(frames, route.matches, clip.seconds, script))
-                yield Rival(spans=spans, cost=round(cost, 2), is_claim=is_claim)
+            fit = score_of(route.cost, sum(match.tokens for match in route.matches))
+            spans = tuple(timed(frames, route.matches, clip.seconds, script))
+            yield Rival(spans=spans, cost=round(cost, 2), fit=fit, is_claim=is_claim)
 
 
 def _whole_ayat(route: Route, numbering: Numbering) -> range | None:

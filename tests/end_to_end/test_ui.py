@@ -1,6 +1,6 @@
 """One `tahqiq ui` left running: the real daemon, and the pages in a browser.
 
-Each test leaves the project at rest, and with the partitions that the others count on.
+The scenes make up one test, as xdist could part several, and start a daemon for each share.
 """
 
 import json
@@ -30,12 +30,20 @@ from tests.end_to_end.harness import (
 )
 
 WORKSPACE = Path(__file__).resolve().parents[2] / "workspace.yaml"
-PATIENCE_MS = 240_000
+PATIENCE_MS = 180_000
 SENSOR = "keep_up_to_date"
 MARKUP = "<b>**C**"
 LOW, HIGH = "Abdul_Basit_Murattal_64kbps", "Abdul_Basit_Mujawwad_128kbps"
 SOURCES = [{"name": "studio", "kind": "reciters", "path": "audio"}, TALKS]
 AUTOMATION = {"poll_seconds": 2, "settle_seconds": 2}
+
+# With no GPU, drawing Dagster's spinners takes a whole core.
+PLAIN_PAGE = """
+localStorage.setItem('communityNux', '1');
+const still = new CSSStyleSheet();
+still.replaceSync('*, ::before, ::after { animation: none !important }');
+document.adoptedStyleSheets = [still];
+"""
 
 USERS_OWN = """
 import dagster as dg
@@ -53,8 +61,8 @@ del own
 """
 
 
-@pytest.fixture(scope="module")
-def served(tmp_path_factory):
+@pytest.fixture
+def daemon(tmp_path_factory):
     folder = tmp_path_factory.mktemp("project")
     for name in (LOW, HIGH, MARKUP):
         write_reciter(folder / "audio" / name, ayat=[2, 3])
@@ -63,14 +71,19 @@ def served(tmp_path_factory):
     write_config(folder, sources=SOURCES, automation=AUTOMATION)
     (folder / "mine.py").write_text(USERS_OWN)
     tahqiq("run", cwd=folder)
-    with serving(folder, "--definitions", "mine.py") as daemon:
-        yield daemon
+    with serving(folder, "--definitions", "mine.py") as served:
+        yield served
 
 
-@pytest.fixture
-def daemon(served):
-    settle(served)
-    return served
+def test_a_day_with_the_ui(daemon, browser, monkeypatch):
+    settle(daemon)
+    with browser.new_page(viewport={"width": 1600, "height": 900}) as page:
+        the_pages_show_status_and_files_and_launch_a_backfill(daemon, page)
+    dagsters_own_command_launches_another(daemon, monkeypatch)
+    the_sensor_keeps_the_manifests_up_to_date(daemon)
+    a_bad_tar_reddens_only_what_it_fails_and_only_until_it_is_mended(daemon)
+    a_users_asset_takes_stage_tables_as_a_data_frame(daemon)
+    a_typo_in_the_config_gives_one_message_and_leaves_the_graph(daemon)
 
 
 def settle(daemon, reason="Nothing is new."):
@@ -90,11 +103,10 @@ def would_be_closed(daemon, run):
     return is_closed
 
 
-def test_the_pages_show_status_and_files_and_launch_backfills(daemon, browser, monkeypatch):
-    page = browser.new_page(viewport={"width": 1600, "height": 900})
+def the_pages_show_status_and_files_and_launch_a_backfill(daemon, page):
     page.set_default_timeout(PATIENCE_MS)
     page.route(lambda url: not url.startswith(daemon.url), lambda route: route.abort())
-    page.add_init_script("localStorage.setItem('communityNux', '1')")
+    page.add_init_script(PLAIN_PAGE)
 
     def see(text):
         expect(page.get_by_text(text).first).to_be_visible(timeout=PATIENCE_MS)
@@ -103,7 +115,8 @@ def test_the_pages_show_status_and_files_and_launch_backfills(daemon, browser, m
     shown = ("datasets/default", "datasets/talks", "manifests", "exports", "report")
     assert {daemon.colour(asset) for asset in shown} == {"green"}
     see("datasets / talks")
-    expect(page.get_by_text("Materialized", exact=True)).to_have_count(5, timeout=PATIENCE_MS)
+    materialized = page.get_by_text("Materialized", exact=True)
+    expect(materialized).to_have_count(4, timeout=PATIENCE_MS)  # `report` is below the fold
     page.goto(f"{daemon.url}/assets/manifests")
     see(str(daemon.folder / "out/manifests/talks"))
     page.goto(f"{daemon.url}/assets/reciters/durations?view=partitions")
@@ -117,18 +130,21 @@ def test_the_pages_show_status_and_files_and_launch_backfills(daemon, browser, m
         page.get_by_role("menuitem").filter(has_text=f"studio/{name}").click()  # shown in full
     page.get_by_text("Launch runs to materialize").click()
     page.get_by_role("button", name=re.compile("Launch.*backfill")).click()
-    done = {(f"studio/{LOW}", "SUCCESS"), (f"studio/{HIGH}", "SUCCESS")}
-    eventually(lambda: set(daemon.runs("dagster/backfill")) == done)
-    page.close()
+    eventually(daemon.instance.get_backfills)
 
+
+def dagsters_own_command_launches_another(daemon, monkeypatch):
+    by_page = [f"studio/{LOW}", f"studio/{HIGH}"]
+    (third,) = set(daemon.instance.get_dynamic_partitions("reciters")).difference(by_page)
     monkeypatch.setenv("DAGSTER_HOME", str(daemon.folder / "out/dagster"))
     backfill = ["job", "backfill", "-w", WORKSPACE, "-j", "prepare_reciters", "--noprompt"]
-    command = [sys.executable, "-m", "dagster", *backfill, "--partitions", f"studio/{LOW}"]
+    command = [sys.executable, "-m", "dagster", *backfill, "--partitions", third]
     subprocess.run(command, cwd=daemon.folder, check=True)
-    eventually(lambda: daemon.runs("dagster/backfill")[2:] == [(f"studio/{LOW}", "SUCCESS")])
+    done = sorted((key, "SUCCESS") for key in (*by_page, third))
+    eventually(lambda: sorted(daemon.runs("dagster/backfill")) == done)
 
 
-def test_the_sensor_keeps_the_manifests_up_to_date(daemon):
+def the_sensor_keeps_the_manifests_up_to_date(daemon):
     audio, out = daemon.folder / "audio", daemon.folder / "out"
 
     def reciters():
@@ -150,7 +166,7 @@ def test_the_sensor_keeps_the_manifests_up_to_date(daemon):
     assert would_be_closed(daemon, daemon.instance.get_runs(limit=1)[0])
 
 
-def test_a_bad_tar_reddens_only_what_it_fails_and_only_until_it_is_mended(daemon):
+def a_bad_tar_reddens_only_what_it_fails_and_only_until_it_is_mended(daemon):
     tar = daemon.folder / "tars/batch_1.tar"
     whole, passing = tar.read_bytes(), daemon.checks("manifests")
     good, bad, last = sorted(daemon.instance.get_dynamic_partitions("shards"))
@@ -184,7 +200,7 @@ def test_a_bad_tar_reddens_only_what_it_fails_and_only_until_it_is_mended(daemon
         assert not daemon.instance.all_logs(run.run_id, of_type=planned)
 
 
-def test_a_typo_in_the_config_gives_one_message_and_leaves_the_graph(daemon):
+def a_typo_in_the_config_gives_one_message_and_leaves_the_graph(daemon):
     def reloaded_assets():
         reload = f'reloadRepositoryLocation(repositoryLocationName: "{LOCATION}") {{ __typename }}'
         daemon.ask(f"mutation {{ {reload} }}")
@@ -202,7 +218,7 @@ def test_a_typo_in_the_config_gives_one_message_and_leaves_the_graph(daemon):
     settle(daemon)
 
 
-def test_a_users_asset_takes_stage_tables_as_a_data_frame(daemon):
+def a_users_asset_takes_stage_tables_as_a_data_frame(daemon):
     job = selector("job", "count", location=f"{daemon.folder.name}.mine")
     launch = (
         "launchRun(executionParams: {selector: $job}) { ... on LaunchRunSuccess { run { id } } }"

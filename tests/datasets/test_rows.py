@@ -38,11 +38,11 @@ def test_a_row_is_one_line_in_the_bytes_that_pydantic_wrote_for_older_versions(t
 
 def test_a_field_is_added_in_one_line_and_older_and_newer_rows_open():
     class Later(RecitationRow, frozen=True, kw_only=True):
-        fit: Annotated[float | None, "How well the sound bears out the text."] = None
+        pace: Annotated[float | None, "Words a second."] = None
 
     later = msgspec.json.decode(ROW.to_line(), type=Later)
-    assert json.loads(later.to_line()) == json.loads(ROW.to_line()) | {"fit": None}
-    assert Later.columns()[-1] == ("fit", float | None, "How well the sound bears out the text.")
+    assert json.loads(later.to_line()) == json.loads(ROW.to_line()) | {"pace": None}
+    assert Later.columns()[-1] == ("pace", float | None, "Words a second.")
     assert msgspec.json.decode(later.to_line(), type=RecitationRow) == ROW
 
 

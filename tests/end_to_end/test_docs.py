@@ -58,7 +58,7 @@ def test_the_demo_and_every_example(tmp_path):
     assert rows["studio/Machine_Plain/112001"]["has_basmala"]
     assert "phase_inverted" in rows["studio/Machine_High/108002"]["flags"]
     cuts = [row for id_, row in rows.items() if id_.startswith("studio/Machine_Plain/113/")]
-    assert [row["aya"] for row in cuts if row["list"] != "rejected"] == [1, 2, 3, 4, 5]
+    assert sorted(row["aya"] for row in cuts if row["list"] != "rejected") == [1, 2, 3, 4, 5]
     for name in ("talks", "dojo", "arms"):
         lists = [row["list"] for row in rows_of(tmp_path / "demo/out", name).values()]
         assert lists.count("rejected") == 1 < len(lists)

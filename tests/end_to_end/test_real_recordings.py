@@ -11,7 +11,9 @@ def test_a_folder_of_reciters(shared, tmp_path):
     corpus = shared / "reciters"
     tahqiq("run", corpus, "--output", "out", cwd=tmp_path)
     rows = rows_of(tmp_path / "out")
-    assert sorted(row["path"] for row in rows.values()) == sorted(map(str, corpus.rglob("*.mp3")))
+    files = [row["origin"] or row for row in rows.values()]
+    firsts = [file["path"] for file in files if file.get("start", 0) == file.get("pause_before", 0)]
+    assert sorted(firsts) == sorted(map(str, corpus.rglob("*.mp3")))
 
     kept = [row for row in rows.values() if row["list"] != "rejected"]
     assert len(kept) > 0.95 * len(rows)
@@ -27,7 +29,8 @@ def test_a_folder_of_reciters(shared, tmp_path):
     ]
     hafs = [row for row in kept if row["riwaya"] == "hafs" and row["sura"] not in (1, 27)]
     assert not any("بسم الله" in row["text"] for row in hafs)
-    assert rows["reciters/warsh/Aboul_Barakat_64kbps/110003"]["list"] == "rejected"
+    assert "part_of_ayah" in rows["reciters/warsh/Aboul_Barakat_64kbps/110003"]["flags"]
+    assert max(row["duration"] for row in kept if (row["sura"], row["aya"]) == (2, 282)) <= 40
 
     trail = tahqiq_json("why", "Abdul_Basit_128kbps/112001", cwd=tmp_path)
     assert trail["row"]["has_basmala"]
@@ -39,4 +42,4 @@ def test_a_folder_of_reciters(shared, tmp_path):
     (tmp_path / "tahqiq.yaml").write_text(yaml.safe_dump(settings))
     no_torch = "import sys; sys.modules['torch'] = None; from tahqiq.cli.app import main; main()"
     tahqiq("run", cwd=tmp_path, command=[sys.executable, "-c", no_torch])
-    assert min(row.get("duration", 2) for row in rows_of(tmp_path / "out").values()) >= 2
+    assert min(r["duration"] for r in rows_of(tmp_path / "out").values() if "text" in r) >= 2

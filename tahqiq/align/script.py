@@ -82,7 +82,7 @@ class Script:
         entries = {at: toll + self._toll(at) for at, toll in tolls.items()}
         exits = {at: self._toll(at + 1) for at in tolls}
         for aside in self._asides:
-            if not any(stretch.start in aside for stretch in expected):
+            if aside not in expected:
                 entries |= dict.fromkeys(aside[1:], NEVER)
             entries[aside[0]] = min(entries.get(aside[0], NEVER), _ASIDE_ENTRY)
             exits[aside[-1]] = _ASIDE_EXIT

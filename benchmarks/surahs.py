@@ -96,41 +96,56 @@ def boundaries(folder: Path) -> None:
     show("Boundaries left uncut, as no breath was heard", joined)
 
 
-def referee(folder: Path) -> None:
-    """Has Whisper, which takes no part in cutting, transcribe cuts and publishers' own files."""
-    rows = [
-        row for name, own in cuts(folder).items() if name.split("/")[1] in HELD_OUT for row in own
-    ]
-    whole = [
-        row for row in rows if (not row["flags"] and not row["has_basmala"]) or row["sura"] == 1
-    ]
-    ours = [
-        (Path(row["path"]), row["sura"], row["aya"], row["aya_end"])
-        for row in random.Random(0).sample(whole, SAMPLE)
-    ]
-    theirs = [
-        (path, int(path.stem[:3]), int(path.stem[3:]), int(path.stem[3:]))
+Clips = dict[tuple[str, int, int, int], Path]
+"""Holds files by their voice, surah, and first and last ayah."""
+
+
+def _held_out(folder: Path) -> tuple[Clips, Clips]:
+    """Gives the unflagged cuts of the held-out voices, and their publishers' per-ayah files."""
+    ours = {
+        (row["reciter"], row["sura"], row["aya"], row["aya_end"]): Path(row["path"])
+        for rows in cuts(folder).values()
+        for row in rows
+        if row["reciter"] in HELD_OUT and not row["flags"]
+        if row["sura"] == 1 or not row["has_basmala"]
+    }
+    theirs = {
+        (voice, int(path.stem[:3]), int(path.stem[3:]), int(path.stem[3:])): path
         for voice in HELD_OUT
         for path in sorted((SHARED / "words" / voice).iterdir())
-    ]
-    rates = []
-    for title, clips in ("publishers' files", theirs), ("cuts", ours):
-        waves = [decode(path.read_bytes(), SAMPLE_RATE).wave for path, *_ in clips]
-        heard = open_listener(ListenConfig()).transcribe(waves, "ar")
-        texts = [
-            spoken(words_at(Passage(Numbering.HAFS, *numbers).positions, Riwaya.HAFS))
-            for _, *numbers in clips
-        ]
-        pairs = [
-            [folded(t).replace(" ", "") for t in pair] for pair in zip(texts, heard, strict=True)
-        ]
-        errors = [Levenshtein.distance(*pair) for pair in pairs]
-        rates.append(100 * sum(errors) / sum(len(text) for text, _ in pairs))
-        show(f"Whisper's letter error on {len(clips)} {title}", rates[-1], "%")
-        for clip, error, text, said in zip(clips, errors, texts, heard, strict=True):
-            if error > 0.4 * len(text) and title == "cuts":
-                print(f"    {clip[0].parent.name} {clip[1]}:{clip[2]} {text} | {said}")
-    show("  cuts, above publishers' files", rates[1] - rates[0], "points", at_most=1)
+    }
+    return ours, theirs
+
+
+def _letter_error(title: str, clips: Clips) -> float:
+    waves = [decode(path.read_bytes(), SAMPLE_RATE).wave for path in clips.values()]
+    heard, errors, letters = open_listener(ListenConfig()).transcribe(waves, "ar"), 0, 0
+    for (voice, *numbers), said in zip(clips, heard, strict=True):
+        text = spoken(words_at(Passage(Numbering.HAFS, *numbers).positions, Riwaya.HAFS))
+        wanted = folded(text).replace(" ", "")
+        error = Levenshtein.distance(wanted, folded(said).replace(" ", ""))
+        errors, letters = errors + error, letters + len(wanted)
+        if error > 0.4 * len(text):
+            print(f"    {voice} {numbers[0]}:{numbers[1]} {text} | {said}")
+    show(f"Whisper's letter error on {len(clips)} {title}", 100 * errors / letters, "%")
+    return 100 * errors / letters
+
+
+def _compare(ours: Clips, theirs: Clips) -> None:
+    excess = _letter_error("cuts", ours) - _letter_error("publishers' files", theirs)
+    show("  cuts, above publishers' files", excess, "points", at_most=1)
+
+
+def referee(folder: Path) -> None:
+    """Has Whisper, which takes no part in cutting, transcribe cuts and publishers' own files."""
+    ours, theirs = _held_out(folder)
+    _compare(dict(random.Random(0).sample(list(ours.items()), SAMPLE)), theirs)
+
+
+def same_ayat(folder: Path) -> None:
+    """Does the same on the ayat that both sets have, as Whisper knows some surahs far better."""
+    ours, theirs = _held_out(folder)
+    _compare(*({key: clips[key] for key in ours if key in theirs} for clips in (ours, theirs)))
 
 
 def speed(folder: Path) -> None:
@@ -178,7 +193,7 @@ def growth(folder: Path) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (kept, boundaries, referee, speed, growth)}
+    parts = {part.__name__: part for part in (kept, boundaries, referee, same_ayat, speed, growth)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"some of {', '.join(parts)}; by default all")
     parser.add_argument("--folder", type=Path)

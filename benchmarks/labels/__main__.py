@@ -165,7 +165,7 @@ def main() -> None:
     parser.add_argument("--voices", choices=voices.STUDIO, default="held-out")
     parser.add_argument("--reciters", nargs="*", type=Path, default=[], help="more folders")
     parser.add_argument("--aligner", help="in place of the one that ships")
-    parser.add_argument("--rounds", type=int, default=6)
+    parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--folder", type=Path, default=user_cache_path("tahqiq") / "labels")
     parser.add_argument("--verbose", action="store_true", help="list each miss")
     options = parser.parse_args()

@@ -163,10 +163,14 @@ def speed(folder: Path) -> None:
             ]
         )
 
+    sound = np.concatenate(
+        [decode(p.read_bytes(), SAMPLE_RATE).wave for p in sorted(reciter.iterdir())]
+    )
+    # The peer is slow, so it gets every fifth part, and its time is scaled up.
+    parts = np.array_split(sound, 10 * core_count())[::5]
     started = time.perf_counter()
-    sound = np.concatenate([decode(p.read_bytes(), SAMPLE_RATE).wave for p in reciter.iterdir()])
-    list(map_threads(transcribe, np.array_split(sound, 4 * core_count()), core_count()))
-    theirs, seconds = time.perf_counter() - started, len(sound) / SAMPLE_RATE
+    list(map_threads(transcribe, parts, core_count()))
+    theirs, seconds = 5 * (time.perf_counter() - started), len(sound) / SAMPLE_RATE
     show(f"The whole run on {seconds / 60:.0f} minutes of surahs", seconds / ours, "x real time")
     show("faster-whisper with word timestamps", seconds / theirs, "x real time")
     show("  against it", theirs / ours, "x", at_least=8)

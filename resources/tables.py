@@ -5,7 +5,7 @@ from typing import Any
 import dagster as dg
 
 from tahqiq.core.errors import TahqiqError
-from tahqiq.pipeline.frames import read_frame
+from tahqiq.pipeline.data_frames import read_frame
 
 from .project import open_project
 

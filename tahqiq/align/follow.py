@@ -88,7 +88,8 @@ def _filled(frames: Frames, script: Script, route: Route) -> Route:
     matches, cost = route.matches[:1], route.cost
     for after in route.matches[1:]:
         before = matches[-1]
-        if before.position >= 0 and 1 < after.position - before.position <= _MOST_WORDS_FILLED + 1:
+        skipped = range(before.position + 1, after.position)
+        if before.position >= 0 and len(skipped) <= _MOST_WORDS_FILLED and script.words(skipped):
             around = frames[before.first : after.last + 1]
             filling = forced_route(around, script.words(range(before.position, after.position + 1)))
             gap = cost_without_words(frames[before.last + 1 : after.first])

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from tahqiq.align.follow import STRETCH_SECONDS, follow
 from tahqiq.align.frames import Frames, Tokens
-from tahqiq.align.route import Match, Route, best_route, forced_route
+from tahqiq.align.route import Match, Route, best_route, cost_without_words, forced_route
 from tahqiq.align.script import Script, quran_script
 from tahqiq.align.timing import score_of, timed
 from tahqiq.core.clips import Clip, Numbering, Riwaya
@@ -22,6 +22,7 @@ from tahqiq.stages.stage import Work
 
 _VOTES_OF_A_CLEAR_WORD = 3
 """A word that differs only by a hamza has one vote, as the model often misses a hamza."""
+_TIMES_THE_COST_OF_NO_WORDS = 2
 _DECISIVE_NATS = 2.0
 """A word votes for a riwaya whose reading of it is this much likelier than any other."""
 
@@ -86,7 +87,9 @@ def _rivals(
         if route and not holds(found, words):
             is_claim = words == claim
             cost = route.cost - found.cost + (0 if is_claim else script.toll_of(words, claim))
-            fit = score_of(route.cost, sum(match.tokens for match in route.matches))
+            # Where the model hears few sounds at all, as in music, it is against no text either.
+            is_heard = route.cost <= _TIMES_THE_COST_OF_NO_WORDS * cost_without_words(frames)
+            fit = is_heard * score_of(route.cost, sum(match.tokens for match in route.matches))
             spans = tuple(timed(frames, route.matches, clip.seconds, script))
             yield Rival(spans=spans, cost=round(cost, 2), fit=fit, is_claim=is_claim)
 

@@ -90,7 +90,10 @@ class _TimedText:
                 continue
             self._spans += self._gap(range(turn, span.position), others, end, span.start)
             self._spans += [span] * (span is not last)
-            self._errors[span] = span.score < rules.min_fit
+            # A word may reach into the sound of a neighbour that the model cannot spell.
+            beside = self._unspelled & {span.position - 1, span.position + 1}
+            is_excused = any(letters_of(self._words[at]) for at in beside)
+            self._errors[span] = span.score < rules.min_fit and not is_excused
             turn, end, others = span.position + 1, span.end, []
 
     def labelled(self, max_seconds: float) -> list[Clip]:

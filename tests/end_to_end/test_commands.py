@@ -214,7 +214,7 @@ def _uncommented(path):
         (["run", "other.yaml"], {}, "Cannot read the config"),
         (["run"], {"split": {"valid_fracton": 0.1}}, "did you mean 'valid_fraction'"),
         (["run", "--only", "studio/Z"], {}, "The nearest: studio/A"),
-        (["run"], {"listen": {"model": "./no/such/model"}}, "no/such/model"),
+        (["run"], {"listen": {"aligner": "./no/such/model"}}, "no/such/model"),
         (["ui"], {"automation": {"cron": "0 2 * * sum"}}, "five cron fields"),
         (["ui", "--definitions", "mine.py"], {}, "mine.py. Check --definitions"),
         (["why", "nothing"], {}, "No item has the id"),

@@ -9,6 +9,8 @@ from tahqiq.config.listen import ListenConfig
 from tahqiq.core.errors import ConfigError
 from tahqiq.listen.acoustic.network import pack, unpack
 from tahqiq.listen.load import ALIGNER_WEIGHTS, aligner_settings, open_aligner
+from tests.builders import babble
+from tests.labels.builders import label_reciter
 from tests.listen.builders import ayah, speech
 
 needs_a_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -50,6 +52,11 @@ def test_loudness_changes_little_and_noise_has_no_voice(waves):
     assert loud.is_voiced.mean() > 0.4
     assert not hiss.is_voiced.any()
     assert not silence.is_voiced.any()
+
+
+def test_wordless_singing_is_given_no_ayah(tmp_path):
+    waves = {(112, aya): babble(3, aya - 2) for aya in (2, 3, 4)}
+    assert all(clip.rejection for clip in label_reciter(tmp_path, waves, aligner=None).values())
 
 
 def test_the_weights_are_small_and_survive_packing():

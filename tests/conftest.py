@@ -35,3 +35,9 @@ def _own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TAHQIQ_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+def pytest_collection_modifyitems(items):
+    """Starts the longest tests first, so that none of them is left to run alone at the end."""
+    longest = ("test_ui.py", "test_schedules.py")
+    items.sort(key=lambda item: item.path.name not in longest)

@@ -64,7 +64,7 @@ def with_surahs(folder: Path) -> list[Example]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=250)
+    parser.add_argument("--steps", type=int, default=600)
     steps, folder = parser.parse_args().steps, Path(mkdtemp(prefix="tahqiq-proof-"))
     studio = [case for voice in HELD_OUT for case in voices.reciter(SHARED / "words" / voice)]
     tests = {"studio voices": studio, "phones": voices.phones("held-out")}

@@ -31,7 +31,7 @@ from tahqiq.quran.text import Passage, ayah_count, spoken, words_at
 
 SURAHS = SHARED / "surahs"
 HELD_OUT = ("Alafasy", "Shuraim")
-"""These voices took no part in training or tuning. Of the others, just these files did not."""
+"""These voices took no part in training. Of the others, just these files did not."""
 APART = {"055.": "surah 55", "Mujawwad": "mujawwad", "warsh/Husary": "8 kbps"}
 SAMPLE = 150
 

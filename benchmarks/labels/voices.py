@@ -19,7 +19,7 @@ STUDIO = {
     ),
     "tuning": ("words/Minshawi", "words/Minshawi_Mujawwad", "reciters/warsh/Abdul_Basit_128kbps"),
 }
-"""The held-out voices took no part in training, or in choosing any cost or threshold."""
+"""The held-out voices took no part in training. docs/labels.md says how blind they are."""
 
 _SPLIT_AYAH = "Aboul_Barakat_64kbps/110003", "Aboul_Barakat_64kbps/110004"
 

@@ -1,6 +1,7 @@
 """A machine voice, from the espeak-ng library that the `demo` extra carries."""
 
 import ctypes
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -17,21 +18,25 @@ _Callback = ctypes.CFUNCTYPE(
 )
 
 
+@cache
+def _espeak() -> tuple[ctypes.CDLL, int]:
+    """Starts the library and gives its sample rate. A second start would read freed phonemes."""
+    try:
+        import espeakng_loader
+    except ImportError as error:
+        raise ConfigError(
+            "The demo needs its machine voice. In a checkout: pip install '.[demo]'"
+        ) from error
+    library = ctypes.CDLL(espeakng_loader.get_library_path())
+    data = espeakng_loader.get_data_path().encode()
+    return library, library.espeak_Initialize(_SYNCHRONOUS_OUTPUT, 0, data, 0)
+
+
 class MachineVoice:
     def __init__(self) -> None:
-        try:
-            import espeakng_loader
-        except ImportError as error:
-            raise ConfigError(
-                "The demo needs its machine voice. In a checkout: pip install '.[demo]'"
-            ) from error
-        self._library = ctypes.CDLL(espeakng_loader.get_library_path())
-        self.sample_rate: int = self._library.espeak_Initialize(
-            _SYNCHRONOUS_OUTPUT, 0, espeakng_loader.get_data_path().encode(), 0
-        )
+        self._library, self.sample_rate = _espeak()
         self._chunks: list[bytes] = []
         self._callback = _Callback(self._collect)  # the library holds no reference to it
-        self._library.espeak_SetSynthCallback(self._callback)
 
     def _collect(self, samples: Any, count: int, events: object) -> int:
         if count > 0:
@@ -41,6 +46,7 @@ class MachineVoice:
     def speak(self, text: str, voice: str, words_per_minute: int) -> NDArray[np.float32]:
         """`voice` is a language and perhaps a variant, such as `ar+m3`."""
         self._chunks.clear()
+        self._library.espeak_SetSynthCallback(self._callback)
         self._library.espeak_SetVoiceByName(voice.encode())
         self._library.espeak_SetParameter(_RATE, words_per_minute, 0)
         data = text.encode() + b"\0"

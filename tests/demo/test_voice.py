@@ -1,0 +1,24 @@
+"""The demo's machine voice."""
+
+import os
+import subprocess
+import sys
+
+TWO_VOICES = """
+from tahqiq.demo.voice import MachineVoice
+
+first = MachineVoice()
+first.speak("one two three", "en-us", 140)
+second = MachineVoice()
+for voice in second, first:
+    print(len(voice.speak("one two three", "en-us", 140)) / voice.sample_rate)
+"""
+
+
+def test_two_voices_speak_in_one_process_without_reading_freed_memory():
+    # glibc then unmaps the table of phonemes when it is freed, and spoils smaller blocks.
+    strict = {"MALLOC_MMAP_THRESHOLD_": "4096", "MALLOC_PERTURB_": "165"}
+    spoken = subprocess.check_output([sys.executable, "-c", TWO_VOICES], env=os.environ | strict)
+    seconds = [float(line) for line in spoken.split()]
+    assert len(seconds) == 2
+    assert all(1 < each < 3 for each in seconds)

@@ -5,7 +5,7 @@ PIP := $(BIN)/python -m pip install --quiet --quiet --constraint constraints.txt
 SERVICES := $(CURDIR)/.services
 BENCHMARKS := measure duplicates listen labels surahs proof splits tars multiview cspace pipeline sensor
 
-.PHONY: install demo test test-services lint bench faults
+.PHONY: install demo test test-services lint reference bench faults
 
 install: .venv/installed
 
@@ -23,6 +23,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
+
+reference: .venv/installed
+	$(BIN)/python docs/make_reference.py
 
 bench: .venv/installed-dev
 	@set -e; for name in $(BENCHMARKS); do echo "== $$name"; $(BIN)/python -m benchmarks.$$name; done

@@ -17,20 +17,31 @@ class CSpaceConfig(Section):
     seed: int = 0
     """Seeds the ranking that chooses the clips."""
     precision: Annotated[Precision, AnyCase] = "float32"
+    """Halves the size at `float16`, which keeps three digits."""
     bidirectional: bool = False
+    """Adds the backward nodes."""
 
     nodes: int = CSpace.nodes
+    """Counts the resonators."""
     sample_rate: int = CSpace.sample_rate
+    """Is in hertz."""
     f_min: float = CSpace.f_min
+    """Tunes the first node."""
     f_max: float | None = CSpace.f_max
+    """Tunes the last; half the rate by default."""
     r_first: float = CSpace.r_first
+    """Gives the first node's radius."""
     r_last: float = CSpace.r_last
+    """Gives the last one's."""
 
     segment_seconds: float = Windowing.segment_seconds
+    """Sets a window's length."""
     overlap: float = Windowing.overlap
+    """Gives the share that two windows have in common."""
     min_duration: float = Windowing.min_duration
+    """Leaves shorter clips out."""
     max_duration: float | Annotated[Literal["none"], AnyCase] = 5.0
-    """`none` takes whole clips."""
+    """Takes so many seconds of each clip, or with `none` all."""
 
     @property
     def space(self) -> CSpace:

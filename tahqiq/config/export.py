@@ -11,6 +11,7 @@ from tahqiq.core.items import Split
 
 class ExportOptions(Section):
     splits: tuple[Annotated[Split, AnyCase], ...] = Field(default=tuple(Split), min_length=1)
+    """Lists the splits to write."""
     copy_audio: bool = False
     """Writes every clip anew, even where the trainer could read the original."""
     tarred: bool = False
@@ -21,3 +22,4 @@ class ExportOptions(Section):
 
 class ExportConfig(ExportOptions):
     formats: tuple[Annotated[ExportFormat, AnyCase], ...] = ()
+    """Lists the formats that each run keeps in `OUTPUT/exports`."""

@@ -12,7 +12,9 @@ Fit = Annotated[float, AfterValidator(lambda fit: fit / 10 if fit > 1 else fit)]
 
 class ClipsConfig(Section):
     min_duration: float = Field(default=0.5, ge=0)
+    """Rejects clips of fewer seconds."""
     max_duration: float = Field(default=40, gt=0)
+    """Has longer clips cut, or else rejected."""
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:
@@ -23,6 +25,7 @@ class ClipsConfig(Section):
 
 class TextConfig(Section):
     script: Annotated[Literal["uthmani", "imlai"], AnyCase] = "uthmani"
+    """Sets the spelling of `text`."""
 
 
 class LabelsConfig(Section):

@@ -25,9 +25,13 @@ class ListenConfig(Section):
     model: ModelName = "openai/whisper-base"
     """Names a hub id, a folder (made absolute), a preset or `package.module:factory`."""
     revision: str | None = None
+    """Pins a branch, tag or commit on the hub."""
     device: Annotated[str, AnyCase] = "auto"
+    """Takes `cpu`, `cuda` or `cuda:N`."""
     precision: Annotated[Precision, AnyCase] = "auto"
+    """Sets the models' arithmetic."""
     studio: Annotated[Literal["none", "openings", "suspects", "all"], AnyCase] = "all"
+    """Says which studio clips are heard."""
     aligner: ModelName | None = None
     """It stands in for Tahqiq's own: a file from `tahqiq train`, a CTC model, or a plug-in."""
     transcribe_all: bool = False

@@ -33,9 +33,11 @@ class Config(Section):
     name: Name = "default"
     """Names the dataset that all recitation sources join."""
     output: Location = Field(default="out", validate_default=True)
+    """Takes all that a run writes."""
     plugins: tuple[Annotated[str, AfterValidator(_imported)], ...] = ()
-    """These modules are imported before `sources` is read, so they may register kinds."""
+    """Names Python modules that add kinds of source."""
     sources: tuple[Annotated[SerializeAsAny[SourceConfig], BeforeValidator(read_source)], ...]
+    """Lists the corpora, each with a `kind`. They are only read."""
     listen: ListenConfig = ListenConfig()
     clips: ClipsConfig = ClipsConfig()
     text: TextConfig = TextConfig()
@@ -48,7 +50,7 @@ class Config(Section):
     allow_incomplete: bool = False
     """Lets a dataset be published without its failed partitions."""
     cache_gb: float = Field(default=20, ge=0)
-    """Bounds this machine's cache of remote files."""
+    """Bounds this machine's cache of remote files; 0 turns it off."""
     automation: AutomationConfig = AutomationConfig()
     cluster: ClusterConfig | None = None
 

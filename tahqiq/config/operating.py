@@ -35,6 +35,7 @@ class AutomationConfig(Section):
     watch: bool = True
     """If true, a changed partition is redone at once, and not only when a schedule says."""
     poll_seconds: int = Field(default=30, ge=1)
+    """Spaces the listings of the sources."""
     settle_seconds: float = Field(default=60, ge=0)
     """A partition's files must lie unchanged this long before they count as copied."""
     cron: Annotated[str, AfterValidator(_cron)] | None = None
@@ -42,14 +43,18 @@ class AutomationConfig(Section):
     rehash_cron: Annotated[str, AfterValidator(_cron)] | None = None
     """At these times every file is hashed again, to find bit rot."""
     timezone: Annotated[str, AfterValidator(_timezone)] = "UTC"
+    """Applies to both schedules."""
 
 
 class ClusterConfig(Section):
     """Runs steps on Celery workers. `${NAME}` in a URL is read from the environment."""
 
     broker: str = Field(pattern=r"^(rediss?://|\$)")
+    """Gives the URL of Redis."""
     database: str = Field(pattern=r"^(postgres(ql)?(\+psycopg2)?://|\$)")
+    """Gives the URL of PostgreSQL."""
     runs_at_once: int = Field(default=16, ge=1)
+    """Bounds the open runs."""
     worker_timeout: float = Field(default=60, ge=1)
     """After this many seconds of silence a worker counts as dead, and its step as failed."""
 

@@ -41,6 +41,7 @@ class RecitersConfig(RecitationConfig):
     reciters: tuple[Folder, ...] = ()
     """Lists the folders to take; by default all are taken."""
     surahs: Surahs = ()
+    """Lists the surahs to take, such as `[1, 112-114]`."""
     riwaya: dict[Folder, Annotated[Riwaya, AnyCase]] = Field(default_factory=dict)
     """Gives a folder's riwaya, where lying under `warsh/` or not gives the wrong answer."""
     numbering: dict[Folder, Annotated[Numbering, AnyCase]] = Field(default_factory=dict)
@@ -58,6 +59,7 @@ class RecitersConfig(RecitationConfig):
 class CrowdConfig(RecitationConfig):
     kind: Literal["crowd"] = "crowd"
     max_duration: float = Field(default=30, gt=0)
+    """Rejects clips of more seconds."""
     valid_fraction: float | None = Field(default=None, ge=0, le=1)
     """Replaces `split.valid_fraction` for this source."""
 

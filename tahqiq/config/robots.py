@@ -14,6 +14,7 @@ MAX_VIDEO_SIDE = 8192
 class ReleaseConfig(SourceConfig):
     kind: Literal["release"] = "release"
     split_by: Annotated[Literal["episode", "task"], AnyCase] = "episode"
+    """Says what stays in one split."""
     other_files: Annotated[Literal["optional", "required", "ignored"], AnyCase] = "optional"
     """Says what to do about an episode's files besides its core, such as the observations zip."""
 
@@ -22,17 +23,25 @@ class MultiViewOptions(Section):
     """Says how shards become windows, both for the source and for `MultiViewDataset`."""
 
     data_keys: tuple[str, ...] = ()
-    """Replaces the wdinfo's list, as `camera_ids` does."""
+    """Replaces the wdinfo's list."""
     camera_ids: tuple[str, ...] = ()
+    """Replaces the wdinfo's list."""
     load_action: bool = True
+    """Is false for videos with no states."""
     state_key: str = "state"
+    """Names the annotation's states."""
     gripper_key: str = "gripper_chunk"
+    """Names its gripper values."""
     fps_downsample_ratio: int = Field(default=1, ge=1, le=10_000)
+    """Spaces a window's frames."""
     num_action_per_chunk: int = Field(default=12, ge=1, le=MAX_ACTIONS_PER_WINDOW)
+    """Counts a window's frames, less one."""
     stride: int = Field(default=1, ge=1)
     """Counts the frames from the start of one window to the start of the next."""
     accumulate_action: bool = False
+    """Measures each action from the last fourth frame, not the frame before."""
     gripper_rescale_factor: float = Field(default=1.0, ge=-1e6, le=1e6)
+    """Multiplies the gripper values."""
 
 
 class MultiViewConfig(MultiViewOptions, SourceConfig):

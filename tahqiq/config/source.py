@@ -14,7 +14,9 @@ class SourceConfig(Section):
     """A subclass adds a `kind` and its own keys, and says how its items are to be treated."""
 
     name: Name
+    """Starts each id. Splits hash the ids, so renaming moves clips."""
     path: Location
+    """Locates the corpus."""
     if TYPE_CHECKING:  # Each subclass declares it, as the order of keys is part of a signature.
         kind: str
 

@@ -10,15 +10,20 @@ from tahqiq.config.section import AnyCase, Location, Section
 
 class SplitConfig(Section):
     valid_fraction: float = Field(default=0.005, ge=0, le=1)
+    """Gives valid's share of the clips outside test."""
     test_fraction: float = Field(default=0, ge=0, le=1)
     """Applies to the datasets with no reciters: sample tars, releases and multi-view shards."""
     test_reciters: tuple[str, ...] = ()
+    """Lists the speakers who are wholly in test."""
     speaker_aliases: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     """Maps a speaker's name to the other names under which the same voice occurs."""
     warsh_test_surahs: tuple[Sura, ...] = ()
+    """Lists the surahs whose Warsh clips are in test."""
     max_hours_per_reciter: float | None = Field(default=None, gt=0)
+    """Caps one speaker in train and valid together."""
     by: Annotated[Literal["clip", "speaker", "text"], AnyCase] = "clip"
     """Says what stays together when valid is drawn."""
     exclude: tuple[Location, ...] = ()
     """Names lists or folders of benchmark clips, which enter no split."""
     seed: int = 0
+    """Seeds the draws."""

@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -47,6 +48,11 @@ def test_every_link_leads_somewhere():
     for page in PAGES:
         for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page}: {target}"
+
+
+def test_the_reference_is_current():
+    made = runpy.run_path(str(ROOT / "docs/make_reference.py"))["reference"]()
+    assert (ROOT / "docs/reference.md").read_text() == made, "Run `make reference`."
 
 
 def test_the_demo_and_every_example(tmp_path):

@@ -1,0 +1,168 @@
+"""Writes `reference.md` from the code's own descriptions. `make reference` runs it."""
+
+import ast
+import inspect
+import json
+from collections.abc import Iterator
+from functools import cache
+from itertools import pairwise
+from pathlib import Path
+from types import NoneType
+from typing import Any, Literal, get_args, get_origin
+
+import typer
+from pydantic.fields import FieldInfo
+from pydantic_core import to_jsonable_python
+
+from tahqiq.cli.app import app
+from tahqiq.config import Config
+from tahqiq.config.section import Section
+from tahqiq.config.source import SECTIONS, SourceConfig
+from tahqiq.core.items import Reason
+from tahqiq.core.rows import ROW_TYPES, RejectedRow, Row, SpeechRow
+
+PAGE = Path(__file__).with_name("reference.md")
+
+_OPENING = """\
+# Reference
+
+`make reference` writes this page from the code. Defaults are in brackets.
+
+## Commands
+
+`-c` takes a config, its folder, or a run's output. The default is `TAHQIQ_CONFIG`, then
+`tahqiq.yaml`, then the last run into `./out`. `--help` explains each option.
+"""
+
+_CONFIG = """
+## Config
+
+`tahqiq init FOLDER` writes a `tahqiq.yaml` to start from. Relative paths start at that file, and
+any path may be [on S3](storage.md). An unknown or repeated key is an error, and one with no value
+means its default.
+
+```yaml
+sources:
+  - {name: studio, kind: reciters, path: audio}
+  - {name: talks, kind: sample_tars, path: "s3://bucket/tars"}
+split: {test_reciters: [Husary_64kbps]}
+```
+"""
+
+
+def reference() -> str:
+    parts = _OPENING, *_commands(), _CONFIG, *_config(), "\n## Rows\n", *_rows(), *_reasons()
+    return "\n".join(parts) + "\n"
+
+
+def _commands() -> Iterator[str]:
+    group: Any = typer.main.get_command(app)
+    for name, command in group.commands.items():
+        usage = " ".join(["tahqiq", name, *map(_usage, command.params)])
+        yield f"- `{usage}`: {_first_paragraph(command.help)}"
+
+
+def _usage(parameter: Any) -> str:
+    if parameter.param_type_name == "argument":
+        shown = (parameter.metavar or parameter.name.upper()).strip("[]")
+        shown += "..." * (parameter.nargs < 0)
+    else:
+        shown = min(parameter.opts, key=len)
+    return shown if parameter.required else f"[{shown}]"
+
+
+def _config() -> Iterator[str]:
+    sections = {name: _section_in(field) for name, field in Config.model_fields.items()}
+    yield from _keys(Config, without={name for name, section in sections.items() if section})
+    yield "\n### sources\n"
+    yield from _keys(SourceConfig)
+    for kind, section in SECTIONS.items():
+        keys = [*_keys(section, without={"kind", *SourceConfig.model_fields})]
+        if keys and section.__module__.startswith("tahqiq."):
+            yield from (f"\nWith `kind: {kind}`:\n", *keys)
+    for name, section in sections.items():
+        if section:
+            yield from (f"\n### {name}\n", *_keys(section))
+
+
+def _section_in(field: FieldInfo) -> type[Section] | None:
+    types = get_args(field.annotation) if NoneType in get_args(field.annotation) else ()
+    found = (t for t in (field.annotation, *types) if inspect.isclass(t) and issubclass(t, Section))
+    return next(found, None)
+
+
+def _keys(section: type[Section], without: set[str] | None = None) -> Iterator[str]:
+    for name, field in section.model_fields.items():
+        if name not in (without or ()):
+            meaning = field.description or _meaning(section, name)
+            yield f"- `{name}`{_default(field)}: {meaning}"
+
+
+def _default(field: FieldInfo) -> str:
+    """Shows the default, and after it the other choices, if they are fixed."""
+    if field.is_required():
+        return ""
+    default = to_jsonable_python(field.get_default(call_default_factory=True))
+    if default in (None, [], {}):
+        return ""
+    choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
+    others = ", ".join(_yaml(choice) for choice in choices if choice != default)
+    return f" ({_yaml(default)}; or {others})" if others else f" ({_yaml(default)})"
+
+
+def _yaml(value: object) -> str:
+    return "`" + json.dumps(value).replace('"', "") + "`"
+
+
+def _rows() -> Iterator[str]:
+    titles = {
+        Row: "Every row",
+        SpeechRow: "Speech",
+        **{record: f"A `{kind}` dataset" for kind, record in ROW_TYPES.items()},
+        RejectedRow: "A rejected row",
+    }
+    for record, title in titles.items():
+        inherited = getattr(record.__base__, "__struct_fields__", ())
+        yield f"{title}{' adds' * (record is not Row)}:\n"
+        yield from (
+            f"- `{column.name}`: {column.description}"
+            for column in record.columns()
+            if column.name not in inherited
+        )
+        yield ""
+
+
+def _reasons() -> Iterator[str]:
+    yield "## Reasons\n\nWhere several apply, the first one found stands.\n"
+    yield from (f"- `{reason}`: {_meaning(Reason, reason.name)}" for reason in Reason)
+
+
+def _meaning(owner: type, name: str) -> str:
+    """Returns the docstring under an attribute, in the class or in one that it inherits from."""
+    own = (base for base in owner.__mro__ if base.__module__.startswith("tahqiq."))
+    for docstrings in map(_docstrings, own):
+        if name in docstrings:
+            return _first_paragraph(docstrings[name])
+    raise ValueError(f"{owner.__name__}.{name} needs a docstring under it, to say what it means.")
+
+
+@cache
+def _docstrings(owner: type) -> dict[str, str]:
+    found = {}
+    (definition,) = ast.parse(inspect.getsource(owner)).body
+    for pair in pairwise(definition.body):
+        match pair:
+            case (
+                ast.AnnAssign(ast.Name(name)) | ast.Assign([ast.Name(name)]),
+                ast.Expr(ast.Constant(str(docstring))),
+            ):
+                found[name] = docstring
+    return found
+
+
+def _first_paragraph(docstring: str) -> str:
+    return " ".join(inspect.cleandoc(docstring).partition("\n\n")[0].split())
+
+
+if __name__ == "__main__":
+    PAGE.write_text(reference(), encoding="utf-8")

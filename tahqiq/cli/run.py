@@ -11,7 +11,7 @@ from tahqiq.cli import summary
 from tahqiq.cli.instance import open_instance
 from tahqiq.cli.terminal import err, terminal_progress
 from tahqiq.config import Config, load_config, parse_config
-from tahqiq.config.find import CONFIG_NAME, LAST_RUN_NAME, find_config, is_config
+from tahqiq.config.find import CONFIG_NAME, LAST_RUN_NAME, find_config, find_review, is_config
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.names import some_of
 from tahqiq.pipeline.derived import DerivedOutputs, tensor_plan
@@ -24,11 +24,14 @@ from tahqiq.store import Store, join, resolve
 
 def config_for(path: str | None, output: str | None = None) -> Config:
     """Loads the config at `path`, or makes one for the corpus there."""
+    changes = {"output": resolve(output)} if output else {}
     if path is None or is_config(path) or Path(path, CONFIG_NAME).is_file():
-        config = load_config(find_config(path))
-    else:
-        config = parse_config({"sources": detect_sources(Store(), resolve(path))})
-    return config.model_copy(update={"output": resolve(output)}) if output else config
+        return load_config(find_config(path)).model_copy(update=changes)
+    config = parse_config({"sources": detect_sources(Store(), resolve(path)), **changes})
+    if (review := find_review(config.output)) and not Store().stat(review):
+        err.print(f"The review file {review} is gone, so its decisions lapse.", style="yellow")
+        return config
+    return config.model_copy(update={"review": review})
 
 
 def run(config: Config, only: Sequence[str] = (), *, rehash: bool = False) -> bool:

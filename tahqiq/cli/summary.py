@@ -4,10 +4,13 @@ from textwrap import shorten
 
 from tahqiq.cli.terminal import err, out, show, table
 from tahqiq.core.items import Split
+from tahqiq.core.names import some_of
 from tahqiq.datasets.published import Card
+from tahqiq.labels.review import load_review
 from tahqiq.pipeline.derived import DerivedOutputs
 from tahqiq.pipeline.manifests import DatasetState
 from tahqiq.pipeline.states import PartitionState
+from tahqiq.report.standing import unmatched
 
 MAX_SPEAKERS = 200
 _NOTE_WIDTH = 96
@@ -32,11 +35,23 @@ def show_outcome(derived: DerivedOutputs) -> None:
         out.print()
         _show_dataset(dataset)
     out.print()
+    _show_review(derived)
     for export in derived.exports:
         if export.artifact.is_current():
             out.print(f"Export: {export.folder}")
     if derived.report.is_current():
         out.print(f"Report: {derived.report_page}")
+
+
+def _show_review(derived: DerivedOutputs) -> None:
+    review = load_review(derived.project.config, derived.project.store)
+    if lost := unmatched(review, derived.datasets):
+        names = some_of([decision.id or decision.sha256 for decision in lost])
+        out.print(
+            f"Review: {len(lost):,} of {len(review.standing):,} decisions match no clip: {names}. "
+            "Their audio has changed or gone. They are kept, and apply if it comes back.",
+            style="yellow",
+        )
 
 
 def _show_dataset(dataset: DatasetState) -> None:

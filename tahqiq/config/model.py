@@ -43,7 +43,7 @@ class Config(Section):
     text: TextConfig = TextConfig()
     labels: LabelsConfig = LabelsConfig()
     review: Location | None = None
-    """Names the file of decisions that people saved from the report."""
+    """Names a file of decisions, besides those in `OUTPUT/review`."""
     split: SplitConfig = SplitConfig()
     cspace: CSpaceConfig = CSpaceConfig()
     export: ExportConfig = ExportConfig()

@@ -93,6 +93,8 @@ class Origin:
     """Only the last piece has any."""
     whole: float = 0.0
     """The length of the item, which its pieces and their pauses add up to."""
+    moved_from: tuple[float, ...] = ()
+    """Where a person's decision has moved the piece's edges, these are the model's."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -26,7 +26,7 @@ from tahqiq.stages.stage import Note, Result, Work
 
 UNSURE = "label_unsure"
 
-_REVIEW = "Listen to it in the report, where you can accept or relabel it."
+_REVIEW = "Listen to it in `tahqiq review`, where you can accept or relabel it."
 _NOT_IN_QURAN = "Its text is not in the Quran. Correct the text, if it should be."
 _NO_SPEECH = "It holds noise or silence, and no speech. Replace the file, or remove it."
 _FEWEST_INTERRUPTIONS = 4
@@ -41,7 +41,7 @@ def label_recitations(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
     accounts = accounts_of(heard, numbering.value, work.config.labels, is_studio=is_studio)
     has_echoes = is_studio and is_echoed(account.positions for account in accounts.values())
     unsettled = f"Its ayah depends on the numbering, which is not settled. {how_to_settle(work)}"
-    decided = load_review(work.config, work.store).decisions
+    review = load_review(work.config, work.store)
     rows: list[Clip] = []
     for clip in clips:
         if not (clip.rejection or numbering.is_settled or clip.claim.aya is None):
@@ -50,7 +50,7 @@ def label_recitations(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
             rows.append(clip.rejected(Reason.NO_LABEL, unsettled))
         elif account := accounts.get(clip.id):
             labeller = _Labeller(work, clip, numbering.of(clip), account, has_echoes)
-            rows += labeller.rows(may_cut=clip.sha256 not in decided)
+            rows += labeller.rows(may_cut=not review.decision_for(clip))
         else:
             rows.append(_as_claimed(work.config, clip, numbering.value))
     return Result(rows, _second_voice_notes(rows, has_echoes))

@@ -1,15 +1,18 @@
-"""Applies what people decided about clips in the report, which outranks the model."""
+"""Applies what people decided about clips, which outranks the model."""
 
-from collections.abc import Mapping, Sequence
+import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from tahqiq.config import Config
 from tahqiq.core.clips import Clip, Label, Numbering, Repair
 from tahqiq.core.digests import digest_of
-from tahqiq.core.items import Reason, Rejection
+from tahqiq.core.items import Item, Reason, Rejection
+from tahqiq.core.rows import Row
 from tahqiq.labels.claims import Excerpt, Formulas
 from tahqiq.labels.compose import claimed_label, label_of
-from tahqiq.labels.decisions import MAX_TEXT_LENGTH, Action, ReviewDecision, read_decisions
+from tahqiq.labels.decisions import MAX_TEXT_LENGTH, Action, ReviewDecision, subjects_of
+from tahqiq.labels.review_files import Decisions, read_decisions
 from tahqiq.quran.spelling import folded, undiacritized
 from tahqiq.stages.stage import Result, Stage, Work
 from tahqiq.store import Store
@@ -31,6 +34,7 @@ JUDGEMENTS = frozenset(
 )
 """A person who has listened may overrule these reasons. The others are facts."""
 
+_LETTERS = ("Lu", "Ll", "Lt", "Lo")
 _NUMBERS = ("sura", "aya", "aya_end", "numbering", "has_basmala", "has_istiadha")
 _OF_THE_MODELS_LABEL = (
     "few_words",
@@ -45,15 +49,22 @@ _OF_THE_MODELS_LABEL = (
 @dataclass(frozen=True)
 class Review:
     config: Config
-    decisions: Mapping[str, ReviewDecision]
-    """They are keyed on the SHA-256 of the clip, so that a decision follows a renamed file."""
+    decisions: Decisions
+
+    @property
+    def standing(self) -> list[ReviewDecision]:
+        """Lists the decisions that were not taken back."""
+        return [decision for decision in self.decisions.values() if decision.action != Action.CLEAR]
 
     @property
     def digest(self) -> str:
         return digest_of(sorted(self.decisions.items()))
 
-    def decision_for(self, clip: Clip) -> ReviewDecision | None:
-        return self.decisions.get(clip.sha256 or "")
+    def decision_for(self, clip: Item | Row) -> ReviewDecision | None:
+        if not self.decisions:
+            return None
+        found = (self.decisions.get(key) for key in keys_of(clip))
+        return next((d for d in found if d and d.action != Action.CLEAR), None)
 
     def apply(self, clip: Clip) -> Clip:
         """Returns the clip as its reviewer would have it. Audio that is damaged stays rejected."""
@@ -61,9 +72,13 @@ class Review:
         if decision is None or not can_be_kept(clip):
             return clip
         clip = clip.flagged(REVIEWED)
+        if decision.action == Action.MOVE:
+            return clip
         if decision.action == Action.REJECT:
-            detail = f"{decision} To undo that, clear the decision in the report."
+            detail = f"{decision} Undo that in `tahqiq review` to keep it."
             return replace(clip, rejection=Rejection(Reason.REVIEW, detail))
+        if clip.claim.riwaya and (problem := why_no_recitation(decision.text)):
+            return replace(clip, rejection=Rejection(Reason.NO_LABEL, f"{decision} {problem}"))
         if self._keeps_label(clip, decision):
             label = clip.label or self._claimed_label(clip)
         else:
@@ -76,7 +91,7 @@ class Review:
         if label is None:
             detail = (
                 f"{decision} That names no ayah that it can hold, in a known numbering. "
-                "Relabel it in the report."
+                "Relabel it in `tahqiq review`."
             )
             return replace(clip, rejection=Rejection(Reason.NO_LABEL, detail))
         return replace(clip, label=label, rejection=None)
@@ -98,7 +113,10 @@ class Review:
         """Says whether the decision names no label, or just the one that the clip has anyway."""
         if decision.sura is None and not decision.text:
             return True
-        return decision.model_copy(update={"id": clip.id, "note": None}) == self.acceptance(clip)
+        own, compared = self.acceptance(clip), {"action", "text", *_NUMBERS}
+        return bool(
+            own and own.model_dump(include=compared) == decision.model_dump(include=compared)
+        )
 
     def _claimed_label(self, clip: Clip) -> Label | None:
         if clip.origin:
@@ -106,7 +124,9 @@ class Review:
         claim, numbering = clip.claim, _numbering(clip)
         if claim.riwaya and numbering and (label := claimed_label(self.config, clip, numbering)):
             return label
-        return self._worded_label(clip, claim.text) if claim.text else None
+        if not claim.text or (claim.riwaya and why_no_recitation(claim.text)):
+            return None
+        return self._worded_label(clip, claim.text)
 
     def _decided_label(self, clip: Clip, decision: ReviewDecision) -> Label | None:
         text, claim = decision.text, clip.claim
@@ -128,10 +148,27 @@ class Review:
 
     def _worded_label(self, clip: Clip, words: str) -> Label:
         """Spells recitation as the dataset's other rows are, so that it needs no new token."""
-        text = " ".join(words.split())
-        spell = undiacritized if self.config.text.script == "imlai" else folded
-        plain = (clip.claim.riwaya and spell(text)) or text
+        if not clip.claim.riwaya:
+            return Label(text=" ".join(words.split()))
+        text = " ".join(filter(undiacritized, words.split()))
+        plain = (undiacritized if self.config.text.script == "imlai" else folded)(text)
         return Label(text=plain, text_diacritized=text if plain != text else None)
+
+
+def why_no_recitation(text: str | None) -> str | None:
+    """Says why words cannot label a recitation, as `tokens.txt` holds only Arabic's letters."""
+    if not text:
+        return None
+    letters = (c for c in dict.fromkeys(text) if unicodedata.category(c) in _LETTERS)
+    if others := "".join(c for c in letters if not undiacritized(c)):
+        return f"A recitation's words must be in Arabic letters, and not {others[:20]!r}."
+    return None if undiacritized(text) else "A recitation's words must be in Arabic letters."
+
+
+def keys_of(clip: Item | Row) -> list[str]:
+    """Returns the keys of the decisions that may apply to a clip. The first that has one counts."""
+    origin = getattr(clip, "origin", None) or None
+    return [subject.key for subject in subjects_of(clip.id, clip.sha256, clip.blob, origin)]
 
 
 def can_be_kept(clip: Clip) -> bool:
@@ -150,29 +187,34 @@ def _numbering(clip: Clip) -> Numbering | None:
 
 
 def load_review(config: Config, store: Store) -> Review:
-    """Reads the review, which is empty if the config names no file."""
-    return Review(config, read_decisions(store, config.review) if config.review else {})
+    return Review(config, read_decisions(config, store))
 
 
 def _apply(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
     return Result([*map(load_review(work.config, work.store).apply, clips)])
 
 
+def own_decisions(work: Work) -> list[ReviewDecision]:
+    """Returns the decisions on this partition's clips. No other makes it stale."""
+    decisions = load_review(work.config, work.store).standing
+    hashes = work.input_hashes() if decisions else frozenset()
+    return sorted((d for d in decisions if d.sha256 in hashes), key=lambda d: d.key)
+
+
 def decided_hashes(work: Work) -> list[str]:
-    """Returns those of this partition's clips that have a decision. No other makes it stale."""
-    decisions = load_review(work.config, work.store).decisions
-    return sorted(decisions.keys() & work.input_hashes()) if decisions else []
+    """Names the partition's recordings that a decision keeps whole."""
+    return [decision.key for decision in own_decisions(work) if not decision.cut]
 
 
-def _own_decisions(work: Work) -> object:
-    decisions, own = load_review(work.config, work.store).decisions, decided_hashes(work)
-    return ([decisions[sha256] for sha256 in own], work.config.text) if own else None
+def _settings(work: Work) -> object:
+    own = [d.model_copy(update={"at": None, "is_audit": False}) for d in own_decisions(work)]
+    return (own, work.config.text) if own else None
 
 
 REVIEW: Stage[Clip, Clip] = Stage(
     name="reviewed",
-    description="Each clip after the decision that a person made on it in the report, if any.",
+    description="Each clip after the decision that a person made on it, if any.",
     record=Clip,
     run=_apply,
-    settings=_own_decisions,
+    settings=_settings,
 )

@@ -93,10 +93,10 @@ def _transcribe(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
 
 def _label(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
     most, _ = longest(work.config, work.partition.source)
-    decided = load_review(work.config, work.store).decisions
+    review = load_review(work.config, work.store)
     rows: list[Clip] = []
     for clip in clips:
-        limit = math.inf if clip.sha256 in decided else most  # A person's decision keeps it whole.
+        limit = math.inf if review.decision_for(clip) else most  # A decision keeps it whole.
         rows += [clip] if clip.rejection else label_speech(clip, work.config.labels, limit)
     return within_limits(work, Result(rows, [*_notes(work, clips, rows)]))
 

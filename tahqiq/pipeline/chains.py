@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from tahqiq.labels.moves import MOVED_CUTS
 from tahqiq.labels.review import REVIEW
 from tahqiq.labels.stages import FOR_CLAIMS, FOR_RECITERS
 from tahqiq.robots.stages import EPISODES, WINDOWS
 from tahqiq.sources.source import Source
-from tahqiq.stages.cuts import CUTS
 from tahqiq.stages.durations import DURATIONS
 from tahqiq.stages.stage import Result, Stage, Work
 from tahqiq.store import Entry
@@ -53,8 +53,8 @@ class Chain:
         return [listed, verified, *self.after_verifying]
 
 
-RECITERS = Chain("reciters", (DURATIONS, *FOR_RECITERS, CUTS, REVIEW))
-SHARDS = Chain("shards", (DURATIONS, *FOR_CLAIMS, CUTS, REVIEW))
+RECITERS = Chain("reciters", (DURATIONS, *FOR_RECITERS, MOVED_CUTS, REVIEW))
+SHARDS = Chain("shards", (DURATIONS, *FOR_CLAIMS, MOVED_CUTS, REVIEW))
 RELEASES = Chain("releases", (EPISODES,))
 ROBOT_SHARDS = Chain("robot_shards", (WINDOWS,))
 CHAINS = (RECITERS, SHARDS, RELEASES, ROBOT_SHARDS)

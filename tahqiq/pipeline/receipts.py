@@ -67,11 +67,12 @@ def load_table(work: Work, stage: Stage[Any, Any], receipt: Receipt) -> pa.Table
 
 
 def load_hashes(work: Work, stage: Stage[Any, Any]) -> set[str]:
-    """Reads only the table's `sha256` column."""
+    """Reads only the hashes of the table's items, and of what they were cut from."""
     location = table_location(work, stage)
     try:
         with work.store.open(location) as stream:
-            return set(pq.ParquetFile(stream).read(["sha256"])["sha256"].to_pylist())
+            table = pq.ParquetFile(stream).read(["sha256", "origin.sha256"]).flatten()
+            return {sha256 for column in table.columns for sha256 in column.to_pylist()}
     except pa.ArrowInvalid as error:
         raise BadInputError(f"{location} is damaged. Delete it, and run again.") from error
 

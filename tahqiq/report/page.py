@@ -14,8 +14,9 @@ from tahqiq.core.hours import in_words
 from tahqiq.core.items import Split
 from tahqiq.core.progress import Progress
 from tahqiq.datasets.published import Dataset
-from tahqiq.labels.decisions import FORMAT_VERSION, MAX_TEXT_LENGTH
+from tahqiq.labels.decisions import MAX_TEXT_LENGTH
 from tahqiq.labels.review import Review, load_review
+from tahqiq.labels.review_files import FORMAT_VERSION
 from tahqiq.quran.text import SURAS, ayah_count
 from tahqiq.report import sounds
 from tahqiq.report.entries import ReviewEntry, entry_for, find_clips

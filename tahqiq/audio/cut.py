@@ -8,7 +8,7 @@ import numpy as np
 import soundfile
 
 from tahqiq.audio.decode import resampled
-from tahqiq.audio.fingerprint import fingerprint
+from tahqiq.audio.measure import traits_of
 from tahqiq.audio.mono import level_db, mono_blocks
 from tahqiq.audio.stream import Samples
 from tahqiq.core.sound import Sound
@@ -54,9 +54,9 @@ def _encoded(blocks: Iterator[Samples], rate: int) -> tuple[bytes, Sound]:
         return rounded
 
     with soundfile.SoundFile(stream, "w", rate, 1, "PCM_16", format="FLAC") as file:
-        mark = fingerprint(map(write, blocks), rate)
+        traits = traits_of(map(write, blocks), rate)
         samples = file.frames
     level = level_db(energy / max(samples, 1))
     return stream.getvalue(), Sound(
-        samples=samples, sample_rate=rate, channels=1, level_db=level, fingerprint=mark
+        samples=samples, sample_rate=rate, channels=1, level_db=level, **traits
     )

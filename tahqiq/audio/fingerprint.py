@@ -54,13 +54,8 @@ _LEAST_STEP = 3.0
 _BLUR_STEPS = 1.6
 
 
-def fingerprint(blocks: Iterator[Samples], sample_rate: int) -> bytes:
-    """Returns the fingerprint, which is empty for too short or too steady a sound."""
-    return fingerprint_of(band_powers(blocks, sample_rate))
-
-
 def fingerprint_of(bands: Samples) -> bytes:
-    """Makes the fingerprint from `band_powers`, which it overwrites."""
+    """Makes it from `band_powers`, which it overwrites. Too short or steady a sound has none."""
     if len(bands) < 2 * _EDGE + 5 or not 0 < (level := float(bands.mean())) < math.inf:
         return b""
     bands /= _FLOOR * level

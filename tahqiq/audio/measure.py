@@ -3,16 +3,19 @@
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+from typing import TypedDict
 
 import numpy as np
 
 from tahqiq.audio.fingerprint import band_powers, fingerprint_of
 from tahqiq.audio.libsndfile import plain_length
 from tahqiq.audio.mono import read_mono
+from tahqiq.audio.quality import QualityMeter
 from tahqiq.audio.stream import HEADER_MISMATCH, MISLEADING_FILE, SKIPPED_DATA, Samples, damaged
 from tahqiq.core.errors import ItemError
 from tahqiq.core.items import Reason
-from tahqiq.core.sound import Measured
+from tahqiq.core.sound import Measured, Quality
 
 MIN_SECONDS = 0.1
 
@@ -22,9 +25,17 @@ _FEWEST_MOMENTS = 14
 _FAINTEST_SHARE = 1e-4
 
 
+class Traits(TypedDict):
+    """Holds these fields of a `Sound`."""
+
+    rise_db: float | None
+    fingerprint: bytes
+    quality: Quality | None
+
+
 def measure(data: bytes, *, with_fingerprint: bool = True) -> Measured:
     """Decodes a file's bytes to their end, in bounded memory. Raises `ItemError`."""
-    mono = read_mono(data, _described if with_fingerprint else _discard)
+    mono = read_mono(data, partial(traits_of, with_fingerprint=with_fingerprint))
     sound, flags = mono.sound, mono.flags
     if sound.seconds < MIN_SECONDS:
         raise damaged(f"The sound lasts only {sound.seconds:.3f} s, under {MIN_SECONDS} s")
@@ -35,14 +46,21 @@ def measure(data: bytes, *, with_fingerprint: bool = True) -> Measured:
         )
     if flags & {HEADER_MISMATCH, SKIPPED_DATA} or plain_length(data) < sound.samples:
         flags |= {MISLEADING_FILE}
-    fingerprint, rise = mono.value
-    return Measured(replace(sound, fingerprint=fingerprint, rise_db=rise), tuple(sorted(flags)))
+    return Measured(replace(sound, **mono.value), tuple(sorted(flags)))
 
 
-def _described(blocks: Iterator[Samples], sample_rate: int) -> tuple[bytes, float | None]:
+def traits_of(
+    blocks: Iterator[Samples], sample_rate: int, *, with_fingerprint: bool = True
+) -> Traits:
+    """Consumes mono blocks, and returns what they show beyond their length and level."""
+    meter = QualityMeter(sample_rate)
+    blocks = map(meter.add, blocks)
+    if not with_fingerprint:
+        deque(blocks, maxlen=0)
+        return Traits(rise_db=None, fingerprint=b"", quality=meter.quality())
     bands = band_powers(blocks, sample_rate)
     rise = _rise_db(bands)
-    return fingerprint_of(bands), rise
+    return Traits(rise_db=rise, fingerprint=fingerprint_of(bands), quality=meter.quality())
 
 
 def _rise_db(bands: Samples) -> float | None:
@@ -58,8 +76,3 @@ def _rise_db(bands: Samples) -> float | None:
     powers = np.sort(np.einsum("mfqb->mq", grouped)[1:-1], axis=0)
     powers += _FAINTEST_SHARE * powers[-1].max() + 1e-20
     return round(10 * float(np.log10((powers[-1] / powers[len(powers) // 2]).max())), 1)
-
-
-def _discard(blocks: Iterator[Samples], sample_rate: int) -> tuple[bytes, float | None]:
-    deque(blocks, maxlen=0)
-    return b"", None

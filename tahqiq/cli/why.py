@@ -97,6 +97,9 @@ def _of_clip(clip: Clip) -> Iterator[tuple[str, str]]:
             "audio",
             f"{sound.seconds:.2f} s, {sound.sample_rate} Hz, {channels}, {sound.level_db:.1f} dB",
         )
+        if quality := sound.quality:
+            clipped, noise = f"{quality.clipped_share:.1%} clipped", f"{quality.snr_db:.0f} dB"
+            yield "quality", f"{noise} over the noise, up to {quality.bandwidth_hz} Hz, {clipped}"
         evidence = clip.evidence or Evidence()
         models = ", ".join(filter(None, (evidence.aligner, evidence.model)))
         yield "listener", models or "none heard it"

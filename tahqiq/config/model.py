@@ -11,6 +11,7 @@ from tahqiq.config.export import ExportConfig
 from tahqiq.config.labels import ClipsConfig, LabelsConfig, TextConfig
 from tahqiq.config.listen import ListenConfig
 from tahqiq.config.operating import AutomationConfig, ClusterConfig
+from tahqiq.config.quality import QualityConfig
 from tahqiq.config.section import Location, Name, Section
 from tahqiq.config.source import SourceConfig, read_source
 from tahqiq.config.split import SplitConfig
@@ -40,6 +41,7 @@ class Config(Section):
     """Lists the corpora, each with a `kind`. They are only read."""
     listen: ListenConfig = ListenConfig()
     clips: ClipsConfig = ClipsConfig()
+    quality: QualityConfig = QualityConfig()
     text: TextConfig = TextConfig()
     labels: LabelsConfig = LabelsConfig()
     review: Location | None = None

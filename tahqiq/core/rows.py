@@ -85,6 +85,10 @@ class SpeechRow(Row, frozen=True, kw_only=True):
     is_listened: Annotated[bool, "Whether the label was checked against the audio."]
     fit: Annotated[float | None, "How well the sound bears out the text, from 0 to 1."] = None
     origin: Annotated[Origin | None, "The stretch of a recording that a cut was made from."] = None
+    level_db: Annotated[float | None, "The root mean square, in dB below full scale."] = None
+    clipped_share: Annotated[float | None, "The share of the samples that are clipped."] = None
+    snr_db: Annotated[float | None, "An estimate of signal to noise, from -20 to 60 dB."] = None
+    bandwidth_hz: Annotated[int | None, "The highest frequency that the sound reaches."] = None
 
 
 class RecitationRow(SpeechRow, frozen=True, kw_only=True):

@@ -4,6 +4,13 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Quality:
+    clipped_share: float
+    snr_db: float
+    bandwidth_hz: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Sound:
     samples: int
     """Counts the decoded samples in one channel, and is never a header's figure."""
@@ -15,6 +22,8 @@ class Sound:
     fingerprint: bytes = b""
     rise_db: float | None = None
     """Says how far the sound ever rises above its usual level. Tahqiq 0.1 did not measure it."""
+    quality: Quality | None = None
+    """Tahqiq 0.1 did not measure this either."""
 
     @property
     def seconds(self) -> float:

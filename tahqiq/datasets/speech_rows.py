@@ -37,6 +37,7 @@ def sample_tar_row(clip: Clip, partition: str) -> SampleTarRow:
 def _speech_fields(clip: Clip, partition: str, spell: Callable[[str], str]) -> dict[str, Any]:
     sound, label = cast(Sound, clip.sound), cast(Label, clip.label)  # a kept clip has both
     transcript = clip.evidence.transcript if clip.evidence else None
+    quality = sound.quality
     return item_fields(clip) | {
         "partition": partition,
         "duration": sound.seconds,
@@ -49,4 +50,8 @@ def _speech_fields(clip: Clip, partition: str, spell: Callable[[str], str]) -> d
         "is_listened": label.is_listened,
         "fit": label.fit,
         "origin": clip.origin,
+        "level_db": sound.level_db,
+        "clipped_share": quality and quality.clipped_share,
+        "snr_db": quality and quality.snr_db,
+        "bandwidth_hz": quality and quality.bandwidth_hz,
     }

@@ -56,7 +56,10 @@ def _run(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
         flags = tuple(flag for flag in clip.flags if flag not in FILE_FLAGS)
         return replace(clip, blob=blob, sha256=own.sha256, sound=own.sound, flags=flags)
 
-    return Result([with_audio(c, n) if n else c for c, n in zip(clips, names, strict=True)])
+    # Only now has every clip a sound of its own, and a new threshold aligns nothing again.
+    rows = (with_audio(c, n) if n else c for c, n in zip(clips, names, strict=True))
+    flags_of = work.config.quality.flags_of
+    return Result([row.flagged(*flags_of(row.sound)) if row.sound else row for row in rows])
 
 
 class _CutWriter:
@@ -120,10 +123,10 @@ def _encoded(pieces: Sequence[Clip], data: bytes) -> Iterator[tuple[str, bytes, 
 
 CUTS: Stage[Clip, Clip] = Stage(
     name="cuts",
-    description="Each piece of a recording that was cut up, written as a FLAC file of its own.",
+    description="Each piece of a recording written as a FLAC file, and each poor sound flagged.",
     record=Clip,
     run=_run,
-    settings=lambda work: [(file.path, file.size, file.stamp) for file in _files(work)],
+    settings=lambda work: (work.config.quality, [(f.path, f.size, f.stamp) for f in _files(work)]),
     version=_VERSION,
     writes_files=True,
 )

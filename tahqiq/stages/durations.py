@@ -130,7 +130,7 @@ def _with(clip: Clip, outcome: MeasureResult) -> Clip:
 
 DURATIONS: Stage[Clip, Clip] = Stage(
     name="durations",
-    description="Each clip decoded to its end: length, level, stereo phase and fingerprint.",
+    description="Each clip decoded to its end: length, quality, stereo phase and fingerprint.",
     record=Clip,
     run=_run,
     version=_VERSION,

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from benchmarks.fingerprints import copy_indices, synthetic_fingerprints
 from tahqiq.audio.decode import decode
-from tahqiq.audio.fingerprint import RECORD, fingerprint
+from tahqiq.audio.fingerprint import RECORD, band_powers, fingerprint_of
 from tahqiq.audio.low_band import low_band
 from tahqiq.audio.measure import measure
 from tahqiq.splits.duplicates import find_copies
@@ -18,7 +18,7 @@ RATE = 16_000
 
 
 def mark(*waves):
-    return fingerprint(iter(waves), RATE)
+    return fingerprint_of(band_powers(iter(waves), RATE))
 
 
 def groups(marks):

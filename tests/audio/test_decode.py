@@ -14,6 +14,7 @@ from tahqiq.audio.decode import decode
 from tahqiq.audio.measure import measure
 from tahqiq.audio.mono import mix_down
 from tahqiq.audio.quiet import QUIET
+from tahqiq.config.quality import QualityConfig
 from tahqiq.core.errors import ItemError
 from tahqiq.core.items import Reason
 from tests.audio.builders import ID3V1, ape, bare_mp3, compressed, id3v2, refusal
@@ -231,7 +232,11 @@ def test_only_the_decoders_complaints_are_hidden(capfd):
 def test_every_shared_recording_is_sound(shared, capfd):
     paths = [path for path in shared.rglob("*") if path.suffix in (".mp3", ".wav", ".m4a")]
     paths = [path for path in paths if path.stat().st_size < 1_000_000]  # the rest take a minute
-    flags = {path: measure(path.read_bytes(), with_fingerprint=False).flags for path in paths}
+    measured = {path: measure(path.read_bytes(), with_fingerprint=False) for path in paths}
+    flags = {path: own.flags for path, own in measured.items()}
+    studio = [own.sound for path, own in measured.items() if "reciters" in path.parts]
+    assert len(studio) > 600
+    assert not any(map(QualityConfig().flags_of, studio))
     with_junk = {path.parent.name for path, own in flags.items() if "skipped_data" in own}
     assert with_junk == {"Ghamdi"}
     assert set(flags.values()) == {(), ("misleading_file",), ("misleading_file", "skipped_data")}

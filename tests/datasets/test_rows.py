@@ -55,7 +55,7 @@ def test_dagster_shows_each_field_with_its_type_and_description():
 
 def test_the_docs_name_every_field():
     text = "".join(
-        (DOCS / f"{page}.md").read_text() for page in ("outputs", "releases", "multiview")
+        (DOCS / f"{page}.md").read_text() for page in ("reference", "releases", "multiview")
     )
     names = {column.name for row in (*ROW_TYPES.values(), RejectedRow) for column in row.columns()}
     assert {name for name in names if f"`{name}`" not in text} == set()

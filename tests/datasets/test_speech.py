@@ -48,6 +48,8 @@ def test_a_recitation_row(tmp_path):
             "flags": ["loud"],
             "is_listened": True,
             **dict.fromkeys(("fit", "origin", "word", "word_end")),
+            "level_db": -20,
+            **dict.fromkeys(("clipped_share", "snr_db", "bandwidth_hz")),
             "reciter": "warsh/a b",
             "riwaya": "warsh",
             "numbering": "hafs",

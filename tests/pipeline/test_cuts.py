@@ -108,9 +108,19 @@ def test_a_cut_holds_just_its_samples_and_is_measured_as_if_decoded(rate, own_ra
         expected = whole[round(start * own_rate) : round(end * own_rate)]
         np.testing.assert_allclose(decode(flac).wave, expected, atol=2**-15)
         decoded = measure(flac).sound
-        assert replace(own, fingerprint=decoded.fingerprint, rise_db=decoded.rise_db) == decoded
+        assert replace(own, fingerprint=decoded.fingerprint) == decoded
         assert find_copies([own.fingerprint, decoded.fingerprint]) == [(0, 1)]
     assert list(cut(data, sound, stretches[2:])) == files[2:]
+
+
+def test_a_cut_is_flagged_for_its_own_sound_by_the_configured_thresholds(folder):
+    wave = babble(13, seed=1)
+    wave[8 * 16_000 :] *= 100
+    (folder / "audio/A/002282.wav").write_bytes(encoded(wave.clip(-1, 1)))
+    rows = run(folder)
+    assert (rows[FIRST]["clipped_share"], rows[FIRST]["flags"]) == (0, [])
+    assert (rows[LAST]["clipped_share"] > 0.5, "clipped" in rows[LAST]["flags"]) == (True, True)
+    assert run(folder, quality={"min_snr_db": 50})[FIRST]["flags"] == ["noisy"]
 
 
 def test_each_piece_is_a_file_with_a_row_and_timed_words(folder):

@@ -15,7 +15,8 @@ _WATCH_SECONDS = 0.25
 
 
 def serve(parent: int) -> None:
-    threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
+    if sys.platform != "win32":  # There, the parent is a venv's launcher, and never changes.
+        threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
     requests, replies = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     # Some decoders print their complaints, which would land among the replies.
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)

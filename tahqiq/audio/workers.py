@@ -25,7 +25,17 @@ from tahqiq.core.items import Rejection
 from tahqiq.core.parallel import core_count
 from tahqiq.core.sound import Measured
 
-_CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL)
+if sys.platform == "win32":
+    _CRASHES = {
+        0xC0000005: "an access violation",
+        0xC000001D: "an illegal instruction",
+        0xC0000094: "a division by zero",
+        0xC00000FD: "a stack overflow",
+        0xC0000409: "an abort",
+    }
+else:
+    _FAULTS = signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL
+    _CRASHES = {-fault: fault.name for fault in _FAULTS}
 _ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
@@ -78,14 +88,14 @@ class DecoderPool:
             self._idle.put(worker)
         if reply:
             return _RESULTS.validate_json(reply)
-        if -status not in _CRASHES:
+        if status not in _CRASHES:
             raise TransientError(
                 f"A process that decodes audio ended twice with status {status}. "
                 "If the machine is short of memory, free some. Then run again."
             )
         if len(files) > 1:  # One by one, to find the file at fault.
             return [self.measure(data, with_fingerprint=with_fingerprint) for data in files]
-        return [MeasureResult(failure=signal.Signals(-status).name)]
+        return [MeasureResult(failure=_CRASHES[status])]
 
     def close(self) -> None:
         for worker in self._all:
@@ -120,7 +130,7 @@ class _Worker:
         requests, replies = cast("tuple[IO[bytes], IO[bytes]]", (process.stdin, process.stdout))
         reply = b""
         try:
-            with suppress(BrokenPipeError):
+            with suppress(OSError):  # A broken pipe is EINVAL on Windows.
                 requests.writelines(request)
                 requests.flush()
                 reply = replies.readline()
@@ -132,7 +142,7 @@ class _Worker:
     def stop(self) -> None:
         process, self._process = self._process, None
         if process:
-            with suppress(BrokenPipeError), process:
+            with suppress(OSError), process:
                 process.kill()
             self.last_status = process.returncode
 

@@ -56,6 +56,7 @@ def serve(config: Config, config_path: str, port: int, definitions: Sequence[str
                 stderr=stream,
                 cwd=folder.path,
                 start_new_session=True,
+                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # on Windows
             )
         try:
             _announce(server, f"http://{HOST}:{port}")
@@ -94,7 +95,8 @@ def _stop_on_signals() -> None:
     # A script's background job has SIGINT ignored. If Dagster inherits that, it ignores SIGTERM.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+    # Under nohup, SIGHUP is ignored.
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         signal.signal(signal.SIGHUP, signal.default_int_handler)
 
 
@@ -110,8 +112,14 @@ def _announce(server: subprocess.Popen[bytes], url: str) -> None:
 
 def _stop(server: subprocess.Popen[bytes]) -> None:
     """Asks the server to stop. Then the whole group goes, as a part of it can outlive the rest."""
-    server.terminate()
+    if sys.platform == "win32":
+        server.send_signal(signal.CTRL_BREAK_EVENT)  # It reaches the whole group.
+    else:
+        server.terminate()
     with suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
         server.wait(_SECONDS_TO_STOP)
-    with suppress(ProcessLookupError):
-        os.killpg(server.pid, signal.SIGKILL)
+    if sys.platform == "win32":
+        server.kill()
+    else:
+        with suppress(ProcessLookupError):
+            os.killpg(server.pid, signal.SIGKILL)

@@ -29,10 +29,11 @@ class LocalBackend(Backend):
             return Listing()
         files, folders = [], []
         for child in children:
+            path = child.path.replace(os.sep, "/")
             if _is_folder(child):
                 if not _loops_back(child, folder):
-                    folders.append(child.path)
-            elif not child.name.endswith(PARTIAL_SUFFIX) and (entry := self.stat(child.path)):
+                    folders.append(path)
+            elif not child.name.endswith(PARTIAL_SUFFIX) and (entry := self.stat(path)):
                 files.append(entry)
         return Listing(tuple(files), tuple(folders))
 

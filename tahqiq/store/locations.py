@@ -1,4 +1,7 @@
-"""A location is a string: an absolute path, or a URL such as `s3://bucket/key`."""
+"""A location is a string: an absolute path, or a URL such as `s3://bucket/key`.
+
+Its separator is `/` on every system, as in `C:/audio/001001.mp3`.
+"""
 
 import os
 import posixpath
@@ -18,7 +21,9 @@ def resolve(location: str | os.PathLike[str], base: str | None = None) -> str:
 
 
 def join(folder: str, *parts: str) -> str:
-    scheme, separator, path = folder.partition("://") if is_url(folder) else ("", "", folder)
+    if not is_url(folder):
+        return os.path.normpath(os.path.join(folder, *parts)).replace(os.sep, "/")  # noqa: PTH118
+    scheme, separator, path = folder.partition("://")
     return scheme + separator + posixpath.normpath(posixpath.join(path, *parts))
 
 
@@ -27,7 +32,8 @@ def name_of(location: str) -> str:
 
 
 def parent_of(location: str) -> str:
-    return location.rpartition("/")[0] or "/"
+    parent = location.rpartition("/")[0]
+    return parent if os.path.splitdrive(parent)[1] else f"{parent}/"
 
 
 def relative_to(location: str, folder: str) -> str:

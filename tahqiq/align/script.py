@@ -10,7 +10,7 @@ from tahqiq.align.frames import NEVER, Indices, Tokens
 from tahqiq.align.route import JUMP, Node
 from tahqiq.core.clips import Numbering, Riwaya
 from tahqiq.quran.formulas import FORMULAS, said_at
-from tahqiq.quran.mushaf import starts_of, words_of
+from tahqiq.quran.mushaf import Reading, riwaya_of, starts_of, words_of
 from tahqiq.quran.phonemes import leans_back
 from tahqiq.quran.text import Word
 
@@ -139,13 +139,13 @@ class Script:
 
 
 @cache
-def quran_script(riwaya: Riwaya, spell: Callable[[Word], Tokens]) -> Script:
-    """Makes the script of a riwaya. An ayah of any numbering is a sentence of it."""
-    spell = cache(spell)
+def quran_script(riwaya: Reading, spell: Callable[[Word], Tokens]) -> Script:
+    """Makes the script of a riwaya. An ayah of its own, or of Hafs or Warsh, is a sentence."""
+    spell, numberings = cache(spell), (Numbering.HAFS, Numbering.WARSH, riwaya_of(riwaya).numbering)
     return Script(
         lambda at: tuple(chain(*map(spell, said_at((at,), riwaya)))),
         size=len(words_of(riwaya)),
-        breaks={start for each in Numbering for sura in starts_of(each) for start in sura},
+        breaks={start for each in numberings for sura in starts_of(each) for start in sura},
         asides=list(FORMULAS.values()),
         starts_doubled=lambda at: leans_back(said_at((at,), Riwaya.HAFS)[0].diacritized),
     )

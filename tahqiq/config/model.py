@@ -12,6 +12,7 @@ from tahqiq.config.labels import ClipsConfig, LabelsConfig, TextConfig
 from tahqiq.config.listen import ListenConfig
 from tahqiq.config.operating import AutomationConfig, ClusterConfig
 from tahqiq.config.quality import QualityConfig
+from tahqiq.config.riwayat import UnpackagedRiwaya
 from tahqiq.config.section import Location, Name, Section
 from tahqiq.config.source import SourceConfig, read_source
 from tahqiq.config.split import SplitConfig
@@ -43,6 +44,8 @@ class Config(Section):
     clips: ClipsConfig = ClipsConfig()
     quality: QualityConfig = QualityConfig()
     text: TextConfig = TextConfig()
+    text_files: dict[UnpackagedRiwaya, Location] = Field(default_factory=dict)
+    """Names the King Fahd Complex's JSON file of each further [riwaya](riwayat.md)."""
     labels: LabelsConfig = LabelsConfig()
     review: Location | None = None
     """Names a file of decisions, besides those in `OUTPUT/review`."""

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from tahqiq.config.section import AnyCase
+from tahqiq.config.riwayat import NumberingName, RiwayaName
 from tahqiq.config.source import SourceConfig
 from tahqiq.core.clips import Numbering, Riwaya
 
@@ -42,9 +42,9 @@ class RecitersConfig(RecitationConfig):
     """Lists the folders to take; by default all are taken."""
     surahs: Surahs = ()
     """Lists the surahs to take, such as `[1, 112-114]`."""
-    riwaya: dict[Folder, Annotated[Riwaya, AnyCase]] = Field(default_factory=dict)
-    """Gives a folder's riwaya, where lying under `warsh/` or not gives the wrong answer."""
-    numbering: dict[Folder, Annotated[Numbering, AnyCase]] = Field(default_factory=dict)
+    riwaya: dict[Folder, RiwayaName] = Field(default_factory=dict)
+    """Gives a folder's riwaya, in place of the one that its name suggests."""
+    numbering: dict[Folder, NumberingName] = Field(default_factory=dict)
     """Gives a folder's numbering, in place of the vote."""
 
     has_reciter_partitions = True

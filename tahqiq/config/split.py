@@ -2,10 +2,16 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
-from tahqiq.config.recitations import Sura
+from tahqiq.config.recitations import Surahs
+from tahqiq.config.riwayat import RiwayaName
 from tahqiq.config.section import AnyCase, Location, Section
+from tahqiq.core.clips import Riwaya
+
+_FOR_EVERY_RIWAYA = BeforeValidator(
+    lambda given: dict.fromkeys(Riwaya, given) if isinstance(given, list | tuple) else given
+)
 
 
 class SplitConfig(Section):
@@ -17,8 +23,12 @@ class SplitConfig(Section):
     """Lists the speakers who are wholly in test."""
     speaker_aliases: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     """Maps a speaker's name to the other names under which the same voice occurs."""
-    warsh_test_surahs: tuple[Sura, ...] = ()
+    warsh_test_surahs: Surahs = ()
     """Lists the surahs whose Warsh clips are in test."""
+    test_surahs: Annotated[dict[RiwayaName, Surahs], _FOR_EVERY_RIWAYA] = Field(
+        default_factory=dict
+    )
+    """Does so for all riwayat, or for some: `{qalun: [93-114]}`."""
     max_hours_per_reciter: float | None = Field(default=None, gt=0)
     """Caps one speaker in train and valid together."""
     by: Annotated[Literal["clip", "speaker", "text"], AnyCase] = "clip"
@@ -27,3 +37,6 @@ class SplitConfig(Section):
     """Names lists or folders of benchmark clips, which enter no split."""
     seed: int = 0
     """Seeds the draws."""
+
+    def test_surahs_of(self, riwaya: Riwaya) -> tuple[int, ...]:
+        return self.test_surahs.get(riwaya, ()) + self.warsh_test_surahs * (riwaya == Riwaya.WARSH)

@@ -9,10 +9,19 @@ from tahqiq.core.sound import Sound
 
 
 class Numbering(StrEnum):
-    """A numbering divides the surahs into ayat. Each is named for one riwaya that follows it."""
+    """A numbering divides the surahs into ayat. Each is named for the riwaya that is printed in it.
+
+    They agree in pairs: Hafs and Shu'ba, Warsh and Qalun, Duri and Susi, Bazzi and Qunbul.
+    """
 
     HAFS = "hafs"
     WARSH = "warsh"
+    SHUBA = "shuba"
+    QALUN = "qalun"
+    DURI = "duri"
+    SUSI = "susi"
+    BAZZI = "bazzi"
+    QUNBUL = "qunbul"
 
 
 class Riwaya(StrEnum):
@@ -20,19 +29,23 @@ class Riwaya(StrEnum):
 
     HAFS = "hafs"
     WARSH = "warsh"
+    SHUBA = "shuba"
+    QALUN = "qalun"
+    DURI = "duri"
+    SUSI = "susi"
+    BAZZI = "bazzi"
+    QUNBUL = "qunbul"
 
     @property
     def numbering(self) -> Numbering:
         """Its own printed edition follows this numbering."""
-        return _NUMBERINGS[self]
+        return Numbering(self)
 
     @property
     def file_numberings(self) -> tuple[Numbering, ...]:
         """Its recordings may carry any of these, as many publishers number them all as Hafs."""
-        return tuple(dict.fromkeys([Numbering.HAFS, self.numbering]))
-
-
-_NUMBERINGS = {Riwaya.HAFS: Numbering.HAFS, Riwaya.WARSH: Numbering.WARSH}
+        is_kufan = self in (Riwaya.HAFS, Riwaya.SHUBA)
+        return (self.numbering,) if is_kufan else (Numbering.HAFS, self.numbering)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -45,6 +58,8 @@ class Claim:
     aya: int | None = None
     aya_end: int | None = None
     text: str | None = None
+    edition: str | None = None
+    """It is the SHA-256 of the riwaya's text file, so that a new text outdates only its clips."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

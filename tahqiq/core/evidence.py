@@ -50,8 +50,6 @@ class Evidence:
     """Names the numbering that the clip speaks for, if it took part in the vote."""
     numbering: str | None = None
     """Names the numbering in which the label was checked."""
-    riwaya_votes: tuple[str, ...] = ()
-    """Each word on which the riwayat differ votes, perhaps thrice, for the one that was heard."""
     spans: tuple[Span, ...] = ()
     """This is the likeliest account of the clip. What lies between two spans is a pause."""
     rivals: tuple[Rival, ...] = ()

@@ -12,9 +12,10 @@ from tahqiq.core.errors import ConfigError, TransientError
 from tahqiq.core.parallel import map_ahead
 from tahqiq.core.progress import Progress
 from tahqiq.fetch.downloader import Downloader, DownloadError
+from tahqiq.quran.riwaya_names import riwaya_of_folder
 from tahqiq.quran.text import ayah_count
 from tahqiq.sources.checksums import ChecksumReader, Checksums, holds_checksums, sha256_and_md5
-from tahqiq.sources.recitations.reciters import is_selected, riwaya_of_folder
+from tahqiq.sources.recitations.reciters import is_selected
 from tahqiq.store import Store, join, name_of, resolve
 from tahqiq.store.reading import text_of
 

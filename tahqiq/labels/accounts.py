@@ -1,19 +1,19 @@
 """Settles which words each recording holds, from its alignments and the files beside it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from statistics import median, quantiles
 
 from tahqiq.align.timing import COST_OF_NO_FIT
 from tahqiq.config.labels import LabelsConfig
-from tahqiq.core.clips import Clip, Numbering, Riwaya
+from tahqiq.core.clips import Clip, Numbering
 from tahqiq.core.evidence import Evidence, Span
 from tahqiq.labels.claims import ayah_words, expected_words
 from tahqiq.labels.spans import fit_of, is_whole, joined, runs, without_strays
 from tahqiq.labels.twins import Sighting, placements
 from tahqiq.quran.formulas import letters_at, text_among
-from tahqiq.quran.mushaf import BASMALA
+from tahqiq.quran.mushaf import BASMALA, Reading
 from tahqiq.quran.text import ayah_at
 
 _NATS_FOR_NOISE = 8.0
@@ -62,12 +62,17 @@ class Account:
 
 
 def accounts_of(
-    clips: Sequence[Clip], numbering: Numbering, rules: LabelsConfig, *, is_studio: bool
+    clips: Sequence[Clip],
+    numbering: Numbering,
+    rules: LabelsConfig,
+    reading_for: Callable[[Clip], Reading],
+    *,
+    is_studio: bool,
 ) -> dict[str, Account]:
     """Judges aligned clips. A studio's files are taken to follow the order of the text."""
     clips = sorted(clips, key=lambda clip: (clip.claim.sura or 0, clip.claim.aya or 0, clip.id))
     floor = rules.least_fit(is_studio=is_studio)
-    found = [_believable(clip, numbering, floor, rules) for clip in clips]
+    found = [_believable(clip, reading_for(clip), numbering, floor, rules) for clip in clips]
     claims = (ayah_words(clip.claim, numbering) for clip in clips)
     support = [0, *(is_studio * _support(*pair) for pair in zip(found, claims, strict=True)), 0]
     accounts = [
@@ -75,7 +80,7 @@ def accounts_of(
         for clip, account, before, after in zip(clips, found, support, support[2:], strict=False)
     ]
     accounts = [
-        _or_else(clip, account, numbering, rules, is_studio=is_studio)
+        _or_else(clip, account, reading_for(clip), numbering, rules, is_studio=is_studio)
         for clip, account in zip(clips, accounts, strict=True)
     ]
     if is_studio:
@@ -86,9 +91,11 @@ def accounts_of(
     return {clip.id: account for clip, account in zip(clips, accounts, strict=True)}
 
 
-def _believable(clip: Clip, numbering: Numbering, floor: float, rules: LabelsConfig) -> Account:
+def _believable(
+    clip: Clip, riwaya: Reading, numbering: Numbering, floor: float, rules: LabelsConfig
+) -> Account:
     """Takes for other speech the words that fit too poorly, or too briefly, to be believed."""
-    riwaya, expected = clip.claim.riwaya or Riwaya.HAFS, expected_words(clip.claim, numbering)
+    expected = expected_words(clip.claim, numbering)
     spans: list[Span] = []
     last = None
     for run in runs((clip.evidence or Evidence()).spans, riwaya):
@@ -200,14 +207,20 @@ def _without_loose_ends(account: Account, numbering: Numbering) -> Account:
 
 
 def _or_else(
-    clip: Clip, account: Account, numbering: Numbering, rules: LabelsConfig, *, is_studio: bool
+    clip: Clip,
+    account: Account,
+    riwaya: Reading,
+    numbering: Numbering,
+    rules: LabelsConfig,
+    *,
+    is_studio: bool,
 ) -> Account:
     """Replaces a scrap of text, which may fit by chance, by a whole ayah that fits or by nothing.
 
     In a very poor recording even the right ayah is less likely than no text at all. But its cost
     for each phoneme is still far under that of a wrong one.
     """
-    if _is_solid(clip, account, numbering, is_studio=is_studio):
+    if _is_solid(clip, account, riwaya, numbering, is_studio=is_studio):
         return account
     rivals = (clip.evidence or Evidence()).rivals
     best = max(rivals, key=lambda r: r.fit + _FIT_FOR_THE_CLAIM * r.is_claim, default=None)
@@ -218,7 +231,9 @@ def _or_else(
     return Account(tuple(joined(spans)))
 
 
-def _is_solid(clip: Clip, account: Account, numbering: Numbering, *, is_studio: bool) -> bool:
+def _is_solid(
+    clip: Clip, account: Account, riwaya: Reading, numbering: Numbering, *, is_studio: bool
+) -> bool:
     """Tells whether the longest run of text is too long, or fits too well, to be chance."""
     claim = ayah_words(clip.claim, numbering)
     said = {*text_among(account.positions, claim)}
@@ -226,7 +241,7 @@ def _is_solid(clip: Clip, account: Account, numbering: Numbering, *, is_studio: 
     others = sum(span.end - span.start for span in account.spans if span.position is None)
     if not text:
         return bool(account.positions) and not others
-    longest = max(runs(text, clip.claim.riwaya or Riwaya.HAFS), key=len)
+    longest = max(runs(text, riwaya), key=len)
     positions, fit = [span.position or 0 for span in longest], fit_of(longest)
     is_most = others < _SHARE_OF_OTHER_SPEECH * sum(span.end - span.start for span in text)
     if is_whole(positions[0], positions[-1], numbering) or (claim and said == {*claim}):

@@ -1,53 +1,49 @@
 """Aligns recitations with the Quran, and stores what that shows as their evidence."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
 from tahqiq.align.follow import STRETCH_SECONDS, follow
-from tahqiq.align.frames import Frames, Tokens
-from tahqiq.align.route import Match, Route, best_route, cost_without_words, forced_route
+from tahqiq.align.frames import Frames
+from tahqiq.align.route import Route, best_route, cost_without_words, forced_route
 from tahqiq.align.script import Script, quran_script
 from tahqiq.align.timing import score_of, timed
-from tahqiq.core.clips import Clip, Numbering, Riwaya
+from tahqiq.core.clips import Clip, Numbering
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.evidence import Evidence, Rival
 from tahqiq.labels.claims import ayah_words, expected_words
+from tahqiq.labels.readings import reading_for
+from tahqiq.listen.interface import AcousticModel
 from tahqiq.listen.load import open_aligner
 from tahqiq.quran.formulas import basmala, text_among
-from tahqiq.quran.text import Word, ayah_at
+from tahqiq.quran.text import ayah_at
 from tahqiq.stages.frames import frames_of
 from tahqiq.stages.stage import Work
 
-_VOTES_OF_A_CLEAR_WORD = 3
-"""A word that differs only by a hamza has one vote, as the model often misses a hamza."""
 _TIMES_THE_COST_OF_NO_WORDS = 2
-_DECISIVE_NATS = 2.0
-"""A word votes for a riwaya whose reading of it is this much likelier than any other."""
 
 
-def align(
-    work: Work,
-    clips: Sequence[Clip],
-    numberings: Sequence[Numbering],
-    description: str,
-    *,
-    with_votes: bool = False,
-) -> dict[str, Evidence]:
-    """Returns each clip's evidence by its id. Its numbers may be in any of these numberings."""
-    if not clips:
-        return {}
+def arabic_aligner(work: Work) -> AcousticModel:
     model = open_aligner(work.config.listen, work.progress)
     if not all(map(model.spell, basmala())):
         raise ConfigError(
             f"listen.aligner: {work.config.listen.aligner} knows no Arabic letters, so it cannot "
             "hear recitation. Name it as the `aligner` of the source that it is meant for."
         )
-    scripts = {riwaya: quran_script(riwaya, model.spell) for riwaya in Riwaya}
-    hamza, heard = model.spell(Word("ء", "ء", "ء")), {}
+    return model
+
+
+def align(
+    work: Work, clips: Sequence[Clip], numberings: Sequence[Numbering], description: str
+) -> dict[str, Evidence]:
+    """Returns each clip's evidence by its id. Its numbers may be in any of these numberings."""
+    if not clips:
+        return {}
+    model, heard = arabic_aligner(work), {}
     for clip, frames in frames_of(work, model, clips, description):
-        script = scripts[clip.claim.riwaya or Riwaya.HAFS]
+        script = quran_script(reading_for(work.config, clip), model.spell)
         expected = [words for each in numberings if (words := expected_words(clip.claim, each))]
         route = follow(frames, script, expected)
         spans = tuple(timed(frames, route.matches, clip.seconds, script))
@@ -55,10 +51,6 @@ def align(
         if len(numberings) == 1 and clip.seconds <= STRETCH_SECONDS:
             rivals = _rivals(clip, numberings[0], frames, script, route)
             evidence = replace(evidence, rivals=tuple(rivals))
-        if with_votes:
-            evidence = replace(
-                evidence, riwaya_votes=_riwaya_votes(frames, route.matches, scripts, hamza)
-            )
         heard[clip.id] = evidence
     return heard
 
@@ -102,25 +94,3 @@ def _whole_ayat(route: Route, numbering: Numbering) -> range | None:
     if not ayat or any(first.stop != second.start for first, second in pairwise(ayat)):
         return None
     return range(ayat[0].start, ayat[-1].stop)
-
-
-def _riwaya_votes(
-    frames: Frames, matches: Sequence[Match], scripts: Mapping[Riwaya, Script], hamza: Tokens
-) -> tuple[str, ...]:
-    """Aligns each word that the riwayat read differently in every reading."""
-    votes = []
-    for index, match in enumerate(matches):
-        if len(readings := {script.spell(match.position) for script in scripts.values()}) == 1:
-            continue
-        before, after = matches[index - 1 : index], matches[index + 1 : index + 2]
-        first = before[0].last + 1 if before else 0
-        around = frames[first : after[0].first if after else len(frames)]
-        costs = sorted(
-            (route.cost, riwaya)
-            for riwaya, script in scripts.items()
-            if (route := forced_route(around, script.words([match.position])))
-        )
-        if len(costs) > 1 and costs[1][0] - costs[0][0] >= _DECISIVE_NATS:
-            is_slight = len({tuple(t for t in each if t not in hamza) for each in readings}) == 1
-            votes += [str(costs[0][1])] * (1 if is_slight else _VOTES_OF_A_CLEAR_WORD)
-    return tuple(votes)

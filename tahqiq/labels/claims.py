@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from tahqiq.core.clips import Claim, Numbering, Riwaya
+from tahqiq.core.clips import Claim, Numbering
 from tahqiq.quran.formulas import ISTIADHA, basmala
-from tahqiq.quran.mushaf import BASMALA
+from tahqiq.quran.mushaf import BASMALA, Reading
 from tahqiq.quran.search import find
 from tahqiq.quran.spelling import skeleton, undiacritized
 from tahqiq.quran.text import Passage, Word, ayah_count, words_at
@@ -16,7 +16,7 @@ class Formulas(NamedTuple):
     has_istiadha: bool = False
     has_basmala: bool = False
 
-    def words(self, riwaya: Riwaya) -> list[Word]:
+    def words(self, riwaya: Reading) -> list[Word]:
         return ISTIADHA * self.has_istiadha + basmala(riwaya) * self.has_basmala
 
 
@@ -46,7 +46,7 @@ class Excerpt:
         has_basmala = formulas.has_basmala and not self.starts_with_basmala
         return replace(self, formulas=Formulas(formulas.has_istiadha, has_basmala))
 
-    def words(self, riwaya: Riwaya) -> list[Word]:
+    def words(self, riwaya: Reading) -> list[Word]:
         return self.formulas.words(riwaya) + words_at(self.positions, riwaya)
 
 

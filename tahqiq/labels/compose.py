@@ -8,6 +8,7 @@ from tahqiq.config import Config
 from tahqiq.core.clips import Clip, Label, Numbering, Riwaya, TimedWord
 from tahqiq.core.evidence import Span
 from tahqiq.labels.claims import Excerpt, Formulas, claimed, quoted
+from tahqiq.labels.readings import available, reading_of
 from tahqiq.labels.spans import fit_of
 from tahqiq.quran.formulas import OPENING, said_at, text_among
 from tahqiq.quran.mushaf import BASMALA
@@ -40,7 +41,8 @@ def claimed_label(config: Config, clip: Clip, numbering: Numbering) -> Label | N
     """Returns the label that a recitation would have if its source were right."""
     is_sentence = any(s.name == clip.source and s.has_trusted_text for s in config.sources)
     claim = quoted(clip.claim) if is_sentence else claimed(clip.claim, numbering)
-    return label_of(config, clip.claim.riwaya or Riwaya.HAFS, claim) if claim else None
+    riwaya = clip.claim.riwaya or Riwaya.HAFS
+    return label_of(config, riwaya, claim) if claim and riwaya in available(config) else None
 
 
 def spelled(config: Config, word: Word) -> str:
@@ -52,8 +54,8 @@ _folded = cache(folded)
 
 def label_of(config: Config, riwaya: Riwaya, excerpt: Excerpt) -> Label:
     """Writes out words that have no times."""
-    passage, own = excerpt.passage, excerpt.positions
-    words, is_part = excerpt.words(riwaya), own != passage.positions
+    passage, own, reading = excerpt.passage, excerpt.positions, reading_of(config, riwaya)
+    words, is_part = excerpt.words(reading), own != passage.positions
     return Label(
         text=" ".join(spelled(config, word) for word in words),
         text_diacritized=" ".join(word.diacritized for word in words),
@@ -63,8 +65,8 @@ def label_of(config: Config, riwaya: Riwaya, excerpt: Excerpt) -> Label:
         aya_end=passage.aya_end,
         has_basmala=excerpt.formulas.has_basmala or excerpt.starts_with_basmala,
         has_istiadha=excerpt.formulas.has_istiadha,
-        word=place_of(own[0], passage.numbering, riwaya).word if is_part else None,
-        word_end=place_of(own[-1], passage.numbering, riwaya).word if is_part else None,
+        word=place_of(own[0], passage.numbering, reading).word if is_part else None,
+        word_end=place_of(own[-1], passage.numbering, reading).word if is_part else None,
     )
 
 
@@ -80,12 +82,13 @@ def label_of_spans(
 
     The basmala counts as an ayah only if it is in `claim`.
     """
+    reading = reading_of(config, riwaya)
     positions = [span.position for span in spans if span.position is not None]
-    words, own = said_at(positions, riwaya), {*text_among(positions, claim)}
-    places = {at: place_of(at, numbering, riwaya) for at in own}
+    words, own = said_at(positions, reading), {*text_among(positions, claim)}
+    places = {at: place_of(at, numbering, reading) for at in own}
     first, last = places[min(own)], places[max(own)]
     passage = Passage(numbering, first.sura, first.aya, last.aya)
-    is_part = len(own) < len(words_at(passage.positions, riwaya))
+    is_part = len(own) < len(words_at(passage.positions, reading))
     timed = (
         _timed(spelled(config, word), span, places.get(at), start)
         for word, span, at in zip(words, spans, positions, strict=True)

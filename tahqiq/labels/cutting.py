@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from tahqiq.core.clips import Numbering, Riwaya
+from tahqiq.core.clips import Numbering
 from tahqiq.core.evidence import Span
 from tahqiq.labels.pieces import SHORTEST_BREATH, Piece, within
 from tahqiq.labels.spans import breaths
 from tahqiq.quran.formulas import OPENING
-from tahqiq.quran.mushaf import BASMALA
+from tahqiq.quran.mushaf import BASMALA, Reading
 from tahqiq.quran.text import Passage, ayah_at, follows
 
 LONG_SILENCE = 10.0
@@ -21,7 +21,7 @@ _FEWEST_ECHOED_WORDS = 10
 
 @dataclass(frozen=True, kw_only=True)
 class Cutter:
-    riwaya: Riwaya
+    riwaya: Reading
     numbering: Numbering
     max_seconds: float
     is_by_ayah: bool
@@ -87,7 +87,7 @@ def is_echoed(recordings: Iterable[Sequence[int]]) -> bool:
     return again >= max(_ECHOED_SHARE * distinct, _FEWEST_ECHOED_WORDS)
 
 
-def without_echoes(spans: Sequence[Span], riwaya: Riwaya) -> Iterator[Span]:
+def without_echoes(spans: Sequence[Span], riwaya: Reading) -> Iterator[Span]:
     """Takes each breath that says nothing new for the second voice, and so for other speech."""
     said: set[int | None] = set()
     for breath in breaths(spans, riwaya):

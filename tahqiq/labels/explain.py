@@ -7,6 +7,7 @@ from tahqiq.config import Config
 from tahqiq.core.clips import Clip, Numbering
 from tahqiq.core.evidence import Evidence, Span
 from tahqiq.labels.compose import claimed_label, spelled
+from tahqiq.labels.readings import reading_of
 from tahqiq.labels.spans import fit_of, runs
 from tahqiq.quran.formulas import FORMULAS, said_at
 from tahqiq.quran.mushaf import BASMALA
@@ -45,8 +46,9 @@ def explain(clip: Clip, config: Config) -> Explanation:
 
     def alternative(spans: Sequence[Span]) -> Alternative:
         positions = [span.position for span in spans if span.position is not None]
-        text = " ".join(spelled(config, word) for word in said_at(positions, riwaya))
-        name = " + ".join(_name_of(run, numbering) for run in runs(spans, riwaya))
+        reading = reading_of(config, riwaya)
+        text = " ".join(spelled(config, word) for word in said_at(positions, reading))
+        name = " + ".join(_name_of(run, numbering) for run in runs(spans, reading))
         return Alternative(name, text, fit_of(spans), text == chosen)
 
     accounts = (

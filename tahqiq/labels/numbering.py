@@ -86,11 +86,12 @@ def vote_note(work: Work, clips: Sequence[Clip]) -> Note:
     tally += "".join(f" and {count} {name} numbers" for count, name in rest)
     if numbering.is_settled:
         return Note("Numbering", f"{numbering.value.title()}: {tally}.")
-    return Note("Numbering", f"Not settled: {tally}. {how_to_settle(work)}", is_warning=True)
+    text = f"Not settled: {tally}. {how_to_settle(work, clips)}"
+    return Note("Numbering", text, is_warning=True)
 
 
-def how_to_settle(work: Work) -> str:
-    line = f"numbering: {{{work.partition.name!r}: warsh}}"
+def how_to_settle(work: Work, clips: Sequence[Clip]) -> str:
+    line = f"numbering: {{{work.partition.name!r}: {possible(clips)[-1]}}}"
     return f"Add `{line}`, or `hafs`, to the source {work.partition.source.name!r}."
 
 

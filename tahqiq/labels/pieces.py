@@ -64,6 +64,6 @@ def cut_up(clip: Clip, pieces: Sequence[Piece]) -> list[Clip]:
             pause_after=round(whole - end, 3) if index == len(pieces) - 1 else 0.0,
             whole=whole,
         )
-        evidence = clip.evidence and replace(clip.evidence, spans=(), rivals=(), riwaya_votes=())
+        evidence = clip.evidence and replace(clip.evidence, spans=(), rivals=())
         made.append(replace(bare, origin=origin, evidence=evidence))
     return made

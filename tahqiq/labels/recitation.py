@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from tahqiq.config import Config
 from tahqiq.core.clips import Clip, Label, Numbering, Repair, Riwaya
@@ -16,6 +16,7 @@ from tahqiq.labels.cutting import LONG_SILENCE, Cutter, is_echoed, without_echoe
 from tahqiq.labels.limits import longest, within_frames
 from tahqiq.labels.numbering import how_to_settle, numbering_of
 from tahqiq.labels.pieces import Piece, cut_up
+from tahqiq.labels.readings import reading_for
 from tahqiq.labels.review import load_review
 from tahqiq.labels.second_opinion import is_confirmed
 from tahqiq.labels.spans import fit_of, joined
@@ -38,9 +39,11 @@ def label_recitations(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
     usable = [clip for clip in clips if not clip.rejection and numbering.covers(clip)]
     heard = [clip for clip in usable if clip.evidence and clip.evidence.check == Check.ALIGNMENT]
     is_studio = source.has_reciter_partitions
-    accounts = accounts_of(heard, numbering.value, work.config.labels, is_studio=is_studio)
+    rules, readings = work.config.labels, partial(reading_for, work.config)
+    accounts = accounts_of(heard, numbering.value, rules, readings, is_studio=is_studio)
     has_echoes = is_studio and is_echoed(account.positions for account in accounts.values())
-    unsettled = f"Its ayah depends on the numbering, which is not settled. {how_to_settle(work)}"
+    unsettled = "Its ayah depends on the numbering, which is not settled. "
+    unsettled += how_to_settle(work, clips)
     review = load_review(work.config, work.store)
     rows: list[Clip] = []
     for clip in clips:
@@ -81,7 +84,8 @@ def label_sentence(config: Config, clip: Clip) -> Clip:
         return clip
     if not evidence.spans:
         return replace(clip, label=None).rejected(Reason.SILENT, _NO_SPEECH)
-    account = accounts_of([clip], Numbering.HAFS, config.labels, is_studio=False)[clip.id]
+    readings = partial(reading_for, config)
+    account = accounts_of([clip], Numbering.HAFS, config.labels, readings, is_studio=False)[clip.id]
     for spans in account.spans, *(rival.spans for rival in evidence.rivals if rival.is_claim):
         said = [span for span in spans if span.position is not None]
         if text_among([span.position or 0 for span in said], words.positions):
@@ -135,11 +139,12 @@ class _Labeller:
         clip, spans, source = self.clip, self.account.spans, self.work.partition.source
         if not self._text:
             return [self._without_text()]
+        reading = reading_for(self.work.config, clip)
         if self.has_echoes:
-            spans = tuple(joined([*without_echoes(spans, self._riwaya)]))
+            spans = tuple(joined([*without_echoes(spans, reading)]))
         has_no_ayah = clip.claim.aya is None and clip.claim.text is None
         cutter = Cutter(
-            riwaya=self._riwaya,
+            riwaya=reading,
             numbering=self.numbering,
             max_seconds=longest(self.work.config, source)[0],
             is_by_ayah=source.has_reciter_partitions and has_no_ayah,

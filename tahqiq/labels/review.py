@@ -12,6 +12,7 @@ from tahqiq.core.rows import Row
 from tahqiq.labels.claims import Excerpt, Formulas
 from tahqiq.labels.compose import claimed_label, label_of
 from tahqiq.labels.decisions import MAX_TEXT_LENGTH, Action, ReviewDecision, subjects_of
+from tahqiq.labels.readings import available
 from tahqiq.labels.review_files import Decisions, read_decisions
 from tahqiq.quran.spelling import folded, undiacritized
 from tahqiq.stages.stage import Result, Stage, Work
@@ -141,10 +142,11 @@ class Review:
     def _numbered_label(self, clip: Clip, decision: ReviewDecision) -> Label | None:
         numbering = decision.numbering or _numbering(clip)
         passage = decision.passage(numbering) if numbering else None
-        if not (clip.claim.riwaya and passage and passage.exists):
+        riwaya = clip.claim.riwaya
+        if not (riwaya and riwaya in available(self.config) and passage and passage.exists):
             return None
         formulas = Formulas(decision.has_istiadha, decision.has_basmala)
-        return label_of(self.config, clip.claim.riwaya, Excerpt(passage).after(formulas))
+        return label_of(self.config, riwaya, Excerpt(passage).after(formulas))
 
     def _worded_label(self, clip: Clip, words: str) -> Label:
         """Spells recitation as the dataset's other rows are, so that it needs no new token."""

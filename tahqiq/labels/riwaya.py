@@ -1,57 +1,142 @@
 """Checks a folder's riwaya by the words on which the riwayat differ."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import accumulate, takewhile
+from itertools import accumulate, islice, permutations, takewhile
 
+from tahqiq.align.follow import follow
+from tahqiq.align.frames import Frames, Tokens
+from tahqiq.align.route import Match, forced_route
+from tahqiq.align.script import Script, quran_script
 from tahqiq.core.clips import Clip, Numbering, Riwaya
 from tahqiq.core.digests import seeded_fraction
+from tahqiq.core.items import Reason
+from tahqiq.labels.aligning import arabic_aligner
 from tahqiq.labels.claims import expected_words
+from tahqiq.labels.readings import available, how_to_supply, reading_of, text_hashes
 from tahqiq.quran.formulas import said_at
+from tahqiq.quran.mushaf import Reading
 from tahqiq.quran.phonemes import phonemes_of
+from tahqiq.quran.text import Word
+from tahqiq.stages.frames import frames_of
 from tahqiq.stages.stage import Note, Work
 
 MAX_WITNESSES = 40
 MAX_WITNESS_SECONDS = 900
 
+_VOTES_OF_A_CLEAR_WORD = 3
+"""A word that differs only by a hamza has one vote, as the model often misses a hamza."""
+_DECISIVE_NATS = 2.0
+"""A word votes for the one of two riwayat whose reading of it is this much likelier."""
 _LEAD_TO_DOUBT, _LEAD_TO_OVERRULE = 3, 7
 _SHARE_TO_OVERRULE = 0.65
 
+Votes = Counter[tuple[Riwaya, Riwaya]]
+"""Counts the votes for one riwaya against another. A word that they share says nothing of them."""
 
-def witnesses(clips: Sequence[Clip]) -> list[Clip]:
-    """Draws clips that may hold a word on which the riwayat differ."""
+
+def with_riwaya_settled(work: Work, clips: Sequence[Clip]) -> tuple[list[Clip], list[Note]]:
+    """Gives a reciter's clips their riwaya and its edition, or rejects them for want of a text."""
+    claimed = next((clip.claim.riwaya for clip in clips if clip.claim.riwaya), Riwaya.HAFS)
+    if claimed not in available(work.config):
+        detail = f"{work.partition.name} is taken for {claimed.title()}. {how_to_supply(claimed)}"
+        if not work.partition.source.riwaya_of(work.partition.name):
+            detail += f" If its name misleads, set {_setting(work, Riwaya.HAFS)}."
+        rejected = [clip.rejected(Reason.UNRECOGNIZED, detail) for clip in clips]
+        return rejected, [Note("Riwaya", detail, is_warning=True)]
+    is_heard = work.config.listen.studio != "none"
+    votes = _listen(work, [c for c in clips if not c.rejection], claimed) if is_heard else Votes()
+    riwaya, is_sure, notes = _verdict(work, votes, claimed)
+    edition = text_hashes(work.config, work.store).get(riwaya)
+    if riwaya != claimed or edition:
+        clips = [replace(c, claim=replace(c.claim, riwaya=riwaya, edition=edition)) for c in clips]
+    return [clip if is_sure else clip.flagged("riwaya_unsure") for clip in clips], notes
+
+
+def _listen(work: Work, clips: Sequence[Clip], claimed: Riwaya) -> Votes:
+    readings = {riwaya: reading_of(work.config, riwaya) for riwaya in available(work.config)}
     drawn = sorted(clips, key=lambda clip: seeded_fraction(0, "riwaya", clip.id))
-    able = [clip for clip, _ in zip(filter(_may_differ, drawn), range(MAX_WITNESSES), strict=False)]
+    rivals = (reading for riwaya, reading in readings.items() if riwaya != claimed)
+    witnesses = {c.id: c for rival in rivals for c in _witnesses(drawn, readings[claimed], rival)}
+    votes = Votes()
+    if not witnesses:
+        return votes
+    model = arabic_aligner(work)
+    scripts = {riwaya: quran_script(reading, model.spell) for riwaya, reading in readings.items()}
+    numberings = dict.fromkeys([Numbering.HAFS, Numbering.WARSH, claimed.numbering])
+    hamza = model.spell(Word("ء", "ء", "ء"))
+    for clip, frames in frames_of(work, model, [*witnesses.values()], "Checking the riwaya"):
+        expected = [words for each in numberings if (words := expected_words(clip.claim, each))]
+        matches = follow(frames, scripts[claimed], expected).matches
+        votes.update(_votes_in(frames, matches, scripts, hamza))
+    return votes
+
+
+def _witnesses(clips: Sequence[Clip], claimed: Reading, rival: Reading) -> list[Clip]:
+    """Takes the first clips that may hold a word on which the two differ."""
+
+    def may_differ(clip: Clip) -> bool:
+        words = expected_words(clip.claim, Numbering.HAFS)
+        own, other = ([*map(phonemes_of, said_at(words or (), each))] for each in (claimed, rival))
+        return not words or own != other
+
+    able = [*islice(filter(may_differ, clips), MAX_WITNESSES)]
     starts = accumulate((clip.seconds for clip in able), initial=0.0)
     return able[: len([*takewhile(lambda start: start < MAX_WITNESS_SECONDS, starts)])]
 
 
-def _may_differ(clip: Clip) -> bool:
-    words = expected_words(clip.claim, Numbering.HAFS)
-    readings = (tuple(map(phonemes_of, said_at(words or (), riwaya))) for riwaya in Riwaya)
-    return not words or len(set(readings)) > 1
+def _votes_in(
+    frames: Frames, matches: Sequence[Match], scripts: Mapping[Riwaya, Script], hamza: Tokens
+) -> Iterator[tuple[Riwaya, Riwaya]]:
+    """Aligns each word that the riwayat read differently in every reading."""
+    for index, match in enumerate(matches):
+        spelled = {riwaya: script.spell(match.position) for riwaya, script in scripts.items()}
+        if len(distinct := {*spelled.values()}) == 1:
+            continue
+        before, after = matches[index - 1 : index], matches[index + 1 : index + 2]
+        first = before[0].last + 1 if before else 0
+        around = frames[first : after[0].first if after else len(frames)]
+        routes = {t: forced_route(around, [(match.position, t)]) for t in distinct if t}
+        costs = {r: route.cost for r, tokens in spelled.items() if (route := routes.get(tokens))}
+        for pair in permutations(costs, 2):
+            if costs[pair[1]] - costs[pair[0]] >= _DECISIVE_NATS:
+                own, other = ([t for t in spelled[each] if t not in hamza] for each in pair)
+                yield from [pair] * (1 if own == other else _VOTES_OF_A_CLEAR_WORD)
 
 
-def with_heard_riwaya(work: Work, clips: Sequence[Clip]) -> tuple[list[Clip], list[Note]]:
-    """Gives the clips the riwaya that was clearly heard, unless the config names theirs."""
-    votes = Counter(v for clip in clips if clip.evidence for v in clip.evidence.riwaya_votes)
-    claimed = next((clip.claim.riwaya for clip in clips if clip.claim.riwaya), Riwaya.HAFS)
-    rival = max((each for each in Riwaya if each != claimed), key=lambda each: votes[each])
-    lead, source, name = votes[rival] - votes[claimed], work.partition.source, work.partition.name
+def _verdict(work: Work, votes: Votes, claimed: Riwaya) -> tuple[Riwaya, bool, list[Note]]:
+    """Returns the riwaya, and whether it is sure. One that the config names always stays."""
+
+    def lead(one: Riwaya, other: Riwaya) -> int:
+        return votes[one, other] - votes[other, one]
+
+    rivals = [each for each in Riwaya if votes[each, claimed] or votes[claimed, each]]
+    if not rivals:
+        return claimed, True, []
+    ahead = [each for each in rivals if lead(each, claimed) >= _LEAD_TO_DOUBT]
+    margins = {r: min(lead(r, o) for o in (claimed, *ahead) if o != r) for r in ahead or rivals}
+    rival = max(margins, key=lambda each: margins[each])
+    own, others, setting = votes[claimed, rival], votes[rival, claimed], _setting(work, claimed)
     tally = (
-        f"The words on which the riwayat differ give {votes[claimed]} votes to "
-        f"{claimed.title()} and {votes[rival]} to {rival.title()}."
+        f"The words on which the riwayat differ give {own} votes to {claimed.title()} and "
+        f"{others} to {rival.title()}."
     )
-    if lead < _LEAD_TO_DOUBT:
-        return list(clips), [Note("Riwaya", tally)] if votes else []
-    setting = f"`riwaya: {{{name!r}: {claimed}}}` in the source {source.name!r}"
-    if source.riwaya_of(name):
+    if not ahead:
+        return claimed, True, [Note("Riwaya", tally)]
+    riwaya, is_sure = claimed, True
+    if work.partition.source.riwaya_of(work.partition.name):
         outcome = f"It keeps {claimed.title()}'s text, because of {setting}. Listen to it."
-    elif lead < _LEAD_TO_OVERRULE or votes[rival] < _SHARE_TO_OVERRULE * votes.total():
+    elif others - own < _LEAD_TO_OVERRULE or others < _SHARE_TO_OVERRULE * (own + others):
         outcome = f"It keeps {claimed.title()}'s text. Listen to it, and correct or set {setting}."
-        clips = [clip.flagged("riwaya_unsure") for clip in clips]
+        is_sure = False
     else:
         outcome = f"So it gets {rival.title()}'s text. To undo that, set {setting}."
-        clips = [replace(clip, claim=replace(clip.claim, riwaya=rival)) for clip in clips]
-    return list(clips), [Note("Riwaya", f"{tally} {outcome}", is_warning=True)]
+        riwaya, is_sure = rival, margins[rival] >= _LEAD_TO_DOUBT
+        outcome += " Another riwaya fits about as well." * (not is_sure)
+    return riwaya, is_sure, [Note("Riwaya", f"{tally} {outcome}", is_warning=True)]
+
+
+def _setting(work: Work, riwaya: Riwaya) -> str:
+    partition = work.partition
+    return f"`riwaya: {{{partition.name!r}: {riwaya}}}` in the source {partition.source.name!r}"

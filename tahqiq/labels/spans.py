@@ -5,9 +5,10 @@ from dataclasses import replace
 from itertools import groupby, pairwise
 from statistics import median
 
-from tahqiq.core.clips import Numbering, Riwaya
+from tahqiq.core.clips import Numbering
 from tahqiq.core.evidence import Span
 from tahqiq.quran.formulas import FORMULAS, letters_at
+from tahqiq.quran.mushaf import Reading
 from tahqiq.quran.text import ayah_at, follows
 
 _LETTERS_OF_AN_ANCHOR = 14
@@ -22,7 +23,7 @@ def fit_of(spans: Sequence[Span]) -> float:
     return round(sum(count * score for count, score in words) / letters, 3) if letters else 0.0
 
 
-def runs(spans: Sequence[Span], riwaya: Riwaya) -> Iterator[Sequence[Span]]:
+def runs(spans: Sequence[Span], riwaya: Reading) -> Iterator[Sequence[Span]]:
     """Cuts the spans at each jump in the text, and around other speech."""
     edges = [
         index
@@ -46,7 +47,7 @@ def joined(spans: Sequence[Span]) -> Iterator[Span]:
         yield from [replace(members[0], end=members[-1].end)] if is_other else members
 
 
-def breaths(spans: Sequence[Span], riwaya: Riwaya) -> Iterator[Sequence[Span]]:
+def breaths(spans: Sequence[Span], riwaya: Reading) -> Iterator[Sequence[Span]]:
     """Cuts each run at its pauses."""
     for run in runs(spans, riwaya):
         edges = [at for at, (a, b) in enumerate(pairwise(run), 1) if b.start > a.end]
@@ -54,7 +55,7 @@ def breaths(spans: Sequence[Span], riwaya: Riwaya) -> Iterator[Sequence[Span]]:
 
 
 def without_strays(
-    spans: Sequence[Span], riwaya: Riwaya, numbering: Numbering, claim: range | None
+    spans: Sequence[Span], riwaya: Reading, numbering: Numbering, claim: range | None
 ) -> Iterator[Span]:
     """Takes back the words that were found by chance at the edge of other speech.
 

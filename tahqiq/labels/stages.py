@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from tahqiq.config.labels import LabelsConfig
 from tahqiq.config.recitations import RecitersConfig
-from tahqiq.core.clips import Clip, Numbering
+from tahqiq.core.clips import Clip
 from tahqiq.core.evidence import Check, Evidence
 from tahqiq.core.items import Reason
 from tahqiq.labels import numbering
@@ -13,9 +14,10 @@ from tahqiq.labels.accounts import accounts_of
 from tahqiq.labels.aligning import align
 from tahqiq.labels.coverage import coverage_notes
 from tahqiq.labels.limits import longest, within_limits
+from tahqiq.labels.readings import reading_for, text_hashes
 from tahqiq.labels.recitation import label_recitations, label_sentence
 from tahqiq.labels.review import decided_hashes
-from tahqiq.labels.riwaya import with_heard_riwaya, witnesses
+from tahqiq.labels.riwaya import with_riwaya_settled
 from tahqiq.labels.transcribing import transcribe
 from tahqiq.listen.load import aligner_settings, model_settings
 from tahqiq.quran.formulas import OPENING
@@ -37,12 +39,9 @@ def _with(clips: Sequence[Clip], heard: Mapping[str, Evidence]) -> list[Clip]:
 
 
 def _hear_openings_and_votes(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
-    if work.config.listen.studio == "none":
-        return Result(clips)
-    usable, every = _usable(clips), list(Numbering)
-    heard = align(work, witnesses(usable), every, "Checking the riwaya", with_votes=True)
-    clips, notes = with_heard_riwaya(work, _with(clips, heard))
-    usable = _usable(clips)
+    clips, notes = with_riwaya_settled(work, clips)
+    if work.config.listen.studio == "none" or not (usable := _usable(clips)):
+        return Result(clips, notes)
     firsts = [clip for clip in usable if clip.claim.aya == 1]
     voters = numbering.voters(usable) if numbering.needs_vote(work, clips) else []
     asked = list({clip.id: clip for clip in (*firsts, *voters)}.values())
@@ -79,9 +78,8 @@ def _in_doubt(work: Work, clips: Sequence[Clip]) -> list[Clip]:
     """Finds them by the default rules, so that a changed threshold needs no model."""
     rules, is_studio = LabelsConfig(), work.partition.source.has_reciter_partitions
     heard = [clip for clip in clips if clip.evidence and clip.evidence.check]
-    accounts = accounts_of(
-        heard, numbering.numbering_of(work, clips).value, rules, is_studio=is_studio
-    )
+    chosen, readings = numbering.numbering_of(work, clips).value, partial(reading_for, work.config)
+    accounts = accounts_of(heard, chosen, rules, readings, is_studio=is_studio)
     return [clip for clip in heard if accounts[clip.id].is_unsure(rules)]
 
 
@@ -115,6 +113,11 @@ def _hearing_settings(work: Work) -> object:
     name = work.partition.name
     given = source.riwaya_of(name), source.numbering_of(name)
     return aligner_settings(listen), listen.hears_every_clip, given
+
+
+def _vote_settings(work: Work) -> object:
+    """Covers every text, as each is a rival. Later stages see their own text's hash in the rows."""
+    return _hearing_settings(work), text_hashes(work.config, work.store)
 
 
 def _recitation_transcript_settings(work: Work) -> object:
@@ -173,10 +176,16 @@ _HEARING = (
     _alignments(_align_recitations, _hearing_settings),
     _transcripts(_transcribe_recitations, _recitation_transcript_settings),
 )
-FOR_CLAIMS = *_HEARING, _labels(lambda w, clips: within_limits(w, label_recitations(w, clips)))
+FOR_CLAIMS = (
+    *_HEARING,
+    _labels(
+        lambda work, clips: within_limits(work, label_recitations(work, clips)),
+        lambda work: text_hashes(work.config, work.store),
+    ),
+)
 """These listen to every clip, as its surah and ayah are only claimed."""
 FOR_RECITERS = (
-    _formulas(_hear_openings_and_votes, _hearing_settings),
+    _formulas(_hear_openings_and_votes, _vote_settings),
     *_HEARING,
     _labels(_label_reciter, _reciter_settings),
 )

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from functools import cache
 
 from tahqiq.core.clips import Riwaya
-from tahqiq.quran.mushaf import BASMALA
+from tahqiq.quran.mushaf import BASMALA, Reading
 from tahqiq.quran.spelling import undiacritized
 from tahqiq.quran.text import Word, words_at
 
@@ -41,11 +41,11 @@ _WORDS = {
 }
 
 
-def basmala(riwaya: Riwaya = Riwaya.HAFS) -> list[Word]:
+def basmala(riwaya: Reading = Riwaya.HAFS) -> list[Word]:
     return words_at(BASMALA, riwaya)
 
 
-def said_at(positions: Iterable[int], riwaya: Riwaya) -> list[Word]:
+def said_at(positions: Iterable[int], riwaya: Reading) -> list[Word]:
     """Gives the words at these positions, of the Quran and of the formulas alike."""
     return [
         word for at in positions for word in ([_WORDS[at]] if at < 0 else words_at((at,), riwaya))

@@ -1,13 +1,15 @@
 """An edition gives the words of a riwaya, and where the ayat of its numbering start.
 
 Hafs comes from quran-text (CC BY 4.0). Warsh, with its word alignment to Hafs, comes from
-quranic-phonemizer (MIT). Both follow the King Fahd Complex's editions.
+quranic-phonemizer (MIT). Both follow the King Fahd Complex's editions. The other
+riwayat are read from files that the user names.
 
 A position counts the words of Hafs. Every edition is laid out on those positions, so any riwaya can
 be cut at any numbering's boundaries.
 """
 
 import gzip
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import distribution
 from itertools import pairwise
@@ -17,6 +19,7 @@ from typing import Any, NamedTuple
 from pydantic_core import from_json
 
 from tahqiq.core.clips import Numbering, Riwaya
+from tahqiq.quran.numberings import DEPARTURES
 
 BASMALA = range(4)
 """The basmala has these positions. Warsh prints it too, but gives it no number."""
@@ -25,19 +28,53 @@ Starts = list[list[int]]
 """Holds for each surah the position of each ayah's first word, and then of the surah's end."""
 
 
-class _Edition(NamedTuple):
+PACKAGED = Riwaya.HAFS, Riwaya.WARSH
+
+
+@dataclass(frozen=True, eq=False)
+class Edition:
+    riwaya: Riwaya
+    words: list[str] = field(repr=False)
+
+
+Reading = Edition | Riwaya
+"""Names a text. A riwaya that is `PACKAGED` stands for its edition."""
+
+
+class _Packaged(NamedTuple):
     words: list[str]
     starts: Starts
 
 
-def words_of(riwaya: Riwaya) -> list[str]:
+def words_of(reading: Reading) -> list[str]:
     """Returns the printed words: at a position, none or two where Hafs parts them otherwise."""
-    return _EDITIONS[riwaya]().words
+    if isinstance(reading, Edition):
+        return reading.words
+    if reading not in PACKAGED:
+        raise ValueError(f"the text of {reading.title()} must be read from a file")
+    return (_hafs if reading == Riwaya.HAFS else _warsh)().words
+
+
+def riwaya_of(reading: Reading) -> Riwaya:
+    return reading.riwaya if isinstance(reading, Edition) else Riwaya(reading)
 
 
 @cache
 def starts_of(numbering: Numbering) -> Starts:
-    return _EDITIONS[Riwaya(numbering)]().starts
+    if numbering in (Numbering.WARSH, Numbering.QALUN):
+        return _warsh().starts
+    hafs = _hafs().starts
+    suras = [{*starts} for starts in hafs]
+    for place in DEPARTURES.get(numbering, "").split():
+        sura, aya, word = map(int, place.split(":"))
+        suras[sura - 1] ^= {hafs[sura - 1][aya - 1] + word - 1}
+    return [*map(sorted, suras)]
+
+
+def with_basmala(words: list[str]) -> list[str]:
+    """Supplies the opening basmala, which a file leaves out if it is no ayah, from 27:30's end."""
+    quoted = _hafs().starts[26][30]
+    return words if words[0] else words[quoted - len(BASMALA) : quoted] + words[len(BASMALA) :]
 
 
 def listed_imlai() -> list[str | None]:
@@ -57,15 +94,17 @@ def _hafs_file() -> Any:
 
 
 @cache
-def _hafs() -> _Edition:
+def _hafs() -> _Packaged:
     file = _hafs_file()
     starts = [*file["ayah_starts"], len(file["words"])]
     firsts = [*(sura["first_ayah"] for sura in file["surahs"]), len(starts) - 1]
-    return _Edition(file["words"], [starts[first : after + 1] for first, after in pairwise(firsts)])
+    return _Packaged(
+        file["words"], [starts[first : after + 1] for first, after in pairwise(firsts)]
+    )
 
 
 @cache
-def _warsh() -> _Edition:
+def _warsh() -> _Packaged:
     path = "quranic_phonemizer/data/riwayat/warsh/corpus/alignment.jsonl.gz"
     _header, *lines = gzip.decompress(_read("quranic-phonemizer", path)).splitlines()
     hafs = _hafs()
@@ -81,10 +120,4 @@ def _warsh() -> _Edition:
         words += [" ".join(word["text"] for word in row["source"]), *[""] * (width - 1)]
     for own, others in zip(starts, hafs.starts, strict=True):
         own.append(others[-1])
-    # The file leaves out the opening basmala, but 27:30 ends with it.
-    quoted = hafs.starts[26][30]
-    words[: len(BASMALA)] = words[quoted - len(BASMALA) : quoted]
-    return _Edition(words, starts)
-
-
-_EDITIONS = {Riwaya.HAFS: _hafs, Riwaya.WARSH: _warsh}
+    return _Packaged(with_basmala(words), starts)

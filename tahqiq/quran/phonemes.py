@@ -45,7 +45,7 @@ _MARKS = str.maketrans(
         **dict.fromkeys("\u064b\u064c\u064d\u0656\u0657\u065e\u08f0\u08f1\u08f2", "N"),
         **dict.fromkeys("\u0652\u06e1\u06e0", "0"),
         **dict.fromkeys("\u06df\u06ea\u06ec\u065c", "*"),
-        **dict.fromkeys("أإؤئ\u0654\u0655", "ء"),
+        **dict.fromkeys("أإؤئٮ\u0654\u0655", "ء"),
         "ے": "ي",
         "\u06e6": "ي",
         "\u06e7": "ي",
@@ -65,8 +65,9 @@ _RULES = [
         ("^ا\\*(?![aiu])|(?<=u)ا\\*?", "u"),
         # The joining hamza, as Hafs and Warsh print it, and the article's lam before a sun letter.
         ("^ا[aiu]\\*|^ا\\*[aiu]|(?<=i)ا(?!0)|(?<=a)ا(?=.[02]|ن[^aiu02*N])", "ٱ"),
+        ("^((?:[وفكت]2?a)+)ا[aiu](?=.[02]|ل|ن[^aiu02*N])", r"\1ٱ"),  # Abu Amr's has a vowel
         ("^((?:[وفكت]2?a)*)ا(?=ل)", r"\1ٱ"),
-        ("(?<=[ٱi])ل(?:2a|2|a)?(?:ل2?a?)?ه(?=[aiu](?:م2a)?$)", "لAه"),
+        ("(?<=[ٱi])ل(?:2a|2|a)?(?:ل2?a?)?ه(?=[aiu]?(?:م2a)?$)", "لAه"),
         ("(?<=[ٱi])ل(?=[^aiu02]2)", ""),
         ("(?<=[ٱi])ل(?=ذi|تi|ي0ل)", "لa"),
         # Letters that are written and not said.
@@ -88,7 +89,8 @@ _RULES = [
 def phonemes(word: str) -> str:
     """Spells a vowelled word in `PHONEMES`."""
     sounds = re.sub("^آ", "ءَا", unicodedata.normalize("NFC", word)).translate(_MARKS)
-    sounds = re.sub("[\u0640\u06d6\u06dc\u06e2\u06e3\u06e9\u06ed]", "", sounds)
+    sounds = re.sub("ص([2i]*)\u06dc(?=[2i]*ر)", r"س\1", sounds)  # Qunbul's "sirat"
+    sounds = re.sub("[\u0640\u06d6-\u06dc\u06e2-\u06e4\u06e9\u06ed\u200d]", "", sounds)
     for pattern, replacement in _RULES:
         sounds = pattern.sub(replacement, sounds)
     return sounds

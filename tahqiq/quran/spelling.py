@@ -6,8 +6,9 @@ import unicodedata
 LETTERS = "ءابتثجحخدذرزسشصضطظعغفقكلمنهوي"
 """A label in the Uthmani script has only these 29 letters."""
 
-# Warsh is printed with yeh barree, and text typed on a Persian keyboard has its own kaf and yeh.
-_VARIANTS = str.maketrans("ٱےۓیک", "ايئيك")
+# Warsh is printed with yeh barree, and Bazzi with a dotless seat for a softened hamza. Text typed
+# on a Persian keyboard has its own kaf and yeh.
+_VARIANTS = str.maketrans("ٱےۓٮیک", "ايئئيك")
 _FOLDS = str.maketrans("أإآؤئةى", "اااويهي")
 _WEAK = str.maketrans("", "", "ءاوي ")
 _MARKS = re.compile(

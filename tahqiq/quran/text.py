@@ -8,7 +8,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from tahqiq.core.clips import Numbering, Riwaya
-from tahqiq.quran.mushaf import listed_imlai, starts_of, words_of
+from tahqiq.quran.mushaf import Reading, listed_imlai, starts_of, words_of
 from tahqiq.quran.spelling import (
     is_disjoined,
     letter_names,
@@ -71,7 +71,7 @@ class Place(NamedTuple):
     word: int
 
 
-def place_of(position: int, numbering: Numbering, riwaya: Riwaya) -> Place:
+def place_of(position: int, numbering: Numbering, riwaya: Reading) -> Place:
     """Numbers a word of the numbered text, counting the words that its riwaya prints."""
     ayah = ayah_at(position, numbering)
     if ayah is None:
@@ -81,11 +81,11 @@ def place_of(position: int, numbering: Numbering, riwaya: Riwaya) -> Place:
 
 
 @cache
-def _words_before(riwaya: Riwaya) -> list[int]:
+def _words_before(riwaya: Reading) -> list[int]:
     return [0, *accumulate(map(bool, words_of(riwaya)))]
 
 
-def follows(before: int, position: int, riwaya: Riwaya) -> bool:
+def follows(before: int, position: int, riwaya: Reading) -> bool:
     """Tells whether the riwaya has no word between two positions."""
     if position == before + 1:
         return True
@@ -95,7 +95,7 @@ def follows(before: int, position: int, riwaya: Riwaya) -> bool:
     )
 
 
-def words_at(positions: Iterable[int], riwaya: Riwaya) -> list[Word]:
+def words_at(positions: Iterable[int], riwaya: Reading) -> list[Word]:
     printed, hafs, listed = words_of(riwaya), words_of(Riwaya.HAFS), listed_imlai()
     return [_word(printed[at], hafs[at], listed[at]) for at in positions if printed[at]]
 

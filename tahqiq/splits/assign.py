@@ -3,7 +3,7 @@
 from functools import cache, partial
 
 from tahqiq.config import Config
-from tahqiq.core.clips import Clip, Label, Riwaya
+from tahqiq.core.clips import Clip, Label
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.items import Split
 from tahqiq.labels.compose import label_for
@@ -38,7 +38,7 @@ class RecitationSplits:
 
     def _is_test_surah(self, clip: Clip) -> bool:
         sura = (clip.label and clip.label.sura) or clip.claim.sura  # a reviewer may give only words
-        return clip.claim.riwaya == Riwaya.WARSH and sura in self._config.warsh_test_surahs
+        return bool(clip.claim.riwaya and sura in self._config.test_surahs_of(clip.claim.riwaya))
 
     def _fraction(self, source: str) -> float:
         return self._own_fractions.get(source, self._config.valid_fraction)

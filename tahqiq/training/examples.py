@@ -17,7 +17,7 @@ from tahqiq.labels.pieces import within
 from tahqiq.listen.interface import SAMPLE_RATE, Wave
 from tahqiq.quran.mushaf import words_of
 from tahqiq.quran.phonemes import phonemes, phonemes_of
-from tahqiq.quran.spelling import is_disjoined
+from tahqiq.quran.spelling import folded, is_disjoined
 from tahqiq.quran.text import words_at
 from tahqiq.training.trainer import Example
 
@@ -52,13 +52,19 @@ def examples_of(datasets: Sequence[Dataset], split: Split) -> Examples:
 
 def phonemes_in(text: str) -> str:
     """Spells a vowelled text as the aligner does, with disjoined letters by their names."""
-    return "".join(_disjoined().get(word) or phonemes(word) for word in text.split())
+    return "".join(_letter_names(word) or phonemes(word) for word in text.split())
+
+
+def _letter_names(word: str) -> str | None:
+    """Spells disjoined letters. Some riwayat vowel them, and then only a madda marks them."""
+    is_a_word = folded(word) == "الم" and "\u0653" not in word
+    return None if is_a_word else _disjoined().get(folded(word))
 
 
 @functools.cache
 def _disjoined() -> dict[str, str]:
     places = [at for at, word in enumerate(words_of(Riwaya.HAFS)) if word and is_disjoined(word)]
-    return {w.diacritized: phonemes_of(w) for riwaya in Riwaya for w in words_at(places, riwaya)}
+    return {folded(word.diacritized): phonemes_of(word) for word in words_at(places, Riwaya.HAFS)}
 
 
 def _parts(row: RecitationRow, timed: Sequence[TimedWord]) -> Iterator[tuple[str, float, float]]:

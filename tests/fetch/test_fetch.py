@@ -197,7 +197,7 @@ def test_a_misspelt_reciter_costs_few_requests(site, get, tmp_path):
 
 
 @pytest.mark.parametrize("has_list", [True, False])
-@pytest.mark.parametrize("numbering", list(Riwaya))
+@pytest.mark.parametrize("numbering", Riwaya.WARSH.file_numberings)
 def test_a_warsh_folder_in_either_numbering(site, get, tmp_path, numbering, has_list):
     surahs = [99, 101, 106, 107]
     assert all(ayah_count(s, Numbering.HAFS) != ayah_count(s, Numbering.WARSH) for s in surahs)

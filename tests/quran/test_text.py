@@ -7,7 +7,7 @@ from rapidfuzz.distance import Levenshtein
 
 from tahqiq.core.clips import Numbering, Riwaya
 from tahqiq.labels.compose import label_for
-from tahqiq.quran.mushaf import BASMALA, words_of
+from tahqiq.quran.mushaf import BASMALA, PACKAGED, words_of
 from tahqiq.quran.spelling import LETTERS, folded, skeleton
 from tahqiq.quran.text import Passage, ayah_at, ayah_count, words_at
 from tests.builders import make_config
@@ -56,7 +56,7 @@ def test_warsh_boundaries_agree_with_an_independent_table(shared):
             assert ours == listed, passage
 
 
-@pytest.mark.parametrize("riwaya", Riwaya)
+@pytest.mark.parametrize("riwaya", PACKAGED)
 def test_the_whole_text_folds_to_29_letters(riwaya):
     assert {*folded(" ".join({*words_of(riwaya)}))} == {*LETTERS, " "}
     assert len(LETTERS) == 29
@@ -92,14 +92,14 @@ def test_only_hafs_numbers_the_opening_basmala():
     assert [w.imlai for w in words(1, 1, WARSH, HAFS)] == [w.imlai for w in words(1, 1)]
 
 
-@pytest.mark.parametrize("riwaya", Riwaya)
+@pytest.mark.parametrize("riwaya", PACKAGED)
 def test_disjoined_letters_are_spoken_by_name(riwaya):
     assert [(w.imlai, w.spoken) for w in words(2, 1, riwaya)] == [("الم", "ألف لام ميم")]
     assert words(42, 2, riwaya)[0].spoken == "عين سين قاف"
     assert words(94, 1, riwaya)[0].spoken == "ألم"
 
 
-@pytest.mark.parametrize("riwaya", Riwaya)
+@pytest.mark.parametrize("riwaya", PACKAGED)
 def test_the_vocative_is_spoken_as_a_word_of_its_own(riwaya):
     called = words(109, 1, riwaya)[1]
     assert called.spoken.split() == [called.imlai[:2], called.imlai[2:]]

@@ -55,12 +55,12 @@ def test_a_surahs_folder_of_numbered_ayat_is_its_reciters(tmp_path, path):
 
 
 @pytest.mark.parametrize("path", ["corpus", "corpus/qalun", "corpus/qalun/X"])
-def test_a_riwaya_with_no_text_is_never_taken_for_hafs(tmp_path, path):
+def test_a_folder_has_the_riwaya_that_its_place_suggests(tmp_path, path):
     put(tmp_path / "corpus/qalun/X", "112.mp3")
-    run = Run(tmp_path, path=path)
-    (clip,) = run.clips()
-    assert "the riwaya 'qalun'" in clip.rejection.detail
-    assert not Run(tmp_path, path=path, riwaya={clip.speaker: "hafs"}).clips()[0].rejection
+    (clip,) = Run(tmp_path, path=path).clips()
+    assert (clip.id, clip.claim.riwaya) == ("src/qalun/X/112", "qalun")
+    (told,) = Run(tmp_path, path=path, riwaya={clip.speaker: "Ad-Doori"}).clips()
+    assert told.claim.riwaya == "duri"
 
 
 def test_a_reciters_joined_copies_are_no_second_reciter(tmp_path):

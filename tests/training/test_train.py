@@ -9,7 +9,7 @@ from tahqiq.core.clips import Label, Numbering, Riwaya, TimedWord
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.items import Blob, Split
 from tahqiq.core.progress import Progress
-from tahqiq.quran.mushaf import words_of
+from tahqiq.quran.mushaf import PACKAGED, words_of
 from tahqiq.quran.phonemes import phonemes_of
 from tahqiq.quran.text import Passage, words_at
 from tahqiq.training import train as training
@@ -53,7 +53,7 @@ def test_training_lowers_the_loss_and_a_killed_run_ends_with_the_same_weights(tm
     assert sorted(tmp_path.iterdir()) == [resumed, whole]
 
 
-@pytest.mark.parametrize("riwaya", Riwaya)
+@pytest.mark.parametrize("riwaya", PACKAGED)
 def test_a_rows_text_is_spelled_as_the_aligner_spells_its_words(riwaya):
     for word in set(words_at(range(len(words_of(riwaya))), riwaya)):
         assert phonemes_in(word.diacritized) == phonemes_of(word)

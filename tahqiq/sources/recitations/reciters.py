@@ -17,6 +17,7 @@ from tahqiq.core.names import (
     some_of,
     stem_of,
 )
+from tahqiq.quran.riwaya_names import riwaya_called, riwaya_of_folder
 from tahqiq.sources.checksums import Checksums
 from tahqiq.sources.folders import ignored_notes, is_checksum_list, with_printable_path
 from tahqiq.sources.hashing import FileDigest, Hasher
@@ -35,10 +36,6 @@ _FORMULA = (
 )
 _SUPERSEDED = re.compile(r"(old|mistakes?|zips?|backups?)([ _-]?(files|[0-9]+))?", re.IGNORECASE)
 _REPACKED = {"merged", "pagemp3s"}
-_RIWAYA_WITHOUT_TEXT = re.compile(
-    r"qal(u|oo|ou)n|قالون|(?<![^/])(shu'?bah?|d(u|oo|ou)ri|s(u|oo|ou)si|bazzi|qunbul)(?![^/])",
-    re.IGNORECASE,
-)
 
 
 class Reciters(Source[RecitersConfig, Clip]):
@@ -70,7 +67,9 @@ class Reciters(Source[RecitersConfig, Clip]):
         return any(map(is_heard, source._unlabelled()))
 
     def is_revised(self, name: str, reasons: Collection[str]) -> bool:
-        return Reason.UNRECOGNIZED in reasons or bool(self._misplaced(name))
+        in_0_1 = Riwaya.WARSH if name.lower().startswith("warsh/") else Riwaya.HAFS
+        is_new = self._riwaya_of(name) != (self.settings.riwaya.get(name) or in_0_1)
+        return Reason.UNRECOGNIZED in reasons or bool(self._misplaced(name)) or is_new
 
     def names(self) -> list[str]:
         for key in ("reciters", "riwaya", "numbering"):
@@ -104,7 +103,7 @@ class Reciters(Source[RecitersConfig, Clip]):
         else:
             hashes = Hasher(work).hash_files(list(audio.values()), listed)
             notes = [*listed.notes(list(hashes)), *self._folder_notes(folder, listed)]
-        riwaya = self.settings.riwaya.get(name) or riwaya_of_folder(name)
+        riwaya = self._riwaya_of(name)
         id_parts = _id_parts(audio)
         clips = []
         for file_name, entry in audio.items():
@@ -146,10 +145,10 @@ class Reciters(Source[RecitersConfig, Clip]):
         found = {}
         for folder in self._subfolders(root):
             found[prefix + name_of(folder)] = folder
-            if not prefix and _riwaya_of(name_of(folder)):
+            if not prefix and riwaya_called(name_of(folder)):
                 for inner in self._subfolders(folder):
                     found[f"{name_of(folder)}/{name_of(inner)}"] = inner
-        if _riwaya_of(above := name_of(parent_of(root))):
+        if riwaya_called(above := name_of(parent_of(root))):
             own_name = f"{above}/{own_name}"
         found["." if own_name in found or not own_name else own_name] = root
         return {printable(name): folder for name, folder in found.items()}
@@ -194,16 +193,16 @@ class Reciters(Source[RecitersConfig, Clip]):
         suras = [numbers_in(name)[0] for name in self._audio(folder)]
         return 2 * suras.count(None) < len(suras)
 
+    def _riwaya_of(self, name: str) -> Riwaya:
+        above = name_of(parent_of(self._candidates.get(name, name)))
+        return self.settings.riwaya.get(name) or riwaya_of_folder(name, above)
+
     def _misplaced(self, name: str) -> Rejection | None:
         """Rejects a folder that may hold another riwaya or a translation, so it gets no text."""
         if name in self.settings.riwaya:
             return None
         folder = self._candidates.get(name, name)
-        place = folder.split("/")[-max(name.count("/") + 1, 2) :]
-        if other := _RIWAYA_WITHOUT_TEXT.search("/".join(place)):
-            why = f"{name} seems to be in the riwaya {other[0]!r}, whose text Tahqiq lacks. "
-            why += "If it is Hafs or Warsh, set"
-        elif name not in self._in_layout:
+        if name not in self._in_layout:
             why = f"{name} lies deeper than FOLDER/ or warsh/FOLDER/, so its place tells no "
             why += "riwaya. If it holds recitation, move it up, or set"
         elif name_of(name).lower() in _REPACKED and not self._holds_ayat(folder):
@@ -255,22 +254,14 @@ class Reciters(Source[RecitersConfig, Clip]):
             yield Note("Subfolders", text)
 
 
-def riwaya_of_folder(name: str) -> Riwaya:
-    return _riwaya_of(name.split("/")[0]) or Riwaya.HAFS
-
-
 def is_selected(file_name: str, surahs: Sequence[int]) -> bool:
     """Says whether it is audio, and of no surah outside the selection. Empty selects all."""
     return is_audio(file_name) and (not surahs or numbers_in(file_name)[0] in (None, *surahs))
 
 
-def _riwaya_of(folder_name: str) -> Riwaya | None:
-    return next((riwaya for riwaya in Riwaya if riwaya == folder_name.lower()), None)
-
-
 def _prefix_of(root: str) -> str:
     """Keeps the names as they are when the source's path is `warsh/` itself."""
-    return f"{name_of(root)}/" if _riwaya_of(name_of(root)) else ""
+    return f"{name_of(root)}/" if riwaya_called(name_of(root)) else ""
 
 
 def _id_parts(file_names: Collection[str]) -> dict[str, str]:

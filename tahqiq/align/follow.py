@@ -57,7 +57,7 @@ def _in_stretch(frames: Frames, script: Script, expected: Sequence[range]) -> Ro
     tokens = round(1.2 * len(spikes)) + _SPARE_TOKENS
     near = [script.reach(edge, tokens) for each in expected for edge in (each.start, each.stop)]
     route = best_route(frames, script.nodes(expected, near))
-    if not _is_clean(route, spikes) and (far := script.search(frames.greedy())):
+    if not _is_clean(route, spikes) and (far := script.search(frames)):
         route = best_route(frames, script.nodes(expected, near, far))
     nothing = Route([], cost_without_words(frames))
     return _filled(frames, script, route) if route and route.cost < nothing.cost else nothing

@@ -6,7 +6,10 @@ from numpy.typing import NDArray
 
 from tahqiq.align.frames import NEVER, OUTSIDE, Floats, Indices
 
+Costs = NDArray[np.int16]
+
 _STAY, _STEP, _HOP, _ENTER = range(4)
+_FAR = 1 << 14
 
 
 @numba.njit(cache=True, nogil=True, fastmath={"nnan", "ninf"})
@@ -74,24 +77,24 @@ def viterbi(
 
 
 @numba.njit(cache=True, nogil=True)
-def edit_distances(pattern: Indices, text: Indices, alphabet: int) -> NDArray[np.uint8]:
-    """Gives for each place in `text` the fewest edits by which `pattern` could end there.
+def match_costs(heard_as: Costs, unheard: Costs, stray: Costs, text: Indices) -> Costs:
+    """Gives for each place in `text` the least cost at which some sounds could end there.
 
-    This is Myers' bit-parallel search, so the pattern has at most 64 tokens.
+    `heard_as` and `unheard` hold, for each token and sound, the cost of the sound being that token,
+    and of the token going unheard after it. `stray` is the cost of a sound being no token. No two
+    strays may follow each other, which lets all sounds be worked out at once, in vectors.
     """
-    one = np.uint64(1)
-    matches = np.zeros(alphabet, np.uint64)
-    for index, token in enumerate(pattern):
-        matches[token] |= one << np.uint64(index)
-    top = np.uint64(len(pattern) - 1)
-    rises, falls, distance = ~np.uint64(0), np.uint64(0), np.uint64(len(pattern))
-    distances = np.empty(len(text), np.uint8)
-    for place, token in enumerate(text):
-        match = matches[token]
-        diagonal = (((match & rises) + rises) ^ rises) | match | falls
-        up, down = falls | ~(diagonal | rises), rises & diagonal
-        distance += ((up >> top) & one) - ((down >> top) & one)
-        distances[place] = distance
-        up, down = up << one, down << one
-        rises, falls = down | ~(diagonal | up), up & diagonal
-    return distances
+    sounds = len(stray)
+    last, costs = np.full(sounds + 2, _FAR, np.int16), np.full(sounds + 2, _FAR, np.int16)
+    last[1] = costs[1] = 0
+    before = np.roll(stray, 1)
+    ends = np.empty(len(text), np.int16)
+    for place in range(len(text)):
+        token = np.uint32(text[place])
+        for at in range(sounds):
+            step = min(last[at + 1], np.int16(last[at] + before[at]))
+            matched = np.int16(step + heard_as[token, at])
+            costs[at + 2] = min(matched, np.int16(last[at + 2] + unheard[token, at]))
+        ends[place] = min(costs[sounds + 1], costs[sounds] + stray[-1])
+        last, costs = costs, last
+    return ends

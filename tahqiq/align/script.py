@@ -6,8 +6,9 @@ from itertools import chain, pairwise
 
 import numpy as np
 
-from tahqiq.align.frames import NEVER, Indices, Tokens
+from tahqiq.align.frames import NEVER, Frames, Indices, Tokens
 from tahqiq.align.route import JUMP, Node
+from tahqiq.align.search import likeliest_places
 from tahqiq.core.clips import Numbering, Riwaya
 from tahqiq.quran.formulas import FORMULAS, said_at
 from tahqiq.quran.mushaf import Reading, riwaya_of, starts_of, words_of
@@ -23,9 +24,6 @@ _ASIDE_ENTRY, _ASIDE_EXIT = 5.0, -3.0
 
 JUMP_IN_A_SENTENCE = JUMP + 2 * _IN_A_SENTENCE
 
-_PATTERN_TOKENS = 40
-_FEWEST_PATTERN_TOKENS = 4
-_HITS = 6
 _WORDS_AROUND_A_HIT = 10
 
 
@@ -106,25 +104,14 @@ class Script:
     def _toll(self, position: int) -> float:
         return _AT_A_BREAK if self.is_break(position) else _IN_A_SENTENCE
 
-    def search(self, heard: Indices) -> list[range]:
-        """Finds the stretches of the whole text that are most like some part of these tokens."""
-        from tahqiq.align.kernels import edit_distances
-
-        if len(heard) < _FEWEST_PATTERN_TOKENS:
-            return []
+    def search(self, frames: Frames) -> list[range]:
+        """Finds the stretches of the whole text that are most like some part of what was heard."""
         text, starts = self._joined
-        found = []
-        for pattern in np.array_split(heard, -(-len(heard) // _PATTERN_TOKENS)):
-            distances = edit_distances(pattern, text, max(pattern.max(), self._highest_token) + 1)
-            ends = np.flatnonzero(distances <= min(distances.min() + 2, 0.6 * len(pattern)))
-            ends = ends[distances[ends].argsort(kind="stable")]
-            for _ in range(_HITS):
-                if len(ends):
-                    first, last = starts.searchsorted([ends[0] - len(pattern), ends[0]]).tolist()
-                    after = min(last + _WORDS_AROUND_A_HIT, self.size)
-                    found.append(range(max(first - _WORDS_AROUND_A_HIT, 0), after))
-                    ends = ends[abs(ends - ends[0]) > len(pattern)]
-        return found
+        return [
+            range(max(first - _WORDS_AROUND_A_HIT, 0), min(last + _WORDS_AROUND_A_HIT, self.size))
+            for hit in likeliest_places(frames, text)
+            for first, last in [starts.searchsorted([hit.start, hit.stop]).tolist()]
+        ]
 
     @cached_property
     def _joined(self) -> tuple[Indices, Indices]:
@@ -132,10 +119,6 @@ class Script:
         words = list(map(self.spell, range(self.size)))
         lengths = np.fromiter(map(len, words), np.int32)
         return np.fromiter(chain(*words), np.int32), np.cumsum(lengths, dtype=np.int32) - lengths
-
-    @cached_property
-    def _highest_token(self) -> int:
-        return int(self._joined[0].max())
 
 
 @cache

@@ -35,6 +35,8 @@ class Rival:
     fit: float
     """It is the fit of its words if they had to bear the cost of every frame."""
     is_claim: bool = False
+    gain: float = 0.0
+    """Its ayat are likelier than no words at all by this many nats."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -8,7 +8,7 @@ from statistics import median, quantiles
 from tahqiq.align.timing import COST_OF_NO_FIT
 from tahqiq.config.labels import LabelsConfig
 from tahqiq.core.clips import Clip, Numbering
-from tahqiq.core.evidence import Evidence, Span
+from tahqiq.core.evidence import Evidence, Rival, Span
 from tahqiq.labels.claims import ayah_words, expected_words
 from tahqiq.labels.spans import fit_of, is_whole, joined, runs, without_strays
 from tahqiq.labels.twins import Sighting, placements
@@ -37,7 +37,8 @@ _OUTLYING_LETTERS = 2.1
 _SHARE_OF_OTHER_SPEECH = 0.3
 _FIT_OF_AN_AYAH_AMID_SPEECH, _FIT_OF_A_PART = 0.65, 0.78
 _LETTERS_BEYOND_CHANCE = 35
-_FIT_OF_A_LAST_RESORT, _FIT_FOR_THE_CLAIM = 0.42, 0.04
+_NATS_BEYOND_CHANCE = 20.0
+_FIT_FOR_THE_CLAIM = 0.04
 
 
 @dataclass(frozen=True, slots=True)
@@ -155,11 +156,21 @@ def _most_probable(
             lacks_sounds = _letters(Account(rival.spans)) > _letters(found)
             margin += _BENEFIT_OF_DOUBT * rules.sequence_margin * max(support, 0) * lacks_sounds
             margin += _NATS_FOR_A_MUMBLED_WORD * _is_mumbled(found, rival.spans)
-        is_possible = rival.fit >= (floor if rival.is_claim else _FIT_OF_A_LAST_RESORT)
-        if is_possible and margin - rival.cost >= lead:
+        is_vouched_for = rival.is_claim and support > 0 and rival.fit >= floor
+        if (is_vouched_for or _is_credible(rival, floor)) and margin - rival.cost >= lead:
             doubt = None if is_sure else "Other words fit the sound a little better."
             best, lead = Account(tuple(joined(rival.spans)), doubt), margin - rival.cost
     return best
+
+
+def _is_credible(rival: Rival, floor: float) -> bool:
+    """Tells whether whole ayat match a poor recording too well to be chance.
+
+    Where the model misses sounds, even the right ayah is less likely than no text at all, but its
+    cost for each phoneme is far under a wrong one's. Where it invents sounds, the reverse holds.
+    """
+    is_beyond_chance = rival.fit >= _FIT_TO_IDENTIFY or rival.gain >= _NATS_BEYOND_CHANCE
+    return is_beyond_chance and fit_of(rival.spans) >= floor
 
 
 def _letters(account: Account) -> int:
@@ -215,16 +226,12 @@ def _or_else(
     *,
     is_studio: bool,
 ) -> Account:
-    """Replaces a scrap of text, which may fit by chance, by a whole ayah that fits or by nothing.
-
-    In a very poor recording even the right ayah is less likely than no text at all. But its cost
-    for each phoneme is still far under that of a wrong one.
-    """
+    """Replaces a scrap of text, which may fit by chance, by a whole ayah or by nothing."""
     if _is_solid(clip, account, riwaya, numbering, is_studio=is_studio):
         return account
-    rivals = (clip.evidence or Evidence()).rivals
-    best = max(rivals, key=lambda r: r.fit + _FIT_FOR_THE_CLAIM * r.is_claim, default=None)
-    if best and best.fit >= max(_FIT_OF_A_LAST_RESORT, rules.least_fit(is_studio=is_studio)):
+    floor = rules.least_fit(is_studio=is_studio)
+    rivals = [r for r in (clip.evidence or Evidence()).rivals if _is_credible(r, floor)]
+    if best := max(rivals, key=lambda r: r.fit + _FIT_FOR_THE_CLAIM * r.is_claim, default=None):
         return Account(tuple(joined(best.spans)), "The recording is hard to make out.")
     text = {*text_among(account.positions, None)}
     spans = [replace(s, position=None) if s.position in text else s for s in account.spans]
@@ -247,7 +254,9 @@ def _is_solid(
     if is_whole(positions[0], positions[-1], numbering) or (claim and said == {*claim}):
         return is_most or fit >= _FIT_OF_AN_AYAH_AMID_SPEECH
     if (letters := sum(map(letters_at, positions))) >= _LETTERS_TO_IDENTIFY:
-        return letters >= _LETTERS_BEYOND_CHANCE or fit >= _FIT_OF_A_PART
+        return letters >= _LETTERS_BEYOND_CHANCE or (
+            fit >= _FIT_OF_A_PART and (is_most or is_studio)
+        )
     is_half = claim is not None and 2 * len(said.intersection(claim)) >= len(claim)
     return fit >= _FIT_OF_A_PART and (is_half or (is_studio and is_most))
 

@@ -70,20 +70,21 @@ def _rivals(
     claim = ayah_words(clip.claim, numbering)
     if claim and holds(found, claim):
         return
+    no_words = cost_without_words(frames)
     beside = [ayah_at(at, numbering) for at in (claim.start - 1, claim.stop)] if claim else []
     others = [_whole_ayat(found, numbering), *(ayah.positions for ayah in beside if ayah)]
     for words in filter(None, dict.fromkeys([claim, *others])):
-        route = best_route(frames, script.nodes([words], near=()))
-        if not (route and holds(route, words)):
-            route = forced_route(frames, script.words(words))
-        if route and not holds(found, words):
+        if not holds(found, words) and (alone := forced_route(frames, script.words(words))):
+            route = best_route(frames, script.nodes([words], near=()))
+            route = route if route and holds(route, words) else alone
             is_claim = words == claim
             cost = route.cost - found.cost + (0 if is_claim else script.toll_of(words, claim))
             # Where the model hears few sounds at all, as in music, it is against no text either.
-            is_heard = route.cost <= _TIMES_THE_COST_OF_NO_WORDS * cost_without_words(frames)
+            is_heard = route.cost <= _TIMES_THE_COST_OF_NO_WORDS * no_words
             fit = is_heard * score_of(route.cost, sum(match.tokens for match in route.matches))
             spans = tuple(timed(frames, route.matches, clip.seconds, script))
-            yield Rival(spans=spans, cost=round(cost, 2), fit=fit, is_claim=is_claim)
+            gain = round(no_words - alone.cost, 2)
+            yield Rival(spans=spans, cost=round(cost, 2), fit=fit, is_claim=is_claim, gain=gain)
 
 
 def _whole_ayat(route: Route, numbering: Numbering) -> range | None:

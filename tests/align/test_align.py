@@ -1,17 +1,17 @@
 """The aligner's numerics, against plain and slow ways to the same result."""
 
 import itertools
+from functools import cache
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from rapidfuzz.distance import Levenshtein
 
 from tahqiq.align import follow as following
 from tahqiq.align import route
 from tahqiq.align.frames import Frames, PackedFrames
-from tahqiq.align.kernels import edit_distances
+from tahqiq.align.kernels import match_costs
 from tahqiq.align.script import quran_script
 from tahqiq.listen.acoustic.windows import frames_in_windows
 from tahqiq.quran.formulas import FORMULAS, said_at
@@ -40,12 +40,36 @@ def test_a_forced_word_costs_the_least_of_all_frame_labellings_that_spell_it(wor
     assert (found and found.cost) == (pytest.approx(min(costs)) if costs else None)
 
 
-@given(st.lists(tokens, min_size=1, max_size=64), st.lists(tokens, min_size=1, max_size=20))
-def test_the_search_gives_the_least_edit_distance_ending_at_each_place(pattern, text):
-    assert edit_distances(np.int32(pattern), np.int32(text), 4).tolist() == [
-        min(Levenshtein.distance(pattern, text[start:stop]) for start in range(stop + 1))
-        for stop in range(1, len(text) + 1)
+@given(st.integers(1, 48), st.lists(tokens, min_size=1, max_size=60), st.integers(0, 99))
+def test_the_search_gives_the_least_cost_of_ending_at_each_place(sounds, text, seed):
+    heard_as, unheard, (stray, *_) = np.random.default_rng(seed).integers(0, 48, (3, 4, sounds))
+
+    @cache
+    def least(sounds, places, may_stray=True):
+        if not sounds:
+            return 0
+        ways = [least(sounds - 1, places, False) + stray[sounds - 1]] if may_stray else []
+        if places:
+            token = text[places - 1]
+            ways.append(least(sounds - 1, places - 1) + heard_as[token, sounds - 1])
+            ways.append(least(sounds, places - 1, False) + unheard[token, sounds - 1])
+        return min(ways, default=np.inf)
+
+    found = match_costs(*map(np.int16, (heard_as, unheard, stray)), np.int32(text))
+    assert [cost if cost < 10_000 else np.inf for cost in found] == [
+        least(sounds, place + 1) for place in range(len(text))
     ]
+
+
+def test_the_search_finds_an_ayah_of_which_each_sound_is_only_the_second_likeliest():
+    script, words = quran_script(HAFS, ScriptedModel.spell), positions(93, 6)
+    (frames,) = ScriptedModel().frames([said(words)])
+    spikes, costs = frames.spikes(), frames.costs.copy()
+    right = costs[spikes].argmin(1)
+    costs[spikes, right], costs[spikes, right % (costs.shape[1] - 1) + 1] = 4, 0
+    misheard = Frames(costs, frames.voice, frames.level, frames.rate)
+    assert not (misheard.greedy() == right).any()
+    assert {*words} <= {*script.search(misheard)[0]}
 
 
 def test_a_long_recording_is_followed_in_stretches_of_bounded_size(monkeypatch):

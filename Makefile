@@ -5,7 +5,7 @@ PIP := $(BIN)/python -m pip install --quiet --quiet --constraint constraints.txt
 SERVICES := $(CURDIR)/.services
 BENCHMARKS := measure duplicates listen labels surahs proof splits tars multiview cspace pipeline sensor
 
-.PHONY: install demo test test-services lint reference bench faults
+.PHONY: install demo test test-services test-slow lint reference bench faults
 
 install: .venv/installed
 
@@ -17,6 +17,9 @@ test: .venv/installed-dev
 
 test-services: .venv/installed-dev $(SERVICES)/installed
 	PATH="$$PATH:$(SERVICES)/bin" $(BIN)/pytest -m services $(ARGS)
+
+test-slow: .venv/installed-dev
+	$(BIN)/pytest --numprocesses=auto -m slow $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

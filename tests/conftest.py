@@ -39,5 +39,4 @@ def _own_cache(tmp_path_factory):
 
 def pytest_collection_modifyitems(items):
     """Starts the longest tests first, so that none of them is left to run alone at the end."""
-    longest = ("test_ui.py", "test_schedules.py")
-    items.sort(key=lambda item: item.path.name not in longest)
+    items.sort(key=lambda item: item.path.parent.name != "end_to_end")

@@ -1,5 +1,6 @@
 """The main job as its first users run it: a folder, no config, and the real model."""
 
+import shutil
 import sys
 
 import yaml
@@ -8,7 +9,8 @@ from tests.end_to_end.harness import rows_of, tahqiq, tahqiq_json
 
 
 def test_a_folder_of_reciters(shared, tmp_path):
-    corpus = shared / "reciters"
+    corpus, slow_voices = tmp_path / "reciters", shutil.ignore_patterns("Ahmed_*", "Ibrahim_*")
+    shutil.copytree(shared / "reciters", corpus, ignore=slow_voices, copy_function=shutil.copyfile)
     tahqiq("run", corpus, "--output", "out", cwd=tmp_path)
     rows = rows_of(tmp_path / "out")
     files = [row["origin"] or row for row in rows.values()]

@@ -1,5 +1,7 @@
 """The real daemon with its sensor off, and the output on S3."""
 
+import pytest
+
 from tahqiq.datasets.published import Dataset
 from tahqiq.store import Store
 from tahqiq.tensors.stored import cspace_folder, read_index
@@ -15,6 +17,7 @@ from tests.end_to_end.harness import (
 EACH_MINUTE = "* * * * *"
 
 
+@pytest.mark.slow
 def test_schedules_alone_redo_publish_encode_and_report(s3, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     output, store = f"{s3}/out", Store()

@@ -1,6 +1,6 @@
 """One `tahqiq ui` left running: the real daemon, and the pages in a browser.
 
-The scenes make up one test, as xdist could part several, and start a daemon for each share.
+Each test is several scenes, as a daemon takes long to start.
 """
 
 import json
@@ -62,28 +62,34 @@ del own
 
 
 @pytest.fixture
-def daemon(tmp_path_factory):
+def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("project")
     for name in (LOW, HIGH, MARKUP):
         write_reciter(folder / "audio" / name, ayat=[2, 3])
     (folder / "audio" / MARKUP / "112004.wav").write_text("<html>")
     write_talks(folder / "tars")
     write_config(folder, sources=SOURCES, automation=AUTOMATION)
-    (folder / "mine.py").write_text(USERS_OWN)
     tahqiq("run", cwd=folder)
-    with serving(folder, "--definitions", "mine.py") as served:
-        yield served
+    return folder
 
 
-def test_a_day_with_the_ui(daemon, browser, monkeypatch):
-    settle(daemon)
-    with browser.new_page(viewport={"width": 1600, "height": 900}) as page:
-        the_pages_show_status_and_files_and_launch_a_backfill(daemon, page)
-    dagsters_own_command_launches_another(daemon, monkeypatch)
-    the_sensor_keeps_the_manifests_up_to_date(daemon)
-    a_bad_tar_reddens_only_what_it_fails_and_only_until_it_is_mended(daemon)
-    a_users_asset_takes_stage_tables_as_a_data_frame(daemon)
-    a_typo_in_the_config_gives_one_message_and_leaves_the_graph(daemon)
+def test_a_day_with_the_ui(folder, browser, monkeypatch):
+    with serving(folder) as daemon:
+        settle(daemon)
+        with browser.new_page(viewport={"width": 1600, "height": 900}) as page:
+            the_pages_show_status_and_files_and_launch_a_backfill(daemon, page)
+        dagsters_own_command_launches_another(daemon, monkeypatch)
+        the_sensor_keeps_the_manifests_up_to_date(daemon)
+
+
+@pytest.mark.slow
+def test_a_day_of_faults_beside_a_users_own_assets(folder):
+    (folder / "mine.py").write_text(USERS_OWN)
+    with serving(folder, "--definitions", "mine.py") as daemon:
+        settle(daemon)
+        a_bad_tar_reddens_only_what_it_fails_and_only_until_it_is_mended(daemon)
+        a_users_asset_takes_stage_tables_as_a_data_frame(daemon)
+        a_typo_in_the_config_gives_one_message_and_leaves_the_graph(daemon)
 
 
 def settle(daemon, reason="Nothing is new."):
@@ -230,5 +236,5 @@ def a_users_asset_takes_stage_tables_as_a_data_frame(daemon):
     (made,) = filter(None, events)
     kept = json.loads(made.metadata["kept"].value)
     assert kept.keys() == set(daemon.instance.get_dynamic_partitions("reciters"))
-    assert [count for key, count in kept.items() if key != "studio/E"] == [2, 2, 2]
+    assert [*kept.values()] == [2, 2, 2]
     assert not would_be_closed(daemon, daemon.instance.get_run_by_id(run_id))

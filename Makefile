@@ -34,7 +34,7 @@ bench: .venv/installed-dev
 	@set -e; for name in $(BENCHMARKS); do echo "== $$name"; $(BIN)/python -m benchmarks.$$name; done
 
 faults: .venv/installed-dev
-	TAHQIQ_FAULT_ROUNDS=100 $(BIN)/pytest tests/end_to_end/test_faults.py
+	TAHQIQ_FAULT_ROUNDS=300 $(BIN)/pytest tests/end_to_end/test_faults.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -88,6 +88,8 @@ def of_datasets(datasets: Sequence[Dataset]) -> Metadata:
             shown |= _of_hours(card.audio_hours, f"{card.name}: ")
         if card.rejections:
             shown[f"{card.name}: rejections"] = counts("reason", card.rejections)
+        if warnings := [*card.shortfalls, *card.warnings]:
+            shown[f"{card.name}: warnings"] = table([{"warning": text} for text in warnings])
         if card.missing_partitions:
             shown[f"{card.name}: missing"] = ", ".join(card.missing_partitions)
     return shown

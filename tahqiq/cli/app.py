@@ -36,6 +36,9 @@ ConfigPath = Annotated[
     ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+DatasetName = Annotated[
+    str | None, typer.Option("--dataset", help="Its name.", show_default="the recitation dataset")
+]
 
 
 class Queue(StrEnum):
@@ -71,11 +74,15 @@ def run(
     rehash: Annotated[
         bool, typer.Option("--rehash", help="Hash every file again, to find bit rot.")
     ] = False,
+    allow_missing: Annotated[
+        bool, typer.Option("--allow-missing", help="Publish without data that is out of reach.")
+    ] = False,
 ) -> None:
     """Verify, measure, listen, label and split. Only what changed is redone."""
     from tahqiq.cli import run
 
-    _finish(run.run(run.config_for(path, output), only or (), rehash=rehash))
+    config = run.config_for(path, output)
+    _finish(run.run(config, only or (), rehash=rehash, allow_missing=allow_missing))
 
 
 @app.command()
@@ -163,9 +170,7 @@ def export(
     format_: Annotated[ExportFormat, typer.Argument(metavar="FORMAT", case_sensitive=False)],
     to: Annotated[str, typer.Option(metavar="DIR", help="A folder or an s3:// URL.")],
     config: ConfigPath = None,
-    dataset: Annotated[
-        str | None, typer.Option(help="Its name.", show_default="the recitation dataset")
-    ] = None,
+    dataset: DatasetName = None,
     split: Annotated[
         list[Split] | None, typer.Option(case_sensitive=False, help="May be repeated.")
     ] = None,
@@ -174,6 +179,9 @@ def export(
     ] = False,
     tarred: Annotated[bool, typer.Option("--tarred", help="For nemo: its tarred form.")] = False,
     shard_clips: Annotated[int | None, typer.Option(min=1, help="Clips in each tar.")] = None,
+    version: Annotated[
+        str | None, typer.Option(help="Its start is enough.", show_default="the last")
+    ] = None,
 ) -> None:
     """Write a dataset as nemo, lhotse, kaldi, hf or webdataset expects it, or its timings."""
     from tahqiq.cli import derived
@@ -184,7 +192,46 @@ def export(
         "tarred": tarred,
         "shard_clips": shard_clips,
     }
-    derived.export(_project(config), dataset, format_, to, given)
+    derived.export(_project(config), dataset, format_, to, given, version)
+
+
+@app.command()
+def diff(
+    old: Annotated[str | None, typer.Argument(show_default="the version before")] = None,
+    new: Annotated[str | None, typer.Argument(show_default="the last version")] = None,
+    config: ConfigPath = None,
+    dataset: DatasetName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show what changed between two versions, and why."""
+    from tahqiq.cli import versions
+
+    versions.show_diff(_project(config), dataset, old, new, as_json=as_json)
+
+
+@app.command()
+def pin(
+    version: Annotated[str | None, typer.Argument(show_default="the last version")] = None,
+    config: ConfigPath = None,
+    dataset: DatasetName = None,
+    remove: Annotated[bool, typer.Option("--remove", help="Let it go again.")] = False,
+) -> None:
+    """Keep a version from `gc`."""
+    from tahqiq.cli import versions
+
+    versions.pin(_project(config), dataset, version, remove=remove)
+
+
+@app.command()
+def gc(
+    config: ConfigPath = None,
+    keep: Annotated[int, typer.Option(min=1, help="Newest versions to keep.")] = 1,
+    yes: Annotated[bool, typer.Option("--yes", help="Delete, and not only show.")] = False,
+) -> None:
+    """Free old versions, cuts and cache entries."""
+    from tahqiq.cli import versions
+
+    versions.gc(_project(config), keep, deletes=yes)
 
 
 @app.command()
@@ -200,12 +247,17 @@ def fetch(
         str | None, typer.Option(metavar="URL", help="In place of everyayah.")
     ] = None,
     workers: Annotated[int, typer.Option(min=1, help="Requests at once.")] = 4,
+    accept_mismatch: Annotated[
+        bool,
+        typer.Option("--accept-mismatch", help="Take files that the site's own list contradicts."),
+    ] = False,
     config: ConfigPath = None,
 ) -> None:
     """Download reciters from everyayah or a mirror. Run it again to resume."""
     from tahqiq.cli import fetch
 
-    _finish(fetch.fetch(reciters, to or fetch.folder_in(config), surahs, mirror, workers))
+    to = to or fetch.folder_in(config)
+    _finish(fetch.fetch(reciters, to, surahs, mirror, workers, accept_mismatch=accept_mismatch))
 
 
 @app.command()

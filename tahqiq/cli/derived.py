@@ -8,6 +8,7 @@ from tahqiq.core.errors import ConfigError
 from tahqiq.core.export_formats import ExportFormat
 from tahqiq.export.formats import export_dataset
 from tahqiq.pipeline.derived import DerivedOutputs, published_datasets
+from tahqiq.pipeline.manifests import dataset_named
 from tahqiq.pipeline.project import Project
 from tahqiq.store import resolve
 
@@ -27,17 +28,25 @@ def report(project: Project) -> None:
 
 
 def export(
-    project: Project, name: str | None, format_: ExportFormat, to: str, given: Mapping[str, object]
+    project: Project,
+    name: str | None,
+    format_: ExportFormat,
+    to: str,
+    given: Mapping[str, object],
+    version: str | None = None,
 ) -> None:
     datasets = {dataset.card.name: dataset for dataset in published_datasets(project)}
     if not datasets:
         raise ConfigError(_NOTHING_YET.format(output=project.config.output))
     speech = [known for known, dataset in datasets.items() if dataset.is_speech] or [*datasets]
+    if version:
+        name = dataset_named(project, name, version).name
     name = name or (speech[0] if len(speech) == 1 else project.config.name)
     if name not in datasets:
         raise ConfigError(f"Choose a published dataset with --dataset: {', '.join(speech)}.")
     configured = project.config.export.model_dump(exclude={"formats"})
     options = ExportOptions.model_validate(configured | {k: v for k, v in given.items() if v})
-    done = export_dataset(datasets[name], format_, resolve(to), options, progress=project.progress)
+    dataset = dataset_named(project, name).version(version)
+    done = export_dataset(dataset, format_, resolve(to), options, progress=project.progress)
     counts = ", ".join(f"{count:,} {split}" for split, count in done.clips.items())
     out.print(f"Exported {name} as {format_} to {done.location}: {counts}.")

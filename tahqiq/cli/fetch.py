@@ -34,19 +34,33 @@ def parse_surahs(text: str) -> list[int]:
 
 
 def fetch(
-    reciters: list[str], to: str, surahs: str | None, mirror: str | None, workers: int
+    reciters: list[str],
+    to: str,
+    surahs: str | None,
+    mirror: str | None,
+    workers: int,
+    *,
+    accept_mismatch: bool = False,
 ) -> bool:
     """Returns whether every file asked for is now here."""
     wanted = parse_surahs(surahs) if surahs else []
     site = mirror or downloads.EVERYAYAH
-    fetched = downloads.fetch(reciters, wanted, to, site, workers, progress=terminal_progress())
+    fetched = downloads.fetch(
+        reciters,
+        wanted,
+        to,
+        site,
+        workers,
+        progress=terminal_progress(),
+        accept_mismatch=accept_mismatch,
+    )
     for reciter in fetched.reciters:
         if not reciter.is_served:
             out.print(f"✗ {reciter.name}: {site} has no such folder. Check its name.", style="red")
             continue
         out.print(
             f"{reciter.name}: {reciter.downloaded:,} downloaded, {reciter.present:,} already here, "
-            f"{reciter.unverified:,} with no listed checksum, in {reciter.folder}"
+            f"{reciter.unverified:,} unverified, in {reciter.folder}"
         )
         if reciter.missing:
             some = ", ".join(reciter.missing[:_NAMES_SHOWN])

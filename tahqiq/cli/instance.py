@@ -1,14 +1,17 @@
 """One Dagster instance holds a project's history."""
 
 import os
+import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import yaml
 
+from tahqiq.cli.terminal import err
 from tahqiq.config import Config
 from tahqiq.config.find import VARIABLE
 from tahqiq.core.errors import ConfigError
@@ -35,6 +38,9 @@ def export_environment(config: Config, config_path: str) -> None:
         require_cluster_extra()
         os.environ[DATABASE_VARIABLE] = config.cluster.database_url()
     path, runs = home / "dagster.yaml", config.cluster.runs_at_once if config.cluster else None
+    if path.exists() and b"\0" in path.read_bytes():
+        err.print(f"Damaged, and so made again: {path}")
+        path.unlink()
     if not path.exists() or _is_as_written(path.read_bytes()):
         Store().write(str(path), _settings(str(home / "history"), runs))
     elif config.cluster and b"postgres" not in path.read_bytes():
@@ -50,6 +56,8 @@ def open_instance(config: Config, config_path: str) -> Iterator["dg.DagsterInsta
 
     export_environment(config, config_path)
     home = StateFolder.of(config).path
+    for folder in (home / "history", home / "schedules"):
+        _set_aside_if_damaged(folder)
     try:
         instance = dg.DagsterInstance.from_config(str(home))
     except (dg.DagsterInvalidConfigError, yaml.YAMLError) as error:
@@ -63,6 +71,28 @@ def open_instance(config: Config, config_path: str) -> Iterator["dg.DagsterInsta
             connection = held.enter_context(closing(sqlite3.connect(database)))
             connection.execute("PRAGMA schema_version").fetchall()  # It is open once it has read.
         yield instance
+
+
+def _set_aside_if_damaged(folder: Path) -> None:
+    """Moves a folder's databases together, since the events of a lost run would hold its pools."""
+    if damaged := next(filter(_is_damaged, sorted(folder.glob("*.db"))), None):
+        aside = folder.with_suffix(".damaged")
+        shutil.rmtree(aside, ignore_errors=True)
+        folder.rename(aside)
+        err.print(
+            f"Damaged, and so made again: {damaged}. Dagster's history starts anew, and no work "
+            f"is lost. The old files are in {aside}."
+        )
+
+
+def _is_damaged(database: Path) -> bool:
+    try:
+        with closing(sqlite3.connect(database)) as connection:
+            return bool(connection.execute("PRAGMA quick_check(1)").fetchall() != [("ok",)])
+    except sqlite3.OperationalError:  # A busy database or a full disk is no damage.
+        return False
+    except (sqlite3.DatabaseError, UnicodeError):
+        return True
 
 
 def _is_as_written(text: bytes) -> bool:

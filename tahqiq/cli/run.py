@@ -14,7 +14,7 @@ from tahqiq.config import Config, load_config, parse_config
 from tahqiq.config.find import CONFIG_NAME, LAST_RUN_NAME, find_config, find_review, is_config
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.names import some_of
-from tahqiq.pipeline.derived import DerivedOutputs, tensor_plan
+from tahqiq.pipeline.derived import DerivedOutputs, published_datasets, tensor_plan
 from tahqiq.pipeline.detect import detect_sources
 from tahqiq.pipeline.planner import Phase, Planner, RunHistory, Task
 from tahqiq.pipeline.project import Project
@@ -34,24 +34,28 @@ def config_for(path: str | None, output: str | None = None) -> Config:
     return config.model_copy(update={"review": review})
 
 
-def run(config: Config, only: Sequence[str] = (), *, rehash: bool = False) -> bool:
+def run(
+    config: Config, only: Sequence[str] = (), *, rehash: bool = False, allow_missing: bool = False
+) -> bool:
     """Returns whether all went well."""
-    project = Project(config, progress=terminal_progress())
+    allowed = {"allow_missing": config.allow_missing or allow_missing}
+    project = Project(config.model_copy(update=allowed), progress=terminal_progress())
     keys = _chosen_keys(project, only)
     folder = StateFolder.of(config)
-    if folder.is_running("run"):
-        err.print(f"Waiting for another run on {config.output} to finish.")
-    with folder.lock("run"):
-        config_path = _save_settings(project)
+    with folder.turn_to_run(err.print):
+        config_path = _save_settings(config, project.store)  # The flag is for this run alone.
         planner = Planner(project, keys, rehash=rehash)
+        before = published_datasets(project)
         is_well = True
         if any(planner.due(RunHistory())):
             with open_instance(config, config_path) as instance:
                 is_well = _launch(planner, folder, instance)
+            project.tell_damage()
         else:
             err.print("Nothing has changed.")
         datasets = planner.datasets()
         summary.show_outcome(DerivedOutputs(project, datasets))
+        summary.show_changes(before, published_datasets(project))
         # The store has the last word, whatever the runs said.
         return is_well and all(d.artifact.is_current() for d in datasets if planner.is_ready(d))
 
@@ -72,18 +76,15 @@ def _chosen_keys(project: Project, only: Sequence[str]) -> set[str]:
     return chosen or set(names)
 
 
-def _save_settings(project: Project) -> str:
+def _save_settings(config: Config, store: Store) -> str:
     """Saves the settings beside the output, where the other commands find them."""
-    config = project.config
     location = join(config.output, LAST_RUN_NAME)
     changed = config.model_dump(mode="json", exclude_defaults=True)
     settings = {"version": config.version, "output": config.output, **changed}
     for source, given in zip(config.sources, settings["sources"], strict=True):
         given["kind"] = source.kind
     text = yaml.safe_dump(settings, allow_unicode=True, sort_keys=False)
-    project.store.write(
-        location, f"# Written by each run: the settings that it used.\n{text}".encode()
-    )
+    store.write(location, f"# Written by each run: the settings that it used.\n{text}".encode())
     return location
 
 

@@ -6,6 +6,8 @@ from typing import Any
 
 from tahqiq.cli.terminal import out, show, table
 from tahqiq.core.hours import Hours
+from tahqiq.core.names import some_of
+from tahqiq.pipeline.losses import HOW_TO_GO_ON
 from tahqiq.pipeline.manifests import DatasetState
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.states import PartitionState, Status
@@ -36,6 +38,11 @@ def status(project: Project, *, as_json: bool) -> None:
             f"version {row['version']} in {row['folder']}" if row["version"] else "unpublished"
         )
         out.print(f"{row['name']}: {row['status']}, {version}", style=_STYLES[row["status"]])
+        for loss in (*row["losses"], HOW_TO_GO_ON) if row["losses"] else ():
+            out.print(f"  {loss}", style="red")
+        if older := [name for name in row["versions"][::-1] if name != row["version"]]:
+            names = [name + " (pinned)" * (name in row["pinned"]) for name in older]
+            out.print(f"  Older versions: {some_of(names)}")
         if row["audio_hours"]:
             out.print(f"  {Hours(**row['audio_hours'])}")
 
@@ -58,11 +65,13 @@ def _of_partition(state: PartitionState) -> dict[str, Any]:
 
 def _of_dataset(dataset: DatasetState) -> dict[str, Any]:
     published = dataset.published()
-    if dataset.artifact.is_current():
+    is_current = dataset.artifact.is_current()
+    losses = [] if is_current else dataset.losses
+    if is_current:
         state = Status.DONE
     else:
         is_blocked = not dataset.can_publish and any(state.failed for state in dataset.missing)
-        state = Status.FAILED if is_blocked else Status.STALE
+        state = Status.FAILED if is_blocked or losses else Status.STALE
     return {
         "name": dataset.name,
         "status": state,
@@ -70,4 +79,7 @@ def _of_dataset(dataset: DatasetState) -> dict[str, Any]:
         "version": published.card.version if published else None,
         "audio_hours": published.card.model_dump()["audio_hours"] if published else None,
         "missing": [state.partition.key for state in dataset.missing],
+        "losses": losses,
+        "versions": dataset.versions.published(),
+        "pinned": sorted(dataset.versions.pinned()),
     }

@@ -1,11 +1,14 @@
 """A run tells its user of each partition, and then of each dataset."""
 
+from collections.abc import Sequence
 from textwrap import shorten
 
 from tahqiq.cli.terminal import err, out, show, table
+from tahqiq.core.errors import BadInputError
 from tahqiq.core.items import Split
 from tahqiq.core.names import some_of
-from tahqiq.datasets.published import Card
+from tahqiq.datasets.diff import diff
+from tahqiq.datasets.published import Card, Dataset
 from tahqiq.labels.review import load_review
 from tahqiq.pipeline.derived import DerivedOutputs
 from tahqiq.pipeline.manifests import DatasetState
@@ -21,7 +24,11 @@ def show_partition(state: PartitionState, failure: str | None) -> None:
     if failure:
         err.print(f"✗ {key}: {failure}", style="red")
         return
-    err.print(f"✓ {key}: {summary.kept:,} of {summary.found:,} kept")
+    if summary.kept:
+        err.print(f"✓ {key}: {summary.kept:,} of {summary.found:,} kept")
+    else:
+        reasons = "".join(f", {count:,} {reason}" for reason, count in summary.rejections.items())
+        err.print(f"! {key}: 0 of {summary.found:,} kept{reasons}", style="yellow")
     for note in state.notes:
         line = f"{note.title}: {note.text}"
         if note.is_warning:
@@ -54,6 +61,20 @@ def _show_review(derived: DerivedOutputs) -> None:
         )
 
 
+def show_changes(before: Sequence[Dataset], after: Sequence[Dataset]) -> None:
+    """Gives one line for each dataset that has a new version."""
+    old = {dataset.card.name: dataset for dataset in before}
+    for new in after:
+        name, version = new.card.name, new.card.version
+        if name not in old:
+            out.print(f"{name}: version {version}.")
+        elif old[name].card.version != version:
+            try:
+                out.print(str(diff(old[name], new)))
+            except BadInputError:
+                out.print(f"{name}: version {version}. The one before is too damaged to compare.")
+
+
 def _show_dataset(dataset: DatasetState) -> None:
     published = dataset.published()
     if published is None or not dataset.artifact.is_current():
@@ -81,7 +102,7 @@ def _show_dataset(dataset: DatasetState) -> None:
         out.print("Test is empty. To hold out reciters, name them in `split.test_reciters`.")
     if card.missing_partitions:
         out.print(f"Published without: {', '.join(card.missing_partitions)}", style="yellow")
-    for warning in card.warnings:
+    for warning in (*card.shortfalls, *card.warnings):
         out.print(warning, style="yellow")
     out.print(f"Manifests: {dataset.folder}")
 

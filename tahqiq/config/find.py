@@ -4,13 +4,12 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from tahqiq.config.load import LAST_RUN_NAME as LAST_RUN_NAME
 from tahqiq.config.load import load_config
 from tahqiq.core.errors import ConfigError
 from tahqiq.store import is_url, join, resolve
 
 CONFIG_NAME = "tahqiq.yaml"
-LAST_RUN_NAME = "last-run.yaml"
-"""This file in an output folder holds the settings that its last run used."""
 VARIABLE = "TAHQIQ_CONFIG"
 
 

@@ -4,15 +4,20 @@ import math
 import os
 import re
 from collections.abc import Hashable
+from contextlib import suppress
 from typing import Any
 
 import yaml
 from pydantic import ValidationError
-from pydantic_core import ErrorDetails
+from pydantic_core import ErrorDetails, from_json, to_json
 
 from tahqiq.config.model import Config
-from tahqiq.core.errors import ConfigError
-from tahqiq.store import Store, parent_of, resolve
+from tahqiq.core.errors import ConfigError, TahqiqError
+from tahqiq.store import Listing, Store, name_of, parent_of, resolve
+from tahqiq.store.roots import Relocation, locations_in, moved_along
+
+LAST_RUN_NAME = "last-run.yaml"
+"""This file in an output folder holds the settings that its last run used."""
 
 MAX_CONFIG_BYTES = 1 << 20
 MAX_CONFIG_DEPTH = 20
@@ -69,7 +74,26 @@ def load_config(path: str | os.PathLike[str]) -> Config:
         raise ConfigError(_describe_syntax(location, data, error)) from error
     except yaml.YAMLError as error:
         raise ConfigError(f"{location} is not YAML text. Save it as UTF-8.") from error
-    return parse_config(settings, parent_of(location), origin=location)
+    config = parse_config(settings, parent_of(location), origin=location)
+    return _as_moved(config, parent_of(location)) if name_of(location) == LAST_RUN_NAME else config
+
+
+def _as_moved(config: Config, output: str) -> Config:
+    """Fits a run's saved settings to the output that they lie in, which may have moved since."""
+    store, settings = Store(), config.model_dump(mode="json")
+
+    def exists(location: str) -> bool:
+        with suppress(OSError, TahqiqError):
+            return bool(store.list(location) != Listing() or store.stat(location))
+        return False
+
+    if output == config.output:
+        return config
+    old = dict(locations_in(settings, ""))
+    new = {name: moved_along(at, config.output, output) for name, at in old.items()}
+    found = {name: at for name, at in new.items() if at and exists(at) and not exists(old[name])}
+    moved = Relocation(old, found).json(to_json(settings))
+    return parse_config({**from_json(moved), "output": output})
 
 
 def parse_config(settings: object, folder: str | None = None, origin: str = "The config") -> Config:

@@ -54,6 +54,8 @@ class Config(Section):
     export: ExportConfig = ExportConfig()
     allow_incomplete: bool = False
     """Lets a dataset be published without its failed partitions."""
+    allow_missing: bool = False
+    """Publishes even if a reciter's folder has become empty or unreadable."""
     cache_gb: float = Field(default=20, ge=0)
     """Bounds this machine's cache of remote files; 0 turns it off."""
     automation: AutomationConfig = AutomationConfig()

@@ -46,6 +46,8 @@ class MultiViewOptions(Section):
 
 class MultiViewConfig(MultiViewOptions, SourceConfig):
     kind: Literal["multiview"] = "multiview"
+    root: Location | None = None
+    """Holds the tars, whatever the wdinfo at `path` says."""
     more_wdinfos: dict[Name, Location] = Field(default_factory=dict)
     """Lists further wdinfo files, each under a name that its shards' ids start with."""
 
@@ -68,6 +70,8 @@ _Slot = Annotated[
 class MultiViewLoading(MultiViewOptions):
     """Holds the options of `MultiViewDataset`."""
 
+    root: Location | None = None
+    """Holds the tars, whatever a wdinfo says."""
     cam_ids: tuple[_Slot, ...] = ()
     """Lists slots from left to right: a camera, or a list to draw one from. Empty means all."""
     video_size: tuple[_Side, _Side] | None = None

@@ -1,7 +1,7 @@
 """Digests depend on values alone, so they outlive changes to the code that holds those values."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
 
@@ -17,11 +17,13 @@ def digest_of(*parts: object) -> str:
     return hashlib.sha256(to_json(parts, bytes_mode="base64", context=SIGNING)).hexdigest()
 
 
-def digest_rows(record: type, rows: Iterable[object]) -> str:
+def digest_rows(
+    record: type, rows: Iterable[object], rewrite: Callable[[bytes], bytes] = bytes
+) -> str:
     """Returns the SHA-256 of a table. Defaults are left out, so a new column changes nothing."""
     digest, adapter = hashlib.sha256(), _row_adapter(record)
     for row in rows:
-        digest.update(adapter.dump_json((row,), exclude_defaults=True))
+        digest.update(rewrite(adapter.dump_json((row,), exclude_defaults=True)))
     return digest.hexdigest()
 
 

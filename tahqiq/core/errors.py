@@ -19,6 +19,16 @@ class BadInputError(TahqiqError):
     """The data cannot be used as it is. It fails its partition, and trying again won't help."""
 
 
+class DamagedError(BadInputError):
+    """A file that Tahqiq stored is not as it was written, and can be made again."""
+
+    def __init__(self, location: str) -> None:
+        super().__init__(location)
+
+    def __str__(self) -> str:
+        return f"{self.args[0]} is damaged. `tahqiq run --rehash` makes it again."
+
+
 class TransientError(TahqiqError):
     """The fault may pass, as a dropped connection does. The step is worth trying again."""
 

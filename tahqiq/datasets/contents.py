@@ -35,7 +35,8 @@ def read_row(reader: BlobReader, row: Listed) -> bytes:
         data = reader.read(blob)
     except FileNotFoundError as error:
         raise BadInputError(
-            f"{blob.path}, which holds {row.id}, is gone. Put it back, or run Tahqiq again."
+            f"{blob.path}, which holds {row.id}, is gone. Put it back, or run Tahqiq again. "
+            "If the corpus has moved, first put its new `path` in the config."
         ) from error
     if hashlib.sha256(data).hexdigest() != row.sha256:
         raise BadInputError(

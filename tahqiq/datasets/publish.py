@@ -1,9 +1,8 @@
 """A dataset is written so that a reader sees the old one or the new one, and never a part."""
 
 import hashlib
-import shutil
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, deque
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from operator import attrgetter
@@ -29,7 +28,11 @@ from tahqiq.datasets.published import (
     Dataset,
     dataset_folder,
 )
+from tahqiq.datasets.versions import VERSION_DIGITS, Versions
 from tahqiq.store import join
+from tahqiq.store.roots import Relocation
+
+_Files = Mapping[str, Sequence[bytes]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,23 +71,25 @@ def nothing_vanishes(staged: StagedVersion) -> list[str]:
 def publish(builder: Builder[Any], gathered: BuildInput[Any], found: int) -> Publication:
     """Writes a version, checks its files, and publishes it only if every check passes."""
     draft = builder.build(gathered)
-    dataset = _write_version(builder.kind, gathered, draft, found)
+    card, files = _describe(builder.kind, gathered, draft, found)
+    folder = dataset_folder(gathered.config.output, card.name)
+    dataset = _write_version(Dataset(gathered.store, folder, card), files).at(card.roots)
     staged = StagedVersion(dataset, gathered.config, draft.recordings)
     checks = (nothing_vanishes, *builder.checks)
     outcomes = tuple(CheckOutcome(one.name, tuple(one.problems(staged))) for one in checks)
-    dataset.card.checks = [
+    card.checks = dataset.card.checks = [
         CheckResult(name=one.name, description=one.description, problems=len(outcome.problems))
         for one, outcome in zip(checks, outcomes, strict=True)
     ]
     publication = Publication(dataset, outcomes)
     if publication.is_published:
-        _point_at(dataset)
+        _point_at(dataset, card, files)
     return publication
 
 
-def _write_version(
+def _describe(
     kind: str, gathered: BuildInput[Any], draft: DatasetDraft, found: int
-) -> Dataset:
+) -> tuple[Card, _Files]:
     lists: dict[str, list[bytes]] = {name: [] for name in LISTS}
     for line in sorted(draft.lines, key=attrgetter("id")):
         lists[line.split or REJECTED].append(line.encoded)
@@ -103,17 +108,36 @@ def _write_version(
         audio_hours=draft.audio_hours,
         cut_recordings=len(draft.cuts),
         pieces=sum(draft.cuts.values()),
+        cuts_folder=join(gathered.config.output, "cuts") if draft.cuts else None,
         rejections=dict(sorted(Counter(row.reason for row in rejected).items())),
         missing_partitions=list(gathered.missing),
         warnings=list(draft.warnings),
         files={name: _sha256(chunks) for name, chunks in sorted(files.items())},
     )
-    card.version = digest_of(card)[:16]
-    dataset = Dataset(gathered.store, dataset_folder(gathered.config.output, card.name), card)
+    card.version = _version_of(card, files)
+    return card, files
+
+
+def _version_of(card: Card, files: _Files) -> str:
+    """Digests all but where the corpus and the output lie."""
+    to_names, placeless = Relocation.to_names(card.roots), card.placeless()
+    for name in (f"{name}.jsonl" for name in LISTS):
+        placeless.files[name] = _sha256(map(to_names.json, files[name]))
+    return digest_of(placeless)[:VERSION_DIGITS]
+
+
+def _write_version(new: Dataset, files: _Files) -> Dataset:
+    """Leaves a whole version as it is, even if it was written before a move."""
+    with suppress(BadInputError):
+        old = Dataset.open(new.location(CARD), new.store)
+        if old.card.roots != new.card.roots and old.card.version == new.card.version:
+            for name in files:
+                deque(old.lines_as_written(name), maxlen=0)
+            return old
     for name, chunks in files.items():
-        with dataset.store.create(dataset.location(name)) as stream:
+        with new.store.create(new.location(name)) as stream:
             stream.writelines(chunks)
-    return dataset
+    return new
 
 
 def dataset_settings(config: Config, name: str) -> dict[str, Any]:
@@ -123,18 +147,20 @@ def dataset_settings(config: Config, name: str) -> dict[str, Any]:
     return dict(to_jsonable_python(settings, context=SIGNING))
 
 
-def _point_at(dataset: Dataset) -> None:
+def _point_at(dataset: Dataset, card: Card, files: _Files) -> None:
+    """Publishes the version. `card` and `files` are its copies, which have the present paths."""
     store = dataset.store
-    card = (dataset.card.model_dump_json(indent=2) + "\n").encode()
-    store.write(dataset.location(CARD), card)
+    store.write(dataset.location(CARD), _encoded(dataset.card))
+    Versions(store, dataset.folder).record(card.version)
     _remove_outdated_copies(dataset)
-    store.write(join(dataset.folder, CARD), card)
-    for name in dataset.card.files:
-        with (
-            store.open(dataset.location(name)) as original,
-            store.create(join(dataset.folder, name)) as copy,
-        ):
-            shutil.copyfileobj(original, copy)
+    store.write(join(dataset.folder, CARD), _encoded(card))
+    for name, chunks in files.items():
+        with store.create(join(dataset.folder, name)) as stream:
+            stream.writelines(chunks)
+
+
+def _encoded(card: Card) -> bytes:
+    return (card.model_dump_json(indent=2) + "\n").encode()
 
 
 def _remove_outdated_copies(dataset: Dataset) -> None:

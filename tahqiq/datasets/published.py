@@ -2,27 +2,32 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import groupby
 from operator import itemgetter
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError, model_validator
 
 from tahqiq.core.clips import TimedWord
-from tahqiq.core.errors import BadInputError
+from tahqiq.core.errors import BadInputError, TahqiqError
 from tahqiq.core.hours import Hours
 from tahqiq.core.items import Split
 from tahqiq.core.rows import ROW_TYPES, RejectedRow, Row, SpeechRow
+from tahqiq.datasets.versions import CARD as CARD
+from tahqiq.datasets.versions import Versions
+from tahqiq.datasets.whereabouts import choose_roots, output_when_published, roots_of
 from tahqiq.store import Store, join, name_of, parent_of, resolve
+from tahqiq.store.roots import CUTS_ROOT, Relocation, Roots, moved_along, root_of
 from tahqiq.store.tables import from_table
 
 FORMAT_VERSION = 1
-CARD = "dataset.json"
 WORDS = "words.parquet"
 REJECTED = "rejected"
 LISTS = (*Split, REJECTED)
@@ -62,6 +67,8 @@ class Card(_Versioned):
     cut_recordings: int = 0
     pieces: int = 0
     """They stand for those recordings in the lists, and in the count of those `found`."""
+    cuts_folder: str | None = None
+    """The rows' paths have their files there."""
     rejections: dict[str, int]
     missing_partitions: list[str]
     warnings: list[str]
@@ -69,6 +76,37 @@ class Card(_Versioned):
     """It gives each file's SHA-256."""
     checks: list[CheckResult] = []
     """These checks were run on those files."""
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        with suppress(LookupError, TypeError):
+            has_lists = all(name in self.counts and f"{name}.jsonl" in self.files for name in LISTS)
+            if has_lists and roots_of(self.settings):
+                return self
+        raise ValueError("it lacks a list or its sources")
+
+    @property
+    def roots(self) -> dict[str, str]:
+        """Gives the places under which the files' paths were written."""
+        cuts = {CUTS_ROOT: self.cuts_folder} if self.cuts_folder else {}
+        return roots_of(self.settings) | cuts
+
+    @property
+    def shortfalls(self) -> list[str]:
+        """Warns of an empty list that training needs."""
+        if not any(self.counts[split] for split in Split):
+            return ["Nothing was kept. rejected.jsonl says why, for each item."]
+        warnings = []
+        if not self.counts[Split.TRAIN]:
+            warnings.append("Train is empty: all that was kept is held out. See `split`.")
+        if not self.counts[Split.VALID] and self.settings["split"]["valid_fraction"]:
+            warnings.append("Valid is empty. Raise `split.valid_fraction`, or add data.")
+        return warnings
+
+    def placeless(self) -> "Card":
+        """Returns the card with the names of its roots in their place."""
+        data = Relocation.to_names(self.roots).json(self.model_dump_json().encode())
+        return Card.model_validate_json(data)
 
 
 @dataclass(frozen=True)
@@ -79,27 +117,63 @@ class Dataset:
     folder: str
     """It is `OUTPUT/manifests/DATASET`."""
     card: Card
+    given_roots: Roots = field(default_factory=dict)
+    hints: Roots = field(default_factory=dict)
+    """A root is looked for there too."""
 
     @classmethod
-    def open(cls, path: str | os.PathLike[str], store: Store | None = None) -> "Dataset":
-        """Opens a dataset's folder, a folder under its `versions/`, or a file in either."""
+    def open(
+        cls,
+        path: str | os.PathLike[str],
+        store: Store | None = None,
+        roots: Mapping[str, str | os.PathLike[str]] | None = None,
+    ) -> "Dataset":
+        """Opens a dataset's folder, a folder under its `versions/`, or a file in either.
+
+        `roots` gives, by name, the `path` of each source that has moved since the last run.
+        """
         store = store or Store()
-        location = resolve(path)
-        if location.endswith((".json", ".jsonl", f"/{WORDS}")):
-            location = parent_of(location)
-        try:
-            data = store.read(join(location, CARD))
-            if _Versioned.model_validate_json(data).format_version > FORMAT_VERSION:
-                raise BadInputError(f"{location} is from a newer Tahqiq. Upgrade to read it.")
-            card = Card.model_validate_json(data)
-        except (FileNotFoundError, NotADirectoryError) as error:
-            raise BadInputError(
-                f"{location} has no {CARD}. Give the folder OUTPUT/manifests/DATASET of a run."
-            ) from error
-        except ValidationError as error:
-            raise BadInputError(f"{location}/{CARD} is damaged. Run Tahqiq again.") from error
-        is_version = name_of(location) == card.version
-        return cls(store, parent_of(parent_of(location)) if is_version else location, card)
+        location = _folder_of(path)
+        card = _read_card(store, location)
+        if name_of(location) == card.version:
+            location = parent_of(parent_of(location))
+        else:
+            with suppress(BadInputError):  # After a move, the top one describes only the copies.
+                card = _read_card(store, Versions(store, location).location(card.version))
+        if unknown := set(roots or ()) - set(card.roots):
+            known = ", ".join(source["name"] for source in card.settings["sources"])
+            raise BadInputError(f"{location} has no source {min(unknown)!r}. It has {known}.")
+        given = {name: root_of(resolve(root)) for name, root in (roots or {}).items()}
+        return cls(store, location, card, given)
+
+    def at(self, roots: Roots) -> "Dataset":
+        """Returns the same version, with its paths under these roots."""
+        return replace(self, given_roots=roots)
+
+    @cached_property
+    def roots(self) -> dict[str, str]:
+        """Gives where each root is now: as given, or else where some of its files are found."""
+        written, last = self.card.roots, self.card
+        with suppress(BadInputError):
+            last = _read_card(self.store, self.folder)
+        latest = last.roots
+        outputs = output_when_published(self.store, self.output, self.card.name), self.output
+
+        def candidates(name: str, root: str) -> list[str]:
+            if name in self.given_roots:
+                return [self.given_roots[name]]
+            if name == CUTS_ROOT:
+                return [join(self.output, "cuts"), root]
+            seen = latest.get(name, root)
+            # The source of an older version may have been another corpus, and not just elsewhere.
+            first = seen if last.version == self.card.version else root
+            return [*filter(None, (first, seen, moved_along(seen, *outputs), self.hints.get(name)))]
+
+        def lines() -> Iterator[bytes]:
+            return (line for name in LISTS for line in self.lines_as_written(f"{name}.jsonl"))
+
+        places = {name: candidates(name, root) for name, root in written.items()}
+        return choose_roots(self.store, written, places, lines)
 
     @property
     def output(self) -> str:
@@ -154,6 +228,15 @@ class Dataset:
         )
 
     def lines(self, file: str) -> Iterator[bytes]:
+        """Yields a file's lines. The paths in a list's rows lead to where the files are now."""
+        lines = self.lines_as_written(file)
+        if file.removesuffix(".jsonl") in LISTS:
+            moved = Relocation(self.card.roots, self.roots)
+            if moved.is_needed:
+                return map(moved.json if file.startswith(REJECTED) else moved.paths, lines)
+        return lines
+
+    def lines_as_written(self, file: str) -> Iterator[bytes]:
         """Yields a file's lines, and after the last raises `BadInputError` if it has changed."""
         digest = hashlib.sha256()
         try:
@@ -197,7 +280,30 @@ def open_split(
     wanted = split or named or Split.TRAIN
     if wanted not in tuple(Split):
         raise BadInputError(f"{wanted!r} is no split. Use train, valid or test.")
-    return Dataset.open(path, store), Split(wanted)
+    dataset = Dataset.open(path, store)
+    if name_of(_folder_of(path)) == dataset.card.version:  # Whoever names it may need it again.
+        with suppress(OSError, TahqiqError):  # A reader may have no right to write.
+            Versions(dataset.store, dataset.folder).pin(dataset.card.version)
+    return dataset, Split(wanted)
+
+
+def _folder_of(path: str | os.PathLike[str]) -> str:
+    location = resolve(path)
+    return parent_of(location) if location.endswith((".json", ".jsonl", f"/{WORDS}")) else location
+
+
+def _read_card(store: Store, folder: str) -> Card:
+    try:
+        data = store.read(join(folder, CARD))
+        if _Versioned.model_validate_json(data).format_version > FORMAT_VERSION:
+            raise BadInputError(f"{folder} is from a newer Tahqiq. Upgrade to read it.")
+        return Card.model_validate_json(data)
+    except (FileNotFoundError, NotADirectoryError) as error:
+        raise BadInputError(
+            f"{folder} has no {CARD}. Give the folder OUTPUT/manifests/DATASET of a run."
+        ) from error
+    except ValidationError as error:
+        raise BadInputError(f"{folder}/{CARD} is damaged. Run Tahqiq again.") from error
 
 
 def is_dataset(store: Store, location: str) -> bool:

@@ -14,7 +14,13 @@ from tahqiq.core.progress import Progress
 from tahqiq.fetch.downloader import Downloader, DownloadError
 from tahqiq.quran.riwaya_names import riwaya_of_folder
 from tahqiq.quran.text import ayah_count
-from tahqiq.sources.checksums import ChecksumReader, Checksums, holds_checksums, sha256_and_md5
+from tahqiq.sources.checksums import (
+    ChecksumReader,
+    Checksums,
+    holds_checksums,
+    parse_line,
+    sha256_and_md5,
+)
 from tahqiq.sources.recitations.reciters import is_selected
 from tahqiq.store import Store, join, name_of, resolve
 from tahqiq.store.reading import text_of
@@ -25,6 +31,7 @@ MAX_WORKERS = 16
 _LIST = "000_checksum.md5"
 _SURAHS = range(1, 115)
 _TRIES_TO_MATCH = 2
+_WAIVED = b"# unverified, as the site serves other bytes: "
 _SNIFFED_BYTES = 4096
 
 
@@ -71,10 +78,14 @@ def fetch(
     workers: int = 4,
     store: Store | None = None,
     progress: Progress | None = None,
+    *,
+    accept_mismatch: bool = False,
 ) -> Fetched:
     """Downloads what `to/RECITER/` lacks of these surahs, or of all if none is named.
 
     `base_url` is a site that serves `/data/RECITER/`, or the folder that holds the reciters.
+    `accept_mismatch` takes a file that comes the same twice, but not as the site's list has it.
+    Its line in the saved list becomes a comment, so that runs count the file as unverified.
     """
     names = list(dict.fromkeys(map(_folder_name, reciters)))
     if not names:
@@ -86,7 +97,16 @@ def fetch(
     site, progress = _data_url(base_url), progress or Progress()
     # The downloader closes first, so that Ctrl-C does not sit out a worker's wait.
     with ThreadPoolExecutor(workers) as pool, closing(Downloader(workers, progress)) as downloader:
-        fetcher = _Fetcher(site, resolve(to), store or Store(), downloader, pool, workers, progress)
+        fetcher = _Fetcher(
+            site,
+            resolve(to),
+            store or Store(),
+            downloader,
+            pool,
+            workers,
+            progress,
+            accept_mismatch,
+        )
         return Fetched(tuple(fetcher.reciter(name, sorted(set(surahs))) for name in names))
 
 
@@ -95,6 +115,7 @@ class _FileResult:
     is_here: bool = False
     bytes_downloaded: int = 0
     fault: str | None = None
+    is_mismatched: bool = False
 
     @property
     def exists(self) -> bool:
@@ -110,6 +131,7 @@ class _Fetcher:
     pool: Executor
     workers: int
     progress: Progress
+    accept_mismatch: bool
 
     def reciter(self, name: str, surahs: Sequence[int]) -> FetchedReciter:
         folder = join(self.to, name)
@@ -120,6 +142,8 @@ class _Fetcher:
         numberings = riwaya_of_folder(name).file_numberings
         layouts = [_ayah_files(surahs or _SURAHS, numbering) for numbering in numberings]
         outcomes = self._files(name, promised.union(*layouts), listed)
+        if mismatched := {file for file, outcome in outcomes.items() if outcome.is_mismatched}:
+            self._waive(join(folder, _LIST), mismatched)
         existing = {file for file, outcome in outcomes.items() if outcome.exists}
         expected = promised | min(layouts, key=lambda files: len(files ^ (existing | promised)))
         here = [file for file, outcome in outcomes.items() if outcome.is_here]
@@ -130,7 +154,7 @@ class _Fetcher:
             downloaded=len(sizes),
             present=len(here) - len(sizes),
             bytes_downloaded=sum(sizes),
-            unverified=len(set(here) - in_list),
+            unverified=len(set(here) - (in_list - mismatched)),
             missing=tuple(sorted(expected - existing)),
             failed=tuple(Failure(f, o.fault) for f, o in sorted(outcomes.items()) if o.fault),
         )
@@ -145,10 +169,23 @@ class _Fetcher:
             ) from error
         # Writing the same bytes again would make the reciter's partition stale.
         is_list = data is not None and holds_checksums(text_of(data, "replace"))
-        if data and is_list and data != self._local(location):
-            self.store.write(location, data)
+        if data and is_list:
+            local = self._local(location) or b""
+            waived = set(local.splitlines())
+            lines = data.splitlines(keepends=True)
+            data = b"".join(_WAIVED * (_WAIVED + ln.rstrip(b"\r\n") in waived) + ln for ln in lines)
+            if data != local:
+                self.store.write(location, data)
         entry = self.store.stat(location)
         return ChecksumReader(self.store).read([entry] if entry else [])
+
+    def _waive(self, location: str, files: Set[str]) -> None:
+        def is_waived(line: bytes) -> bool:
+            parsed = parse_line(text_of(line, "replace"))
+            return bool(parsed and name_of(parsed.name.replace("\\", "/")) in files)
+
+        lines = self.store.read(location).splitlines(keepends=True)
+        self.store.write(location, b"".join(_WAIVED * is_waived(line) + line for line in lines))
 
     def _files(self, name: str, files: Set[str], listed: Checksums) -> Mapping[str, _FileResult]:
         """Tries each surah's first ayat first, so that a misspelt name costs few requests."""
@@ -171,6 +208,7 @@ class _Fetcher:
         local = self._local(location)
         if local and not _is_page(local) and _matches(local, location, listed):
             return _FileResult(is_here=True)
+        sent: set[bytes] = set()
         for _ in range(_TRIES_TO_MATCH):
             try:
                 data = self.downloader.get(self._url(name, file))
@@ -178,10 +216,13 @@ class _Fetcher:
                 return _FileResult(fault=str(error))
             if not data or _is_page(data):
                 return _FileResult()
-            if _matches(data, location, listed):
+            is_match = _matches(data, location, listed)
+            if is_match or (self.accept_mismatch and data in sent):
                 self.store.write(location, data)
-                return _FileResult(is_here=True, bytes_downloaded=len(data))
-        return _FileResult(fault=f"what the server sends does not match {_LIST}")
+                return _FileResult(True, len(data), is_mismatched=not is_match)
+            sent.add(data)
+        advice = ". To take it unverified, add --accept-mismatch" if len(sent) == 1 else ""
+        return _FileResult(fault=f"what the server sends does not match {_LIST}{advice}")
 
     def _local(self, location: str) -> bytes | None:
         try:

@@ -80,7 +80,7 @@ def _with_a_window(sample: MultiViewSample, options: MultiViewOptions) -> MultiV
 
 
 def _scanned(store: Store, locations: Sequence[str], options: MultiViewLoading) -> Catalogue:
-    wdinfos = [read_wdinfo(store, locate_wdinfo(path), options) for path in locations]
+    wdinfos = [read_wdinfo(store, locate_wdinfo(path), options, options.root) for path in locations]
     if len({wdinfo.location for wdinfo in wdinfos}) < len(wdinfos):
         raise ConfigError("A wdinfo file is given twice, and its samples would come twice.")
     for wdinfo in wdinfos:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel, ValidationError
 
+from tahqiq.datasets.whereabouts import receipt_location
 from tahqiq.pipeline.project import Project
-from tahqiq.store import join
 
 
 class _ArtifactRecord(BaseModel):
@@ -25,13 +25,22 @@ class Artifact:
 
     def is_current(self) -> bool:
         """Tells whether it was made from just that, and its files have not been touched since."""
+        return self.touched() == []
+
+    def touched(self) -> list[str] | None:
+        """Lists the files that were changed since. If it is of other input, gives None."""
         try:
             record = _ArtifactRecord.model_validate_json(self.project.store.read(self._location))
-        except (FileNotFoundError, ValidationError):
-            return False
+        except FileNotFoundError:
+            return None
+        except ValidationError:
+            self.project.store.journal.damaged.add(self._location)
+            return None
         # A copied output's record names the original's files, which may be out of reach.
-        is_alike = (record.output, record.signature) == (self.project.config.output, self.signature)
-        return is_alike and record == self._record(record.stamps)
+        if (record.output, record.signature) != (self.project.config.output, self.signature):
+            return None
+        stamps = self._record(record.stamps).stamps
+        return [file for file, stamp in record.stamps.items() if stamp != stamps[file]]
 
     def record(self, files: Iterable[str]) -> None:
         self.project.store.write(self._location, self._record(files).model_dump_json().encode())
@@ -41,7 +50,7 @@ class Artifact:
 
     @property
     def _location(self) -> str:
-        return join(self.project.config.output, "receipts", f"{self.name}.json")
+        return receipt_location(self.project.config.output, self.name)
 
     def _record(self, files: Iterable[str]) -> _ArtifactRecord:
         entries = {file: self.project.store.stat(file) for file in files}

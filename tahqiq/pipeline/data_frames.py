@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from tahqiq.core.errors import BadInputError
-from tahqiq.pipeline import receipts
 from tahqiq.pipeline.project import Project
 from tahqiq.stages.partitions import Partition
 from tahqiq.store.tables import schema_of
@@ -27,7 +26,7 @@ def read_frame(project: Project, stage_name: str, keys: Iterable[str]) -> "pd.Da
         if receipt is None:
             raise BadInputError(state.problem or f"{key} has no stage {stage_name}.")
         stage = project.stages(state.partition)[state.receipts.index(receipt)]
-        table = receipts.load_table(project.work(state.partition), stage, receipt)
+        table = project.table(state.partition, stage, receipt)
         record: type = stage.record
         every_column = schema_of(record).empty_table()  # An older table may lack some.
         tables += [every_column, table.append_column("partition", pa.repeat(key, len(table)))]

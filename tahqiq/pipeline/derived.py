@@ -40,7 +40,9 @@ class ExportTarget:
     @property
     def artifact(self) -> Artifact:
         card = self.dataset.card
-        signature = digest_of(EXPORT_VERSION, card.version, self.project.config.export)
+        signature = digest_of(
+            EXPORT_VERSION, card.version, self.dataset.roots, self.project.config.export
+        )
         return Artifact(self.project, f"exports/{card.name}/{self.format}", signature)
 
     def write(self) -> None:

@@ -1,18 +1,23 @@
 """Finished partitions fan in to published datasets."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from tahqiq.core.digests import digest_of
-from tahqiq.core.errors import BadInputError
+from tahqiq.core.errors import BadInputError, ConfigError
 from tahqiq.datasets.draft import Builder, BuildInput
 from tahqiq.datasets.publish import CheckOutcome, dataset_settings, nothing_vanishes, publish
 from tahqiq.datasets.published import CARD, Dataset, dataset_folder
+from tahqiq.datasets.versions import Versions
+from tahqiq.datasets.whereabouts import roots_of
 from tahqiq.labels.review import REVIEW
 from tahqiq.pipeline.artifacts import Artifact
 from tahqiq.pipeline.kinds import kind_of
+from tahqiq.pipeline.losses import HOW_TO_GO_ON, find_losses
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.states import PartitionState, Status
 from tahqiq.store import join
@@ -23,7 +28,7 @@ IS_COMPLETE = "is_complete"
 def checks_of(*builders: Builder[Any]) -> dict[str, str]:
     """Returns the name and description of each check that such datasets have to pass."""
     return {
-        IS_COMPLETE: "Every partition is up to date and none failed, or `allow_incomplete` is on.",
+        IS_COMPLETE: "Every partition is up to date, and none has failed or is out of reach.",
         nothing_vanishes.name: nothing_vanishes.description,
         **{check.name: check.description for builder in builders for check in builder.checks},
     }
@@ -64,6 +69,15 @@ class DatasetState:
         has_finished = self.project.has_ever_finished
         return all(state.failed or not has_finished(state.partition) for state in self.missing)
 
+    @cached_property
+    def losses(self) -> list[str]:
+        """Says what the last version has that is now out of reach, which holds back the next."""
+        if self.can_publish and not self.project.config.allow_missing:
+            with suppress(BadInputError, IndexError):  # No version is whole, so none is to be kept.
+                last = self.published() or self.version(self.versions.published()[-1])
+                return find_losses(self.project, self.states, last.at(self._roots))
+        return []
+
     @property
     def is_changing(self) -> bool:
         """Tells whether a partition has yet to be redone before the next version."""
@@ -89,6 +103,17 @@ class DatasetState:
         except BadInputError:
             return None
 
+    @property
+    def versions(self) -> Versions:
+        return Versions(self.project.store, self.folder)
+
+    def version(self, name: str | None = None) -> Dataset:
+        """Opens the version whose name starts so, or else the last one."""
+        if not (name or self.project.store.stat(join(self.folder, CARD))):
+            raise ConfigError(f"Nothing is published in {self.folder} yet. Run `tahqiq run` first.")
+        location = self.versions.location(self.versions.named(name)) if name else self.folder
+        return replace(Dataset.open(location, self.project.store), hints=self._roots)
+
     def items(self) -> Iterator[Any]:
         """Yields the items as they were before any review, which the report shows beside it."""
         for state in self.done:
@@ -100,15 +125,31 @@ class DatasetState:
             return [CheckOutcome(name, ()) for name in checks_of(self._builder)]
         if not self.can_publish:
             return [CheckOutcome(IS_COMPLETE, tuple(str(state.problem) for state in self.missing))]
+        if self.losses:
+            return [CheckOutcome(IS_COMPLETE, (*self.losses, HOW_TO_GO_ON))]
         found = sum(state.summary.found for state in self.done)
+        touched = {file: self._digest(file) for file in self.artifact.touched() or ()}
         publication = publish(self._builder, self._gathered(), found)
         if publication.is_published:
-            names = [CARD, *publication.dataset.card.files]
+            dataset = publication.dataset
+            names = [CARD, *dataset.card.files]
             copies = [join(self.folder, name) for name in names]
-            self.artifact.record([*copies, *map(publication.dataset.location, names)])
-            if self.published() != publication.dataset:  # another machine has published since
-                self.artifact.forget()
+            self.artifact.record([*copies, *map(dataset.location, names)])
+            if not (last := self.published()) or last.card.version != dataset.card.version:
+                self.artifact.forget()  # Another machine has published since.
+            mended = (file for file, digest in touched.items() if digest != self._digest(file))
+            self.project.store.journal.damaged.update(mended)
+        self.project.tell_damage()
         return [CheckOutcome(IS_COMPLETE, ()), *publication.verdicts]
+
+    def _digest(self, file: str) -> bytes | None:
+        with suppress(FileNotFoundError):
+            return hashlib.sha256(self.project.store.read(file)).digest()
+        return None
+
+    @property
+    def _roots(self) -> dict[str, str]:
+        return roots_of(dataset_settings(self.project.config, self.name))
 
     @property
     def _builder(self) -> Builder[Any]:
@@ -125,3 +166,15 @@ class DatasetState:
             progress=self.project.progress,
             missing=sorted(state.partition.key for state in self.missing),
         )
+
+
+def dataset_named(project: Project, name: str | None, version: str | None = None) -> DatasetState:
+    """Finds a dataset by its name or by a version of it, and looks at no source."""
+    datasets = {dataset.name: dataset for dataset in DatasetState.of(project, states=())}
+    if version and not name:
+        holders = (d.name for d in datasets.values() if d.versions.fitting(version))
+        name = next(holders, None)
+    name = name or (next(iter(datasets)) if len(datasets) == 1 else project.config.name)
+    if name not in datasets:
+        raise ConfigError(f"Choose a dataset with --dataset: {', '.join(datasets)}.")
+    return datasets[name]

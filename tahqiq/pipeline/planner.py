@@ -115,7 +115,7 @@ class Planner:
         datasets = self.datasets()
         stale = [d.name for d in datasets if not d.artifact.is_current()]
         ready = list(filter(self.is_ready, datasets))
-        signatures = [dataset.artifact.signature for dataset in ready if dataset.name in stale]
+        signatures = [self._input_of(dataset) for dataset in ready if dataset.name in stale]
         names = tuple(dataset.name for dataset in ready)
         publish = Task(Phase.PUBLISH, PUBLISH, digest_of(signatures), datasets=names)
         if self._is_busy(publish, history):
@@ -131,6 +131,10 @@ class Planner:
             for task, is_stale in candidates:
                 if self._is_due(task, history, is_stale) and not self._is_busy(task, history):
                     yield task
+
+    def _input_of(self, dataset: DatasetState) -> object:
+        """Counts losses too, so that the sensor tries again once they are dealt with."""
+        return dataset.artifact.signature, self._is_unattended and dataset.losses
 
     def _to_prepare(self, history: RunHistory) -> Iterator[Task]:
         for key, state in self.states.items():

@@ -6,12 +6,22 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import takewhile
-from typing import Any
+from typing import Any, TypeVar
+
+import pyarrow as pa
 
 from tahqiq.config import Config, SourceConfig
 from tahqiq.core.digests import digest_of, digest_rows
-from tahqiq.core.errors import BadInputError, ConfigError, TahqiqError, describe, may_pass
+from tahqiq.core.errors import (
+    BadInputError,
+    ConfigError,
+    DamagedError,
+    TahqiqError,
+    describe,
+    may_pass,
+)
 from tahqiq.core.items import Item
+from tahqiq.core.names import printable, some_of
 from tahqiq.core.parallel import map_threads
 from tahqiq.core.progress import Progress
 from tahqiq.labels.review import REVIEW
@@ -27,14 +37,18 @@ from tahqiq.pipeline.summary import summarize
 from tahqiq.stages.cuts import CUTS
 from tahqiq.stages.partitions import Partition
 from tahqiq.stages.stage import Stage, Work
-from tahqiq.store import Entry, Store, is_url
+from tahqiq.store import Entry, Store, is_url, join
 from tahqiq.store.backend import REQUESTS_AT_ONCE
+from tahqiq.store.roots import CUTS_ROOT, Relocation, roots_in
+from tahqiq.store.tables import from_table
 
 _LAST_IN_0_1 = "labels"
 """An audio partition that Tahqiq 0.1 finished has no later table."""
 _ADDED_SINCE_0_1 = ("alignments", CUTS.name, REVIEW.name)
 """A program written for 0.1 never asks for these stages, so whatever needs one runs it."""
 _REDONE_BY_A_REVIEW = (_LAST_IN_0_1, CUTS.name, REVIEW.name)
+
+Loaded = TypeVar("Loaded")
 
 
 class Project:
@@ -52,6 +66,7 @@ class Project:
         self.progress = progress or Progress()
         self._listener = listener or (lambda: open_listener(config.listen, self.progress))
         self._sources = {s.name: kind_of(s).source(s, self.store) for s in config.sources}
+        self._told: set[str] = set()
 
     def partitions(self) -> list[Partition]:
         return [
@@ -65,6 +80,11 @@ class Project:
         names = self._sources[source.name].names()
         if not names:
             require_path(self.store, source.path)
+            if self.store.list(join(self.config.output, "stages", source.name)).folders:
+                raise BadInputError(
+                    f"{source.path} holds nothing now, so the last dataset stays. Bring the data "
+                    f"back, or to go on without it, take {source.name!r} out of `sources`."
+                )
             raise ConfigError(
                 f"The source {source.name!r} has nothing of the kind {source.kind} "
                 f"in {source.path}. `tahqiq init {source.path}` tells what is there."
@@ -112,6 +132,10 @@ class Project:
             for state in self.survey()
         ]
 
+    def survey_after_cutting(self) -> list[PartitionState]:
+        """Surveys after taking in any change in the folders of cuts."""
+        return [self._caught_up(state, (CUTS.name, REVIEW.name)) for state in self.survey()]
+
     def _caught_up(
         self, state: PartitionState, stages: Sequence[str], before: str | None = None
     ) -> PartitionState:
@@ -129,16 +153,19 @@ class Project:
         With `before`, it looks no further than that stage, and counts it as not done.
         """
         work = self.work(partition)
+        roots = _roots(work)
         done: list[Receipt] = []
         for stage in self.stages(partition):
             stored = receipts.load_receipt(work, stage)
             signature = _signature(stage, work, done, stored)
-            if stored is None or stored.signature != signature or stage.name == before:
+            holds = stored and stored.signature == signature and not stored.has_moved(roots)
+            if not (stored and holds) or stage.name == before:
                 return PartitionState(partition, tuple(done), stage.name, signature)
             if stored.failure:
                 return PartitionState(partition, tuple(done), stage.name, signature, stored)
             done.append(stored)
-            work = replace(work, input_hashes=partial(receipts.load_hashes, work, stage))
+            hashes = partial(receipts.load_hashes, work, stage)
+            work = replace(work, input_hashes=partial(self._mending, partition, stage, hashes))
         return PartitionState(partition, tuple(done))
 
     def has_ever_finished(self, partition: Partition) -> bool:
@@ -152,22 +179,55 @@ class Project:
         if not done:
             return []
         stage = self.stages(state.partition)[len(done) - 1]
-        return receipts.load_rows(self.work(state.partition), stage, done[-1])
+        return from_table(stage.record, self.table(state.partition, stage, done[-1]))
+
+    def table(self, partition: Partition, stage: Stage[Any, Any], receipt: Receipt) -> pa.Table:
+        """Returns the table that the receipt describes."""
+        load = partial(receipts.load_table, self.work(partition), stage, receipt)
+        return self._mending(partition, stage, load)
+
+    def _mending(
+        self, partition: Partition, stage: Stage[Any, Any], load: Callable[[], Loaded]
+    ) -> Loaded:
+        """Loads from a stage's table, which is first made again if it proves damaged."""
+        try:
+            return load()
+        except DamagedError as error:
+            self.store.journal.damaged.add(error.args[0])
+            self._run_stage(partition, stage.name, is_damaged=True)
+            self.tell_damage()
+            return load()
+
+    def tell_damage(self) -> None:
+        """Names each damaged file that has been met, once."""
+        if found := sorted(self.store.journal.damaged - self._told):
+            self._told.update(found)
+            self.progress.say(f"Damaged, and so made again: {some_of(found, 10)}")
 
     def run_stage(self, partition: Partition, name: str, *, rehash: bool = False) -> Receipt:
         """Makes the stage's table, unless the stored one holds. A failure is stored, and raised.
 
         It refuses input that failed or is out of date, however it was launched.
         """
+        receipt = self._run_stage(partition, name, rehash=rehash)
+        self.tell_damage()
+        return receipt
+
+    def _run_stage(
+        self, partition: Partition, name: str, *, rehash: bool = False, is_damaged: bool = False
+    ) -> Receipt:
         state = self._caught_up(self.state(partition, name), _ADDED_SINCE_0_1, before=name)
         if state.next_stage != name:
             raise BadInputError(state.problem)
         stage = self.stages(partition)[len(state.receipts)]
         work = self.work(partition, rehash=rehash and (name == VERIFIED or stage.writes_files))
-        stored = receipts.load_receipt(work, stage)
+        stored = receipts.load_receipt(work, stage, check=rehash)
         holds = stored and stored.signature == state.signature and not stored.failure
-        if stored and holds and not work.rehash:
-            return stored
+        if stored and holds and not (work.rehash or is_damaged):
+            if not stored.has_moved(roots := _roots(work)):
+                return stored
+            with suppress(DamagedError):
+                return receipts.relocate(work, stage, stored, roots)
 
         def sign() -> str:
             if stage.writes_files:
@@ -192,6 +252,12 @@ class Project:
             raise
 
 
+def _roots(work: Work) -> dict[str, str]:
+    cuts = {CUTS_ROOT: join(work.config.output, "cuts")}
+    roots = roots_in(work.partition.source.model_dump()) | cuts
+    return {name: printable(root) for name, root in roots.items()}
+
+
 def _signature(
     stage: Stage[Any, Any], work: Work, done: Sequence[Receipt], stored: Receipt | None
 ) -> str:
@@ -209,15 +275,23 @@ def _signature(
 def _make(
     stage: Stage[Any, Any], work: Work, given: Sequence[Any], sign: Callable[[], str]
 ) -> Receipt:
+    work = replace(work, store=work.store.counting_cache_use())
     result = stage.run(work, given)
     if given and isinstance(given[0], Item):
         _require_nothing_lost(stage, given, result.rows)
+    roots = _roots(work)
+    if not any(getattr(row, "origin", None) for row in result.rows):
+        del roots[CUTS_ROOT]
+    if entries := work.store.journal.cache_entries:
+        receipts.save_cache_use(work, stage, entries)
     receipt = Receipt(
         stage=stage.name,
         signature=sign(),
-        digest=digest_rows(stage.record, result.rows),
+        digest=digest_rows(stage.record, result.rows, Relocation.to_names(roots).json),
         summary=summarize(result.rows),
         notes=tuple(result.notes),
+        roots=roots,
+        uses_cache=bool(entries),
     )
     receipts.save(work, stage, receipt, result.rows)
     return receipt

@@ -3,21 +3,27 @@
 The receipt lies in the Parquet file's own metadata, so no kill can part the two.
 """
 
-from collections.abc import Sequence
+import io
+from collections.abc import Sequence, Set
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import BaseModel
 
-from tahqiq.core.errors import BadInputError, ConfigError, TransientError
+from tahqiq.core.errors import ConfigError, DamagedError, TransientError
 from tahqiq.pipeline.summary import Summary
 from tahqiq.stages.stage import Note, Stage, Work
-from tahqiq.store import join
-from tahqiq.store.tables import from_table, read_table, to_table, write_table
+from tahqiq.store import Store, join, relative_to
+from tahqiq.store.cache import cache_folder
+from tahqiq.store.roots import Relocation, Roots
+from tahqiq.store.tables import read_table, relocated, require_intact, to_table, write_table
 
 FORMAT_VERSION = 1
 _KEY = b"tahqiq"
+_SMALL_BYTES = 1 << 17
+"""Such a table costs no more than a footer, so a survey checks it. Others wait to be loaded."""
+_UNREADABLE = (OSError, ValueError, LookupError, TypeError, pa.ArrowException)
 
 
 class Receipt(BaseModel, frozen=True):
@@ -32,6 +38,13 @@ class Receipt(BaseModel, frozen=True):
     failure: str | None = None
     is_transient: bool = False
     """Says whether the failure may pass by itself."""
+    roots: dict[str, str] = {}
+    """The rows' paths lie under these. The digest is the same wherever they are."""
+    uses_cache: bool | None = None
+    """If true, a file beside the table lists the cache entries. Tahqiq 0.1 did not say."""
+
+    def has_moved(self, roots: Roots) -> bool:
+        return any(roots.get(name, root) != root for name, root in self.roots.items())
 
 
 def table_location(work: Work, stage: Stage[Any, Any]) -> str:
@@ -39,19 +52,68 @@ def table_location(work: Work, stage: Stage[Any, Any]) -> str:
 
 
 def save(work: Work, stage: Stage[Any, Any], receipt: Receipt, rows: Sequence[object]) -> None:
-    table = to_table(stage.record, rows).replace_schema_metadata({_KEY: receipt.model_dump_json()})
-    write_table(work.store, table_location(work, stage), table)
+    _write(work, stage, receipt, to_table(stage.record, rows))
 
 
-def load_receipt(work: Work, stage: Stage[Any, Any]) -> Receipt | None:
-    """Returns None where the table is missing or damaged, as it must then be made."""
+def _write(work: Work, stage: Stage[Any, Any], receipt: Receipt, table: pa.Table) -> None:
+    signed = table.replace_schema_metadata({_KEY: receipt.model_dump_json()})
+    write_table(work.store, table_location(work, stage), signed)
+
+
+def relocate(work: Work, stage: Stage[Any, Any], receipt: Receipt, roots: Roots) -> Receipt:
+    """Points a table at roots that have moved, so that its stage need not run."""
+    moved = Relocation(receipt.roots, roots)
+    table = relocated(load_table(work, stage, receipt), moved)
+    receipt = Receipt.model_validate_json(moved.json(receipt.model_dump_json().encode()))
+    present = {name: roots.get(name, root) for name, root in receipt.roots.items()}
+    _write(work, stage, receipt := receipt.model_copy(update={"roots": present}), table)
+    return receipt
+
+
+def save_cache_use(work: Work, stage: Stage[Any, Any], entries: Set[str]) -> None:
+    top = cache_folder(work.config.output)
+    names = "".join(f"{relative_to(entry, top)}\n" for entry in sorted(entries))
+    work.store.write(_cache_use_location(table_location(work, stage)), names.encode())
+
+
+def load_cache_use(store: Store, location: str) -> list[str] | None:
+    """Returns the cache entries that a file in a partition's folder rests on, if that is known."""
+    if not location.endswith(".parquet"):
+        return []
+    try:
+        with store.open(location) as stream:
+            stored = (pq.read_metadata(stream).metadata or {}).get(_KEY)
+        uses_cache = Receipt.model_validate_json(stored).uses_cache if stored else False
+        if uses_cache:
+            return store.read(_cache_use_location(location)).decode().split()
+    except _UNREADABLE:
+        return None
+    return None if uses_cache is None else []
+
+
+def _cache_use_location(table: str) -> str:
+    return f"{table.removesuffix('.parquet')}.cache.txt"
+
+
+def load_receipt(work: Work, stage: Stage[Any, Any], *, check: bool = False) -> Receipt | None:
+    """Returns None where the table is missing or damaged, as it must then be made.
+
+    With `check`, a table of any size is read whole.
+    """
     location = table_location(work, stage)
     try:
         with work.store.open(location) as stream:
             receipt = Receipt.model_validate_json(pq.read_metadata(stream).metadata[_KEY])
-    except (OSError, ValueError):
+            is_newer = receipt.format_version > FORMAT_VERSION
+            if check or is_newer or stream.seek(0, io.SEEK_END) <= _SMALL_BYTES:
+                stream.seek(0)
+                require_intact(stream.read(), location)
+    except (FileNotFoundError, NotADirectoryError):
         return None
-    if receipt.format_version > FORMAT_VERSION:
+    except (DamagedError, *_UNREADABLE):
+        work.store.journal.damaged.add(location)
+        return None
+    if is_newer:
         raise ConfigError(f"{location} was written by a newer Tahqiq. Upgrade to use this output.")
     return receipt
 
@@ -61,7 +123,7 @@ def load_table(work: Work, stage: Stage[Any, Any], receipt: Receipt) -> pa.Table
     location = table_location(work, stage)
     table = read_table(work.store, location)
     stored = Receipt.model_validate_json(table.schema.metadata[_KEY])
-    if stored.digest != receipt.digest:
+    if (stored.digest, stored.roots) != (receipt.digest, receipt.roots):
         raise TransientError(f"Another run replaced {location}. Run again when it has finished.")
     return table
 
@@ -73,9 +135,5 @@ def load_hashes(work: Work, stage: Stage[Any, Any]) -> set[str]:
         with work.store.open(location) as stream:
             table = pq.ParquetFile(stream).read(["sha256", "origin.sha256"]).flatten()
             return {sha256 for column in table.columns for sha256 in column.to_pylist()}
-    except pa.ArrowInvalid as error:
-        raise BadInputError(f"{location} is damaged. Delete it, and run again.") from error
-
-
-def load_rows(work: Work, stage: Stage[Any, Any], receipt: Receipt) -> list[Any]:
-    return from_table(stage.record, load_table(work, stage, receipt))
+    except _UNREADABLE as error:
+        raise DamagedError(location) from error

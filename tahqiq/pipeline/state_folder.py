@@ -1,6 +1,7 @@
 """A folder on this machine holds a project's run history and locks."""
 
 import socket
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,6 +32,12 @@ class StateFolder:
         """Returns the command's lock, which the system frees however the command ends."""
         self.path.mkdir(parents=True, exist_ok=True)
         return FileLock(self.path / f"{command}.lock")
+
+    def turn_to_run(self, say: Callable[[str], None]) -> BaseFileLock:
+        """Returns the `run` lock, and says so if it will have to be waited for."""
+        if self.is_running("run"):
+            say("Waiting for another run on this output to finish.")
+        return self.lock("run")
 
     def is_running(self, command: str) -> bool:
         try:

@@ -12,7 +12,6 @@ from tahqiq.core.errors import ConfigError
 from tahqiq.core.items import Blob, Item
 from tahqiq.core.rows import Row
 from tahqiq.datasets.published import LISTS, Dataset
-from tahqiq.pipeline import receipts
 from tahqiq.pipeline.manifests import DatasetState
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.receipts import Receipt
@@ -73,12 +72,11 @@ def _history(
     project: Project, state: PartitionState, id_: str
 ) -> tuple[dict[str, Item], list[Item]]:
     """Walks back from the last finished stage, and goes from a piece on to its origin."""
-    work = project.work(state.partition)
     stages: dict[str, Item] = {}
     pieces: list[Item] = []
     item: Item | None = None
     for stage, receipt in _item_stages(project, state)[::-1]:
-        table = receipts.load_table(work, stage, receipt)
+        table = project.table(state.partition, stage, receipt)
         ids = table["id"].to_pylist()
         if not (stages or pieces) and "origin" in table.column_names:
             pieces = from_table(stage.record, table.filter(pc.field("origin", "id") == id_))
@@ -137,9 +135,9 @@ def _items(
 ) -> Iterator[tuple[PartitionState, str, Blob]]:
     """Yields the items that were found, and the pieces that stages have made of them."""
     for state in states:
-        done, work = _item_stages(project, state), project.work(state.partition)
+        done = _item_stages(project, state)
         for stage, receipt in done[:1] + done[1:][-1:]:
-            table = receipts.load_table(work, stage, receipt).select(["id", "blob"])
+            table = project.table(state.partition, stage, receipt).select(["id", "blob"])
             yield from ((state, row["id"], Blob(**row["blob"])) for row in table.to_pylist())
 
 

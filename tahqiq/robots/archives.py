@@ -17,7 +17,13 @@ from numpy.typing import NDArray
 
 from tahqiq.core.errors import ItemError
 from tahqiq.core.items import Reason
-from tahqiq.robots.documents import MAX_JSON_BYTES, damaged, parse_json, require_at_most
+from tahqiq.robots.documents import (
+    MAX_JSON_BYTES,
+    damaged,
+    parse_json,
+    require_at_most,
+    require_few_values,
+)
 
 MAX_DIRECTORY_BYTES = 16 << 20
 MAX_MEMBER_BYTES = 256 << 20
@@ -77,7 +83,9 @@ class Archive:
 
     def json_lines(self, member: str) -> Iterator[tuple[str, Any]]:
         """Yields each line that is not blank: what to call it in messages, and its value."""
-        for number, line in enumerate(io.BytesIO(self.read(member, MAX_JSON_BYTES)), 1):
+        data = self.read(member, MAX_JSON_BYTES)
+        require_few_values(data.decode("latin-1").replace("\n", ","), self.place(member))
+        for number, line in enumerate(io.BytesIO(data), 1):
             if line.strip():
                 place = f"Line {number} of {self.place(member)}"
                 yield place, parse_json(line, place)

@@ -11,6 +11,8 @@ from tahqiq.core.items import Reason
 from tahqiq.store.reading import text_of
 
 MAX_JSON_BYTES = 64 << 20
+MAX_JSON_VALUES = 4_000_000
+"""It counts keys too, and bounds memory: the three bytes `[],` become an object of 64."""
 MAX_PATH_BYTES = 1024
 MAX_NAME_BYTES = 255
 
@@ -36,10 +38,17 @@ def require_at_most(amount: int, limit: int, name: str, unit: str = "bytes") -> 
         )
 
 
+def require_few_values(text: str, name: str) -> None:
+    """Counts without parsing, by the marks that come before a value."""
+    require_at_most(sum(map(text.count, ",:[{")), MAX_JSON_VALUES, name, "JSON values")
+
+
 def parse_json(data: bytes | str, name: str) -> Any:
     """Parses JSON. Unlike `json`, it bounds nesting and lets no lone surrogate through."""
     try:
-        return from_json(text_of(data) if isinstance(data, bytes) else data)
+        text = text_of(data) if isinstance(data, bytes) else data
+        require_few_values(text, name)
+        return from_json(text)
     except ValueError as error:
         raise damaged(f"{name} is not JSON in UTF-8 ({error}). Copy or write it again.") from error
 

@@ -1,7 +1,7 @@
 """Reads `wdinfo.json`, which says what shards there are and where each one's tars lie."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydantic import Field, NonNegativeInt
 
@@ -31,6 +31,8 @@ class _WdInfoJson(JsonObject):
 class WdInfo:
     location: str
     root: str
+    root_as_key: str | None
+    """In a bucket, a relative root may instead be meant to start at the bucket's top."""
     shards: dict[str, str]
     """It maps each shard's name to its tar's listed name."""
     data_keys: tuple[str, ...]
@@ -53,14 +55,28 @@ def locate_wdinfo(path: str) -> str:
     return path if path.lower().endswith(".json") else join(path, WDINFO)
 
 
-def read_wdinfo(store: Store, location: str, options: MultiViewOptions) -> WdInfo:
+def read_wdinfo(
+    store: Store, location: str, options: MultiViewOptions, root: str | None = None
+) -> WdInfo:
+    """Reads the file, whose own root gives way to `root`."""
     if (entry := store.stat(location)) is None:
         raise BadInputError(f"{location} does not exist. Check the path.")
-    return parse_wdinfo(read_text(store, entry, MAX_JSON_BYTES), location, options)
+    wdinfo = parse_wdinfo(read_text(store, entry, MAX_JSON_BYTES), location, options, root)
+
+    def holds_tars(folder: str) -> bool:
+        return any(store.list(join(folder, key)).files for key in wdinfo.data_keys)
+
+    if wdinfo.root_as_key and not holds_tars(wdinfo.root) and holds_tars(wdinfo.root_as_key):
+        return replace(wdinfo, root=wdinfo.root_as_key)
+    return wdinfo
 
 
-def parse_wdinfo(text: str, location: str, options: MultiViewOptions) -> WdInfo:
+def parse_wdinfo(
+    text: str, location: str, options: MultiViewOptions, root: str | None = None
+) -> WdInfo:
     fields = parse_json(text, location)
+    if isinstance(fields, dict) and root:
+        fields |= {"root": root}
     if isinstance(fields, dict) and options.data_keys:
         fields |= {"data_keys": options.data_keys}
     if isinstance(fields, dict) and options.camera_ids:
@@ -71,7 +87,8 @@ def parse_wdinfo(text: str, location: str, options: MultiViewOptions) -> WdInfo:
         raise BadInputError(f"{location} lists the shard {repeated[0]!r} twice. List it once.")
     return WdInfo(
         location=location,
-        root=_root(written.root, location),
+        root=root or _root(written.root, location),
+        root_as_key=None if root else _root_as_key(written.root, location),
         shards=dict(zip(names, written.data_list, strict=True)),
         data_keys=_data_keys(written, location),
         total_key_count=written.total_key_count,
@@ -87,6 +104,11 @@ def _root(written: str, location: str) -> str:
     if is_url(location) and written.startswith("/"):  # a prefix in the wdinfo's own bucket
         return join("/".join(location.split("/")[:3]), written.lstrip("/"))
     return join(parent_of(location), written)
+
+
+def _root_as_key(written: str, location: str) -> str | None:
+    is_key = location.startswith("s3://") and not (is_url(written) or ".." in written.split("/"))
+    return _root(f"/{written}", location) if is_key else None
 
 
 def _data_keys(written: _WdInfoJson, location: str) -> tuple[str, ...]:

@@ -8,16 +8,17 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Self
 
-import pyarrow as pa
-
+from tahqiq.core.errors import DamagedError
 from tahqiq.core.items import Reason, Rejection
+from tahqiq.core.names import printable
 from tahqiq.core.parallel import core_count, map_threads
 from tahqiq.sources.checksums import Checksums
 from tahqiq.stages.stage import Work
 from tahqiq.store import Entry, is_url, join
 from tahqiq.store.backend import REQUESTS_AT_ONCE
 from tahqiq.store.reading import is_unreadable, why_unreadable
-from tahqiq.store.tables import from_table, read_table, to_table, write_table
+from tahqiq.store.roots import Relocation, root_of
+from tahqiq.store.tables import from_table, read_table, relocated, to_table, write_table
 
 FORMAT_VERSION = 1
 _SAVE_EVERY_SECONDS = 10
@@ -64,11 +65,8 @@ class Hasher:
         self._location = join(work.folder, f"hashes-v{FORMAT_VERSION}.parquet")
         self._is_saved = True
         self._saved_at = -math.inf
-        try:
-            memos = from_table(_StoredDigest, read_table(work.store, self._location))
-        except (FileNotFoundError, pa.ArrowInvalid):  # a power cut can leave it empty
-            memos = []
-        self._memos = {memo.path: memo for memo in memos}
+        self._root = printable(root_of(work.partition.source.path))
+        self._memos = {memo.path: memo for memo in self._load()}
 
     def hash_files(self, files: Sequence[Entry], listed: Checksums) -> dict[str, FileDigest]:
         """Returns digests by location, and rejects a file unreadable, rotted or not as listed."""
@@ -147,8 +145,19 @@ class Hasher:
             return Rejection(Reason.DAMAGED, why_unreadable(entry.path, error))
         return [state.hexdigest() for state in hashes]
 
+    def _load(self) -> list[_StoredDigest]:
+        """Follows a corpus that has moved, whose files keep their stamps if it was renamed."""
+        try:
+            table = read_table(self._work.store, self._location)
+        except (FileNotFoundError, DamagedError):
+            return []
+        was = (table.schema.metadata or {}).get(b"root", b"").decode() or self._root
+        moved = Relocation({"root": was}, {"root": self._root})
+        return from_table(_StoredDigest, relocated(table, moved) if moved.is_needed else table)
+
     def _save(self) -> None:
         if not self._is_saved:
             memos = (self._memos[path] for path in sorted(self._memos))
-            write_table(self._work.store, self._location, to_table(_StoredDigest, memos))
+            table = to_table(_StoredDigest, memos).replace_schema_metadata({"root": self._root})
+            write_table(self._work.store, self._location, table)
             self._is_saved, self._saved_at = True, time.monotonic()

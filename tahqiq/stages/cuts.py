@@ -1,6 +1,7 @@
 """The `cuts` stage writes the audio of each piece that the `labels` stage cut from a recording."""
 
 import hashlib
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -23,6 +24,7 @@ from tahqiq.store.cache import Cache
 
 _VERSION = 1
 """Raise it when a stretch comes to give other bytes. Reviews of cuts then no longer apply."""
+CUT_NAME = re.compile(r"[0-9a-f]{32}\.flac")
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,6 +100,7 @@ class _CutWriter:
         if known and (known.stamp != self._stamps[name] or self._work.rehash):
             data = self._store.read(join(self._folder, name))
             if hashlib.sha256(data).hexdigest() != known.sha256:
+                self._store.journal.damaged.add(join(self._folder, name))
                 return None
             self._cache.put(name, replace(known, stamp=self._stamps[name]))
         return known

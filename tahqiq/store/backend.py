@@ -78,6 +78,10 @@ class Backend(ABC):
     def discard_partials(self, folder: str) -> None:
         """Frees the room that killed writers hold at any depth. No listing shows their files."""
 
+    @abstractmethod
+    def remove_empty_folders(self, folder: str) -> None:
+        """Removes the folder and those in it, as far as they hold no file."""
+
     def write(self, location: str, data: bytes) -> None:
         with self.create(location) as stream:
             stream.write(data)

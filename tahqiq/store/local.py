@@ -92,6 +92,12 @@ class LocalBackend(Backend):
     def discard_partials(self, folder: str) -> None:
         _discard(Path(folder).rglob(_PARTIALS))
 
+    def remove_empty_folders(self, folder: str) -> None:
+        self.discard_partials(folder)
+        for path, _, _ in os.walk(folder, topdown=False):
+            with suppress(OSError):  # it holds something
+                Path(path).rmdir()
+
 
 def _discard(partials: Iterable[Path]) -> None:
     """Removes those whose writers were killed."""

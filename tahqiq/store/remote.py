@@ -79,6 +79,9 @@ class RemoteBackend(Backend):
     def discard_partials(self, folder: str) -> None:
         """Leaves killed uploads to the bucket's own rule, since they look like live ones."""
 
+    def remove_empty_folders(self, folder: str) -> None:
+        """Does nothing, since a folder here is only the start of some names."""
+
     def _open_copy(self, location: str, *, overflow: bool) -> BinaryIO | None:
         listed = self._listed.get(location)
         entry = listed or self._stat(location)

@@ -1,16 +1,27 @@
 """The store sends each call to the backend that its location names."""
 
+import copy
 import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Self
 
 from tahqiq.core.errors import ConfigError
 from tahqiq.store.backend import Backend, Entry, Listing
 from tahqiq.store.local import LocalBackend
 from tahqiq.store.locations import is_url
+
+
+@dataclass(frozen=True)
+class Journal:
+    """Holds, by location, what readers have learnt of Tahqiq's own files."""
+
+    damaged: set[str] = field(default_factory=set)
+    """These were found damaged, and people have yet to be told."""
+    cache_entries: set[str] | None = None
+    """These were read or written, if anyone is counting."""
 
 
 @dataclass
@@ -21,12 +32,19 @@ class Store(Backend):
     """It makes the boto3 client, by default from the usual AWS settings. It must pickle."""
     cache_gb: float = 20.0
     """It bounds the local cache of remote files."""
+    journal: Journal = field(default_factory=Journal, init=False, repr=False, compare=False)
     _backends: dict[tuple[int, str], Backend] = field(
         default_factory=dict, init=False, repr=False, compare=False
     )
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_backends": {}}
+
+    def counting_cache_use(self) -> Self:
+        """Returns a store on the same connections, whose journal lists the cache entries used."""
+        twin = copy.copy(self)
+        twin._backends, twin.journal = self._backends, Journal(self.journal.damaged, set())
+        return twin
 
     def _backend(self, location: str) -> Backend:
         scheme = location.partition("://")[0] if is_url(location) else ""
@@ -83,3 +101,6 @@ class Store(Backend):
 
     def discard_partials(self, folder: str) -> None:
         self._backend(folder).discard_partials(folder)
+
+    def remove_empty_folders(self, folder: str) -> None:
+        self._backend(folder).remove_empty_folders(folder)

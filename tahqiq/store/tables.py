@@ -1,8 +1,10 @@
 """Stores Parquet tables whose schema is a dataclass with slots, so that each is declared once."""
 
 import dataclasses
+import zlib
 from collections import deque
 from collections.abc import Iterable
+from contextlib import suppress
 from enum import Enum
 from functools import cache
 from itertools import islice
@@ -13,9 +15,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import TypeAdapter
 
+from tahqiq.core.errors import DamagedError
+from tahqiq.store.roots import Relocation
 from tahqiq.store.store import Store
 
 Record = TypeVar("Record")
+
+_SEAL = b"tahqiq-crc32:"
+"""In a table's metadata it precedes the CRC of all other bytes. Parquet's own omit the footer."""
+_SEAL_DIGITS = 8
 
 _SCALARS = {
     bool: pa.bool_(),
@@ -105,11 +113,54 @@ def _records(record: type, column: pa.StructArray) -> list[Any]:
     return rows
 
 
+def relocated(table: pa.Table, relocation: Relocation) -> pa.Table:
+    """Rewrites the locations in every string, at any depth."""
+    columns = [[_relocated(chunk, relocation) for chunk in c.chunks] for c in table.columns]
+    return pa.table([*map(pa.chunked_array, columns, table.schema.types)], schema=table.schema)
+
+
+def _relocated(array: pa.Array, relocation: Relocation) -> pa.Array:
+    if pa.types.is_struct(array.type):
+        fields = [_relocated(field, relocation) for field in array.flatten()]
+        return pa.StructArray.from_arrays(fields, fields=[*array.type], mask=array.is_null())
+    if pa.types.is_list(array.type):
+        values = _relocated(array.values, relocation)
+        return pa.ListArray.from_arrays(array.offsets, values, array.type, mask=array.is_null())
+    if pa.types.is_string(array.type):
+        distinct = array.dictionary_encode()
+        texts = pa.array(map(relocation.text, distinct.dictionary.to_pylist()), array.type)
+        return texts.take(distinct.indices)
+    return array
+
+
 def write_table(store: Store, location: str, table: pa.Table) -> None:
     sink = pa.BufferOutputStream()
-    pq.write_table(table, sink, compression="zstd")
-    store.write(location, sink.getvalue().to_pybytes())
+    with pq.ParquetWriter(sink, table.schema, compression="zstd") as writer:
+        writer.write_table(table)
+        writer.add_key_value_metadata({"checksum": _SEAL + b"0" * _SEAL_DIGITS})
+    data = bytearray(sink.getvalue())
+    start = data.rindex(_SEAL) + len(_SEAL)
+    data[start : start + _SEAL_DIGITS] = _checksum(data, start)
+    store.write(location, bytes(data))
 
 
 def read_table(store: Store, location: str) -> pa.Table:
-    return pq.ParquetFile(pa.BufferReader(store.read(location))).read()
+    """Raises `DamagedError` if the file is not as it was written, and notes that in the journal."""
+    data = store.read(location)
+    with suppress(DamagedError, OSError, ValueError, pa.ArrowException):
+        require_intact(data, location)
+        return pq.ParquetFile(pa.BufferReader(data)).read()
+    store.journal.damaged.add(location)
+    raise DamagedError(location)
+
+
+def require_intact(data: bytes, location: str) -> None:
+    """Compares a table with its checksum. One of Tahqiq 0.1 has none, and passes."""
+    start = data.rfind(_SEAL) + len(_SEAL)
+    if start >= len(_SEAL) and data[start : start + _SEAL_DIGITS] != _checksum(data, start):
+        raise DamagedError(location)
+
+
+def _checksum(data: bytes | bytearray, start: int) -> bytes:
+    view = memoryview(data)
+    return b"%08x" % zlib.crc32(view[start + _SEAL_DIGITS :], zlib.crc32(view[:start]))

@@ -172,7 +172,7 @@ def make_plan(config: Config, store: Store, datasets: Sequence[Dataset]) -> Tens
     speech = [dataset for dataset in datasets if dataset.is_speech and budget]
     versions = sorted((dataset.card.name, dataset.card.version) for dataset in speech)
     cache = Cache(store, config.output, "cspace-plans", ClipSelection)
-    digest = digest_of(FORMAT_VERSION, config.cspace, versions)
+    digest = digest_of(FORMAT_VERSION, config.cspace, versions, [d.roots for d in speech])
     choice = (
         cache.get(digest) if speech else ClipSelection(recordings=(), all_clips=0, all_windows=0)
     )

@@ -1,107 +1,203 @@
-"""Seeded kills, full disks and S3 errors. `make faults` runs a hundred rounds."""
+"""Seeded faults strike a real run, and the next one must end as if there had been none.
 
-import hashlib
+`make faults` runs 300 rounds. The first round of each fault, and then every fifth, goes through
+`tahqiq run`. The others call the same stages without Dagster, which takes most of a small run.
+"""
+
+import math
 import os
 import random
+import shutil
 import signal
-import subprocess
-import sys
+from pathlib import Path
 
 import pytest
 
-from tahqiq.config import load_config
 from tahqiq.datasets.published import Dataset
-from tahqiq.pipeline.project import Project
+from tahqiq.pipeline.garbage import find_garbage
 from tahqiq.store import Store
-from tests.end_to_end.harness import tahqiq, write_clip, write_config, write_reciter
-from tests.pipeline.builders import only_dataset, prepare
+from tests.builders import encoded
+from tests.end_to_end import saboteur
+from tests.labels.builders import recited
+from tests.pipeline.builders import publish, read_every_clip, scripted, write_recitals
 from tests.s3 import upload
 
-ROUNDS = int(os.environ.get("TAHQIQ_FAULT_ROUNDS", "3"))
-FAULTS = ("kill", "full disk", "s3")
-
-# Strikes at the Nth write of a real run. Half of a write is on the disk when a kill comes.
-SABOTEUR = """
-import contextlib, errno, itertools, os, signal, sys
-from tahqiq.cli.app import main
-from tahqiq.store.local import LocalBackend
-
-fault, when = sys.argv.pop(1), int(sys.argv.pop(1))
-writes, create = itertools.count(), LocalBackend.create
-
-@contextlib.contextmanager
-def sabotaged(self, location):
-    with create(self, location) as stream:
-        yield stream
-        if next(writes) >= when:
-            stream.truncate(stream.tell() // 2)
-            if fault == "kill":
-                os.kill(os.getpid(), signal.SIGKILL)
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-
-LocalBackend.create = sabotaged
-main()
-"""
-WRITES_OF_A_RUN = 30
+KILLED = -signal.SIGKILL
+TENSORS = {"max_gb": 0.03}
 
 
-def published(output):
-    """The dataset's files, each checked against the hash in its card."""
-    dataset = Dataset.open(f"{output}/manifests/default")
-    files = {name: dataset.store.read(dataset.location(name)) for name in dataset.card.files}
-    assert {n: hashlib.sha256(data).hexdigest() for n, data in files.items()} == dataset.card.files
-    return files
+class Scene:
+    """Between its two runs, one of A's files was replaced, and the reciter B came."""
+
+    def __init__(self, folder):
+        self.folder, self.output = folder, folder / "out"
+        write_recitals(folder / "audio/A")
+        scripted(folder, cspace=TENSORS)
+        self.old = self.snapshot("old")
+        write_recitals(folder / "audio/B", slowness=4)
+        (folder / "audio/A/112002.wav").write_bytes(encoded(recited(112, 2, frames_each=5)))
+        self.new = self.snapshot("new")
+        self.bytes = self.published_bytes()
+        assert self.new.pieces == 6
+
+    def snapshot(self, name):
+        outcome = saboteur.run(self.folder, "run")
+        assert outcome.status == 0, outcome.said
+        self.changed, self.said = outcome.changed, outcome.said
+        shutil.copytree(self.output, self.folder / name)
+        return self.dataset().card
+
+    def restore(self, name):
+        shutil.rmtree(self.output)
+        shutil.copytree(self.folder / name, self.output)
+
+    def dataset(self):
+        return Dataset.open(self.output / "manifests/default")
+
+    def published_bytes(self, *more):
+        patterns = ("manifests/default/*", "cuts/**/*.flac", *more)
+        files = filter(Path.is_file, (file for glob in patterns for file in self.output.glob(glob)))
+        return {file: file.read_bytes() for file in files if not file.name.startswith(".")}
 
 
-def publish_afresh(config, output):
-    project = Project(load_config(config).model_copy(update={"output": str(output)}))
-    prepare(project)
-    only_dataset(project).publish()
+@pytest.fixture(scope="module")
+def scene(tmp_path_factory):
+    return Scene(tmp_path_factory.mktemp("faults"))
 
 
-def copies(output):
-    store = Store()
-    return {e.name: store.read(e.path) for e in store.list(f"{output}/manifests/default").files}
+def strike(scene, chance, command, fault, containing=""):
+    scene.restore("old")
+    # Writes that only `tahqiq run` makes are not counted for a run without Dagster.
+    own = ("last-run", "cspace", "report") if command == saboteur.WITHOUT_DAGSTER else ()
+    writes = [w for w in scene.changed if containing in w and not any(map(w.__contains__, own))]
+    at = chance.randrange(len(writes))
+    hit = saboteur.run(scene.folder, *command, fault=fault, at=at, containing=containing)
+    assert hit.status == (KILLED if fault == "kill" else 1), hit.said
+    assert fault == "kill" or "No space left on device. Make room" in hit.said
+    dataset = scene.dataset()
+    assert dataset.card in (scene.old, scene.new)
+    assert all(dataset.read(name) is not None for name in dataset.card.files)
+
+
+def kill(scene, chance, command):
+    strike(scene, chance, command, "kill")
+
+
+def kill_while_aligning(scene, chance, command):
+    strike(scene, chance, command, "kill", chance.choice(["/frames/", "/alignments."]))
+
+
+def kill_while_cutting(scene, chance, command):
+    strike(scene, chance, command, "kill", "/cuts/")
+
+
+def full_disk(scene, chance, command):
+    strike(scene, chance, command, "full disk")
+
+
+def damage(scene, chance, command):
+    """Returns the files that the next run must name."""
+    scene.restore("old")
+    kinds = ["stages/**/*", "cache/**/*", "cuts/**/*", "manifests/**/*", "receipts/**/*"]
+    kinds += ["dagster/history/*.db"] * 2 * (command != saboteur.WITHOUT_DAGSTER)
+    chosen = (sorted(filter(Path.is_file, scene.output.glob(k))) for k in chance.sample(kinds, 4))
+    named = []
+    for file in dict.fromkeys(map(chance.choice, chosen)):
+        whole = file.read_bytes()
+        at = chance.randrange(len(whole) or 1)
+        zeroed = whole[: at // 4096 * 4096] + bytes(len(whole[at // 4096 * 4096 :][:4096]))
+        spoilt = [zeroed + whole[len(zeroed) :], whole[: at // 2]]
+        if whole and file.suffix != ".db":  # SQLite keeps no checksum that would show this.
+            spoilt.append(whole[:at] + bytes([whole[at] ^ 1 << at % 8]) + whole[at + 1 :])
+        file.write_bytes(chance.choice(spoilt))
+        if file.suffix == ".flac" or (file.suffix == ".parquet" and "stages" in file.parts):
+            named.append(str(file))
+    return named
+
+
+def source_taken_away(scene, chance, command):
+    scene.restore("new")
+    home, away = scene.folder / f"audio/{chance.choice('AB')}", scene.folder / "away"
+    home.rename(away)
+    try:
+        if (how := chance.choice(["link", "empty", "links"])) == "link":
+            home.symlink_to("unmounted")
+        else:
+            home.mkdir()
+        for file in away.iterdir() if how == "links" else ():
+            (home / file.name).symlink_to("unmounted")
+        hit = saboteur.run(scene.folder, *command)
+        assert (hit.status, "--allow-missing" in hit.said) == (1, True), hit.said
+        assert scene.published_bytes() == scene.bytes
+        if command != saboteur.WITHOUT_DAGSTER:
+            told = saboteur.run(scene.folder, *command, "--allow-missing")
+            assert (told.status, f"studio/{home.name}" in told.said.splitlines()[-1]) == (0, True)
+            assert "allow_missing" not in (scene.output / "last-run.yaml").read_text()
+    finally:
+        home.unlink() if home.is_symlink() else shutil.rmtree(home)
+        away.rename(home)
+
+
+FAULTS = (kill, kill_while_aligning, kill_while_cutting, full_disk, damage, source_taken_away)
+ROUNDS = int(os.environ.get("TAHQIQ_FAULT_ROUNDS", len(FAULTS)))
 
 
 @pytest.mark.parametrize("seed", range(ROUNDS))
-def test_a_fault_leaves_the_last_dataset_whole_and_a_rerun_ends_clean(tmp_path, seed, request):
-    chance, fault = random.Random(seed), FAULTS[seed % len(FAULTS)]
-    root = request.getfixturevalue("s3") if fault == "s3" else str(tmp_path)
-    source = {"name": "studio", "kind": "reciters", "path": f"{root}/audio"}
-    output = f"{root}/out"
-    write_config(tmp_path, sources=[source], output=output, cspace={"max_gb": 0.06})
+def test_a_fault_leaves_the_last_dataset_whole_and_a_rerun_ends_clean(scene, seed):
+    lap, fault = divmod(seed, len(FAULTS))
+    command = saboteur.WITHOUT_DAGSTER if lap % 5 else ("run",)
+    damaged = FAULTS[fault](scene, random.Random(seed), command) or ()
+    again = saboteur.run(scene.folder, *command)
+    assert again.status == 0, again.said
+    assert [file for file in damaged if file not in again.said] == []
+    assert scene.published_bytes() == scene.bytes
+    assert len(read_every_clip(scene.dataset())) == 10
+    for tensor in (scene.folder / "new").glob("cspace/**/*.*") if command == ("run",) else ():
+        own = scene.output / tensor.relative_to(scene.folder / "new")
+        assert own.read_bytes() == tensor.read_bytes()
 
-    def deliver():
-        if fault == "s3":
-            upload(tmp_path / "audio", f"{root}/audio")
 
-    write_reciter(tmp_path / "audio/A")
-    deliver()
-    tahqiq("run", cwd=tmp_path)
-    old = published(output)
-    write_reciter(tmp_path / "audio/B")
-    write_clip(tmp_path / "audio/A/112002.wav", take=seed + 1)
-    deliver()
+def test_a_run_ends_with_what_changed(scene):
+    line = f"default: {scene.old.version} → {scene.new.version}: 5 added, 1 changed."
+    assert scene.said.splitlines()[-1] == line
 
-    if fault == "s3":
-        proxy = request.getfixturevalue("s3_proxy")
-        proxy.drop("112003.wav", after_bytes=chance.randrange(1, 9000), times=2)
-        target = chance.choice(["train.jsonl", "dataset.json", "labels.parquet", "tokens.txt"])
-        proxy.fail(target, status=500, method="PUT", times=float("inf"))
-        assert target in tahqiq("run", cwd=tmp_path, status=1).stderr
-        proxy.reset()
-    else:
-        when = str(chance.randrange(WRITES_OF_A_RUN))
-        command = [sys.executable, "-c", SABOTEUR, fault, when, "run"]
-        hit = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=600)
-        assert hit.returncode == (-signal.SIGKILL if fault == "kill" else 1), hit.stderr
-        assert fault == "kill" or "No space left on device. Make room" in hit.stderr
-        assert "Traceback" not in hit.stderr
-    after_the_fault = published(output)
 
-    tahqiq("run", cwd=tmp_path)
-    publish_afresh(tmp_path / "tahqiq.yaml", tmp_path / "clean")
-    assert after_the_fault in (old, published(tmp_path / "clean"))
-    assert copies(output) == copies(tmp_path / "clean")
-    assert published(output) != old
+@pytest.mark.parametrize("seed", range(math.ceil(ROUNDS / 60)))
+def test_a_bucket_that_fails_leaves_the_last_dataset_whole(scene, tmp_path, s3, s3_proxy, seed):
+    chance, output = random.Random(seed), upload(scene.folder / "old/manifests", f"{s3}/manifests")
+    scripted(tmp_path, upload(scene.folder / "audio", f"{s3}/audio"), output=s3)
+    s3_proxy.drop("112003.wav", after_bytes=chance.randrange(1, 9000), times=2)
+    target = chance.choice(["train.jsonl", "dataset.json", "labels.parquet", "tokens.txt", ".flac"])
+    s3_proxy.fail(target, status=500, method="PUT", times=math.inf)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(tmp_path))
+        patch.setenv("AWS_MAX_ATTEMPTS", "1")
+        hit = saboteur.run(tmp_path, "run")
+        assert (hit.status, target in hit.said) == (1, True), hit.said
+        s3_proxy.reset()
+        assert Dataset.open(f"{output}/default").card == scene.old
+        assert saboteur.run(tmp_path, "run").status == 0
+    dataset = Dataset.open(f"{output}/default")
+    assert (dataset.card.version, len(read_every_clip(dataset))) == (scene.new.version, 10)
+
+
+@pytest.mark.parametrize("place", ["disk", "s3"])
+def test_a_kill_during_gc_leaves_whole_versions_and_the_next_one_finishes(
+    tmp_path, place, request, monkeypatch
+):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    output = f"{request.getfixturevalue('s3') if place == 's3' else tmp_path}/out"
+    write_recitals(tmp_path / "audio/A")
+    old = publish(scripted(tmp_path, output=output))
+    write_recitals(tmp_path / "audio/A", slowness=4)
+    new = publish(scripted(tmp_path, output=output))
+    garbage = find_garbage(scripted(tmp_path, output=output)).files
+    for at, containing in ((2, "/versions/"), (1, ".flac"), (3, "/cache/")):
+        hit = saboteur.run(tmp_path, "gc", "--yes", fault="kill", at=at, containing=containing)
+        assert hit.status == KILLED, hit.said
+        assert not Store().stat(old.location("dataset.json"))
+        assert len(read_every_clip(Dataset.open(new.folder))) == 5
+    assert saboteur.run(tmp_path, "gc", "--yes").status == 0
+    assert garbage
+    assert {file.path for file in Store().walk(output)}.isdisjoint(file.path for file in garbage)
+    assert publish(scripted(tmp_path, output=output)).card == new.card

@@ -12,7 +12,9 @@ import pytest
 from tahqiq.core.clips import Numbering, Riwaya
 from tahqiq.core.errors import ConfigError, TransientError
 from tahqiq.fetch import downloader, fetch
+from tahqiq.pipeline.project import Project
 from tahqiq.quran.text import ayah_count
+from tests.builders import make_config
 from tests.sources.builders import Run
 
 IKHLAS = [f"11200{aya}.mp3" for aya in range(1, 5)]
@@ -137,6 +139,26 @@ def test_a_dropped_connection_leaves_no_half_file_even_with_no_list(site, get, t
     site.first[IKHLAS[2]] = [Reply(body=audio(IKHLAS[2]), is_cut=True)]
     assert get().downloaded == 4
     assert saved(tmp_path)[IKHLAS[2]] == audio(IKHLAS[2])
+
+
+def test_a_file_that_the_sites_list_contradicts_is_fetched_on_request(site, get, tmp_path):
+    site.serve("A", IKHLAS)
+    site.files[f"/data/A/{IKHLAS[1]}"] = Reply(body=audio("remastered"))
+    assert "--accept-mismatch" in get().failed[0].cause
+    site.first[IKHLAS[1]] = [Reply(body=audio("garbled on its way"))]
+    assert get(accept_mismatch=True).failed
+    taken = get(accept_mismatch=True)
+    assert (taken.downloaded, taken.unverified, taken.failed) == (1, 1, ())
+    assert saved(tmp_path)[IKHLAS[1]] == audio("remastered")
+    later = get()
+    assert (later.present, later.unverified, later.failed) == (4, 1, ())
+
+    project = Project(make_config(tmp_path))
+    (partition,) = project.partitions()
+    project.run_stage(partition, "files")
+    verified = project.run_stage(partition, "verified")
+    assert verified.summary.kept == 4
+    assert any(note.title == "Unverified" and IKHLAS[1] in note.text for note in verified.notes)
 
 
 def test_lasting_faults_are_reported_and_the_rest_is_kept(site, tmp_path, monkeypatch):

@@ -26,6 +26,7 @@ from tahqiq.pipeline.project import Project
 from tahqiq.store import Store
 from tahqiq.store.tables import from_table, to_table
 from tests.end_to_end.harness import tahqiq
+from tests.pipeline.builders import read_every_clip
 from tests.promises.surface import narrowed
 from tests.s3 import client
 
@@ -105,6 +106,26 @@ def test_the_speech_loaders_give_every_clip(stored, in_place):
     assert {sample["id"]: sample["features"]["raw_audio"] for sample in samples} == {
         row["id"]: bytes_of(stored, row) for row in rows_in(stored, "talks", *SPLITS)
     }
+
+
+@pytest.mark.parametrize("name", DATASETS)
+def test_a_version_opens_with_a_new_root_or_moved_with_its_corpus(stored, in_place, tmp_path, name):
+    """It is copied from a bucket to a folder, alone and then with all that lay beside it."""
+    card = json.loads((stored / f"out/manifests/{name}/dataset.json").read_bytes())
+    sources = card["settings"]["sources"]
+    roots = {source["name"]: source["path"].replace(HOME, str(stored)) for source in sources}
+    alone = shutil.copytree(stored / f"out/manifests/{name}", tmp_path / name)
+    pinned = Dataset.open(alone / "versions" / card["version"], roots=roots)
+    then = json.dumps(rows_in(stored, name, *SPLITS)).replace(HOME, str(stored))
+    assert [row for split in SPLITS for row in pinned.rows(split)] == json.loads(then)
+    assert read_every_clip(pinned)
+
+    def nowhere(self, location, stat=Store.stat):
+        return None if location.startswith(HOME) else stat(self, location)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Store, "stat", nowhere)
+        assert Dataset.open(stored / f"out/manifests/{name}").roots == pinned.roots
 
 
 def test_the_robot_loaders_give_every_episode_and_window(stored, in_place):

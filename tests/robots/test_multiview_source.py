@@ -211,6 +211,23 @@ def test_a_relative_root_starts_at_the_wdinfo(tmp_path):
     assert sample.blob.path == str(tmp_path / "data/videos/base_0/0.tar")
 
 
+@pytest.mark.parametrize("tars_at", ["data/arms", "index/data/arms"])
+def test_a_relative_root_in_a_bucket_may_be_a_key(tmp_path, s3, tars_at):
+    wdinfo = write_shards(tmp_path / "data", tars(["a"]), root="data/arms")
+    upload(tmp_path / "data", f"{s3}/{tars_at}")
+    Store().write(f"{s3}/index/wdinfo.json", wdinfo.read_bytes())
+    (sample,) = Corpus(tmp_path, "multiview", f"{s3}/index").items()
+    assert (sample.blob.path, sample.rejection) == (f"{s3}/{tars_at}/videos/base_0/0.tar", None)
+
+
+def test_the_root_key_overrides_the_wdinfo(tmp_path):
+    wdinfo = write_shards(tmp_path / "data", tars(["a"]), root="gs://far/away")
+    wdinfo = wdinfo.rename(tmp_path / "wdinfo.json")
+    (sample,) = Corpus(tmp_path, "multiview", wdinfo, root="data").items()
+    assert sample.blob.path == str(tmp_path / "data/videos/base_0/0.tar")
+    assert len(MultiViewDataset(wdinfo, root=str(tmp_path / "data"))) == sample.windows
+
+
 def test_a_single_view_set(tmp_path):
     shard = {"videos": {"a.mp4": video(14)}, "annotations": {"a.json": annotation(14)}}
     dataset = corpus_of(tmp_path, shard).publish()

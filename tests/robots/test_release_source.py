@@ -192,6 +192,21 @@ def test_wrong_contents_reject_their_episode_alone(tmp_path, bad, reason, words)
     assert words in rejection.detail
 
 
+@pytest.mark.parametrize(
+    ("member", "unit"), [("episode_json", b"[],"), ("decisions_jsonl", b"{}\n")]
+)
+def test_json_of_very_many_values_is_refused_before_it_fills_memory(tmp_path, member, unit):
+    corpus = pair(tmp_path, core(**{member: b"[" + unit * 20_000_000 + b"0]"}))
+    tracemalloc.start()
+    try:
+        rejection = only_rejection(corpus)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert (rejection.reason, "JSON values" in rejection.detail) == ("too_large", True)
+    assert peak < 300e6
+
+
 def test_every_step_needs_its_raw_observation(tmp_path):
     write_release(tmp_path / "corpus", {"one": core()}, demo.observation_members(STEPS - 1, 0))
     assert "no observations/000020.npz" in Corpus(tmp_path, "release").items()[0].rejection.detail

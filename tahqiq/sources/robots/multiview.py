@@ -101,7 +101,8 @@ class MultiViewSource(Source[MultiViewConfig, MultiViewSample]):
         if not self._entry(location):
             raise ConfigError(f"{location} does not exist. Give the path of a {WDINFO}.")
         try:
-            wdinfo = read_wdinfo(self.store, location, self.settings)
+            root = None if name else self.settings.root
+            wdinfo = read_wdinfo(self.store, location, self.settings, root)
         except BadInputError as error:
             return [_Shard(name, location, name_of(location), error)]
         return [_Shard(name, location, shard, wdinfo) for shard in wdinfo.shards]

@@ -1,0 +1,130 @@
+"""Data that is out of reach holds back the next version. Data that was deleted does not."""
+
+import shutil
+
+import pytest
+
+from tahqiq.cli import summary
+from tahqiq.cli.status import status
+from tahqiq.core.errors import BadInputError
+from tahqiq.datasets.diff import diff
+from tahqiq.pipeline.planner import Planner, RunHistory
+from tests.end_to_end.harness import manifest_bytes, write_reciter
+from tests.pipeline.builders import only_dataset, prepare, publish, scripted, write_recitals
+
+
+def project(folder, **settings):
+    return scripted(folder, listen={"studio": "none"}, **settings)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for name in "AB":
+        write_reciter(tmp_path / "audio" / name)
+    publish(project(tmp_path))
+    return tmp_path
+
+
+def files_of(folder):
+    return sorted((folder / "audio/B").iterdir())
+
+
+def link_to_nothing(path):
+    shutil.rmtree(path) if path.is_dir() else path.unlink()
+    path.symlink_to(path.with_name("unmounted"))
+
+
+def emptied(folder):
+    for file in files_of(folder):
+        file.unlink()
+    (folder / "audio/B/.DS_Store").touch()
+
+
+LOSSES = {
+    "B holds none of its 4 published files": emptied,
+    "B is a link to nothing": lambda folder: link_to_nothing(folder / "audio/B"),
+    "4 of its 4 published": lambda folder: [*map(link_to_nothing, files_of(folder))],
+    "3 of its 4 published": lambda folder: [f.write_bytes(b"") for f in files_of(folder)[1:]],
+}
+
+
+@pytest.mark.parametrize("said", LOSSES)
+def test_the_last_dataset_stays_until_it_is_told_to_go_on(folder, said, capsys):
+    before = manifest_bytes(folder / "out")
+    LOSSES[said](folder)
+    for settings in ({}, {"allow_incomplete": True}):
+        with pytest.raises(BadInputError, match=f"(?s)studio/B: .*{said}.*--allow-missing"):
+            publish(project(folder, **settings))
+    assert manifest_bytes(folder / "out") == before
+    status(project(folder), as_json=False)
+    assert said in capsys.readouterr().out
+
+    assert publish(project(folder, allow_missing=True)).card.counts["train"] < 6
+    assert only_dataset(project(folder)).artifact.is_current()
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        (lambda folder: shutil.rmtree(folder / "audio/B"), "4 removed (4 of studio/B)"),
+        (lambda folder: [f.unlink() for f in files_of(folder)[1:]], "3 removed (studio/B/112002, "),
+        (lambda folder: link_to_nothing(files_of(folder)[0]), "1 rejected (studio/B/112001)"),
+        (lambda folder: [(folder / f"audio/B/11300{n}.wav").touch() for n in range(6)], "6 added"),
+    ],
+)
+def test_a_deletion_or_a_few_bad_files_are_published_and_named(folder, change, said):
+    before = only_dataset(project(folder)).published()
+    change(folder)
+    assert said in str(diff(before, publish(project(folder))))
+
+
+def test_a_reciter_that_the_config_leaves_out_is_no_loss(folder):
+    only_a = {"name": "studio", "kind": "reciters", "path": "audio", "reciters": ["A"]}
+    assert publish(project(folder, sources=[only_a])).card.counts["found"] == 4
+
+
+def test_a_link_above_the_reciters_and_an_empty_source_are_losses(tmp_path):
+    write_reciter(tmp_path / "audio/A")
+    write_reciter(tmp_path / "audio/hafs/B")
+    publish(project(tmp_path))
+    link_to_nothing(tmp_path / "audio/hafs")
+    (tmp_path / "out/manifests/default/dataset.json").write_bytes(bytes(9))
+    with pytest.raises(BadInputError, match="audio/hafs is a link to nothing"):
+        publish(project(tmp_path))
+    link_to_nothing(tmp_path / "audio/A")
+    with pytest.raises(BadInputError, match="take 'studio' out of `sources`"):
+        publish(project(tmp_path))
+
+
+def test_labelled_clips_that_are_all_gone_are_a_loss(tmp_path):
+    write_recitals(tmp_path / "crowd/clips")
+    labels = "file,sura,aya\nclips/112002.wav,112,2\nclips/112003.wav,112,3\n"
+    (tmp_path / "crowd/labels.csv").write_text(labels)
+    sources = [{"name": "phones", "kind": "crowd", "path": "crowd"}]
+    publish(scripted(tmp_path, sources=sources))
+    shutil.rmtree(tmp_path / "crowd/clips")
+    with pytest.raises(BadInputError, match="clips holds none of its 3 published files"):
+        publish(scripted(tmp_path, sources=sources))
+
+
+def test_the_sensor_tries_again_once_the_empty_folder_is_deleted(folder):
+    def task():
+        (due,) = Planner(project(folder), is_unattended=True).due(RunHistory())
+        return due
+
+    emptied(folder)
+    refused = task()
+    shutil.rmtree(folder / "audio/B")
+    assert (task().job, task().signature != refused.signature) == (refused.job, True)
+
+
+def test_keeping_nothing_and_an_empty_valid_split_are_warned_of(folder, capsys):
+    assert only_dataset(project(folder)).published().card.shortfalls == [
+        "Valid is empty. Raise `split.valid_fraction`, or add data."
+    ]
+    assert publish(project(folder, split={"valid_fraction": 0})).card.shortfalls == []
+    strict = project(folder, clips={"min_duration": 10})
+    prepare(strict)
+    summary.show_partition(strict.survey()[0], None)
+    assert capsys.readouterr().err.startswith("! studio/A: 0 of 4 kept, 4 duration")
+    assert publish(strict).card.shortfalls[0].startswith("Nothing was kept.")

@@ -1,0 +1,139 @@
+"""`diff`, `pin`, `gc`, and exporting an old version."""
+
+import json
+import shutil
+
+import pytest
+from typer.testing import CliRunner
+
+from tahqiq.cli.app import app
+from tahqiq.core.errors import ConfigError
+from tahqiq.datasets.diff import diff
+from tahqiq.datasets.published import Dataset
+from tahqiq.loaders import ClipDataset
+from tahqiq.pipeline.garbage import collect, find_garbage
+from tahqiq.pipeline.planner import Phase, Planner, RunHistory
+from tahqiq.store import Store
+from tests.builders import encoded
+from tests.labels.builders import ScriptedModel, recited
+from tests.pipeline.builders import prepare, publish, read_every_clip, scripted, write_recitals
+
+
+class Kept:
+    """A project whose first version has the reciters A and B, and whose second has A alone."""
+
+    def __init__(self, folder, output):
+        self.folder, self.output = folder, output
+        write_recitals(folder / "audio/A")
+        write_recitals(folder / "audio/B", slowness=4)
+        self.first = publish(self.project())
+        shutil.move(folder / "audio/B", folder / "B")
+        self.second = publish(self.project())
+
+    def project(self, **settings):
+        return scripted(self.folder, output=self.output, **settings)
+
+    def command(self, *arguments):
+        arguments = [*map(str, arguments), "-c", str(self.folder)]
+        return CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
+
+    def files(self, folder=""):
+        return {file.path for file in Store().walk(f"{self.output}/{folder}")}
+
+
+@pytest.fixture
+def kept(tmp_path, request, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    is_on_s3 = getattr(request, "param", "") == "s3"
+    return Kept(tmp_path, f"{request.getfixturevalue('s3') if is_on_s3 else tmp_path}/out")
+
+
+@pytest.mark.parametrize("kept", ["disk", "s3"], indirect=True)
+def test_diff_then_gc_frees_just_what_the_last_version_does_not_need(kept):
+    old, new = kept.first.card.version, kept.second.card.version
+    assert kept.command("diff").startswith(f"default: {old} → {new}: 5 removed (5 of studio/B).")
+    assert "5 added" in kept.command("diff", new[:8], old[:8])
+
+    before = kept.files()
+    shown = kept.command("gc")
+    assert f"version {old} of default" in shown
+    assert {file for file in kept.files() if "/dagster/" not in file} == before
+    assert "Freed" in kept.command("gc", "--yes")
+    assert not any(old in file or "/studio/B/" in file for file in kept.files())
+    assert len(read_every_clip(Dataset.open(kept.second.folder))) == 5
+    assert {task.phase for task in Planner(kept.project()).due(RunHistory())} <= {Phase.DERIVE}
+
+    publish(scripted(kept.folder, output="afresh"))
+    needed = {file.name for file in (kept.folder / "afresh/cache").rglob("*.json")}
+    assert {file.rpartition("/")[2] for file in kept.files("cache")} == needed
+
+
+def test_diff_says_why_each_row_changed(kept):
+    audio = kept.folder / "audio/A"
+    (audio / "112002.wav").write_bytes(encoded(recited(112, 4)))
+    (audio / "112003.wav").write_bytes(b"<html>")
+    third = publish(kept.project(split={"valid_fraction": 0.99}))
+    found = diff(kept.second, third)
+    changes = {change.id.removeprefix("studio/A/"): change for change in found.changes}
+    assert found.settings == {"split.valid_fraction": (0.005, 0.99)}
+    assert (changes["108/108001"].kind, changes["108/108001"].after) == ("moved", "valid")
+    assert changes["112003"].why.startswith("Its content was replaced. damaged: ")
+    assert diff(third, kept.second).of_kind("restored")[0].why.endswith("rejected as damaged.")
+    (relabelled,) = diff(kept.second, publish(kept.project())).of_kind("relabelled")
+    assert "'الله الصمد' is now 'ولم يكن" in relabelled.why
+    assert json.loads(kept.command("diff", "--json"))["old"] == third.card.version
+    with pytest.raises(ConfigError, match=f"No versions .* {third.card.version}"):
+        kept.command("diff", "xyz")
+
+
+def test_a_version_that_is_pinned_or_that_a_loader_names_stays_with_its_cuts(kept):
+    old = kept.first.card.version
+    shutil.copytree(kept.folder / "B", kept.folder / "as it was/B")
+    shutil.copytree(kept.folder / "audio/A", kept.folder / "as it was/A")
+    assert not find_garbage(kept.project(), keep=2).versions
+    kept.command("pin", old[:6])
+    assert f"Version {old} of default is pinned" in kept.command("gc", "--yes")
+    pinned = Dataset.open(kept.first.location(""), roots={"studio": kept.folder / "as it was"})
+    assert len(read_every_clip(pinned)) == 10
+    kept.command("pin", old, "--remove")
+    garbage = find_garbage(kept.project())
+    assert len(garbage.cuts) == 3
+    ClipDataset(kept.first.location("train.jsonl"))
+    collect(kept.project(), garbage)
+    assert len(read_every_clip(pinned)) == 10
+
+
+def test_export_takes_a_version(kept):
+    shutil.move(kept.folder / "B", kept.folder / "audio/B")
+    to = kept.folder / "nemo"
+    kept.command("export", "nemo", "--to", to, "--version", kept.first.card.version[:6])
+    assert len((to / "train.json").read_bytes().splitlines()) == 10
+
+
+def test_gc_takes_nothing_from_a_run_that_is_under_way(kept):
+    write_recitals(kept.folder / "audio/C", slowness=5)
+    prepare(kept.project())
+    garbage = find_garbage(kept.project())
+    assert (garbage.files, "not up to date" in garbage.spared[0]) == ([], True)
+
+
+@pytest.mark.parametrize("is_published", [False, True])
+def test_a_run_that_takes_up_garbage_after_the_search_ends_whole(kept, is_published):
+    garbage = find_garbage(kept.project())
+    shutil.move(kept.folder / "B", kept.folder / "audio/B")
+    (publish if is_published else prepare)(kept.project())
+    collect(kept.project(), garbage)
+    last = Dataset.open(kept.first.folder) if is_published else publish(kept.project())
+    assert (last.card.version, len(read_every_clip(last))) == (kept.first.card.version, 10)
+
+
+def test_gc_leaves_what_another_config_and_the_user_put_there(kept):
+    sources = [{"name": "home", "kind": "reciters", "path": "B"}]
+    other = publish(kept.project(name="other", sources=sources))
+    (note := kept.folder / "out/cuts/studio/B/notes.txt").touch()
+    collect(kept.project(), find_garbage(kept.project()))
+    heard = ScriptedModel.seconds_heard
+    shutil.rmtree(kept.folder / "out/stages")
+    publish(kept.project(name="other", sources=sources))
+    assert (ScriptedModel.seconds_heard, note.exists()) == (heard, True)
+    assert len(read_every_clip(other)) == 5

@@ -22,9 +22,7 @@ from tests.pipeline.builders import publish
 WITHOUT_DAGSTER = ("every stage, then publishing",)
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(
-    ["pytest", "boto3", "numba", "tahqiq.cli.run", "tahqiq_dagster.definitions", __name__]
-)
+_CONTEXT.set_forkserver_preload(["tests.end_to_end.warm"])
 
 
 @dataclass(frozen=True)
@@ -39,7 +37,8 @@ def run(folder, *arguments, fault=None, at=0, containing=""):
     """The fault strikes the write or deletion number `at`, of those to such a path."""
     given = folder, arguments, dict(os.environ), fault, at, containing
     process = _CONTEXT.Process(target=_run, args=given)
-    process.start()
+    with contextlib.chdir(Path(__file__).parents[2]):  # The server finds `tests` from there.
+        process.start()
     try:
         process.join(900)
         said, changed = (Path(folder, name).read_text() for name in ("said", "changed"))

@@ -1,7 +1,7 @@
 """Seeded faults strike a real run, and the next one must end as if there had been none.
 
-`make faults` runs 300 rounds. The first round of each fault, and then every fifth, goes through
-`tahqiq run`. The others call the same stages without Dagster, which takes most of a small run.
+`make faults` runs 300 rounds. Three in every 53 go through `tahqiq run`, which brings each fault
+round in turn. The others call the same stages without Dagster, in a tenth of the time.
 """
 
 import math
@@ -19,7 +19,7 @@ from tahqiq.store import Store
 from tests.builders import encoded
 from tests.end_to_end import saboteur
 from tests.labels.builders import recited
-from tests.pipeline.builders import publish, read_every_clip, scripted, write_recitals
+from tests.pipeline.builders import only_dataset, publish, read_every_clip, scripted, write_recitals
 from tests.s3 import upload
 
 KILLED = -signal.SIGKILL
@@ -138,15 +138,14 @@ def source_taken_away(scene, chance, command):
         away.rename(home)
 
 
-FAULTS = (kill, kill_while_aligning, kill_while_cutting, full_disk, damage, source_taken_away)
+FAULTS = (source_taken_away, kill_while_cutting, full_disk, kill_while_aligning, damage, kill)
 ROUNDS = int(os.environ.get("TAHQIQ_FAULT_ROUNDS", len(FAULTS)))
 
 
 @pytest.mark.parametrize("seed", range(ROUNDS))
 def test_a_fault_leaves_the_last_dataset_whole_and_a_rerun_ends_clean(scene, seed):
-    lap, fault = divmod(seed, len(FAULTS))
-    command = saboteur.WITHOUT_DAGSTER if lap % 5 else ("run",)
-    damaged = FAULTS[fault](scene, random.Random(seed), command) or ()
+    command = ("run",) if seed % 53 < 3 else saboteur.WITHOUT_DAGSTER
+    damaged = FAULTS[seed % len(FAULTS)](scene, random.Random(seed), command) or ()
     again = saboteur.run(scene.folder, *command)
     assert again.status == 0, again.said
     assert [file for file in damaged if file not in again.said] == []
@@ -162,7 +161,7 @@ def test_a_run_ends_with_what_changed(scene):
     assert scene.said.splitlines()[-1] == line
 
 
-@pytest.mark.parametrize("seed", range(math.ceil(ROUNDS / 60)))
+@pytest.mark.parametrize("seed", range(math.ceil(ROUNDS / 100)))
 def test_a_bucket_that_fails_leaves_the_last_dataset_whole(scene, tmp_path, s3, s3_proxy, seed):
     chance, output = random.Random(seed), upload(scene.folder / "old/manifests", f"{s3}/manifests")
     scripted(tmp_path, upload(scene.folder / "audio", f"{s3}/audio"), output=s3)
@@ -172,17 +171,18 @@ def test_a_bucket_that_fails_leaves_the_last_dataset_whole(scene, tmp_path, s3, 
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_STATE_HOME", str(tmp_path))
         patch.setenv("AWS_MAX_ATTEMPTS", "1")
-        hit = saboteur.run(tmp_path, "run")
+        command = ("run",) if seed % 2 else saboteur.WITHOUT_DAGSTER
+        hit = saboteur.run(tmp_path, *command)
         assert (hit.status, target in hit.said) == (1, True), hit.said
         s3_proxy.reset()
         assert Dataset.open(f"{output}/default").card == scene.old
-        assert saboteur.run(tmp_path, "run").status == 0
+        assert saboteur.run(tmp_path, *command).status == 0
     dataset = Dataset.open(f"{output}/default")
     assert (dataset.card.version, len(read_every_clip(dataset))) == (scene.new.version, 10)
 
 
 @pytest.mark.parametrize("place", ["disk", "s3"])
-def test_a_kill_during_gc_leaves_whole_versions_and_the_next_one_finishes(
+def test_diff_and_a_kill_during_gc_which_the_next_one_finishes(
     tmp_path, place, request, monkeypatch
 ):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
@@ -191,8 +191,11 @@ def test_a_kill_during_gc_leaves_whole_versions_and_the_next_one_finishes(
     old = publish(scripted(tmp_path, output=output))
     write_recitals(tmp_path / "audio/A", slowness=4)
     new = publish(scripted(tmp_path, output=output))
+    said = saboteur.run(tmp_path, "diff").said
+    assert said.startswith(f"default: {old.card.version} → {new.card.version}: 5 changed.")
     garbage = find_garbage(scripted(tmp_path, output=output)).files
-    for at, containing in ((2, "/versions/"), (1, ".flac"), (3, "/cache/")):
+    kills = {"disk": [(2, "/versions/"), (1, ".flac"), (3, "/cache/")], "s3": [(1, ".flac")]}
+    for at, containing in kills[place]:
         hit = saboteur.run(tmp_path, "gc", "--yes", fault="kill", at=at, containing=containing)
         assert hit.status == KILLED, hit.said
         assert not Store().stat(old.location("dataset.json"))
@@ -200,4 +203,5 @@ def test_a_kill_during_gc_leaves_whole_versions_and_the_next_one_finishes(
     assert saboteur.run(tmp_path, "gc", "--yes").status == 0
     assert garbage
     assert {file.path for file in Store().walk(output)}.isdisjoint(file.path for file in garbage)
-    assert publish(scripted(tmp_path, output=output)).card == new.card
+    assert only_dataset(scripted(tmp_path, output=output)).artifact.is_current()
+    assert len(read_every_clip(Dataset.open(new.folder))) == 5

@@ -92,7 +92,7 @@ def test_versions_open_and_a_run_redoes_no_work(home, tmp_path, move, request, m
         assert rows == list(moved.rows(name))
         assert all(Store().stat(row["path"]) for row in rows)
         assert all(Store().stat(row["origin"]["path"]) for row in rows if row["origin"])
-    afresh = publish(scripted(tmp_path, audio, output="afresh")) if move == "bucket" else moved
+    afresh = publish(scripted(tmp_path, audio, output="afresh")) if move == "corpus" else moved
     assert (afresh.card.version, diff(moved, afresh).changes) == (last.card.version, [])
 
 

@@ -1,4 +1,4 @@
-"""`diff`, `pin`, `gc`, and exporting an old version."""
+"""`diff`, `pin`, `gc` and an old version's export. test_faults.py has them on S3, and killed."""
 
 import json
 import shutil
@@ -22,8 +22,8 @@ from tests.pipeline.builders import prepare, publish, read_every_clip, scripted,
 class Kept:
     """A project whose first version has the reciters A and B, and whose second has A alone."""
 
-    def __init__(self, folder, output):
-        self.folder, self.output = folder, output
+    def __init__(self, folder):
+        self.folder = folder
         write_recitals(folder / "audio/A")
         write_recitals(folder / "audio/B", slowness=4)
         self.first = publish(self.project())
@@ -31,24 +31,21 @@ class Kept:
         self.second = publish(self.project())
 
     def project(self, **settings):
-        return scripted(self.folder, output=self.output, **settings)
+        return scripted(self.folder, **settings)
 
     def command(self, *arguments):
         arguments = [*map(str, arguments), "-c", str(self.folder)]
         return CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
 
     def files(self, folder=""):
-        return {file.path for file in Store().walk(f"{self.output}/{folder}")}
+        return {file.path for file in Store().walk(f"{self.folder}/out/{folder}")}
 
 
 @pytest.fixture
-def kept(tmp_path, request, monkeypatch):
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
-    is_on_s3 = getattr(request, "param", "") == "s3"
-    return Kept(tmp_path, f"{request.getfixturevalue('s3') if is_on_s3 else tmp_path}/out")
+def kept(tmp_path):
+    return Kept(tmp_path)
 
 
-@pytest.mark.parametrize("kept", ["disk", "s3"], indirect=True)
 def test_diff_then_gc_frees_just_what_the_last_version_does_not_need(kept):
     old, new = kept.first.card.version, kept.second.card.version
     assert kept.command("diff").startswith(f"default: {old} → {new}: 5 removed (5 of studio/B).")

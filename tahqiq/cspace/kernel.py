@@ -1,6 +1,5 @@
 """On the CPU the transform is one loop over time, with the nodes in vector registers."""
 
-import math
 from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import Any
@@ -11,11 +10,11 @@ from numpy.typing import NDArray
 
 from tahqiq.core.parallel import core_count, map_threads
 from tahqiq.cspace.bank import Bank
+from tahqiq.cspace.memory import CACHE_LINE, allocate
 from tahqiq.cspace.prefetch import prefetch
 
 Floats = NDArray[np.float32]
 
-_CACHE_LINE = 64
 _STEPS_AHEAD = 16
 _SAMPLES_WORTH_A_THREAD = 16_000
 _ZERO = np.float32(0)
@@ -30,7 +29,7 @@ def encode_array(
     starts = np.zeros((len(waves), space.nodes), np.complex64)
     if state is not None:
         starts[:] = np.asarray(state).reshape(starts.shape)
-    out = _aligned((len(waves), time, 2 if bidirectional else 1, 2 * space.nodes))
+    out = allocate((len(waves), time, 2 if bidirectional else 1, 2 * space.nodes))
     resonate, bank = _compile(space.nodes), _bank(space)
 
     def run(rows: range) -> None:
@@ -44,12 +43,6 @@ def encode_array(
     else:
         run(range(len(waves)))
     return out.view(np.complex64).reshape(*batch, time, -1)
-
-
-def _aligned(shape: tuple[int, ...]) -> Floats:
-    """Allocates whole cache lines. At NumPy's 16 bytes, every other store would straddle two."""
-    memory = np.empty(4 * math.prod(shape) + _CACHE_LINE, np.uint8)
-    return np.ndarray(shape, np.float32, memory, offset=-memory.ctypes.data % _CACHE_LINE)
 
 
 @lru_cache(maxsize=8)
@@ -69,14 +62,16 @@ def _compile(nodes: int) -> Callable[..., None]:
         """Fills `out[:, direction]` with (re, im) pairs. Direction 1 runs from the end."""
         # In one block, the compiler can see that none of the five overlaps another.
         block = np.empty((5, nodes), np.float32)
-        block[:3], block[3], block[4] = bank, start.real, start.imag
         decay, turn, gain, real, imag = block[0], block[1], block[2], block[3], block[4]
+        for k in range(nodes):  # Assigning slices would take seconds to compile.
+            decay[k], turn[k], gain[k] = bank[0, k], bank[1, k], bank[2, k]
+            real[k], imag[k] = start[k].real, start[k].imag
         ahead = out.strides[0] * (-_STEPS_AHEAD if direction else _STEPS_AHEAD)
         for step in range(len(wave)):
             time = len(wave) - 1 - step if direction else step
             sample, row = wave[time], out[time, direction]
             # A store that misses the cache would hold up the stores of the state behind it.
-            for line in range(0, 8 * nodes, _CACHE_LINE):
+            for line in range(0, 8 * nodes, CACHE_LINE):
                 prefetch(np.intp(row.ctypes.data) + ahead + line)  # type: ignore[call-arg]
             if abs(sample) > _TINY:
                 for k in range(nodes):

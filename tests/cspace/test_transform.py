@@ -1,4 +1,5 @@
 import json
+import resource
 import subprocess
 import sys
 
@@ -94,6 +95,19 @@ def test_a_batch_on_threads_equals_its_rows():
     states = SPACE.encode(waves)
     for place in np.ndindex(2, 3):
         np.testing.assert_array_equal(states[place], SPACE.encode(waves[place]))
+
+
+def test_a_plain_loop_touches_no_fresh_pages_and_spoils_no_result():
+    wave = babble(3, rate=24_000)  # glibc keeps no block of 37 MB.
+    row = torch.from_numpy(SPACE.encode(wave))[-1]  # Only this view is left of its output.
+    expected, faults = row.clone(), []
+    for _ in range(5):
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+        states = SPACE.encode(-wave)
+        faults.append(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
+    assert min(faults) < 10
+    assert torch.equal(row, expected)
+    np.testing.assert_array_equal(states[-1], -expected)
 
 
 def test_silence_after_a_sound_ends_in_zeros_and_never_in_denormals():

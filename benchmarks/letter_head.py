@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from tahqiq.audio.decode import decode
 from tahqiq.core.progress import Progress
-from tahqiq.listen.compute import choose_compute
+from tahqiq.listen.compute import choose_computes
 from tahqiq.listen.files import find_model
 from tahqiq.listen.interface import SAMPLE_RATE
 from tahqiq.listen.whisper.features import SAMPLES_PER_POSITION, log_mel
@@ -43,7 +43,8 @@ def utterances(clips: Iterable[tuple[Path, str]]) -> list[Utterance]:
 
 @cache
 def _whisper() -> Model:
-    return Model(find_model("openai/whisper-tiny", None, Progress()), choose_compute("cpu", "auto"))
+    (compute,) = choose_computes("cpu", "auto", Progress())
+    return Model(find_model("openai/whisper-tiny", None, Progress()), compute)
 
 
 @cache
@@ -53,7 +54,8 @@ def _encoded(audio: bytes) -> Tensor | None:
         return None
     positions = (len(wave) // SAMPLES_PER_POSITION // 16 + 2) * 16
     with torch.no_grad():
-        states = model.encoder(log_mel(wave, positions, model.shape.num_mel_bins)[None])
+        waves = model.compute.stack([wave], 1, positions * SAMPLES_PER_POSITION)
+        states = model.encoder(log_mel(waves, model.shape.num_mel_bins))
     return states.reshape(positions // 2, -1)
 
 

@@ -63,7 +63,7 @@ def test_the_ui_is_stopped_by_what_windows_has(monkeypatch):
         (r"..\audio\\", "C:/audio", "C:/"),
         (r"D:\corpus\tahqiq.yaml", "D:/corpus/tahqiq.yaml", "D:/corpus"),
         ("D:/corpus", "D:/corpus", "D:/"),
-        (r"\\nas\share\audio", "//nas/share/audio", "//nas/share/"),
+        (r"\\nas\share\audio", "//nas/share/audio", "//nas/share"),
         ("s3://bucket/audio/", "s3://bucket/audio", "s3://bucket"),
     ],
 )

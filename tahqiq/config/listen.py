@@ -26,8 +26,12 @@ class ListenConfig(Section):
     """Names a hub id, a folder (made absolute), a preset or `package.module:factory`."""
     revision: str | None = None
     """Pins a branch, tag or commit on the hub."""
+    base_model: ModelName | None = None
+    """Lends its tokenizer to a checkpoint that has none."""
+    allow_pickle: bool = False
+    """Reads tensors, and nothing else, from `pytorch_model.bin`."""
     device: Annotated[str, AnyCase] = "auto"
-    """Takes `cpu`, `cuda` or `cuda:N`."""
+    """Takes `cpu`, `cuda` (all GPUs) or `cuda:N`."""
     precision: Annotated[Precision, AnyCase] = "auto"
     """Sets the models' arithmetic."""
     studio: Annotated[Literal["none", "openings", "suspects", "all"], AnyCase] = "all"

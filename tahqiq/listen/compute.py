@@ -1,7 +1,8 @@
-"""Where torch runs and in what precision, such that a clip's result is its own alone."""
+"""Runs batches on one device and in one precision, such that a clip's result is its own alone."""
 
 import functools
 import math
+import pickle
 import platform
 import threading
 from collections import defaultdict
@@ -9,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import TypeVar
 
 import torch
@@ -17,7 +19,10 @@ from torch import Tensor
 
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.parallel import core_count
+from tahqiq.core.progress import Progress
+from tahqiq.listen.devices import CPU, choose_devices
 from tahqiq.listen.files import ModelFiles
+from tahqiq.listen.interface import Wave
 
 In = TypeVar("In")
 Out = TypeVar("Out")
@@ -26,7 +31,10 @@ Linear = Callable[[Tensor], Tensor]
 MAX_WORKERS = 16
 """Each holds one batch in memory. More would mostly wait for Python's lock."""
 
+_MOST_ROWS_ON_A_GPU = 64
 _LARGEST_REUSED_BYTES = 31 << 20
+_loading = threading.RLock()
+"""transformers changes torch's global defaults while it loads a model."""
 
 
 @dataclass
@@ -34,14 +42,14 @@ class Compute:
     """Floating-point kernels round by the shape of their input and by their thread count.
 
     So a CPU runs one batch on each core, single-threaded, and a batch in floating point is always
-    filled up to the same size. Sums in int8 are exact, and need no filling.
+    filled up to the size of its length bucket. Sums in int8 are exact, and need no filling.
     """
 
     device: torch.device
     precision: str
     workers: int
     batch_size: int
-    """Halved for good whenever memory runs out."""
+    """A batch has no more rows. It is halved for good whenever memory runs out."""
     _pool: ThreadPoolExecutor = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -83,7 +91,13 @@ class Compute:
     def loading(self, files: ModelFiles, kind: str) -> Iterator[None]:
         """Turns whatever goes wrong while a model loads into one message."""
         try:
-            yield
+            with _loading:
+                yield
+        except pickle.UnpicklingError as error:
+            raise ConfigError(
+                f"{files.key}: the weights in {files.folder} are damaged, or hold more than "
+                "tensors, and nothing else is ever unpickled. Get the model again."
+            ) from error
         except torch.OutOfMemoryError as error:
             raise self._out_of_memory("while loading the model") from error
         except Exception as error:  # safetensors and tokenizers raise nothing narrower
@@ -94,47 +108,54 @@ class Compute:
 
     def run(
         self,
-        function: Callable[[list[In]], list[Out]],
+        function: Callable[[list[In], int], list[Out]],
         inputs: Sequence[In],
         bucket: Callable[[In], int],
-        at_most: int | None = None,
+        total_length: int = 0,
     ) -> list[Out]:
-        """Calls `function` on batches of inputs of one length bucket, and keeps their order."""
-        size = min(self.batch_size, at_most or self.batch_size)
-        if self.is_exact:
-            size = min(size, len(inputs) // self.workers or 1)
+        """Calls `function` on batches of inputs of one length bucket, and keeps their order.
+
+        A batch holds as many as fit `total_length`, in the unit of `bucket`, and at least one.
+        `function` is also told how many rows to fill it up to.
+        """
+        most = len(inputs) // self.workers if self.is_exact else self.batch_size
         buckets = defaultdict(list)
         for index, value in enumerate(inputs):
             buckets[bucket(value)].append(index)
         # The longest go first, so that no core is left with one of them at the end.
         batches = [
-            indices[start : start + size]
-            for _, indices in sorted(buckets.items(), reverse=True)
+            (indices[start : start + size], size)
+            for length, indices in sorted(buckets.items(), reverse=True)
+            for size in [max(min(most, self.batch_size, total_length // max(length, 1)), 1)]
             for start in range(0, len(indices), size)
         ]
-        results = self._pool.map(
-            lambda batch: self._run_batch(function, [inputs[index] for index in batch], size),
-            batches,
-        )
-        found: dict[int, Out] = {}
-        for batch, outputs in zip(batches, results, strict=True):
-            found.update(zip(batch, outputs, strict=True))
+
+        def run_batch(batch: tuple[list[int], int]) -> Iterator[tuple[int, Out]]:
+            indices, size = batch
+            outputs = self._run_batch(function, [inputs[index] for index in indices], size)
+            return zip(indices, outputs, strict=True)
+
+        found = dict(chain.from_iterable(self._pool.map(run_batch, batches)))
         return [found[index] for index in range(len(inputs))]
 
-    def fill(self, batch: Tensor) -> Tensor:
-        """`batch` on the device, with copies of its last row added where its size matters."""
-        spare = 0 if self.is_exact else self.batch_size - len(batch)
-        return self.place(torch.cat([batch, *[batch[-1:]] * spare]))
+    def stack(self, waves: Sequence[Wave], rows: int, samples: int, lead: int = 0) -> Tensor:
+        """Puts waves on the device as [rows, samples], each after `lead` samples, in silence."""
+        # A GPU fetches pinned memory by itself, while this thread goes on to queue its work.
+        staged = torch.zeros(len(waves), samples, pin_memory=self.device.type == "cuda")
+        for row, wave in zip(staged.numpy(), waves, strict=True):
+            row[lead : lead + len(wave)] = wave
+        return F.pad(staged.to(self.device, non_blocking=True), (0, 0, 0, rows - len(waves)))
 
     def _run_batch(
-        self, function: Callable[[list[In]], list[Out]], batch: list[In], size: int
+        self, function: Callable[[list[In], int], list[Out]], batch: list[In], size: int
     ) -> list[Out]:
         outputs: list[Out] = []
         while len(outputs) < len(batch):
             size = min(size, self.batch_size)
+            some = batch[len(outputs) :][:size]
             try:
                 with torch.inference_mode():
-                    outputs += function(batch[len(outputs) :][:size])
+                    outputs += function(some, len(some) if self.is_exact else size)
             except torch.OutOfMemoryError as error:
                 if size == 1:
                     raise self._out_of_memory("on a single clip") from error
@@ -148,31 +169,26 @@ class Compute:
         )
 
 
-def choose_compute(device: str, precision: str, *, has_int8: bool = True) -> Compute:
-    """Settles `auto`, and refuses what this machine or this kind of model cannot do."""
-    if device == "auto":
-        device = "cuda" if precision != "int8" and torch.cuda.is_available() else "cpu"
-    chosen = torch.device(device)
-    if chosen.type == "cuda" and (chosen.index or 0) >= torch.cuda.device_count():
+def choose_computes(
+    device: str, precision: str, progress: Progress, *, has_int8: bool = True
+) -> list[Compute]:
+    """Settles `auto`, refuses what cannot be done, and returns a `Compute` for each device."""
+    if precision == "int8" and (device.startswith("cuda") or not has_int8):
         raise ConfigError(
-            f"listen.device: {device} was asked for, but torch {torch.__version__} finds "
-            f"{torch.cuda.device_count()} GPUs. Use auto or cpu, or install torch for CUDA."
+            "listen.precision: int8 is only for the aligner and Whisper on a CPU. Use auto."
         )
-    is_x86 = platform.machine().lower() in ("x86_64", "amd64")
-    has_int8 = has_int8 and chosen.type == "cpu" and is_x86
-    if precision == "int8" and not has_int8:
-        raise ConfigError(
-            "listen.precision: int8 is only for the aligner and Whisper on an x86 CPU. Use auto."
-        )
-    if chosen.type == "cuda":
+    devices = choose_devices("cpu" if precision == "int8" else device, progress)
+    if devices != [CPU]:
         # torch prefers it from Hopper on, but it compiles anew for each length, so at every token.
         torch.backends.cuda.enable_cudnn_sdp(False)
-        best = "bf16" if torch.cuda.get_device_capability(chosen) >= (8, 0) else "fp32"
-        return Compute(chosen, best if precision == "auto" else precision, workers=1, batch_size=16)
+        if precision == "auto":
+            precision = "bf16" if torch.cuda.get_device_capability(devices[0]) >= (8, 0) else "fp32"
+        return [Compute(card, precision, 1, _MOST_ROWS_ON_A_GPU) for card in devices]
     if precision == "auto":
-        precision = "int8" if has_int8 else "fp32"
+        is_x86 = platform.machine().lower() in ("x86_64", "amd64")
+        precision = "int8" if has_int8 and is_x86 else "fp32"
     workers = min(core_count(), MAX_WORKERS)
-    return Compute(chosen, precision, workers, batch_size=2 if precision == "int8" else 1)
+    return [Compute(CPU, precision, workers, batch_size=2 if precision == "int8" else 1)]
 
 
 def _start_single_threaded(workers: int) -> ThreadPoolExecutor:

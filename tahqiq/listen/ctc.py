@@ -27,7 +27,8 @@ class Ctc:
     def __init__(self, files: ModelFiles, compute: Compute) -> None:
         self._files = files
         self._compute = compute
-        self.identity = f"{files.identity} {compute.identity}"
+        # Tahqiq 0.1 cached transcripts of padded waves under the name without its last word.
+        self.identity = f"{files.identity} {compute.identity} unpadded"
 
     def transcribe(self, waves: Sequence[Wave], language: str | None) -> list[str]:
         """Ignores the language, as a CTC model writes the one that it was trained on."""
@@ -47,20 +48,21 @@ class Ctc:
         """
         extractor, network = self._loaded
 
-        def hear_one(batch: list[Wave]) -> list[Out]:
+        def hear_one(batch: list[Wave], rows: int) -> list[Out]:
             wave = np.pad(batch[0], (0, max(_FEWEST_SAMPLES - len(batch[0]), 0)))
             inputs = extractor(wave, sampling_rate=SAMPLE_RATE, return_tensors="pt")
             logits = network(self._compute.place(inputs[network.main_input_name])).logits[0]
             return [keep(batch[0], logits.float().softmax(-1).cpu().numpy())]
 
-        return self._compute.run(hear_one, waves, len, at_most=1)
+        return self._compute.run(hear_one, waves, len)
 
     @cached_property
     def tokenizer(self) -> Any:
         from transformers import AutoTokenizer
 
         with self._compute.loading(self._files, "a CTC model"), quiet("transformers"):
-            return AutoTokenizer.from_pretrained(self._files.folder, trust_remote_code=False)
+            folder = self._files.tokenizer_folder
+            return AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
 
     @cached_property
     def _loaded(self) -> tuple[Any, Any]:
@@ -73,12 +75,15 @@ class Ctc:
             network, report = AutoModelForCTC.from_pretrained(
                 folder,
                 dtype=self._compute.dtype,
-                use_safetensors=True,
+                use_safetensors=not self._files.is_pickle,
+                weights_only=True,
                 trust_remote_code=False,
                 output_loading_info=True,
             )
             network = network.to(self._compute.device).eval()
-            extractor = AutoFeatureExtractor.from_pretrained(folder, trust_remote_code=False)
+            extractor = AutoFeatureExtractor.from_pretrained(
+                self._files.extractor_folder, trust_remote_code=False
+            )
         # transformers fills missing weights at random. This one is used only in training.
         if missing := sorted(key for key in report["missing_keys"] if "masked_spec" not in key):
             raise ConfigError(

@@ -2,7 +2,9 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -17,7 +19,9 @@ HUB_TIMEOUT_SECONDS = 15
 _ONNX_FILES = ("model.int8.onnx", "model.onnx")
 ONNX_TOKENS = "tokens.txt"
 _WEIGHTS = "model.safetensors"
-_WEIGHTS_INDEX = "model.safetensors.index.json"
+_PICKLE = "pytorch_model.bin"
+_TOKENIZER = "tokenizer.json", "vocab.json"
+_EXTRACTOR = "preprocessor_config.json", "processor_config.json"
 _SMALL_SUFFIXES = (".json", ".txt", ".model")
 
 
@@ -30,10 +34,20 @@ class ModelFiles:
     folder: Path
     key: str
     """Says where the user named the model, for messages."""
+    base: "ModelFiles | None" = None
+    """This model has the tokenizer or feature extractor that the folder lacks."""
 
     @property
     def identity(self) -> str:
-        return f"{self.name}@{self.revision}"
+        return f"{self.name}@{self.revision}" + (f"+{self.base.identity}" if self.base else "")
+
+    @property
+    def tokenizer_folder(self) -> Path:
+        return self._folder_with(_TOKENIZER)
+
+    @property
+    def extractor_folder(self) -> Path:
+        return self._folder_with(_EXTRACTOR)
 
     @property
     def weights(self) -> list[Path]:
@@ -43,6 +57,10 @@ class ModelFiles:
     def is_onnx(self) -> bool:
         return self.weights[0].suffix == ".onnx"
 
+    @property
+    def is_pickle(self) -> bool:
+        return self.weights[0].suffix == ".bin"
+
     def read_json(self, name: str) -> dict[str, Any]:
         path = self.folder / name
         try:
@@ -50,21 +68,48 @@ class ModelFiles:
         except (OSError, TypeError, ValueError) as error:
             raise ConfigError(f"{path} cannot be read ({error}). Get the model again.") from error
 
+    def _folder_with(self, names: tuple[str, ...]) -> Path:
+        is_own = any((self.folder / name).is_file() for name in names)
+        return self.base.folder if self.base and not is_own else self.folder
+
+
+Lacking = Callable[[list[str]], str | None]
+"""Says what a model with files of these names lacks, if anything."""
+
 
 def find_model(
-    model: str, revision: str | None, progress: Progress, key: str = "listen.model"
+    model: str,
+    revision: str | None,
+    progress: Progress,
+    key: str = "listen.model",
+    *,
+    allow_pickle: bool = False,
+    base_model: str | None = None,
 ) -> ModelFiles:
     """Finds an absolute folder or a hub id. What is cached needs no network."""
+    lacking = partial(_lacking, allow_pickle=allow_pickle, has_base=bool(base_model))
     try:
         if (folder := Path(model)).is_absolute():
-            return ModelFiles(folder.name, _digest_of_folder(folder), folder, key)
-        folder = _from_hub(model, revision, progress)
-        return ModelFiles(model, folder.name, folder, key)
+            files = ModelFiles(folder.name, _digest_of_folder(folder, lacking), folder, key)
+        else:
+            folder = _from_hub(model, revision, progress, lacking)
+            files = ModelFiles(model, folder.name, folder, key)
     except ConfigError as error:
         raise ConfigError(f"{key}: {error}") from error
+    if not (base_model and _lacking(_names_in(folder), allow_pickle=True, has_base=False)):
+        return files
+    # The base's weights are never opened, so they may be of any kind.
+    base = find_model(base_model, None, progress, "listen.base_model", allow_pickle=True)
+    sizes = [each.read_json("config.json").get("vocab_size") for each in (files, base)]
+    if sizes[0] != sizes[1] and not set(_TOKENIZER) & set(_names_in(folder)):
+        raise ConfigError(
+            f"listen.base_model: {base_model} has {sizes[1]} tokens, and {model} has {sizes[0]}. "
+            "Name the model whose tokenizer it was trained with."
+        )
+    return replace(files, base=base)
 
 
-def _from_hub(model: str, revision: str | None, progress: Progress) -> Path:
+def _from_hub(model: str, revision: str | None, progress: Progress, lacking: Lacking) -> Path:
     from huggingface_hub import try_to_load_from_cache
     from huggingface_hub.errors import HFValidationError
 
@@ -79,8 +124,8 @@ def _from_hub(model: str, revision: str | None, progress: Progress) -> Path:
             "or a plug-in such as package.module:factory."
         ) from error
     folders = [Path(path).parent for path in cached if isinstance(path, str)]
-    is_cached = folders and not _lacking(_names_in(folders[0]))
-    return folders[0] if is_cached else _download(model, revision, progress)
+    is_cached = folders and not lacking(_names_in(folders[0]))
+    return folders[0] if is_cached else _download(model, revision, progress, lacking)
 
 
 def model_paths(folder: Path) -> list[Path]:
@@ -88,11 +133,11 @@ def model_paths(folder: Path) -> list[Path]:
     return [folder / name for name in _needed(_names_in(folder))]
 
 
-def _digest_of_folder(folder: Path) -> str:
+def _digest_of_folder(folder: Path, lacking: Lacking) -> str:
     if not folder.is_dir():
         raise ConfigError(f"{folder} is not a folder, nor a model's file. Check the path.")
-    if lacking := _lacking(_names_in(folder)):
-        raise ConfigError(f"{folder} lacks {lacking}.")
+    if lacked := lacking(_names_in(folder)):
+        raise ConfigError(f"{folder} lacks {lacked}.")
     digests = {}
     for path in model_paths(folder):
         with path.open("rb") as stream:
@@ -100,7 +145,7 @@ def _digest_of_folder(folder: Path) -> str:
     return digest_of(digests)[:40]
 
 
-def _download(model: str, revision: str | None, progress: Progress) -> Path:
+def _download(model: str, revision: str | None, progress: Progress, lacking: Lacking) -> Path:
     from huggingface_hub import ModelInfo, constants, utils
 
     at = f"/revision/{quote(revision, safe='')}" if revision else ""
@@ -119,8 +164,8 @@ def _download(model: str, revision: str | None, progress: Progress) -> Path:
             info = ModelInfo(**answer.json())  # type: ignore[no-untyped-call]
             sizes = {file.rfilename: file.size or 0 for file in info.siblings or ()}
             names = [name for name in sizes if "/" not in name]
-            if lacking := _lacking(names):
-                raise ConfigError(f"{model} on the hub lacks {lacking}.")
+            if lacked := lacking(names):
+                raise ConfigError(f"{model} on the hub lacks {lacked}.")
             return _fetch(model, revision, {name: sizes[name] for name in _needed(names)}, progress)
     except ConfigError:
         raise
@@ -164,31 +209,42 @@ def _needed(names: list[str]) -> list[str]:
 
 
 def _weights_among(names: list[str]) -> list[str]:
-    if _WEIGHTS in names:
-        return [_WEIGHTS]
-    if _WEIGHTS_INDEX in names:
-        shards = sorted(n for n in names if n.startswith("model-") and n.endswith(".safetensors"))
-        is_whole = shards and shards[0].endswith(f"-of-{len(shards):05}.safetensors")
-        return shards if is_whole else []
-    return [name for name in _ONNX_FILES if name in names][:1]
+    onnx = [name for name in _ONNX_FILES if name in names][:1]
+    return _whole_or_shards(_WEIGHTS, names) or onnx or _whole_or_shards(_PICKLE, names)
 
 
-def _lacking(names: list[str]) -> str | None:
+def _whole_or_shards(whole: str, names: list[str]) -> list[str]:
+    if whole in names:
+        return [whole]
+    stem, suffix = whole.split(".")
+    shards = sorted(n for n in names if n.startswith(f"{stem}-") and n.endswith(f".{suffix}"))
+    has_all = shards and shards[0].endswith(f"-of-{len(shards):05}.{suffix}")
+    return shards if has_all and f"{whole}.index.json" in names else []
+
+
+def _lacking(names: list[str], *, allow_pickle: bool, has_base: bool) -> str | None:
     weights = _weights_among(names)
-    if not weights and "pytorch_model.bin" in names:
+    if not weights and "adapter_config.json" in names:
         return (
-            f"{_WEIGHTS}. Its pytorch_model.bin is a pickle, which is never opened here: "
-            "save the model again with transformers' save_pretrained, and name that folder"
+            "weights of its own, as it is a LoRA adapter. Merge it into its base model with "
+            "peft.PeftModel.from_pretrained(base, adapter).merge_and_unload()"
+            ".save_pretrained(folder), then name that folder, and the base as listen.base_model"
         )
     if not weights:
-        return f"weights: {_WEIGHTS} or all its shards, or else {' or '.join(_ONNX_FILES)}"
-    choices = (
-        [(ONNX_TOKENS,)]
-        if weights[0] in _ONNX_FILES
-        else [
-            ("config.json",),
-            ("preprocessor_config.json", "processor_config.json"),
-            ("tokenizer.json", "vocab.json"),
-        ]
+        return f"weights: {_WEIGHTS}, {_PICKLE} or all their shards, or {' or '.join(_ONNX_FILES)}"
+    if weights[0] in _ONNX_FILES:
+        return None if ONNX_TOKENS in names else ONNX_TOKENS
+    if weights[0].endswith(".bin") and not allow_pickle:
+        return (
+            f"{_WEIGHTS}, and its {_PICKLE} is a pickle. If you trust its source, set "
+            "`listen.allow_pickle: true`, and only tensors are read from it"
+        )
+    if "config.json" not in names:
+        return "config.json"
+    absent = [choice[0] for choice in (_EXTRACTOR, _TOKENIZER) if not set(choice) & set(names)]
+    if has_base or not absent:
+        return None
+    return (
+        f"{' and '.join(absent)}, as a Trainer's checkpoint may. "
+        "Set listen.base_model to the model that it was fine-tuned from"
     )
-    return ", ".join(choice[0] for choice in choices if not set(choice) & set(names)) or None

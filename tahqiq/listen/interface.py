@@ -26,7 +26,7 @@ class Query:
     wave: Wave
     """At most the scorer's `window_seconds` long."""
     texts: tuple[str, ...]
-    """Arabic in modern spelling, without diacritics, with one space between words."""
+    """They are Arabic in modern spelling, with diacritics only if the model writes them."""
 
 
 @dataclass(frozen=True, slots=True)

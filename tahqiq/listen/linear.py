@@ -1,12 +1,16 @@
-"""A linear layer in int8."""
+"""Runs a linear layer in int8, on oneDNN's private operators where they prove to work."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
 
 import numba
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+
+from tahqiq.listen.devices import cpu_has
 
 Floats = NDArray[np.float32]
 
@@ -19,8 +23,11 @@ _POINTWISE = [1, 1], [0, 0], [1, 1], 1
 """Stride, padding, dilation and groups."""
 _PLAIN_OUTPUT: tuple[object, ...] = 1.0, 0, torch.float32, "none", [], ""
 _USUAL_ROWS = 256
+_EXACT_TERMS = 1024
+"""So many products of 255 and 63 add up to less than 2 ** 24, so float32 holds their sum."""
 
 _Multiply = Callable[[NDArray[np.uint8]], Floats]
+_Pack = Callable[[Tensor, Tensor, Tensor, Tensor], _Multiply]
 
 
 class Int8Linear:
@@ -35,10 +42,8 @@ class Int8Linear:
         integers = (weight / scales[:, None]).round_()
         # Takes the input's zero point back out. oneDNN would work this out anew in each call.
         offsets = -_ZERO * integers.sum(1) * scales
-        can = torch.cpu.get_capabilities()
-        pack = _as_product if can.get("avx512_f") or can.get("avx_vnni") else _as_convolution
         zero_points = torch.zeros(len(weight), dtype=torch.int64)
-        self._multiply = pack(integers.to(torch.int8), scales, zero_points, offsets)
+        self._multiply = _quickest_pack()(integers.to(torch.int8), scales, zero_points, offsets)
         self._bias = np.zeros(len(weight), np.float32) if bias is None else bias.numpy()
 
     def __call__(self, inputs: Tensor) -> Tensor:
@@ -46,6 +51,31 @@ class Int8Linear:
         sums = self._multiply(integers)
         _rescale(sums, scales, self._bias)
         return torch.from_numpy(sums.reshape(*inputs.shape[:-1], -1))
+
+
+@cache
+def _quickest_pack() -> _Pack:
+    """Tries the private operators on a known sum, as any torch may drop or alter them."""
+    pack = _as_product if cpu_has("avx512f") or cpu_has("avxvnni") else _as_convolution
+    weight = (torch.arange(16 * 64).view(16, 64) % 127 - _LARGEST_WEIGHT).to(torch.int8)
+    layer = weight, 0.5 ** torch.arange(16.0), torch.zeros(16, dtype=torch.int64), torch.ones(16)
+    rows = np.arange(256, dtype=np.uint8).reshape(4, 64)
+    with suppress(AttributeError, RuntimeError):
+        if np.array_equal(pack(*layer)(rows), _as_floats(*layer)(rows)):
+            return pack
+    return _as_floats
+
+
+def _as_floats(weight: Tensor, scales: Tensor, zero_points: Tensor, offsets: Tensor) -> _Multiply:
+    """Gets the same exact sums from torch's public product, on any CPU, at the speed of fp32."""
+    parts = [part.float().T for part in torch.split(weight, _EXACT_TERMS, dim=1)]
+
+    def multiply(rows: NDArray[np.uint8]) -> Floats:
+        terms = torch.split(torch.from_numpy(rows).float(), _EXACT_TERMS, dim=1)
+        first, *others = ((left @ right).int() for left, right in zip(terms, parts, strict=True))
+        return (sum(others, first) * scales + offsets).numpy()
+
+    return multiply
 
 
 def _as_product(weight: Tensor, scales: Tensor, zero_points: Tensor, offsets: Tensor) -> _Multiply:

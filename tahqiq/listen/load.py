@@ -12,6 +12,7 @@ from tahqiq.core.errors import ConfigError, TahqiqError
 from tahqiq.core.progress import Progress
 from tahqiq.listen.files import ModelFiles, find_model, model_paths
 from tahqiq.listen.interface import NUMERICS_VERSION, AcousticModel, Listener
+from tahqiq.listen.replicas import AlignerReplicas, ListenerReplicas, ScorerReplicas
 from tahqiq.listen.sherpa import FASTCONFORMER, Sherpa
 
 ALIGNER_WEIGHTS = Path(__file__).parent / "acoustic" / "phonemes.safetensors"
@@ -26,15 +27,14 @@ _aligners: dict[object, AcousticModel] = {}
 
 def model_settings(config: ListenConfig) -> object:
     """Returns what bears on what is heard, without torch or the network."""
-    folder = Path(config.model)
-    paths = model_paths(folder) if folder.is_absolute() else []
-    stamps = tuple((path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in paths)
-    return NUMERICS_VERSION, config.model, config.revision, config.device, config.precision, stamps
+    model = config.model, config.revision, _kind_of(config.device), config.precision
+    base = [(config.base_model, _stamps(config.base_model))] if config.base_model else []
+    return NUMERICS_VERSION, *model, _stamps(config.model), *base
 
 
 def open_listener(config: ListenConfig, progress: Progress = _QUIET) -> Listener:
     """Returns one listener for the whole process. Its weights load when it first listens."""
-    settings = model_settings(config)
+    settings = model_settings(config), config.device, config.allow_pickle
     with _lock:
         if settings not in _opened:
             _opened[settings] = _open(config, progress)
@@ -43,21 +43,33 @@ def open_listener(config: ListenConfig, progress: Progress = _QUIET) -> Listener
 
 def aligner_settings(config: ListenConfig) -> object:
     """Returns what bears on the frames, without torch or the network."""
-    path = Path(config.aligner or ALIGNER_WEIGHTS)
-    if path.is_absolute() and path.is_file():
-        return NUMERICS_VERSION, _revision_of(path), config.device, config.precision
-    return model_settings(config.model_copy(update={"model": str(path), "revision": None}))
+    name = config.aligner or str(ALIGNER_WEIGHTS)
+    if (path := Path(name)).is_absolute() and path.is_file():
+        return NUMERICS_VERSION, _revision_of(path), _kind_of(config.device), config.precision
+    own = {"model": name, "revision": None, "base_model": None}
+    return model_settings(config.model_copy(update=own))
 
 
 def open_aligner(
     config: ListenConfig, progress: Progress = _QUIET, key: str = "listen.aligner"
 ) -> AcousticModel:
     """Returns one acoustic model for the whole process. Its weights load when it first listens."""
-    settings = aligner_settings(config)
+    settings = aligner_settings(config), config.device, config.allow_pickle
     with _lock:
         if settings not in _aligners:
-            _aligners[settings] = _open_aligner(config, progress, key)
+            copies = _open_aligners(config, progress, key)
+            _aligners[settings] = AlignerReplicas(copies) if copies[1:] else copies[0]
         return _aligners[settings]
+
+
+def _kind_of(device: str) -> str:
+    """Leaves out a card's number, which bears on no result."""
+    return device.partition(":")[0]
+
+
+def _stamps(model: str) -> tuple[tuple[str, int, int], ...]:
+    paths = model_paths(Path(model)) if Path(model).is_absolute() else []
+    return tuple((path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in paths)
 
 
 def _revision_of(weights: Path) -> str:
@@ -70,7 +82,8 @@ def _hashed(path: Path, size: int, modified: int) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
 
 
-def _open_aligner(config: ListenConfig, progress: Progress, key: str) -> AcousticModel:
+def _open_aligners(config: ListenConfig, progress: Progress, key: str) -> list[AcousticModel]:
+    """Returns a copy of the model for each device."""
     name = config.aligner or str(ALIGNER_WEIGHTS)
     if _PLUG_IN.fullmatch(name):
         model = _plug_in(config, key, name)
@@ -79,18 +92,18 @@ def _open_aligner(config: ListenConfig, progress: Progress, key: str) -> Acousti
                 f"{key}: {name} returned a {type(model).__name__}, which is no acoustic "
                 "model. Return an object with `identity`, `spell(word)` and `frames(waves)`."
             )
-        return model
+        return [model]
     from tahqiq.listen.acoustic.letters import LetterModel
     from tahqiq.listen.acoustic.phonemes import PhonemeModel
-    from tahqiq.listen.compute import choose_compute
+    from tahqiq.listen.compute import choose_computes
     from tahqiq.listen.ctc import Ctc
 
     if (path := Path(name)).is_file():
-        compute = choose_compute(config.device, config.precision)
-        return PhonemeModel(path, _revision_of(path), compute)
+        computes = choose_computes(config.device, config.precision, progress)
+        return [PhonemeModel(path, _revision_of(path), compute) for compute in computes]
     if path.suffix == ".safetensors":
         raise ConfigError(f"{key}: there is no file {path}. `tahqiq train` writes one.")
-    files = find_model(name, None, progress, key)
+    files = find_model(name, None, progress, key, allow_pickle=config.allow_pickle)
     if files.is_onnx or not _architecture(files).endswith("ForCTC"):
         raise ConfigError(
             f"{key}: {name} is not a CTC model of transformers. Name one, such as "
@@ -98,7 +111,8 @@ def _open_aligner(config: ListenConfig, progress: Progress, key: str) -> Acousti
         )
     # The setting may be meant for a Whisper that listens in the same project.
     precision = "auto" if config.precision == "int8" else config.precision
-    return LetterModel(Ctc(files, choose_compute(config.device, precision, has_int8=False)))
+    computes = choose_computes(config.device, precision, progress, has_int8=False)
+    return [LetterModel(Ctc(files, compute)) for compute in computes]
 
 
 def _architecture(files: ModelFiles) -> str:
@@ -115,17 +129,27 @@ def _open(config: ListenConfig, progress: Progress) -> Listener:
                 "listener. Return an object with `identity` and `transcribe(waves, language)`."
             )
         return listener
-    files = find_model(PRESETS.get(config.model.lower(), config.model), config.revision, progress)
+    files = find_model(
+        PRESETS.get(config.model.lower(), config.model),
+        config.revision,
+        progress,
+        allow_pickle=config.allow_pickle,
+        base_model=config.base_model,
+    )
     if files.is_onnx:
         return Sherpa(files, config)
-    from tahqiq.listen.compute import choose_compute
+    from tahqiq.listen.compute import choose_computes
     from tahqiq.listen.ctc import Ctc
     from tahqiq.listen.whisper.listener import Whisper
 
     if files.read_json("config.json").get("model_type") == "whisper":
-        return Whisper(files, choose_compute(config.device, config.precision))
+        computes = choose_computes(config.device, config.precision, progress)
+        whispers = [Whisper(files, compute) for compute in computes]
+        return ScorerReplicas(whispers) if whispers[1:] else whispers[0]
     if (architecture := _architecture(files)).endswith("ForCTC"):
-        return Ctc(files, choose_compute(config.device, config.precision, has_int8=False))
+        computes = choose_computes(config.device, config.precision, progress, has_int8=False)
+        copies = [Ctc(files, compute) for compute in computes]
+        return ListenerReplicas(copies) if copies[1:] else copies[0]
     raise ConfigError(
         f"listen.model: {config.model} is a {architecture}, neither a Whisper nor a CTC model. "
         "Choose one of those, or plug it in as package.module:factory."

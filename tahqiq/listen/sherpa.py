@@ -94,9 +94,10 @@ def _check_tokens(path: Path, vocab_size: str) -> None:
         b"%d" % number for number in range(len(rows))
     )
     has_blank = any(row[:1] in ([b"<blk>"], [b"<blank>"], [b"<eps>"]) for row in rows)
-    if not (is_whole and has_blank and str(len(rows)) == vocab_size):
+    # sherpa-onnx's own export script does not count the blank.
+    if not (is_whole and has_blank and vocab_size in (str(len(rows)), str(len(rows) - 1))):
         raise ConfigError(
-            f"listen.model: {path} must have the model's {vocab_size} tokens, <blk> among them, "
+            f"listen.model: {path} must have the model's {vocab_size} tokens and its <blk>, "
             "as lines of `TOKEN ID`. Use the file that was exported with the model."
         )
 

@@ -33,7 +33,8 @@ def name_of(location: str) -> str:
 
 def parent_of(location: str) -> str:
     parent = location.rpartition("/")[0]
-    return parent if os.path.splitdrive(parent)[1] else f"{parent}/"
+    is_root = parent == os.path.splitdrive(parent)[0] and "/" not in parent
+    return f"{parent}/" if is_root else parent
 
 
 def relative_to(location: str, folder: str) -> str:

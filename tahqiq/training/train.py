@@ -18,7 +18,7 @@ from tahqiq.core.digests import digest_of
 from tahqiq.core.errors import BadInputError, ConfigError
 from tahqiq.core.progress import Progress
 from tahqiq.listen.acoustic import network
-from tahqiq.listen.compute import choose_compute
+from tahqiq.listen.compute import choose_computes
 from tahqiq.listen.files import find_model
 from tahqiq.listen.load import ALIGNER_WEIGHTS, open_aligner
 from tahqiq.listen.whisper.model import read_shape
@@ -62,7 +62,7 @@ def train(
     signature = digest_of([(e.phonemes, e.voice) for e in examples], start, steps, seed, peak)
     checkpoint, warm_up = f"{target}.checkpoint", _WARM_UP_SHARE * steps
     # The optimizer knows its tensors by their order, and a file gives them in none.
-    trainer = Trainer(dict(sorted(tensors.items())), choose_compute(device, "fp32"))
+    trainer = Trainer(dict(sorted(tensors.items())), choose_computes(device, "fp32", progress)[0])
     try:
         losses = _resume(trainer, store, checkpoint, signature, progress)
         with progress.task("Training", steps - trainer.steps) as advance:

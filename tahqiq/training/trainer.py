@@ -14,6 +14,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from tahqiq.core.errors import BadInputError
 from tahqiq.listen.acoustic.network import MAX_FRAMES, POSITIONS, PhonemeNetwork
 from tahqiq.listen.compute import Compute
+from tahqiq.listen.devices import cpu_has
 from tahqiq.listen.interface import SAMPLE_RATE, Wave
 from tahqiq.quran.phonemes import PHONEMES
 from tahqiq.training.augment import UNSURE, Augmented, augment
@@ -157,4 +158,4 @@ def _has_bf16(device: torch.device) -> bool:
     """Tells whether the hardware computes in bf16. Where that is emulated, it is the slower."""
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return cpu_has("avx512bf16")

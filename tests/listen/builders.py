@@ -1,6 +1,5 @@
 """Speech, models and a hub for the tests of listening."""
 
-import functools
 import hashlib
 import json
 import threading
@@ -9,6 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import soxr
+import torch
 
 from tahqiq.audio.decode import decode
 from tahqiq.config.listen import ListenConfig
@@ -18,6 +18,7 @@ from tahqiq.demo.voice import MachineVoice
 from tahqiq.listen.files import find_model
 from tahqiq.listen.interface import SAMPLE_RATE, Query
 from tahqiq.listen.load import open_listener
+from tahqiq.listen.whisper.features import _mel_filters, log_mel
 from tahqiq.quran.text import Passage, words_at
 
 TINY = "openai/whisper-tiny"
@@ -66,6 +67,55 @@ def means(scores):
     return np.array([(sum(s.words) + s.ends[-1]) / (sum(s.tokens) + 1) for s in scores])
 
 
+def random_whisper(folder, **sizes):
+    """A small Whisper with random weights and a token for each byte, which needs no download."""
+    from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+    from transformers import WhisperConfig, WhisperFeatureExtractor, WhisperForConditionalGeneration
+
+    alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
+    tokenizer = Tokenizer(models.BPE({byte: at for at, byte in enumerate(alphabet)}, []))
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = decoders.ByteLevel()
+    special = "endoftext startoftranscript en ar translate transcribe nospeech notimestamps"
+    tokenizer.add_special_tokens([f"<|{name}|>" for name in special.split()])
+    tokenizer.save(str(folder / "tokenizer.json"))
+    small = {"vocab_size": 264, "d_model": 32, "init_std": 0.2}
+    for side in ("encoder", "decoder"):
+        small |= {f"{side}_layers": 1, f"{side}_attention_heads": 2, f"{side}_ffn_dim": 64}
+    numbers = {f"{name}_token_id": 256 for name in ("pad", "bos", "eos", "decoder_start")}
+    torch.manual_seed(0)
+    config = WhisperConfig(**small | sizes, **numbers, begin_suppress_tokens=None)
+    WhisperForConditionalGeneration(config).save_pretrained(folder)
+    WhisperFeatureExtractor().save_pretrained(folder)
+    return folder
+
+
+def random_ctc(folder):
+    """A small wav2vec 2.0 with random weights."""
+    from transformers import Wav2Vec2Config, Wav2Vec2FeatureExtractor, Wav2Vec2ForCTC
+
+    tokens = ["<pad>", "<s>", "</s>", "<unk>", "|", *"abcdefg"]
+    (folder / "vocab.json").write_text(json.dumps({token: at for at, token in enumerate(tokens)}))
+    torch.manual_seed(0)
+    config = Wav2Vec2Config(
+        vocab_size=len(tokens),
+        hidden_size=32,
+        num_hidden_layers=1,
+        num_attention_heads=2,
+        intermediate_size=64,
+        conv_dim=(16,) * 7,
+    )
+    Wav2Vec2ForCTC(config).save_pretrained(folder)
+    Wav2Vec2FeatureExtractor().save_pretrained(folder)
+    return folder
+
+
+def mel_of(wave, seconds, bins=80):
+    """Whisper's features of a wave and the silence after it, as transformers takes them."""
+    padded = np.pad(wave, (0, seconds * SAMPLE_RATE - len(wave)))
+    return log_mel(torch.from_numpy(padded), bins).T[None]
+
+
 LETTERS = "بسمل"
 _BANDS = (200, 600), (900, 1500), (2000, 3000), (4000, 6000)
 
@@ -84,38 +134,17 @@ def hissed(text, seed=0):
     return (wave + random.normal(0, 0.003, len(wave))).astype(np.float32)
 
 
-@functools.cache
-def _trained():
+def _band_detectors():
     """A CTC model of the toy language, with FastConformer's 8 frames a step and 1,025 tokens."""
-    import torch
-
-    from tahqiq.listen.whisper.features import log_mel
-
-    torch.manual_seed(0)
-    random = np.random.default_rng(0)
-    texts = [random.permutation([0, 1, 2, 3, *random.integers(0, 4, 2)]) for _ in range(48)]
-    waves = [hissed([LETTERS[n] for n in text], seed) for seed, text in enumerate(texts)]
-    mels = [log_mel(wave, -(-len(wave) // 320), 80) for wave in waves]
-    mels = [(mel - mel.mean(0)) / mel.std(0) for mel in mels]
-    inputs = torch.nn.utils.rnn.pad_sequence(mels, batch_first=True).mT
-    first, second = torch.nn.Conv1d(80, 24, 8, 8), torch.nn.Conv1d(24, 5, 1)
-    optimizer = torch.optim.Adam([*first.parameters(), *second.parameters()], 0.01)
-    for _ in range(150):
-        noisy = inputs + 0.7 * torch.randn_like(inputs)
-        chances = second(first(noisy).relu()).permute(2, 0, 1).log_softmax(2)
-        frames = [len(mel) // 8 for mel in mels]
-        targets = torch.tensor(np.array(texts))
-        loss = torch.nn.functional.ctc_loss(chances, targets, frames, [6] * len(texts), blank=4)
-        optimizer.zero_grad()
-        loss.backward()
-        optimizer.step()
-    used = [0, 1, 2, 3, 1024]
-    weight, bias = torch.zeros(1025, 24, 1), torch.full((1025,), -1e3)
-    weight[used], bias[used] = second.weight, second.bias
-    return [part.detach().numpy() for part in (first.weight, first.bias, weight, bias)]
+    hertz = np.linspace(0, SAMPLE_RATE / 2, 201)
+    centres = hertz[_mel_filters(80, torch.device("cpu")).argmax(0)]
+    inside = np.array([(low < centres) & (centres < high) for low, high in _BANDS])
+    first = np.repeat(inside[..., None] / inside.sum(1)[:, None, None] / 8, 8, axis=2)
+    bias = np.where(np.arange(1025) == 1024, 1, 0)  # The blank wins under a deviation of 1.
+    return [part.astype("f") for part in (first, np.zeros(4), np.eye(1025, 4)[..., None], bias)]
 
 
-def nemo_export(folder, *, has_metadata=True):
+def nemo_export(folder, *, has_metadata=True, vocab_size=1025):
     """Writes the toy model as NeMo exports a CTC model."""
     from onnx import TensorProto, helper, numpy_helper, save
 
@@ -133,13 +162,17 @@ def nemo_export(folder, *, has_metadata=True):
             helper.make_tensor_value_info("length", TensorProto.INT64, ["N"]),
         ],
         [helper.make_tensor_value_info("logprobs", TensorProto.FLOAT, ["N", "U", 1025])],
-        list(map(numpy_helper.from_array, _trained(), ("w1", "b1", "w2", "b2"))),
+        list(map(numpy_helper.from_array, _band_detectors(), ("w1", "b1", "w2", "b2"))),
     )
     model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 16)])
     if has_metadata:
         helper.set_model_props(
             model,
-            {"vocab_size": "1025", "subsampling_factor": "8", "normalize_type": "per_feature"},
+            {
+                "vocab_size": str(vocab_size),
+                "subsampling_factor": "8",
+                "normalize_type": "per_feature",
+            },
         )
     folder.mkdir(exist_ok=True)
     save(model, folder / "model.int8.onnx")

@@ -35,7 +35,8 @@ def test_frames_are_bit_identical_whatever_the_batch_mates(waves, device):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"precision": "bf16"}, pytest.param({"device": "cuda"}, marks=needs_a_gpu)]
+    "options",
+    [{}, {"precision": "bf16"}, pytest.param({"device": "cuda"}, marks=needs_a_gpu, id="cuda")],
 )
 def test_the_quick_paths_hear_what_fp32_does(waves, options):
     for quick, exact in zip(

@@ -46,13 +46,16 @@ def test_a_ctc_model_transcribes_english():
     assert "WILL" in heard or "SEE" in heard  # a blank keeps a double letter double
     assert (silence, len(scrap) < 3) == ("", True)
     assert not isinstance(ctc, Scorer)
+    with pytest.raises(ConfigError, match="int8 is only for the aligner and Whisper"):
+        listener(WAV2VEC2, "int8")
 
     batched = Ctc(files_of(WAV2VEC2), Compute(torch.device("cpu"), "fp32", 1, batch_size=2))
     assert batched.transcribe([wave], None) == [heard]
 
 
-def test_sherpa_runs_a_nemo_export(tmp_path):
-    sherpa = listener(str(nemo_export(tmp_path)))
+@pytest.mark.parametrize("vocab_size", [1025, 1024], ids=["with the blank", "as sherpa counts"])
+def test_sherpa_runs_a_nemo_export(tmp_path, vocab_size):
+    sherpa = listener(str(nemo_export(tmp_path, vocab_size=vocab_size)))
     texts = ["بسمل", "لمسسب", "مبللسب", "سلبم" * 30]
     waves = [hissed(text, seed=100) for text in texts]
     assert len(waves[-1]) > 35 * SAMPLE_RATE
@@ -164,7 +167,6 @@ def test_a_model_that_cannot_be_had_is_one_clear_error(tmp_path):
     ("without", "added", "message"),
     [
         (["model.safetensors"], {}, "lacks weights"),
-        (["model.safetensors"], {"pytorch_model.bin": ""}, "pickle, which is never opened"),
         (["model.safetensors"], {"model.safetensors": "cut"}, "cannot be loaded as Whisper"),
         (["tokenizer.json", "vocab.json"], {}, "lacks tokenizer.json"),
         (["config.json"], {"config.json": "{"}, "config.json cannot be read"),

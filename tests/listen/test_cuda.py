@@ -1,12 +1,39 @@
+"""Parity of a real GPU with the CPU. `make gpu` runs these, with nothing downloaded."""
+
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
 from rapidfuzz.distance import Levenshtein
 
+from tahqiq.core.errors import ConfigError
 from tahqiq.listen.interface import SAMPLE_RATE
-from tests.listen.builders import TINY, ayah, listener, means, neighbours, speech
+from tests.listen.builders import (
+    TINY,
+    ayah,
+    files_of,
+    listener,
+    means,
+    neighbours,
+    random_ctc,
+    random_whisper,
+    speech,
+)
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+WHISPERS = [random_whisper, TINY]
+
+
+@pytest.fixture(scope="module")
+def model(request, tmp_path_factory):
+    if callable(request.param):
+        return str(request.param(tmp_path_factory.mktemp("model")))
+    try:
+        files_of(request.param)
+    except ConfigError:
+        pytest.skip(f"needs {request.param} in the hub's cache")
+    return request.param
 
 
 @pytest.fixture(scope="module")
@@ -18,24 +45,31 @@ def queries():
     ]
 
 
+@pytest.mark.parametrize("model", WHISPERS, indirect=True)
 @pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 0.01), ("bf16", 0.25)])
-def test_scores_match_the_cpu(queries, precision, tolerance):
-    expected = listener(precision="fp32").score(queries)
-    scores = listener(precision=precision, device="cuda").score(queries)
+def test_scores_match_the_cpu(model, queries, precision, tolerance):
+    expected = listener(model, "fp32").score(queries)
+    scores = listener(model, precision, device="cuda").score(queries)
     np.testing.assert_allclose(list(map(means, scores)), list(map(means, expected)), atol=tolerance)
 
 
-def test_scores_are_bit_identical_whatever_the_batch_mates(queries):
-    gpu = listener(device="cuda")
-    assert gpu.score(queries) == [gpu.score([query])[0] for query in queries]
+@pytest.mark.parametrize("model", WHISPERS, indirect=True)
+def test_scores_are_bit_identical_whatever_the_batch_mates_and_the_card(model, queries):
+    last = listener(model, device=f"cuda:{torch.cuda.device_count() - 1}")
+    assert listener(model, device="cuda").score(queries) == [last.score([q])[0] for q in queries]
 
 
-@pytest.mark.parametrize("model", [TINY, "facebook/wav2vec2-base-960h"])
+@pytest.mark.parametrize(
+    "model", [*WHISPERS, random_ctc, "facebook/wav2vec2-base-960h"], indirect=True
+)
 def test_transcripts_match_the_cpu(model):
     sentences = "we will see you in the morning", "the little children are happy"
-    waves = [np.pad(wave, (0, 4 * SAMPLE_RATE - len(wave))) for wave in map(speech, sentences)]
-    gpu = listener(model, device="cuda")
+    # Both devices give a clip of this length the whole context.
+    waves = [np.pad(wave, (0, 13 * SAMPLE_RATE - len(wave))) for wave in map(speech, sentences)]
+    # Random weights leave every token a close call, which bf16 would decide.
+    gpu = listener(model, "fp32" if Path(model).is_absolute() else "auto", device="cuda")
     heard = gpu.transcribe(waves, None)
     assert heard == [gpu.transcribe([wave], None)[0] for wave in waves]
     expected = listener(model, "fp32").transcribe(waves, None)
+    assert all(expected)
     assert Levenshtein.normalized_distance(" ".join(heard), " ".join(expected)) < 0.1

@@ -1,10 +1,14 @@
+import platform
+
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tahqiq.listen.compute import Compute
+from tahqiq.core.progress import Progress
+from tahqiq.listen import linear
+from tahqiq.listen.compute import Compute, choose_computes
 from tahqiq.listen.interface import SAMPLE_RATE, Query, TextScore
 from tahqiq.listen.linear import Int8Linear
 from tahqiq.listen.whisper import tree as trees
@@ -19,12 +23,14 @@ from tests.listen.builders import (
     linked_copy,
     listener,
     means,
+    mel_of,
     neighbours,
     recording,
     speech,
 )
 
 CPU = torch.device("cpu")
+DIACRITIZED = "لَمْ يَلِدْ وَلَمْ يُولَدْ"
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +45,7 @@ def test_features_match_transformers(bins):
     wave = babble(1.3)
     extractor = WhisperFeatureExtractor(feature_size=bins)
     expected = extractor(wave, sampling_rate=SAMPLE_RATE, max_length=2 * SAMPLE_RATE)
-    np.testing.assert_allclose(log_mel(wave, 100, bins).T, expected.input_features[0], atol=1e-4)
+    np.testing.assert_allclose(mel_of(wave, 2, bins), expected.input_features, atol=1e-4)
 
 
 def unusual_whisper(folder):
@@ -61,7 +67,7 @@ def test_fp32_scores_match_plain_transformers(tmp_path, is_stock):
     from transformers import WhisperForConditionalGeneration, WhisperTokenizer
 
     wave = np.resize(speech(ayah(112, 3), "ar"), round(3.39 * SAMPLE_RATE))  # a 4 s context
-    query = Query(wave, (*neighbours(wave, 112, 3).texts, f"{ayah(112, 1)} hello"))
+    query = Query(wave, (*neighbours(wave, 112, 3).texts, f"{ayah(112, 1)} hello", DIACRITIZED))
     folder = files_of().folder if is_stock else unusual_whisper(tmp_path)
     (scores,) = listener(TINY if is_stock else str(folder), "fp32").score([query])
     plain = WhisperForConditionalGeneration.from_pretrained(folder)
@@ -71,12 +77,17 @@ def test_fp32_scores_match_plain_transformers(tmp_path, is_stock):
         encoder.embed_positions.weight[:200]
     )
     tokenizer = WhisperTokenizer.from_pretrained(folder, language="ar", task="transcribe")
-    kept = [*Vocabulary(files_of()).quranic(), tokenizer.eos_token_id]
-    assert 250 < len(kept) < 350
+    quranic = [*Vocabulary(files_of()).quranic(), tokenizer.eos_token_id]
+    assert 250 < len(quranic) < 350
+    # For a text with diacritics, they compete too, with every other Arabic letter.
+    pieces = tokenizer.get_vocab().items()
+    arabic = [at for piece, at in pieces if at < quranic[-1] and set(piece) & set("ØÙÚÛ")]
+    assert set(tokenizer.encode(DIACRITIZED, add_special_tokens=False)) <= set(arabic)
 
     with torch.inference_mode():
-        heard = encoder(log_mel(wave, 200, plain.config.num_mel_bins).T[None])
+        heard = encoder(mel_of(wave, 4, plain.config.num_mel_bins))
     for text, score in zip(query.texts, scores, strict=True):
+        kept = sorted({*quranic, *arabic}) if text == DIACRITIZED else quranic
         *prompt, end = tokenizer(f" {text}").input_ids
         with torch.inference_mode():
             logits = plain(encoder_outputs=heard, decoder_input_ids=torch.tensor([prompt]))
@@ -197,6 +208,39 @@ def test_an_int8_row_is_accurate_and_owes_nothing_to_other_rows(seed, rows, deca
     assert torch.equal(outputs, torch.cat([layer(row[None]) for row in inputs]))
     errors = (outputs - bias - inputs @ weight.T).abs().amax(1)
     assert (errors < 0.1 * inputs.norm(dim=1) + 1e-6).all()
+
+
+def missing(*given):
+    raise AttributeError("'_OpNamespace' 'onednn' object has no attribute")
+
+
+def garbled(weight, *others):
+    return lambda rows: np.zeros((len(rows), len(weight)), np.float32)
+
+
+@pytest.mark.parametrize("operator", [missing, garbled])
+def test_int8_needs_no_private_operator(monkeypatch, operator):
+    torch.manual_seed(0)
+    weight, bias, inputs = torch.randn(48, 5120), torch.randn(48), torch.randn(2, 5, 5120)
+    weight[0], inputs[0, 0] = 1, 1  # the largest sum that there can be
+    expected = Int8Linear(weight, bias)(inputs)
+    for name in ("_as_product", "_as_convolution"):
+        monkeypatch.setattr(linear, name, operator)
+    monkeypatch.setattr(linear, "_quickest_pack", linear._quickest_pack.__wrapped__)
+    layer = Int8Linear(weight, bias)
+    torch.testing.assert_close(layer(inputs), expected, rtol=1e-6, atol=1e-4)
+    assert torch.equal(layer(inputs)[1, 2], layer(inputs[1, 2:3])[0])
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="oneDNN's int8 is for x86")
+def test_the_pinned_torch_has_the_quick_operators():
+    assert linear._quickest_pack() is not linear._as_floats
+
+
+def test_arm_runs_fp32_unless_int8_is_asked_for(monkeypatch):
+    monkeypatch.setattr(platform, "machine", lambda: "arm64")
+    chosen = [choose_computes("cpu", asked, Progress()) for asked in ("auto", "int8")]
+    assert [compute.precision for (compute,) in chosen] == ["fp32", "int8"]
 
 
 def test_int8_sums_do_not_saturate():

@@ -10,13 +10,12 @@ from tahqiq.listen.compute import Compute
 from tahqiq.listen.interface import SAMPLE_RATE
 from tahqiq.listen.pauses import windows
 from tahqiq.listen.whisper.drafts import Draft
-from tahqiq.listen.whisper.features import log_mel
 from tahqiq.listen.whisper.listener import Whisper
 from tahqiq.listen.whisper.transcribing import Transcribing
 from tahqiq.listen.whisper.vocabulary import Vocabulary
 from tahqiq.quran.spelling import skeleton
 from tests.builders import babble
-from tests.listen.builders import ayah, files_of, listener, recording, speech
+from tests.listen.builders import ayah, files_of, listener, mel_of, recording, speech
 
 SENTENCE = "We will see you in the morning."
 BASE = "openai/whisper-base"
@@ -32,7 +31,7 @@ def test_fp32_writes_what_plain_transformers_writes(english):
 
     wave = np.pad(english, (0, 13 * SAMPLE_RATE))  # long enough for the whole context
     plain = WhisperForConditionalGeneration.from_pretrained(files_of().folder)
-    tokens = plain.generate(log_mel(wave, 1500, 80).T[None], language="en")[0]
+    tokens = plain.generate(mel_of(wave, 30), language="en")[0]
     expected = WhisperTokenizer.from_pretrained(files_of().folder).decode(
         tokens, skip_special_tokens=True
     )
@@ -86,11 +85,11 @@ def test_a_window_that_gets_stuck_is_heard_again_in_halves(english, monkeypatch)
     wave = np.concatenate([english, np.zeros(3 * SAMPLE_RATE, "f"), speech("Thank you very much.")])
     write, contexts = Transcribing._write, []
 
-    def stuck_at_first(self, waves, language, positions):
+    def stuck_at_first(self, waves, rows, language, positions):
         contexts.extend([positions] * len(waves))
         if len(contexts) == 1:
             return [Draft(room=1, no_speech=0, tokens=[7], is_stuck=True)]
-        return write(self, waves, language, positions)
+        return write(self, waves, rows, language, positions)
 
     monkeypatch.setattr(Transcribing, "_write", stuck_at_first)
     (heard,) = listener().transcribe([wave], "en")

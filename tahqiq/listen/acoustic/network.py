@@ -34,8 +34,8 @@ _LEVELS = 63
 
 def features(power: Tensor) -> Tensor:
     """Turns mel power for each 10 ms into features for each 20 ms, the same at any loudness."""
-    pairs = torch.unflatten(power, 0, (-1, 2)).mean(1)
-    relative = pairs / pairs.max().clamp(min=_QUIETEST_PEAK)
+    pairs = torch.unflatten(power, -2, (-1, 2)).mean(-2)
+    relative = pairs / pairs.amax((-2, -1), keepdim=True).clamp(min=_QUIETEST_PEAK)
     return relative.clamp_(min=10.0**-_DECADES).log10_() / 4 + _PEAK_FEATURE
 
 

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
-import torch
 from safetensors import SafetensorError
 
 from tahqiq.align.frames import Frames, Tokens
@@ -21,6 +19,8 @@ from tahqiq.quran.text import Word
 RATE = 25
 
 _HOP = SAMPLE_RATE // RATE
+_BATCH_SECONDS = 120
+"""More would mostly be the silence that fills up each length bucket's last batch."""
 _LEAD_FRAMES = 3
 """Of silence before the sound, as in training. As much follows it."""
 
@@ -38,13 +38,12 @@ class PhonemeModel:
         return frames_in_windows(self._hear_windows, waves, RATE)
 
     def _hear_windows(self, windows: list[Wave]) -> list[Frames]:
-        network = self._network
+        network, compute = self._network, self._compute
 
-        def hear(batch: list[Wave]) -> list[Frames]:
-            tokens, voice = network(
-                self._compute.fill(torch.stack(list(map(self._features, batch))))
-            )
-            levels = [loudness(wave, RATE) for wave in batch]
+        def hear(batch: list[Wave], rows: int) -> list[Frames]:
+            waves = compute.stack(batch, rows, self._bucket(batch[0]) * _HOP, _LEAD_FRAMES * _HOP)
+            tokens, voice = network(compute.place(features(mel_power(waves, BINS))))
+            levels = [loudness(wave, RATE) for wave in batch]  # A GPU is still at work meanwhile.
             tokens, voice = tokens[:, _LEAD_FRAMES:].cpu(), voice[:, _LEAD_FRAMES:].sigmoid().cpu()
             return [
                 Frames.of(own[: len(level)], voiced[: len(level)], level, RATE)
@@ -52,16 +51,12 @@ class PhonemeModel:
             ]
 
         # On a CPU one window already fills the core, and stays in its caches.
-        return self._compute.run(hear, windows, self._bucket, 1 if self._compute.is_exact else None)
+        total = 0 if compute.is_exact else _BATCH_SECONDS * RATE
+        return compute.run(hear, windows, self._bucket, total)
 
     def _bucket(self, wave: Wave) -> int:
         seconds = self._compute.padded_seconds(len(wave) / SAMPLE_RATE + 2 * _LEAD_FRAMES / RATE)
         return -(-round(seconds * RATE) // 8) * 8
-
-    def _features(self, wave: Wave) -> torch.Tensor:
-        padded = np.zeros(self._bucket(wave) * _HOP, np.float32)
-        padded[_LEAD_FRAMES * _HOP :][: len(wave)] = wave
-        return features(mel_power(torch.from_numpy(padded), BINS))
 
     @cached_property
     def _network(self) -> PhonemeNetwork:

@@ -43,10 +43,10 @@ class Model:
         positions = round(self.compute.padded_seconds(seconds) * POSITIONS_PER_SECOND)
         return min(positions, self.shape.max_source_positions)
 
-    def hear(self, waves: Sequence[Wave], positions: int) -> Memory:
-        """The decoder's memory of each wave, and of any rows that fill the batch after them."""
-        features = [log_mel(wave, positions, self.shape.num_mel_bins) for wave in waves]
-        batch = self.compute.fill(torch.stack(features))
+    def hear(self, waves: Sequence[Wave], rows: int, positions: int) -> Memory:
+        """Gives the decoder's memory of each wave, and of the silent rows that fill the batch."""
+        batch = self.compute.stack(waves, rows, positions * SAMPLES_PER_POSITION)
         # On a CPU one clip already fills the core, and stays in its caches.
         parts = torch.split(batch, 1) if self.compute.is_exact else [batch]
-        return self.decoder.memory_of(torch.cat([self.encoder(part) for part in parts]))
+        features = (self.compute.place(log_mel(part, self.shape.num_mel_bins)) for part in parts)
+        return self.decoder.memory_of(torch.cat([self.encoder(part) for part in features]))

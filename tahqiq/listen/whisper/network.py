@@ -34,23 +34,35 @@ class StoredTensors(Mapping[str, Tensor]):
     """Reads one tensor at a time, so that the model is never in memory in two precisions."""
 
     def __init__(self, paths: Iterable[Path]) -> None:
-        self._places: dict[str, tuple[Path, str]] = {}
-        for path in paths:
-            with safe_open(path, "pt") as stored:
-                keys = stored.keys()
-            self._places |= {key.removeprefix("model."): (path, key) for key in keys}
+        self._readers = {
+            key.removeprefix("model."): functools.partial(read, key)
+            for keys, read in map(_open_weights, paths)
+            for key in keys
+        }
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._places)
+        return iter(self._readers)
 
     def __len__(self) -> int:
-        return len(self._places)
+        return len(self._readers)
 
     def __getitem__(self, name: str) -> Tensor:
-        path, key = self._places[name]
+        return self._readers[name]().to(torch.float32, copy=True)
+
+
+def _open_weights(path: Path) -> tuple[Iterable[str], Callable[[str], Tensor]]:
+    """Returns the names in a file, and a function that reads the tensor of a name."""
+    if path.suffix == ".bin":
+        tensors = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+        return tensors, tensors.__getitem__
+
+    def read(key: str) -> Tensor:
         with safe_open(path, "pt") as stored:
             tensor: Tensor = stored.get_tensor(key)
-            return tensor.to(torch.float32, copy=True)
+            return tensor
+
+    with safe_open(path, "pt") as stored:
+        return stored.keys(), read
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,12 @@ from torch import Tensor
 from tahqiq.listen.interface import SAMPLE_RATE, Wave
 from tahqiq.listen.pauses import quietest
 from tahqiq.listen.whisper.drafts import MAX_TOKENS_PER_SECOND, Draft
-from tahqiq.listen.whisper.model import Model
+from tahqiq.listen.whisper.model import POSITIONS_PER_SECOND, Model
 from tahqiq.listen.whisper.network import Memory
 
 _SHORT_CONTEXT_SECONDS = 15
+_BATCH_SECONDS = 960
+"""Starting a step's kernels takes a GPU longer than running them, so a batch is large."""
 _SILENCE_SECONDS = 3
 _LEADERS = 8
 _SHORTEST_TO_HALVE_SECONDS = 6
@@ -64,13 +66,18 @@ class Transcribing:
         self, waves: list[Wave], language: int | None, context: Callable[[Wave], int]
     ) -> list[Draft]:
         return self._model.compute.run(
-            lambda batch: self._write(batch, language, context(batch[0])), waves, context
+            lambda batch, rows: self._write(batch, rows, language, context(batch[0])),
+            waves,
+            context,
+            _BATCH_SECONDS * POSITIONS_PER_SECOND,
         )
 
-    def _write(self, waves: list[Wave], language: int | None, positions: int) -> list[Draft]:
+    def _write(
+        self, waves: list[Wave], rows: int, language: int | None, positions: int
+    ) -> list[Draft]:
         model, vocabulary = self._model, self._model.vocabulary
-        steps = _Steps(model, model.hear(waves, positions))
-        opening = self._output(steps([[vocabulary.start]] * steps.rows)).float()
+        steps = _Steps(model, model.hear(waves, rows, positions))
+        opening = self._output(steps([[vocabulary.start]] * rows)).float()
         known = list(vocabulary.languages.values())
         spoken = [language or known[best] for best in opening[:, known].argmax(1).tolist()]
         prompts = [vocabulary.prompt(one) for one in spoken]
@@ -124,9 +131,9 @@ class _Steps:
         self._memory = memory
         for index, layer in enumerate(memory):
             memory[index] = layer.contiguous()  # each step reads it all, one head at a time
-        _, self.rows, heads, _, width = memory[0].shape
+        _, rows, heads, _, width = memory[0].shape
         longest = model.shape.max_target_positions
-        self._past = [layer.new_empty(2, self.rows, heads, longest, width) for layer in memory]
+        self._past = [layer.new_empty(2, rows, heads, longest, width) for layer in memory]
         self._length = 0
 
     def __call__(self, tokens: Tensor | list[list[int]]) -> Tensor:

@@ -17,6 +17,9 @@ class Vocabulary:
     def __init__(self, files: ModelFiles) -> None:
         self._name = files.name
         self._tokenizer = _read_tokenizer(files)
+        # transformers saves the settings of a fine-tune's last batch with its tokenizer.
+        self._tokenizer.no_truncation()
+        self._tokenizer.no_padding()
         special = {
             token.content.strip("<|>"): number
             for number, token in self._tokenizer.get_added_tokens_decoder().items()
@@ -53,7 +56,7 @@ class Vocabulary:
         return " ".join(self._tokenizer.decode(tokens).replace("\ufffd", "").split())
 
     def containing(self, pattern: str) -> list[int]:
-        """The text tokens in which an ASCII pattern is found."""
+        """Lists the text tokens whose bytes, as the tokenizer writes them, hold a pattern."""
         search = re.compile(pattern).search
         tokens = self._tokenizer.get_vocab(with_added_tokens=False)
         return [number for token, number in tokens.items() if number < self.end and search(token)]
@@ -63,16 +66,20 @@ class Vocabulary:
         words = {word for word in listed_imlai() if word}
         return sorted(set(self._word(" ".join(words))))
 
+    def arabic(self) -> list[int]:
+        """Lists the tokens that hold the first byte of an Arabic letter or diacritic."""
+        return self.containing("[\xd8-\xdb]")  # The tokenizer writes these bytes as in Latin-1.
+
     def _word(self, word: str) -> tuple[int, ...]:
         return tuple(self._tokenizer.encode(f" {word}", add_special_tokens=False).ids)
 
 
 def _read_tokenizer(files: ModelFiles) -> Tokenizer:
-    path = files.folder / "tokenizer.json"
+    path = files.tokenizer_folder / "tokenizer.json"
     if path.is_file():
         return Tokenizer.from_file(str(path))
     # Many fine-tuned models were saved with vocab.json and merges.txt alone.
     from transformers import WhisperTokenizer
 
-    tokenizer: Tokenizer = WhisperTokenizer.from_pretrained(files.folder).backend_tokenizer
+    tokenizer: Tokenizer = WhisperTokenizer.from_pretrained(path.parent).backend_tokenizer
     return tokenizer

@@ -3,13 +3,23 @@
 import json
 from pathlib import Path
 
+from tahqiq.cli.notes import detected_sources, show_notes
 from tahqiq.cli.terminal import out
 from tahqiq.config import parse_config
 from tahqiq.core.errors import ConfigError
-from tahqiq.pipeline.detect import detect_sources
 from tahqiq.pipeline.kinds import chain_of
 from tahqiq.pipeline.project import Project
 from tahqiq.store import Store, is_url, parent_of, relative_to, resolve
+
+MAX_PARTITIONS = 100
+
+_ENCODING = "encoding: utf-8       # of CSV files, such as windows-1256"
+_OWN_KEYS = {
+    "reciters": ['pattern:              # for other names, such as "{sura}/{reciter}-{aya}.mp3"'],
+    "crowd": [_ENCODING],
+    "sentences": [_ENCODING],
+    "speech": [_ENCODING, "check_transcripts: false"],
+}
 
 _GENERAL = """\
 # Tahqiq's settings. Relative paths start at this file. Each commented line shows a default.
@@ -25,7 +35,7 @@ sources:
 
 split:
   # valid_fraction: 0.005
-  # test_fraction: 0        # for sample tars, releases and multi-view shards
+  # test_fraction: 0        # for all but recitation
   # seed: 0
 """
 
@@ -33,6 +43,8 @@ _RECITATION = """\
   # test_reciters: []       # folders, such as [Husary_64kbps]
   # warsh_test_surahs: []
   # by: clip                # or speaker, or text
+
+# text_files: {}            # for riwayat other than Hafs and Warsh, such as {qalun: FILE}
 """
 
 _SPEECH = """
@@ -57,18 +69,24 @@ def init(path: str, config_path: str, *, force: bool) -> None:
     store, target = Store(), resolve(config_path)
     if not force and store.stat(target):
         raise ConfigError(f"{target} exists. Add --force to replace it, or name another with -c.")
-    sources = detect_sources(store, resolve(path))
+    sources = detected_sources(resolve(path))
     config = parse_config({"sources": sources})
-    partitions = Project(config, store).partitions()
-    lines = []
+    project = Project(config, store)
+    partitions, lines = project.partitions(), []
     for source in sources:
-        count = sum(partition.source.name == source["name"] for partition in partitions)
-        out.print(f"Found {source['kind']} in {source['path']}. Partitions: {count:,}.")
+        own = [partition for partition in partitions if partition.source.name == source["name"]]
+        out.print(f"Found {source['kind']} in {source['path']}. Partitions: {len(own):,}.")
+        for partition in own[:MAX_PARTITIONS]:
+            out.print(f"  {partition.name}: {project.describe(partition)}")
+        if len(own) > MAX_PARTITIONS:
+            out.print(f"  and {len(own) - MAX_PARTITIONS:,} more")
         lines += [
             f"  - name: {_quoted(source['name'])}",
             f"    kind: {source['kind']}",
             f"    path: {_quoted(_seen_from(parent_of(target), source['path']))}",
+            *(f"    # {line}" for line in _OWN_KEYS.get(source["kind"], ())),
         ]
+    show_notes(project.notes())
     text = _GENERAL.format(sources="\n".join(lines))
     text += _RECITATION if any(section.is_recitation for section in config.sources) else ""
     text += _SPEECH if any(chain_of(section).is_audio for section in config.sources) else ""

@@ -9,13 +9,13 @@ import yaml
 
 from tahqiq.cli import summary
 from tahqiq.cli.instance import open_instance
+from tahqiq.cli.notes import detected_sources
 from tahqiq.cli.terminal import err, terminal_progress
 from tahqiq.config import Config, load_config, parse_config
 from tahqiq.config.find import CONFIG_NAME, LAST_RUN_NAME, find_config, find_review, is_config
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.names import some_of
 from tahqiq.pipeline.derived import DerivedOutputs, published_datasets, tensor_plan
-from tahqiq.pipeline.detect import detect_sources
 from tahqiq.pipeline.planner import Phase, Planner, RunHistory, Task
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.state_folder import StateFolder
@@ -27,7 +27,7 @@ def config_for(path: str | None, output: str | None = None) -> Config:
     changes = {"output": resolve(output)} if output else {}
     if path is None or is_config(path) or Path(path, CONFIG_NAME).is_file():
         return load_config(find_config(path)).model_copy(update=changes)
-    config = parse_config({"sources": detect_sources(Store(), resolve(path)), **changes})
+    config = parse_config({"sources": detected_sources(resolve(path)), **changes})
     if (review := find_review(config.output)) and not Store().stat(review):
         err.print(f"The review file {review} is gone, so its decisions lapse.", style="yellow")
         return config

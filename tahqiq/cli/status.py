@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict
 from typing import Any
 
+from tahqiq.cli.notes import show_notes
 from tahqiq.cli.terminal import out, show, table
 from tahqiq.core.hours import Hours
 from tahqiq.core.names import some_of
@@ -19,8 +20,11 @@ def status(project: Project, *, as_json: bool) -> None:
     states = project.survey()
     partitions = [_of_partition(state) for state in states]
     datasets = [_of_dataset(dataset) for dataset in DatasetState.of(project, states)]
+    notes = project.notes()
     if as_json:
-        print(json.dumps({"partitions": partitions, "datasets": datasets}, indent=2))
+        sources = [{"name": name, "notes": [*map(asdict, own)]} for name, own in notes.items()]
+        told = {"partitions": partitions, "datasets": datasets, "sources": sources}
+        print(json.dumps(told, indent=2))
         return
     listed = table("partition", "status", "kept", "rejected", "hours", "heard", "lost", words=2)
     for row, state in zip(partitions, states, strict=True):
@@ -30,6 +34,7 @@ def status(project: Project, *, as_json: bool) -> None:
         listed.add_row(row["key"], row["status"] + where, *figures, style=_STYLES[row["status"]])
     show(listed)
     out.print()
+    show_notes(notes)
     for state in states:
         if state.failed:
             out.print(state.problem, style="red")

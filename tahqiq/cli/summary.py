@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from textwrap import shorten
 
+from tahqiq.cli.notes import show_notes
 from tahqiq.cli.terminal import err, out, show, table
 from tahqiq.core.errors import BadInputError
 from tahqiq.core.items import Split
@@ -38,6 +39,7 @@ def show_partition(state: PartitionState, failure: str | None) -> None:
 
 
 def show_outcome(derived: DerivedOutputs) -> None:
+    show_notes(derived.project.notes())
     for dataset in derived.manifests:
         out.print()
         _show_dataset(dataset)

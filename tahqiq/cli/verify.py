@@ -1,8 +1,10 @@
 """`tahqiq verify` lists every problem of a corpus."""
 
+from tahqiq.cli.notes import show_notes
 from tahqiq.cli.terminal import out, terminal_progress
 from tahqiq.config import Config
 from tahqiq.pipeline.audit import audit
+from tahqiq.pipeline.project import Project
 
 
 def verify(config: Config) -> bool:
@@ -19,5 +21,8 @@ def verify(config: Config) -> bool:
             out.print(f"  {problem}", style="red")
         items += state.summary.found
         problems += len(found.problems)
+    notes = Project(config).notes()
+    show_notes(notes)
+    problems += sum(note.is_warning for own in notes.values() for note in own)
     out.print(f"Items: {items:,}. Problems: {problems:,}.", style="bold")
     return not problems

@@ -5,7 +5,9 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from tahqiq.config.name_pattern import name_pattern
 from tahqiq.config.riwayat import NumberingName, RiwayaName
+from tahqiq.config.section import Encoding
 from tahqiq.config.source import SourceConfig
 from tahqiq.core.clips import Numbering, Riwaya
 
@@ -27,6 +29,11 @@ def _with_ranges_spelt_out(given: object) -> object:
     return surahs
 
 
+def _compiles(pattern: str) -> str:
+    name_pattern(pattern)
+    return pattern
+
+
 Surahs = Annotated[tuple[Sura, ...], BeforeValidator(_with_ranges_spelt_out)]
 Folder = Annotated[str, AfterValidator(lambda name: name.rstrip("/"))]
 """Names a reciter's folder. A shell's completion leaves a slash after it."""
@@ -46,6 +53,8 @@ class RecitersConfig(RecitationConfig):
     """Gives a folder's riwaya, in place of the one that its name suggests."""
     numbering: dict[Folder, NumberingName] = Field(default_factory=dict)
     """Gives a folder's numbering, in place of the vote."""
+    pattern: Annotated[str, Field(max_length=200), AfterValidator(_compiles)] | None = None
+    """Says how files are named, such as `"{sura}/{reciter}-{aya}.mp3"`."""
 
     has_reciter_partitions = True
 
@@ -56,7 +65,16 @@ class RecitersConfig(RecitationConfig):
         return self.numbering.get(partition)
 
 
-class CrowdConfig(RecitationConfig):
+class LabelledConfig(RecitationConfig):
+    encoding: Encoding | None = None
+    """Gives that of CSV, TSV and text files, if not Unicode."""
+
+    @property
+    def table_encoding(self) -> str | None:
+        return self.encoding
+
+
+class CrowdConfig(LabelledConfig):
     kind: Literal["crowd"] = "crowd"
     max_duration: float = Field(default=30, gt=0)
     """Rejects clips of more seconds."""
@@ -74,7 +92,7 @@ class CrowdConfig(RecitationConfig):
         return self.valid_fraction
 
 
-class SentencesConfig(RecitationConfig):
+class SentencesConfig(LabelledConfig):
     kind: Literal["sentences"] = "sentences"
 
     has_trusted_text = True

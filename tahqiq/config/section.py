@@ -5,6 +5,7 @@ import re
 import unicodedata
 from typing import Annotated, Any
 
+import webencodings
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -35,6 +36,14 @@ def _safe_name(typed: str) -> str:
         raise ValueError(f"{name!r} must be at most 100 letters, digits, '_' and '-'")
     return name
 
+
+def _known_encoding(label: str) -> str:
+    if not (encoding := webencodings.lookup(label)):
+        raise ValueError(f"{label!r:.80} is unknown: use one such as windows-1256 or latin1")
+    return str(encoding.name)
+
+
+Encoding = Annotated[str, AfterValidator(_known_encoding)]
 
 Location = Annotated[str, StringConstraints(min_length=1), AfterValidator(_from_config_folder)]
 """Takes a path or URL. A relative path starts at the config file."""

@@ -39,6 +39,10 @@ class SourceConfig(Section):
     def own_valid_fraction(self) -> float | None:
         return None
 
+    @property
+    def table_encoding(self) -> str | None:
+        return None
+
     def riwaya_of(self, partition: str) -> Riwaya | None:
         """Returns the riwaya that the config gives to a partition, if it gives one."""
         return None

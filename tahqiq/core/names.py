@@ -9,6 +9,13 @@ AUDIO_EXTENSIONS = (
     *("mp2", "wma", "aif", "aiff", "aifc", "caf", "amr", "3gp", "au", "wv", "ape", "spx", "wave"),
 )
 _LITTER = {".ds_store", "thumbs.db", "desktop.ini", "__macosx"}
+_ARTICLE = re.compile("[ae](l|[dnrstz]|[dst]h)")
+_EDITION = re.compile(
+    r"(?<![a-z\d])(\d{1,4}[ _-]?k(bps|bit|bs?|hz)?|(cd|dis[ck]|part|vol)[ _-]?\d+|mp3s?|wavs?|flac"
+    r"|audios?|data|files|clips|recordings|recitations?|quran|aya[ht]?s?|verses?|sura[ht]?s?|by"
+    r"|mur[ae]t+al|muj[ae]w+ad|mual+im|teacher|hadr|hafs|warsh|مرتل|مجود)(?![a-z\d])",
+    re.IGNORECASE,
+)
 
 
 def is_litter(name: str) -> bool:
@@ -23,6 +30,11 @@ def is_audio(name: str) -> bool:
 
 def stem_of(name: str) -> str:
     return name.rpartition(".")[0] or name
+
+
+def caseless(name: str) -> str:
+    """Folds a file's name, as Windows ignores its letter case and macOS decomposes its letters."""
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def natural_order(name: str) -> tuple[list[str | int], str]:
@@ -41,9 +53,31 @@ def some_of(names: Sequence[str], limit: int = 5) -> str:
     return printable(", ".join(names[:limit])) + more
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def letters_of(text: str) -> str:
     """Returns the letters and digits of any script, without case, accents or Arabic's vowels."""
     plain = unicodedata.normalize("NFKD", text).casefold()
     return "".join(
         c for c in plain if unicodedata.category(c)[0] in "LMN" and not unicodedata.combining(c)
     )
+
+
+def consonants_of(name: str) -> str:
+    """Returns what the spellings of an Arabic name share, as `Al-Minshawy` and `Menshawi` do."""
+    words = (letters_of(word) for word in re.split(r"[\s_.-]+", name))
+    letters = "".join(word for word in words if not _ARTICLE.fullmatch(word))
+    consonants = re.sub("[aeiouwy]", "", re.sub("^[ae]l|(?<=[ae])h$", "", letters))
+    return re.sub(r"(\D)\1+", r"\1", consonants)
+
+
+def is_edition(folder_name: str) -> bool:
+    """Says whether it tells only how something was recorded or stored, and so names nobody."""
+    return not letters_of(without_edition(folder_name)) and not folder_name.isdecimal()
+
+
+def without_edition(name: str) -> str:
+    """Drops the words for a bitrate, a format, a disc or a style of reciting."""
+    return _EDITION.sub(" ", name)

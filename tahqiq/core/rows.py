@@ -119,6 +119,10 @@ class SampleTarRow(SpeechRow, frozen=True, kw_only=True):
         return self.channel
 
 
+class SpeechFolderRow(SpeechRow, frozen=True, kw_only=True):
+    speaker: Annotated[str | None, "The speaker that the table names."]
+
+
 class ReleaseRow(Row, frozen=True, kw_only=True):
     episode_id: Annotated[str, "The episode's id in its release."]
     method: Annotated[str | None, "The method that controlled the robot."]
@@ -151,6 +155,7 @@ class MultiViewRow(Row, frozen=True, kw_only=True):
 ROW_TYPES: dict[str, type[Row]] = {
     "recitation": RecitationRow,
     "sample_tars": SampleTarRow,
+    "speech": SpeechFolderRow,
     "release": ReleaseRow,
     "multiview": MultiViewRow,
 }

@@ -1,14 +1,16 @@
-"""These builders make the speech datasets: recitation, and sample tars."""
+"""These builders make the speech datasets: recitation, sample tars and folders of speech."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from tahqiq.config import Config
 from tahqiq.core.clips import Clip
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.hours import Hours
-from tahqiq.core.names import some_of
+from tahqiq.core.items import Split
+from tahqiq.core.names import counted, some_of
+from tahqiq.core.rows import Row
 from tahqiq.datasets import leaks
 from tahqiq.datasets.accounting import seconds_add_up
 from tahqiq.datasets.draft import Builder, BuildInput, DatasetDraft
@@ -21,11 +23,11 @@ from tahqiq.datasets.placing import (
     place_clips,
 )
 from tahqiq.datasets.published import WORDS
-from tahqiq.datasets.speech_rows import recitation_row, sample_tar_row
+from tahqiq.datasets.speech_rows import recitation_row, sample_tar_row, speech_folder_row
 from tahqiq.datasets.tokens import TOKENS, Tokens, tokens_cover_labels
 from tahqiq.datasets.words import WordSpool
 from tahqiq.quran.spelling import LETTERS, folded, undiacritized
-from tahqiq.splits.assign import RecitationSplits, channel_split
+from tahqiq.splits.assign import RecitationSplits, speaker_split
 from tahqiq.splits.benchmark_lists import read_benchmark_list
 from tahqiq.splits.speakers import Speakers
 from tahqiq.stages.partitions import Partition
@@ -49,13 +51,25 @@ def _build_recitation(gathered: BuildInput[Clip]) -> DatasetDraft:
         return _draft(config, found, spool, alphabet, warnings)
 
 
-def _build_sample_tars(gathered: BuildInput[Clip]) -> DatasetDraft:
+def _build_speech(row_of: Callable[[Clip, str], Row], gathered: BuildInput[Clip]) -> DatasetDraft:
     config = gathered.config
     with WordSpool() as spool:
-        found = place_clips(gathered, partial(channel_split, config), sample_tar_row, spool)
+        found = place_clips(gathered, partial(speaker_split, config), row_of, spool)
         drop_benchmarks(found.placed, found.recordings)
         drop_duplicates(found.placed, found.recordings)
-        return _draft(config, found, spool)
+        return _draft(config, found, spool, warnings=_shared_speakers(found.placed))
+
+
+def _shared_speakers(placed: Sequence[Placement]) -> list[str]:
+    """Warns of speakers whom a corpus's own splits put both in train and in a held-out split."""
+    spoken = {(entry.speaker, entry.split) for entry in placed if not entry.rejection}
+    held_out = {name for name, split in spoken if name and split != Split.TRAIN}
+    shared = sorted(name[:20] for name in held_out if (name, Split.TRAIN) in spoken)
+    warning = (
+        f"The given splits are kept, but they put {counted(len(shared), 'speaker')} both in train "
+        f"and in valid or test: {some_of(shared)}."
+    )
+    return [warning] if shared else []
 
 
 def _draft(
@@ -138,8 +152,14 @@ RECITATION: Builder[Clip] = Builder(
 )
 SAMPLE_TARS: Builder[Clip] = Builder(
     kind="sample_tars",
-    build=_build_sample_tars,
+    build=partial(_build_speech, sample_tar_row),
     checks=(leaks.channels_in_one_split, *_SHARED_CHECKS),
     outside_inputs=_outside_inputs,
     version=2,
+)
+SPEECH: Builder[Clip] = Builder(
+    kind="speech",
+    build=partial(_build_speech, speech_folder_row),
+    checks=_SHARED_CHECKS,
+    outside_inputs=_outside_inputs,
 )

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, cast
 
 from tahqiq.core.clips import Clip, Label
-from tahqiq.core.rows import RecitationRow, SampleTarRow, item_fields
+from tahqiq.core.rows import RecitationRow, SampleTarRow, SpeechFolderRow, item_fields
 from tahqiq.core.sound import Sound
 
 
@@ -32,6 +32,10 @@ def sample_tar_row(clip: Clip, partition: str) -> SampleTarRow:
     return SampleTarRow(
         **fields, channel=clip.speaker, sample_id=clip.sample_id, members=clip.members
     )
+
+
+def speech_folder_row(clip: Clip, partition: str) -> SpeechFolderRow:
+    return SpeechFolderRow(**_speech_fields(clip, partition, str), speaker=clip.speaker)
 
 
 def _speech_fields(clip: Clip, partition: str, spell: Callable[[str], str]) -> dict[str, Any]:

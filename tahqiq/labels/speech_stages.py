@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tahqiq.config.listen import ListenConfig
 from tahqiq.config.sample_tars import SampleTarsConfig
+from tahqiq.config.speech import SpeechConfig
 from tahqiq.core.clips import Clip, TimedWord
 from tahqiq.core.evidence import Check, Evidence
 from tahqiq.core.names import some_of
@@ -30,7 +31,9 @@ _MOST_CHARACTERS_A_SECOND = 50
 """Nobody says more, so such a text is not worth aligning."""
 
 
-def speech_stages(given_times: GivenTimes) -> list[Stage[Clip, Clip]]:
+def speech_stages(
+    given_times: GivenTimes = lambda store, clips: iter(()),
+) -> list[Stage[Clip, Clip]]:
     """`given_times` reads the times of words that came with the clips' texts."""
     usual = {stage.name: stage for stage in FOR_CLAIMS}
     return [
@@ -43,7 +46,7 @@ def speech_stages(given_times: GivenTimes) -> list[Stage[Clip, Clip]]:
 def _time(given_times: GivenTimes, work: Work, clips: Sequence[Clip]) -> Result[Clip]:
     """Times the given words of each clip that is to be checked or cut."""
     with_text = [clip for clip in clips if not clip.rejection and given_text(clip)]
-    is_checked = work.section(SampleTarsConfig).check_transcripts
+    is_checked = _section(work).check_transcripts
     heard = _align(work, with_text if is_checked else [])
     long = [clip for clip in _too_long(work, with_text) if clip.id not in heard]
     for clip, given in given_times(work.store, long):
@@ -57,7 +60,7 @@ def _align(work: Work, clips: Sequence[Clip]) -> dict[str, Evidence]:
     """Passes over a text that is mostly in letters which the aligner lacks."""
     if not (clips and (listen := _with_aligner(work))):
         return {}
-    source = work.section(SampleTarsConfig)
+    source = _section(work)
     key = f"aligner of the source {source.name!r}" if source.aligner else "listen.aligner"
     model = open_aligner(listen, work.progress, key)
     spell, heard = speller(model), {}
@@ -81,7 +84,7 @@ def _align(work: Work, clips: Sequence[Clip]) -> dict[str, Evidence]:
 
 
 def _transcribe(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
-    source, usable = work.section(SampleTarsConfig), [c for c in clips if not c.rejection]
+    source, usable = _section(work), [c for c in clips if not c.rejection]
     unheard = [clip for clip in usable if not (clip.evidence and clip.evidence.check)]
     needed = {c.id for c in unheard if source.check_transcripts or not given_text(c)}
     wanted = [c for c in usable if c.id in needed or work.config.listen.transcribe_all]
@@ -124,6 +127,11 @@ def _notes(work: Work, clips: Sequence[Clip], rows: Sequence[Clip]) -> Iterator[
         yield Note("Long samples", text, is_warning=True)
 
 
+def _section(work: Work) -> SampleTarsConfig | SpeechConfig:
+    source = work.partition.source
+    return source if isinstance(source, SpeechConfig) else work.section(SampleTarsConfig)
+
+
 def _with(clips: Sequence[Clip], heard: Mapping[str, Evidence]) -> list[Clip]:
     return [replace(clip, evidence=heard[clip.id]) if clip.id in heard else clip for clip in clips]
 
@@ -135,18 +143,18 @@ def _too_long(work: Work, clips: Sequence[Clip]) -> list[Clip]:
 
 def _with_aligner(work: Work) -> ListenConfig | None:
     """Returns `listen` with the source's aligner. Tahqiq's own, a file, hears only recitation."""
-    name = work.section(SampleTarsConfig).aligner or work.config.listen.aligner
+    name = _section(work).aligner or work.config.listen.aligner
     if name is None or Path(name).suffix == ".safetensors" or Path(name).is_file():
         return None
     return work.config.listen.model_copy(update={"aligner": name})
 
 
 def _timing_settings(work: Work) -> object:
-    listen, source = _with_aligner(work), work.section(SampleTarsConfig)
+    listen, source = _with_aligner(work), _section(work)
     most, _ = longest(work.config, source)
     return listen and aligner_settings(listen), source.check_transcripts, most
 
 
 def _transcript_settings(work: Work) -> object:
-    listen, language = work.config.listen, work.section(SampleTarsConfig).language
+    listen, language = work.config.listen, _section(work).language
     return model_settings(listen), listen.transcribe_all, language, _timing_settings(work)

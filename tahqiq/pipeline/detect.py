@@ -1,14 +1,30 @@
 """A corpus needs no config, as each kind of source can tell whether a folder is its own."""
 
 import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 
-from tahqiq.core.errors import ConfigError
+from tahqiq.core.errors import BadInputError, ConfigError
+from tahqiq.core.names import counted, is_edition, printable, some_of
 from tahqiq.pipeline.kinds import KINDS
+from tahqiq.quran.riwaya_names import riwaya_called
 from tahqiq.sources.folders import Folders
-from tahqiq.sources.recitations.reciters import Reciters
-from tahqiq.store import Store, name_of
+from tahqiq.sources.passed_over import Cause, Group, passed_over
+from tahqiq.sources.recitations.file_names import are_everyayah_names
+from tahqiq.sources.recitations.layout import Layout, Reciter, is_video
+from tahqiq.sources.sample_tars.names import is_tar
+from tahqiq.sources.tables.indexes import is_index, is_parquet, is_unrelated, start_of
+from tahqiq.sources.tables.label_files import parse_labels, read_table_text
+from tahqiq.stages.stage import Note
+from tahqiq.store import Entry, Store, parent_of, relative_to
+
+MAX_CORPUS_DEPTH = 3
+"""A corpus with labels, tars or episodes is looked for this many folders down."""
 
 _RECITERS = "reciters"
+_TABLES_EXPLAINED = 5
+_NO_SOURCE = Cause("that no source takes", "`tahqiq init` writes a config to add them to.", True)
 
 
 def require_path(store: Store, path: str) -> None:
@@ -24,32 +40,156 @@ def detect_sources(store: Store, path: str) -> list[dict[str, str]]:
     are the same wherever the corpus lies.
     """
     require_path(store, path)
-    if kind := _kind_at(store, path):
-        return [{"name": kind, "kind": kind, "path": path}]
-    kinds = {
-        folder: kind for folder in store.list(path).folders if (kind := _kind_at(store, folder))
-    }
-    # Any recording might be a recitation, so these come after all that a kind recognizes.
-    if not kinds and Reciters.may_be(store, path, needs_surahs=False):
-        return [{"name": _RECITERS, "kind": _RECITERS, "path": path}]
-    kinds |= {
-        folder: _RECITERS
-        for folder in Folders(store).subfolders(path)
-        if folder not in kinds and Reciters.may_be(store, folder, needs_surahs=bool(kinds))
-    }
-    if not kinds:
-        raise ConfigError(
-            f"Found nothing to work on in {path}. Expected reciter folders (FOLDER/001001.mp3 for "
-            "an ayah, FOLDER/112.mp3 for a surah, or any recordings with no table beside them), "
-            "a label file or Parquet shards, batch_*.tar, a release's manifest.json, "
-            "or a wdinfo.json."
-        )
+    survey = _Survey(store, path)
+    if not (kinds := survey.kinds()):
+        raise ConfigError(survey.why_nothing())
     return [
-        {"name": re.sub(r"\W+", "_", name_of(folder)), "kind": kind, "path": folder}
+        {
+            "name": kind if folder == path else re.sub(r"\W+", "_", relative_to(folder, path)),
+            "kind": kind,
+            "path": folder,
+        }
         for folder, kind in kinds.items()
     ]
 
 
-def _kind_at(store: Store, path: str) -> str | None:
-    kinds = reversed(KINDS.values())
-    return next((kind.name for kind in kinds if kind.source.recognizes(store, path)), None)
+def outside_notes(store: Store, path: str, sources: Sequence[Mapping[str, str]]) -> list[Note]:
+    """Counts the audio under `path` that lies in none of the sources detected there."""
+    folders, taken = Folders(store), {source["path"] for source in sources}
+
+    def outside(folder: str) -> Iterator[Entry]:
+        if folder not in taken:
+            yield from (entry for entry in folders.audio(folder) if not is_video(entry.name))
+            for child in folders.subfolders(folder):
+                yield from outside(child)
+
+    return passed_over(path, outside(path), lambda entry: Group(parent_of(entry.path), _NO_SOURCE))
+
+
+class _Survey:
+    def __init__(self, store: Store, path: str) -> None:
+        self._store, self._path, self._folders = store, path, Folders(store)
+
+    def kinds(self) -> dict[str, str]:
+        """Returns the kind of each corpus, by its folder.
+
+        Any recording might be a recitation, so folders that are not laid out as everyayah's are
+        taken for reciters only after all that a kind recognizes.
+        """
+        if kind := self._kind_at(self._path):
+            return {self._path: kind}
+        children = list(self._folders.subfolders(self._path))
+        kinds = self._kinds_at(self._store.list(self._path).folders)
+        if any(kind != _RECITERS or self._is_collection(f) for f, kind in kinds.items()):
+            others = (folder for folder in children if folder not in kinds)
+            return kinds | {f: _RECITERS for f in others if self._holds_reciters(f, is_alone=False)}
+        if self._holds_reciters(self._path, is_alone=True):
+            return {self._path: _RECITERS}
+        for _ in range(MAX_CORPUS_DEPTH - 1):
+            children = [inner for child in children for inner in self._folders.subfolders(child)]
+            kinds = kinds or self._kinds_at(children)
+        return kinds
+
+    def why_nothing(self) -> str:
+        """Says what lies in the folder, and why each kind of source does not take it."""
+        own = self._store.stat(self._path)
+        folders = list(self._folders.walk(self._path))
+        files = [own] if own else [e for f in folders for e in self._folders.list(f).files]
+        endings = Counter("." + e.name.rpartition(".")[2].lower() for e in files if "." in e.name)
+        usual = some_of([f"{count:,} {ending}" for ending, count in endings.most_common()])
+        audio = [entry for folder in folders for entry in self._folders.audio(folder)]
+        tables = [entry for entry in files if is_index(entry.name)]
+        tars = [self._short(entry) for entry in files if is_tar(entry.name)]
+        faults = [self._why_not_labels(entry) for entry in islice(tables, _TABLES_EXPLAINED)]
+        if tars:
+            about_tars = (
+                f"{some_of(tars)} not being batch_*.tar there, give the source's `pattern`."
+            )
+        else:
+            about_tars = "there is no batch_*.tar."
+        lines = [
+            f"Found nothing to work on in {self._path}. "
+            f"It holds {counted(len(files), 'file')}{f': {usual}' if usual else ''}.",
+            *filter(None, map(self._folders.fault, folders)),
+            f"reciters: {self._why_not_reciters(audio)}",
+            "crowd, sentences, speech: "
+            + (" ".join(faults) or "there is no CSV, TSV, JSONL, Parquet or labels.txt."),
+            f"sample_tars: {about_tars}",
+            "release, multiview: there is no manifest.json of a release, and no wdinfo.json.",
+            *["Unpack the archives first."] * any(e in endings for e in (".zip", ".rar", ".7z")),
+        ]
+        return printable("\n  ".join(lines))
+
+    def _kind_at(self, path: str) -> str | None:
+        kinds = reversed(KINDS.values())
+        return next((k.name for k in kinds if k.source.recognizes(self._store, path)), None)
+
+    def _kinds_at(self, folders: Sequence[str]) -> dict[str, str]:
+        return {folder: kind for folder in folders if (kind := self._kind_at(folder))}
+
+    def _is_collection(self, folder: str) -> bool:
+        """Tells a folder of reciters from one reciter's, which holds `112/` or `mp3/`."""
+        layout = Layout(self._store, self._folders, folder)
+        reciters = layout.reciters.values()
+        if any(each.home == folder and layout.is_named(each) for each in reciters):
+            return False
+        named = (each for each in reciters if are_everyayah_names(each.recordings))
+        names = (relative_to(each.home, folder) for each in named)
+        return any(not (is_edition(name) or riwaya_called(name)) for name in names)
+
+    def _holds_reciters(self, folder: str, *, is_alone: bool) -> bool:
+        """Takes names that tell nothing only where no other corpus lies, nor what may be labels."""
+        layout = Layout(self._store, self._folders, folder)
+
+        def is_unlabelled(reciter: Reciter) -> bool:
+            around = (folder, *layout.way_to(reciter.home))
+            has_sound = not all(map(is_video, reciter.recordings))
+            return has_sound and not any(map(self._possible_labels, around))
+
+        reciters = layout.reciters.values()
+        return any(layout.is_named(each) or (is_alone and is_unlabelled(each)) for each in reciters)
+
+    def _possible_labels(self, folder: str) -> list[Entry]:
+        tables = (entry for entry in self._folders.list(folder).files if is_index(entry.name))
+        return [
+            entry for entry in tables if is_parquet(entry.name) or not self._is_unrelated(entry)
+        ]
+
+    def _is_unrelated(self, table: Entry) -> bool:
+        try:
+            return is_unrelated(table.name, start_of(self._store, table))
+        except (BadInputError, OSError):
+            return False
+
+    def _why_not_reciters(self, audio: Sequence[Entry]) -> str:
+        if not audio:
+            return "there is no folder of audio, such as FOLDER/001001.mp3 or FOLDER/112.mp3."
+        layout = Layout(self._store, self._folders, self._path)
+        if all(is_video(entry.name) for entry in audio):
+            why = "its only recordings are .mp4 files, which may be silent"
+        elif group := layout.group_of(audio[0]):
+            why = f"{self._short(audio[0])} is among files {group.cause.text}"
+        else:
+            why = (
+                f"names such as {self._short(audio[0])} give no surah, as 112.mp3 would, "
+                "and a table beside them may be their labels"
+            )
+        return f"{why}. To take them all the same, write a config with `kind: reciters`."
+
+    def _why_not_labels(self, table: Entry) -> str:
+        if is_parquet(table.name):
+            return f"{self._short(table)} lacks the columns `audio` and `label` or `sentence`."
+        try:
+            labels = parse_labels(table.path, read_table_text(self._store, table))
+        except BadInputError as error:
+            return str(error).replace(table.path, self._short(table))
+        faults = (f" At {row.place}, {row.fault}." for row in labels.rows if row.fault)
+        if "text" in labels.columns or labels.columns >= {"sura", "aya"}:
+            return f"{self._short(table)} lies too deep: name its folder."
+        return (
+            f"{self._short(table)} gives neither `text` nor `sura` and `aya`. "
+            f"It has {some_of(list(labels.headings), 20)}.{next(faults, '')}"
+        )
+
+    def _short(self, entry: Entry) -> str:
+        return entry.name if entry.path == self._path else relative_to(entry.path, self._path)

@@ -8,10 +8,11 @@ from tahqiq.config.recitations import CrowdConfig, RecitersConfig, SentencesConf
 from tahqiq.config.robots import MultiViewConfig, ReleaseConfig
 from tahqiq.config.sample_tars import SampleTarsConfig
 from tahqiq.config.source import SECTIONS, SourceConfig
+from tahqiq.config.speech import SpeechConfig
 from tahqiq.core.errors import ConfigError
 from tahqiq.datasets.draft import Builder
 from tahqiq.datasets.robots import MULTIVIEW, RELEASE
-from tahqiq.datasets.speech import RECITATION, SAMPLE_TARS
+from tahqiq.datasets.speech import RECITATION, SAMPLE_TARS, SPEECH
 from tahqiq.labels.speech_stages import speech_stages
 from tahqiq.labels.stages import FOR_SENTENCES
 from tahqiq.pipeline.chains import CHAINS, RECITERS, RELEASES, ROBOT_SHARDS, SHARDS, Chain
@@ -23,6 +24,7 @@ from tahqiq.sources.robots.release import ReleaseSource
 from tahqiq.sources.sample_tars.source import SampleTarSource
 from tahqiq.sources.sample_tars.times import given_times
 from tahqiq.sources.source import Source
+from tahqiq.sources.speech import Speech
 from tahqiq.stages.stage import Stage
 
 
@@ -73,6 +75,7 @@ def chain_of(source: SourceConfig) -> Chain:
 
 
 register(SourceKind(RecitersConfig, Reciters, RECITERS))
+register(SourceKind(SpeechConfig, Speech, SHARDS, SPEECH, speech_stages()))
 register(SourceKind(CrowdConfig, Crowd))
 register(SourceKind(SentencesConfig, Sentences, own_stages=FOR_SENTENCES))
 register(

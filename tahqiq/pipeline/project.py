@@ -36,7 +36,7 @@ from tahqiq.pipeline.states import PartitionState
 from tahqiq.pipeline.summary import summarize
 from tahqiq.stages.cuts import CUTS
 from tahqiq.stages.partitions import Partition
-from tahqiq.stages.stage import Stage, Work
+from tahqiq.stages.stage import Note, Stage, Work
 from tahqiq.store import Entry, Store, is_url, join
 from tahqiq.store.backend import REQUESTS_AT_ONCE
 from tahqiq.store.roots import CUTS_ROOT, Relocation, roots_in
@@ -90,6 +90,14 @@ class Project:
                 f"in {source.path}. `tahqiq init {source.path}` tells what is there."
             )
         return names
+
+    def describe(self, partition: Partition) -> str:
+        return self._sources[partition.source.name].describe(partition.name)
+
+    def notes(self) -> dict[str, list[Note]]:
+        """Returns by source what lies in it and is not used, such as audio that is passed over."""
+        read = {file.path for partition in self.partitions() for file in self._files(partition)}
+        return {name: source.notes(read) for name, source in self._sources.items()}
 
     def stages(self, partition: Partition) -> list[Stage[Any, Any]]:
         return kind_of(partition.source).stages(self._sources[partition.source.name])
@@ -266,8 +274,12 @@ def _signature(
     except (BadInputError, OSError) as error:  # running the stage will meet it again, and say so
         settings = describe(error)
     given = settings, done[-1].digest if done else None
-    is_spared = stored and not stage.is_revised(work, stored.summary.rejections)
-    if stored and is_spared and stored.signature == digest_of(stage.version - 1, *given):
+    is_older = stored and stored.signature == digest_of(stage.version - 1, *given)
+    if (
+        stored
+        and is_older
+        and not (stored.failure or stage.is_revised(work, stored.summary.rejections))
+    ):
         return stored.signature
     return digest_of(stage.version, *given)
 

@@ -77,6 +77,12 @@ def with_basmala(words: list[str]) -> list[str]:
     return words if words[0] else words[quoted - len(BASMALA) : quoted] + words[len(BASMALA) :]
 
 
+def sura_names(sura: int) -> tuple[str, str]:
+    """Returns a surah's name in Arabic and in Latin letters."""
+    listed = _hafs_file()["surahs"][sura - 1]
+    return listed["name_ar"], listed["name_en"]
+
+
 def listed_imlai() -> list[str | None]:
     """Returns the modern spelling of each word of Hafs. The source lacks it for a few ayat."""
     spellings: list[str | None] = _hafs_file()["rasm_imlai"]

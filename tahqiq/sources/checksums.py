@@ -1,5 +1,6 @@
-"""Reads checksum lists of md5sum, sha256sum, BSD's tools, PowerShell and spreadsheets."""
+"""Reads checksum lists of md5sum, sha256sum, BSD's tools, PowerShell, certutil and spreadsheets."""
 
+import csv
 import hashlib
 import posixpath
 import re
@@ -9,7 +10,7 @@ from typing import Literal
 
 from tahqiq.core.errors import BadInputError
 from tahqiq.core.items import Reason, Rejection
-from tahqiq.core.names import some_of, stem_of
+from tahqiq.core.names import caseless, some_of, stem_of
 from tahqiq.core.parallel import map_threads
 from tahqiq.sources.folders import Folders, is_checksum_list
 from tahqiq.stages.stage import Note
@@ -33,6 +34,18 @@ _LINE_FORMS = [
         rf'(?P<name>.+?)"?[,;\t] ?"?{_DIGEST}',  # two cells, the name first
     )
 ]
+_CELL_WITH_A_NAME = re.compile(r".*\.[a-z]\w{1,6}", re.IGNORECASE)
+# Windows gives a name and its digest on two lines, and certutil once put spaces between the bytes.
+_TWO_LINE_FORMS = [
+    re.compile(form, re.IGNORECASE | re.MULTILINE)
+    for form in (
+        r"^(?:md5|sha256)[ -]hash \w+ (?:file )?(?P<name>.+):[ \t]*\n"
+        r"(?P<digest>(?:[0-9a-f]{2} ?){16,32})$",
+        rf"^hash +: {_DIGEST}[ \t]*\npath +: (?P<name>.+)$",
+    )
+]
+_OUTDATED = re.compile(r"(?<![a-z])(old|unverified|backup|bak|prev|orig)|\.sum$", re.IGNORECASE)
+"""everyayah keeps such lists beside the current one."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +85,7 @@ class Checksums:
 
     def notes(self, locations: Sequence[str]) -> list[Note]:
         """Says which of these files no list vouches for, and which lists are faulty."""
-        notes = [Note("Faulty checksum list", fault, is_warning=True) for fault in self.faults]
+        notes = [Note("Faulty checksum list", fault, is_warning=True) for fault in self.faults[:5]]
         unlisted = [name_of(location) for location in locations if location not in self.by_location]
         if unlisted:
             notes.append(
@@ -101,10 +114,33 @@ class ChecksumLine:
 def parse_line(raw: str) -> ChecksumLine | None:
     text = raw.strip()
     if len(text) <= MAX_LIST_LINE and "\0" not in text and not text.startswith(_COMMENTS):
+        if line := _among_cells(text):
+            return line
         for form in _LINE_FORMS:
             if match := form.fullmatch(text.strip(_AROUND_CELLS)):
                 return ChecksumLine(match["digest"].lower(), match["name"] or "")
     return None
+
+
+def _among_cells(text: str) -> ChecksumLine | None:
+    """Reads a row of a table that has more columns than a name and a digest, such as a size."""
+    for separator in filter(lambda mark: text.count(mark) > 1, "\t;,"):
+        cells = [cell.strip(" *") for cell in next(csv.reader([text], delimiter=separator))]
+        digests = [cell for cell in cells if re.fullmatch(_DIGEST, cell, re.IGNORECASE)]
+        names = list(filter(_CELL_WITH_A_NAME.fullmatch, cells))
+        if digests and names:
+            return ChecksumLine(max(digests, key=len).lower(), max(names, key=len))
+    return None
+
+
+def _on_one_line(text: str) -> str:
+    """Rewrites the entries of two lines as md5sum's, and keeps the lines' numbers."""
+    text = "".join(lines_of(text))
+    for form in _TWO_LINE_FORMS:
+        text = form.sub(
+            lambda match: f"{match['digest'].replace(' ', '')}  {match['name']}\n", text
+        )
+    return text
 
 
 def holds_checksums(text: str) -> bool:
@@ -128,29 +164,54 @@ class _ParsedList:
 class ChecksumReader:
     """Parses each list once, though one list may cover many partitions."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, folders: Folders | None = None) -> None:
+        self._store, self._folders = store, folders or Folders(store)
         self._parsed: dict[Entry, _ParsedList] = {}
+        self._names: dict[str, set[str]] = {}
 
     def read(self, files: Sequence[Entry]) -> Checksums:
-        """Returns what the lists among `files` say of the folders that `files` lie in."""
+        """Returns what the lists among `files` say of the folders that `files` lie in.
+
+        A list that is named as an old one speaks only of the files that no current one names.
+        """
         lists = [entry for entry in files if is_checksum_list(entry.name)]
         new = [entry for entry in lists if entry not in self._parsed]
         threads = REQUESTS_AT_ONCE if new and is_url(new[0].path) else 1
         self._parsed.update(zip(new, map_threads(self._load, new, threads), strict=True))
         known = {entry.path for entry in files}
-        in_any_case = {entry.path.casefold(): entry.path for entry in files}
+        in_any_case = {caseless(entry.path): entry.path for entry in files}
         folders = {parent_of(location) for location in known}
-        by_location: dict[str, list[Checksum]] = {}
+        current: dict[str, list[Checksum]] = {}
+        outdated: dict[str, list[Checksum]] = {}
         for entry in lists:
             by_folder = self._parsed[entry].by_folder
+            by_location = outdated if _OUTDATED.search(entry.name) else current
             for folder in sorted(by_folder.keys() & folders):
                 for line in by_folder[folder]:
                     location = f"{folder.rstrip('/')}/{line.name}"
                     if location not in known:
-                        location = in_any_case.get(location.casefold(), location)
+                        location = in_any_case.get(caseless(location), location)
                     by_location.setdefault(location, []).append(Checksum(line.digest, entry.path))
-        return Checksums(by_location, [f for entry in lists if (f := self._parsed[entry].fault)])
+        spare = {path: said for path, said in outdated.items() if path in known or not current}
+        return Checksums(spare | current, list(filter(None, map(self._fault_of, lists))))
+
+    def _fault_of(self, entry: Entry) -> str | None:
+        parsed = self._parsed[entry]
+        if parsed.fault or any(map(self._holds_any, *zip(*parsed.by_folder.items(), strict=True))):
+            return parsed.fault
+        line = next(iter(parsed.by_folder.values()))[0]
+        name = posixpath.join(line.folder, line.name) or stem_of(entry.name)
+        return (
+            f"{entry.path} matches no file here, and so checks nothing. It names {name}. "
+            "Put it beside its files, or correct its names."
+        )
+
+    def _holds_any(self, folder: str, lines: Sequence[_Listed]) -> bool:
+        if folder not in self._names:
+            self._names[folder] = {
+                caseless(entry.name) for entry in self._folders.list(folder).files
+            }
+        return any(caseless(line.name) in self._names[folder] for line in lines)
 
     def _load(self, entry: Entry) -> _ParsedList:
         try:
@@ -158,7 +219,7 @@ class ChecksumReader:
         except BadInputError as error:
             return _ParsedList(fault=str(error))
         lines, unread = [], []
-        for number, raw in enumerate(lines_of(text), 1):
+        for number, raw in enumerate(lines_of(_on_one_line(text)), 1):
             if line := parse_line(raw):
                 path = posixpath.normpath("./" + line.name.replace("\\", "/"))
                 lines.append(_Listed(line.digest, *posixpath.split(path)))
@@ -186,20 +247,29 @@ class ChecksumReader:
         return by_folder
 
     def _meant_folders(self, home: str, written: set[str]) -> dict[str, str]:
-        """Maps written folders to true ones, since a list may have been made from further up."""
-        common = posixpath.commonpath(written)
-        is_renamed = bool(common) and not self._has_subfolder(home, common)
+        """Maps written folders to true ones, since a list may have been made anywhere.
+
+        Of the folders that all its paths start with, it drops as few as leave one that is here.
+        """
+        common = list(filter(None, posixpath.commonpath(written).split("/")))
+        tails = ("/".join(common[at:]) for at in range(len(common)))
+        dropped = next((at for at, tail in enumerate(tails) if self._find(home, tail)), len(common))
         meant = {}
         for path in written:
             _, own_name, below = f"/{path}/".rpartition(f"/{name_of(home)}/")
-            if own_name and not self._has_subfolder(home, path):
-                meant[path] = join(home, below)
-            else:
-                meant[path] = join(home, path[len(common) + 1 :] if is_renamed else path)
+            if not own_name or self._find(home, path):
+                below = "/".join(path.split("/")[dropped:])
+            meant[path] = self._find(home, below) or join(home, below)
         return meant
 
-    def _has_subfolder(self, home: str, path: str) -> bool:
-        if path.split("/")[0] == "..":
-            return False
-        listing = Folders(self._store).list(join(home, path))
-        return bool(listing.files or listing.folders)
+    def _find(self, home: str, path: str) -> str | None:
+        """Returns the folder at that path below `home`, in the letter case that it has there."""
+        for name in filter(None, path.split("/")):
+            wanted, there = f"{home.rstrip('/')}/{name}", self._folders.list(home).folders
+            if wanted not in there:
+                wanted = next(
+                    (folder for folder in there if caseless(folder) == caseless(wanted)), ""
+                )
+            if not (home := wanted):
+                return None
+        return home

@@ -5,15 +5,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from tahqiq.config.find import LAST_RUN_NAME
-from tahqiq.core.names import is_litter, printable, some_of
+from tahqiq.core.errors import ConfigError
+from tahqiq.core.names import is_audio, is_litter, printable, some_of
 from tahqiq.core.parallel import map_threads
 from tahqiq.stages.stage import Note
 from tahqiq.store import Entry, Listing, Store, is_url, name_of, parent_of
 from tahqiq.store.backend import REQUESTS_AT_ONCE
 from tahqiq.store.reading import is_unreadable, why_unreadable
 
+MAX_FOLDER_DEPTH = 64
+
 _LIST_NAME = re.compile(
-    r"((.*[._-])?(md5|sha256)sums?|.*\.(md5|sha256)|checksums?)(\.txt)?", re.IGNORECASE
+    r"(.*[ ._-])?((md5|sha-?256)(sums?)?|checksums?|hashes)([ ._-]?old)?(\.(txt|csv|tsv|sums?))?",
+    re.IGNORECASE,
 )
 _OUTPUT_FOLDERS = {
     *("cache", "cspace", "cuts", "dagster", "exports"),
@@ -28,6 +32,7 @@ class Folders:
         self._store = store
         self._listings: dict[str, Listing] = {}
         self._lists: dict[str, Sequence[Entry]] = {}
+        self._audio: dict[str, Sequence[Entry]] = {}
         self._faults: dict[str, str] = {}
 
     def list(self, folder: str) -> Listing:
@@ -46,13 +51,30 @@ class Folders:
         self.list(folder)
         return self._faults.get(folder)
 
-    def subfolders(self, folder: str) -> Iterator[str]:
+    def audio(self, folder: str) -> Sequence[Entry]:
+        if folder not in self._audio:
+            self._audio[folder] = [e for e in self.list(folder).files if is_audio(e.name)]
+        return self._audio[folder]
+
+    def walk(self, top: str, *, with_hidden: bool = False) -> Iterator[str]:
+        """Yields the folder and its `subfolders` at any depth, a level at a time."""
+        level = [top]
+        for _ in range(MAX_FOLDER_DEPTH + 1):
+            yield from level
+            level = [c for each in level for c in self.subfolders(each, with_hidden=with_hidden)]
+        if level:
+            raise ConfigError(
+                f"{printable(level[0])} is past the limit of {MAX_FOLDER_DEPTH} folders below "
+                f"{top}. Move it up, or out of the source."
+            )
+
+    def subfolders(self, folder: str, *, with_hidden: bool = False) -> Iterator[str]:
         """Yields those that may hold data: not hidden ones, nor litter, nor what a run wrote."""
         written = _OUTPUT_FOLDERS if self._is_output(folder) else set()
         children = [
             child
             for child in self.list(folder).folders
-            if not ((name := name_of(child)).startswith(".") or is_litter(name) or name in written)
+            if (name := name_of(child)) not in written and (with_hidden or not is_hidden(name))
         ]
         if is_url(folder) and (unlisted := set(children) - self._listings.keys()):
             tuple(map_threads(self.list, unlisted, REQUESTS_AT_ONCE))  # Their waits then overlap.
@@ -75,6 +97,10 @@ class Folders:
         written = _OUTPUT_FOLDERS.intersection(map(name_of, listing.folders))
         has_tables = "stages" in written and len(written) > 1
         return has_tables or any(entry.name == LAST_RUN_NAME for entry in listing.files)
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith(".") or is_litter(name)
 
 
 def is_checksum_list(name: str) -> bool:

@@ -1,14 +1,15 @@
 """Defines what each kind of source must offer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Sequence, Set
 from typing import Generic, TypeVar
 
 from tahqiq.config.source import SourceConfig
 from tahqiq.core.items import Item
+from tahqiq.core.names import counted
 from tahqiq.sources.checksums import ChecksumReader
 from tahqiq.sources.folders import Folders
-from tahqiq.stages.stage import Result, Work
+from tahqiq.stages.stage import Note, Result, Work
 from tahqiq.store import Entry, Store
 
 Settings = TypeVar("Settings", bound=SourceConfig)
@@ -26,7 +27,7 @@ class Source(ABC, Generic[Settings, Found]):
         self.settings = settings
         self.store = store
         self.folders = Folders(store)
-        self.checksums = ChecksumReader(store)
+        self.checksums = ChecksumReader(store, self.folders)
 
     @classmethod
     def recognizes(cls, store: Store, path: str) -> bool:
@@ -36,6 +37,17 @@ class Source(ABC, Generic[Settings, Found]):
     def is_revised(self, name: str, reasons: Collection[str]) -> bool:
         """Says whether to verify a partition again, in which Tahqiq 0.1 rejected for these."""
         return False
+
+    def describe(self, name: str) -> str:
+        """Says in a few words what it takes a partition to hold, without reading its items."""
+        return counted(len(self.files(name)), "file")
+
+    def notes(self, read: Set[str]) -> list[Note]:
+        """Tells what lies in the source and is not used, given the files that any source reads.
+
+        No partition holds these notes, so they are found anew on each run and are never stale.
+        """
+        return []
 
     @abstractmethod
     def names(self) -> list[str]:

@@ -1,6 +1,7 @@
 """The one reader of users' tables: CSV and JSON lines, as programs and spreadsheets save them."""
 
 import csv
+import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 from itertools import chain, islice
@@ -18,6 +19,9 @@ CSV_EXTENSIONS = (".csv", ".tsv")
 COMMENTS = ("#", "//", "```")
 
 _SEPARATORS = ",;\t|"
+_QUOTED = re.compile(r'"([^"]|"")*"')
+_COMMON_VOICE_SPEAKER = "client_id"
+"""Common Voice quotes no cell, so a quote that opens a sentence may never be closed."""
 
 
 class TableRow(NamedTuple):
@@ -67,7 +71,8 @@ def csv_rows(
     """
     lines = enumerate(lines_of(text), 1)
     for _, line in islice(lines, MAX_TITLE_LINES + 1):
-        for separator in _SEPARATORS:
+        # Spaces part the cells only of a plain text file, or a title could pass for a header.
+        for separator in _SEPARATORS + " " * location.lower().endswith(".txt"):
             if is_header(columns := list(map(column, _loose_cells(line, separator)))):
                 return _rows_below(location, lines, separator, columns, column)
     return None
@@ -81,18 +86,22 @@ def _rows_below(
     column: Callable[[str], str],
 ) -> Iterator[TableRow]:
     following = (line for _, line in lines)  # A quoted cell may go on over several lines.
+    is_unquoted = separator == "\t" and _COMMON_VOICE_SPEAKER in columns
     for number, line in lines:
         reader = csv.reader(
             chain([line], following), delimiter=separator, skipinitialspace=True, strict=True
         )
         try:
-            cells, fault = next(reader), None
+            cells, fault = _unquoted_cells(line) if is_unquoted else next(reader), None
         except csv.Error as error:
             if reader.line_num > 1:  # There is no telling where the next row starts.
                 raise BadInputError(
                     f"{location}, line {number}: a quote is not closed. Close it."
                 ) from error
-            cells, fault = _loose_cells(line, separator), f"it is not CSV ({error})"
+            if separator == "\t" and line.count("\t") + 1 == len(columns):
+                cells, fault = _unquoted_cells(line), None
+            else:
+                cells, fault = _loose_cells(line, separator), f"it is not CSV ({error})"
         filled = [cell for cell in cells if cell.strip()]
         is_comment = len(filled) == 1 < len(columns) and filled[0].startswith(COMMENTS)
         is_header = len(cells) == len(columns) and all(map(eq, map(column, cells), columns))
@@ -101,6 +110,12 @@ def _rows_below(
         if not fault and any(cell.strip() for cell in cells[len(columns) :]):
             fault = f"it has more cells than the header: quote any {separator!r} in a cell"
         yield TableRow(number, line, dict(zip(columns, cells, strict=False)), fault)
+
+
+def _unquoted_cells(line: str) -> list[str]:
+    """Splits at tabs, and leaves a sentence its quotes unless a CSV writer has doubled them."""
+    cells = line.rstrip("\n").split("\t")
+    return [c[1:-1].replace('""', '"') if '""' in c and _QUOTED.fullmatch(c) else c for c in cells]
 
 
 def _loose_cells(line: str, separator: str) -> list[str]:

@@ -62,8 +62,9 @@ class RecitationSplits:
         return [text_of(first, None, label.has_basmala, label.has_istiadha).text, *later]
 
 
-def channel_split(config: Config, clip: Clip) -> Split:
-    return split_of(
+def speaker_split(config: Config, clip: Clip) -> Split:
+    """Returns the split that is given, or else draws one for the clip's speaker or channel."""
+    return clip.split or split_of(
         clip.speaker or (clip.origin or clip).id,
         seed=config.split.seed,
         valid_fraction=config.split.valid_fraction,

@@ -2,14 +2,15 @@
 
 import difflib
 import re
-import unicodedata
 from collections.abc import Collection
 
 from tahqiq.config.split import SplitConfig
+from tahqiq.core.names import caseless, consonants_of, without_edition
 from tahqiq.splits.groups import leaders
 from tahqiq.store import name_of
 
 _BITRATE = re.compile(r"(?<!\d)(\d{1,4})[ _-]?kb(?:ps|it|s)?(?![a-z])", re.IGNORECASE)
+_SITE = re.compile(r"(?<=[\s_(\[-])(www\.)?[a-z0-9]+\.(com|net|org|info)\b[)\]]?")
 _WORD_BREAK = re.compile(r"[\s_-]")
 
 
@@ -21,9 +22,19 @@ def bitrate_of(name: str) -> int:
 
 def _plain(name: str) -> str:
     """Folds a name, as everyayah has both `MaherAlMuaiqly128kbps` and `Maher_AlMuaiqly_64kbps`."""
-    # macOS stores the letters of a folder's name decomposed, and people type them composed.
-    folded = unicodedata.normalize("NFC", name).casefold().replace("\\", "/").strip("/")
-    return _WORD_BREAK.sub("", _BITRATE.sub("", folded)) or folded
+    folded = caseless(name).replace("\\", "/").strip("/")
+    return _WORD_BREAK.sub("", _BITRATE.sub("", _SITE.sub("", folded))).rstrip("/") or folded
+
+
+def _sounds_of(name: str) -> set[str]:
+    """Returns how a whole name and its last word sound, however they are spelled."""
+    folders = without_edition(_SITE.sub("", _BITRATE.sub(" ", name.casefold()))).split("/")
+    words = next((own for f in reversed(folders) if (own := re.findall(r"[^\W_]+", f))), [])
+    whole, last = consonants_of(" ".join(words)), consonants_of("".join(words[-1:]))
+    return {
+        whole if len(whole) > 1 else "".join(words),
+        *[last] * (len(last) > 2 and last.isalpha()),
+    }
 
 
 class Speakers:
@@ -61,7 +72,12 @@ class Speakers:
     def doubts(self, names: Collection[str]) -> list[str]:
         """Warns of aliases that match nothing, and of namesakes of a test reciter."""
         known = {_plain(name) for name in names}
-        tested = {name_of(_plain(name)): name for name in sorted(names) if self.is_test(name)}
+        held_out = [name for name in sorted(names) if self.is_test(name)]
+        tested = {sound: name for name in held_out for sound in _sounds_of(name)}
+        others = (name for name in sorted(names) if tested and not self.is_test(name))
+        alike = {
+            name: tested[s] for name in others for s in sorted(_sounds_of(name)) if s in tested
+        }
         return [
             f"split.speaker_aliases: no speaker is named {alias!r}. {_hint(alias, names)}"
             for aliases in self._config.speaker_aliases.values()
@@ -70,8 +86,7 @@ class Speakers:
         ] + [
             f"{name} is not held out, but is named like the test reciter {namesake}. "
             "If they are one voice, say so in split.speaker_aliases."
-            for name in sorted(names)
-            if (namesake := tested.get(name_of(_plain(name)))) and not self.is_test(name)
+            for name, namesake in alike.items()
         ]
 
 

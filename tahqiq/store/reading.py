@@ -28,9 +28,9 @@ def why_unreadable(location: str, error: OSError) -> str:
     return f"Cannot read {location}: {cause}. Check its permissions, or copy it again."
 
 
-def text_of(data: bytes, errors: str = "strict") -> str:
-    """Decodes UTF-8, or the UTF-16 that a byte order mark announces, and drops the mark."""
-    return str(webencodings.decode(data, webencodings.UTF8, errors)[0])
+def text_of(data: bytes, errors: str = "strict", encoding: str | None = None) -> str:
+    """Decodes what a byte order mark announces, or else `encoding` or UTF-8, and drops the mark."""
+    return str(webencodings.decode(data, encoding or webencodings.UTF8, errors)[0])
 
 
 def lines_of(text: str) -> Iterator[str]:
@@ -38,12 +38,14 @@ def lines_of(text: str) -> Iterator[str]:
     return (line.lstrip("\ufeff") for line in io.StringIO(text, newline=None))
 
 
-def read_text(store: Store, entry: Entry, limit: int, errors: str = "strict") -> str:
+def read_text(
+    store: Store, entry: Entry, limit: int, errors: str = "strict", encoding: str | None = None
+) -> str:
     """Returns the text of a file of at most `limit` bytes, or raises `BadInputError`."""
     if entry.size > limit:
         raise BadInputError(f"{entry.path} is past the limit of {limit >> 20} MiB. Split it.")
     try:
-        return text_of(store.read(entry.path), errors)
+        return text_of(store.read(entry.path), errors, encoding)
     except UnicodeDecodeError as error:
         raise BadInputError(f"{entry.path} is not UTF-8 text. Save it as UTF-8.") from error
     except OSError as error:

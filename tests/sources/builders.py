@@ -9,14 +9,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tahqiq.core.clips import Clip
+from tahqiq.pipeline.detect import detect_sources
 from tahqiq.sources.recitations.crowd import Crowd
 from tahqiq.sources.recitations.reciters import Reciters
 from tahqiq.sources.recitations.sentences import Sentences
+from tahqiq.sources.speech import Speech
 from tahqiq.store import Store
 from tahqiq.store.tables import from_table, to_table
 from tests.builders import make_config, make_work
 
-KINDS = {"reciters": Reciters, "crowd": Crowd, "sentences": Sentences}
+KINDS = {"reciters": Reciters, "crowd": Crowd, "sentences": Sentences, "speech": Speech}
 
 
 def put(folder, *names, data=None):
@@ -62,6 +64,19 @@ class Run:
 
     def clips(self):
         return [clip for name in self.source.names() for clip in self.verify(name).rows]
+
+    def notes(self):
+        """What the source tells of its unused files, as one text. A warning opens with `!`."""
+        read = {file.path for name in self.source.names() for file in self.source.files(name)}
+        told = self.source.notes(read)
+        return "\n".join(f"{'!' * note.is_warning}{note.title}: {note.text}" for note in told)
+
+
+def detected(folder, path="corpus"):
+    """The run that a corpus gets with no config, where it is one source."""
+    (source,) = detect_sources(Store(), str(folder / path))
+    assert (source["name"], source["path"]) == (source["kind"], str(folder / path))
+    return Run(folder, source["kind"], path)
 
 
 def reasons(clips):

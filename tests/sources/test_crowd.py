@@ -150,7 +150,7 @@ def test_an_unrelated_table_is_named_and_fails_nothing_unless_it_is_alone(tmp_pa
         Run(tmp_path, "crowd").clips()
     run = crowd(tmp_path, label("a.wav"), audio=["a.wav"])
     assert reasons(run.clips()) == {"a.wav": None}
-    assert name in notes(run.verify("labels.jsonl"))["Other tables"].text
+    assert name in run.notes()
     put(tmp_path / "corpus", name, data=data * 2)
     assert Run(tmp_path, "crowd").source.files("labels.jsonl") == run.source.files("labels.jsonl")
 

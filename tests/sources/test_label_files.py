@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tahqiq.core.errors import BadInputError
-from tahqiq.sources.recitations.label_files import MAX_ROW_CHARACTERS, LabelRow, parse_labels
+from tahqiq.sources.tables.label_files import MAX_ROW_CHARACTERS, LabelRow, parse_labels
 
 CLEAN = [
     LabelRow(place="", file="a.wav", sura=2, aya=255, text="x, é"),

@@ -83,11 +83,11 @@ def test_every_audio_file_is_an_item_and_the_rest_are_counted(tmp_path):
     }
     others = ["._001001.mp3", ".DS_Store", "Thumbs.db", "readme.txt", "old/001001.mp3"]
     put(tmp_path / "corpus/A", *expected, *others)
-    result = Run(tmp_path).verify("A")
+    result = (run := Run(tmp_path)).verify("A")
     assert reasons(result.rows) == expected
     assert "Ignored 3 files" in notes(result)["Litter"].text
     assert "readme.txt" in notes(result)["Other files"].text
-    assert "old" in notes(result)["Subfolders"].text
+    assert "A/old (1)" in run.notes()
     assert "8 of 8 files are unverified" in notes(result)["Unverified"].text
     assert not any(note.is_warning for note in result.notes)
 
@@ -114,17 +114,13 @@ def test_audio_beside_the_reciters_is_not_lost(tmp_path):
     }
 
 
-@pytest.mark.parametrize("path", ["corpus", "corpus/warsh"])
-def test_ayat_that_lie_deeper_are_listed_and_kept_once_their_riwaya_is_set(tmp_path, path):
-    folders = ["W", "more/X", "more/X/old", "more/.trash"]
-    put(tmp_path / "corpus/warsh", *(f"{f}/001001.mp3" for f in folders), "more/songs/a.mp3")
-    run = Run(tmp_path, path=path)
-    assert run.source.names() == ["warsh/W", "warsh/more/X"]
-    result = run.verify("warsh/more/X")
+def test_a_translation_is_listed_and_kept_only_once_its_riwaya_is_set(tmp_path):
+    put(tmp_path / "corpus", "A/001001.mp3", "English/X/001001.mp3")
+    result = Run(tmp_path).verify("English/X")
     assert reasons(result.rows) == {"001001.mp3": "unrecognized"}
-    assert notes(result)["Outside the layout"].is_warning
-    _, clip = Run(tmp_path, path=path, riwaya={"warsh/more/X": "warsh"}).clips()
-    assert (clip.id, clip.rejection) == ("src/warsh/more/X/001001", None)
+    assert notes(result)["Translation"].is_warning
+    _, clip = Run(tmp_path, riwaya={"English/X": "hafs"}).clips()
+    assert (clip.id, clip.rejection) == ("src/English/X/001001", None)
 
 
 def test_odd_folder_names_keep_their_true_name(tmp_path):

@@ -8,7 +8,7 @@ def sentence(file, split, text="words"):
     return {"file": file, "split": split, "sura": 2, "aya": 3, "text": text}
 
 
-def test_dev_goes_to_valid_and_the_rest_to_train(tmp_path):
+def test_each_sentence_has_the_split_that_it_is_given(tmp_path):
     put(tmp_path / "corpus/audio/iqraeval", "dev/a.wav", "Test/a.wav", "train/c.wav")
     put(tmp_path / "corpus/labels", "b.wav")
     rows = [("a.wav", "dev"), ("a.wav", "Test"), ("b.wav", "DEV"), ("c.wav", "train", "")]
@@ -19,7 +19,7 @@ def test_dev_goes_to_valid_and_the_rest_to_train(tmp_path):
     assert [(clip.split, clip.rejection and clip.rejection.reason) for clip in clips] == [
         ("valid", None),
         ("valid", None),
-        ("train", None),
+        ("test", None),
         ("train", "no_label"),
     ]
     assert clips[0].claim == Claim(riwaya=Riwaya.HAFS, sura=2, aya=3, text="words")

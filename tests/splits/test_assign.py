@@ -91,6 +91,19 @@ def test_a_misspelt_alias_and_a_namesake_of_a_test_reciter_are_warned_of(tmp_pat
     assert namesake.startswith("warsh/Basit_128kbps is not held out")
 
 
+def test_a_voice_under_other_names_is_held_out_together_or_warned_of(tmp_path):
+    same = ["Ajamy_128kbps", "Ajamy_128kbps_ketaballah.net", "ajamy_64kbps_QuranExplorer.Com"]
+    same += ["Ajamy/64kbps", "Minshawy_Murattal_128kbps"]
+    alike = ["Ajamy/mp3", "Menshawi_16kbps", "Minshawy_Mujawwad", "Mohamed_Siddiq_El-Minshawi"]
+    others = ["Husary_Murattal_128kbps", "Alafasy_64kbps_QuranExplorer.Com", "Mansour"]
+    config = speech_config(tmp_path, test_reciters=["Ajamy_128kbps", "Minshawy_Murattal"])
+    dataset = publish_clips(config, folders(*same, *alike, *others)).dataset
+    assert {row["reciter"] for row in dataset.rows("test")} == set(same)
+    assert [
+        w.partition(" is not held out")[0] for w in dataset.card.warnings if "held" in w
+    ] == alike
+
+
 def test_warsh_test_surahs_hold_out_text_and_not_speakers(tmp_path):
     clips = [
         make_clip("studio/warsh/W/112001", sura=112),

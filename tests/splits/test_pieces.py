@@ -10,7 +10,7 @@ from tahqiq.core.items import Split
 from tahqiq.datasets.speech import RECITATION
 from tahqiq.labels.compose import label_for
 from tahqiq.labels.pieces import cut_up
-from tahqiq.splits.assign import RecitationSplits, channel_split
+from tahqiq.splits.assign import RecitationSplits, speaker_split
 from tests.splits.builders import fates, link_fingerprints, make_clip, publish_clips, speech_config
 from tests.splits.test_leaks import misplacing
 
@@ -82,7 +82,7 @@ def test_pieces_of_an_unnamed_voice_share_a_split(tmp_path):
     config = speech_config(tmp_path, by="speaker", valid_fraction=0.5)
     pieces = pieces_of("phones/talk", 20)
     assert len({*map(RecitationSplits(config).split, pieces)}) == 1
-    assert len({channel_split(config, piece) for piece in pieces}) == 1
+    assert len({speaker_split(config, piece) for piece in pieces}) == 1
 
 
 def test_no_cut_takes_a_held_out_ayah_into_train(tmp_path):

@@ -1,1 +1,1 @@
-"""Reads recitation: `reciters`, and `crowd` and `sentences`, which share the other modules."""
+"""Reads recitation: `reciters`, `crowd` and `sentences`."""

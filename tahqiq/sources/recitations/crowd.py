@@ -1,15 +1,17 @@
 """Reads phone recordings with labels that are only claims, such as Tarteel's tlog."""
 
 import re
-from collections.abc import Collection, Mapping, Set
+from collections.abc import Mapping, Set
 from typing import Any
 
 from tahqiq.config.recitations import CrowdConfig
-from tahqiq.core.items import Reason
-from tahqiq.sources.recitations.label_files import LabelRow, row_of
-from tahqiq.sources.recitations.shard_form import ShardFormat
-from tahqiq.sources.recitations.shards import ShardSource
-from tahqiq.store import name_of
+from tahqiq.core.items import Split
+from tahqiq.sources.recitations.reciters import Reciters
+from tahqiq.sources.tables.indexes import outranks_names
+from tahqiq.sources.tables.label_files import LabelRow, row_of
+from tahqiq.sources.tables.shard_form import ShardFormat
+from tahqiq.sources.tables.shards import ShardSource
+from tahqiq.store import Store, name_of
 
 _SURA_AYA_ID = re.compile(r"(?P<sura>-?[0-9]{1,9})_(?P<aya>-?[0-9]{1,9})_")
 
@@ -17,7 +19,8 @@ _SURA_AYA_ID = re.compile(r"(?P<sura>-?[0-9]{1,9})_(?P<aya>-?[0-9]{1,9})_")
 class _CrowdFormat(ShardFormat):
     kind = "crowd"
     audio_folder = "tlog"
-    parquet_columns = ("label", "speaker")
+    parquet_labels = ("label",)
+    parquet_columns = ("speaker", "split")
     needs_labels = False
 
     def shard_of(self, row: LabelRow) -> str | None:
@@ -26,15 +29,24 @@ class _CrowdFormat(ShardFormat):
     def row_in_parquet(self, location: str, place: str, cells: Mapping[str, Any]) -> LabelRow:
         path = cells["audio"]["path"]
         numbers = _SURA_AYA_ID.match(name_of(str(path)))
-        given = {"file": path, "text": cells["label"], "speaker": cells.get("speaker")}
+        given = {**cells, "file": path, "text": cells["label"]}
         return row_of(place, given | (numbers.groupdict() if numbers else {}))
 
     def missing_columns(self, columns: Set[str]) -> str | None:
         return None if "text" in columns or columns >= {"sura", "aya"} else "`sura` and `aya`"
 
+    def split_of(self, row: LabelRow, placed: Split | None) -> Split | None:
+        # All of tlog is in shards named `train`, from which valid is drawn.
+        return super().split_of(row, None if placed is Split.TRAIN else placed)
+
 
 class Crowd(ShardSource[CrowdConfig]):
     form = _CrowdFormat()
 
-    def is_revised(self, name: str, reasons: Collection[str]) -> bool:
-        return Reason.NO_LABEL in reasons
+    @classmethod
+    def recognizes(cls, store: Store, path: str) -> bool:
+        """Leaves everyayah's layout to `reciters`, where a table only repeats the files' names."""
+        tables = cls.tables_of_its_kind(store, path)
+        return any(outranks_names(store, table) for table in tables) or (
+            bool(tables) and not Reciters.recognizes(store, path)
+        )

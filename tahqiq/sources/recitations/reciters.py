@@ -1,8 +1,8 @@
 """Reads studio recordings of ayat, surahs or any passage, with a partition for each reciter."""
 
 import difflib
-import re
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence, Set
 from functools import cached_property
 
 from tahqiq.config.recitations import RecitersConfig
@@ -11,214 +11,196 @@ from tahqiq.core.errors import BadInputError, ConfigError
 from tahqiq.core.items import Blob, Reason, Rejection
 from tahqiq.core.names import (
     AUDIO_EXTENSIONS,
+    counted,
     is_audio,
     natural_order,
     printable,
     some_of,
     stem_of,
 )
-from tahqiq.quran.riwaya_names import riwaya_called, riwaya_of_folder
+from tahqiq.quran.mushaf import PACKAGED
+from tahqiq.quran.riwaya_names import riwaya_of_folder
 from tahqiq.sources.checksums import Checksums
-from tahqiq.sources.folders import ignored_notes, is_checksum_list, with_printable_path
+from tahqiq.sources.folders import Folders, ignored_notes, is_checksum_list, with_printable_path
 from tahqiq.sources.hashing import FileDigest, Hasher
-from tahqiq.sources.recitations.file_names import ayah_in, is_surah_folder, numbers_in
-from tahqiq.sources.recitations.indexes import is_index, kind_of_index
+from tahqiq.sources.passed_over import Cause, Group, passed_over, unread_audio
+from tahqiq.sources.recitations.file_names import are_everyayah_names, numbers_in
+from tahqiq.sources.recitations.layout import Layout, Reciter
 from tahqiq.sources.source import Source
+from tahqiq.sources.tables.indexes import is_index, outranks_names
 from tahqiq.stages.stage import Note, Result, Work
 from tahqiq.store import Entry, Store, name_of, parent_of, relative_to
 
-MAX_FOLDER_DEPTH = 5
-
-_FORMULA_FILES = {"bismillah", "audhubillah"}
+_FORMULA_FILES = {"bismillah", "audhubillah", "audhubillah_bismillah"}
 _FORMULA = (
     "By its name it holds the basmala or the isti'adha alone, which is no ayah. "
     "Nothing needs doing."
 )
-_SUPERSEDED = re.compile(r"(old|mistakes?|zips?|backups?)([ _-]?(files|[0-9]+))?", re.IGNORECASE)
-_REPACKED = {"merged", "pagemp3s"}
+_TRANSLATIONS = {"english", "multilanguage", "translation", "translations"}
+_UNSELECTED = Cause("that the source's `reciters` or `surahs` leaves out")
 
 
 class Reciters(Source[RecitersConfig, Clip]):
-    def __init__(self, settings: RecitersConfig, store: Store) -> None:
-        super().__init__(settings, store)
-        self._recordings: dict[str, dict[str, Entry]] = {}
-
     @classmethod
     def recognizes(cls, store: Store, path: str) -> bool:
-        source = cls(RecitersConfig(name="any", path=path), store)
-        return any(map(source._holds_ayat, source._unlabelled()))
+        """Knows everyayah's layout, unless a table says more: a crowd's names may be numbers."""
+        folders = Folders(store)
 
-    @classmethod
-    def may_be(cls, store: Store, path: str, *, needs_surahs: bool) -> bool:
-        """Says whether to take a folder that no kind recognizes, as it holds recordings.
+        def is_labelled(folder: str) -> bool:
+            files = folders.list(folder).files
+            return any(is_index(entry.name) and outranks_names(store, entry) for entry in files)
 
-        Names that tell no surah count only where no table lies, as that may be their labels.
-        """
-        source = cls(RecitersConfig(name="any", path=path), store)
-
-        def has_table(folder: str) -> bool:
-            return any(is_index(entry.name) for entry in source.folders.list(folder).files)
-
-        def is_heard(folder: str) -> bool:  # A robot's cameras are `0.mp4` and `1.mp4`.
-            has_sound = any(not name.lower().endswith(".mp4") for name in source._audio(folder))
-            is_alone = not (needs_surahs or has_table(path) or has_table(folder))
-            return has_sound and (is_alone or source._holds_surahs(folder))
-
-        return any(map(is_heard, source._unlabelled()))
+        return not is_labelled(path) and any(
+            are_everyayah_names(entry.name for entry in folders.audio(folder))
+            and not is_labelled(folder)
+            for folder in Layout(store, folders, path).shallow_folders()
+        )
 
     def is_revised(self, name: str, reasons: Collection[str]) -> bool:
+        has_lists = any(is_checksum_list(entry.name) for entry in self.files(name))
         in_0_1 = Riwaya.WARSH if name.lower().startswith("warsh/") else Riwaya.HAFS
         is_new = self._riwaya_of(name) != (self.settings.riwaya.get(name) or in_0_1)
-        return Reason.UNRECOGNIZED in reasons or bool(self._misplaced(name)) or is_new
+        return Reason.UNRECOGNIZED in reasons or has_lists or is_new
 
     def names(self) -> list[str]:
         for key in ("reciters", "riwaya", "numbering"):
             for name in getattr(self.settings, key):
-                if name not in self._candidates or not self._is_reciter(name):
+                if name not in self._layout.reciters:
                     raise ConfigError(self._no_such_reciter(key, name))
-        chosen = set(self.settings.reciters) or filter(self._is_reciter, self._candidates)
-        return sorted(chosen, key=natural_order)
+        if not self._layout.reciters and (notes := self.notes(frozenset())):
+            told = " ".join(f"{note.title}: {note.text}" for note in notes)
+            raise ConfigError(f"The source {self.settings.name!r} has no reciter. {told}")
+        return sorted(set(self.settings.reciters) or self._layout.reciters, key=natural_order)
 
     def files(self, name: str) -> list[Entry]:
-        folder = self._candidates.get(name)
-        if folder is None:
+        if not (reciter := self._layout.reciters.get(name)):
             return []
-        files = [e for n, e in self._audio(folder).items() if is_selected(n, self.settings.surahs)]
-        holders = [folder, *self._surah_folders(folder)]
-        lists = self.folders.checksum_lists(holders, self.settings.path)
-        return [with_printable_path(entry) for entry in (*files, *lists)]
+        lists = self.folders.checksum_lists(reciter.folders, self.settings.path)
+        return [with_printable_path(entry) for entry in (*self._selected(reciter).values(), *lists)]
 
     def verify(self, work: Work, files: Sequence[Entry]) -> Result[Clip]:
         name = work.partition.name
-        folder = self._candidates.get(name)
-        if folder is None:
+        if not (reciter := self._layout.reciters.get(name)):
             raise BadInputError(f"{self.settings.path} has no reciter folder {name!r}.")
-        if fault := self.folders.fault(folder):
+        if fault := next(filter(None, map(self.folders.fault, sorted(reciter.folders))), None):
             raise BadInputError(fault)
-        audio = {relative_to(e.path, printable(folder)): e for e in files if is_audio(e.name)}
-        listed = self.checksums.read(files)
-        if misplaced := self._misplaced(name):
-            hashes = {entry.path: FileDigest(None, misplaced) for entry in audio.values()}
-            notes = [Note("Outside the layout", misplaced.detail, is_warning=True)]
+        audio, listed = self._selected(reciter), self.checksums.read(files)
+        entries = [with_printable_path(entry) for entry in audio.values()]
+        if translation := self._as_translation(name):
+            hashes = {entry.path: FileDigest(None, translation) for entry in entries}
+            notes = [Note("Translation", translation.detail, is_warning=True)]
         else:
-            hashes = Hasher(work).hash_files(list(audio.values()), listed)
-            notes = [*listed.notes(list(hashes)), *self._folder_notes(folder, listed)]
-        riwaya = self._riwaya_of(name)
-        id_parts = _id_parts(audio)
+            hashes = Hasher(work).hash_files(entries, listed)
+            notes = [*listed.notes(list(hashes)), *self._folder_notes(reciter, listed)]
+        riwaya, id_parts = self._riwaya_of(name), self._id_parts(reciter)
         clips = []
-        for file_name, entry in audio.items():
-            sura, aya = numbers_in(file_name)
+        for (file_name, found), entry in zip(audio.items(), entries, strict=True):
+            numbers = self._layout.numbers_of(reciter, found.path)
             clip = Clip(
-                id=f"{self.settings.name}/{name}/{id_parts[file_name]}",
+                id=f"{self.settings.name}/{name}/{printable(id_parts[file_name])}",
                 source=self.settings.name,
                 blob=Blob(entry.path, size=entry.size),
                 sha256=hashes[entry.path].sha256,
                 rejection=hashes[entry.path].rejection,
                 speaker=name,
-                claim=Claim(riwaya=riwaya, sura=sura, aya=aya),
+                claim=Claim(riwaya=riwaya, **numbers._asdict()),
             )
-            is_formula = aya == 0 or stem_of(file_name).lower() in _FORMULA_FILES
+            is_formula = numbers.aya == 0 or stem_of(entry.name).lower() in _FORMULA_FILES
             clips.append(clip.rejected(Reason.FORMULA_ONLY, _FORMULA) if is_formula else clip)
         return Result(clips, notes)
 
-    @cached_property
-    def _candidates(self) -> dict[str, str]:
-        """Maps names to the folders of the layout, and to those with recitation that lie deeper."""
-        root, placed = self.settings.path, set(self._in_layout.values())
-        deeper = {
-            printable(_prefix_of(root) + relative_to(folder, root)): folder
-            for folder in self._below(root, MAX_FOLDER_DEPTH)
-            if folder not in placed
-            and (
-                self._holds_ayat(folder)
-                # Under a folder of ayat, everyayah keeps the same sound merged into surahs.
-                or (self._holds_surahs(folder) and not self._holds_ayat(parent_of(folder)))
+    def describe(self, name: str) -> str:
+        reciter = self._layout.reciters[name]
+        if translation := self._as_translation(name):
+            return translation.detail
+        counts: Counter[str] = Counter()
+        examples: dict[str, str] = {}
+        for file_name, entry in self._selected(reciter).items():
+            sura, aya, _ = self._layout.numbers_of(reciter, entry.path)
+            unit = (
+                "of no known place" if sura is None else "of surahs" if aya is None else "of ayat"
             )
-        }
-        return deeper | self._in_layout
+            counts[unit] += 1
+            if unit not in examples and aya != 0:
+                claim = f"{sura}:{aya}" if aya else f"surah {sura}" if sura else "to be located"
+                examples[unit] = f" ({printable(file_name)} is {claim})"
+        held = (
+            f"{counted(n, 'file')} {unit}{examples.get(unit, '')}" for unit, n in counts.items()
+        )
+        riwaya = self._riwaya_of(name)
+        return ", ".join(
+            (riwaya.title() + " (needs `text_files`)" * (riwaya not in PACKAGED), *held)
+        )
+
+    def notes(self, read: Set[str]) -> list[Note]:
+        homes = {f: each.home for each in self._layout.reciters.values() for f in each.folders}
+
+        def group_of(entry: Entry) -> Group:
+            return self._layout.group_of(entry) or Group(homes[parent_of(entry.path)], _UNSELECTED)
+
+        root = self.settings.path
+        unread = unread_audio(self.folders, root, read)
+        return [*passed_over(root, unread, group_of), *self._inner_reciter_notes()]
+
+    def folder_of(self, name: str) -> str | None:
+        """Returns the folder of a reciter who has recordings."""
+        reciter = self._layout.reciters.get(name)
+        return reciter.home if reciter else None
 
     @cached_property
-    def _in_layout(self) -> dict[str, str]:
-        """Maps names to the folders that are reciters if they hold audio."""
-        root = self.settings.path
-        own_name, prefix = name_of(root), _prefix_of(root)
-        found = {}
-        for folder in self._subfolders(root):
-            found[prefix + name_of(folder)] = folder
-            if not prefix and riwaya_called(name_of(folder)):
-                for inner in self._subfolders(folder):
-                    found[f"{name_of(folder)}/{name_of(inner)}"] = inner
-        if riwaya_called(above := name_of(parent_of(root))):
-            own_name = f"{above}/{own_name}"
-        found["." if own_name in found or not own_name else own_name] = root
-        return {printable(name): folder for name, folder in found.items()}
+    def _layout(self) -> Layout:
+        given = self.settings
+        wanted = {*given.reciters, *given.riwaya, *given.numbering}
+        return Layout(self.store, self.folders, given.path, given.pattern, wanted)
 
-    def _subfolders(self, folder: str) -> list[str]:
-        """Lists those that may be reciters, or hold some."""
-        own = self._surah_folders(folder)
-        children = (child for child in self.folders.subfolders(folder) if child not in own)
-        return [child for child in children if not _SUPERSEDED.fullmatch(name_of(child))]
-
-    def _surah_folders(self, folder: str) -> list[str]:
-        children = self.folders.subfolders(folder)
-        return [c for c in children if is_surah_folder(name_of(c), self.folders.list(c).files)]
-
-    def _audio(self, folder: str) -> dict[str, Entry]:
-        """Gives a reciter's recordings, by their names under its folder."""
-        if folder not in self._recordings:
-            listings = map(self.folders.list, (folder, *self._surah_folders(folder)))
-            audio = (entry for each in listings for entry in each.files if is_audio(entry.name))
-            self._recordings[folder] = {relative_to(entry.path, folder): entry for entry in audio}
-        return self._recordings[folder]
-
-    def _unlabelled(self) -> Iterator[str]:
-        """Yields the folders of the layout that hold no labels: a crowd's names may be numbers."""
-
-        def is_labelled(folder: str) -> bool:
-            files = self.folders.list(folder).files
-            return any(is_index(entry.name) and kind_of_index(self.store, entry) for entry in files)
-
-        if not is_labelled(self.settings.path):
-            yield from (folder for folder in self._in_layout.values() if not is_labelled(folder))
-
-    def _below(self, folder: str, depth: int) -> Iterator[str]:
-        for child in self._subfolders(folder) if depth else ():
-            yield child
-            yield from self._below(child, depth - 1)
-
-    def _holds_ayat(self, folder: str) -> bool:
-        return any(ayah_in(e.name) and is_audio(e.name) for e in self.folders.list(folder).files)
-
-    def _holds_surahs(self, folder: str) -> bool:
-        suras = [numbers_in(name)[0] for name in self._audio(folder)]
-        return 2 * suras.count(None) < len(suras)
+    @cached_property
+    def _ways(self) -> set[str]:
+        """Holds each folder that leads to a recording which is read."""
+        reciters = self._layout.reciters.values()
+        ends = {folder for reciter in reciters for folder in (reciter.home, *reciter.folders)}
+        return {step for end in ends for step in self._layout.way_to(end)}
 
     def _riwaya_of(self, name: str) -> Riwaya:
-        above = name_of(parent_of(self._candidates.get(name, name)))
+        above = name_of(parent_of(self.folder_of(name) or name))
         return self.settings.riwaya.get(name) or riwaya_of_folder(name, above)
 
-    def _misplaced(self, name: str) -> Rejection | None:
-        """Rejects a folder that may hold another riwaya or a translation, so it gets no text."""
-        if name in self.settings.riwaya:
-            return None
-        folder = self._candidates.get(name, name)
-        if name not in self._in_layout:
-            why = f"{name} lies deeper than FOLDER/ or warsh/FOLDER/, so its place tells no "
-            why += "riwaya. If it holds recitation, move it up, or set"
-        elif name_of(name).lower() in _REPACKED and not self._holds_ayat(folder):
-            why = f"{name} seems to hold the ayat of the folder above, joined. As a reciter of "
-            why += "its own it could leak that voice. To take it all the same, set"
-        else:
-            return None
-        return Rejection(Reason.UNRECOGNIZED, f"{why} the source's `riwaya` for {name!r}.")
+    def _selected(self, reciter: Reciter) -> dict[str, Entry]:
+        return {n: e for n, e in reciter.recordings.items() if self._is_selected(reciter, e.path)}
 
-    def _is_reciter(self, name: str) -> bool:
-        """Counts a folder that cannot be listed too, so that its partition fails and says why."""
-        folder = self._candidates[name]
-        return bool(self._audio(folder) or (self.folders.fault(folder) and name != "lost+found"))
+    def _is_selected(self, reciter: Reciter, location: str) -> bool:
+        surahs = self.settings.surahs
+        return not surahs or self._layout.numbers_of(reciter, location).sura in (None, *surahs)
+
+    def _id_parts(self, reciter: Reciter) -> dict[str, str]:
+        """Returns each file's stem, or its whole name where the stem would not be its own.
+
+        Of files that share a stem, the MP3 keeps it. A folder takes its name from all of them,
+        as the ids of a file's cuts would otherwise be those of the files in that folder.
+        """
+
+        def preference(name: str) -> tuple[int, str]:
+            return AUDIO_EXTENSIONS.index(name.rpartition(".")[2].lower()), name
+
+        taken, parts = set(reciter.recordings), {}
+        for name in sorted(reciter.recordings, key=preference):
+            stem = stem_of(name)
+            is_folder = stem_of(reciter.recordings[name].path) in self._ways
+            parts[name] = name if stem in taken or is_folder else stem
+            taken.add(parts[name])
+        return parts
+
+    def _as_translation(self, name: str) -> Rejection | None:
+        """Rejects a folder that lies where everyayah keeps translations, so it gets no text."""
+        if name in self.settings.riwaya or _TRANSLATIONS.isdisjoint(name.lower().split("/")[:-1]):
+            return None
+        return Rejection(
+            Reason.UNRECOGNIZED,
+            f"{name} seems to be a translation. "
+            f"If it holds recitation, set the source's `riwaya` for {name!r}.",
+        )
 
     def _no_such_reciter(self, key: str, name: str) -> str:
-        known = sorted(filter(self._is_reciter, self._candidates), key=natural_order)
+        known = sorted(self._layout.reciters, key=natural_order)
         folded = {known_name.casefold(): known_name for known_name in known}
         close = [option for option in folded if name.casefold() in option]
         close += difflib.get_close_matches(name.casefold(), folded, n=1)
@@ -228,51 +210,41 @@ class Reciters(Source[RecitersConfig, Clip]):
             f"{self.settings.path} has no such reciter. {hint if known else 'It has none.'}"
         )
 
-    def _folder_notes(self, folder: str, listed: Checksums) -> Iterator[Note]:
-        own, present = self._surah_folders(folder), self._audio(folder)
-        promised = {
-            relative_to(location, folder)
-            for location in listed.by_location
-            if parent_of(location) in (folder, *own)
-        }
-        absent = sorted(n for n in promised - {*present} if is_selected(n, self.settings.surahs))
+    def _inner_reciter_notes(self) -> Iterator[Note]:
+        """Warns where the source's path looks like one reciter's folder, and yet holds others."""
+        reciters, root = self._layout.reciters, self.settings.path
+        own = next((each for each in reciters.values() if each.home == root), None)
+        if own and not self.settings.reciters and self._layout.is_named(own):
+            count = len(own.recordings)
+            if inner := [name for name, each in reciters.items() if len(each.recordings) < count]:
+                text = (
+                    f"{name_of(root)} holds recitation itself, and its folders {some_of(inner)} "
+                    "are taken as other reciters. To settle that, list the source's `reciters`."
+                )
+                yield Note("Reciters inside a reciter", printable(text), is_warning=True)
+
+    def _folder_notes(self, reciter: Reciter, listed: Checksums) -> Iterator[Note]:
+        folders = sorted({reciter.home, *reciter.folders})
+        there = {e.path: e.name for folder in folders for e in self.folders.list(folder).files}
+        absent = sorted(
+            location
+            for location in listed.by_location.keys() - there.keys()
+            if parent_of(location) in folders
+            and is_audio(name_of(location))
+            and self._is_selected(reciter, location)
+        )
         if absent:
-            text = f"The folder lacks {len(absent)} files of its checksum list: {some_of(absent)}."
+            names = some_of([relative_to(location, reciter.home) for location in absent])
+            text = f"The folder lacks {len(absent)} files of its checksum list: {names}."
             # A surah that is absent as a whole was left out on purpose, as `tahqiq fetch` can.
-            begun = {None, *(numbers_in(name)[0] for name in present)}
-            is_gap = any(numbers_in(name)[0] in begun for name in absent)
+            present = (entry.path for entry in reciter.recordings.values())
+            begun = {None, *(self._layout.numbers_of(reciter, path).sura for path in present)}
+            is_gap = any(self._layout.numbers_of(reciter, path).sura in begun for path in absent)
             yield Note("Missing files", text, is_warning=is_gap)
-        names = [entry.name for each in (folder, *own) for entry in self.folders.list(each).files]
-        yield from ignored_notes([n for n in names if not (is_audio(n) or is_checksum_list(n))])
-        ways = [f"{other}/" for other in (*own, *self._candidates.values())]
-        if unread := [
-            name_of(child)
-            for child in self.folders.subfolders(folder)
-            if not any(way.startswith(f"{child}/") for way in ways)
-        ]:
-            text = f"Not read, as they hold superseded files or no ayat: {some_of(unread)}."
-            yield Note("Subfolders", text)
+        others = [name for name in there.values() if not (is_audio(name) or is_checksum_list(name))]
+        yield from ignored_notes(others)
 
 
 def is_selected(file_name: str, surahs: Sequence[int]) -> bool:
     """Says whether it is audio, and of no surah outside the selection. Empty selects all."""
-    return is_audio(file_name) and (not surahs or numbers_in(file_name)[0] in (None, *surahs))
-
-
-def _prefix_of(root: str) -> str:
-    """Keeps the names as they are when the source's path is `warsh/` itself."""
-    return f"{name_of(root)}/" if riwaya_called(name_of(root)) else ""
-
-
-def _id_parts(file_names: Collection[str]) -> dict[str, str]:
-    """Returns each file's stem. Where files share one, the MP3 keeps it and the rest use names."""
-
-    def preference(name: str) -> tuple[int, str]:
-        return AUDIO_EXTENSIONS.index(name.rpartition(".")[2].lower()), name
-
-    taken = set(file_names)
-    parts = {}
-    for name in sorted(file_names, key=preference):
-        parts[name] = name if stem_of(name) in taken else stem_of(name)
-        taken.add(parts[name])
-    return parts
+    return is_audio(file_name) and (not surahs or numbers_in(file_name).sura in (None, *surahs))

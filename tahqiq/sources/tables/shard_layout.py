@@ -1,17 +1,21 @@
-"""Finds a crowd or sentence corpus's labels and audio, and divides them into shards."""
+"""Finds a corpus's labels and audio, and divides them into shards."""
 
-import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from tahqiq.core.names import is_audio, natural_order, printable
+from tahqiq.core.items import Split
+from tahqiq.core.names import caseless, is_audio, natural_order, printable, stem_of
 from tahqiq.sources.folders import Folders
-from tahqiq.sources.recitations.indexes import is_index, is_parquet
-from tahqiq.sources.recitations.label_files import LabelRow
-from tahqiq.store import Entry, Store, is_url, join, parent_of, relative_to
+from tahqiq.sources.tables.indexes import is_index, is_parquet
+from tahqiq.sources.tables.label_files import LabelRow
+from tahqiq.sources.tables.split_names import split_named
+from tahqiq.store import Entry, Store, is_url, join, name_of, parent_of, relative_to
 
 MAX_LABEL_DEPTH = 2
 """It is deep enough for `data/dev/0.parquet`."""
+
+_AUDIO_FOLDERS = {"audio", "audios", "clips", "recordings", "wav", "wavs"}
+"""Audio that is not beside its table is looked for in these, as Common Voice has `clips`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,39 +27,39 @@ class LocatedRow:
 
 @dataclass
 class Shard:
-    index: Entry
-    """It is the label file, or the Parquet file."""
+    index: Entry | None
+    """It is the label file, or the Parquet file. A folder with no labels has none."""
     rows: list[LocatedRow] = field(default_factory=list)
     audio: dict[str, Entry] = field(default_factory=dict)
     """Holds by location the files that its rows name, then those that no shard's row names."""
     folders: list[str] = field(default_factory=list)
     """It answers for the unlabelled files in these."""
     fault: str | None = None
-    passed_over: list[Entry] = field(default_factory=list)
-    """These tables of the source hold none of its labels. Its first shard tells of them."""
+    exclusion: str | None = None
+    """It says why all of its clips are left out."""
 
 
 class ShardLayout:
     def __init__(self, store: Store, folders: Folders, path: str) -> None:
         self.folders = folders
-        self._named_file = store.stat(path)
-        self.root = parent_of(path) if self._named_file else path
+        self.named_file = store.stat(path)
+        self.root = parent_of(path) if self.named_file else path
         self._homes: dict[tuple[str, str | None, str], list[str]] = {}
         self._files: dict[str, dict[str, Entry]] = {}
 
     def indexes(self) -> dict[str, Entry]:
         """Returns the label and Parquet files, by their names under the root, in natural order."""
-        found = [self._named_file] if self._named_file else self._search(self.root, MAX_LABEL_DEPTH)
+        found = [self.named_file] if self.named_file else self._search(self.root, MAX_LABEL_DEPTH)
         named = {printable(relative_to(entry.path, self.root)): entry for entry in found}
         return {name: named[name] for name in sorted(named, key=natural_order)}
 
-    def add_row(self, shard: Shard, row: LabelRow, audio_folder: str | None) -> None:
-        """Adds a row, whose audio lies in `audio_folder` under `../audio`, or by its labels."""
+    def add_row(self, shard: Shard, row: LabelRow, beside: str, audio_folder: str | None) -> None:
+        """Adds a row whose audio is in `audio_folder` under `../audio`, or `beside` its table."""
         if row.file is None:
             shard.rows.append(LocatedRow(replace(row, fault=row.fault or "it has no `file`"), None))
             return
         written, slash, name = row.file.replace("\\", "/").rpartition("/")
-        key = (parent_of(shard.index.path), audio_folder, written + slash)
+        key = (beside, audio_folder, written + slash)
         if key not in self._homes:
             self._homes[key] = self._possible_homes(*key)
         homes = self._homes[key]
@@ -69,7 +73,7 @@ class ShardLayout:
                 shard.rows.append(LocatedRow(row, entry.path))
                 return
         # A missing file is named where the others are.
-        home = homes[0] if self.folders.list(homes[0]).files else homes[-1]
+        home = next((home for home in homes if self.folders.audio(home)), homes[-1])
         shard.rows.append(LocatedRow(row, f"{home}/{name}"))
 
     def assign_unlabelled(self, shards: dict[str, Shard], indexes: Mapping[str, Entry]) -> None:
@@ -80,7 +84,7 @@ class ShardLayout:
         index_names = {entry.path: name for name, entry in indexes.items()}
         for name in sorted(shards, key=natural_order):
             shard = shards[name]
-            if is_parquet(shard.index.path):
+            if not shard.index or shard.exclusion or is_parquet(shard.index.path):
                 continue
             beside = parent_of(shard.index.path)
             around.setdefault(beside, index_names[shard.index.path])
@@ -100,8 +104,29 @@ class ShardLayout:
                 shards[name].audio.update(spare)
                 shards[name].folders.append(folder)
 
+    def unlabelled_shards(self) -> dict[str, Shard]:
+        """Makes a shard of each folder of audio, for a source that has no labels at all."""
+        return {
+            printable(f"unlabelled{folder.removeprefix(self.root)}"): Shard(
+                None, audio={entry.path: entry for entry in audio}, folders=[folder]
+            )
+            for folder in self.folders.walk(self.root)
+            if (audio := self.folders.audio(folder))
+        }
+
+    def split_of_place(self, *locations: str) -> Split | None:
+        """Returns the split that the first of these paths to name one names, below the root."""
+        below = (
+            relative_to(each, self.root) for each in locations if each.startswith(f"{self.root}/")
+        )
+        return next(filter(None, map(split_named, below)), None)
+
     def _possible_homes(self, beside: str, audio_folder: str | None, written: str) -> list[str]:
         starts = [self._in_tree(beside, audio_folder), beside] if audio_folder else [beside]
+        usual = (
+            f for f in self.folders.list(beside).folders if name_of(f).lower() in _AUDIO_FOLDERS
+        )
+        starts += usual if not written else ()
         if is_url(written):
             starts, written = [written], ""
         homes = (join(start, written) for start in starts)
@@ -127,7 +152,7 @@ class ShardLayout:
         if folder not in self._files:
             self._files[folder] = _by_name(self.folders.list(folder).files)
         files = self._files[folder]
-        return files.get(name) or files.get(f"/{_folded(name)}")
+        return files.get(name) or files.get(f"/{caseless(name)}")
 
 
 def _audio_tree(label_folder: str) -> str:
@@ -135,13 +160,10 @@ def _audio_tree(label_folder: str) -> str:
 
 
 def _by_name(files: Sequence[Entry]) -> dict[str, Entry]:
-    """Keys files by name and, where that fits only one, by `/` and the name in any case."""
+    """Keys files by name and, where that fits only one, by `/` and the name or stem in any case."""
     alike: dict[str, list[Entry]] = {}
     for entry in files:
-        alike.setdefault(f"/{_folded(entry.name)}", []).append(entry)
+        for name in (entry.name, *[stem_of(entry.name)] * is_audio(entry.name)):
+            alike.setdefault(f"/{caseless(name)}", []).append(entry)
     loosely = {key: entries[0] for key, entries in alike.items() if len(entries) == 1}
     return loosely | {entry.name: entry for entry in files}
-
-
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()

@@ -1,4 +1,4 @@
-"""Turns the rows of one crowd or sentence shard into clips."""
+"""Turns the rows of one shard into clips."""
 
 import hashlib
 from collections import Counter
@@ -7,16 +7,15 @@ from contextlib import closing
 from dataclasses import replace
 
 from tahqiq.containers.parquet import ParquetAudio
-from tahqiq.core.clips import Claim, Clip, Riwaya
+from tahqiq.core.clips import Claim, Clip
 from tahqiq.core.digests import digest_of
 from tahqiq.core.errors import BadInputError
 from tahqiq.core.items import Blob, Reason
 from tahqiq.core.names import is_audio, printable, stem_of
-from tahqiq.sources.folders import Folders, with_printable_path
 from tahqiq.sources.hashing import FileDigest
-from tahqiq.sources.recitations.label_files import LabelRow
-from tahqiq.sources.recitations.shard_form import ShardFormat
-from tahqiq.sources.recitations.shard_layout import LocatedRow, Shard
+from tahqiq.sources.tables.label_files import LabelRow
+from tahqiq.sources.tables.shard_form import ShardFormat
+from tahqiq.sources.tables.shard_layout import LocatedRow, Shard, ShardLayout
 from tahqiq.stages.stage import Work
 from tahqiq.store import Entry, name_of, parent_of
 
@@ -26,17 +25,15 @@ _ID_DIGITS = 12
 class ClipMaker:
     """Every row and every audio file of the shard becomes a clip, with an id of its own."""
 
-    def __init__(self, work: Work, form: ShardFormat, shard: Shard) -> None:
-        self._work = work
-        self._form = form
+    def __init__(self, work: Work, form: ShardFormat, shard: Shard, layout: ShardLayout) -> None:
+        self._work, self._form, self._layout = work, form, layout
         self._rows = shard.rows
-        self._index = with_printable_path(shard.index)
+        self._table = printable(shard.index.path) if shard.index else ""
 
     def from_files(
         self,
         audio: Sequence[Entry],
         hashes: Mapping[str, FileDigest],
-        folders: Folders,
         *,
         has_all_labels: bool,
     ) -> list[Clip]:
@@ -48,16 +45,16 @@ class ClipMaker:
         ]
         clips = []
         for located in (*self._rows, *unlabelled):
-            row, path = located.row, printable(located.location or self._index.path)
+            row, path = located.row, printable(located.location or self._table)
             clip = self._clip(
                 row, Blob(path, size=sizes.get(path)), hashes.get(path, FileDigest(None))
             )
             if not row.place and (self._form.needs_labels or not has_all_labels):
-                detail = f"No row of {self._index.name} names it. Add one, or remove it."
+                detail = f"No row of {name_of(self._table)} names it. Add one, or remove it."
                 clip = clip.rejected(Reason.NO_LABEL, detail)
             elif located.location and path not in sizes:
-                detail = folders.fault(parent_of(located.location)) or (
-                    f"{self._index.name} names it, but there is no such file. "
+                detail = self._layout.folders.fault(parent_of(located.location)) or (
+                    f"{name_of(self._table)} names it, but there is no such file. "
                     "Copy it here, or remove its row."
                 )
                 clip = clip.rejected(Reason.INCOMPLETE, detail)
@@ -65,21 +62,22 @@ class ClipMaker:
         return _with_distinct_ids(clips)
 
     def from_parquet(self) -> list[Clip]:
-        path, required = self._index.path, self._form.parquet_columns[0]
+        path, required = self._table, self._form.parquet_labels
         with closing(ParquetAudio(self._work.store, path, whole=True)) as parquet:
-            if required not in parquet.columns:
+            if set(required).isdisjoint(parquet.columns):
                 raise BadInputError(
-                    f"{path} has no column `{required}`, which a source of the kind "
+                    f"{path} has no column `{required[0]}`, which a source of the kind "
                     f"{self._form.kind!r} needs. It has {', '.join(parquet.columns):.200}."
                 )
             return _with_distinct_ids(list(self._parquet_clips(parquet)))
 
     def _parquet_clips(self, parquet: ParquetAudio) -> Iterator[Clip]:
         with self._work.progress.task("Reading rows", len(parquet)) as advance:
-            for number, cells in enumerate(parquet.rows(self._form.parquet_columns)):
+            columns = (*self._form.parquet_labels, *self._form.parquet_columns)
+            for number, cells in enumerate(parquet.rows(columns)):
                 data = cells["audio"]["bytes"] or b""
-                row = self._form.row_in_parquet(self._index.path, f"row {number}", cells)
-                blob = Blob(self._index.path, parquet.member(number), size=len(data))
+                row = self._form.row_in_parquet(self._table, f"row {number}", cells)
+                blob = Blob(self._table, parquet.member(number), size=len(data))
                 hashed = FileDigest(hashlib.sha256(data).hexdigest() if data else None)
                 clip = self._clip(row, blob, hashed)
                 if not data:
@@ -95,6 +93,7 @@ class ClipMaker:
         file_name = name_of((named or "row").replace("\\", "/"))[:255]
         stem = stem_of(file_name) if is_audio(file_name) else file_name
         digest = hashed.sha256 or digest_of(shard, row.file or row.place or name_of(blob.path))
+        placed = self._layout.split_of_place(self._table, f"{parent_of(blob.path)}/")
         return Clip(
             id=f"{source}/{stem}-{digest[:_ID_DIGITS]}",
             source=source,
@@ -102,9 +101,13 @@ class ClipMaker:
             sha256=hashed.sha256,
             rejection=hashed.rejection,
             speaker=row.speaker,
-            split=self._form.split_of(row),
+            split=self._form.split_of(row, placed),
             claim=Claim(
-                riwaya=Riwaya.HAFS, sura=row.sura, aya=row.aya, aya_end=row.aya_end, text=row.text
+                riwaya=self._form.riwaya,
+                sura=row.sura,
+                aya=row.aya,
+                aya_end=row.aya_end,
+                text=row.text,
             ),
         )
 
@@ -113,7 +116,7 @@ class ClipMaker:
         lack = self._form.needs_labels and self._form.missing_columns(given)
         if fault := row.fault or (lack and f"it lacks {lack}"):
             reason = Reason.NO_LABEL if clip.sha256 else Reason.UNRECOGNIZED
-            detail = f"{self._index.name}, {row.place}: {fault}. Correct the row."
+            detail = f"{name_of(self._table)}, {row.place}: {fault}. Correct the row."
             return clip.rejected(reason, detail)
         return clip
 

@@ -1,0 +1,1 @@
+"""Reads the sources whose labels lie in tables: `crowd`, `sentences` and `speech`."""

@@ -1,0 +1,221 @@
+"""Reads label files: tables that give each recording its ayah or its text."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tahqiq.containers.parquet import MAX_PARQUET_ROWS
+from tahqiq.core.errors import BadInputError
+from tahqiq.core.names import AUDIO_EXTENSIONS
+from tahqiq.sources.tables.columns import columns_of, spelled
+from tahqiq.sources.text_tables import (
+    COMMENTS,
+    CSV_EXTENSIONS,
+    MAX_TITLE_LINES,
+    TableRow,
+    csv_rows,
+    json_rows,
+)
+from tahqiq.store import Entry, Store
+from tahqiq.store.reading import lines_of, read_text
+
+MAX_LABEL_FILE_BYTES = 1 << 30
+MAX_ROW_CHARACTERS = 100_000
+
+LABEL_EXTENSIONS = (".jsonl", ".ndjson", *CSV_EXTENSIONS)
+
+_FIELDS = ("file", "sura", "aya", "aya_end", "shard", "text", "speaker", "split")
+_NO_VALUE = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"}
+_NO_TEXT = {"", "-", "NA", "N/A", "#N/A", "nan", "NaN", "NULL", "\\N"}
+"""These must match in letter case, as `null` and `none` are words that people say."""
+# As spreadsheets show one: 7, '007, 7,00 or 7E+00. Not 7.000, which may mean seven thousand.
+_NUMBER = re.compile(r"'?([+-]?\d{1,9}([.,]\d{1,2}|(\.\d{1,18})?[eE]\+?0?[0-8])?)")
+_AYAT = re.compile(
+    r"'?(?:(?P<sura>\d{1,3}):)?(?P<aya>\d{1,3})(?:[-–—−](?:(?P=sura):)?(?P<aya_end>\d{1,3}))?"
+)
+_FILE_THEN_LABEL = re.compile(
+    rf"(.+?\.(?:{'|'.join(AUDIO_EXTENSIONS)}))\s*[\s|,;:]\s*([^\t|]+)", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LabelRow:
+    """Holds what a label file or a Parquet shard says of one recording."""
+
+    place: str
+    """It says where the row is, such as `line 7`."""
+    file: str | None = None
+    sura: int | None = None
+    aya: int | None = None
+    aya_end: int | None = None
+    shard: int | None = None
+    text: str | None = None
+    speaker: str | None = None
+    split: str | None = None
+    fault: str | None = None
+    """It says what is wrong with the row. The fields that could be read are still set."""
+
+
+@dataclass(frozen=True, slots=True)
+class LabelFile:
+    rows: list[LabelRow]
+    columns: frozenset[str]
+    """These have a value in some row."""
+    headings: Mapping[str, str | None]
+    """Gives the column that each heading is read as, or None for one that is not used."""
+
+
+def read_table_text(store: Store, entry: Entry, encoding: str | None = None) -> str:
+    """Returns a table as text, and one in Parquet as JSON lines. JSON is always Unicode."""
+    name = entry.name.lower()
+    if name.endswith(".parquet") and entry.size <= MAX_LABEL_FILE_BYTES:
+        return _as_json_lines(store, entry)
+    if not name.endswith((*CSV_EXTENSIONS, ".txt")):
+        return read_text(store, entry, MAX_LABEL_FILE_BYTES)
+    try:
+        return read_text(store, entry, MAX_LABEL_FILE_BYTES, encoding=encoding)
+    except BadInputError as error:
+        if not isinstance(error.__cause__, UnicodeDecodeError):
+            raise
+        raise BadInputError(
+            f"{entry.path} is not {encoding or 'UTF-8'} text. Save it as UTF-8, or give the "
+            "source's `encoding`, such as `encoding: windows-1256` for Excel in Arabic."
+        ) from error
+
+
+def parse_labels(location: str, text: str) -> LabelFile:
+    """Raises `BadInputError` if the file is no table of labels at all."""
+    rows: list[LabelRow] = []
+    headings: dict[str, str | None] = {}
+    for row in _table_rows(location, text):
+        label = row_of(f"line {row.number}", row.cells)
+        rows.append(replace(label, fault=row.fault) if row.fault else label)
+        headings.update(columns_of(tuple(row.cells)))
+    if not any(row.file for row in rows):
+        fault = next((f" ({row.place}: {row.fault})" for row in rows if row.fault), "")
+        raise BadInputError(
+            f"{location} has no row that names a `file`{fault}. "
+            "Correct it or, if it holds no labels, move it out of the source."
+        )
+    has_value = (c for c in _FIELDS if any(getattr(r, c) is not None for r in rows))
+    return LabelFile(rows, frozenset(has_value), headings)
+
+
+def row_of(place: str, cells: Mapping[str, object]) -> LabelRow:
+    values: dict[str, Any] = {}
+    columns = columns_of(tuple(cells))
+    for heading, column in columns.items():
+        if column is None or (cell := cells[heading]) is None:
+            continue
+        if column == "label" and "sura" not in _ayat(str(cell)):
+            if "text" in columns.values():
+                continue
+            column = "text"
+        try:
+            for field, value in _values(column, cell).items():
+                if values.setdefault(field, value) != value:
+                    raise ValueError("is given twice")
+        except ValueError as error:
+            values.setdefault("fault", f"`{column}` {error}: {cell!r:.60}")
+    return LabelRow(place=place, **values)
+
+
+def _values(column: str, cell: object) -> Mapping[str, object]:
+    """Reads a cell, which may give several fields, as `2:1-3` does."""
+    if column in ("sura", "aya", "aya_end", "shard"):
+        return _numbers(column, str(cell))
+    if column == "label":
+        return _ayat(str(cell))
+    if isinstance(cell, float) and cell.is_integer():
+        cell = int(cell)  # pandas turns a column of numbered speakers with gaps into floats
+    text = str(cell).rstrip("\0").strip()
+    if isinstance(cell, list | dict | bytes) or "\0" in text:
+        raise ValueError("is not text")
+    if len(text) > MAX_ROW_CHARACTERS:
+        raise ValueError(f"is past the limit of {MAX_ROW_CHARACTERS} characters")
+    if text in _NO_TEXT if column == "text" else text.lower() in _NO_VALUE:
+        return {}
+    if column == "file":
+        return {column: text}
+    text = text if column == "text" else _visible(text)
+    return {column: " ".join(unicodedata.normalize("NFC", text).split())}
+
+
+@lru_cache(4096)
+def _numbers(column: str, cell: str) -> Mapping[str, int]:
+    text = _visible(cell).strip()
+    if (match := _NUMBER.fullmatch(text)) and (value := float(match[1].replace(",", "."))) % 1 == 0:
+        return {} if value == -1 else {column: int(value)}  # tlog writes -1 for "not known"
+    if text.lower() in _NO_VALUE:
+        return {}
+    if (ayat := _ayat(text)) and (column == "aya" or (column == "sura" and "sura" in ayat)):
+        return ayat
+    forms = ", nor ayat such as 1-3 or 2:255" if column == "aya" else ""
+    raise ValueError(f"is not a whole number{forms}")
+
+
+def _ayat(cell: str) -> dict[str, int]:
+    match = _AYAT.fullmatch("".join(_visible(cell[:100]).split()))
+    return {name: int(value) for name, value in match.groupdict().items() if value} if match else {}
+
+
+def _visible(text: str) -> str:
+    """Drops the direction marks that come with digits copied from Arabic text."""
+    return text if text.isascii() else "".join(c for c in text if unicodedata.category(c) != "Cf")
+
+
+def _table_rows(location: str, text: str) -> Iterator[TableRow]:
+    def is_header(headings: list[str]) -> bool:
+        columns = columns_of(tuple(headings))
+        known = [heading for heading in headings if columns[heading]]
+        if "file" in columns.values() and len(set(known)) < len(known):
+            twice = max(known, key=known.count)
+            raise BadInputError(f"{location} has two columns `{twice}`. Remove one.")
+        return "file" in columns.values() and len(known) > 1
+
+    is_txt = location.lower().endswith(".txt") and not text.lstrip().startswith("{")
+    if not (is_txt or location.lower().endswith(CSV_EXTENSIONS)):
+        return (r for r in json_rows(text, MAX_ROW_CHARACTERS) if not r.line.startswith(COMMENTS))
+    if rows := csv_rows(location, text, is_header, spelled) or (is_txt and _bare_rows(text)):
+        return rows
+    raise BadInputError(
+        f"{location} has no header, such as `file,sura,aya` or `file,text`, in its first "
+        f"{MAX_TITLE_LINES} lines. Add one or, if it holds no labels, move it out of the source."
+    )
+
+
+def _bare_rows(text: str) -> Iterator[TableRow] | None:
+    """Reads lines of a file's name and then its ayat or its text, if most lines are such."""
+    rows = []
+    for number, line in enumerate(map(str.strip, lines_of(text)), 1):
+        if match := len(line) <= MAX_ROW_CHARACTERS and _FILE_THEN_LABEL.fullmatch(line):
+            is_label = any(map(str.isalpha, match[2])) or "sura" in _ayat(match[2])
+            fault = None if is_label else "its label is neither text nor ayat such as 2:255"
+            rows.append(TableRow(number, line, {"file": match[1], "label": match[2]}, fault))
+        elif line and not line.startswith(COMMENTS):
+            rows.append(TableRow(number, line, {}, "it is not a file's name and then a label"))
+    return iter(rows) if 2 * sum(not row.fault for row in rows) > len(rows) else None
+
+
+def _as_json_lines(store: Store, entry: Entry) -> str:
+    try:
+        with store.open(entry.path) as stream:
+            file = pq.ParquetFile(stream)
+            groups = map(file.metadata.row_group, range(file.num_row_groups))
+            size = sum(group.total_byte_size for group in groups)
+            if size > MAX_LABEL_FILE_BYTES or file.metadata.num_rows > MAX_PARQUET_ROWS:
+                raise BadInputError(
+                    f"{entry.path} is past the limit of {MAX_LABEL_FILE_BYTES >> 20} MiB or "
+                    f"{MAX_PARQUET_ROWS} rows. Split it."
+                )
+            rows = (row for batch in file.iter_batches() for row in batch.to_pylist())
+            return "\n".join(json.dumps(row, ensure_ascii=False, default=str) for row in rows)
+    except pa.ArrowException as error:
+        raise BadInputError(f"{entry.path} is not a whole Parquet file. Copy it again.") from error

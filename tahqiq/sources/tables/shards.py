@@ -1,0 +1,248 @@
+"""Reads corpora that are rows of labels, with their audio in files or in Parquet."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence, Set
+from functools import cached_property
+from typing import ClassVar
+
+from tahqiq.core.clips import Clip
+from tahqiq.core.errors import BadInputError
+from tahqiq.core.items import Reason, Rejection, Split
+from tahqiq.core.names import counted, is_audio, natural_order, printable
+from tahqiq.sources.checksums import Checksums, sha256_and_md5
+from tahqiq.sources.folders import Folders, ignored_notes, is_checksum_list, with_printable_path
+from tahqiq.sources.hashing import FileDigest, Hasher
+from tahqiq.sources.passed_over import Cause, Group, passed_over, unread_audio
+from tahqiq.sources.source import Settings, Source
+from tahqiq.sources.tables.columns import FIRST_HEADINGS, spelled
+from tahqiq.sources.tables.indexes import (
+    holds_labels,
+    is_index,
+    is_other_parquet,
+    is_parquet,
+    kind_of_index,
+)
+from tahqiq.sources.tables.shard_clips import ClipMaker
+from tahqiq.sources.tables.shard_form import ShardFormat
+from tahqiq.sources.tables.shard_layout import Shard, ShardLayout
+from tahqiq.sources.tables.split_names import split_named
+from tahqiq.sources.tables.tables import Tables
+from tahqiq.stages.stage import Note, Result, Work
+from tahqiq.store import Entry, Store, join, parent_of, relative_to
+
+_SNIFFED_FILES = 10
+# Labels in a subfolder that is named neither so nor for a split are a corpus of their own.
+_PART_OF_A_CORPUS = re.compile(
+    r"data|default|labels|manifests|metadata|(shard[_-]?)?[0-9]+"
+    r"|train|dev|test|val|valid|validation|eval",
+    re.IGNORECASE,
+)
+_APART = Cause("that no table names, and that lie apart from all that do", is_warning=True)
+
+
+class ShardSource(Source[Settings, Clip]):
+    """A partition is a Parquet file, a label file, or the rows of one shard in a label file."""
+
+    form: ClassVar[ShardFormat]
+
+    def __init__(self, settings: Settings, store: Store) -> None:
+        super().__init__(settings, store)
+        self._label_digests: dict[Entry, tuple[str, str]] = {}
+
+    @classmethod
+    def recognizes(cls, store: Store, path: str) -> bool:
+        return bool(cls.tables_of_its_kind(store, path))
+
+    @classmethod
+    def tables_of_its_kind(cls, store: Store, path: str) -> list[Entry]:
+        """Returns those among the first few tables of a folder."""
+        layout, tree = ShardLayout(store, Folders(store), path), cls.form.audio_folder
+        has_tree = tree and layout.folders.list(join(layout.root, "audio", tree)).folders
+        own = [
+            entry
+            for name, entry in layout.indexes().items()
+            if has_tree or "/" not in name or _PART_OF_A_CORPUS.fullmatch(name.split("/")[0])
+        ]
+        return [e for e in own[:_SNIFFED_FILES] if kind_of_index(store, e) == cls.form.kind]
+
+    def is_revised(self, name: str, reasons: Collection[str]) -> bool:
+        if not (shard := self._shards.get(name)):
+            return True
+        labels = self._tables.labels.get(self._name_of(shard))
+        used = {spelled(h) for h, column in labels.headings.items() if column} if labels else set()
+        # Tahqiq 0.1 held out only the sentences of `dev`.
+        is_plain = self.settings.has_given_splits and all(
+            (located.row.split or "").lower() in ("train", "dev") for located in shard.rows
+        )
+        return (
+            not {Reason.NO_LABEL, Reason.UNRECOGNIZED, Reason.INCOMPLETE}.isdisjoint(reasons)
+            or not used <= FIRST_HEADINGS
+            or (any(self._splits_in(shard)) and not (is_plain and shard.rows))
+            or any(is_checksum_list(entry.name) for entry in self.files(name))
+        )
+
+    def names(self) -> list[str]:
+        return sorted(self._shards, key=natural_order)
+
+    def files(self, name: str) -> list[Entry]:
+        if not (shard := self._shards.get(name)):
+            return []
+        audio = (shard.audio[location] for location in sorted(shard.audio))
+        files = [*filter(None, [shard.index]), *audio]
+        lists = self.folders.checksum_lists({parent_of(e.path) for e in files}, self._layout.root)
+        return [with_printable_path(entry) for entry in (*files, *lists)]
+
+    def verify(self, work: Work, files: Sequence[Entry]) -> Result[Clip]:
+        name = work.partition.name
+        if not (shard := self._shards.get(name)):
+            raise BadInputError(f"{self.settings.path} has no shard {name!r}.")
+        if shard.fault:
+            raise BadInputError(shard.fault)
+        index = shard.index and with_printable_path(shard.index)
+        if index and self._is_other_parquet(index):
+            return Result([], list(Tables(others=[name]).notes(self.form.kind)))
+        listed, hasher = self.checksums.read(files), Hasher(work)
+        if index and (fault := self._fault_of_index(index, hasher, listed)):
+            raise BadInputError(f"{index.path}: {fault.detail}")
+        maker = ClipMaker(work, self.form, shard, self._layout)
+        if index and is_parquet(index.path):
+            return Result(maker.from_parquet(), listed.notes([index.path]))
+        held = {printable(location) for location in shard.audio}
+        audio = [entry for entry in files if entry.path in held]
+        if shard.exclusion:
+            left_out = FileDigest(None, Rejection(Reason.EXCLUDED, shard.exclusion))
+            hashes, notes = dict.fromkeys(held, left_out), []
+        else:
+            hashes = hasher.hash_files(audio, listed)
+            notes = [*listed.notes(list(hashes)), *ignored_notes(self._ignored(shard))]
+        return Result(maker.from_files(audio, hashes, has_all_labels=self._has_all_labels), notes)
+
+    def describe(self, name: str) -> str:
+        shard = self._shards[name]
+        labels = self._tables.labels.get(self._name_of(shard))
+        if shard.fault or (shard.index and is_parquet(shard.index.path)):
+            return shard.fault or "A Parquet shard"
+        files = counted(len(shard.audio), "audio file")
+        if shard.exclusion or not (labels and shard.rows):
+            return f"{files}, left out" if shard.exclusion else f"{files} with no label"
+        read = ((spelled(heading), column) for heading, column in labels.headings.items() if column)
+        columns = (h if h == column else f"{h} as {column}" for h, column in read)
+        told = [counted(len(shard.rows), "row"), files]
+        if speakers := {located.row.speaker for located in shard.rows} - {None}:
+            told.append(counted(len(speakers), "speaker"))
+        splits = Counter(filter(None, self._splits_in(shard)))
+        told += (f"{count:,} in {split}" for split, count in splits.items())
+        return f"{', '.join(told)}. Columns: {', '.join(columns)}"
+
+    def notes(self, read: Set[str]) -> list[Note]:
+        root = self._layout.root
+        unread = () if self._layout.named_file else unread_audio(self.folders, root, read)
+        return [
+            *passed_over(root, unread, lambda entry: Group(parent_of(entry.path), _APART)),
+            *self._tables.notes(self.form.kind),
+        ]
+
+    @cached_property
+    def _layout(self) -> ShardLayout:
+        return ShardLayout(self.store, self.folders, self.settings.path)
+
+    @cached_property
+    def _tables(self) -> Tables:
+        encoding = self.settings.table_encoding
+        return Tables.read(self.store, self._layout.indexes(), self.form, encoding)
+
+    @cached_property
+    def _shards(self) -> dict[str, Shard]:
+        indexes, tables = self._layout.indexes(), self._tables
+        others = set(tables.others)
+        if others == indexes.keys():
+            if not self.form.needs_labels and (unlabelled := self._layout.unlabelled_shards()):
+                return unlabelled
+            others.clear()  # With nothing else to read, each must say why it fails.
+        shards = {
+            name: Shard(entry, fault=tables.faults.get(name))
+            for name, entry in indexes.items()
+            if name not in others and name not in tables.labels
+        }
+        exclusions = {
+            name: self.form.exclusion(name, tables.labels.keys()) for name in tables.labels
+        }
+        for name in sorted(exclusions, key=lambda name: bool(exclusions[name])):
+            if exclusions[name]:
+                shards |= self._left_out(name, indexes[name], exclusions[name], shards.values())
+            else:
+                shards |= self._divide(name, indexes[name])
+        self._layout.assign_unlabelled(shards, indexes)
+        return shards
+
+    def _divide(self, name: str, index: Entry) -> dict[str, Shard]:
+        shards: dict[str, Shard] = {}
+        for row in self._tables.labels[name].rows:
+            part = self.form.shard_of(row)
+            key = f"{name}/{part}" if part else name
+            if key not in shards:
+                shards[key] = Shard(index)
+            tree = part and f"{self.form.audio_folder}/{part}"
+            self._layout.add_row(shards[key], row, parent_of(index.path), tree)
+        return shards
+
+    def _left_out(
+        self, name: str, index: Entry, why: str | None, others: Collection[Shard]
+    ) -> dict[str, Shard]:
+        """Makes a shard of the files that an outranked table names, and that no other does."""
+        taken = {location for shard in others for location in shard.audio}
+        (whole,) = self._divide(name, index).values()
+        audio = {path: entry for path, entry in whole.audio.items() if path not in taken}
+        rows = [located for located in whole.rows if located.location in audio]
+        return {name: Shard(index, rows, audio, exclusion=why)} if rows else {}
+
+    def _name_of(self, shard: Shard) -> str:
+        """Returns the name of a shard's table."""
+        return printable(relative_to(shard.index.path, self._layout.root)) if shard.index else ""
+
+    def _splits_in(self, shard: Shard) -> list[Split | None]:
+        """Returns the split that each row is given. A Parquet shard counts as one row."""
+        if not shard.rows:
+            return [split for split in [split_named(self._name_of(shard))] if split != Split.TRAIN]
+        table = shard.index.path if shard.index else ""
+        folders = (f"{parent_of(located.location or table)}/" for located in shard.rows)
+        placed = (self._layout.split_of_place(table, folder) for folder in folders)
+        return list(map(self.form.split_of, (located.row for located in shard.rows), placed))
+
+    @cached_property
+    def _has_all_labels(self) -> bool:
+        """Says whether every label file around the audio was read as this source's."""
+        read = {s.index.path for s in self._shards.values() if s.index and not s.fault}
+        around = ShardLayout(self.store, self.folders, self._layout.root).indexes().values()
+        unread = (entry for entry in around if entry.path not in read)
+        has_fault = any(shard.fault for shard in self._shards.values())
+        return not (has_fault or any(holds_labels(self.store, entry) for entry in unread))
+
+    def _is_other_parquet(self, index: Entry) -> bool:
+        """Says whether to pass it over. With nothing else to read, it must fail and say why.
+
+        It has a partition all the same, or every run would read the footer of every shard.
+        """
+        kind = self.form.kind
+        if not (is_parquet(index.path) and is_other_parquet(self.store, index, kind)):
+            return False
+        kinds = (kind_of_index(self.store, entry) for entry in self._layout.indexes().values())
+        return bool(self._tables.labels) or kind in kinds
+
+    def _fault_of_index(self, index: Entry, hasher: Hasher, listed: Checksums) -> Rejection | None:
+        if is_parquet(index.path):
+            return hasher.hash_files([index], listed)[index.path].rejection
+        if index not in self._label_digests:  # One label file may serve hundreds of shards.
+            self._label_digests[index] = sha256_and_md5(self.store.read(index.path))
+        digests = self._label_digests[index]
+        return hasher.observe(index, *digests) or listed.mismatch(index.path, *digests)
+
+    def _ignored(self, shard: Shard) -> list[str]:
+        return [
+            entry.name
+            for folder in shard.folders
+            for entry in self.folders.list(folder).files
+            if entry.path not in shard.audio
+            and not (is_audio(entry.name) or is_checksum_list(entry.name) or is_index(entry.name))
+        ]

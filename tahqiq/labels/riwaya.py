@@ -16,7 +16,7 @@ from tahqiq.labels.aligning import arabic_aligner
 from tahqiq.labels.claims import expected_words
 from tahqiq.labels.readings import available, how_to_supply, reading_of, text_hashes
 from tahqiq.quran.formulas import said_at
-from tahqiq.quran.mushaf import Reading
+from tahqiq.quran.mushaf import PACKAGED, Reading
 from tahqiq.quran.phonemes import phonemes_of
 from tahqiq.quran.text import Word
 from tahqiq.stages.frames import frames_of
@@ -31,6 +31,9 @@ _DECISIVE_NATS = 2.0
 """A word votes for the one of two riwayat whose reading of it is this much likelier."""
 _LEAD_TO_DOUBT, _LEAD_TO_OVERRULE = 3, 7
 _SHARE_TO_OVERRULE = 0.65
+_FEW_RIVALS = 2
+"""Of more, one misheard word would favour some."""
+_VOTES_OF_A_MIXTURE, _SHARE_OF_A_MIXTURE = 12, 0.2
 
 Votes = Counter[tuple[Riwaya, Riwaya]]
 """Counts the votes for one riwaya against another. A word that they share says nothing of them."""
@@ -114,7 +117,8 @@ def _verdict(work: Work, votes: Votes, claimed: Riwaya) -> tuple[Riwaya, bool, l
     rivals = [each for each in Riwaya if votes[each, claimed] or votes[claimed, each]]
     if not rivals:
         return claimed, True, []
-    ahead = [each for each in rivals if lead(each, claimed) >= _LEAD_TO_DOUBT]
+    least = _LEAD_TO_DOUBT + (len(rivals) > _FEW_RIVALS)
+    ahead = [each for each in rivals if lead(each, claimed) >= least]
     margins = {r: min(lead(r, o) for o in (claimed, *ahead) if o != r) for r in ahead or rivals}
     rival = max(margins, key=lambda each: margins[each])
     own, others, setting = votes[claimed, rival], votes[rival, claimed], _setting(work, claimed)
@@ -122,8 +126,12 @@ def _verdict(work: Work, votes: Votes, claimed: Riwaya) -> tuple[Riwaya, bool, l
         f"The words on which the riwayat differ give {own} votes to {claimed.title()} and "
         f"{others} to {rival.title()}."
     )
+    # Qalun and Duri read some words as Hafs does, and others as Warsh.
+    is_mixed = min(own, others) >= max(_VOTES_OF_A_MIXTURE, _SHARE_OF_A_MIXTURE * (own + others))
+    if is_mixed := is_mixed and {claimed, rival} == {*PACKAGED}:
+        tally += " So it may be a third riwaya, such as Qalun. `text_files` lets Tahqiq check that."
     if not ahead:
-        return claimed, True, [Note("Riwaya", tally)]
+        return claimed, True, [Note("Riwaya", tally, is_warning=is_mixed)]
     riwaya, is_sure = claimed, True
     if work.partition.source.riwaya_of(work.partition.name):
         outcome = f"It keeps {claimed.title()}'s text, because of {setting}. Listen to it."

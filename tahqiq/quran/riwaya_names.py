@@ -32,8 +32,8 @@ def riwaya_of_folder(name: str, above: str = "") -> Riwaya:
     A folder that is called nothing else counts first, since Duri and Susi are surnames too. The
     folder `above` may lie outside the corpus, so it counts only where listening might not tell.
     """
-    inner_first = name.split("/")[::-1]
-    found = [*map(riwaya_called, inner_first), *(_among(_words(part)) for part in inner_first)]
+    parts = name.split("/")
+    found = [*map(riwaya_called, parts), *(_among(_words(part)) for part in reversed(parts))]
     if (outer := _among(_words(above))) not in PACKAGED:
         found.append(outer)
     return next(filter(None, found), Riwaya.HAFS)

@@ -7,7 +7,7 @@ from rapidfuzz.distance import Levenshtein
 
 from tahqiq.core.clips import Numbering, Riwaya
 from tahqiq.labels.compose import label_for
-from tahqiq.quran.mushaf import BASMALA, PACKAGED, words_of
+from tahqiq.quran.mushaf import BASMALA, PACKAGED, starts_of, words_of
 from tahqiq.quran.spelling import LETTERS, folded, skeleton
 from tahqiq.quran.text import Passage, ayah_at, ayah_count, words_at
 from tests.builders import make_config
@@ -38,22 +38,33 @@ def test_the_counts_and_boundaries_of_both_numberings():
     assert ayah_count(0, HAFS) == ayah_count(115, HAFS) == ayah_count(-1, WARSH) == 0
 
 
-def test_warsh_boundaries_agree_with_an_independent_table(shared):
+@pytest.mark.parametrize(
+    ("numberings", "system", "known"),
+    [
+        ("hafs shuba", "kufi", []),
+        ("warsh qalun", "madani-last", []),
+        ("duri susi", "madani-first", ["3:92", "3:97", "37:167", "80:24", "81:26"]),
+        ("bazzi qunbul", "makki", ["78:40"]),
+    ],
+)
+def test_boundaries_agree_with_an_independent_table_but_where_the_docs_say(
+    shared, numberings, system, known
+):
     table = json.loads((shared / "ayah-map/book-boundary-primitives.json").read_bytes())["surahs"]
+    numbering, sister = map(Numbering, numberings.split())
+    assert starts_of(numbering) == starts_of(sister)
+    differing = []
     for sura in SURAS:
-        ends = {passage.positions[-1] for passage in ayat(sura, WARSH)}
+        ends = {passage.positions[-1] for passage in ayat(sura, numbering)}
         for passage in ayat(sura, HAFS):
             disputed = table.get(str(sura), {}).get(str(passage.aya), {})
             *inner, last = passage.positions
-            counted_by = disputed["end"]["counted_by"] if "end" in disputed else ["madani-last"]
-            assert (last in ends) == ("madani-last" in counted_by), passage
-            listed = [
-                skeleton(point["word"])
-                for point in disputed.get("internal", [])
-                if "madani-last" in point["counted_by"]
-            ]
+            is_end = "end" not in disputed or system in disputed["end"]["counted_by"]
+            points = [p["word"] for p in disputed.get("internal", []) if system in p["counted_by"]]
             ours = [skeleton(word.imlai) for word in words_at(sorted(ends & {*inner}), HAFS)]
-            assert ours == listed, passage
+            if (last in ends, ours) != (is_end, [*map(skeleton, points)]):
+                differing.append(str(passage))
+    assert differing == known
 
 
 @pytest.mark.parametrize("riwaya", PACKAGED)

@@ -143,7 +143,8 @@ def _write_version(new: Dataset, files: _Files) -> Dataset:
 def dataset_settings(config: Config, name: str) -> dict[str, Any]:
     """Returns the settings that bear on a dataset's rows."""
     shared = {key: getattr(config, key) for key in ("listen", "clips", "text", "labels", "split")}
-    settings = {"sources": config.datasets[name], **shared}
+    later = config.model_dump(include={"quality", "text_files"}, exclude_defaults=True)
+    settings = {"sources": config.datasets[name], **shared, **later}
     return dict(to_jsonable_python(settings, context=SIGNING))
 
 

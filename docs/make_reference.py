@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
-from types import NoneType
 from typing import Any, Literal, get_args, get_origin
 
 import typer
@@ -82,12 +81,15 @@ def _config() -> Iterator[str]:
             yield from (f"\nWith `kind: {kind}`:\n", *keys)
     for name, section in sections.items():
         if section:
-            yield from (f"\n### {name}\n", *_keys(section))
+            yield f"\n### {name}\n"
+            if get_origin(Config.model_fields[name].annotation) is dict:
+                yield _meaning(Config, name) + "\n"
+            yield from _keys(section)
 
 
 def _section_in(field: FieldInfo) -> type[Section] | None:
-    types = get_args(field.annotation) if NoneType in get_args(field.annotation) else ()
-    found = (t for t in (field.annotation, *types) if inspect.isclass(t) and issubclass(t, Section))
+    types = field.annotation, *get_args(field.annotation)
+    found = (one for one in types if inspect.isclass(one) and issubclass(one, Section))
     return next(found, None)
 
 

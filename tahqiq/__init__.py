@@ -1,1 +1,24 @@
 """Tahqiq turns raw recordings, tar shards and releases into training data that can be trusted."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tahqiq.datasets.frames import open_dataset
+    from tahqiq.export.formats import export_dataset
+    from tahqiq.scoring.results import score
+
+__all__ = ["export_dataset", "open_dataset", "score"]
+
+# Each is imported when first named, so that `tahqiq --help` stays quick.
+_MODULES = {
+    "export_dataset": "export.formats",
+    "open_dataset": "datasets.frames",
+    "score": "scoring.results",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -39,6 +39,10 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 DatasetName = Annotated[
     str | None, typer.Option("--dataset", help="Its name.", show_default="the recitation dataset")
 ]
+Version = Annotated[str | None, typer.Option(help="Its start is enough.", show_default="the last")]
+ChosenRows = Annotated[
+    str | None, typer.Option(metavar="FILE", help="Only these: a filtered manifest, or its ids.")
+]
 
 
 class Queue(StrEnum):
@@ -179,9 +183,8 @@ def export(
     ] = False,
     tarred: Annotated[bool, typer.Option("--tarred", help="For nemo: its tarred form.")] = False,
     shard_clips: Annotated[int | None, typer.Option(min=1, help="Clips in each tar.")] = None,
-    version: Annotated[
-        str | None, typer.Option(help="Its start is enough.", show_default="the last")
-    ] = None,
+    version: Version = None,
+    rows: ChosenRows = None,
 ) -> None:
     """Write a dataset as nemo, lhotse, kaldi, hf or webdataset expects it, or its timings."""
     from tahqiq.cli import derived
@@ -192,7 +195,26 @@ def export(
         "tarred": tarred,
         "shard_clips": shard_clips,
     }
-    derived.export(_project(config), dataset, format_, to, given, version)
+    project = _project(config)
+    published = derived.speech_dataset(project, dataset, version)
+    derived.export(project, published, rows, format_, to, given)
+
+
+@app.command()
+def score(
+    file: Annotated[str, typer.Argument(help="JSON lines or CSV, of `id` and `text`.")],
+    config: ConfigPath = None,
+    dataset: DatasetName = None,
+    split: Annotated[Split, typer.Option(case_sensitive=False)] = Split.TEST,
+    version: Version = None,
+    rows: ChosenRows = None,
+    as_json: AsJson = False,
+) -> None:
+    """Give the word and letter error rates of a model's hypotheses."""
+    from tahqiq.cli import derived, score
+
+    published = derived.speech_dataset(_project(config), dataset, version)
+    score.score(file, published, rows, split, as_json=as_json)
 
 
 @app.command()

@@ -6,6 +6,8 @@ from tahqiq.cli.terminal import err, out
 from tahqiq.config.export import ExportOptions
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.export_formats import ExportFormat
+from tahqiq.datasets.published import Dataset
+from tahqiq.datasets.selection import select
 from tahqiq.export.formats import export_dataset
 from tahqiq.pipeline.derived import DerivedOutputs, published_datasets
 from tahqiq.pipeline.manifests import dataset_named
@@ -27,14 +29,8 @@ def report(project: Project) -> None:
     out.print(f"Report: {derived.report_page}")
 
 
-def export(
-    project: Project,
-    name: str | None,
-    format_: ExportFormat,
-    to: str,
-    given: Mapping[str, object],
-    version: str | None = None,
-) -> None:
+def speech_dataset(project: Project, name: str | None, version: str | None) -> Dataset:
+    """Opens the dataset that a command means: by default the only one of speech, or recitation."""
     datasets = {dataset.card.name: dataset for dataset in published_datasets(project)}
     if not datasets:
         raise ConfigError(_NOTHING_YET.format(output=project.config.output))
@@ -44,9 +40,20 @@ def export(
     name = name or (speech[0] if len(speech) == 1 else project.config.name)
     if name not in datasets:
         raise ConfigError(f"Choose a published dataset with --dataset: {', '.join(speech)}.")
+    return dataset_named(project, name).version(version)
+
+
+def export(
+    project: Project,
+    dataset: Dataset,
+    rows: str | None,
+    format_: ExportFormat,
+    to: str,
+    given: Mapping[str, object],
+) -> None:
     configured = project.config.export.model_dump(exclude={"formats"})
     options = ExportOptions.model_validate(configured | {k: v for k, v in given.items() if v})
-    dataset = dataset_named(project, name).version(version)
-    done = export_dataset(dataset, format_, resolve(to), options, progress=project.progress)
+    chosen = select(rows or dataset, dataset=dataset)
+    done = export_dataset(chosen, format_, resolve(to), options, progress=project.progress)
     counts = ", ".join(f"{count:,} {split}" for split, count in done.clips.items())
-    out.print(f"Exported {name} as {format_} to {done.location}: {counts}.")
+    out.print(f"Exported {dataset.card.name} as {format_} to {done.location}: {counts}.")

@@ -58,7 +58,7 @@ clips:
   # max_duration: 40
 
 cspace:
-  # max_gb: 1               # for the whole output; 0 turns it off
+  # max_gb:                 # for the whole output; 0 turns it off; unset, a small sample
 
 export:
   # formats: []             # any of nemo, lhotse, kaldi, hf, webdataset, timings

@@ -4,7 +4,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from tahqiq.config.recitations import Folder
 from tahqiq.config.section import AnyCase, Section
+from tahqiq.core.items import Split
 from tahqiq.cspace.transform import CSpace
 from tahqiq.cspace.windowing import Windowing
 
@@ -12,8 +14,12 @@ Precision = Literal["float32", "float16"]
 
 
 class CSpaceConfig(Section):
-    max_gb: float = Field(default=1, ge=0)
-    """Bounds the tensors of the whole output; 0 turns them off."""
+    max_gb: float | None = Field(default=None, ge=0)
+    """Bounds all stored tensors; 0 turns them off. By default they are a small sample."""
+    reciters: tuple[Folder, ...] = ()
+    """Takes only these speakers."""
+    splits: tuple[Annotated[Split, AnyCase], ...] = Field(default=tuple(Split), min_length=1)
+    """Takes only these, and train first."""
     seed: int = 0
     """Seeds the ranking that chooses the clips."""
     precision: Annotated[Precision, AnyCase] = "float32"

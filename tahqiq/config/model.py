@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny, mod
 
 from tahqiq.config.cspace import CSpaceConfig
 from tahqiq.config.export import ExportConfig
+from tahqiq.config.filter import FilterRule, check_rules
 from tahqiq.config.labels import ClipsConfig, LabelsConfig, TextConfig
 from tahqiq.config.listen import ListenConfig
 from tahqiq.config.operating import AutomationConfig, ClusterConfig
@@ -16,6 +17,7 @@ from tahqiq.config.riwayat import UnpackagedRiwaya
 from tahqiq.config.section import Location, Name, Section
 from tahqiq.config.source import SourceConfig, read_source
 from tahqiq.config.split import SplitConfig
+from tahqiq.core.rows import ROW_TYPES, RecitationRow, Row
 
 
 def _imported(module: str) -> str:
@@ -49,6 +51,8 @@ class Config(Section):
     labels: LabelsConfig = LabelsConfig()
     review: Location | None = None
     """Names a file of decisions, besides those in `OUTPUT/review`."""
+    filter: dict[str, FilterRule] = Field(default_factory=dict)
+    """Gives any field of the rows a rule, as in `filter: {fit: {min: 0.6}}`."""
     split: SplitConfig = SplitConfig()
     cspace: CSpaceConfig = CSpaceConfig()
     export: ExportConfig = ExportConfig()
@@ -72,6 +76,10 @@ class Config(Section):
             joined.setdefault(self.dataset_of(source), []).append(source)
         return joined
 
+    def row_type_of(self, dataset: str) -> type[Row]:
+        source = self.datasets[dataset][0]
+        return RecitationRow if source.is_recitation else ROW_TYPES.get(source.kind, Row)
+
     @model_validator(mode="after")
     def _distinct_names(self) -> Self:
         if not self.sources:
@@ -82,4 +90,10 @@ class Config(Section):
         joined = self.datasets.get(self.name, [])
         if len(joined) > 1 and not all(s.is_recitation for s in joined):
             raise ValueError(f"{self.name!r} would name two datasets: rename it or that source")
+        return self
+
+    @model_validator(mode="after")
+    def _filter_fits_the_rows(self) -> Self:
+        if self.filter:
+            check_rules(self.filter, map(self.row_type_of, self.datasets))
         return self

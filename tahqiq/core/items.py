@@ -26,6 +26,8 @@ class Reason(StrEnum):
     """It is too short or too long."""
     EXCLUDED = "excluded"
     """Its publisher or the config says to skip it."""
+    FILTERED = "filtered"
+    """A rule of `filter` drops it."""
     FORMULA_ONLY = "formula_only"
     """It holds only a formula, such as the basmala."""
     INCOMPLETE = "incomplete"

@@ -12,6 +12,7 @@ from tahqiq.core.digests import seeded_fraction
 from tahqiq.core.items import Blob, Item, Origin, Reason, Rejection, Split
 from tahqiq.core.rows import Row, rejected_row
 from tahqiq.datasets.draft import BuildInput, EncodedRow
+from tahqiq.datasets.filtering import RowFilter
 from tahqiq.datasets.words import WordSpool
 from tahqiq.splits.benchmarks import load_benchmarks
 from tahqiq.splits.recordings import Recordings, match_recordings
@@ -102,6 +103,7 @@ def place_clips(
 ) -> PlacedClips:
     """Gives each clip its split, and a kept one the row that `row_of` makes with its partition."""
     benchmarks = load_benchmarks(gathered.config, gathered.store, gathered.progress)
+    row_filter = RowFilter(gathered.config, gathered.name)
     placed: list[Placement] = []
     models: set[str] = set()
     fingerprints = dict(benchmarks.fingerprints)
@@ -111,8 +113,11 @@ def place_clips(
             for clip in gathered.read(partition):
                 if not (clip.label and clip.sound):
                     clip = clip.rejected(Reason.NO_LABEL, _UNLABELLED)
-                encoded = b"" if clip.rejection else row_of(clip, key).to_line()
-                placed.append(Placement(clip, key, split_of(clip), encoded, spool))
+                row = None if clip.rejection else row_of(clip, key)
+                entry = Placement(clip, key, split_of(clip), row.to_line() if row else b"", spool)
+                if row:  # before copies are dropped, so that one which passes is the one kept
+                    entry.rejection = row_filter.rejection(row, entry.split)
+                placed.append(entry)
                 if clip.evidence:
                     models.update(filter(None, (clip.evidence.aligner, clip.evidence.model)))
                 # A benchmark clip that was rejected still rules out its copies.

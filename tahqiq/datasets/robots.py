@@ -3,6 +3,7 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any, cast
 
 from tahqiq.config import Config
@@ -12,6 +13,7 @@ from tahqiq.core.names import some_of
 from tahqiq.core.rows import MultiViewRow, PartLocation, ReleaseRow, Row, item_fields, rejected_row
 from tahqiq.datasets.checks import DatasetCheck, StagedVersion, check
 from tahqiq.datasets.draft import Builder, BuildInput, DatasetDraft, EncodedRow
+from tahqiq.datasets.filtering import RowFilter
 from tahqiq.robots.actions import COLUMNS, pooled, statistics
 from tahqiq.robots.records import Moments, MultiViewSample, Rollout, SamplePart
 from tahqiq.robots.shards import miscount
@@ -44,6 +46,7 @@ def _build_release(gathered: BuildInput[Rollout]) -> DatasetDraft:
 
 def _release_lines(gathered: BuildInput[Rollout]) -> Iterator[EncodedRow]:
     group = _release_group(gathered.config, gathered.name)
+    row_filter = RowFilter(gathered.config, gathered.name)
     originals: dict[str | None, str] = {}
     for rollout in sorted(gathered.items(), key=lambda rollout: rollout.id):
         if not rollout.rejection and originals.setdefault(rollout.sha256, rollout.id) != rollout.id:
@@ -62,19 +65,24 @@ def _release_lines(gathered: BuildInput[Rollout]) -> Iterator[EncodedRow]:
             core=rollout.core,
             flags=rollout.flags,
         )
-        yield EncodedRow.of(row, _split(gathered, getattr(row, group)))
+        split = _split(gathered, getattr(row, group))
+        if rejection := row_filter.rejection(row, split):
+            yield EncodedRow.of(rejected_row(replace(rollout, rejection=rejection)))
+        else:
+            yield EncodedRow.of(row, split)
 
 
 def _build_multiview(gathered: BuildInput[MultiViewSample]) -> DatasetDraft:
     lines, trained = [], []
+    row_filter = RowFilter(gathered.config, gathered.name)
     found: Counter[tuple[str, int]] = Counter()
     holders: defaultdict[str | None, dict[Split, str]] = defaultdict(dict)
     for sample in gathered.items():
         found[sample.wdinfo, sample.total_key_count or 0] += 1
-        if sample.rejection:
-            lines.append(EncodedRow.of(rejected_row(sample)))
-            continue
         split = _split(gathered, sample.episode)
+        if rejection := sample.rejection or row_filter.rejection(_row_of(sample), split):
+            lines.append(EncodedRow.of(rejected_row(replace(sample, rejection=rejection))))
+            continue
         lines.append(EncodedRow.of(_row_of(sample), split))
         if split == Split.TRAIN and sample.actions:
             trained.append(sample.actions)

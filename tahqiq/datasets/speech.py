@@ -24,7 +24,7 @@ from tahqiq.datasets.placing import (
 )
 from tahqiq.datasets.published import WORDS
 from tahqiq.datasets.speech_rows import recitation_row, sample_tar_row, speech_folder_row
-from tahqiq.datasets.tokens import TOKENS, Tokens, tokens_cover_labels
+from tahqiq.datasets.tokens import IMLAI_LETTERS, TOKENS, Tokens, tokens_cover_labels
 from tahqiq.datasets.words import WordSpool
 from tahqiq.quran.spelling import LETTERS, folded, undiacritized
 from tahqiq.splits.assign import RecitationSplits, speaker_split
@@ -33,7 +33,7 @@ from tahqiq.splits.speakers import Speakers
 from tahqiq.stages.partitions import Partition
 from tahqiq.store import Store
 
-_SCRIPTS = {"uthmani": (LETTERS, folded), "imlai": (LETTERS + "آأؤإئةى", undiacritized)}
+_SCRIPTS = {"uthmani": (LETTERS, folded), "imlai": (IMLAI_LETTERS, undiacritized)}
 """Each `text.script` has an alphabet, and a function that spells a text in it."""
 
 

@@ -5,10 +5,17 @@ from typing import Self
 
 from tahqiq.datasets.checks import StagedVersion, check
 from tahqiq.datasets.published import Dataset
+from tahqiq.quran.spelling import LETTERS
 
 TOKENS = "tokens.txt"
 BLANK = "<blk>"
 SEPARATOR = "\N{LOWER ONE EIGHTH BLOCK}"
+IMLAI_LETTERS = LETTERS + "آأؤإئةى"
+
+
+def recitation_alphabet(texts: Iterable[str]) -> str:
+    """Tells from a recitation's labels which of the two alphabets its dataset has."""
+    return LETTERS if all(set(text) <= {" ", *LETTERS} for text in texts) else IMLAI_LETTERS
 
 
 class Tokens:
@@ -31,6 +38,10 @@ class Tokens:
     def of(cls, dataset: Dataset) -> Self:
         lines = dataset.read(TOKENS).decode().splitlines()
         return cls([line.rpartition(" ")[0] for line in lines])
+
+    @property
+    def alphabet(self) -> str:
+        return "".join(self.symbols[2:])
 
     def __len__(self) -> int:
         return len(self.symbols)

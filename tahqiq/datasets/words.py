@@ -16,7 +16,7 @@ from tahqiq.core.clips import TimedWord
 from tahqiq.store.tables import schema_of
 
 _WORD = schema_of(TimedWord)
-_SCHEMA = _WORD.insert(0, pa.field("id", pa.string()))
+WORDS_SCHEMA = _WORD.insert(0, pa.field("id", pa.string()))
 _CLIPS_IN_A_GROUP = 5_000
 
 _values = attrgetter(*_WORD.names)
@@ -42,11 +42,11 @@ class WordSpool(AbstractContextManager["WordSpool"]):
     def to_parquet(self, clips: Sequence[tuple[str, int]]) -> bytes:
         """Returns the table for these ids and numbers, in their order."""
         sink = io.BytesIO()
-        with pq.ParquetWriter(sink, _SCHEMA, compression="zstd") as writer:
+        with pq.ParquetWriter(sink, WORDS_SCHEMA, compression="zstd") as writer:
             for start in range(0, len(clips), _CLIPS_IN_A_GROUP):
                 stored = (self._read(*clip) for clip in clips[start : start + _CLIPS_IN_A_GROUP])
                 columns = [[*chain(*parts)] for parts in zip(*stored, strict=True)]
-                writer.write_table(pa.table(columns, schema=_SCHEMA))
+                writer.write_table(pa.table(columns, schema=WORDS_SCHEMA))
         return sink.getvalue()
 
     def _read(self, id_: str, number: int) -> list[list[object]]:

@@ -23,8 +23,6 @@ split:
   valid_fraction: 0.15
   test_fraction: 0.15
   test_reciters: [Machine_High]
-cspace:
-  max_gb: 0.3
 """
 
 

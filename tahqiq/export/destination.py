@@ -59,6 +59,10 @@ class Destination:
         self.indexes.append(name)
         return self.file(name)
 
+    def is_taken(self, name: str) -> bool:
+        """Tells whether a file or folder of the user's has this name."""
+        return name not in self._owned and self._kind(name) is not None
+
     def write_lines(self, name: str, lines: Iterable[bytes]) -> None:
         with self.index(name).open("wb") as stream:
             stream.writelines(line + b"\n" for line in lines)
@@ -98,7 +102,7 @@ class Destination:
 
     def _require_free(self, names: Iterable[str]) -> None:
         for name in names:
-            if name not in self._owned and self._kind(name):
+            if self.is_taken(name):
                 raise self._in_the_way(name)
             for folder in map(str, Path(name).parents[:-1]):
                 if self._kind(folder) == "file":

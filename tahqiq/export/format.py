@@ -1,19 +1,19 @@
 """Each export format has a writer of this shape."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from tahqiq.config.export import ExportOptions
 from tahqiq.core.items import Split
-from tahqiq.datasets.published import Dataset
+from tahqiq.datasets.selection import Selection
 from tahqiq.export.destination import Destination
 from tahqiq.export.utterances import AudioPlan, Utterance
 
 
 @dataclass(frozen=True)
 class ExportWriter(ABC):
-    dataset: Dataset
+    selection: Selection
     destination: Destination
     options: ExportOptions
 
@@ -24,3 +24,7 @@ class ExportWriter(ABC):
     @abstractmethod
     def write(self, split: Split, utterances: Sequence[Utterance]) -> None:
         """Writes a split that has clips, once all audio is in place."""
+
+    def write_all(self, splits: Mapping[Split, Sequence[Utterance]]) -> None:
+        for split, utterances in splits.items():
+            self.write(split, utterances)

@@ -1,7 +1,6 @@
 """`export_dataset` writes a published speech dataset in a trainer's format, or its timings."""
 
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import get_args
 
@@ -10,7 +9,8 @@ from tahqiq.core.errors import ConfigError
 from tahqiq.core.export_formats import ExportFormat
 from tahqiq.core.items import Split
 from tahqiq.core.progress import Progress
-from tahqiq.datasets.published import Dataset
+from tahqiq.core.rows import Row, SpeechRow
+from tahqiq.datasets.selection import Rows, select
 from tahqiq.datasets.tokens import TOKENS
 from tahqiq.export.destination import ExportRecord, open_destination
 from tahqiq.export.format import ExportWriter
@@ -19,7 +19,7 @@ from tahqiq.export.kaldi import Kaldi
 from tahqiq.export.lhotse import Lhotse
 from tahqiq.export.nemo import Nemo
 from tahqiq.export.timings import write_timings
-from tahqiq.export.utterances import prepare_audio
+from tahqiq.export.utterances import Utterance, prepare_audio
 from tahqiq.export.webdataset import WebDataset
 from tahqiq.store import join, resolve
 
@@ -45,52 +45,54 @@ class ExportResult:
 
 
 def export_dataset(
-    dataset: Dataset,
+    dataset: Rows,
     format: ExportFormat,
     to: str | os.PathLike[str],
     options: ExportOptions = ExportOptions(),  # noqa: B008 - frozen
     *,
     progress: Progress = Progress(),  # noqa: B008 - it has no state
 ) -> ExportResult:
-    """Replaces the folder's earlier export. Other files there stay."""
-    card, folder = dataset.card, resolve(to)
+    """Writes a dataset, or some of its rows, in place of the folder's earlier export.
+
+    Other files there stay.
+    """
+    selection, folder = select(dataset), resolve(to)
+    name = selection.dataset.card.name if selection.dataset else ""
     if format not in (known := get_args(ExportFormat)):
         raise ConfigError(f"{format!r} is no export format. Use {', '.join(known)}.")
-    if not dataset.is_speech:
-        raise ConfigError(f"{card.name} is a {card.kind} dataset. Only speech can be exported.")
-    splits = [split for split in Split if split in options.splits]
-    with open_destination(dataset.store, folder) as destination:
+    if not issubclass(selection.require(Row), SpeechRow):
+        kind = selection.kind
+        raise ConfigError(f"{name or 'This'} is a {kind} dataset. Only speech can be exported.")
+    with open_destination(selection.store, folder) as destination:
         last = destination.previous
-        if last and (last.format, last.dataset) != (format, card.name):
+        if last and (last.format, last.dataset) != (format, name):
             raise ConfigError(
-                f"{folder} holds the {last.format} export of {last.dataset}. "
+                f"{folder} holds the {last.format} export of {last.dataset or 'other rows'}. "
                 "Remove it, or export to another folder."
             )
         if format == "timings":
-            lengths = write_timings(dataset, destination)
-            counts, converted, seconds = {"recordings": len(lengths)}, 0, sum(lengths)
+            lengths = write_timings(selection, destination)
+            counts, converted = {"recordings": len(lengths)}, 0
         else:
-            converted = _write_clips(
-                FORMATS[format](dataset, destination, options), splits, progress
-            )
-            counts = {str(split): card.counts[split] for split in splits}
-            seconds = 3600 * sum(card.hours[split] for split in splits)
+            writer = FORMATS[format](selection.within(options.splits), destination, options)
+            splits = _write_clips(writer, progress)
+            counts = {str(s): len(splits.get(s, ())) for s in writer.selection.splits}
+            lengths = [u.row.duration for own in splits.values() for u in own]
+            converted = sum(u.is_converted for own in splits.values() for u in own)
         destination.commit(
-            ExportRecord(format=format, dataset=card.name, dataset_version=card.version)
+            ExportRecord(format=format, dataset=name, dataset_version=selection.version)
         )
-    indexes = tuple(join(folder, name) for name in destination.indexes)
+    indexes = tuple(join(folder, index) for index in destination.indexes)
     return ExportResult(
-        location=folder, clips=counts, converted=converted, seconds=seconds, indexes=indexes
+        location=folder, clips=counts, converted=converted, seconds=sum(lengths), indexes=indexes
     )
 
 
-def _write_clips(writer: ExportWriter, splits: Sequence[Split], progress: Progress) -> int:
-    """Returns the number of clips that were written anew."""
+def _write_clips(writer: ExportWriter, progress: Progress) -> dict[Split, list[Utterance]]:
     plan = writer.plan()
     if writer.options.copy_audio:
         plan = replace(plan, reads=lambda source: False)
-    writer.destination.index(TOKENS).write_bytes(writer.dataset.read(TOKENS))
-    utterances = prepare_audio(writer.dataset, splits, plan, writer.destination, progress)
-    for split, own in utterances.items():
-        writer.write(split, own)
-    return sum(u.is_converted for own in utterances.values() for u in own)
+    writer.destination.index(TOKENS).write_bytes(writer.selection.tokens().to_bytes())
+    splits = prepare_audio(writer.selection, plan, writer.destination, progress)
+    writer.write_all(splits)
+    return splits

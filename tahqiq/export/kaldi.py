@@ -53,7 +53,7 @@ class Kaldi(ExportWriter):
             id_: "".join(
                 f"1 {w.start:.3f} {w.end - w.start:.3f} {w.text} {w.score:.3f}\n" for w in words
             )
-            for id_, words in zip(ids, words_of(self.dataset, ids), strict=True)
+            for id_, words in zip(ids, words_of(self.selection, ids), strict=True)
             if words
         }
 

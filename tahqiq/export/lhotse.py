@@ -21,7 +21,7 @@ class Lhotse(ExportWriter):
 
     def write(self, split: Split, utterances: Sequence[Utterance]) -> None:
         path = self.destination.index(f"cuts_{split}.jsonl.gz")
-        words = words_of(self.dataset, (utterance.row.id for utterance in utterances))
+        words = words_of(self.selection, (utterance.row.id for utterance in utterances))
         with gzip.GzipFile(path, "wb", compresslevel=6, mtime=0) as stream:
             stream.writelines(to_json(cut) + b"\n" for cut in map(self._cut, utterances, words))
 

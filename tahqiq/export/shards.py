@@ -2,18 +2,25 @@
 
 import io
 import tarfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from tahqiq.export.destination import Destination
 from tahqiq.export.utterances import Utterance
 
 
-def assign_shards(utterances: Sequence[Utterance], shard_clips: int) -> list[list[Utterance]]:
-    """Makes shards of even size, mixed by key, as a streaming reader mixes little."""
-    mixed = sorted(utterances, key=lambda utterance: utterance.key)
+def assign_shards(
+    utterances: Sequence[Utterance], shard_clips: int, first: Collection[str] = ()
+) -> list[list[Utterance]]:
+    """Makes shards of even size, mixed by key, as a streaming reader mixes little.
+
+    The clips with the keys `first` open the first shard.
+    """
+    mixed = sorted(utterances, key=lambda utterance: (utterance.key not in first, utterance.key))
     count = -(-len(mixed) // shard_clips)
-    return [mixed[shard::count] for shard in range(count)]
+    edges = (-(-shard * len(mixed) // count) for shard in range(count + 1))
+    return [mixed[start:stop] for start, stop in pairwise(edges)]
 
 
 def take_audio(destination: Destination, utterance: Utterance) -> bytes:

@@ -7,7 +7,9 @@ import msgspec
 
 from tahqiq.core.digests import digest_of
 from tahqiq.core.errors import ConfigError
-from tahqiq.datasets.published import WORDS, Dataset
+from tahqiq.core.rows import SpeechRow
+from tahqiq.datasets.published import WORDS
+from tahqiq.datasets.selection import Selection
 from tahqiq.export.destination import Destination
 from tahqiq.export.timelines import Timeline, timelines
 
@@ -15,15 +17,18 @@ _LONGEST_NAME = 50
 """So many characters of four bytes still fit in a file's name."""
 
 
-def write_timings(dataset: Dataset, destination: Destination) -> list[float]:
-    """Returns the length of each recording that it wrote."""
+def write_timings(selection: Selection, destination: Destination) -> list[float]:
+    """Writes the whole of each recording that a chosen row is from, and returns their lengths."""
+    if (dataset := selection.dataset) is None:
+        raise ConfigError("Word times lie in the dataset. Take the rows from `open_dataset`.")
     if WORDS not in dataset.card.files:
         raise ConfigError(
             f"This version of {dataset.card.name} has no word times, as an older Tahqiq "
             "published it. Run `tahqiq run`, and export again."
         )
     lines, lengths = [], []
-    for timeline in timelines(dataset):
+    wanted = {(row.origin or row).id for _, row in selection.kept(SpeechRow)}
+    for timeline in (one for one in timelines(dataset) if one.id in wanted):
         stem = _stem(timeline.id)
         destination.file(f"{stem}.json").write_bytes(msgspec.json.encode(timeline) + b"\n")
         for extension, text in (("vtt", _webvtt(timeline)), ("TextGrid", _textgrid(timeline))):

@@ -2,12 +2,14 @@
 
 import hashlib
 import io
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, make_dataclass
 from itertools import groupby
 from pathlib import PurePosixPath
 from typing import Any
 
+import pyarrow as pa
 import soundfile
 from msgspec.structs import replace
 
@@ -15,14 +17,17 @@ from tahqiq.audio.decode import decode
 from tahqiq.audio.quiet import QUIET
 from tahqiq.audio.stream import MISLEADING_FILE, PHASE_INVERTED
 from tahqiq.core.clips import TimedWord
+from tahqiq.core.errors import BadInputError
 from tahqiq.core.items import Split
 from tahqiq.core.parallel import core_count
 from tahqiq.core.progress import Progress
 from tahqiq.core.rows import SpeechRow
 from tahqiq.datasets.contents import map_contents
 from tahqiq.datasets.published import Dataset
+from tahqiq.datasets.selection import Selection
 from tahqiq.export.destination import Destination
 from tahqiq.store import is_url, join
+from tahqiq.store.tables import schema_of
 
 SAMPLE_RATE = 16_000
 
@@ -71,17 +76,24 @@ class Utterance:
     def fields(self) -> dict[str, Any]:
         return {name: value for name, value in self.row.to_dict().items() if name not in PLACE}
 
+    def schema(self) -> pa.Schema:
+        """Gives the types that the row declares for `fields`."""
+        columns = [(c.name, c.type) for c in self.row.columns() if c.name not in PLACE]
+        return schema_of(make_dataclass("Fields", columns))
+
 
 def prepare_audio(
-    dataset: Dataset,
-    splits: Sequence[Split],
+    selection: Selection,
     plan: AudioPlan,
     destination: Destination,
     progress: Progress,
 ) -> dict[Split, list[Utterance]]:
     """Puts the audio in place, and returns the utterances of each split that has any, by id."""
-    kept = list(dataset.kept(SpeechRow, *splits))
+    kept = sorted(selection.kept(SpeechRow), key=lambda pair: ([*Split].index(pair[0]), pair[1].id))
     split_of = {row.id: split for split, row in kept}
+    if len(split_of) < len(kept):
+        ((twice, _),) = Counter(row.id for _, row in kept).most_common(1)
+        raise BadInputError(f"{twice} is among the rows more than once. Drop the repeats.")
 
     def prepare(row: SpeechRow, data: bytes) -> Utterance:
         source, file = _source_file(row, data), row.path
@@ -98,14 +110,14 @@ def prepare_audio(
 
     made, rows = {}, (row for _, row in kept)
     with progress.task("Exporting clips", len(kept)) as advance:
-        for utterance in map_contents(prepare, rows, dataset.store, core_count(), whole=True):
+        for utterance in map_contents(prepare, rows, selection.store, core_count(), whole=True):
             made[utterance.row.id] = utterance
             advance(1)
     by_split = groupby(kept, key=lambda pair: pair[0])
     return {split: [made[row.id] for _, row in pairs] for split, pairs in by_split}
 
 
-def words_of(dataset: Dataset, ids: Iterable[str]) -> Iterator[tuple[TimedWord, ...]]:
+def words_of(dataset: Dataset | Selection, ids: Iterable[str]) -> Iterator[tuple[TimedWord, ...]]:
     """Yields the timed words of each clip, if it has any. The ids must be sorted."""
     timed = dataset.words()
     head = next(timed, None)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -12,8 +13,9 @@ from tahqiq.core.errors import ConfigError, ItemError
 from tahqiq.core.items import Blob
 from tahqiq.core.parallel import core_count, map_threads
 from tahqiq.core.rows import MultiViewRow
-from tahqiq.datasets.published import CARD, is_dataset, open_split
+from tahqiq.datasets.published import CARD, is_dataset
 from tahqiq.datasets.robots import sample_of
+from tahqiq.datasets.selection import Rows, raw_location, select_for_loader
 from tahqiq.robots.documents import first_problem
 from tahqiq.robots.records import MultiViewSample, SamplePart
 from tahqiq.robots.samples import (
@@ -30,7 +32,7 @@ from tahqiq.robots.samples import (
 from tahqiq.robots.shards import join_by_key, miscount, missing_tar
 from tahqiq.robots.video import Video
 from tahqiq.robots.wdinfo import ANNOTATIONS, WdInfo, camera_of, locate_wdinfo, read_wdinfo
-from tahqiq.store import Store
+from tahqiq.store import Store, resolve
 
 
 @dataclass(frozen=True)
@@ -43,10 +45,12 @@ class Catalogue:
 
 
 def open_catalogue(
-    store: Store, locations: Sequence[str], split: str | None, given: dict[str, object]
+    store: Store, source: "Rows | Sequence[Rows]", split: str | None, given: dict[str, object]
 ) -> Catalogue:
-    if len(locations) == 1 and is_dataset(store, locations[0]):
-        return _published(store, locations[0], split, given)
+    sources: list[Any] = [*source] if isinstance(source, list | tuple) else [source]
+    if len(sources) == 1 and (not (place := raw_location(sources[0])) or is_dataset(store, place)):
+        return _published(store, sources[0], split, given)
+    locations = [*map(resolve, sources)]
     if split or not locations:
         raise ConfigError(f"Give wdinfo files with no split, or one folder that has a {CARD}.")
     return _scanned(store, locations, _options(given))
@@ -59,15 +63,14 @@ def _options(given: dict[str, object]) -> MultiViewLoading:
         raise ConfigError(f"Wrong options for MultiViewDataset: {first_problem(error)}") from error
 
 
-def _published(
-    store: Store, location: str, split: str | None, given: dict[str, object]
-) -> Catalogue:
-    dataset, wanted = open_split(location, split, store)
-    samples = [sample_of(row) for _, row in dataset.kept(MultiViewRow, wanted)]
-    source = dataset.card.settings["sources"][0]
+def _published(store: Store, rows: Rows, split: str | None, given: dict[str, object]) -> Catalogue:
+    selection = select_for_loader(rows, split, store)
+    samples = [sample_of(row) for _, row in selection.kept(MultiViewRow)]
+    dataset = selection.dataset
+    source = dataset.card.settings["sources"][0] if dataset else {}
     options = _options({key: source.get(key) for key in MultiViewOptions.model_fields} | given)
     for keys in dict.fromkeys(tuple(part.data_key for part in s.parts) for s in samples):
-        options = _fitted(options, keys, dataset.folder)
+        options = _fitted(options, keys, dataset.folder if dataset else "These rows")
     return Catalogue(options, [_with_a_window(sample, options) for sample in samples])
 
 

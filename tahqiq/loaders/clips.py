@@ -1,6 +1,5 @@
 """`ClipDataset` serves a speech manifest to torch."""
 
-import os
 from collections.abc import Sequence
 from typing import Any, TypedDict
 
@@ -12,7 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 from tahqiq.audio.decode import decode
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.rows import SpeechRow
-from tahqiq.datasets.tokens import Tokens
+from tahqiq.datasets.selection import Rows
 from tahqiq.loaders.speech_split import SpeechSplit
 from tahqiq.store import Store
 
@@ -40,12 +39,13 @@ class ClipBatch(TypedDict):
 class ClipDataset(torch.utils.data.Dataset[ClipExample]):
     """Serves a split's clips, read in place from files, tars and Parquet, on disk or on S3.
 
-    `path` is a manifest such as `out/manifests/NAME/train.jsonl`, or a dataset's folder.
+    `path` is a manifest such as `out/manifests/NAME/train.jsonl`, a dataset or its folder, or some
+    of its rows, in a DataFrame or a file.
     """
 
     def __init__(
         self,
-        path: str | os.PathLike[str],
+        path: Rows,
         split: str | None = None,
         *,
         sample_rate: int = 16_000,
@@ -55,8 +55,8 @@ class ClipDataset(torch.utils.data.Dataset[ClipExample]):
             raise ConfigError(f"sample_rate must be above 0, not {sample_rate}.")
         self._rows = SpeechSplit(path, split, store)
         self.sample_rate = sample_rate
-        self.version = self._rows.dataset.card.version
-        self.tokens = Tokens.of(self._rows.dataset)
+        self.version = self._rows.version
+        self.tokens = self._rows.tokens
         self.durations = np.array([row.duration for row in self._rows], dtype=np.float64)
 
     def __len__(self) -> int:

@@ -1,16 +1,16 @@
 """`CSpaceDataset` serves windows of C-Space to torch."""
 
-import os
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypedDict
+from typing import TypedDict, cast
 
 import numpy as np
 import torch
 
 from tahqiq.cspace import CSpace
 from tahqiq.cspace.windowing import Windowing
+from tahqiq.datasets.selection import Rows, is_rows
 from tahqiq.loaders.cspace_clips import AudioRows, ManifestClips, RowClips
 from tahqiq.store import Store
 from tahqiq.tensors.recordings import Wave, normalized
@@ -42,13 +42,13 @@ class Coverage:
 class CSpaceDataset(torch.utils.data.Dataset[CSpaceWindow]):
     """Serves windows of the clips of one split, or of any rows with `audio`.
 
-    `source` is a manifest such as `out/manifests/NAME/train.jsonl`, a dataset's folder, or rows.
+    `source` is whatever `ClipDataset` takes, or else rows that hold their audio.
     An item depends only on `seed`, the epoch and its index, whichever worker makes it.
     """
 
     def __init__(
         self,
-        source: str | os.PathLike[str] | AudioRows,
+        source: "Rows | AudioRows",
         encoder: CSpace | None = None,
         *,
         split: str | None = None,
@@ -87,7 +87,7 @@ class CSpaceDataset(torch.utils.data.Dataset[CSpaceWindow]):
         self._room = round(cache_mb * 10**6)
 
         self._clips: ManifestClips | RowClips
-        if isinstance(source, str | os.PathLike):
+        if is_rows(source):
             self._clips = ManifestClips(source, split, windowing, store)
             if use_stored and encode and not augment:
                 self._clips.find_stored(
@@ -96,7 +96,7 @@ class CSpaceDataset(torch.utils.data.Dataset[CSpaceWindow]):
                     )
                 )
         elif split is None:
-            self._clips = RowClips(source, windowing)
+            self._clips = RowClips(cast(AudioRows, source), windowing)
         else:
             raise ValueError("split is for manifests. Give only the rows of the split you want.")
 

@@ -1,6 +1,5 @@
 """`CSpaceDataset` cuts windows from the clips of a manifest, or from rows with audio."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Protocol
@@ -13,6 +12,7 @@ from tahqiq.audio.mono import mix_down
 from tahqiq.core.errors import BadInputError, ConfigError, ItemError
 from tahqiq.core.parallel import map_threads
 from tahqiq.cspace.windowing import Windowing
+from tahqiq.datasets.selection import Rows
 from tahqiq.loaders.speech_split import SpeechSplit
 from tahqiq.store import Store, join
 from tahqiq.store.backend import REQUESTS_AT_ONCE
@@ -31,13 +31,13 @@ class AudioRows(Protocol):
 class ManifestClips:
     def __init__(
         self,
-        path: str | os.PathLike[str],
+        path: Rows,
         split: str | None,
         windowing: Windowing,
         store: Store | None,
     ) -> None:
         self._rows, self._windowing = SpeechSplit(path, split, store), windowing
-        self._store, self._output = self._rows.dataset.store, self._rows.dataset.output
+        self._store = self._rows.dataset.store if self._rows.dataset else Store()
         self._partitions: set[str] = set()
         self._stored: dict[str, tuple[str, TensorSettings]] = {}
         self.samples: list[int] = []
@@ -47,7 +47,9 @@ class ManifestClips:
 
     def find_stored(self, wanted: TensorSettings) -> None:
         """Finds tensors by the sound's hash, so that a window's split is always its row's."""
-        folders = [cspace_folder(self._output, key) for key in sorted(self._partitions)]
+        if (dataset := self._rows.dataset) is None:
+            return
+        folders = [cspace_folder(dataset.output, key) for key in sorted(self._partitions)]
         indexes = map_threads(lambda f: read_index(self._store, f), folders, REQUESTS_AT_ONCE)
         for folder, index in zip(folders, indexes, strict=True):
             if index is None:

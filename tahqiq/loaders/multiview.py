@@ -12,6 +12,7 @@ from torch.utils.data import Dataset
 from tahqiq.core.digests import seeded_fraction
 from tahqiq.core.errors import BadInputError
 from tahqiq.core.items import Reason, Rejection
+from tahqiq.datasets.selection import Rows
 from tahqiq.loaders.catalogue import open_catalogue
 from tahqiq.robots.annotation import Motion, parse_motion
 from tahqiq.robots.documents import damaged
@@ -28,7 +29,7 @@ from tahqiq.robots.samples import (
 from tahqiq.robots.video import Video
 from tahqiq.robots.views import Frames, decode, kept_size, side_by_side
 from tahqiq.robots.wdinfo import ANNOTATIONS, camera_of
-from tahqiq.store import Store, resolve
+from tahqiq.store import Store
 
 _STRETCH_FRAMES = 64
 
@@ -49,24 +50,22 @@ class _PoolCache:
 class MultiViewDataset(Dataset[Window]):
     """Serves every full window once an epoch. Item i is the i-th of this rank's share.
 
-    `path` is a published dataset or one of its manifests, or else one or several wdinfo files.
+    `path` is a published dataset or some of its rows, or else one or several wdinfo files.
     `options` are those of `tahqiq.config.robots.MultiViewLoading`; a dataset brings its source's
     as defaults. The dataset shuffles itself, so give its `DataLoader` no sampler and no `shuffle`.
     """
 
     def __init__(
         self,
-        path: Location | Sequence[Location],
+        path: "Rows | Sequence[Location]",
         split: str | None = None,
         *,
         transforms: Sequence[Callable[[Window], Window]] = (),
         store: Store | None = None,
         **options: object,
     ) -> None:
-        paths = [path] if isinstance(path, str | os.PathLike) else path
         self._store = store or Store()
-        locations = [resolve(one) for one in paths]
-        catalogue = open_catalogue(self._store, locations, split, _with_defaults(options))
+        catalogue = open_catalogue(self._store, path, split, _with_defaults(options))
         self.options = catalogue.options
         self.rejected: dict[str, Rejection] = {
             sample.id: sample.rejection for sample in catalogue.samples if sample.rejection

@@ -2,7 +2,6 @@
 
 import copy
 import hashlib
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -12,7 +11,8 @@ from tahqiq.core.errors import BadInputError, ItemError
 from tahqiq.core.items import Reason
 from tahqiq.core.parallel import core_count, map_threads
 from tahqiq.core.rows import ReleaseRow
-from tahqiq.datasets.published import CARD, is_dataset, open_split
+from tahqiq.datasets.published import CARD, is_dataset
+from tahqiq.datasets.selection import Rows, raw_location, select_for_loader
 from tahqiq.robots.episode import Episode
 from tahqiq.robots.manifest import (
     CORE,
@@ -24,7 +24,7 @@ from tahqiq.robots.manifest import (
     read_manifest,
     release_root,
 )
-from tahqiq.store import Entry, Store, resolve
+from tahqiq.store import Entry, Store
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,18 +37,16 @@ class FileProblem:
 class Release:
     """Serves a release's episodes, or those in one split of a published dataset.
 
-    `path` is a release's folder, a dataset's folder, or a file such as its `train.jsonl`.
+    `path` is a release's folder, a dataset or its folder, or rows such as its `train.jsonl`.
     It holds no open file, and can be sent to worker processes.
     """
 
-    def __init__(
-        self, path: str | os.PathLike[str], split: str | None = None, *, store: Store | None = None
-    ) -> None:
+    def __init__(self, path: Rows, split: str | None = None, *, store: Store | None = None) -> None:
         self._store = store or Store()
         self._verified: set[tuple[Entry, str]] = set()
-        location = resolve(path)
-        if is_dataset(self._store, location):
-            self._episodes = dict(_published(self._store, location, split))
+        location = raw_location(path)
+        if location is None or is_dataset(self._store, location):
+            self._episodes = dict(_published(self._store, path, split))
         elif split:
             raise BadInputError(
                 f"{location} has no {CARD}, and so no splits. Give OUTPUT/manifests/DATASET."
@@ -148,12 +146,11 @@ class _EpisodeFiles:
 
 
 def _published(
-    store: Store, location: str, split: str | None
+    store: Store, source: Rows, split: str | None
 ) -> Iterator[tuple[str, tuple[ReleaseManifest, str]]]:
     """Yields a split's episodes. In a dataset of several releases, ids start with the folder."""
-    dataset, wanted = open_split(location, split, store)
     manifests: dict[str, ReleaseManifest] = {}
-    for _, row in dataset.kept(ReleaseRow, wanted):
+    for _, row in select_for_loader(source, split, store).kept(ReleaseRow):
         root, own_id = row.path.removesuffix(f"/{row.core}"), row.episode_id
         if root not in manifests:
             manifests[root] = read_manifest(store, root)

@@ -1,7 +1,6 @@
 """`SampleTars` reads the samples of tars, as they lie or as a run published them."""
 
 import itertools
-import os
 import warnings
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
@@ -16,12 +15,13 @@ from tahqiq.core.errors import BadInputError, ConfigError, ItemError
 from tahqiq.core.items import Blob, Rejection
 from tahqiq.core.names import natural_order, some_of
 from tahqiq.core.rows import SampleTarRow
-from tahqiq.datasets.published import is_dataset, open_split
+from tahqiq.datasets.published import is_dataset
+from tahqiq.datasets.selection import Rows, raw_location, select_for_loader
 from tahqiq.sources.folders import Folders
 from tahqiq.sources.sample_tars.names import AUDIO, KeyFormat, find_tars, is_text, parse_member
 from tahqiq.sources.sample_tars.samples import IndexedMember, TarContents, samples_of
 from tahqiq.sources.sample_tars.texts import decode_text, oversize
-from tahqiq.store import Entry, Store, is_url, resolve
+from tahqiq.store import Entry, Store, is_url
 
 if TYPE_CHECKING:
     import datasets
@@ -51,7 +51,7 @@ class SampleTars:
 
     def __init__(
         self,
-        path: str | os.PathLike[str],
+        path: Rows,
         split: str | None = None,
         *,
         features: Iterable[str] | None = None,
@@ -62,18 +62,18 @@ class SampleTars:
     ) -> None:
         self._store = store or Store()
         self._reader = BlobReader(self._store, keep_open=MAX_OPEN_CONTAINERS)
-        self._path = location = resolve(path)
         self._selected = None if features is None else frozenset(_as_names(features))
         self._naming = KeyFormat(_as_names(channels), id_length)
         self._rejected: dict[str, Rejection] = {}
         self._tars: dict[str, Entry] = {}
-        if not (split or location.endswith((".json", ".jsonl"))):
+        self._path = location = raw_location(path)
+        if location and not (split or location.endswith(".json")):
             try:  # Tars come first, as their folder may hold some other `dataset.json`.
                 self._tars = find_tars(self._store, Folders(self._store), location, pattern)
             except ConfigError:
                 if not is_dataset(self._store, location):
                     raise
-        self._published = None if self._tars else self._read_manifest(split)
+        self._published = None if self._tars else self._read_manifest(path, split)
 
     def __len__(self) -> int:
         return len(self._index)
@@ -125,10 +125,10 @@ class SampleTars:
             return self._published
         return [sample for group in self._scan({}) for sample in group]
 
-    def _read_manifest(self, split: str | None) -> list[_IndexedSample]:
-        dataset, name = open_split(self._path, split, self._store)
+    def _read_manifest(self, source: Rows, split: str | None) -> list[_IndexedSample]:
+        selection = select_for_loader(source, split, self._store)
         samples, seen = [], set[str]()
-        rows = (row for _, row in dataset.kept(SampleTarRow, name))
+        rows = (row for _, row in selection.kept(SampleTarRow))
         for row in sorted(rows, key=_stored_order):
             named = {n.feature: b for b in row.members if (n := parse_member(b.member or ""))}
             named, home = ({AUDIO: row.blob}, None) if row.origin else (named, row.path)
@@ -207,7 +207,7 @@ class SampleTars:
     def _require_selected(self, seen: set[str]) -> None:
         if seen and (unknown := sorted((self._selected or set()) - seen)):
             raise BadInputError(
-                f"No sample in {self._path} has the feature {some_of(unknown)}. "
+                f"No sample in {self._path or 'these rows'} has the feature {some_of(unknown)}. "
                 f"They have {some_of(sorted(seen), limit=20)}."
             )
 

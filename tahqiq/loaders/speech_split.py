@@ -1,6 +1,5 @@
 """The loaders of clips hold a split of a speech dataset in this form."""
 
-import os
 from collections.abc import Iterator
 
 import msgspec
@@ -9,7 +8,7 @@ import pyarrow as pa
 from tahqiq.containers.blobs import MAX_OPEN_CONTAINERS, BlobReader
 from tahqiq.core.rows import SpeechRow
 from tahqiq.datasets.contents import read_row
-from tahqiq.datasets.published import open_split
+from tahqiq.datasets.selection import Rows, select_for_loader
 from tahqiq.store import Store
 
 _DECODER = msgspec.json.Decoder(SpeechRow)
@@ -18,13 +17,13 @@ _DECODER = msgspec.json.Decoder(SpeechRow)
 class SpeechSplit:
     """Keeps the rows in one buffer, as each forked worker would come to copy Python objects."""
 
-    def __init__(
-        self, path: str | os.PathLike[str], split: str | None, store: Store | None
-    ) -> None:
-        self.dataset, self.name = open_split(path, split, store)
-        self.dataset.require(SpeechRow)
-        self._lines = pa.array(self.dataset.lines(f"{self.name}.jsonl"), pa.large_binary())
-        self._reader = BlobReader(self.dataset.store, keep_open=MAX_OPEN_CONTAINERS)
+    def __init__(self, source: Rows, split: str | None, store: Store | None) -> None:
+        selection = select_for_loader(source, split, store)
+        selection.require(SpeechRow)
+        self.dataset, self.version = selection.dataset, selection.version
+        self.tokens = selection.tokens()
+        self._lines = pa.array(selection.lines(), pa.large_binary())
+        self._reader = BlobReader(selection.store, keep_open=MAX_OPEN_CONTAINERS)
 
     def __len__(self) -> int:
         return len(self._lines)

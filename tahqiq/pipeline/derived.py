@@ -17,7 +17,7 @@ from tahqiq.store import join
 from tahqiq.tensors.plan import TensorPlan, make_plan
 
 REPORT_VERSION = 1
-EXPORT_VERSION = 1
+EXPORT_VERSION = 2
 
 
 @dataclass(frozen=True)

@@ -158,7 +158,7 @@ class Planner:
         joined = {state.partition.key for dataset in published for state in dataset.done}
         for key, state in self.states.items():
             chain = chain_of(state.partition.source)
-            if chain.is_audio and (key in stale or (plan.budget and key in joined)):
+            if chain.is_audio and (key in stale or (plan.max_gb != 0 and key in joined)):
                 yield Task(Phase.ENCODE, encoding_job(chain), signature, key), key in stale
 
     def _to_derive(self, datasets: list[DatasetState]) -> Iterator[tuple[Task, bool]]:

@@ -49,10 +49,14 @@ _MODERN = [
 ]
 
 
+def unmarked(text: str) -> str:
+    """Drops Arabic's diacritics, and leaves any other script as it is."""
+    return _MARKS.sub("", unicodedata.normalize("NFKC", text)).translate(_VARIANTS)
+
+
 def undiacritized(text: str) -> str:
     """Returns the Arabic words alone, with one space between them."""
-    bare = _MARKS.sub("", unicodedata.normalize("NFKC", text)).translate(_VARIANTS)
-    return _NOT_LETTERS.sub(" ", bare).strip()
+    return _NOT_LETTERS.sub(" ", unmarked(text)).strip()
 
 
 def folded(text: str) -> str:

@@ -62,10 +62,14 @@ class Speakers:
 
     def unknown_test_reciters(self, names: Collection[str]) -> list[str]:
         """Returns a sentence for each, as one that is misspelt would stay in training."""
+        return self.unknown("split.test_reciters", self._config.test_reciters, names)
+
+    def unknown(self, key: str, wanted: Collection[str], names: Collection[str]) -> list[str]:
+        """Returns a sentence for each speaker that a key of the config names, and no clip has."""
         voices = {self.voice(name) for name in names}
         return [
-            f"split.test_reciters: no reciter is named {name!r}. {_hint(name, names)}"
-            for name in self._config.test_reciters
+            f"{key}: no reciter is named {name!r}. {_hint(name, names)}"
+            for name in wanted
             if self.voice(name) not in voices
         ]
 

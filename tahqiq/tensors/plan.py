@@ -2,8 +2,8 @@
 
 import shutil
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -12,12 +12,12 @@ from tahqiq.core.digests import digest_of
 from tahqiq.core.errors import BadInputError, ConfigError
 from tahqiq.core.rows import SpeechRow
 from tahqiq.datasets.published import Dataset
+from tahqiq.splits.speakers import Speakers
 from tahqiq.store import Entry, Store, is_url, join, parent_of, relative_to
 from tahqiq.store.cache import Cache
 from tahqiq.tensors.budget import ClipSelection, select_clips
 from tahqiq.tensors.recordings import WindowedClip
 from tahqiq.tensors.stored import (
-    FORMAT_VERSION,
     INDEX,
     TENSOR_NAME,
     StoredClip,
@@ -28,6 +28,9 @@ from tahqiq.tensors.stored import (
 )
 
 GB = 10**9
+SAMPLE_GB_PER_HOUR = 0.1
+"""By default the tensors take about what the kept sound would as 16 kHz WAV, up to 1 GB."""
+_RANKING_VERSION = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,8 +38,8 @@ class TensorPlan:
     store: Store
     output: str
     settings: TensorSettings
-    budget: int
-    """It is in bytes."""
+    max_gb: float | None
+    """It is None for the default sample."""
     choice: ClipSelection
 
     @cached_property
@@ -74,7 +77,7 @@ class TensorPlan:
     def forecast(self) -> str:
         """Tells what will be written, and what share of the data that covers."""
         choice = self.choice
-        if not self.budget:
+        if self.max_gb == 0:
             return "C-Space tensors are not stored, since cspace.max_gb is 0."
         if not choice.all_windows:
             return "No clip is long enough for a C-Space window, so no tensors are stored."
@@ -89,9 +92,10 @@ class TensorPlan:
         if share == 1:
             return held
         everything = _size(choice.all_windows * self.settings.window_bytes)
+        bound = "this is a sample" if self.max_gb is None else f"cspace.max_gb is {self.max_gb:g}"
         return (
-            f"{held} All would take {everything}, and cspace.max_gb is {self.budget / GB:g}. "
-            "CSpaceDataset encodes the rest as it reads."
+            f"{held} All would take {everything}, and {bound}. CSpaceDataset encodes the rest as "
+            "it reads. To store more, raise cspace.max_gb, and aim it with cspace.reciters."
         )
 
     def check_disk(self) -> None:
@@ -168,25 +172,41 @@ class TensorPlan:
 
 def make_plan(config: Config, store: Store, datasets: Sequence[Dataset]) -> TensorPlan:
     """Ranks the clips of all the speech datasets, once for each set of versions and settings."""
-    settings, budget = TensorSettings.from_config(config.cspace), round(config.cspace.max_gb * GB)
-    speech = [dataset for dataset in datasets if dataset.is_speech and budget]
+    settings, max_gb = TensorSettings.from_config(config.cspace), config.cspace.max_gb
+    speech = [dataset for dataset in datasets if dataset.is_speech and max_gb != 0]
+    hours = sum(sum(dataset.card.hours.values()) for dataset in speech)
+    budget = round(GB * (min(hours * SAMPLE_GB_PER_HOUR, 1) if max_gb is None else max_gb))
     versions = sorted((dataset.card.name, dataset.card.version) for dataset in speech)
     cache = Cache(store, config.output, "cspace-plans", ClipSelection)
-    digest = digest_of(FORMAT_VERSION, config.cspace, versions, [d.roots for d in speech])
+    digest = digest_of(_RANKING_VERSION, config.cspace, versions, [d.roots for d in speech])
     choice = (
         cache.get(digest) if speech else ClipSelection(recordings=(), all_clips=0, all_windows=0)
     )
     if choice is None:
-        recordings = (
-            WindowedClip.from_row(row, split, settings.windowing)
-            for dataset in speech
-            for split, row in dataset.kept(SpeechRow)
-        )
-        choice = select_clips(recordings, settings, budget, config.cspace.seed)
+        choice = _choose(config, speech, settings, budget)
         cache.put(digest, choice)
     return TensorPlan(
-        store=store, output=config.output, settings=settings, budget=budget, choice=choice
+        store=store, output=config.output, settings=settings, max_gb=max_gb, choice=choice
     )
+
+
+def _choose(
+    config: Config, datasets: Sequence[Dataset], settings: TensorSettings, budget: int
+) -> ClipSelection:
+    aim, speakers, names = config.cspace, Speakers(config.split), set[str]()
+    voices = set(map(speakers.voice, aim.reciters))
+
+    def recordings() -> Iterator[WindowedClip]:
+        for dataset in datasets:
+            for split, row in dataset.kept(SpeechRow):
+                if voices and row.speaker:
+                    names.add(row.speaker)
+                is_wanted = not voices or speakers.voice(row.speaker or "") in voices
+                if is_wanted and split in aim.splits:
+                    yield WindowedClip.from_row(row, split, settings.windowing)
+
+    choice = select_clips(recordings(), settings, budget, aim.seed, at_least_one=aim.max_gb is None)
+    return replace(choice, warnings=tuple(speakers.unknown("cspace.reciters", aim.reciters, names)))
 
 
 def _size(size: int) -> str:

@@ -21,7 +21,7 @@ SMALL = {"nodes": 8, "sample_rate": 8000}
 
 def cspace_config(folder, split=None, output="out", **cspace):
     sources = [{"name": "studio", "kind": "reciters", "path": "studio"}]
-    settings = {"sources": sources, "cspace": SMALL | cspace, "output": output}
+    settings = {"sources": sources, "cspace": SMALL | {"max_gb": 1} | cspace, "output": output}
     return parse_config({**settings, "split": {"valid_fraction": 0, **(split or {})}}, str(folder))
 
 

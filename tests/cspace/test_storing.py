@@ -35,6 +35,7 @@ from tests.cspace.builders import (
     stored_files,
     write_clip,
 )
+from tests.splits.builders import make_clip
 
 WINDOW_BYTES = 8000 * 8 * 8
 
@@ -131,6 +132,37 @@ def test_the_choice_ignores_order_and_new_data_lets_no_old_clip_in(lengths, budg
     assert len(before - set(after.recordings)) <= len(settings.windowing.offsets(lengths[-1]))
     windows = [len(settings.windowing.offsets(r.samples)) for r in after.recordings]
     assert sum(map(settings.file_bytes, windows)) <= budget
+
+
+def chosen(folder, clips, **cspace):
+    plan = plan_for(cspace_config(folder, split={"test_reciters": ["A"]}, **cspace), clips)
+    return plan, {clip.id.removeprefix("studio/") for clip in plan.choice.recordings}
+
+
+def test_train_is_stored_before_any_test_clip(tmp_path, clips):
+    train = {f"{reciter}/{n}" for reciter in ("B", "warsh/C") for n in (1, 2, 3)}
+    for windows in range(1, 23):
+        ids = chosen(tmp_path, clips, max_gb=(windows + 0.2) * WINDOW_BYTES / 1e9)[1]
+        assert ids <= train if windows < 14 else ids >= train
+    assert len(ids) == 9
+
+
+def test_it_is_aimed_at_reciters_and_splits(tmp_path, clips):
+    assert chosen(tmp_path, clips, splits=["Test"])[1] == {"A/1", "A/2", "A/3"}
+    plan, ids = chosen(tmp_path, clips, reciters=["a", "warsh/C/", "Bb"], splits=["train"])
+    assert ids == {"warsh/C/1", "warsh/C/2", "warsh/C/3"}
+    assert plan.choice.warnings == ("cspace.reciters: no reciter is named 'Bb'. Did you mean 'B'?",)
+
+
+def test_the_default_is_a_sample_in_proportion_to_the_corpus(tmp_path):
+    held = {}
+    for count in (2, 400, 800):
+        clips = [make_clip(f"studio/{'AB'[n % 2]}/{n}", seconds=1.8) for n in range(count)]
+        plan, ids = chosen(tmp_path, clips, max_gb=None)
+        held[count] = len(ids)
+    assert held == {2: 1, 400: 19, 800: 38}  # 0.1 GB an hour, at 1.03 MB a clip
+    assert "this is a sample" in plan.forecast
+    assert "raise cspace.max_gb" in plan.forecast
 
 
 def test_a_changed_split_rewrites_only_the_index(tmp_path, clips):

@@ -56,25 +56,69 @@ def test_lhotse_validates_its_export(varied, tmp_path):
     assert (cuts["studio/a/0"].supervisions[0].speaker, cuts["studio/a/0"].sura) == ("a", 2)
 
 
-def test_datasets_loads_the_audiofolder(varied, tmp_path, monkeypatch):
+def loaded_by_datasets(*arguments, cache, **options):
+    """Yields each row with its split, as Arrow holds it once it is cast to the features.
+
+    `datasets` would hand the audio to torchcodec, whose Linux wheels need CUDA, so it stays raw.
+    """
     import datasets
 
-    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)  # or it counts the load online
-    export_dataset(varied[0], "hf", tmp_path / "hf")
-    # Streamed and not decoded, since anything else needs torchcodec.
-    opened = datasets.load_dataset(
-        "audiofolder",
-        data_dir=str(tmp_path / "hf"),
-        cache_dir=str(tmp_path / "cache"),
-        streaming=True,
-    )
-    loaded = []
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(datasets.config, "HF_HUB_OFFLINE", True)  # or it counts the load online
+        patch.setattr(datasets.Audio, "encode_example", lambda self, value: as_stored(value))
+        opened = datasets.load_dataset(*arguments, cache_dir=str(cache), **options)
     for name, part in opened.items():
-        for (row,) in (table.to_pylist() for table in part.with_format("arrow")):
-            audio = read(row["audio"]["bytes"] or row["audio"]["path"])
-            split = name.replace("validation", "valid")
-            loaded.append((split, row["id"], row["text"], row["duration"], *audio))
-    assert_same(varied, loaded)
+        assert sum(isinstance(kind, datasets.Audio) for kind in part.features.values()) == 1
+        yield from ((name.replace("validation", "valid"), row) for row in part.data.to_pylist())
+
+
+def as_stored(audio):
+    return {"bytes": None, "path": audio} if isinstance(audio, str) else audio
+
+
+def test_datasets_loads_the_audiofolder_by_its_card_and_without(varied, tmp_path):
+    folder = str(export_dataset(varied[0], "hf", tmp_path / "hf").location)
+    for arguments, options in (([folder], {}), (["audiofolder"], {"data_dir": folder})):
+        rows = loaded_by_datasets(*arguments, cache=tmp_path / "cache", **options)
+        assert_same(
+            varied,
+            [(s, r["id"], r["text"], r["duration"], *read(r["audio"]["path"])) for s, r in rows],
+        )
+
+
+def test_datasets_loads_the_shards_by_their_card_and_without(varied, tmp_path):
+    folder = str(export_dataset(varied[0], "webdataset", tmp_path / "shards").location)
+    fields, files = [], {str(split): f"{folder}/{split}/*.tar" for split in Split}
+    for arguments, options in (([folder], {}), (["webdataset"], {"data_files": files})):
+        rows = [*loaded_by_datasets(*arguments, cache=tmp_path / "cache", **options)]
+        assert_same(
+            varied,
+            [
+                (s, r["json"]["id"], r["txt"], r["json"]["duration"], *read(r["flac"]["bytes"]))
+                for s, r in rows
+            ],
+        )
+        fields.append({row["json"]["id"]: row["json"] for _, row in rows})
+    by_card = fields[0]
+    assert (by_card["iqra/x-0"]["repair"]["aya"], by_card["studio/a/0"]["repair"]) == (2, None)
+    assert any("phase_inverted" in row["flags"] for row in by_card.values())
+
+
+def test_the_card_tells_counts_settings_and_credit_and_no_path(publish_made, tmp_path):
+    from huggingface_hub import DatasetCard
+
+    dataset = publish_made(3)
+    export_dataset(dataset, "hf", tmp_path / "hf")
+    card = DatasetCard.load(tmp_path / "hf/README.md")
+    assert card.data.configs[0]["data_files"] == [{"split": "train", "path": "train/**"}]
+    for told in ("| train | 3 | 2 s | 1 |", dataset.card.version, "CC BY 4.0", "valid_fraction: 0"):
+        assert told in card.text
+    assert str(tmp_path) not in card.content
+
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/README.md").write_text("My own card.")
+    export_dataset(dataset, "hf", tmp_path / "mine")
+    assert (tmp_path / "mine/README.md").read_text() == "My own card."
 
 
 def test_webdataset_loads_its_shards(varied, tmp_path):

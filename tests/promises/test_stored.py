@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 from typer.testing import CliRunner
 
-from tahqiq import loaders
+from tahqiq import loaders, open_dataset
 from tahqiq.audio.decode import decode
 from tahqiq.cli.app import app
 from tahqiq.config import load_config
@@ -137,6 +137,10 @@ def test_the_robot_loaders_give_every_episode_and_window(stored, in_place):
     windows = loaders.MultiViewDataset(f"{HOME}/out/manifests/arms/train.jsonl", shuffle=False)
     rows = rows_in(stored, "arms", "train")
     assert len(windows) == sum(row["windows"] for row in rows)
+    for name, loader in (("dojo", loaders.Release), ("talks", loaders.SampleTars)):
+        assert len(loader(open_dataset(f"{HOME}/out", name).rows.head(1))) == 1
+    chosen = open_dataset(f"{HOME}/out", "arms").rows.head(1)
+    assert len(loaders.MultiViewDataset(chosen)) == rows[0]["windows"]
     assert (windows[0]["__key__"], windows[0]["cameras"]) == (rows[0]["key"], rows[0]["cameras"])
 
 

@@ -1,0 +1,1 @@
+"""This package measures a model's hypotheses against the labels of a dataset."""

@@ -5,7 +5,7 @@ PIP := $(BIN)/python -m pip install --quiet --quiet --constraint constraints.txt
 SERVICES := $(CURDIR)/.services
 BENCHMARKS := measure duplicates listen labels surahs proof splits tars multiview cspace pipeline sensor
 
-.PHONY: install demo test test-services test-slow lint reference bench faults
+.PHONY: install demo test test-services test-slow lint reference bench gpu faults
 
 install: .venv/installed
 
@@ -32,6 +32,11 @@ reference: .venv/installed
 
 bench: .venv/installed-dev
 	@set -e; for name in $(BENCHMARKS); do echo "== $$name"; $(BIN)/python -m benchmarks.$$name; done
+
+gpu: export HF_HUB_OFFLINE = 1
+gpu: .venv/installed-dev
+	$(BIN)/python -m benchmarks.gpu
+	$(BIN)/pytest tests/listen tests/cspace -k cuda
 
 faults: .venv/installed-dev
 	TAHQIQ_FAULT_ROUNDS=300 $(BIN)/pytest tests/end_to_end/test_faults.py

@@ -1,6 +1,8 @@
-"""C-Space on one core against FFT convolution and a bare fill, and on a GPU against a copy."""
+"""C-Space on one core against FFT convolution and a bare fill."""
 
 import hashlib
+import subprocess
+import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -34,6 +36,19 @@ def fft_convolution(time: int) -> Callable[[torch.Tensor], torch.Tensor]:
     return lambda wave: torch.fft.ifft(torch.fft.fft(wave, size) * spectra)[:, :time].T.contiguous()
 
 
+PLAIN_LOOP = """
+import sys, time, numpy
+from tahqiq.cspace import CSpace
+space, wave, spent = CSpace(), numpy.frombuffer(sys.stdin.buffer.read(), "f").copy(), []
+for _ in range(31):
+    start = time.perf_counter()
+    states = space.encode(wave)
+    spent.append(time.perf_counter() - start)
+print(spent[0], numpy.median(spent[1:]))
+"""
+"""This is how people call it: in a process of their own, which keeps the last result."""
+
+
 def encoding(speech: np.ndarray, seconds: int) -> None:
     speech = speech[: seconds * RATE]
     silence = np.where(np.arange(len(speech)) < RATE // 20, speech, np.float32(0))
@@ -56,6 +71,11 @@ def encoding(speech: np.ndarray, seconds: int) -> None:
         show(what, seconds / spent, "x real time")
         show(f"{what}, against FFT convolution", by_fft / spent, "x as fast", at_least=target)
         show(f"{what}, against only filling", spent / filling, "x the time", at_most=1.3)
+    printed = subprocess.check_output([sys.executable, "-c", PLAIN_LOOP], input=speech.tobytes())
+    first, usual = map(float, printed.split())
+    what = f"A plain loop over {seconds} s in a new process"
+    show(f"{what}, against FFT convolution", by_fft / usual, "x as fast", at_least=target)
+    show(f"{what}: its first call, which loads numba", first, "s")
     what = f"Encoding {seconds} s in torch on the CPU, against FFT convolution"
     show(what, by_fft / by_scan, "x as fast", at_least=3)
 
@@ -87,20 +107,6 @@ def loading(dataset: Dataset) -> None:
     show("The same with no room to keep decoded clips", len(few) / uncached / peer, "x as fast")
 
 
-def on_a_gpu(speech: np.ndarray) -> None:
-    waves = torch.from_numpy(speech[: 64 * RATE].reshape(64, RATE)).cuda()
-    states = SPACE.encode(waves)
-    copy = torch.empty_like(states)
-    encode, copying = best_of(
-        20,
-        lambda: (SPACE.encode(waves), torch.cuda.synchronize()),
-        lambda: (copy.copy_(states), torch.cuda.synchronize()),
-    )
-    show(f"Encoding 64 windows on {torch.cuda.get_device_name()}", 64 / encode, "x real time")
-    show("The card's copy bandwidth", 2 * states.nbytes / copying / 1e9, "GB/s")
-    show("Encoding, against copying its output", encode / copying, "x the time")
-
-
 def main() -> None:
     torch.set_num_threads(1)
     reciters = SHARED / "reciters"
@@ -124,11 +130,6 @@ def main() -> None:
         plan = make_plan(config, dataset.store, [dataset])
         (spent,) = best_of(1, lambda: [materialize(plan, key) for key in plan.stale_keys()])
         show("Storing the default 1 GB, on all cores", spent, "s")
-
-    if torch.cuda.is_available():
-        on_a_gpu(speech)
-    else:
-        print("There is no CUDA device, so the GPU figures are left out.")
 
 
 if __name__ == "__main__":

@@ -2,14 +2,16 @@
 
 faster-whisper runs at its quickest: int8, greedy, with no timestamps and no second tries, and with
 one single-threaded worker on each core. Its copy of the weights is converted once, and kept.
+Given the names of models, it compares those as listeners instead.
 """
 
 import hashlib
+import sys
 import tempfile
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
-import torch
 from faster_whisper import WhisperModel, decode_audio
 from huggingface_hub import cached_assets_path
 from rapidfuzz.distance import Levenshtein
@@ -127,7 +129,7 @@ def seconds_of(cases: list[Case]) -> float:
     return sum(len(case.wave) for case in cases) / SAMPLE_RATE
 
 
-def on_the_cpu() -> None:
+def against_the_peer() -> None:
     cases, ours, peer = read_cases(CLIPS), open_listener(CONFIG), open_peer()
     waves, seconds = [case.wave for case in cases], seconds_of(cases)
     queries = [Query(case.wave, case.texts[:1]) for case in cases]
@@ -164,20 +166,22 @@ def on_the_cpu() -> None:
     show("  above faster-whisper's", errors - peer_errors, "points", at_most=2)
 
 
-def on_a_gpu() -> None:
-    cases, ours = read_cases(8 * CLIPS), open_listener(ListenConfig(device="cuda"))
-    aligner, waves = open_aligner(ListenConfig(device="cuda")), [case.wave for case in cases]
-    frames_time, transcribe_time = best_of(
-        3, lambda: aligner.frames(waves), lambda: ours.transcribe(waves, "ar")
-    )
-    print(f"{aligner.identity}: {torch.cuda.get_device_name()}")
-    show("the aligner's frames", seconds_of(cases) / frames_time, "x real time")
-    show("transcribing", seconds_of(cases) / transcribe_time, "x real time")
+def compare(models: list[str]) -> None:
+    """Times by the processor's clock, so that a speed is that of one core."""
+    cases = read_cases(CLIPS // 2)
+    waves, seconds = [case.wave for case in cases], seconds_of(cases)
+    print(f"{len(cases)} studio clips, {seconds:.0f} s")
+    for model in models:
+        listener = open_listener(ListenConfig(model=model, device="cpu"))
+        listener.transcribe(waves[:1], "ar")
+        start = time.process_time()
+        heard = listener.transcribe(waves, "ar")
+        show(listener.identity, seconds / (time.process_time() - start), "x real time")
+        show("  letter error rate", error_rate(cases, heard), "%")
 
 
 if __name__ == "__main__":
-    on_the_cpu()
-    if torch.cuda.is_available():
-        on_a_gpu()
+    if sys.argv[1:]:
+        compare(sys.argv[1:])
     else:
-        print("No GPU here: speed on CUDA is not measured.")
+        against_the_peer()

@@ -1,6 +1,5 @@
 """Takes frames from a video by index, decoding no more than they depend on."""
 
-import io
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -8,6 +7,7 @@ from typing import Any, Self
 
 import av
 
+from tahqiq.audio.ffmpeg import open_container
 from tahqiq.robots.documents import damaged, require_at_most
 
 MAX_FRAMES = 200_000
@@ -26,9 +26,7 @@ class Video:
     def __init__(self, data: bytes, name: str) -> None:
         self._name = name
         with self._mapped_errors():
-            self._container = av.open(
-                io.BytesIO(data), "r", options=_OPTIONS, metadata_errors="ignore"
-            )
+            self._container = open_container(data, _OPTIONS)
             streams = self._container.streams.video
             if not streams or streams[0].codec_context is None:
                 raise damaged(f"{name} holds no video that can be decoded. Encode it as H.264.")

@@ -63,6 +63,12 @@ def test_tags_around_any_format_change_nothing(format):
     assert measure(tagged).sound == measure(FILES[format]).sound
 
 
+def test_a_tag_that_is_not_utf_8_changes_nothing():
+    data = compressed(babble(1), format="mp4", codec="aac")
+    assert b"Lavf" in data
+    assert measure(data.replace(b"Lavf", "سورة".encode("cp1256"))).sound == measure(data).sound
+
+
 @pytest.mark.parametrize("format", sorted(FILES.keys() - {"mp2"}))
 def test_the_first_part_of_any_format_is_refused_as_cut(format):
     data = FILES[format]

@@ -1,19 +1,26 @@
-"""Runs the demo, and then every example of the README and the docs beside it."""
+"""Holds the manual to the product: its tutorial, examples, links and reference."""
 
+import json
 import os
 import re
 import runpy
+import shutil
 import subprocess
 import sys
+import tomllib
+import venv
 from pathlib import Path
 
+import pytest
 import yaml
 
 from tahqiq.config import parse_config
-from tests.end_to_end.harness import rows_of, tahqiq
+from tests.end_to_end import run_examples
+from tests.end_to_end.harness import rows_of
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TUTORIAL = ROOT / "docs/tutorial.md"
 FENCE = re.compile(r"^(?:<!-- (.*?) -->\n)?```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 NOT_RUN = re.compile(r"needs: (internet|gpu)|run by: (\S+)")
 
@@ -24,6 +31,11 @@ def examples(page, *languages):
         for mark, kind, code in FENCE.findall(page.read_text())
         if kind in languages and not mark
     ]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text().lower(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings}
 
 
 def test_an_example_that_is_not_run_here_says_why():
@@ -46,8 +58,10 @@ def test_every_config_example_is_valid():
 
 def test_every_link_leads_somewhere():
     for page in PAGES:
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page}: {target}"
+        for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", page.read_text()):
+            target = page.parent / name if name else page
+            assert target.exists(), f"{page}: {name}"
+            assert not anchor or anchor in anchors(target), f"{page}: {name}#{anchor}"
 
 
 def test_the_reference_is_current():
@@ -55,31 +69,91 @@ def test_the_reference_is_current():
     assert (ROOT / "docs/reference.md").read_text() == made, "Run `make reference`."
 
 
-def test_the_demo_and_every_example(tmp_path):
-    said = tahqiq("demo", cwd=tmp_path).stdout
+def test_the_package_list_is_complete():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    found = {"tahqiq_dagster"}
+    for top, prefix in (
+        ("tahqiq", ""),
+        ("assets", "tahqiq_dagster."),
+        ("resources", "tahqiq_dagster."),
+    ):
+        folders = {path.parent.relative_to(ROOT) for path in (ROOT / top).rglob("*.py")}
+        found |= {prefix + ".".join(folder.parts) for folder in folders}
+    assert set(listed) == found
+    assert [path.name for path in ROOT.glob("*.py")] == ["definitions.py"]
+
+
+@pytest.fixture
+def installed(tmp_path):
+    """Gives the `bin` of a venv with a wheel built from a git URL, and the tests' dependencies."""
+    clone, pip = tmp_path / "clone", [sys.executable, "-m", "pip", "--quiet"]
+    for name in ("tahqiq", "assets", "resources"):
+        shutil.copytree(ROOT / name, clone / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("definitions.py", "pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, clone)
+    git = ["git", "-C", clone, "-c", "user.name=test", "-c", "user.email=test@example.org"]
+    for step in (["init", "-q"], ["add", "."], ["commit", "-qm", "Copy"]):
+        subprocess.run([*git, "-c", "core.compression=0", *step], check=True)
+    build = ["wheel", "--no-deps", "--no-build-isolation", "--no-cache-dir", "-w", tmp_path]
+    subprocess.run([*pip, *build, f"git+{clone.as_uri()}"], check=True)
+    shutil.rmtree(clone)
+
+    venv.create(tmp_path / "env")
+    folder, (wheel,) = tmp_path / "env/bin", tmp_path.glob("*.whl")
+    install = ["--python", folder / "python", "install", "--no-deps", "--no-compile", wheel]
+    subprocess.run([*pip, *install], check=True)
+    # A folder named in a .pth file brings its packages, but not the checkout's editable install.
+    (packages,) = tmp_path.glob("env/lib/*/site-packages")
+    shared = (place for place in sys.path if place.endswith("site-packages"))
+    (packages / "dependencies.pth").write_text("\n".join(shared))
+    (folder / "dagster").write_text('#!/bin/sh\nexec python -m dagster "$@"\n')
+    (folder / "dagster").chmod(0o755)
+    return folder
+
+
+def shape(line):
+    """Leaves the words of a line of output, as its numbers vary with the processor."""
+    return " ".join(re.findall(r"(?<!\w)[A-Za-z_]{2,}(?!\w)", line))
+
+
+def test_the_tutorial_and_then_every_example_run_from_an_installed_wheel(installed, tmp_path):
+    blocks = [
+        (page.name, language, code)
+        for page in sorted(PAGES, key=lambda page: page != TUTORIAL)
+        for mark, language, code in FENCE.findall(page.read_text())
+        if language in ("sh", "python") and not mark
+    ]
+    (tmp_path / "blocks.json").write_text(json.dumps(blocks))
+    (work := tmp_path / "work").mkdir()
+    done = subprocess.run(
+        [installed / "python", run_examples.__file__, tmp_path / "blocks.json"],
+        cwd=work,
+        env={**os.environ, "PATH": f"{installed}{os.pathsep}{os.environ['PATH']}"},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=1800,
+    )
+    outputs = done.stdout.split(run_examples.MARK)
+    assert done.returncode == 0, outputs[-1]
+    assert not re.search(r"site-packages/.*Warning", done.stdout), done.stdout
+
+    said = "".join(output for output in outputs if output.startswith(TUTORIAL.name))
+    printed = [shape(line) for line in said.split("\n")]
+    for line in "".join(examples(TUTORIAL, "text")).splitlines():
+        assert any(one.startswith(shape(line)) for one in printed), f"{line}\n{said}"
+    assert float(re.search(r"WER [\d.]+%, CER ([\d.]+)%", said)[1]) < 75, said
+
     assert "machine voice" in said
-    rows = rows_of(tmp_path / "demo/out", "demo")
+    assert (work / "demo/out/report/index.html").exists()
+    rows = rows_of(work / "demo/out", "demo")
     assert rows["studio/Machine_Low/001005"]["reason"] == "checksum"
     assert rows["studio/Machine_Low/114004"]["reason"] == "damaged"
     assert rows["studio/Machine_Plain/112001"]["has_basmala"]
     assert "phase_inverted" in rows["studio/Machine_High/108002"]["flags"]
+    assert any(row.get("reason") == "filtered" for row in rows.values())
     cuts = [row for id_, row in rows.items() if id_.startswith("studio/Machine_Plain/113/")]
     assert sorted(row["aya"] for row in cuts if row["list"] != "rejected") == [1, 2, 3, 4, 5]
     for name in ("talks", "dojo", "arms"):
-        lists = [row["list"] for row in rows_of(tmp_path / "demo/out", name).values()]
+        lists = [row["list"] for row in rows_of(work / "demo/out", name).values()]
         assert lists.count("rejected") == 1 < len(lists)
-
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    for page in PAGES:
-        for language, command in (("sh", ["bash", "-ec"]), ("python", [sys.executable, "-c"])):
-            if code := "\n".join(examples(page, language)):
-                done = subprocess.run(
-                    [*command, code],
-                    cwd=tmp_path,
-                    env={**os.environ, "PATH": path},
-                    capture_output=True,
-                    text=True,
-                    timeout=900,
-                )
-                assert done.returncode == 0, f"{page}\n{done.stdout}{done.stderr}"
-                assert not re.search(r"site-packages/.*Warning", done.stderr), done.stderr

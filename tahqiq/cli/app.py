@@ -163,10 +163,23 @@ def ui(
 
 @app.command()
 def report(config: ConfigPath = None) -> None:
-    """Write the page on which to see the datasets and hear what was rejected."""
+    """Write the review page as files, with a sample of clips, for sharing."""
     from tahqiq.cli import derived
 
     derived.report(_project(config))
+
+
+@app.command()
+def review(
+    config: ConfigPath = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 3001,
+    is_opened: Annotated[bool, typer.Option("--open", help="Open a browser on it.")] = False,
+) -> None:
+    """Serve a page on which to find, hear and decide on any clip."""
+    from tahqiq.cli import review
+    from tahqiq.config.find import find_config
+
+    review.serve(_project(config), find_config(config), port, is_opened=is_opened)
 
 
 @app.command()

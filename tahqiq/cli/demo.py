@@ -16,5 +16,7 @@ def demo(folder: str) -> bool:
     out.print()
     is_well = run.run(run.config_for(folder))
     config = f"-c {shlex.quote(folder)}"
-    out.print(f"\nTry:\n  tahqiq why Machine_Plain/112001 {config}\n  tahqiq ui {config}")
+    out.print("\nTry:")
+    for command in "review", "why Machine_Plain/112001", "ui":
+        out.print(f"  tahqiq {command} {config}")
     return is_well

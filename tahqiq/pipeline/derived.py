@@ -16,7 +16,7 @@ from tahqiq.report.page import write_report
 from tahqiq.store import join
 from tahqiq.tensors.plan import TensorPlan, make_plan
 
-REPORT_VERSION = 1
+REPORT_VERSION = 2
 EXPORT_VERSION = 2
 
 
@@ -82,14 +82,7 @@ class DerivedOutputs:
 
     def write_report(self) -> None:
         project = self.project
-        by_name = {joined.name: joined for joined in self.manifests}
-        page = write_report(
-            project.config,
-            project.store,
-            self.datasets,
-            lambda name: by_name[name].items(),
-            project.progress,
-        )
+        page = write_report(project.config, project.store, self.datasets, project.progress)
         self.report.record([page])
 
 

@@ -1,7 +1,7 @@
 """Finished partitions fan in to published datasets."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,7 +14,6 @@ from tahqiq.datasets.publish import CheckOutcome, dataset_settings, nothing_vani
 from tahqiq.datasets.published import CARD, Dataset, dataset_folder
 from tahqiq.datasets.versions import Versions
 from tahqiq.datasets.whereabouts import roots_of
-from tahqiq.labels.review import REVIEW
 from tahqiq.pipeline.artifacts import Artifact
 from tahqiq.pipeline.kinds import kind_of
 from tahqiq.pipeline.losses import HOW_TO_GO_ON, find_losses
@@ -113,11 +112,6 @@ class DatasetState:
             raise ConfigError(f"Nothing is published in {self.folder} yet. Run `tahqiq run` first.")
         location = self.versions.location(self.versions.named(name)) if name else self.folder
         return replace(Dataset.open(location, self.project.store), hints=self._roots)
-
-    def items(self) -> Iterator[Any]:
-        """Yields the items as they were before any review, which the report shows beside it."""
-        for state in self.done:
-            yield from self.project.rows(state, before=REVIEW.name)
 
     def publish(self) -> list[CheckOutcome]:
         """Publishes a new version if one is due. If a verdict has problems, the old one stays."""

@@ -5,7 +5,6 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import takewhile
 from typing import Any, TypeVar
 
 import pyarrow as pa
@@ -181,10 +180,9 @@ class Project:
         last = [stage for stage in stages if stage is stages[-1] or stage.name == _LAST_IN_0_1]
         return any(self.store.stat(receipts.table_location(work, stage)) for stage in last)
 
-    def rows(self, state: PartitionState, before: str | None = None) -> list[Any]:
-        """Returns the table of the last stage that is done, or of the stage before a named one."""
-        done = list(takewhile(lambda receipt: receipt.stage != before, state.receipts))
-        if not done:
+    def rows(self, state: PartitionState) -> list[Any]:
+        """Returns the table of the last stage that is done."""
+        if not (done := state.receipts):
             return []
         stage = self.stages(state.partition)[len(done) - 1]
         return from_table(stage.record, self.table(state.partition, stage, done[-1]))

@@ -1,1 +1,1 @@
-"""The report is a page on which to look at a dataset and listen to it."""
+"""The report is the page on which people look at a dataset, listen to it and decide on clips."""

@@ -1,10 +1,11 @@
-"""The report marks the words in which two texts differ."""
+"""The page marks the words in which two texts differ."""
 
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 
-from rapidfuzz.distance import Indel
-
-from tahqiq.quran.spelling import skeleton
+from tahqiq.core.names import letters_of
+from tahqiq.quran.mushaf import Reading
+from tahqiq.report.spellings import everyday
 
 MAX_WORDS = 300
 
@@ -17,19 +18,19 @@ class TextSpan:
     is_different: bool
 
 
-def compare(text: str, other: str | None) -> list[TextSpan]:
-    """Cuts `text` into spans. Spelling, vowel marks, case and punctuation make no difference."""
+def compare(text: str, other: str | None, reading: Reading | None = None) -> list[TextSpan]:
+    """Cuts `text` into spans. Vowel marks, case, punctuation and the script make no difference."""
     words = text.split(maxsplit=MAX_WORDS)
     shown = words[:MAX_WORDS]
-    keys = list(map(_key, shown))
-    others = keys if other is None else list(map(_key, other.split()[:MAX_WORDS]))
+    keys = _keys(shown, reading)
+    others = keys if other is None else _keys(other.split()[:MAX_WORDS], reading)
     runs = [
-        TextSpan(" ".join(shown[step.src_start : step.src_end]), step.tag != "equal")
-        for step in Indel.opcodes(keys, others)
-        if step.src_end > step.src_start
+        TextSpan(" ".join(shown[first:stop]), "".join(keys[first:stop]) != "".join(others[a:b]))
+        for _, first, stop, a, b in SequenceMatcher(None, keys, others, False).get_opcodes()
+        if stop > first
     ]
     return runs if shown == words else [*runs, TextSpan("…", is_different=False)]
 
 
-def _key(word: str) -> str:
-    return skeleton(word) or "".join(filter(str.isalnum, word.casefold()))
+def _keys(words: list[str], reading: Reading | None) -> list[str]:
+    return list(map(letters_of, everyday(" ".join(words), reading) if reading else words))

@@ -1,107 +1,106 @@
-"""The report is one static page, and the sounds that it plays."""
+"""The report is the page as files, with a sample of the clips, to share or to open offline."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import nullcontext
-from typing import TYPE_CHECKING
+from itertools import chain, islice, zip_longest
 
 from filelock import FileLock
-from pydantic_core import to_jsonable_python
 
 from tahqiq.config import Config
-from tahqiq.core.clips import Clip, Numbering
-from tahqiq.core.digests import digest_of
-from tahqiq.core.hours import in_words
-from tahqiq.core.items import Split
 from tahqiq.core.progress import Progress
 from tahqiq.datasets.published import Dataset
-from tahqiq.labels.decisions import MAX_TEXT_LENGTH
-from tahqiq.labels.review import Review, load_review
-from tahqiq.labels.review_files import FORMAT_VERSION
-from tahqiq.quran.text import SURAS, ayah_count
+from tahqiq.labels.readings import reading_of
+from tahqiq.labels.review import load_review
 from tahqiq.report import sounds
-from tahqiq.report.entries import ReviewEntry, entry_for, find_clips
-from tahqiq.report.overview import overview
-from tahqiq.report.sample import RowSampler
-from tahqiq.store import Store, is_url, join, name_of
+from tahqiq.report.entries import ReviewEntry, entry_for
+from tahqiq.report.evidence import StoredClips
+from tahqiq.report.index import RowIndex
+from tahqiq.report.ledger import Ledger
+from tahqiq.report.overview import partition_of
+from tahqiq.report.rendering import (
+    FONT_FILES,
+    font_file,
+    render_page,
+    render_timeline,
+    text_script,
+)
+from tahqiq.report.selection import RowFinder, SortOrder
+from tahqiq.store import Store, is_url, join
 
-if TYPE_CHECKING:
-    import jinja2
+MAX_SAMPLED = 400
+ORDINARY_ROWS = 12
+"""So many rows with no tag show what each dataset's usual clip is like."""
 
 
 def write_report(
-    config: Config,
-    store: Store,
-    datasets: Sequence[Dataset],
-    clips: Callable[[str], Iterable[Clip]],
-    progress: Progress | None = None,
+    config: Config, store: Store, datasets: Sequence[Dataset], progress: Progress | None = None
 ) -> str:
-    """Writes the page and returns its location. `clips` gives a dataset's clips, for evidence."""
+    """Writes the page and returns its location."""
     progress = progress or Progress()
     folder = join(config.output, "report")
-    review, sample = load_review(config, store), RowSampler()
-    with progress.task(
-        "Reading manifests", sum(d.card.counts["found"] for d in datasets)
-    ) as advance:
-        overviews = [overview(config, dataset, sample, advance) for dataset in datasets]
-    picks = sample.picks()
-    speech = {dataset.card.name for dataset in datasets if dataset.is_speech}
-    spoken = [pick for pick in picks if pick.dataset in speech]
-    found = find_clips(spoken, clips)
-    maps = (item for view in overviews for item in view.maps.items())
-    numberings = {key: ayat.numbering for key, ayat in maps if ayat.kept}
-    entries = [
-        entry_for(pick, found.get((pick.dataset, pick.row.id)), review, numberings)
-        for pick in picks
-    ]
-    rows, location = [pick.row for pick in spoken], join(folder, "index.html")
+    review, index = load_review(config, store), RowIndex(config, datasets, progress)
+    ledger = Ledger(index).entries(review.decisions)
+    finder, sampled = RowFinder(index), sample_of(index)
+    decided = [row.number for entry in ledger.values() for row in entry.rows]
+    shown = finder.ordered(finder.mask_of([*sampled, *decided]), SortOrder.DOUBT).tolist()
+    stored, entries = StoredClips(config, store), dict[int, ReviewEntry]()
+    for listed in sorted((index[n] for n in shown), key=lambda listed: partition_of(listed.row)):
+        clip = stored.clip_of(listed.row) if listed.dataset.is_speech else None
+        entries[listed.number] = entry_for(listed, clip, index, review)
+    heard = (entries[number].listed for number in (*sampled, *decided[:MAX_SAMPLED]))
+    rows = [listed.row for listed in heard if listed.dataset.is_speech]
+    cuts = {e.listed.origin.id: e.listed.origin for e in entries.values() if e.listed.origin}
+    location = join(folder, "index.html")
     # Each writer removes the sounds that its own page does not play, so writers take turns.
     with nullcontext() if is_url(folder) else FileLock(join(folder, ".tahqiq-lock")):
-        names = sounds.write_sounds(store, folder, rows, progress)
-        page = _template().render(
-            config=config,
-            overviews=overviews,
-            speech=speech,
-            counts=sample.counts,
-            flags={flag for pick in picks for flag in getattr(pick.row, "flags", ())},
-            entries=entries,
-            sounds={sha256: f"{sounds.FOLDER}/{name}" for sha256, name in names.items()},
-            script_data=_script_data(review, entries),
+        waveforms = sounds.write_sounds(store, folder, rows, progress)
+        _write_assets(config, store, folder, entries.values())
+        page = render_page(
+            config,
+            index,
+            "static",
+            decisions={key: entry.to_dict() for key, entry in ledger.items()},
+            rows=index,
+            entries=[entries[number] for number in shown],
+            timelines={id_: render_timeline(cut, index, entries) for id_, cut in cuts.items()},
+            waveforms=waveforms,
+            sounds=sounds,
+            weak_fit=config.labels.sure_fit,
         )
         store.write(location, page.encode())
         # Only now, so that the page before this one plays for as long as it is there.
-        sounds.remove_other_sounds(store, folder, set(names.values()))
+        sounds.remove_other_sounds(store, folder, set(waveforms))
         if is_url(folder):  # With no lock, another run may have removed these in the meantime.
-            sounds.write_sounds(store, folder, [r for r in rows if r.sha256 in names], progress)
+            held = {entry.name for entry in store.list(join(folder, sounds.FOLDER)).files}
+            gone = [r for r in rows if sounds.sound_name(r.sha256) in waveforms.keys() - held]
+            sounds.write_sounds(store, folder, gone, progress)
     return location
 
 
-def _script_data(review: Review, entries: Sequence[ReviewEntry]) -> object:
-    config = review.config
-    data = {
-        "formatVersion": FORMAT_VERSION,
-        "fileName": name_of(config.review or "review.json"),
-        "storageKey": f"tahqiq-review-{digest_of(config.output)[:16]}",
-        "saved": review.decisions,
-        "choices": [entry.choices for entry in entries],
-        "ayahCounts": {n: [ayah_count(sura, n) for sura in range(SURAS + 1)] for n in Numbering},
-    }
-    return to_jsonable_python(data, exclude_none=True)
+def sample_of(index: RowIndex) -> list[int]:
+    """Draws at random from each tag of each dataset in turn, so that none crowds out another."""
+    finder, groups = RowFinder(index), []
+    for name, overview in index.overviews.items():
+        own = index.among("dataset", [name])
+        for tag in sorted({*overview.flags, *overview.card.rejections}):
+            tagged = finder.ordered(own & index.holding("tags", f" {tag} "), SortOrder.RANDOM)
+            groups.append(tagged[:MAX_SAMPLED].tolist())
+        untagged = finder.ordered(own & index.among("tags", ["  "]), SortOrder.RANDOM)
+        groups.append(untagged[:ORDINARY_ROWS].tolist())
+    in_turn = (number for number in chain(*zip_longest(*groups)) if number is not None)
+    return list(islice(dict.fromkeys(in_turn), MAX_SAMPLED))
 
 
-def _template() -> "jinja2.Template":
-    import jinja2
-
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("tahqiq.report", ""),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
+def _write_assets(
+    config: Config, store: Store, folder: str, entries: Collection[ReviewEntry]
+) -> None:
+    riwayat = {entry.riwaya for entry in entries if entry.riwaya}
+    assets = dict(
+        text_script(reading_of(config, riwaya), numbering)
+        for riwaya in riwayat
+        for numbering in riwaya.file_numberings
     )
-    environment.filters |= {"number": "{:,}".format, "span": in_words}
-    environment.globals |= {
-        "splits": tuple(Split),
-        "max_seconds": sounds.MAX_SECONDS,
-        "max_text_length": MAX_TEXT_LENGTH,
-    }
-    return environment.get_template("page.html")
+    for name, data in (assets | {name: font_file(name) for name in FONT_FILES}).items():
+        held = store.stat(join(folder, name))
+        if held is None or held.size != len(data):
+            store.write(join(folder, name), data)

@@ -1,54 +1,74 @@
-"""Audio files lie beside the page, so that a browser plays each clip wherever its bytes lie."""
+"""The page plays a clip as a loader would hear it, wherever its bytes lie."""
 
 import io
 import re
 from collections.abc import Sequence
 from itertools import groupby
 
+import numpy as np
 import soundfile
 
 from tahqiq.audio.decode import decode
+from tahqiq.audio.stream import Samples
 from tahqiq.containers.blobs import BlobReader
 from tahqiq.core.errors import BadInputError
 from tahqiq.core.items import Reason
 from tahqiq.core.parallel import core_count, map_threads
 from tahqiq.core.progress import Progress
 from tahqiq.core.rows import RejectedRow, Row
-from tahqiq.datasets.contents import read_row
+from tahqiq.datasets.contents import Listed, read_row
+from tahqiq.report.waveform import Waveform
 from tahqiq.store import Store, join
 
 MAX_SECONDS = 60
+"""A report holds this much of each clip. The server plays all of it."""
 FOLDER = "audio"
+SAMPLE_RATE = 16_000
 
-_SAMPLE_RATE = 16_000
 _UNPLAYABLE = (Reason.TOO_LARGE, Reason.UNRECOGNIZED)
 _NAME = re.compile(r"[0-9a-f]{32}\.flac")
 
 
+def may_play(row: Row) -> bool:
+    return bool(row.sha256) and not (isinstance(row, RejectedRow) and row.reason in _UNPLAYABLE)
+
+
+def read_wave(reader: BlobReader, row: Listed, seconds: float | None = None) -> Samples:
+    wave = decode(read_row(reader, row), SAMPLE_RATE, seconds=seconds).wave
+    return np.clip(wave, -1, 1, out=wave)
+
+
+def sound_name(sha256: str | None) -> str:
+    return f"{sha256!s:.32}.flac"
+
+
 def write_sounds(
     store: Store, report: str, rows: Sequence[Row], progress: Progress
-) -> dict[str, str]:
-    """Writes the files that are lacking, and returns each playable clip's name by its SHA-256."""
+) -> dict[str, Waveform]:
+    """Writes the files that are lacking, and returns the waveform of each by its name."""
     folder = join(report, FOLDER)
-    playable = (r for r in rows if not (isinstance(r, RejectedRow) and r.reason in _UNPLAYABLE))
-    by_name = {f"{row.sha256[:32]}.flac": row for row in playable if row.sha256}
+    by_name = {sound_name(row.sha256): row for row in rows if may_play(row)}
     held = {entry.name for entry in store.list(folder).files if entry.size}
-    missing = sorted(by_name.keys() - held, key=lambda name: by_name[name].blob.position)
-    by_file = [list(names) for _, names in groupby(missing, key=lambda name: by_name[name].path)]
+    in_order = sorted(by_name, key=lambda name: by_name[name].blob.position)
+    by_file = [list(names) for _, names in groupby(in_order, key=lambda name: by_name[name].path)]
+    waveforms: dict[str, Waveform] = {}
 
     def write(names: list[str]) -> int:
         with BlobReader(store) as reader:
             for name in names:
-                if sound := _as_flac(reader, by_name[name]):
-                    store.write(join(folder, name), sound)
-                    held.add(name)
+                location = join(folder, name)
+                wave = _read_back(store, location) if name in held else None
+                if wave is None and (flac := _as_flac(reader, by_name[name])):
+                    store.write(location, flac)
+                    wave = decode(flac).wave
+                if wave is not None:
+                    waveforms[name] = Waveform.of(wave, SAMPLE_RATE)
         return len(names)
 
-    if missing:
-        with progress.task("Copying clips for the report", len(missing)) as advance:
-            for count in map_threads(write, by_file, core_count()):
-                advance(count)
-    return {row.sha256: name for name, row in by_name.items() if name in held and row.sha256}
+    with progress.task("Copying clips for the report", len(by_name)) as advance:
+        for count in map_threads(write, by_file, core_count()):
+            advance(count)
+    return waveforms
 
 
 def remove_other_sounds(store: Store, report: str, names: set[str]) -> None:
@@ -57,12 +77,19 @@ def remove_other_sounds(store: Store, report: str, names: set[str]) -> None:
             store.delete(entry.path)
 
 
-def _as_flac(reader: BlobReader, row: Row) -> bytes | None:
-    """Encodes what a loader would hear. MP3 is a fifth of the size, but takes 20 times as long."""
+def _read_back(store: Store, location: str) -> Samples | None:
     try:
-        wave = decode(read_row(reader, row), _SAMPLE_RATE, seconds=MAX_SECONDS).wave
+        return decode(store.read(location)).wave
+    except (BadInputError, FileNotFoundError):  # It is damaged, or another run has removed it.
+        return None
+
+
+def _as_flac(reader: BlobReader, row: Row) -> bytes | None:
+    """Encodes a clip's start. MP3 is a fifth of the size, but takes 20 times as long."""
+    try:
+        wave = read_wave(reader, row, MAX_SECONDS)
     except (BadInputError, OSError):  # the page says that there is nothing to play
         return None
     stream = io.BytesIO()
-    soundfile.write(stream, wave.clip(-1, 1), _SAMPLE_RATE, format="FLAC")
+    soundfile.write(stream, wave, SAMPLE_RATE, format="FLAC")
     return stream.getvalue()

@@ -218,7 +218,7 @@ def test_a_decision_redoes_only_its_own_partition(folder):
     assert next_stages(project) == {"A": None, "B": "labels"}
     prepare(project)
     assert project.survey()[1].summary.rejections == {"review": 1}
-    assert not any(clip.rejection for clip in only_dataset(project).items())
+    assert project.survey()[1].receipts[-2].summary.rejections == {}
     assert next_stages(open_project(folder)) == {"A": None, "B": "labels"}
 
 

@@ -18,13 +18,17 @@ HAFS = Riwaya.HAFS
 
 def report_config(folder, decisions=None, **settings):
     if decisions is not None:
-        content = {"format_version": 1, "decisions": decisions}
-        Path(folder, "review.json").write_text(json.dumps(content))
+        write_decisions(Path(folder, "review.json"), *decisions)
         settings["review"] = "review.json"
     sources = [{"name": "studio", "kind": "reciters", "path": "studio"}]
     return parse_config(
         {"sources": sources, "split": {"valid_fraction": 0}, **settings}, str(folder)
     )
+
+
+def write_decisions(path, *decisions):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps({"format_version": 1, "decisions": decisions}))
 
 
 def ayah(folder, sura, aya, riwaya=HAFS):
@@ -45,7 +49,5 @@ def recited(folder, sura, aya, reciter="A", holds=None, seconds=1, **fields):
 
 
 def report_on(config, clips):
-    """Builds the dataset and its report. Returns the page, and every row by id."""
-    dataset = publish_clips(config, clips).dataset
-    page = write_report(config, Store(), [dataset], lambda name: iter(clips))
-    return page, {row["id"]: row for name in ("train", "rejected") for row in dataset.rows(name)}
+    """Builds the dataset and its report, and returns the page's location."""
+    return write_report(config, Store(), [publish_clips(config, clips).dataset])

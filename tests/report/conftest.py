@@ -1,13 +1,30 @@
 import pytest
+from playwright.sync_api import expect
+
+from tests.report.corpus import Workplace
+from tests.report.tabs import PATIENCE_MS, Tabs
+
+expect.set_options(timeout=PATIENCE_MS)
+
+
+@pytest.fixture(scope="session")
+def _workplace(tmp_path_factory):
+    return Workplace(tmp_path_factory.mktemp("workplace"))
 
 
 @pytest.fixture
-def page(browser):
-    """A tab that fails its test if a script does, or if it asks for anything but a file."""
-    faults = []
-    with browser.new_context(offline=True) as context:
-        tab = context.new_page()
-        tab.on("pageerror", faults.append)
-        tab.on("request", lambda r: r.url.startswith("http") and faults.append(r.url))
-        yield tab
-    assert faults == []
+def workplace(_workplace):
+    _workplace.forget_decisions()
+    return _workplace
+
+
+@pytest.fixture
+def url(workplace):
+    with workplace.served() as address:
+        yield address
+
+
+@pytest.fixture
+def tabs(browser):
+    with Tabs(browser) as opened:
+        yield opened

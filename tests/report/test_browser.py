@@ -1,123 +1,339 @@
-import json
-from dataclasses import replace
+"""The page in real browsers: served, and as a report in a folder."""
 
-import numpy as np
+import json
+
 import pytest
 from playwright.sync_api import expect
 
-from tahqiq.core.evidence import Evidence
-from tahqiq.core.items import Reason, Rejection
-from tests.builders import babble, encoded
-from tests.report.builders import ayah, recited, report_config, report_on
+from tahqiq.cli import summary
+from tahqiq.cli.run import config_for
+from tahqiq.labels.review import load_review
+from tahqiq.pipeline.derived import DerivedOutputs
+from tahqiq.pipeline.project import Project
+from tahqiq.report import page as report_page
+from tahqiq.report.rendering import project_key
+from tahqiq.review import views
+from tahqiq.store import Store
+from tests.end_to_end.harness import eventually, free_port, in_background, rows_of
+from tests.firefox import firefox_tab
+from tests.labels.builders import WARSH
+from tests.report.builders import ayah, write_decisions
+from tests.report.corpus import (
+    COPY,
+    CUT,
+    DAMAGED,
+    MARKUP,
+    ORDINARY,
+    REPAIRED,
+    STUMBLED,
+    TALK,
+    UNSETTLED,
+    WRONG,
+    Workplace,
+)
+from tests.report.tabs import (
+    Tabs,
+    decide,
+    expect_decision,
+    expect_listed,
+    expect_saved,
+    expect_tally,
+    open_clip,
+    press,
+    relabel,
+    save,
+)
 
-WRONG = {"label": None, "rejection": Rejection(Reason.WRONG_LABEL, "It fits no candidate.")}
-MARKUP = """<img src=x onerror="throw 1">'"&amp;<!--<script>"""
+
+@pytest.fixture(params=["served", "report"])
+def either(request, workplace):
+    return request.getfixturevalue("url") if request.param == "served" else workplace.report()
 
 
-@pytest.fixture
-def clips(tmp_path):
-    wave = babble(1.5)
-    inverted = encoded(np.stack([wave, -wave], axis=1))
-    return [
-        recited(tmp_path, 112, 1),
-        recited(tmp_path, 112, 2, **WRONG),
-        recited(tmp_path, 112, 3, **WRONG),
-        recited(tmp_path, 114, 2, holds=3),
-        recited(tmp_path, 113, 1, data=inverted, flags=("phase_inverted",)),
-        recited(tmp_path, 113, 2, rejection=Rejection(Reason.CHECKSUM, "Fetch it again.")),
+def printed(workplace, sura, aya, **options):
+    return ayah(workplace.folder, sura, aya, **options).text_diacritized
+
+
+def hear_a_word(page, number):
+    """Clicks a word, which must light up, play, and stop at its end."""
+    word, audio = page.locator(".tile.word").nth(number), page.locator(".player audio")
+    word.evaluate(
+        """word => new MutationObserver(() => word.wasLit ||= word.matches(".is-playing"))
+        .observe(word, {attributes: true})"""
+    )
+    word.click()
+    start, end = (float(word.get_attribute(f"data-{edge}")) for edge in ("start", "end"))
+    page.wait_for_function(
+        "([audio, end]) => audio.paused && audio.currentTime >= end",
+        arg=[audio.element_handle(), end],
+    )
+    assert audio.evaluate("audio => audio.played.start(0)") == pytest.approx(start, abs=0.05)
+    assert word.evaluate("word => word.wasLit")
+
+
+def main_path(page):
+    """Finds an ordinary clip, hears it and rejects it, then relabels another and moves a cut."""
+    expect(page.locator(".summary").first).to_contain_text("is kept, in 6 clips")
+    page.get_by_role("link", name="Clips", exact=True).click()
+    page.get_by_role("searchbox").fill("العالمين")
+    expect_listed(page, ORDINARY, COPY)
+    expect(page.locator("article h2")).to_have_text(ORDINARY)
+    hear_a_word(page, 2)
+    press(page, "Reject")
+    relabel(page, WRONG, sura=114, aya=3)
+    expect_decision(page, "Relabelled as 114:3 · waits for the next run")
+    open_clip(page, CUT)
+    expect(page.locator(".timeline a")).to_have_text(["1", "2", "×", "3"])
+    page.get_by_text("Move its edges").click()
+    page.get_by_label("End of the cut").fill("6.25")
+    expect_decision(page, "Edges moved · waits for the next run")
+    expect_saved(page)
+
+
+def test_two_tabs_a_reload_and_a_killed_server_lose_no_decision(workplace, tabs, tmp_path):
+    port, log = free_port(), tmp_path / "log"
+
+    def started(times):
+        return eventually(lambda: log.read_text().count("The review page is at") == times)
+
+    def command():
+        return in_background("review", "--port", port, cwd=workplace.folder, log=log)
+
+    with command() as server:
+        started(1)
+        first, second = (tabs.open(f"http://127.0.0.1:{port}") for _ in range(2))
+        main_path(first)
+        decide(second, REPAIRED, "Reject")
+        expect(second.locator("#notice")).to_have_text("Saved.")
+        first.reload()
+        expect_tally(first, "4 decisions: 4 not yet in force.")
+        server.kill()
+        server.wait()
+        press(second, "Accept")
+        expect(second.locator("#notice")).to_contain_text("This browser keeps 1 decision")
+        expect_decision(second, "Accepted as 112:4 · not saved yet")
+        first.close()
+        second.close()
+
+    with command():
+        started(2)
+        page = tabs.open(f"http://127.0.0.1:{port}/#clips?decided=yes&sort=id")
+        expect_saved(page)
+        press(page, "Run what is stale")
+        expect(page.locator("#notice")).to_have_text("The run has finished.", timeout=900_000)
+        expect_tally(page, "4 decisions, all in force.")
+        expect(page.locator("article .fate")).to_have_text("Rejected")
+    rows = rows_of(workplace.config.output)
+    assert rows[ORDINARY]["reason"] == rows[COPY]["reason"] == "review"
+    assert (rows[WRONG]["aya"], rows[WRONG]["repair"]["aya"]) == (3, 1)
+    assert rows[CUT]["origin"]["end"] == rows["studio/A/108/other"]["origin"]["start"] == 6.25
+    assert (rows[REPAIRED]["aya"], "reviewed" in rows[REPAIRED]["flags"]) == (4, True)
+    assert "Traceback" not in log.read_text()
+
+
+def test_the_main_path_in_firefox_with_the_output_on_s3(s3, tmp_path):
+    tab, enter, left = "\ue004", "\ue007", "\ue012"
+    workplace = Workplace(tmp_path, output=f"{s3}/out")
+    with workplace.served() as url, firefox_tab(tmp_path / "profile") as page:
+        page.goto(url)
+        page.expect(".summary", "is kept, in 6 clips")
+        page.click('nav [href="#clips"]')
+        page.click("[name=q]")
+        page.type("العالمين")
+        page.expect("#clip:not([inert]) h2", ORDINARY)
+        page.click(".tile.word")
+        page.wait_for("document.querySelector('.player audio').played.length")
+        page.type("r")
+        page.goto(f"{url}#clips?clip=default/{WRONG}")
+        page.expect("#clip:not([inert]) h2", WRONG)
+        page.type(f"l{tab}3")
+        page.expect("[name=preview]", printed(workplace, 114, 3))
+        page.type(enter)
+        page.expect(".decide output", "Relabelled as 114:3 · waits for the next run")
+        page.goto(f"{url}#clips?clip=default/{CUT}")
+        page.click(".edges summary")
+        page.click("[name=end]")
+        page.type(left * 5)  # Time runs to the left.
+        page.expect(".edge.end .at", "(+0.0")
+        page.wait_for("localStorage.length === 0")
+        page.expect("#tally", "3 decisions: 3 not yet in force.")
+        rows = workplace.run()
+        page.expect("#tally", "3 decisions, all in force.")
+    assert (rows[ORDINARY]["reason"], rows[WRONG]["aya"]) == ("review", 3)
+    assert rows[CUT]["origin"]["end"] > rows[CUT]["origin"]["moved_from"][1]
+
+
+def test_no_round_of_a_report_erases_another(workplace, tabs, monkeypatch):
+    report = workplace.report()
+    old, new = tabs.open(report), tabs.open(report)
+    decide(new, WRONG, "Accept")
+    save(new, workplace.decisions)
+    decide(new, REPAIRED, "Accept")
+    save(new, workplace.decisions)
+    press(new, "Reject")
+    new.reload()
+    expect_decision(new, "Rejected · waits for Save and a run")
+    expect(new.locator("#notice")).to_have_text("This browser keeps 1 change that no file has yet.")
+
+    workplace.report()  # It knows of the saved files, which no run has applied.
+    new.reload()
+    expect_tally(new, "2 decisions: 2 not yet in force.")
+    decide(old, STUMBLED, "Reject")
+    save(old, workplace.decisions)
+    rows = workplace.run()
+    assert [rows[id_].get("reason") for id_ in (WRONG, REPAIRED, STUMBLED)] == [
+        None,
+        "review",
+        "review",
     ]
+    with monkeypatch.context() as patch:
+        patch.setattr(report_page, "MAX_SAMPLED", 1)
+        workplace.report()
+    new.reload()
+    expect_tally(new, "3 decisions, all in force.")
+    decide(new, STUMBLED, "Undo")  # A decided clip is there, however small the sample.
+    expect_tally(new, "2 decisions: 1 not yet in force.")
+
+    monkeypatch.chdir(workplace.folder / "audio")
+    without_config = config_for(".", workplace.config.output)
+    assert len(load_review(without_config, Store()).decisions) == 3
 
 
-def show(page, config, clips):
-    location, rows = report_on(config, clips)
-    page.goto(f"file://{location}")
-    return rows
-
-
-def entry(page, stem):
-    return page.locator("article", has=page.locator("h3", has_text=stem))
-
-
-def press(scope, name):
-    scope.get_by_role("button", name=name).click()
-
-
-def save(page, folder):
-    with page.expect_download() as download:
-        press(page, "Save decisions")
-    download.value.save_as(folder / download.value.suggested_filename)
-    return report_config(folder, review="review.json")
-
-
-def test_filtering_playing_and_marked_differences(page, tmp_path, clips):
-    show(page, report_config(tmp_path), clips)
-    ids = page.locator("article:visible h3")
-    stems = ["112002", "112003", "114002", "113002", "113001"]
-    expect(ids).to_have_text([f"studio/A/{stem}" for stem in stems])
-
-    page.get_by_role("link", name="wrong_label").click()
-    expect(ids).to_have_count(2)
-    page.get_by_label("Kind").select_option("")
-    page.get_by_role("searchbox").fill(ayah(tmp_path, 114, 2).text_diacritized)
-    expect(ids).to_have_text(["studio/A/114002"])
-    for line, aya in ((".claimed", 2), (".chosen", 3)):
-        text = entry(page, "114002").locator(line)
-        assert text.evaluate("element => getComputedStyle(element).direction") == "rtl"
-        expect(text.locator("mark")).to_have_text([ayah(tmp_path, 114, aya).text.split()[0]])
-
-    page.get_by_role("searchbox").fill("INVERTED")
-    player = page.locator("article:visible audio")
-    player.click(position={"x": 20, "y": 18})
-    expect(player).to_have_js_property("ended", True, timeout=30_000)
-    assert player.evaluate("audio => audio.currentTime") == pytest.approx(1.5, abs=0.05)
-
-
-def test_saved_decisions_are_honoured_and_never_lost(page, tmp_path, clips):
-    show(page, report_config(tmp_path), clips)
-    expect(entry(page, "113002").get_by_role("button")).to_have_count(0)
-    press(entry(page, "112002"), "Accept")
-    press(entry(page, "113001"), "Reject")
-    press(entry(page, "112003"), "Relabel")
-    dialog = page.get_by_role("dialog")
-    dialog.get_by_label("To ayah").fill("5")
-    press(dialog, "Relabel")
-    expect(dialog).to_be_visible()  # the surah has four
-    dialog.get_by_label("To ayah").fill("4")
-    press(dialog, "Relabel")
-    expect(entry(page, "112003").get_by_role("status")).to_have_text("as 112:3-4")
+def test_a_report_takes_over_what_the_first_releases_page_left_unsaved(workplace, tabs):
+    page, sha256 = tabs.open(workplace.report()), workplace.run()[WRONG]["sha256"]
+    edits = {sha256: {"base": "null", "decision": {"sha256": sha256, "action": "reject"}}}
+    item = [f"tahqiq-review-{project_key(workplace.config)}", json.dumps(edits)]
+    page.evaluate("item => localStorage.setItem(...item)", item)
     page.reload()
-
-    config = save(page, tmp_path)
-    rows = show(page, config, clips)
-    assert rows["studio/A/112002"]["text"] == ayah(tmp_path, 112, 2).text
-    assert (rows["studio/A/112003"]["aya"], rows["studio/A/112003"]["aya_end"]) == (3, 4)
-    assert rows["studio/A/113001"]["reason"] == "review"
-    expect(page.locator("#tally")).to_have_text("3 decisions, all in force.")
-
-    show(page, config, clips[2:])  # one decided clip is no longer on the page
-    press(entry(page, "113001"), "Reject")
-    press(entry(page, "114002"), "Accept")
-    rows = show(page, save(page, tmp_path), clips)
-    assert [id_ for id_, row in rows.items() if "reason" in row] == ["studio/A/113002"]
-    assert rows["studio/A/114002"]["repair"]["evidence"] == "Heard."
-    assert len(json.loads((tmp_path / "review.json").read_text())["decisions"]) == 3
+    save(page, workplace.decisions)
+    assert workplace.run()[WRONG]["reason"] == "review"
 
 
-def test_markup_stays_text(page, tmp_path):
-    heard = Evidence(model=MARKUP, transcript=f"</script>{MARKUP}")
-    clip = recited(tmp_path, 112, 1, reciter=MARKUP, holds=2, evidence=heard)
-    other = replace(recited(tmp_path, 112, 3), rejection=Rejection(Reason.DURATION, MARKUP))
-    decisions = [{"sha256": clip.sha256, "action": "relabel", "text": f"</script>{MARKUP}"}]
-    show(page, report_config(tmp_path, decisions), [clip])
-    expect(page.locator(".decide output")).to_have_text(f"as </script>{MARKUP}")
-    show(page, report_config(tmp_path), [clip, other])
+def test_a_decision_lands_on_its_own_clip(workplace, url, tabs, capsys):
+    gone = {"sha256": "a" * 64, "id": "studio/A/gone", "action": "reject"}
+    write_decisions(workplace.decisions / "old.json", gone)
+    page = tabs.open(url)
+    open_clip(page, COPY)
+    page.get_by_role("button", name="Reject").dblclick()
+    relabel(page, REPAIRED, aya=2)
+    press(page, "Accept")
+    expect_decision(page, "Relabelled as 112:2 · waits for the next run")
+    expect_saved(page)
+    rows = workplace.run()
+    assert (rows[COPY]["reason"], rows[ORDINARY]["list"]) == ("review", "train")
 
-    expect(page.locator("img")).to_have_count(0)
-    for place in (".hours", ".maps", "article h3", ".heard", ".detail"):
-        expect(page.locator(place, has_text=MARKUP)).to_have_count(1)
+    expect_tally(page, "3 decisions: 1 matching no clip.")
+    expect(page.locator(".texts dt").first).to_have_text("Label 112:2")
+    press(page, "Reject")
+    press(page, "Accept")
+    expect_decision(page, "Accepted as 112:2 · in force")
+    assert workplace.run()[REPAIRED]["aya"] == 2
+    summary.show_outcome(DerivedOutputs.of(Project(workplace.config)))
+    assert "1 of 3 decisions match no clip: studio/A/gone." in capsys.readouterr().out
 
 
-def test_a_phone_needs_no_sideways_scrolling(page, tmp_path, clips):
-    page.set_viewport_size({"width": 360, "height": 700})
-    show(page, report_config(tmp_path), [*clips, recited(tmp_path, 2, 282, "B" * 90, holds=255)])
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
+def test_looking_at_clips(workplace, either, tabs):
+    page = tabs.open(either)
+    expect(page.locator(".tags tr", has_text="wrong_label")).to_contain_text("not the text that")
+    page.locator(".map-row", has_text="warsh/W").locator("summary").click()
+    expect(page.locator(".maps details[open]")).to_contain_text("Not settled")
+    page.locator('.map a[title="Surah 114: 0 of 6 ayat"]').click()
+    expect_listed(page, WRONG, DAMAGED)
+    page.get_by_label("Reason or flag").select_option("damaged")
+    page.reload()
+    expect_listed(page, DAMAGED)
+    expect(page.locator("article")).to_contain_text("Nothing to play")
+    expect(page.locator(".decide button:visible")).to_have_count(0)
+
+    open_clip(page, REPAIRED)
+    claimed, label = page.locator(".claimed"), page.locator(".label")
+    assert claimed.evaluate("element => getComputedStyle(element).direction") == "rtl"
+    expect(claimed.locator("mark").first).to_contain_text(printed(workplace, 112, 3).split()[0])
+    expect(label).to_have_text(printed(workplace, 112, 4))
+    assert page.evaluate("document.fonts.load('1em \"Tahqiq Amiri\"').then(all => all.length)")
+    hear_a_word(page, 1)
+    for query, ids in {
+        "108.WAV أَعْطَيْنَاكَ": ["studio/A/108/108001"],
+        "1:2": [ORDINARY, COPY],
+        "batch_0.tar": [TALK],
+        "يولد": [REPAIRED],
+    }.items():
+        page.get_by_role("searchbox").fill(query)
+        expect_listed(page, *ids)
+
+    open_clip(page, STUMBLED)
+    words = printed(workplace, 110, 3).split()
+    expect(page.locator(".tile.repeated")).to_have_text(words[:2])
+    expect(page.locator(".tile.missing")).to_have_text([words[3]])
+    open_clip(page, WRONG)
+    expect(page.locator(".tile.foreign").first).to_be_visible()
+    open_clip(page, TALK, "talks")
+    expect(page.locator(".label")).to_have_text(f"</script>{MARKUP}")
+    expect(page.locator("img:not(.picture img)")).to_have_count(0)
+
+    open_clip(page, UNSETTLED)
+    expect(page.locator("article .heading")).to_contain_text("Warsh, numbering not settled")
+    numbered = [f"Claimed 2:2 if numbered as {name}" for name in ("Hafs", "Warsh")]
+    expect(page.locator(".texts dt")).to_have_text(numbered)
+    press(page, "Relabel…")
+    dialog, numbering = page.get_by_role("dialog"), page.get_by_label("Numbering")
+    expect(numbering).to_have_value("")
+    numbering.select_option("warsh")
+    expect(dialog.get_by_label("The label")).to_have_text(printed(workplace, 2, 2, riwaya=WARSH))
+    page.wait_for_function("document.querySelector('dialog audio').duration > 1")
+    for field, wrong in ("aya_end", "300"), ("text", "alif lam mim"):
+        dialog.locator(f"[name={field}]").fill(wrong)
+        expect(dialog.locator(f"[name={field}]:invalid")).to_be_visible()
+        press(dialog, "Relabel")
+    expect(dialog.get_by_label("The label")).to_contain_text("must be in Arabic letters")
+    expect_tally(page, "No decisions yet.")
+
+
+IS_FOCUS_SEEN = """() => {
+  const focused = document.activeElement, box = focused.getBoundingClientRect();
+  const top = document.elementFromPoint(box.x + box.width / 2, box.y + Math.min(box.height / 2, 9));
+  return focused === document.body || focused.contains(top) || focused.outerHTML.slice(0, 200) + JSON.stringify(box);
+}"""
+
+
+def test_an_audit_by_keyboard_alone_on_a_phone(workplace, url, browser, monkeypatch):
+    monkeypatch.setattr(views, "ROWS_AT_A_TIME", 2)
+    with Tabs(browser, viewport={"width": 360, "height": 560}, color_scheme="dark") as tabs:
+        page = tabs.open(url)
+
+        def tab_to(text):
+            for _ in range(40):
+                page.keyboard.press("Tab")
+                assert page.evaluate(IS_FOCUS_SEEN) is True
+                if text in page.evaluate("document.activeElement.textContent.slice(0, 40)"):
+                    return page.keyboard.press("Enter")
+            pytest.fail(f"Tab never reaches {text}")
+
+        def is_too_wide():
+            return page.evaluate(
+                """[...document.querySelectorAll("html, main, section, .scroll")]
+                .some(part => part.scrollWidth > part.clientWidth + 1)"""
+            )
+
+        assert not is_too_wide()
+        tab_to("Audit the kept clips")
+        expect(page.locator("#count")).to_have_text("6 items.")
+        tab_to("studio/")
+        seen = []
+        for key in "aara":
+            heading = page.locator("#clip:not([inert]) h2")
+            expect(heading).not_to_have_text(seen[-1] if seen else "")
+            seen.append(heading.text_content())
+            assert not is_too_wide()
+            page.keyboard.press(key)
+            expect(page.locator("[aria-pressed=true]")).to_have_count(1)
+            page.keyboard.press("j")
+        expect(heading).not_to_have_text(seen[-1])
+        tab_to("C-Space picture")
+        expect(page.locator(".picture img")).to_have_js_property("naturalWidth", 532)
+        tab_to("List")
+        rate = "1 wrong of 4 checked: an error rate of 25.0%, and between 4.6% and 69.9% with 95%"
+        expect(page.locator("#error-rate")).to_contain_text(rate)
+        assert workplace.run()[seen[2]]["reason"] == "review"
+        expect_tally(page, "4 decisions, all in force.")
+        expect(page.locator("#error-rate")).to_contain_text(rate)

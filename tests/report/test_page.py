@@ -19,14 +19,17 @@ from tahqiq.core.items import Blob, Reason
 from tahqiq.core.rows import rejected_row
 from tahqiq.datasets.robots import RELEASE
 from tahqiq.datasets.speech_rows import recitation_row
+from tahqiq.quran.text import spoken, words_at
 from tahqiq.report import sounds
 from tahqiq.report.ayah_map import AyahMap
 from tahqiq.report.differences import compare
+from tahqiq.report.ledger import ErrorRate
 from tahqiq.report.page import write_report
-from tahqiq.report.sample import MAX_SHOWN, RowSampler
+from tahqiq.report.terms import TERMS
 from tahqiq.robots.records import Rollout
 from tahqiq.store import Store
 from tests.builders import babble, encoded, make_config, publish_items
+from tests.labels.builders import HAFS, positions
 from tests.report.builders import ayah, recited, report_config, report_on
 from tests.splits.builders import make_clip, publish_clips
 
@@ -50,13 +53,15 @@ def test_the_figures_are_the_datasets(tmp_path):
         recited(tmp_path, 103, 1, "B", seconds=2),
     ]
     config = report_config(tmp_path, split={"test_reciters": ["B"], "valid_fraction": 0})
-    text = words_of(report_on(config, clips)[0])
+    text = words_of(report_on(config, clips))
 
-    assert "Found 4 clips, 1 repaired Train 2 4 s Valid 0 0 s Test 1 2 s Rejected 1 25.0%" in text
+    assert "Of 7 s of sound, all was heard by a model. 6 s is kept, in 3 clips, and 1 s is" in text
+    assert "Train 2 4 s Valid 0 Test 1 2 s Rejected 1" in text
     assert "A 4 s – – B – – 2 s" in text
-    assert "Rejections by reason too_fast 1 " in text
-    assert "no kept clip 112:2, 112:4 No file surahs 1-111, surahs 113-114" in text
-    assert "All 2 repaired" in text
+    assert f"and why too_fast {TERMS['too_fast'].meaning} 1 1 s" in text
+    assert f"worth knowing repaired {TERMS['repaired'].meaning} 1" in text
+    assert "no kept clip 112:2 , 112:4 No file surahs 1-111, surahs 113-114" in text
+    assert "This report holds" not in text
 
 
 def test_the_checks_shown_are_those_that_the_dataset_records(tmp_path):
@@ -64,7 +69,7 @@ def test_the_checks_shown_are_those_that_the_dataset_records(tmp_path):
     dataset = publish_clips(config, [make_clip("studio/A/002001")]).dataset
     first, *others = dataset.card.checks
     first.problems = 1
-    text = words_of(write_report(config, Store(), [dataset], lambda name: []))
+    text = words_of(write_report(config, Store(), [dataset]))
     assert f"Failed {first.description}" in text
     assert text.count("Passed") == len(others) > 2
 
@@ -83,7 +88,7 @@ def test_clips_are_audible_from_tars_parquet_and_inverted_stereo_on_s3(tmp_path,
     clips[0] = replace(clips[0], blob=Blob(f"{s3}/a.tar", "a.wav", 512, len(files[0])))
     clips[1] = replace(clips[1], blob=Blob(str(tmp_path / "b.parquet"), "row/0"))
 
-    page, _ = report_on(report_config(tmp_path, output=f"{s3}/out"), clips)
+    page = report_on(report_config(tmp_path, output=f"{s3}/out"), clips)
     np.testing.assert_allclose(sounds_of(page), waves, atol=1e-3)
 
 
@@ -91,12 +96,12 @@ def test_sounds_are_kept_between_reports_and_stale_ones_go(tmp_path):
     config = report_config(tmp_path)
     clips = [recited(tmp_path, 112, aya, holds=4) for aya in (1, 2, 3)]
     Path(clips[2].blob.path).write_bytes(b"<html>")
-    page, _ = report_on(config, clips)
+    page = report_on(config, clips)
     first = Path(page).read_bytes()
     assert words_of(page).count("Nothing to play") == 1
 
     Path(clips[0].blob.path).unlink()
-    assert Path(report_on(config, clips[::-1])[0]).read_bytes() == first
+    assert Path(report_on(config, clips[::-1])).read_bytes() == first
     report_on(config, clips[:1])
     assert len(sounds_of(page)) == len(list(tmp_path.glob("out/report/audio/*"))) == 1
 
@@ -117,8 +122,8 @@ def test_of_two_reports_at_once_the_last_one_plays(tmp_path, monkeypatch, reques
 
     with ThreadPoolExecutor(1) as pool:
         monkeypatch.setattr(sounds, "write_sounds", overtaken)
-        page, _ = report_on(config, mine)
-    assert others[0].result()[0] == page
+        page = report_on(config, mine)
+    assert others[0].result() == page
     assert len(sounds_of(page)) == 1
 
 
@@ -129,28 +134,19 @@ def test_a_robot_dataset_has_counts_and_rejections(tmp_path):
     )
     broken = rollout.rejected(Reason.CHECKSUM, "Its hash is not the manifest's.")
     dataset = publish_items(config, RELEASE, [broken]).dataset
-    text = words_of(write_report(config, Store(), [dataset], clips=None))
-    assert "Found 1 episodes" in text
-    assert "checksum rejected src/e1 Its hash is not" in text
+    text = words_of(write_report(config, Store(), [dataset]))
+    assert "Of 1 episodes, 0 are kept" in text.replace(" ,", ",")
+    assert f"e1.zip checksum {TERMS['checksum'].meaning} Its hash is not" in text
 
 
-def test_a_large_sample_is_bounded_and_says_so(tmp_path):
-    clips = [make_clip(f"studio/A/{n}").rejected(Reason.SILENT, "Silent.") for n in range(1500)]
-    text = words_of(report_on(report_config(tmp_path), clips)[0])
-    assert f"This is a sample: {MAX_SHOWN} of the 1,500" in text
-    assert text.count("Silent.") == MAX_SHOWN
-
-
-def test_the_worst_fill_the_sample_but_every_kind_has_a_place():
-    reasons = ["over_cap"] * 3000 + ["wrong_label"] * 300 + ["duration"] * 300 + ["excluded"] * 2
-    rows = [rejected_row(make_clip(str(n)).rejected(why, "")) for n, why in enumerate(reasons)]
-    forward, backward = RowSampler(), RowSampler()
-    for row, other in zip(rows, reversed(rows), strict=True):
-        forward.offer("d", "rejected", row)
-        backward.offer("d", "rejected", other)
-    counts = list(Counter(pick.kind for pick in forward.picks()).items())
-    assert counts == [("wrong_label", 300), ("duration", 88), ("excluded", 2), ("over_cap", 10)]
-    assert forward.picks() == backward.picks()
+def test_a_sample_is_bounded_says_so_and_shares_its_places_among_the_reasons(tmp_path, monkeypatch):
+    monkeypatch.setattr("tahqiq.report.page.MAX_SAMPLED", 20)
+    reasons = ["wrong_label"] * 300 + ["over_cap"] * 30 + ["excluded"] * 2
+    clips = [make_clip(f"studio/A/{n}").rejected(r, f"<{r}>") for n, r in enumerate(reasons)]
+    text = words_of(report_on(report_config(tmp_path), clips))
+    assert "This report holds 20 of the 332 items" in text
+    shown = Counter(re.findall("&lt;(.*?)&gt;", text))
+    assert shown == {"wrong_label": 9, "over_cap": 9, "excluded": 2}
 
 
 def test_the_map_follows_what_clips_hold_in_their_own_numbering():
@@ -159,21 +155,38 @@ def test_the_map_follows_what_clips_hold_in_their_own_numbering():
     ayat.add(recitation_row(str, make_clip("x/101001", label=label), "x"))
     for name in ("110003", "110000", "110004", "999999", "notes"):
         ayat.add(rejected_row(make_clip(f"x/{name}").rejected("damaged", "")))
-    assert (ayat.kept, ayat.total, ayat.lost) == (10, 6214, "110:3")
-    assert [(stretch.state, stretch.suras) for stretch in ayat.stretches()] == [
-        ("absent", 100),
-        ("whole", 1),
-        ("absent", 8),
-        ("lost", 1),
-        ("absent", 4),
-    ]
+    assert (sum(cell.total for cell in ayat.cells), ayat.lost) == (6214, ["110:3"])
+    there = [(cell.sura, cell.state, cell.kept) for cell in ayat.cells if cell.state != "absent"]
+    assert there == [(101, "whole", 10), (110, "lost", 0)]
 
 
-def test_spelling_is_no_difference(tmp_path):
-    uthmani = ayah(tmp_path, 2, 255).text_diacritized
-    assert not any(run.is_different for run in compare(uthmani, ayah(tmp_path, 2, 255).text))
-    runs = compare("Hello, big world", "hello world.")
-    assert [run.text for run in runs if run.is_different] == ["big"]
+def test_a_clip_on_which_all_numberings_agree_does_not_settle_the_maps():
+    ayat = AyahMap("warsh/X")
+    ayat.add(recitation_row(str, make_clip("x/112001", flags=("numbering_unsure",)), "x"))
+    assert ayat.numbering is None
+
+
+def marked(text, other, reading=None):
+    return [run.text for run in compare(text, other, reading) if run.is_different]
+
+
+def test_spelling_is_no_difference_but_any_letter_is(tmp_path):
+    for sura, aya in (2, 255), (2, 21), (2, 3), (1, 4):
+        everyday = spoken(words_at(positions(sura, aya), HAFS))
+        assert marked(ayah(tmp_path, sura, aya).text_diacritized, everyday, HAFS) == []
+    for text, other in ("لم", "ولم"), ("قل", "قال"), ("كتاب", "كتابي"):
+        assert marked(f"{text} يكن", f"{other} يكن", HAFS) == [text]
+    assert marked("Hello, big world", "hello world.") == ["big"]
+
+
+@given(st.integers(1, 2000).flatmap(lambda n: st.tuples(st.just(n), st.integers(0, n))))
+def test_an_error_rates_interval_is_where_the_count_lies_two_deviations_out(counts):
+    checked, wrong = counts
+    low, high = ErrorRate(checked, wrong).interval
+    assert 0 <= low <= wrong / checked + 1e-12 <= high + 2e-12 <= 1 + 2e-12
+    for rate in low, high:
+        deviations = 1.96**2 * checked * rate * (1 - rate)
+        assert (wrong - checked * rate) ** 2 == pytest.approx(deviations, rel=1e-3, abs=1e-9)
 
 
 @given(st.text(), st.none() | st.text())

@@ -1,14 +1,25 @@
 import json
+from contextlib import suppress
 from dataclasses import replace
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pydantic import ValidationError
 
-from tahqiq.core.clips import Claim, Label, Riwaya
+from tahqiq.cli.run import config_for
+from tahqiq.core.clips import Claim, Label, Riwaya, TimedWord
 from tahqiq.core.errors import ConfigError
+from tahqiq.core.evidence import Span
 from tahqiq.core.items import Reason
-from tahqiq.labels.review import load_review
+from tahqiq.labels.decisions import ReviewDecision, subjects_of
+from tahqiq.labels.moves import with_moved_edges
+from tahqiq.labels.pieces import cut_up
+from tahqiq.labels.review import Review, load_review
 from tahqiq.store import Store
-from tests.report.builders import ayah, recited, report_config
+from tests.end_to_end.harness import write_clip, write_config
+from tests.report.builders import ayah, recited, report_config, write_decisions
+from tests.splits.builders import make_clip
 
 HASH = "a" * 64
 
@@ -127,3 +138,87 @@ def test_accepting_part_of_an_ayah_never_widens_it_to_the_whole(tmp_path):
     accept = load_review(report_config(tmp_path), Store()).acceptance(clip).model_dump()
     assert decided(tmp_path, clip, **accept).label == clip.label
     assert decided(tmp_path, replace(clip, label=whole), **accept).label.text == words
+
+
+@pytest.mark.parametrize("text", ["qul huwa", "قل huwa", "قل پ", "123 …"])
+def test_a_recitation_takes_only_arabic_letters(tmp_path, text):
+    rejection = decided(tmp_path, recited(tmp_path, 112, 1), action="relabel", text=text).rejection
+    assert (rejection.reason, "Arabic letters" in rejection.detail) == (Reason.NO_LABEL, True)
+
+
+def test_a_pasted_ayah_loses_its_number(tmp_path):
+    whole = ayah(tmp_path, 112, 2)
+    pasted = f"﴿ {whole.text_diacritized} ﴾ (2)"
+    label = decided(tmp_path, recited(tmp_path, 112, 1), action="relabel", text=pasted).label
+    assert (label.text, label.text_diacritized) == (whole.text, whole.text_diacritized)
+
+
+def test_the_later_decision_stands_whatever_file_it_lies_in(tmp_path):
+    clip, folder = recited(tmp_path, 112, 1), tmp_path / "out/review"
+
+    def on_day(action, day):
+        return {"sha256": clip.sha256, "action": action, "at": day and f"2025-01-0{day}T00:00:00Z"}
+
+    def standing():
+        config = report_config(tmp_path, [on_day("reject", None)])
+        return getattr(load_review(config, Store()).decision_for(clip), "action", None)
+
+    write_decisions(folder / "z.json", on_day("accept", None))
+    assert standing() == "reject"
+    write_decisions(folder / "b (1).JSON", on_day("accept", 2), on_day("reject", 1))
+    write_decisions(folder / "c.json", on_day("reject", 1))
+    (folder / "._c.json").write_bytes(b"\0")
+    assert standing() == "accept"
+    write_decisions(folder / "a.json", on_day("clear", 3))
+    assert standing() is None
+
+
+def test_a_run_on_a_folder_keeps_the_review_file_of_its_output(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    write_clip(tmp_path / "audio/A/112001.wav")
+    write_decisions(review := tmp_path / "mine.json")
+    config = write_config(tmp_path, review="mine.json")
+    assert config_for("audio").review == str(review)
+    assert config_for("audio", output="elsewhere").review is None
+
+    (tmp_path / "out").mkdir()
+    last_run = write_config(tmp_path / "out", review=str(review))
+    last_run.rename(tmp_path / "out/last-run.yaml")
+    write_config(tmp_path)
+    assert config_for("audio").review is None  # Its line was taken out on purpose.
+    config.unlink()
+    assert config_for("audio").review == str(review)
+    review.unlink()
+    assert config_for("audio").review is None
+    assert "mine.json is gone" in capsys.readouterr().err
+
+
+EDGE = st.none() | st.integers(0, 1300).map(lambda hundredths: hundredths / 100)
+
+
+@given(st.lists(st.tuples(EDGE, EDGE), min_size=3, max_size=3))
+def test_however_edges_are_moved_the_pieces_and_pauses_add_up(moves):
+    spans = [[Span(position=0, start=start, end=start + 3, score=1)] for start in (0.5, 3.6, 8)]
+    word = TimedWord(text="a", start=0.3, end=2.9, score=1)
+    whole = make_clip("studio/A/1", seconds=12, label=Label(text="a", words=(word,)))
+    pieces, decisions = cut_up(whole, spans), {}
+    for piece, (start, end) in zip(pieces, moves, strict=True):
+        subject = subjects_of(piece.id, None, piece.blob, piece.origin)[1].model_dump()
+        with suppress(ValidationError):
+            decision = ReviewDecision(**subject, action="move", start=start, end=end)
+            decisions[decision.key] = decision
+    review = Review(None, decisions)
+
+    reached = 0
+    for was, now in zip(pieces, with_moved_edges(review, pieces[::-1])[::-1], strict=True):
+        origin = now.origin
+        assert origin.pause_before >= 0
+        assert origin.start == pytest.approx(reached + origin.pause_before)
+        assert min(origin.end, was.origin.end) - max(origin.start, was.origin.start) > 0.099
+        assert review.decision_for(now) == review.decision_for(was)
+        for timed in now.label.words:
+            in_the_whole = max(was.origin.start + 0.3, origin.start)
+            assert origin.start + timed.start == pytest.approx(in_the_whole)
+            assert timed.start < timed.end <= now.seconds + 1e-9
+        reached = origin.end + origin.pause_after
+    assert reached == pytest.approx(12)

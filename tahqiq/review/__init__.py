@@ -1,0 +1,1 @@
+"""`tahqiq review` serves the report's page over the whole dataset, and saves each decision."""

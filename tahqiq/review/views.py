@@ -1,0 +1,149 @@
+"""These views answer the page. A clip is asked for by its row, and never by a path."""
+
+from pathlib import Path
+
+import msgspec
+import soundfile
+import soxr
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import FileResponse, HTMLResponse, JSONResponse, Response
+
+from tahqiq.core.clips import Numbering, Riwaya
+from tahqiq.core.errors import BadInputError, describe
+from tahqiq.labels.readings import reading_of
+from tahqiq.report.entries import entry_for
+from tahqiq.report.evidence import StoredClips
+from tahqiq.report.index import ListedRow
+from tahqiq.report.rendering import FONT, font_file, render, render_timeline, text_script
+from tahqiq.report.selection import KEPT, RowFilter, SortOrder
+from tahqiq.report.sounds import SAMPLE_RATE, may_play
+from tahqiq.report.stretches import ClipStretch, StretchKind, stretches_of
+from tahqiq.report.waveform import Waveform
+from tahqiq.review.desk import Desk
+from tahqiq.review.playback import Playback, WholeRecording
+from tahqiq.tensors.picture import draw_window
+
+ROWS_AT_A_TIME = 50
+PICTURE_SECONDS = 8
+
+_REACH_OF_AN_EDGE = 3.0
+_BARS_AROUND_AN_EDGE = 240
+
+
+class Views:
+    def __init__(self, desk: Desk, playback: Playback) -> None:
+        self._desk, self._playback = desk, playback
+        self._config = desk.project.config
+        self._stored = StoredClips(self._config, desk.project.store)
+
+    def page(self, request: Request) -> Response:
+        return HTMLResponse(self._desk.refresh().shelf.page)
+
+    def rows(self, request: Request) -> Response:
+        state, asked = self._desk.state, dict(request.query_params)
+        if is_audit := asked.get("view") == "audit":
+            wanted = RowFilter(dataset=asked.get("dataset", ""), listed=KEPT, sort=SortOrder.RANDOM)
+        else:
+            wanted = msgspec.convert(asked, RowFilter)
+        finder = state.shelf.finder
+        mask = finder.matching(wanted)
+        if is_audit:
+            mask &= ~state.decided(with_audit=False)
+        elif decided := asked.get("decided"):
+            mask &= state.decided() == (decided == "yes")
+        after = msgspec.convert(asked.get("after"), int | None, strict=False)
+        numbers = finder.ordered(mask, wanted.sort, after)
+        shown = [finder.index[number] for number in numbers[:ROWS_AT_A_TIME]]
+        return JSONResponse(
+            {
+                "html": render("rows", shown=shown),
+                "count": int(mask.sum()),
+                "hasMore": len(numbers) > len(shown),
+            }
+        )
+
+    def clip(self, request: Request) -> Response:
+        state, listed = self._desk.state, self._listed(request)
+        index, is_speech = state.shelf.index, listed.dataset.is_speech
+        clip = self._stored.clip_of(listed.row) if is_speech else None
+        waveform, silence = None, None
+        try:
+            waveform = self._sound(listed)[1] if is_speech else None
+        except (BadInputError, OSError) as error:
+            silence = describe(error)
+        html = render(
+            "clip",
+            entry=entry_for(listed, clip, index, state.review),
+            waveform=waveform,
+            silence=silence,
+            sound=f"sound?{request.url.query}&sha256={listed.row.sha256}",
+            timeline=render_timeline(listed.origin, index) if listed.origin else "",
+            picture_seconds=PICTURE_SECONDS,
+            weak_fit=self._config.labels.sure_fit,
+            is_served=True,
+        )
+        return HTMLResponse(html)
+
+    def sound(self, request: Request) -> Response:
+        return FileResponse(self._sound(self._listed(request))[0], media_type="audio/wav")
+
+    def recording(self, request: Request) -> Response:
+        return FileResponse(self._recording(self._listed(request))[0], media_type="audio/wav")
+
+    def edges(self, request: Request) -> Response:
+        """Shows the recording around each of a cut's edges."""
+        listed = self._listed(request)
+        waveform, origin = self._recording(listed)[1], listed.origin
+        clip = self._stored.clip_of(listed.row)
+
+        def around(second: float) -> object:
+            start = round(max(second - _REACH_OF_AN_EDGE, 0), 2)
+            end = round(min(second + _REACH_OF_AN_EDGE, waveform.seconds), 2)
+            return waveform.tile(ClipStretch(StretchKind.UNTIMED, start, end), _BARS_AROUND_AN_EDGE)
+
+        html = render(
+            "edges",
+            origin=origin,
+            windows={name: around(getattr(origin, name)) for name in ("start", "end")},
+            words=[s for s in stretches_of(clip, None) if s.text and s.end > s.start]
+            if clip
+            else [],
+            sound=f"recording?{request.url.query}",
+        )
+        return HTMLResponse(html)
+
+    def picture(self, request: Request) -> Response:
+        path, space = self._sound(self._listed(request))[0], self._config.cspace.space
+        wave, _ = soundfile.read(path, PICTURE_SECONDS * SAMPLE_RATE, dtype="float32")
+        states = space.encode(soxr.resample(wave, SAMPLE_RATE, space.sample_rate))
+        return Response(draw_window(states, space), media_type="image/png")
+
+    def asset(self, request: Request) -> Response:
+        name = f"assets/{request.path_params['name']}"
+        if name == FONT:
+            return Response(font_file(name), media_type="font/ttf")
+        riwaya, _, numbering = request.path_params["name"].removesuffix(".js").partition("-")
+        try:
+            _, script = text_script(reading_of(self._config, Riwaya(riwaya)), Numbering(numbering))
+        except ValueError as error:
+            raise HTTPException(404) from error
+        return Response(script, media_type="text/javascript")
+
+    def _listed(self, request: Request) -> ListedRow:
+        address = request.query_params.get("clip", "")
+        listed = self._desk.state.shelf.index.find(address)
+        if listed is None or request.query_params.get("sha256") not in (None, listed.row.sha256):
+            raise HTTPException(404, f"{address} is not in the published datasets, or has changed.")
+        return listed
+
+    def _sound(self, listed: ListedRow) -> tuple[Path, Waveform]:
+        if not (listed.dataset.is_speech and may_play(listed.row)):
+            raise BadInputError("It is no audio, or too large to decode.")
+        return self._playback.sound_of(listed.row)
+
+    def _recording(self, listed: ListedRow) -> tuple[Path, Waveform]:
+        if (origin := listed.origin) is None:
+            raise HTTPException(404, f"{listed.row.id} was not cut from a recording.")
+        blob = self._stored.recording_of(listed.row, origin)
+        return self._playback.sound_of(WholeRecording(origin.id, blob, origin.sha256))

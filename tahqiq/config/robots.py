@@ -78,7 +78,10 @@ class MultiViewLoading(MultiViewOptions):
     """Sets the height and width of each view. By default they stay as stored."""
     normalize: bool = False
     load_t5_embeddings: bool = False
+    """Adds the stored array as `t5_text_embeddings`."""
     cosmos_fields: bool = False
+    """Adds that, or zeros, and `t5_text_mask`, `fps`, `image_size`, `padding_mask` and
+    `annotation_file`."""
     shuffle: bool = True
     seed: int = Field(default=0, ge=0)
     mix: int = Field(default=16, ge=1)

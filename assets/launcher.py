@@ -55,6 +55,8 @@ class Launcher:
         self._tags = {history.OWNER_TAG: StateFolder.of(planner.project.config).owner}
         if planner.rehash:
             self._tags[REHASH_TAG] = "true"
+            for dataset in planner.datasets():
+                dataset.look_for_rot()
         history.register(instance, planner.states.values())
 
     def phases(self) -> Iterator[tuple[Phase, list[Task]]]:

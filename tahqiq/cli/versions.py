@@ -44,7 +44,7 @@ def _show_changes(found: Diff) -> None:
             out.print(f"\n{len(changes):,} {kind}", style="bold")
         for change in changes[:CHANGES_SHOWN]:
             lists = " → ".join(dict.fromkeys(filter(None, (change.before, change.after))))
-            out.print(f"  {change.id} ({lists}) {change.why}".rstrip())
+            out.print(f"  {change.id} ({lists}) {change.why}")
         if len(changes) > CHANGES_SHOWN:
             out.print(f"  and {len(changes) - CHANGES_SHOWN:,} more, which --json lists")
 

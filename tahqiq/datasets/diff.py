@@ -115,7 +115,7 @@ def _change(old: _Line | None, new: _Line | None) -> Change | None:
     (kind, why), row = verdict, after or before
     if old and new and before["sha256"] != after["sha256"] and after["sha256"]:
         why = f"Its content was replaced. {why}"
-    return Change(row["id"], kind, was, now, row.get("partition") or row["source"], why)
+    return Change(row["id"], kind, was, now, row.get("partition") or row["source"], why.strip())
 
 
 def _row(line: _Line | None) -> dict[str, Any]:
@@ -129,7 +129,7 @@ def _verdict(
         return ChangeKind.REMOVED, "The sources no longer give it."
     rejection = f"{after['reason']}: {after['detail']}" if now == REJECTED else ""
     if was is None:
-        return ChangeKind.ADDED, f"It is new, and rejected as {rejection}" if rejection else ""
+        return ChangeKind.ADDED, f"It is new. {rejection}"
     if was != now:
         if REJECTED not in (was, now):
             return ChangeKind.MOVED, "Its split was drawn or set anew."

@@ -14,11 +14,12 @@ from tahqiq.sources.folders import Folders
 from tahqiq.stages.partitions import Partition
 from tahqiq.store import name_of, parent_of
 
-HOW_TO_GO_ON = (
+LOSSES_SHOWN = 20
+
+_HOW_TO_GO_ON = (
     "Bring the data back, and run again. To publish without it, delete what is left of it, "
     "or run with --allow-missing (`allow_missing: true` in the config)."
 )
-
 _UNREAD = (Reason.DAMAGED, Reason.INCOMPLETE, Reason.CHECKSUM)
 
 _Place = tuple[str, str | None]
@@ -43,6 +44,12 @@ def find_losses(project: Project, states: Sequence[PartitionState], last: Datase
         and _may_have_shrunk(by_key.get(key, []), len(places))
         and (loss := inspector.loss(key, by_key.get(key, []), places))
     ]
+
+
+def with_advice(losses: Sequence[str]) -> tuple[str, ...]:
+    """Returns the lines to show for some losses, the last of which says how to go on."""
+    more = len(losses) - LOSSES_SHOWN
+    return *losses[:LOSSES_SHOWN], f"So it is with {more:,} more. " * (more > 0) + _HOW_TO_GO_ON
 
 
 def _may_have_shrunk(states: Sequence[PartitionState], kept: int) -> bool:

@@ -5,18 +5,18 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 from tahqiq.core.digests import digest_of
 from tahqiq.core.errors import BadInputError, ConfigError
 from tahqiq.datasets.draft import Builder, BuildInput
 from tahqiq.datasets.publish import CheckOutcome, dataset_settings, nothing_vanishes, publish
-from tahqiq.datasets.published import CARD, Dataset, dataset_folder
+from tahqiq.datasets.published import CARD, Card, Dataset, dataset_folder
 from tahqiq.datasets.versions import Versions
 from tahqiq.datasets.whereabouts import roots_of
 from tahqiq.pipeline.artifacts import Artifact
 from tahqiq.pipeline.kinds import kind_of
-from tahqiq.pipeline.losses import HOW_TO_GO_ON, find_losses
+from tahqiq.pipeline.losses import find_losses, with_advice
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.states import PartitionState, Status
 from tahqiq.store import join
@@ -120,7 +120,7 @@ class DatasetState:
         if not self.can_publish:
             return [CheckOutcome(IS_COMPLETE, tuple(str(state.problem) for state in self.missing))]
         if self.losses:
-            return [CheckOutcome(IS_COMPLETE, (*self.losses, HOW_TO_GO_ON))]
+            return [CheckOutcome(IS_COMPLETE, with_advice(self.losses))]
         found = sum(state.summary.found for state in self.done)
         touched = {file: self._digest(file) for file in self.artifact.touched() or ()}
         publication = publish(self._builder, self._gathered(), found)
@@ -136,9 +136,19 @@ class DatasetState:
         self.project.tell_damage()
         return [CheckOutcome(IS_COMPLETE, ()), *publication.verdicts]
 
-    def _digest(self, file: str) -> bytes | None:
-        with suppress(FileNotFoundError):
-            return hashlib.sha256(self.project.store.read(file)).digest()
+    def look_for_rot(self) -> None:
+        """Reads the published files, and has them written again if one has changed unseen."""
+        if self.artifact.is_current() and (last := self.published()):
+            copies = Card.model_validate_json(self.project.store.read(join(self.folder, CARD)))
+            expected = {last.location(name): digest for name, digest in last.card.files.items()}
+            expected |= {join(self.folder, name): digest for name, digest in copies.files.items()}
+            if rotted := [file for file in expected if self._digest(file) != expected[file]]:
+                self.project.store.journal.damaged.update(rotted)
+                self.artifact.forget()
+
+    def _digest(self, file: str) -> str | None:
+        with suppress(FileNotFoundError), self.project.store.open(file) as stream:
+            return hashlib.file_digest(cast(Any, stream), "sha256").hexdigest()
         return None
 
     @property

@@ -120,10 +120,14 @@ class Planner:
         publish = Task(Phase.PUBLISH, PUBLISH, digest_of(signatures), datasets=names)
         if self._is_busy(publish, history):
             return
+        # Planning reads the last version, which publishing may have to mend first.
+        if signatures and self._is_due(publish, history, is_stale=True):
+            yield publish
+            return
         plan = tensor_plan(self.project)
         unencoded = {*plan.stale_keys(), *(plan.partitions if self.rehash else ())}
         orphans = unencoded - self.states.keys() - plan.partitions.keys()  # Publishing prunes them.
-        if ready and self._is_due(publish, history, is_stale=bool(signatures or orphans)):
+        if ready and not signatures and self._is_due(publish, history, is_stale=bool(orphans)):
             yield publish
             return
         published = [dataset for dataset in datasets if dataset.name not in stale]

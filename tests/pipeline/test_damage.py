@@ -12,11 +12,12 @@ from hypothesis import strategies as st
 from tahqiq.cli.instance import open_instance
 from tahqiq.core.errors import DamagedError
 from tahqiq.pipeline import receipts
+from tahqiq.pipeline.planner import Planner, RunHistory
 from tahqiq.store import Store
 from tahqiq.store.cache import Cache
 from tahqiq.store.tables import read_table, write_table
 from tests.end_to_end.harness import manifest_bytes
-from tests.pipeline.builders import publish, read_every_clip, scripted, write_recitals
+from tests.pipeline.builders import only_dataset, publish, read_every_clip, scripted, write_recitals
 
 
 def zero_a_page(file, start=100, size=200):
@@ -94,6 +95,18 @@ def test_other_damaged_files_are_named_and_made_again(folder, pattern):
     assert len(read_every_clip(publish(project))) == 5
     assert project.progress.lines == [f"Damaged, and so made again: {file}"]
     assert manifest_bytes(folder / "out") == before
+
+
+def test_a_manifest_that_has_rotted_unseen_is_found_by_a_rehash(folder):
+    dataset = only_dataset(project := scripted(folder, cspace={"max_gb": 1}))
+    dataset.look_for_rot()
+    assert dataset.artifact.is_current()
+    zero_a_page(file := min(folder.glob("out/manifests/*/*/*/train.jsonl")))
+    dataset.artifact.record([str(file)])  # Rot changes no stamp.
+    dataset.look_for_rot()
+    assert [task.job for task in Planner(project).due(RunHistory())] == ["publish"]
+    assert len(read_every_clip(publish(project))) == 5
+    assert project.progress.lines == [f"Damaged, and so made again: {file}"]
 
 
 def test_an_entry_of_the_first_release_has_no_checksum_and_is_read(tmp_path):

@@ -22,6 +22,7 @@ from tahqiq.cspace import CSpace
 from tahqiq.datasets.published import Dataset
 from tahqiq.export.formats import export_dataset
 from tahqiq.listen.load import open_listener
+from tahqiq.pipeline.garbage import collect, find_garbage
 from tahqiq.pipeline.project import Project
 from tahqiq.store import Store
 from tahqiq.store.tables import from_table, to_table
@@ -279,6 +280,10 @@ def test_a_run_hears_and_measures_nothing_again_and_gives_the_same_rows(stored, 
                 project.run_stage(partition, stage.name)
     tahqiq("run", cwd=moved)
     assert results() == before != {}
+    garbage = find_garbage(Project(config))
+    assert {old.dataset for old in garbage.versions} == set(DATASETS)
+    collect(Project(config), garbage)
+    assert {file for file in before if file.parts[-3] == "sounds"} <= results().keys()
 
     for name in DATASETS:
         for listed in (*SPLITS, "rejected"):

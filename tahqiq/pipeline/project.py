@@ -1,5 +1,6 @@
 """Binds a config to its store, to find partitions and bring a stage up to date."""
 
+import os
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
@@ -36,7 +37,7 @@ from tahqiq.pipeline.summary import summarize
 from tahqiq.stages.cuts import CUTS
 from tahqiq.stages.partitions import Partition
 from tahqiq.stages.stage import Note, Stage, Work
-from tahqiq.store import Entry, Store, is_url, join
+from tahqiq.store import Entry, Listing, Store, is_url, join
 from tahqiq.store.backend import REQUESTS_AT_ONCE
 from tahqiq.store.roots import CUTS_ROOT, Relocation, roots_in
 from tahqiq.store.tables import from_table
@@ -78,12 +79,15 @@ class Project:
         # An unmounted disk must never pass for a corpus whose partitions were all removed.
         names = self._sources[source.name].names()
         if not names:
-            require_path(self.store, source.path)
-            if self.store.list(join(self.config.output, "stages", source.name)).folders:
+            has_run = self.store.list(join(self.config.output, "stages", source.name)).folders
+            if has_run and (
+                self.store.list(source.path) != Listing() or os.path.lexists(source.path)
+            ):
                 raise BadInputError(
                     f"{source.path} holds nothing now, so the last dataset stays. Bring the data "
                     f"back, or to go on without it, take {source.name!r} out of `sources`."
                 )
+            require_path(self.store, source.path)
             raise ConfigError(
                 f"The source {source.name!r} has nothing of the kind {source.kind} "
                 f"in {source.path}. `tahqiq init {source.path}` tells what is there."

@@ -100,14 +100,16 @@ class _CutWriter:
         if known and (known.stamp != self._stamps[name] or self._work.rehash):
             data = self._store.read(join(self._folder, name))
             if hashlib.sha256(data).hexdigest() != known.sha256:
-                self._store.journal.damaged.add(join(self._folder, name))
                 return None
             self._cache.put(name, replace(known, stamp=self._stamps[name]))
         return known
 
     def _save(self, made: tuple[str, bytes, Sound]) -> tuple[str, _WrittenCut]:
         name, data, sound = made
-        self._store.write(location := join(self._folder, name), data)
+        location = join(self._folder, name)
+        if name in self._stamps and self._store.read(location) != data:
+            self._store.journal.damaged.add(location)
+        self._store.write(location, data)
         entry = self._store.stat(location)
         own = _WrittenCut(hashlib.sha256(data).hexdigest(), sound, entry.stamp if entry else None)
         self._cache.put(name, own)

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
+from pathlib import PurePath
 from typing import Any
 
 from tahqiq.core.names import printable
@@ -32,7 +33,7 @@ def roots_in(source: Mapping[str, Any]) -> dict[str, str]:
 
 def locations_in(settings: object, name: str) -> Iterator[tuple[str, str]]:
     """Yields each absolute path or URL at any depth, under the keys that lead to it."""
-    if isinstance(settings, str) and (settings.startswith("/") or is_url(settings)):
+    if isinstance(settings, str) and (PurePath(settings).is_absolute() or is_url(settings)):
         yield name, settings
     elif isinstance(settings, dict | list | tuple):
         for key, value in settings.items() if isinstance(settings, dict) else enumerate(settings):
@@ -49,7 +50,7 @@ def moved_along(root: str, old_output: str, new_output: str) -> str | None:
 
 
 def _is_top(location: str) -> bool:
-    return location.count("/") == 2 if is_url(location) else location == "/"
+    return location.count("/") == 2 if is_url(location) else parent_of(location) == location
 
 
 class Relocation:

@@ -91,7 +91,8 @@ def test_a_link_above_the_reciters_and_an_empty_source_are_losses(tmp_path):
     (tmp_path / "out/manifests/default/dataset.json").write_bytes(bytes(9))
     with pytest.raises(BadInputError, match="audio/hafs is a link to nothing"):
         publish(project(tmp_path))
-    link_to_nothing(tmp_path / "audio/A")
+    shutil.rmtree(tmp_path / "audio")
+    (tmp_path / "audio").mkdir()
     with pytest.raises(BadInputError, match="take 'studio' out of `sources`"):
         publish(project(tmp_path))
 

@@ -13,7 +13,7 @@ from tahqiq.store import Store, is_url, parent_of, relative_to, resolve
 
 MAX_PARTITIONS = 100
 
-_ENCODING = "encoding: utf-8       # of CSV files, such as windows-1256"
+_ENCODING = "encoding:             # of CSV files that are not Unicode, such as windows-1256"
 _OWN_KEYS = {
     "reciters": ['pattern:              # for other names, such as "{sura}/{reciter}-{aya}.mp3"'],
     "crowd": [_ENCODING],

@@ -28,6 +28,7 @@ _SYNTAX_HINTS = {
     "\xa0": "Replace the no-break space on this line or the one above with a plain one.",
     "```": "Remove the code fence.",
     "\\": "Write paths with `/`.",
+    "pattern: {": "Put the pattern in quotes.",
     ": *": "Put a value that starts with `*` in quotes.",
 }
 

@@ -14,7 +14,13 @@ from tahqiq.sources.passed_over import Cause, Group, passed_over
 from tahqiq.sources.recitations.file_names import are_everyayah_names
 from tahqiq.sources.recitations.layout import Layout, Reciter, is_video
 from tahqiq.sources.sample_tars.names import is_tar
-from tahqiq.sources.tables.indexes import is_index, is_parquet, is_unrelated, start_of
+from tahqiq.sources.tables.indexes import (
+    is_index,
+    is_parquet,
+    is_unread_labels,
+    is_unrelated,
+    start_of,
+)
 from tahqiq.sources.tables.label_files import parse_labels, read_table_text
 from tahqiq.stages.stage import Note
 from tahqiq.store import Entry, Store, parent_of, relative_to
@@ -98,7 +104,7 @@ class _Survey:
         endings = Counter("." + e.name.rpartition(".")[2].lower() for e in files if "." in e.name)
         usual = some_of([f"{count:,} {ending}" for ending, count in endings.most_common()])
         audio = [entry for folder in folders for entry in self._folders.audio(folder)]
-        tables = [entry for entry in files if is_index(entry.name)]
+        tables = [entry for entry in files if is_index(entry.name) or is_unread_labels(entry.name)]
         tars = [self._short(entry) for entry in files if is_tar(entry.name)]
         faults = [self._why_not_labels(entry) for entry in islice(tables, _TABLES_EXPLAINED)]
         if tars:
@@ -144,22 +150,23 @@ class _Survey:
         def is_unlabelled(reciter: Reciter) -> bool:
             around = (folder, *layout.way_to(reciter.home))
             has_sound = not all(map(is_video, reciter.recordings))
-            return has_sound and not any(map(self._possible_labels, around))
+            return has_sound and not any(map(self._may_be_labelled, around))
 
         reciters = layout.reciters.values()
         return any(layout.is_named(each) or (is_alone and is_unlabelled(each)) for each in reciters)
 
-    def _possible_labels(self, folder: str) -> list[Entry]:
-        tables = (entry for entry in self._folders.list(folder).files if is_index(entry.name))
-        return [
-            entry for entry in tables if is_parquet(entry.name) or not self._is_unrelated(entry)
-        ]
+    def _may_be_labelled(self, folder: str) -> bool:
+        return any(map(self._may_be_labels, self._folders.list(folder).files))
 
-    def _is_unrelated(self, table: Entry) -> bool:
+    def _may_be_labels(self, file: Entry) -> bool:
+        if is_parquet(file.name) or not is_index(file.name):
+            return is_parquet(file.name) or is_unread_labels(file.name)
         try:
-            return is_unrelated(table.name, start_of(self._store, table))
+            start = start_of(self._store, file)
         except (BadInputError, OSError):
-            return False
+            return True
+        has_rows = len(start.strip().splitlines()) > 1
+        return not (has_rows and is_unrelated(file.name, start))
 
     def _why_not_reciters(self, audio: Sequence[Entry]) -> str:
         if not audio:
@@ -177,6 +184,8 @@ class _Survey:
         return f"{why}. To take them all the same, write a config with `kind: reciters`."
 
     def _why_not_labels(self, table: Entry) -> str:
+        if is_unread_labels(table.name):
+            return f"{self._short(table)} is not read: save it as CSV, or as JSON lines."
         if is_parquet(table.name):
             return f"{self._short(table)} lacks the columns `audio` and `label` or `sentence`."
         try:

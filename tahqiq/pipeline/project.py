@@ -88,9 +88,11 @@ class Project:
                     f"back, or to go on without it, take {source.name!r} out of `sources`."
                 )
             require_path(self.store, source.path)
+            notes = self._sources[source.name].notes(frozenset())
             raise ConfigError(
                 f"The source {source.name!r} has nothing of the kind {source.kind} "
                 f"in {source.path}. `tahqiq init {source.path}` tells what is there."
+                + "".join(f"\n  {note.title}: {note.text}" for note in notes)
             )
         return names
 

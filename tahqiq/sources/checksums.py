@@ -44,7 +44,7 @@ _TWO_LINE_FORMS = [
         rf"^hash +: {_DIGEST}[ \t]*\npath +: (?P<name>.+)$",
     )
 ]
-_OUTDATED = re.compile(r"(?<![a-z])(old|unverified|backup|bak|prev|orig)|\.sum$", re.IGNORECASE)
+_OUTDATED = re.compile(r"(?<![a-z])(old|unverified|backup|previous)|\.sum$", re.IGNORECASE)
 """everyayah keeps such lists beside the current one."""
 
 

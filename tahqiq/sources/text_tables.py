@@ -20,8 +20,8 @@ COMMENTS = ("#", "//", "```")
 
 _SEPARATORS = ",;\t|"
 _QUOTED = re.compile(r'"([^"]|"")*"')
-_COMMON_VOICE_SPEAKER = "client_id"
-"""Common Voice quotes no cell, so a quote that opens a sentence may never be closed."""
+_COMMON_VOICE = "client_id"
+"""A table with this column quotes no cell, so a quote that opens a sentence may never close."""
 
 
 class TableRow(NamedTuple):
@@ -74,7 +74,8 @@ def csv_rows(
         # Spaces part the cells only of a plain text file, or a title could pass for a header.
         for separator in _SEPARATORS + " " * location.lower().endswith(".txt"):
             if is_header(columns := list(map(column, _loose_cells(line, separator)))):
-                return _rows_below(location, lines, separator, columns, column)
+                is_bare = separator == "\t" and _COMMON_VOICE in columns and '"' not in line
+                return _rows_below(location, lines, separator, columns, column, is_bare=is_bare)
     return None
 
 
@@ -84,15 +85,16 @@ def _rows_below(
     separator: str,
     columns: list[str],
     column: Callable[[str], str],
+    *,
+    is_bare: bool,
 ) -> Iterator[TableRow]:
     following = (line for _, line in lines)  # A quoted cell may go on over several lines.
-    is_unquoted = separator == "\t" and _COMMON_VOICE_SPEAKER in columns
     for number, line in lines:
         reader = csv.reader(
             chain([line], following), delimiter=separator, skipinitialspace=True, strict=True
         )
         try:
-            cells, fault = _unquoted_cells(line) if is_unquoted else next(reader), None
+            cells, fault = _unquoted_cells(line) if is_bare else next(reader), None
         except csv.Error as error:
             if reader.line_num > 1:  # There is no telling where the next row starts.
                 raise BadInputError(

@@ -103,3 +103,17 @@ def test_csv_and_json_lines_agree(labels, separator):
     assert [(row.sura, row.text or "") for row in from_csv] == [
         (sura, " ".join(text.split())) for sura, text in labels
     ]
+
+
+@pytest.mark.parametrize(
+    ("table", "text"),
+    [
+        ('client_id\tpath\tsentence\ns\ta.mp3\t"Never closed\ns\tb.mp3\tx"\n', '"Never closed'),
+        ('client_id\tpath\tsentence\ns\ta.mp3\t"""Hi,"" she said."\n', '"Hi," she said.'),
+        ('"client_id"\t"path"\t"sentence"\n"s"\t"a.mp3"\t"null"\n', "null"),
+        ('file\ttext\na.mp3\t"Hi," she said.\n', '"Hi," she said.'),
+    ],
+)
+def test_a_sentence_keeps_its_quotes_between_tabs(table, text):
+    first = parse_labels("train.tsv", table).rows[0]
+    assert (first.file, first.text, first.fault) == ("a.mp3", text, None)

@@ -128,13 +128,13 @@ def test_a_pattern_serves_any_other_names(tmp_path, pattern, name, expected):
         ("{verse}.mp3", "use {reciter}, {sura}"),
         ("{aya}.mp3", "needs {sura}"),
         ("{sura.mp3", "brace"),
-        ("x{sura}.mp3", "no reciter.*do not fit.*A \\(1\\)"),
+        ("x{sura}.mp3", "(?s)has nothing.*do not fit.*A \\(1\\)"),
     ],
 )
 def test_a_pattern_that_cannot_serve_is_refused(tmp_path, pattern, said):
     put(tmp_path / "corpus", "A/112.mp3")
     with pytest.raises(ConfigError, match=said):
-        Run(tmp_path, pattern=pattern).source.names()
+        Project(Run(tmp_path, pattern=pattern).config).partitions()
 
 
 def test_a_cut_never_takes_the_id_of_a_file(tmp_path):

@@ -67,9 +67,6 @@ class Reciters(Source[RecitersConfig, Clip]):
             for name in getattr(self.settings, key):
                 if name not in self._layout.reciters:
                     raise ConfigError(self._no_such_reciter(key, name))
-        if not self._layout.reciters and (notes := self.notes(frozenset())):
-            told = " ".join(f"{note.title}: {note.text}" for note in notes)
-            raise ConfigError(f"The source {self.settings.name!r} has no reciter. {told}")
         return sorted(set(self.settings.reciters) or self._layout.reciters, key=natural_order)
 
     def files(self, name: str) -> list[Entry]:
@@ -140,12 +137,16 @@ class Reciters(Source[RecitersConfig, Clip]):
 
         root = self.settings.path
         unread = unread_audio(self.folders, root, read)
-        return [*passed_over(root, unread, group_of), *self._inner_reciter_notes()]
-
-    def folder_of(self, name: str) -> str | None:
-        """Returns the folder of a reciter who has recordings."""
-        reciter = self._layout.reciters.get(name)
-        return reciter.home if reciter else None
+        notes = [*passed_over(root, unread, group_of), *self._inner_reciter_notes()]
+        unused = (entry for entry in self.folders.list(root).files if entry.path not in read)
+        if tables := [
+            entry.name
+            for entry in unused
+            if is_index(entry.name) and not is_checksum_list(entry.name)
+        ]:
+            text = f"Not read, as a reciter's files are known by their names: {some_of(tables)}."
+            notes.append(Note("Other tables", text))
+        return notes
 
     @cached_property
     def _layout(self) -> Layout:
@@ -161,7 +162,8 @@ class Reciters(Source[RecitersConfig, Clip]):
         return {step for end in ends for step in self._layout.way_to(end)}
 
     def _riwaya_of(self, name: str) -> Riwaya:
-        above = name_of(parent_of(self.folder_of(name) or name))
+        reciter = self._layout.reciters.get(name)
+        above = name_of(parent_of(reciter.home)) if reciter else ""
         return self.settings.riwaya.get(name) or riwaya_of_folder(name, above)
 
     def _selected(self, reciter: Reciter) -> dict[str, Entry]:

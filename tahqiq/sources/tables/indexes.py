@@ -3,7 +3,7 @@
 import re
 from collections.abc import Set
 from contextlib import closing
-from itertools import chain, islice
+from itertools import islice
 
 from tahqiq.containers.parquet import NoAudioError, ParquetAudio
 from tahqiq.core.errors import BadInputError
@@ -17,7 +17,7 @@ from tahqiq.sources.tables.label_files import (
     parse_labels,
     read_table_text,
 )
-from tahqiq.sources.tables.split_names import SPLIT_WORDS, split_named
+from tahqiq.sources.tables.split_names import ANY_SPLIT, split_named
 from tahqiq.store import Entry, Store, join, parent_of
 from tahqiq.store.reading import text_of
 
@@ -25,10 +25,9 @@ _SNIFFED_BYTES = 1 << 16
 _SNIFFED_ROWS = 20
 _METADATA = "metadata.parquet"
 """A Hugging Face audiofolder may keep its labels in this file, and its audio beside it."""
-_SPLITS = "|".join(chain(*SPLIT_WORDS.values()))
-_LABEL_TEXT_FILE = re.compile(
-    rf"((.*[ _.-])?(labels?|metadata|transcript(ion)?s)|{_SPLITS})\.txt", re.IGNORECASE
-)
+_LABELS = rf"((.*[ _.-])?(labels?|metadata|transcript(ion)?s)|{ANY_SPLIT})"
+_LABEL_TEXT_FILE = re.compile(rf"{_LABELS}\.txt", re.IGNORECASE)
+_UNREAD_LABELS = re.compile(rf"{_LABELS}\.(json|xlsx?|ods)", re.IGNORECASE)
 _AUDIO_NAME = re.compile(
     rf'(?<![^\s/\\,;|"])[^\s/\\,;|"]*\.(?:{"|".join(AUDIO_EXTENSIONS)})\b', re.IGNORECASE
 )
@@ -44,6 +43,11 @@ def is_index(name: str) -> bool:
     is_hidden = name.startswith((".", "~$"))  # Excel keeps `~$NAME` beside a file that is open.
     is_table = name.lower().endswith((".parquet", *LABEL_EXTENSIONS))
     return not is_hidden and (is_table or bool(_LABEL_TEXT_FILE.fullmatch(name)))
+
+
+def is_unread_labels(name: str) -> bool:
+    """Says whether it is named as labels are, but is in a format that is not read."""
+    return bool(_UNREAD_LABELS.fullmatch(name))
 
 
 def audio_name_in(text: str) -> str | None:
@@ -62,7 +66,7 @@ def is_unrelated(name: str, text: str, labelled: Set[str] = frozenset()) -> bool
     if not lines or lines[0].lstrip().startswith(("<", "\0")):
         return False
     named = list(filter(None, map(audio_name_in, lines[:100])))
-    if 3 * len(named) < len(lines[:100]):
+    if 20 * len(named) < len(lines[:100]):
         return True
     header = re.findall(r'"([^"]*)"\s*:', lines[0]) or re.findall(r'[^,;\t|"]+', lines[0])
     others = {spelled(heading) for heading in header}.difference(HEADINGS["file"])

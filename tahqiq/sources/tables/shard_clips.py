@@ -93,7 +93,10 @@ class ClipMaker:
         file_name = name_of((named or "row").replace("\\", "/"))[:255]
         stem = stem_of(file_name) if is_audio(file_name) else file_name
         digest = hashed.sha256 or digest_of(shard, row.file or row.place or name_of(blob.path))
-        placed = self._layout.split_of_place(self._table, f"{parent_of(blob.path)}/")
+        table = (
+            self._table if row.place else ""
+        )  # A file that it does not name is not in its split.
+        placed = self._layout.split_of_place(table, f"{parent_of(blob.path)}/")
         return Clip(
             id=f"{source}/{stem}-{digest[:_ID_DIGITS]}",
             source=source,

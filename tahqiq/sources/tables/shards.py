@@ -26,17 +26,15 @@ from tahqiq.sources.tables.indexes import (
 from tahqiq.sources.tables.shard_clips import ClipMaker
 from tahqiq.sources.tables.shard_form import ShardFormat
 from tahqiq.sources.tables.shard_layout import Shard, ShardLayout
-from tahqiq.sources.tables.split_names import split_named
+from tahqiq.sources.tables.split_names import ANY_SPLIT, split_named
 from tahqiq.sources.tables.tables import Tables
 from tahqiq.stages.stage import Note, Result, Work
 from tahqiq.store import Entry, Store, join, parent_of, relative_to
 
 _SNIFFED_FILES = 10
-# Labels in a subfolder that is named neither so nor for a split are a corpus of their own.
+# Labels in a subfolder with any other name are a corpus of their own, among others.
 _PART_OF_A_CORPUS = re.compile(
-    r"data|default|labels|manifests|metadata|(shard[_-]?)?[0-9]+"
-    r"|train|dev|test|val|valid|validation|eval",
-    re.IGNORECASE,
+    rf"data|default|labels|manifests|metadata|{ANY_SPLIT}|(shard[_-]?)?[0-9]+", re.IGNORECASE
 )
 _APART = Cause("that no table names, and that lie apart from all that do", is_warning=True)
 
@@ -71,14 +69,15 @@ class ShardSource(Source[Settings, Clip]):
             return True
         labels = self._tables.labels.get(self._name_of(shard))
         used = {spelled(h) for h, column in labels.headings.items() if column} if labels else set()
-        # Tahqiq 0.1 held out only the sentences of `dev`.
-        is_plain = self.settings.has_given_splits and all(
-            (located.row.split or "").lower() in ("train", "dev") for located in shard.rows
-        )
+        if self.settings.has_given_splits:  # Tahqiq 0.1 held out only the sentences of `dev`.
+            given = {(located.row.split or "").lower() for located in shard.rows}
+            has_new_splits = given not in ({"train"}, {"dev"})
+        else:
+            has_new_splits = any(self._splits_in(shard))
         return (
-            not {Reason.NO_LABEL, Reason.UNRECOGNIZED, Reason.INCOMPLETE}.isdisjoint(reasons)
+            has_new_splits
             or not used <= FIRST_HEADINGS
-            or (any(self._splits_in(shard)) and not (is_plain and shard.rows))
+            or not {Reason.NO_LABEL, Reason.UNRECOGNIZED, Reason.INCOMPLETE}.isdisjoint(reasons)
             or any(is_checksum_list(entry.name) for entry in self.files(name))
         )
 
@@ -212,11 +211,15 @@ class ShardSource(Source[Settings, Clip]):
 
     @cached_property
     def _has_all_labels(self) -> bool:
-        """Says whether every label file around the audio was read as this source's."""
+        """Says whether all was read that could hold out a file which no row seems to name."""
         read = {s.index.path for s in self._shards.values() if s.index and not s.fault}
         around = ShardLayout(self.store, self.folders, self._layout.root).indexes().values()
         unread = (entry for entry in around if entry.path not in read)
-        has_fault = any(shard.fault for shard in self._shards.values())
+        has_fault = any(shard.fault for shard in self._shards.values()) or any(
+            (split_named(name) or labels.columns & {"split", "speaker"})
+            and any(row.fault and not row.file for row in labels.rows)
+            for name, labels in self._tables.labels.items()
+        )
         return not (has_fault or any(holds_labels(self.store, entry) for entry in unread))
 
     def _is_other_parquet(self, index: Entry) -> bool:

@@ -92,8 +92,15 @@ def test_versions_open_and_a_run_redoes_no_work(home, tmp_path, move, request, m
         assert rows == list(moved.rows(name))
         assert all(Store().stat(row["path"]) for row in rows)
         assert all(Store().stat(row["origin"]["path"]) for row in rows if row["origin"])
-    afresh = publish(scripted(tmp_path, audio, output="afresh")) if move == "corpus" else moved
-    assert (afresh.card.version, diff(moved, afresh).changes) == (last.card.version, [])
+
+
+def test_a_copy_that_is_run_afresh_gives_the_same_version(home, tmp_path):
+    shutil.copytree(home / "audio", tmp_path / "copy", symlinks=True)
+    first, afresh = (
+        Dataset.open(home / "out/manifests/default"),
+        publish(scripted(tmp_path, "copy")),
+    )
+    assert (afresh.card.version, diff(first, afresh).changes) == (first.card.version, [])
 
 
 def only_the_link(hasher, entry, with_md5, digests=Hasher._digests):

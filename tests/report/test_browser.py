@@ -292,7 +292,7 @@ def test_looking_at_clips(workplace, either, tabs):
 IS_FOCUS_SEEN = """() => {
   const focused = document.activeElement, box = focused.getBoundingClientRect();
   const top = document.elementFromPoint(box.x + box.width / 2, box.y + Math.min(box.height / 2, 9));
-  return focused === document.body || focused.contains(top) || focused.outerHTML.slice(0, 200) + JSON.stringify(box);
+  return focused === document.body || focused.contains(top);
 }"""
 
 
@@ -304,7 +304,7 @@ def test_an_audit_by_keyboard_alone_on_a_phone(workplace, url, browser, monkeypa
         def tab_to(text):
             for _ in range(40):
                 page.keyboard.press("Tab")
-                assert page.evaluate(IS_FOCUS_SEEN) is True
+                assert page.evaluate(IS_FOCUS_SEEN)
                 if text in page.evaluate("document.activeElement.textContent.slice(0, 40)"):
                     return page.keyboard.press("Enter")
             pytest.fail(f"Tab never reaches {text}")

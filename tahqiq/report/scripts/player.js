@@ -28,6 +28,12 @@ export function follow(audio, onFrame = () => {}) {
 
 export const stop = () => playing?.pause();
 
+/** Tells whether the person still looks at the words, and has not scrolled or tabbed on. */
+function isFollowed(tile) {
+  const [own, pane] = [tile, tile.closest(".scroll")].map((element) => element.getBoundingClientRect());
+  return own.bottom > pane.top && own.top < pane.bottom && !document.activeElement.matches(".player ~ * *");
+}
+
 export function setUpPlayer(player) {
   const [audio, button] = ["audio", ".play"].map((selector) => player.querySelector(selector));
   const tiles = [...player.querySelectorAll("button.tile")].map((element) => ({
@@ -43,7 +49,7 @@ export function setUpPlayer(player) {
     if (tile !== lit) {
       lit?.element.classList.remove("is-playing");
       tile?.element.classList.add("is-playing");
-      if (!audio.paused && tile?.element.textContent) tile.element.scrollIntoView({ block: "nearest" });
+      if (lit && tile && isFollowed(lit.element)) tile.element.scrollIntoView({ block: "nearest" });
       lit = tile;
     }
     tile?.element.style.setProperty("--played", (now - tile.start) / (tile.end - tile.start));

@@ -126,7 +126,7 @@ def _verdict(
     was: str | None, now: str | None, before: Mapping[str, Any], after: Mapping[str, Any]
 ) -> tuple[ChangeKind, str] | None:
     if now is None:
-        return ChangeKind.REMOVED, "The sources no longer give it."
+        return ChangeKind.REMOVED, "It is no longer in the sources."
     rejection = f"{after['reason']}: {after['detail']}" if now == REJECTED else ""
     if was is None:
         return ChangeKind.ADDED, f"It is new. {rejection}"

@@ -31,7 +31,7 @@ from tahqiq.datasets.published import (
 )
 from tahqiq.datasets.versions import VERSION_DIGITS, Versions
 from tahqiq.store import join
-from tahqiq.store.roots import Relocation
+from tahqiq.store.roots import Relocation, cuts_folder
 
 _Files = Mapping[str, Sequence[bytes]]
 
@@ -109,7 +109,7 @@ def _describe(
         audio_hours=draft.audio_hours,
         cut_recordings=len(draft.cuts),
         pieces=sum(draft.cuts.values()),
-        cuts_folder=join(gathered.config.output, "cuts") if draft.cuts else None,
+        cuts_folder=cuts_folder(gathered.config.output) if draft.cuts else None,
         rejections=dict(sorted(Counter(row.reason for row in rejected).items())),
         missing_partitions=list(gathered.missing),
         warnings=list(draft.warnings),

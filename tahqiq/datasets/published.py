@@ -24,7 +24,7 @@ from tahqiq.datasets.versions import CARD as CARD
 from tahqiq.datasets.versions import Versions
 from tahqiq.datasets.whereabouts import choose_roots, output_when_published, roots_of
 from tahqiq.store import Store, join, name_of, parent_of, resolve
-from tahqiq.store.roots import CUTS_ROOT, Relocation, Roots, moved_along, root_of
+from tahqiq.store.roots import CUTS_ROOT, Relocation, Roots, cuts_folder, moved_along, root_of
 from tahqiq.store.tables import from_table
 
 FORMAT_VERSION = 1
@@ -163,7 +163,7 @@ class Dataset:
             if name in self.given_roots:
                 return [self.given_roots[name]]
             if name == CUTS_ROOT:
-                return [join(self.output, "cuts"), root]
+                return [cuts_folder(self.output), root]
             seen = latest.get(name, root)
             # The source of an older version may have been another corpus, and not just elsewhere.
             first = seen if last.version == self.card.version else root

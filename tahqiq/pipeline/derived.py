@@ -83,6 +83,8 @@ class DerivedOutputs:
     def write_report(self) -> None:
         project = self.project
         page = write_report(project.config, project.store, self.datasets, project.progress)
+        if project.mend(state for dataset in self.manifests for state in dataset.done):
+            page = write_report(project.config, project.store, self.datasets, project.progress)
         self.report.record([page])
 
 

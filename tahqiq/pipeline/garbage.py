@@ -23,7 +23,7 @@ from tahqiq.stages.cuts import CUT_NAME
 from tahqiq.store import Entry, is_url, join, name_of, parent_of, relative_to
 from tahqiq.store.backend import REQUESTS_AT_ONCE
 from tahqiq.store.cache import cache_folder
-from tahqiq.store.roots import CUTS_ROOT
+from tahqiq.store.roots import CUTS_ROOT, cuts_folder
 
 _NOT_OF_STAGES = ("benchmarks", "cspace")
 """No table records which entries of these caches it uses, so they all stay."""
@@ -97,17 +97,18 @@ class _Search:
     def __init__(self, project: Project, keep: int) -> None:
         self._project, self._keep = project, keep
         self._store, self._output = project.store, project.config.output
+        self._stages = join(self._output, "stages")
         self._spared: list[str] = []
         # They are listed before anything is read, so what a run writes meanwhile is in no list.
-        self._cuts = self._store.walk(join(self._output, "cuts"))
-        self._tables = self._store.walk(join(self._output, "stages"))
+        self._cuts = self._store.walk(cuts_folder(self._output))
+        self._tables = self._store.walk(self._stages)
         self._cache = self._store.walk(cache_folder(self._output))
         # A collection that was killed has left the listing of some cuts unsigned.
         self._datasets = DatasetState.of(project, project.survey_after_cutting())
 
     def garbage(self) -> Garbage:
         old = [version for dataset in self._settled for version in self._old_versions(dataset)]
-        tables = [file for file in self._tables if self._owner(file, "stages") == ""]
+        tables = [file for file in self._tables if self._owner(file, self._stages) == ""]
         are_all_settled = len(self._settled) == len(self._datasets)
         return Garbage(
             versions=old,
@@ -155,7 +156,7 @@ class _Search:
 
     def _owner(self, file: Entry, top: str) -> str | None:
         """Gives its partition's key, "" if that is gone, or None if it is of no settled source."""
-        key = relative_to(parent_of(file.path), join(self._output, top))
+        key = relative_to(parent_of(file.path), top)
         if key.partition("/")[0] not in self._sources:
             return None
         return key if key in self._states else ""
@@ -175,7 +176,8 @@ class _Search:
         unused = {
             file.path: file
             for file in self._cuts
-            if CUT_NAME.fullmatch(file.name) and (key := self._owner(file, "cuts")) is not None
+            if CUT_NAME.fullmatch(file.name)
+            and (key := self._owner(file, cuts_folder(self._output))) is not None
             if not (key and self._states[key].failed)
         }
         going = {(version.dataset, version.version) for version in old}
@@ -188,7 +190,7 @@ class _Search:
 
     def _paths_in(self, version: str) -> set[str]:
         try:
-            cuts = {CUTS_ROOT: join(self._output, "cuts")}
+            cuts = {CUTS_ROOT: cuts_folder(self._output)}
             dataset = Dataset.open(version, self._store)
             dataset = dataset.at({**dataset.card.roots, **cuts})
             lists = LISTS if dataset.card.pieces else ()

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -39,7 +39,7 @@ from tahqiq.stages.partitions import Partition
 from tahqiq.stages.stage import Note, Stage, Work
 from tahqiq.store import Entry, Listing, Store, is_url, join
 from tahqiq.store.backend import REQUESTS_AT_ONCE
-from tahqiq.store.roots import CUTS_ROOT, Relocation, roots_in
+from tahqiq.store.roots import CUTS_ROOT, Relocation, cuts_folder, roots_in
 from tahqiq.store.tables import from_table
 
 _LAST_IN_0_1 = "labels"
@@ -210,6 +210,19 @@ class Project:
             self.tell_damage()
             return load()
 
+    def mend(self, states: Iterable[PartitionState]) -> bool:
+        """Makes again the tables that a reader found damaged, and tells if there were any."""
+        untold = self.store.journal.damaged - self._told
+        due = [
+            (state.partition, stage, receipt)
+            for state in states
+            for stage, receipt in zip(self.stages(state.partition), state.receipts, strict=False)
+            if receipts.table_location(self.work(state.partition), stage) in untold
+        ]
+        for table in due:
+            self.table(*table)
+        return bool(due)
+
     def tell_damage(self) -> None:
         """Names each damaged file that has been met, once."""
         if found := sorted(self.store.journal.damaged - self._told):
@@ -265,7 +278,7 @@ class Project:
 
 
 def _roots(work: Work) -> dict[str, str]:
-    cuts = {CUTS_ROOT: join(work.config.output, "cuts")}
+    cuts = {CUTS_ROOT: cuts_folder(work.config.output)}
     roots = roots_in(work.partition.source.model_dump()) | cuts
     return {name: printable(root) for name, root in roots.items()}
 

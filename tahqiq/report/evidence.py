@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from tahqiq.config import Config
 from tahqiq.core.clips import Clip
-from tahqiq.core.errors import ConfigError
+from tahqiq.core.errors import ConfigError, DamagedError
 from tahqiq.core.items import Blob, Origin
 from tahqiq.core.rows import Row
 from tahqiq.report.overview import partition_of
@@ -47,7 +47,7 @@ class StoredClips:
             if (entry := self._store.stat(join(folder, f"{stage}.parquet"))) is None:
                 return []
             table = self._table(entry)
-        except (ConfigError, pa.ArrowInvalid):  # Its source is gone, or the table is damaged.
+        except (ConfigError, DamagedError):  # Its source is gone, or the table is damaged.
             return []
         names = pa.array([row.id, re.sub(r"~\d+$", "", row.id)])
         return from_table(Clip, table.filter(pc.is_in(table["id"], names)))

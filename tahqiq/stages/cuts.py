@@ -21,6 +21,7 @@ from tahqiq.stages.stage import Result, Stage, Work
 from tahqiq.store import Entry, is_url, join
 from tahqiq.store.backend import REQUESTS_AT_ONCE
 from tahqiq.store.cache import Cache
+from tahqiq.store.roots import cuts_folder
 
 _VERSION = 1
 """Raise it when a stretch comes to give other bytes. Reviews of cuts then no longer apply."""
@@ -37,7 +38,7 @@ class _WrittenCut:
 
 def _folder(work: Work) -> str:
     """Returns one folder for the partition, so that a single listing shows any change."""
-    return join(work.config.output, "cuts", work.partition.key)
+    return join(cuts_folder(work.config.output), work.partition.key)
 
 
 def _files(work: Work) -> Sequence[Entry]:

@@ -20,6 +20,10 @@ _NOT_A_START = r"""[^\s"'(]"""
 _AN_END = r"""(?=[/"']|[.,:;)]?(?:[\s"]|$))"""
 
 
+def cuts_folder(output: str) -> str:
+    return join(output, "cuts")
+
+
 def root_of(location: str) -> str:
     """Returns the folder of a source, which may be given by a file that has its data beside it."""
     return parent_of(location) if _FILE.fullmatch(location) else location

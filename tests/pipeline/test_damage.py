@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from tahqiq.cli.instance import open_instance
 from tahqiq.core.errors import DamagedError
 from tahqiq.pipeline import receipts
+from tahqiq.pipeline.derived import DerivedOutputs
 from tahqiq.pipeline.planner import Planner, RunHistory
 from tahqiq.store import Store
 from tahqiq.store.cache import Cache
@@ -72,12 +73,16 @@ def test_a_zeroed_page_in_each_table_is_named_and_made_again(folder, is_large, m
         assert table.read_bytes() == whole
 
 
-def test_a_rehash_checks_large_tables(folder, monkeypatch):
+@pytest.mark.parametrize("stage", ["durations", "cuts"])
+def test_a_rehash_or_the_report_mends_a_large_table(folder, monkeypatch, stage):
     monkeypatch.setattr(receipts, "_SMALL_BYTES", 0)
-    whole = (table := folder / "out/stages/studio/A/durations.parquet").read_bytes()
+    whole = (table := folder / f"out/stages/studio/A/{stage}.parquet").read_bytes()
     zero_a_page(table)
     project = scripted(folder)
-    project.run_stage(project.partitions()[0], "durations", rehash=True)
+    if stage == "cuts":
+        DerivedOutputs.of(project).write_report()
+    else:
+        project.run_stage(project.partitions()[0], stage, rehash=True)
     assert table.read_bytes() == whole
 
 

@@ -3,6 +3,7 @@
 import ast
 import hashlib
 import os
+import re
 import warnings
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
@@ -131,7 +132,7 @@ def select(
     if not isinstance(source, Dataset):
         store = store or (dataset.store if dataset else Store())
         if _is_users_table(source, store):
-            found = _of_table(source, store, dataset or _dataset_of(source, store))
+            found = _of_table(source, store, dataset or _dataset_of(source, store), split)
             return found.within(named or found.splits)
         is_manifest = resolve(source).endswith(".jsonl")
         source, own = open_split(source, split, store)
@@ -166,7 +167,8 @@ def _dataset_of(table: Any, store: Store) -> Dataset | None:
     return None
 
 
-def _of_table(table: Table, store: Store, dataset: Dataset | None) -> Selection:
+def _of_table(table: Table, store: Store, dataset: Dataset | None, named: str | None) -> Selection:
+    """A row of unknown split is taken to be in the `named` one, or in that of the file's name."""
     title, records = title_of(table), list(records_of(table, store))
     if not records:
         raise BadInputError(f"{title} has no rows. Loosen what filtered them.")
@@ -179,7 +181,8 @@ def _of_table(table: Table, store: Store, dataset: Dataset | None) -> Selection:
     }
     dataset = dataset if published else None
     kind = dataset.card.kind if dataset else _kind_of({name for r in records for name in r})
-    unsplit = next((split for split in Split if split in name_of(title).lower()), Split.TRAIN)
+    words = re.findall("[a-z]+", name_of(title).lower())
+    unsplit = named or next((split for split in Split if split in words), Split.TRAIN)
     chosen = []
     for record in records:
         known = published.get(record["id"], {})

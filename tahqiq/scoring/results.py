@@ -97,7 +97,8 @@ def score(
 
     `reference` is what `open_dataset` takes or gives, or else some rows of a dataset.
     """
-    if (place := raw_location(reference)) or reference is None:
+    place = raw_location(reference)
+    if reference is None or (place and not place.endswith(".json")):
         reference = open_dataset(place, store=store)
     selection = select(reference, split, store, by_default=[Split.TEST])
     heard = _read(hypotheses, selection.store)

@@ -111,6 +111,14 @@ def test_a_loader_warns_of_test_among_train(data):
     assert len(ClipDataset(data.rows, "test")) == 1
 
 
+def test_rows_that_name_no_split_are_in_the_one_that_is_asked_for_or_in_their_files(data, tmp_path):
+    frame = pd.read_json(f"{data.dataset.folder}/test.jsonl", lines=True)
+    assert len(ClipDataset(frame, "test")) == 1
+    for name, split in (("short_test.csv", "test"), ("shortest.csv", "train")):
+        frame.to_csv(tmp_path / name)
+        assert [own for own, _ in select(tmp_path / name).kept(Row)] == [split]
+
+
 def test_an_export_takes_a_frame_and_keeps_its_splits(data, tmp_path):
     frame = data.rows[data.rows["flags"].map(len) == 0].iloc[::-1]
     done = tahqiq.export_dataset(frame, "nemo", tmp_path)

@@ -16,6 +16,7 @@ from tahqiq.config.export import ExportOptions
 from tahqiq.core.items import Split
 from tahqiq.core.rows import SpeechRow
 from tahqiq.export.formats import export_dataset
+from tests.export.load_with_datasets import loaded_by_datasets
 
 
 def assert_same(varied, loaded):
@@ -56,52 +57,22 @@ def test_lhotse_validates_its_export(varied, tmp_path):
     assert (cuts["studio/a/0"].supervisions[0].speaker, cuts["studio/a/0"].sura) == ("a", 2)
 
 
-def loaded_by_datasets(*arguments, cache, **options):
-    """Yields each row with its split, as Arrow holds it once it is cast to the features.
-
-    `datasets` would hand the audio to torchcodec, whose Linux wheels need CUDA, so it stays raw.
-    """
-    import datasets
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(datasets.config, "HF_HUB_OFFLINE", True)  # or it counts the load online
-        patch.setattr(datasets.Audio, "encode_example", lambda self, value: as_stored(value))
-        opened = datasets.load_dataset(*arguments, cache_dir=str(cache), **options)
-    for name, part in opened.items():
-        assert sum(isinstance(kind, datasets.Audio) for kind in part.features.values()) == 1
-        yield from ((name.replace("validation", "valid"), row) for row in part.data.to_pylist())
-
-
-def as_stored(audio):
-    return {"bytes": None, "path": audio} if isinstance(audio, str) else audio
-
-
-def test_datasets_loads_the_audiofolder_by_its_card_and_without(varied, tmp_path):
-    folder = str(export_dataset(varied[0], "hf", tmp_path / "hf").location)
-    for arguments, options in (([folder], {}), (["audiofolder"], {"data_dir": folder})):
-        rows = loaded_by_datasets(*arguments, cache=tmp_path / "cache", **options)
-        assert_same(
-            varied,
-            [(s, r["id"], r["text"], r["duration"], *read(r["audio"]["path"])) for s, r in rows],
-        )
-
-
-def test_datasets_loads_the_shards_by_their_card_and_without(varied, tmp_path):
-    folder = str(export_dataset(varied[0], "webdataset", tmp_path / "shards").location)
-    fields, files = [], {str(split): f"{folder}/{split}/*.tar" for split in Split}
-    for arguments, options in (([folder], {}), (["webdataset"], {"data_files": files})):
-        rows = [*loaded_by_datasets(*arguments, cache=tmp_path / "cache", **options)]
-        assert_same(
-            varied,
-            [
-                (s, r["json"]["id"], r["txt"], r["json"]["duration"], *read(r["flac"]["bytes"]))
-                for s, r in rows
-            ],
-        )
-        fields.append({row["json"]["id"]: row["json"] for _, row in rows})
-    by_card = fields[0]
+@pytest.mark.parametrize("varied", ["made-up"], indirect=True)
+def test_datasets_decodes_both_exports_by_their_cards_and_without(varied, tmp_path):
+    folder = export_dataset(varied[0], "hf", tmp_path / "hf").location
+    shards = export_dataset(varied[0], "webdataset", tmp_path / "shards").location
+    calls = [
+        {"path": shards},
+        {"path": "webdataset", "data_files": {s: f"{shards}/{s}/*.tar" for s in Split}},
+        {"path": folder},
+        {"path": "audiofolder", "data_dir": folder},
+    ]
+    loads = loaded_by_datasets(calls, tmp_path)
+    for rows in loads:
+        assert_same(varied, [(s, r["id"], r["text"], r["duration"], *a) for s, r, *a in rows])
+    by_card = {fields["id"]: fields for _, fields, *_ in loads[0]}
     assert (by_card["iqra/x-0"]["repair"]["aya"], by_card["studio/a/0"]["repair"]) == (2, None)
-    assert any("phase_inverted" in row["flags"] for row in by_card.values())
+    assert any("phase_inverted" in fields["flags"] for fields in by_card.values())
 
 
 def test_the_card_tells_counts_settings_and_credit_and_no_path(publish_made, tmp_path):

@@ -8,7 +8,7 @@ from tahqiq.core.items import Reason, Rejection, Split
 from tahqiq.core.rows import Row
 
 
-class RowFilter:
+class FieldFilter:
     """Holds the rules whose fields one dataset's rows have."""
 
     def __init__(self, config: Config, dataset: str) -> None:

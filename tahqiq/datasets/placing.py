@@ -12,7 +12,7 @@ from tahqiq.core.digests import seeded_fraction
 from tahqiq.core.items import Blob, Item, Origin, Reason, Rejection, Split
 from tahqiq.core.rows import Row, rejected_row
 from tahqiq.datasets.draft import BuildInput, EncodedRow
-from tahqiq.datasets.filtering import RowFilter
+from tahqiq.datasets.filtering import FieldFilter
 from tahqiq.datasets.words import WordSpool
 from tahqiq.splits.benchmarks import load_benchmarks
 from tahqiq.splits.recordings import Recordings, match_recordings
@@ -103,7 +103,7 @@ def place_clips(
 ) -> PlacedClips:
     """Gives each clip its split, and a kept one the row that `row_of` makes with its partition."""
     benchmarks = load_benchmarks(gathered.config, gathered.store, gathered.progress)
-    row_filter = RowFilter(gathered.config, gathered.name)
+    row_filter = FieldFilter(gathered.config, gathered.name)
     placed: list[Placement] = []
     models: set[str] = set()
     fingerprints = dict(benchmarks.fingerprints)

@@ -19,7 +19,7 @@ from tahqiq.core.items import Split
 from tahqiq.core.rows import RejectedRow
 from tahqiq.datasets.checks import StagedVersion, check
 from tahqiq.datasets.draft import Builder, BuildInput, DatasetDraft
-from tahqiq.datasets.filtering import RowFilter
+from tahqiq.datasets.filtering import FieldFilter
 from tahqiq.datasets.published import (
     CARD,
     LISTS,
@@ -146,7 +146,7 @@ def dataset_settings(config: Config, name: str) -> dict[str, Any]:
     shared = {key: getattr(config, key) for key in ("listen", "clips", "text", "labels", "split")}
     later = config.model_dump(include={"quality", "text_files"}, exclude_defaults=True)
     settings = {"sources": config.datasets[name], **shared, **later}
-    if rules := RowFilter(config, name).rules:
+    if rules := FieldFilter(config, name).rules:
         settings["filter"] = rules
     return dict(to_jsonable_python(settings, context=SIGNING))
 

@@ -13,7 +13,7 @@ from tahqiq.core.names import some_of
 from tahqiq.core.rows import MultiViewRow, PartLocation, ReleaseRow, Row, item_fields, rejected_row
 from tahqiq.datasets.checks import DatasetCheck, StagedVersion, check
 from tahqiq.datasets.draft import Builder, BuildInput, DatasetDraft, EncodedRow
-from tahqiq.datasets.filtering import RowFilter
+from tahqiq.datasets.filtering import FieldFilter
 from tahqiq.robots.actions import COLUMNS, pooled, statistics
 from tahqiq.robots.records import Moments, MultiViewSample, Rollout, SamplePart
 from tahqiq.robots.shards import miscount
@@ -46,7 +46,7 @@ def _build_release(gathered: BuildInput[Rollout]) -> DatasetDraft:
 
 def _release_lines(gathered: BuildInput[Rollout]) -> Iterator[EncodedRow]:
     group = _release_group(gathered.config, gathered.name)
-    row_filter = RowFilter(gathered.config, gathered.name)
+    row_filter = FieldFilter(gathered.config, gathered.name)
     originals: dict[str | None, str] = {}
     for rollout in sorted(gathered.items(), key=lambda rollout: rollout.id):
         if not rollout.rejection and originals.setdefault(rollout.sha256, rollout.id) != rollout.id:
@@ -74,7 +74,7 @@ def _release_lines(gathered: BuildInput[Rollout]) -> Iterator[EncodedRow]:
 
 def _build_multiview(gathered: BuildInput[MultiViewSample]) -> DatasetDraft:
     lines, trained = [], []
-    row_filter = RowFilter(gathered.config, gathered.name)
+    row_filter = FieldFilter(gathered.config, gathered.name)
     found: Counter[tuple[str, int]] = Counter()
     holders: defaultdict[str | None, dict[Split, str]] = defaultdict(dict)
     for sample in gathered.items():

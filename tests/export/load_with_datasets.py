@@ -33,7 +33,12 @@ def _rows(call, cache):
         for row in part:
             audio = row.pop("audio" if "audio" in row else "flac")
             fields = row["json"] | {"text": row["txt"]} if "json" in row else row
-            yield name.replace("validation", "valid"), fields, audio["array"], audio["sampling_rate"]
+            yield (
+                name.replace("validation", "valid"),
+                fields,
+                audio["array"],
+                audio["sampling_rate"],
+            )
 
 
 if __name__ == "__main__":

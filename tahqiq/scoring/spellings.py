@@ -17,11 +17,39 @@ from tahqiq.scoring.distance import Spellings
 # `la'anat` has a sukun on its ta.
 _OPEN_TA = re.compile("[وفلب]?(رحم|نعم|امرأ|سن|لعن|معصي|كلم|بقي|قر|فطر|شجر|جن|ابن|غياب|بين|جمال)ت")
 _NOUN_ENDING = re.compile("\u064e\u0651?ت[\u064b-\u0650\u0656\u0657\u065e\u08f0-\u08f2]")
+# Publishers of the everyday spelling differ on how these words end.
+_OTHER_ENDINGS = [
+    (re.compile(f"(?:{pattern})$"), other)
+    for pattern, other in (
+        ("سموات", "سماوات"),
+        ("داود", "داوود"),
+        ("أئ(ذا|نا|نك)", r"أإ\1"),
+        ("أ[ءؤ](نزل|لقي)", r"أأ\1"),
+        ("([يتأم])ح[يى]", r"\1حيي"),
+        ("(ندعو|[تن]تلو|يمحو|نبلو|ناكسو|تاركو|ذائقو|كاشفو|مرسلو|صالو)ا", r"\1"),
+        ("جاءو", "جاءوا"),
+        ("سوأة", "سوءة"),
+        ("لتنوأ", "لتنوء"),
+        ("ينشؤا", "ينشأ"),
+        ("اليل", "الليل"),
+        ("لتخذت", "لاتخذت"),
+        ("ويلتى", "ويلتا"),
+        ("العلا", "العلى"),
+        ("قواريرا", "قوارير"),
+        ("هاأنتم", "ها أنتم"),
+        ("يأيه", "يا أيه"),
+        ("جملت", "جمالت"),
+        ("يبنؤم", "يا ابن أم"),
+        ("وألو", "وأن لو"),
+    )
+]
 
 
 def plain(text: str, *, is_recitation: bool = False) -> str:
     """Drops Arabic diacritics, punctuation and letter case, and from a recitation ayah numbers."""
     bare = unmarked(text).casefold()
+    if is_recitation:
+        bare = bare.replace("بعدما", "بعد ما")  # Only here is one everyday word printed as two.
     spaces = {ord(mark): _stand_in(mark, is_recitation) for mark in set(bare)}
     return " ".join(bare.translate(spaces).split())
 
@@ -87,6 +115,7 @@ def _forms(printed: str, everyday: tuple[str, ...]) -> tuple[str, ...]:
     """Lists the everyday spellings, and then the print as labels and other tools strip it."""
     imlai, bare = everyday[0], undiacritized(printed)
     forms = [*everyday, imlai.replace(" ", ""), bare, bare.replace("آ", "ا"), folded(printed)]
+    forms += [end.sub(other, form) for form in (*everyday, bare) for end, other in _OTHER_ENDINGS]
     if _OPEN_TA.fullmatch(imlai) and _NOUN_ENDING.search(printed):
         forms.append(f"{imlai[:-1]}ة")
     if bare.endswith("ي") and (dotless := f"{bare[:-1]}ى") not in _listed():

@@ -8,14 +8,16 @@ from pathlib import Path
 SHARED = Path(os.environ.get("TAHQIQ_DATA") or Path(__file__).resolve().parents[2] / "shared/data")
 
 
-def best_of(rounds: int, *contenders: Callable[[], object]) -> list[float]:
-    """Each contender's least wall time. They take turns, so that a busy spell hits all alike."""
+def best_of(
+    rounds: int, *contenders: Callable[[], object], clock: Callable[[], float] = time.perf_counter
+) -> list[float]:
+    """Each contender's least time. They take turns, so that a busy spell hits all alike."""
     best = [float("inf")] * len(contenders)
     for _ in range(rounds):
         for index, contender in enumerate(contenders):
-            start = time.perf_counter()
+            start = clock()
             contender()
-            best[index] = min(best[index], time.perf_counter() - start)
+            best[index] = min(best[index], clock() - start)
     return best
 
 

@@ -18,6 +18,7 @@ from tahqiq.labels.readings import available, how_to_supply, reading_of, text_ha
 from tahqiq.quran.formulas import said_at
 from tahqiq.quran.mushaf import PACKAGED, Reading
 from tahqiq.quran.phonemes import phonemes_of
+from tahqiq.quran.riwaya_names import may_be_a_surname
 from tahqiq.quran.text import Word
 from tahqiq.stages.frames import frames_of
 from tahqiq.stages.stage import Note, Work
@@ -43,11 +44,7 @@ def with_riwaya_settled(work: Work, clips: Sequence[Clip]) -> tuple[list[Clip], 
     """Gives a reciter's clips their riwaya and its edition, or rejects them for want of a text."""
     claimed = next((clip.claim.riwaya for clip in clips if clip.claim.riwaya), Riwaya.HAFS)
     if claimed not in available(work.config):
-        detail = f"{work.partition.name} is taken for {claimed.title()}. {how_to_supply(claimed)}"
-        if not work.partition.source.riwaya_of(work.partition.name):
-            detail += f" If its name misleads, set {_setting(work, Riwaya.HAFS)}."
-        rejected = [clip.rejected(Reason.UNRECOGNIZED, detail) for clip in clips]
-        return rejected, [Note("Riwaya", detail, is_warning=True)]
+        return _without_a_text(work, clips, claimed)
     is_heard = work.config.listen.studio != "none"
     votes = _listen(work, [c for c in clips if not c.rejection], claimed) if is_heard else Votes()
     riwaya, is_sure, notes = _verdict(work, votes, claimed)
@@ -55,6 +52,24 @@ def with_riwaya_settled(work: Work, clips: Sequence[Clip]) -> tuple[list[Clip], 
     if riwaya != claimed or edition:
         clips = [replace(c, claim=replace(c.claim, riwaya=riwaya, edition=edition)) for c in clips]
     return [clip if is_sure else clip.flagged("riwaya_unsure") for clip in clips], notes
+
+
+def _without_a_text(
+    work: Work, clips: Sequence[Clip], claimed: Riwaya
+) -> tuple[list[Clip], list[Note]]:
+    """Rejects the clips, unless only a surname speaks for the riwaya. Then they get a flag."""
+    name, remedy = work.partition.name, how_to_supply(claimed)
+    if not work.partition.source.riwaya_of(name):
+        remedy += f" If its name misleads, set {_setting(work, Riwaya.HAFS)}."
+        if may_be_a_surname(claimed, name):
+            as_hafs = [replace(c, claim=replace(c.claim, riwaya=Riwaya.HAFS)) for c in clips]
+            settled, notes = with_riwaya_settled(work, as_hafs)
+            doubt = f"{name} may be in {claimed.title()}, or that may be a surname. {remedy}"
+            flagged = [clip.flagged("riwaya_unsure") for clip in settled]
+            return flagged, [Note("Riwaya by its name", doubt, is_warning=True), *notes]
+    detail = f"{name} is taken for {claimed.title()}. {remedy}"
+    rejected = [clip.rejected(Reason.UNRECOGNIZED, detail) for clip in clips]
+    return rejected, [Note("Riwaya", detail, is_warning=True)]
 
 
 def _listen(work: Work, clips: Sequence[Clip], claimed: Riwaya) -> Votes:

@@ -18,6 +18,7 @@ _SPELLINGS = {
 }
 _WORDS = {riwaya: re.compile(f"(a[lds]?|el|ال)?({names})") for riwaya, names in _SPELLINGS.items()}
 _FILLER = re.compile("a[lds]?|el|r[ie]wayah?t?|ب?رواي[ةه]")
+_SURNAMES = {Riwaya.DURI, Riwaya.SUSI, Riwaya.BAZZI}
 
 
 def riwaya_called(name: str) -> Riwaya | None:
@@ -39,6 +40,11 @@ def riwaya_of_folder(name: str, above: str = "") -> Riwaya:
     return next(filter(None, found), Riwaya.HAFS)
 
 
+def may_be_a_surname(riwaya: Riwaya, name: str) -> bool:
+    """Tells whether the riwaya that a reciter's name suggests may be only the name of a person."""
+    return riwaya in _SURNAMES and riwaya not in map(riwaya_called, name.split("/"))
+
+
 def _words(name: str) -> list[str]:
     """Parts the name at capitals too, and drops accents, vowel signs and apostrophes."""
     parted = re.sub("['`‘’ʻʿـ]", "", re.sub("(?<=[a-z])(?=[A-Z])", " ", name))
@@ -50,5 +56,5 @@ def _words(name: str) -> list[str]:
 def _among(words: list[str]) -> Riwaya | None:
     """Returns the one riwaya that the words name. A surname yields to a name that is none."""
     named = {riwaya for riwaya, word in _WORDS.items() if any(map(word.fullmatch, words))}
-    named = named - {Riwaya.DURI, Riwaya.SUSI, Riwaya.BAZZI} or named
+    named = named - _SURNAMES or named
     return named.pop() if len(named) == 1 else None

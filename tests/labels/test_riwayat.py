@@ -89,6 +89,17 @@ def test_real_qalun_gets_its_own_words_and_numbers_or_a_message(tmp_path, shared
     assert {(row["sura"], row["list"]) for row in kept} == {(106, "train"), (112, "test")}
 
 
+def test_a_surname_that_is_a_riwayas_too_loses_no_clip(tmp_path):
+    for folder, sura in ("Mohamed_Soussi", 108), ("susi/A", 112):
+        (tmp_path / "corpus" / folder).mkdir(parents=True)
+        (tmp_path / "corpus" / folder / f"{sura}001.wav").write_bytes(encoded(recited(sura, 1)))
+    rows = published(make_config(tmp_path, listen={"aligner": SCRIPTED}))
+    kept = rows["src/Mohamed_Soussi/108001"]
+    assert (kept["riwaya"], kept["text"]) == ("hafs", text(108, 1))
+    assert "riwaya_unsure" in kept["flags"]
+    assert rows["src/susi/A/112001"]["reason"] == "unrecognized"
+
+
 def test_a_changed_text_outdates_only_the_folders_that_use_it(tmp_path, files):
     for folder, sura, riwaya in ("A", 108, HAFS), ("B_Qaloon", 112, reading(files, QALUN)):
         (tmp_path / "corpus" / folder).mkdir(parents=True)

@@ -1,5 +1,6 @@
 """The config's `filter` rejects a row for what one of its fields holds."""
 
+from difflib import get_close_matches
 from typing import Any
 
 from tahqiq.config import Config
@@ -18,16 +19,32 @@ class FieldFilter:
             name: (typed(rule.keep, fields[name]), typed(rule.drop, fields[name]))
             for name, rule in self.rules.items()
         }
+        self._texts: dict[str, set[str]] = {n: set() for n in self.rules if fields[n] is str}
+
+    @property
+    def warnings(self) -> list[str]:
+        """Names each listed text that no row has held so far, where one much like it was."""
+        return [
+            f"filter.{name}: no row has {wanted!r}. Did you mean {held[near]!r}?"
+            for name, texts in self._texts.items()
+            for held in [{text.casefold(): text for text in sorted(texts)}]
+            for wanted in (*self.rules[name].keep, *self.rules[name].drop)
+            if wanted and wanted not in texts
+            for near in get_close_matches(wanted.casefold(), held, n=1, cutoff=0.85)
+        ]
 
     def rejection(self, row: Row, split: Split) -> Rejection | None:
+        found = None
         for name, rule in self.rules.items():
             value: Any = row
             for key in name.split("."):
                 value = getattr(value, key, None)
-            if split in rule.splits and (fault := self._fault(name, rule, value)):
+            if name in self._texts and value:
+                self._texts[name].update(value if isinstance(value, tuple) else [str(value)])
+            if not found and split in rule.splits and (fault := self._fault(name, rule, value)):
                 detail = f"Its {name} {fault}. Change filter.{name} to keep it."
-                return Rejection(Reason.FILTERED, detail)
-        return None
+                found = Rejection(Reason.FILTERED, detail)
+        return found
 
     def _fault(self, name: str, rule: FilterRule, value: Any) -> str | None:
         keep, drop = self._lists[name]

@@ -93,6 +93,7 @@ class PlacedClips:
     placed: list[Placement]
     models: set[str]
     recordings: Recordings
+    warnings: list[str]
 
 
 def place_clips(
@@ -127,7 +128,9 @@ def place_clips(
                         fingerprints[clip.origin.sha256] = clip.origin_sound.fingerprint
             advance(1)
     recordings = match_recordings(fingerprints, benchmarks)
-    return PlacedClips(placed=placed, models=models, recordings=recordings)
+    return PlacedClips(
+        placed=placed, models=models, recordings=recordings, warnings=row_filter.warnings
+    )
 
 
 def drop_benchmarks(placed: Sequence[Placement], recordings: Recordings) -> None:

@@ -41,12 +41,13 @@ def _release_group(config: Config, name: str) -> str:
 
 
 def _build_release(gathered: BuildInput[Rollout]) -> DatasetDraft:
-    return DatasetDraft(lines=_release_lines(gathered))
-
-
-def _release_lines(gathered: BuildInput[Rollout]) -> Iterator[EncodedRow]:
-    group = _release_group(gathered.config, gathered.name)
     row_filter = FieldFilter(gathered.config, gathered.name)
+    lines = [*_release_lines(gathered, row_filter)]
+    return DatasetDraft(lines=lines, warnings=row_filter.warnings)
+
+
+def _release_lines(gathered: BuildInput[Rollout], row_filter: FieldFilter) -> Iterator[EncodedRow]:
+    group = _release_group(gathered.config, gathered.name)
     originals: dict[str | None, str] = {}
     for rollout in sorted(gathered.items(), key=lambda rollout: rollout.id):
         if not rollout.rejection and originals.setdefault(rollout.sha256, rollout.id) != rollout.id:
@@ -102,7 +103,7 @@ def _build_multiview(gathered: BuildInput[MultiViewSample]) -> DatasetDraft:
             "Give copies one episode_id in their annotations, or remove them."
         )
     files = {ACTION_STATISTICS: _action_statistics(gathered, trained)} if trained else {}
-    return DatasetDraft(lines=lines, files=files, warnings=warnings)
+    return DatasetDraft(lines=lines, files=files, warnings=warnings + row_filter.warnings)
 
 
 def _row_of(sample: MultiViewSample) -> MultiViewRow:

@@ -3,7 +3,6 @@
 import ast
 import hashlib
 import os
-import re
 import warnings
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
@@ -23,6 +22,7 @@ from tahqiq.datasets.frames import ORIGIN, DatasetFrames
 from tahqiq.datasets.published import CARD, LISTS, Dataset, Kept, open_split
 from tahqiq.datasets.tokens import Tokens, recitation_alphabet
 from tahqiq.datasets.user_tables import EXTENSIONS, Record, Table, is_frame, records_of, title_of
+from tahqiq.sources.tables.split_names import split_named
 from tahqiq.store import Store, join, name_of, parent_of, resolve
 
 Rows: TypeAlias = "Table | Dataset | DatasetFrames | Selection"
@@ -40,6 +40,8 @@ class Selection:
     """A table's dataset may be unknown. The rows then stand on their own."""
     chosen: Sequence[tuple[Split, bytes]] | None = None
     """A table's rows keep its order, and its repeats."""
+    has_unplaced: bool = False
+    """Nothing tells the split of some rows, which then count as train."""
 
     @cached_property
     def version(self) -> str:
@@ -181,18 +183,26 @@ def _of_table(table: Table, store: Store, dataset: Dataset | None, named: str | 
     }
     dataset = dataset if published else None
     kind = dataset.card.kind if dataset else _kind_of({name for r in records for name in r})
-    words = re.findall("[a-z]+", name_of(title).lower())
-    unsplit = named or next((split for split in Split if split in words), Split.TRAIN)
-    chosen = []
+    named = named or split_named(name_of(title))
+    chosen, has_unplaced = [], False
     for record in records:
         known = published.get(record["id"], {})
+        given = record.get("split") or known.get("split") or named
+        has_unplaced |= not given
         try:
-            split = Split(record.get("split") or known.get("split", unsplit))
+            split = Split(given or Split.TRAIN)
             chosen.append((split, _row(ROW_TYPES.get(kind, Row), record, known).to_line()))
         except (ValueError, SyntaxError) as error:
             advice = "Mend it." if known else "Only a kept row will do, with all of its columns."
             raise BadInputError(f"{title}, {record['id']}: {error}. {advice}") from error
-    return Selection(store=store, kind=kind, splits=tuple(Split), dataset=dataset, chosen=chosen)
+    return Selection(
+        store=store,
+        kind=kind,
+        splits=tuple(Split),
+        dataset=dataset,
+        chosen=chosen,
+        has_unplaced=has_unplaced,
+    )
 
 
 def _kind_of(columns: set[str]) -> str:

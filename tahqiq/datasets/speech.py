@@ -90,7 +90,7 @@ def _draft(
         cuts=Counter(e.origin.id for e in found.placed if e.origin),
         models=found.models,
         recordings=found.recordings,
-        warnings=[*warnings, *found.recordings.benchmarks.warnings],
+        warnings=[*warnings, *found.warnings, *found.recordings.benchmarks.warnings],
     )
 
 

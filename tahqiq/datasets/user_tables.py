@@ -6,13 +6,13 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 from pydantic_core import from_json
 
 from tahqiq.core.errors import BadInputError
 from tahqiq.sources.text_tables import COMMENTS, CSV_EXTENSIONS, csv_rows, json_rows
 from tahqiq.store import Store, resolve
 from tahqiq.store.reading import read_text
-from tahqiq.store.tables import read_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,7 +54,7 @@ def _of_file(location: str, store: Store) -> Iterator[Record]:
         raise BadInputError(f"There is no file {location}.")
     if location.lower().endswith(".parquet"):
         try:
-            yield from read_table(store, location).to_pylist()
+            yield from pq.read_table(pa.BufferReader(store.read(location))).to_pylist()
         except pa.ArrowException as error:
             raise BadInputError(f"{location} is not Parquet: {error}") from error
         return

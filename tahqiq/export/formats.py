@@ -1,6 +1,7 @@
 """`export_dataset` writes a published speech dataset in a trainer's format, or its timings."""
 
 import os
+import warnings
 from dataclasses import dataclass, replace
 from typing import get_args
 
@@ -63,6 +64,8 @@ def export_dataset(
     if not issubclass(selection.require(Row), SpeechRow):
         kind = selection.kind
         raise ConfigError(f"{name or 'This'} is a {kind} dataset. Only speech can be exported.")
+    if selection.has_unplaced and format != "timings":
+        warnings.warn("These rows have no `split` column, so they go to train.", stacklevel=2)
     with open_destination(selection.store, folder) as destination:
         last = destination.previous
         if last and (last.format, last.dataset) != (format, name):

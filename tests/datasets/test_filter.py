@@ -80,6 +80,14 @@ def test_the_detail_names_the_rule_and_a_copy_that_passes_is_kept(tmp_path):
     assert dataset.card.audio_hours.lost.keys() == {"filtered"}
 
 
+def test_a_misspelt_value_is_warned_of(tmp_path):
+    config = config_with(tmp_path, "{flags: {drop: [noisey, clipped]}, reciter: {drop: [a, T]}}")
+    assert publish_clips(config, CLIPS).dataset.card.warnings == [
+        "filter.flags: no row has 'noisey'. Did you mean 'noisy'?",
+        "filter.reciter: no row has 'a'. Did you mean 'A'?",
+    ]
+
+
 def test_a_rule_bears_only_on_the_datasets_that_have_its_field(tmp_path):
     config = config_with(tmp_path, "{steps: {min: 5}}")
     assert dataset_settings(config, "default") == dataset_settings(

@@ -114,7 +114,13 @@ def test_a_loader_warns_of_test_among_train(data):
 def test_rows_that_name_no_split_are_in_the_one_that_is_asked_for_or_in_their_files(data, tmp_path):
     frame = pd.read_json(f"{data.dataset.folder}/test.jsonl", lines=True)
     assert len(ClipDataset(frame, "test")) == 1
-    for name, split in (("short_test.csv", "test"), ("shortest.csv", "train")):
+    with pytest.warns(UserWarning, match="no `split` column"):
+        tahqiq.export_dataset(frame, "nemo", tmp_path / "nemo")
+    for name, split in (
+        ("short_test.csv", "test"),
+        ("dev.csv", "valid"),
+        ("shortest.csv", "train"),
+    ):
         frame.to_csv(tmp_path / name)
         assert [own for own, _ in select(tmp_path / name).kept(Row)] == [split]
 
@@ -143,6 +149,7 @@ def test_a_table_that_cannot_be_used_says_why(data, tmp_path):
         (tmp_path / "left_out.jsonl", "Only a kept row"),
         (tmp_path / "few.csv", "all of its columns"),
         (tmp_path / "cut.jsonl", "line 2: it is not one whole JSON object"),
+        (shutil.copy(tmp_path / "cut.jsonl", tmp_path / "x.parquet"), "is not Parquet"),
         (tmp_path / "absent.jsonl", "There is no file"),
     ):
         with pytest.raises(BadInputError, match=message):

@@ -21,7 +21,6 @@ from tahqiq.datasets.published import (
     Card,
     Dataset,
     dataset_folder,
-    open_split,
 )
 from tahqiq.datasets.versions import Versions
 from tahqiq.datasets.words import WORDS_SCHEMA
@@ -115,9 +114,7 @@ def open_dataset(
     if version:
         versions = Versions(store, Dataset.open(location, store).folder)
         location = versions.location(versions.named(version))
-    if not is_file:
-        open_split(location, store=store)  # It pins a version that was asked for by name.
-    return DatasetFrames(Dataset.open(location, store, roots))
+    return DatasetFrames(Dataset.open(location, store, roots).pin_if_named())
 
 
 def _dataset_in(output: str, name: str | None, store: Store) -> str:

@@ -24,7 +24,7 @@ from tahqiq.datasets.versions import CARD as CARD
 from tahqiq.datasets.versions import Versions
 from tahqiq.datasets.whereabouts import choose_roots, output_when_published, roots_of
 from tahqiq.store import Store, join, name_of, parent_of, resolve
-from tahqiq.store.roots import CUTS_ROOT, Relocation, Roots, cuts_folder, moved_along, root_of
+from tahqiq.store.roots import CUTS_ROOT, Relocation, Roots, cuts_folder, moved_along
 from tahqiq.store.tables import from_table
 
 FORMAT_VERSION = 1
@@ -120,6 +120,8 @@ class Dataset:
     given_roots: Roots = field(default_factory=dict)
     hints: Roots = field(default_factory=dict)
     """A root is looked for there too."""
+    is_named: bool = field(default=False, compare=False)
+    """It was opened by its own folder, and not as the last version."""
 
     @classmethod
     def open(
@@ -135,7 +137,7 @@ class Dataset:
         store = store or Store()
         location = _folder_of(path)
         card = _read_card(store, location)
-        if name_of(location) == card.version:
+        if is_named := name_of(location) == card.version:
             location = parent_of(parent_of(location))
         else:
             with suppress(BadInputError):  # After a move, the top one describes only the copies.
@@ -143,8 +145,16 @@ class Dataset:
         if unknown := set(roots or ()) - set(card.roots):
             known = ", ".join(source["name"] for source in card.settings["sources"])
             raise BadInputError(f"{location} has no source {min(unknown)!r}. It has {known}.")
-        given = {name: root_of(resolve(root)) for name, root in (roots or {}).items()}
-        return cls(store, location, card, given)
+        sources = ({"name": name, "path": resolve(at)} for name, at in (roots or {}).items())
+        given = roots_of({"sources": list(sources)})
+        return cls(store, location, card, given, is_named=is_named)
+
+    def pin_if_named(self) -> Self:
+        """Keeps the version from `gc`, since whoever names one may need it again."""
+        if self.is_named:
+            with suppress(OSError, TahqiqError):  # A reader may have no right to write.
+                Versions(self.store, self.folder).pin(self.card.version)
+        return self
 
     def at(self, roots: Roots) -> "Dataset":
         """Returns the same version, with its paths under these roots."""
@@ -280,11 +290,7 @@ def open_split(
     wanted = split or named or Split.TRAIN
     if wanted not in tuple(Split):
         raise BadInputError(f"{wanted!r} is no split. Use train, valid or test.")
-    dataset = Dataset.open(path, store)
-    if name_of(_folder_of(path)) == dataset.card.version:  # Whoever names it may need it again.
-        with suppress(OSError, TahqiqError):  # A reader may have no right to write.
-            Versions(dataset.store, dataset.folder).pin(dataset.card.version)
-    return dataset, Split(wanted)
+    return Dataset.open(path, store).pin_if_named(), Split(wanted)
 
 
 def _folder_of(path: str | os.PathLike[str]) -> str:

@@ -139,6 +139,7 @@ def select(
         is_manifest = resolve(source).endswith(".jsonl")
         source, own = open_split(source, split, store)
         named = [own] if is_manifest else named
+    source.pin_if_named()
     splits = named or by_default
     return Selection(store=source.store, kind=source.card.kind, splits=splits, dataset=source)
 

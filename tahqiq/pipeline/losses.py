@@ -1,11 +1,12 @@
 """Tells data that is out of reach, as on a disk that is not mounted, from data that was deleted."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from itertools import takewhile
 
 from tahqiq.core.items import Item, Reason
+from tahqiq.core.names import is_litter
 from tahqiq.core.rows import Row
 from tahqiq.datasets.published import Dataset
 from tahqiq.pipeline.project import Project
@@ -36,13 +37,22 @@ def find_losses(project: Project, states: Sequence[PartitionState], last: Datase
     for state in states:  # The rows of robot data name only their source.
         by_key[state.partition.key].append(state)
         by_key[state.partition.source.name].append(state)
-    inspector = _Inspector(project, [*by_key])
+    inspector = _Inspector(project, [*by_key], kept)
+    # With no config, a source that has become empty is simply not found.
+    dropped = sorted({key.partition("/")[0] for key in kept} - by_key.keys())
     return [
-        f"{key}: {loss}"
-        for key, places in sorted(kept.items())
-        if key.partition("/")[0] in by_key
-        and _may_have_shrunk(by_key.get(key, []), len(places))
-        and (loss := inspector.loss(key, by_key.get(key, []), places))
+        *(
+            f"{name}: {last.roots[name]} holds nothing now."
+            for name in dropped
+            if inspector.is_vacant(last.roots[name])
+        ),
+        *(
+            f"{key}: {loss}"
+            for key, places in sorted(kept.items())
+            if key.partition("/")[0] in by_key
+            and _may_have_shrunk(by_key.get(key, []), len(places))
+            and (loss := inspector.loss(key, by_key.get(key, [])))
+        ),
     ]
 
 
@@ -55,17 +65,21 @@ def with_advice(losses: Sequence[str]) -> tuple[str, ...]:
 def _may_have_shrunk(states: Sequence[PartitionState], kept: int) -> bool:
     """Tells from the receipts alone. A partition that is not done is `allow_incomplete`'s case."""
     checked = [state.receipts[:3][-1].summary for state in states if state.status is Status.DONE]
-    read = sum(s.found - sum(s.rejections.get(reason, 0) for reason in _UNREAD) for s in checked)
-    return len(checked) == len(states) and read < kept
+    unread = sum(summary.rejections.get(reason, 0) for summary in checked for reason in _UNREAD)
+    read = sum(summary.found for summary in checked) - unread
+    return len(checked) == len(states) and (read < kept or 2 * unread > kept)
 
 
 class _Inspector:
-    def __init__(self, project: Project, keys: Sequence[str]) -> None:
-        self._project, self._keys = project, keys
+    def __init__(
+        self, project: Project, keys: Sequence[str], kept: Mapping[str, set[_Place]]
+    ) -> None:
+        self._project, self._keys, self._kept = project, keys, kept
         self._folders = folders = Folders(project.store)
         self._files = cache(lambda folder: {entry.path for entry in folders.list(folder).files})
 
-    def loss(self, key: str, states: Sequence[PartitionState], kept: set[_Place]) -> str | None:
+    def loss(self, key: str, states: Sequence[PartitionState]) -> str | None:
+        kept = self._kept[key]
         items = [item for state in states for item in self._project.rows(state)]
         unread = {_place(item) for item in items if _is_unread(item)}
         read = {_place(item) for item in items} - unread
@@ -73,7 +87,7 @@ class _Inspector:
         gone = sorted(path for path, _ in kept - read)
         links = [link for path in gone if (link := self._dead_link(path, root))]
         broken = sorted(path for path, _ in kept & unread if self._exists(path))
-        if len(links) + len(broken) > len(read):
+        if len(links) + len(broken) > len(read & kept):
             cause = f"{links[0]} is a link to nothing" if links else f"one is {broken[0]}"
             count = f"{len(links) + len(broken):,} of its {len(kept):,}"
             return f"{count} published files can no longer be read: {cause}."
@@ -82,6 +96,15 @@ class _Inspector:
         if folder := parent_of(gone[0]) if states else self._emptied(key, gone[0], root):
             return f"{folder} holds none of its {len(kept):,} published files."
         return None
+
+    def is_vacant(self, folder: str) -> bool:
+        """Tells whether it is a link to nothing, or an empty folder, as a mount point is."""
+        listing = self._folders.list(folder)
+        is_empty = not listing.folders and all(is_litter(file.name) for file in listing.files)
+        return is_empty and (self._exists(folder) or self._is_folder(folder))
+
+    def _is_folder(self, path: str) -> bool:
+        return path in self._folders.list(parent_of(path)).folders
 
     def _root(self, key: str) -> str:
         name = key.partition("/")[0]
@@ -95,12 +118,16 @@ class _Inspector:
         return next(filter(self._exists, _folders_above(path, root)), None)
 
     def _emptied(self, key: str, path: str, root: str) -> str | None:
-        """Returns the own folder of a partition that is gone, if that folder is still there."""
+        """Returns what is left of a partition's folder, or of one that it shared with others."""
         if any(other.startswith(f"{key}/") for other in self._keys):
             return None
         name = name_of(Partition.from_key(self._project.config, key).name)
         own = next((at for at in _folders_above(path, root) if name_of(at) == name), None)
-        return own if own and own in self._folders.list(parent_of(own)).folders else None
+        if own and self._is_folder(own):
+            return own
+        shared = next(filter(self.is_vacant, _folders_above(path, root)), None)
+        others = (next(iter(places))[0] for other, places in self._kept.items() if other != key)
+        return shared if shared and any(at.startswith(f"{shared}/") for at in others) else None
 
 
 def _folders_above(path: str, root: str) -> Iterator[str]:

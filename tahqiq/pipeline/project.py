@@ -85,7 +85,8 @@ class Project:
             ):
                 raise BadInputError(
                     f"{source.path} holds nothing now, so the last dataset stays. Bring the data "
-                    f"back, or to go on without it, take {source.name!r} out of `sources`."
+                    f"back, or to go on without it, take {source.name!r} out of `sources` "
+                    "and run with --allow-missing."
                 )
             require_path(self.store, source.path)
             notes = self._sources[source.name].notes(frozenset())

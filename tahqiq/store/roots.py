@@ -7,7 +7,7 @@ from pathlib import PurePath
 from typing import Any
 
 from tahqiq.core.names import printable
-from tahqiq.store.locations import is_url, join, parent_of
+from tahqiq.store.locations import is_url, join, name_of, parent_of
 
 Roots = Mapping[str, str]
 """They go by name. A source's own `path` has the source's name."""
@@ -32,7 +32,10 @@ def root_of(location: str) -> str:
 def roots_in(source: Mapping[str, Any]) -> dict[str, str]:
     """Returns the roots among a source's settings."""
     own, others = source["name"], {key: source[key] for key in source if key != "path"}
-    return {name: root_of(at) for name, at in [(own, source["path"]), *locations_in(others, own)]}
+    roots = {name: root_of(at) for name, at in [(own, source["path"]), *locations_in(others, own)]}
+    if name_of(roots[own]).lower() == "labels":  # As in tlog, whose clips lie in `../audio`.
+        roots[f"{own}.audio"] = join(parent_of(roots[own]), "audio")
+    return roots
 
 
 def locations_in(settings: object, name: str) -> Iterator[tuple[str, str]]:

@@ -1,6 +1,7 @@
 """Data that is out of reach holds back the next version. Data that was deleted does not."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -95,6 +96,28 @@ def test_a_link_above_the_reciters_and_an_empty_source_are_losses(tmp_path):
     (tmp_path / "audio").mkdir()
     with pytest.raises(BadInputError, match="take 'studio' out of `sources`"):
         publish(project(tmp_path))
+
+
+def test_an_empty_mount_point_is_a_loss_whether_a_folder_of_reciters_or_a_source(tmp_path):
+    for name in ("audio/A", "audio/disk/B", "audio/disk/C", "more/D"):
+        write_reciter(tmp_path / name, ayat=[2])
+    sources = [{"name": name, "kind": "reciters", "path": name} for name in ("audio", "more")]
+    publish(project(tmp_path, sources=sources))
+    for name in ("audio/disk/B", "audio/disk/C", "more/D"):
+        shutil.rmtree(tmp_path / name)
+    with pytest.raises(BadInputError, match=r"(?s)more holds nothing now.*audio/disk holds none"):
+        publish(project(tmp_path, sources=sources[:1]))
+    for name in ("audio/disk", "more"):
+        (tmp_path / name).rmdir()
+    assert publish(project(tmp_path, sources=sources[:1])).card.counts["found"] == 1
+
+
+def test_files_that_a_cap_left_out_do_not_hide_a_loss(folder):
+    capped = {"split": {"max_hours_per_reciter": 4 / 3600}}
+    for row in publish(project(folder, **capped)).rows("train"):
+        Path(row["path"]).write_bytes(b"")
+    with pytest.raises(BadInputError, match="1 of its 1 published"):
+        publish(project(folder, **capped))
 
 
 def test_labelled_clips_that_are_all_gone_are_a_loss(tmp_path):

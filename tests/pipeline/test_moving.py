@@ -140,6 +140,22 @@ def test_the_members_of_tars_follow_their_source(tmp_path):
     assert {member.path.split("/")[-2] for member in members} == {"shards"}
 
 
+def test_audio_beside_its_labels_follows_them(tmp_path):
+    def run(name):
+        sources = [{"name": "phones", "kind": "crowd", "path": f"{name}/labels/tlog.jsonl"}]
+        return publish(scripted(tmp_path, sources=sources))
+
+    write_recitals(tmp_path / "old/audio/tlog/00000")
+    (labels := tmp_path / "old/labels/tlog.jsonl").parent.mkdir()
+    labels.write_text('{"file": "112002.wav", "shard": 0, "sura": 112, "aya": 2}\n')
+    before = run("old")
+    (tmp_path / "old").rename(tmp_path / "new")
+    roots = {"phones": tmp_path / "new/labels/tlog.jsonl"}
+    assert read_every_clip(Dataset.open(before.folder, roots=roots))
+    after = run("new")
+    assert (after.card.version, len(read_every_clip(after))) == (before.card.version, 3)
+
+
 def test_saved_settings_follow_their_output(tmp_path):
     write_recitals(tmp_path / "new/audio/A")
     (saved := tmp_path / "new/out/last-run.yaml").parent.mkdir()

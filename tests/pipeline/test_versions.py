@@ -6,6 +6,7 @@ import shutil
 import pytest
 from typer.testing import CliRunner
 
+from tahqiq import open_dataset
 from tahqiq.cli.app import app
 from tahqiq.core.errors import ConfigError
 from tahqiq.datasets.diff import diff
@@ -95,7 +96,15 @@ def test_a_version_that_is_pinned_or_that_a_loader_names_stays_with_its_cuts(kep
     kept.command("pin", old, "--remove")
     garbage = find_garbage(kept.project())
     assert len(garbage.cuts) == 3
-    ClipDataset(kept.first.location("train.jsonl"))
+    manifest = kept.first.location("train.jsonl")
+    for opener, source in (
+        (ClipDataset, pinned),
+        (open_dataset, manifest),
+        (ClipDataset, manifest),
+    ):
+        kept.command("pin", old, "--remove")
+        opener(source)
+        assert not find_garbage(kept.project()).versions
     collect(kept.project(), garbage)
     assert len(read_every_clip(pinned)) == 10
 

@@ -1,6 +1,7 @@
 """Headless Firefox over WebDriver BiDi, as Playwright drives only a build of its own."""
 
 import json
+import os
 import shutil
 import subprocess
 from contextlib import contextmanager
@@ -84,7 +85,10 @@ def firefox_tab(profile):
     (profile / "user.js").write_text("".join(lines))
     options = ["--headless", "--no-remote", "--profile", profile, "--remote-debugging-port=0"]
     with (profile / "log").open("wb") as log:
-        process = subprocess.Popen([firefox, *options, "about:blank"], stdout=log, stderr=log)
+        quiet = os.environ | {"MOZ_CRASHREPORTER_DISABLE": "1"}
+        process = subprocess.Popen(
+            [firefox, *options, "about:blank"], stdout=log, stderr=log, env=quiet
+        )
     try:
         server = profile / "WebDriverBiDiServer.json"
         eventually(lambda: process.poll() is not None or (server.exists() and server.read_text()))

@@ -82,9 +82,10 @@ class DerivedOutputs:
 
     def write_report(self) -> None:
         project = self.project
-        page = write_report(project.config, project.store, self.datasets, project.progress)
+        given = project.config, project.store, self.datasets, project.progress, project.notes()
+        page = write_report(*given)
         if project.mend(state for dataset in self.manifests for state in dataset.done):
-            page = write_report(project.config, project.store, self.datasets, project.progress)
+            page = write_report(*given)
         self.report.record([page])
 
 

@@ -56,15 +56,16 @@ class AyahMap:
         ]
 
     @property
-    def lost(self) -> list[str]:
+    def lost(self) -> str:
         """Lists the ayat that have a file of their name, but no kept clip."""
-        return [
+        names = [
             f"{sura}:{aya}"
             for sura, ayat in self._suras()
             if _LOST in ayat
             for aya, state in enumerate(ayat, 1)
             if state == _LOST
         ]
+        return some_of(names, MAX_LISTED_RANGES)
 
     @property
     def absent(self) -> str:

@@ -136,9 +136,15 @@ class RowIndex:
         return self._where(column, pc.is_in, value_set=pa.array([*values], pa.large_string()))
 
     def holding(self, column: str, text: str) -> Mask:
+        if column == "names" and self._are_names_ascii and not text.isascii():
+            return np.zeros(len(self), bool)
         # RE2 finds a literal several times as fast as `match_substring` does.
         escaped = "".join(f"\\x{{{ord(character):x}}}" for character in text)
         return self._where(column, pc.match_substring_regex, pattern=escaped)
+
+    @cached_property
+    def _are_names_ascii(self) -> bool:
+        return bool(pc.all(pc.string_is_ascii(self.columns["names"])).as_py())
 
     def _where(self, column: str, test: Any, **options: object) -> Mask:
         array = self.columns[column]

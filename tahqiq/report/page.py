@@ -1,6 +1,6 @@
 """The report is the page as files, with a sample of the clips, to share or to open offline."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import nullcontext
 from itertools import chain, islice, zip_longest
 
@@ -25,6 +25,7 @@ from tahqiq.report.rendering import (
     text_script,
 )
 from tahqiq.report.selection import RowFinder, SortOrder
+from tahqiq.stages.stage import Note
 from tahqiq.store import Store, is_url, join
 
 MAX_SAMPLED = 400
@@ -33,9 +34,13 @@ ORDINARY_ROWS = 12
 
 
 def write_report(
-    config: Config, store: Store, datasets: Sequence[Dataset], progress: Progress | None = None
+    config: Config,
+    store: Store,
+    datasets: Sequence[Dataset],
+    progress: Progress | None = None,
+    notes: Mapping[str, Sequence[Note]] | None = None,
 ) -> str:
-    """Writes the page and returns its location."""
+    """Writes the page and returns its location. `notes` tell what each source leaves unused."""
     progress = progress or Progress()
     folder = join(config.output, "report")
     review, index = load_review(config, store), RowIndex(config, datasets, progress)
@@ -60,6 +65,7 @@ def write_report(
             index,
             "static",
             decisions={key: entry.to_dict() for key, entry in ledger.items()},
+            notes=notes or {},
             rows=index,
             entries=[entries[number] for number in shown],
             timelines={id_: render_timeline(cut, index, entries) for id_, cut in cuts.items()},

@@ -21,7 +21,6 @@ from tahqiq.labels.review_files import FORMAT_VERSION, review_folder
 from tahqiq.quran.formulas import ISTIADHA, basmala
 from tahqiq.quran.mushaf import Reading, riwaya_of, words_of
 from tahqiq.quran.text import SURAS, Passage, ayah_count
-from tahqiq.report.ayah_map import MAX_LISTED_RANGES
 from tahqiq.report.entries import ayat_of
 from tahqiq.report.index import RowIndex
 from tahqiq.report.terms import term
@@ -150,7 +149,6 @@ def _environment() -> "jinja2.Environment":
     environment.globals |= {
         "font": FONT,
         "link": _link,
-        "max_listed": MAX_LISTED_RANGES,
         "max_text_length": MAX_TEXT_LENGTH,
         "splits": tuple(Split),
     }

@@ -20,9 +20,12 @@ _AYAH = re.compile(r"[0-9]+:[0-9]*")
 
 def searchable(text: str) -> str:
     """Drops case, accents, Arabic's marks and the seats of its hamza."""
-    if text.isascii():
-        return text.lower()
-    apart = unicodedata.normalize("NFKD", text).lower()
+    return text.lower() if text.isascii() else " ".join(map(_searchable, text.split(" ")))
+
+
+@lru_cache(1 << 16)
+def _searchable(word: str) -> str:
+    apart = unicodedata.normalize("NFKD", word).lower()
     return "".join(c for c in apart if unicodedata.category(c) != "Mn").translate(_FOLDS | _DIGITS)
 
 

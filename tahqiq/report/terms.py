@@ -56,7 +56,7 @@ _BY_DOUBT: dict[Doubt, dict[str, str]] = {
         "noisy": "The voice is little louder than the noise behind it.",
         "machine_transcript": "It came with no text, so a model wrote one.",
         "missing_files": "The release lists files for this episode that are not there.",
-        "part_of_ayah": "It starts or ends inside an ayah. The text is just the words said.",
+        "part_of_ayah": "It lacks some words of its ayah. The text is just the words said.",
         "repeats": "The reciter says some words again, and so does the text.",
         "skipped_data": "Bytes between its MP3 frames were neither sound nor a tag.",
     },

@@ -84,15 +84,8 @@ def make_app(project: Project, run_command: Sequence[str]) -> Starlette:
             yield
             runner.stop()
 
-    fetched = (
-        views.rows,
-        views.clip,
-        views.sound,
-        views.recording,
-        views.edges,
-        views.picture,
-        state,
-    )
+    of_a_clip = views.clip, views.sound, views.recording, views.edges, views.picture
+    fetched = state, views.notes, views.rows, *of_a_clip
     return Starlette(
         routes=[
             Route("/", views.page),

@@ -12,6 +12,7 @@ from starlette.responses import FileResponse, HTMLResponse, JSONResponse, Respon
 from tahqiq.core.clips import Numbering, Riwaya
 from tahqiq.core.errors import BadInputError, describe
 from tahqiq.labels.readings import reading_of
+from tahqiq.pipeline.project import Project
 from tahqiq.report.entries import entry_for
 from tahqiq.report.evidence import StoredClips
 from tahqiq.report.index import ListedRow
@@ -39,6 +40,10 @@ class Views:
 
     def page(self, request: Request) -> Response:
         return HTMLResponse(self._desk.refresh().shelf.page)
+
+    def notes(self, request: Request) -> Response:
+        """Tells what the sources leave unused. It lists them, so the page does not wait for it."""
+        return HTMLResponse(render("notes", notes=Project(self._config).notes()))
 
     def rows(self, request: Request) -> Response:
         state, asked = self._desk.state, dict(request.query_params)

@@ -54,6 +54,7 @@ def write_corpus(folder):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(data)
     (folder / "tars").mkdir()
+    (folder / "tars/intro.wav").write_bytes(files[WRONG])
     talk = {
         "talk-0-raw_audio.flac": encoded(babble(4), format="FLAC"),
         "talk-0-transcribe_assembly.txt": f"</script>{MARKUP}".encode(),

@@ -132,7 +132,7 @@ def test_two_tabs_a_reload_and_a_killed_server_lose_no_decision(workplace, tabs,
 
 
 def test_the_main_path_in_firefox_with_the_output_on_s3(s3, tmp_path):
-    tab, enter, left = "\ue004", "\ue007", "\ue012"
+    tab, enter, left, up = "\ue004\ue007\ue012\ue013"
     workplace = Workplace(tmp_path, output=f"{s3}/out")
     with workplace.served() as url, firefox_tab(tmp_path / "profile") as page:
         page.goto(url)
@@ -146,7 +146,7 @@ def test_the_main_path_in_firefox_with_the_output_on_s3(s3, tmp_path):
         page.type("r")
         page.goto(f"{url}#clips?clip=default/{WRONG}")
         page.expect("#clip:not([inert]) h2", WRONG)
-        page.type(f"l{tab}3")
+        page.type(f"l{tab}{up}{up}")
         page.expect("[name=preview]", printed(workplace, 114, 3))
         page.type(enter)
         page.expect(".decide output", "Relabelled as 114:3 · waits for the next run")
@@ -235,9 +235,11 @@ def test_a_decision_lands_on_its_own_clip(workplace, url, tabs, capsys):
 def test_looking_at_clips(workplace, either, tabs):
     page = tabs.open(either)
     expect(page.locator(".tags tr", has_text="wrong_label")).to_contain_text("not the text that")
+    expect(page.locator("#notes")).to_contain_text("intro.wav")
     page.locator(".map-row", has_text="warsh/W").locator("summary").click()
     expect(page.locator(".maps details[open]")).to_contain_text("Not settled")
-    page.locator('.map a[title="Surah 114: 0 of 6 ayat"]').click()
+    suras = page.locator("a.map").first
+    suras.click(position={"x": suras.bounding_box()["width"] - 3, "y": 8})
     expect_listed(page, WRONG, DAMAGED)
     page.get_by_label("Reason or flag").select_option("damaged")
     page.reload()

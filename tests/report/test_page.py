@@ -60,7 +60,7 @@ def test_the_figures_are_the_datasets(tmp_path):
     assert "A 4 s – – B – – 2 s" in text
     assert f"and why too_fast {TERMS['too_fast'].meaning} 1 1 s" in text
     assert f"worth knowing repaired {TERMS['repaired'].meaning} 1" in text
-    assert "no kept clip 112:2 , 112:4 No file surahs 1-111, surahs 113-114" in text
+    assert "no kept clip 112:2, 112:4 No file surahs 1-111, surahs 113-114" in text
     assert "This report holds" not in text
 
 
@@ -155,7 +155,7 @@ def test_the_map_follows_what_clips_hold_in_their_own_numbering():
     ayat.add(recitation_row(str, make_clip("x/101001", label=label), "x"))
     for name in ("110003", "110000", "110004", "999999", "notes"):
         ayat.add(rejected_row(make_clip(f"x/{name}").rejected("damaged", "")))
-    assert (sum(cell.total for cell in ayat.cells), ayat.lost) == (6214, ["110:3"])
+    assert (sum(cell.total for cell in ayat.cells), ayat.lost) == (6214, "110:3")
     there = [(cell.sura, cell.state, cell.kept) for cell in ayat.cells if cell.state != "absent"]
     assert there == [(101, "whole", 10), (110, "lost", 0)]
 

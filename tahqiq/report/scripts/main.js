@@ -5,6 +5,7 @@ import { playOnOpening, showClip, showDecision } from "clip";
 import { entries } from "decisions";
 import "keys";
 import { markRows, neighbour, rowOf, showList } from "list";
+import "map";
 import { byId, counted } from "page";
 import { go, route } from "route";
 

@@ -66,6 +66,12 @@ async function showVersion(published) {
     select.replaceChildren(...page.getElementById("filters").elements[select.name].children);
   }
   dispatchEvent(new Event("published"));
+  showNotes();
+}
+
+async function showNotes() {
+  const notes = await fragment("notes", "").catch((error) => error.message);
+  byId("notes").replaceChildren(notes);
 }
 
 function showRun({ status, log }) {
@@ -109,6 +115,7 @@ export async function start() {
     }
     sync();
   });
+  showNotes();
   for (;;) {
     await sync();
     await new Promise((resolve) => setTimeout(resolve, MILLISECONDS_BETWEEN_LOOKS));

@@ -118,17 +118,17 @@ class Compute:
         A batch holds as many as fit `total_length`, in the unit of `bucket`, and at least one.
         `function` is also told how many rows to fill it up to.
         """
-        most = len(inputs) // self.workers if self.is_exact else self.batch_size
+        most = self.batch_size
+        if self.is_exact:
+            most = min(most, len(inputs) // self.workers)
         buckets = defaultdict(list)
         for index, value in enumerate(inputs):
             buckets[bucket(value)].append(index)
+        batches = []
         # The longest go first, so that no core is left with one of them at the end.
-        batches = [
-            (indices[start : start + size], size)
-            for length, indices in sorted(buckets.items(), reverse=True)
-            for size in [max(min(most, self.batch_size, total_length // max(length, 1)), 1)]
-            for start in range(0, len(indices), size)
-        ]
+        for length, indices in sorted(buckets.items(), reverse=True):
+            size = min(most, total_length // max(length, 1)) or 1
+            batches += [(indices[at : at + size], size) for at in range(0, len(indices), size)]
 
         def run_batch(batch: tuple[list[int], int]) -> Iterator[tuple[int, Out]]:
             indices, size = batch

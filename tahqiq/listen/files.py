@@ -237,7 +237,7 @@ def _lacking(names: list[str], *, allow_pickle: bool, has_base: bool) -> str | N
     if weights[0].endswith(".bin") and not allow_pickle:
         return (
             f"{_WEIGHTS}, and its {_PICKLE} is a pickle. If you trust its source, set "
-            "`listen.allow_pickle: true`, and only tensors are read from it"
+            "`listen.allow_pickle: true` to read its tensors, or save it again with save_pretrained"
         )
     if "config.json" not in names:
         return "config.json"
@@ -245,6 +245,6 @@ def _lacking(names: list[str], *, allow_pickle: bool, has_base: bool) -> str | N
     if has_base or not absent:
         return None
     return (
-        f"{' and '.join(absent)}, as a Trainer's checkpoint may. "
-        "Set listen.base_model to the model that it was fine-tuned from"
+        f"{' and '.join(absent)}, as a Trainer's checkpoint may. Copy what is missing from the "
+        "model that it was fine-tuned from or, for listen.model, name that as listen.base_model"
     )

@@ -121,7 +121,7 @@ def test_an_allowed_pickle_still_runs_no_code(tmp_path, originals, kind):
 def test_a_trainers_checkpoint_borrows_from_its_base_model(tmp_path, originals, kind):
     folder = copy_of(originals[kind], tmp_path, PROCESSOR)
     (folder / "training_args.bin").write_text("never opened")
-    with pytest.raises(ConfigError, match=r"tokenizer\.json, as .* Set listen\.base_model"):
+    with pytest.raises(ConfigError, match=r"tokenizer\.json, as .* listen\.base_model"):
         heard_by(folder)
     assert heard_by(folder, base_model=str(originals[kind])) == heard_by(originals[kind])
     with pytest.raises(ConfigError, match=r"listen\.base_model: .* has 51865 tokens"):

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Set
 from typing import Any
 
 from tahqiq.config.speech import SpeechConfig
+from tahqiq.core.names import some_of
 from tahqiq.sources.tables.columns import HEADINGS
 from tahqiq.sources.tables.label_files import LabelRow, row_of
 from tahqiq.sources.tables.shard_form import ShardFormat
@@ -29,8 +30,8 @@ class _SpeechFormat(ShardFormat):
     def exclusion(self, table: str, tables: Set[str]) -> str | None:
         folder, slash, name = table.rpartition("/")
         better, why = _COMMON_VOICE.get(name, ((), ""))
-        if any(folder + slash + other in tables for other in better):
-            return f"Only {name} names it, so it {why}. To use it, make {name} a source's `path`."
+        if there := [other for other in better if folder + slash + other in tables]:
+            return f"Only {name} names it, so it {why}. To use it, move {some_of(there)} away."
         return None
 
 

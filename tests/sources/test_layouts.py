@@ -54,11 +54,33 @@ def test_a_whole_surah_may_lie_in_a_folder_too(tmp_path, name):
         ["02 - Husary/112.mp3", "03 - Alafasy/112.mp3"],
         ["Yusuf/012001.mp3", "Maryam/019001.mp3"],
         ["new/001001.mp3", "original/001001.mp3"],
+        ["Juz Amma - Husary/112.mp3", "Juz Tabarak - Alafasy/067.mp3"],
+        ["Surah 36 Husary/036001.mp3", "Surah 36 Alafasy/036001.mp3"],
+        ["hafs sets/Juz 30 Husary/112001.mp3", "hafs sets/Juz 30 Alafasy/113001.mp3"],
     ],
 )
 def test_reciters_who_are_named_like_something_else_stay_apart(tmp_path, files):
     put(tmp_path / "corpus", *files)
-    assert {clip.speaker for clip in detected(tmp_path).clips()} == {f.split("/")[0] for f in files}
+    assert {c.speaker for c in Run(tmp_path).clips()} == {f.rpartition("/")[0] for f in files}
+
+
+@pytest.mark.parametrize(
+    "splits",
+    [
+        {"train/A": None, "Test/B": "test", "dev/C": "valid", "Dev Khan": None},
+        {"train/A": None, "test/B": "test"},
+        {"A/train": None, "A/test_set": "test"},
+        {"train": None, "test": "test"},
+        {"A": None, "test": None},
+    ],
+)
+def test_reciters_in_a_folder_named_for_a_split_are_held_out(tmp_path, splits):
+    put(tmp_path / "corpus", *(f"{folder}/112001.mp3" for folder in splits))
+    sources = detect_sources(Store(), str(tmp_path / "corpus"))
+    clips = [clip for source in sources for clip in Run(tmp_path, path=source["path"]).clips()]
+    assert {clip.blob.path: clip.split for clip in clips} == {
+        f"{tmp_path}/corpus/{folder}/112001.mp3": split for folder, split in splits.items()
+    }
 
 
 def test_reciters_are_read_at_any_depth_up_to_the_limit(tmp_path, monkeypatch):

@@ -91,6 +91,36 @@ def test_validated_is_used_where_there_are_no_splits_or_it_is_named(tmp_path):
         assert [clip.split for clip in found if not clip.rejection] == [None] * 5
 
 
+def test_a_path_too_narrow_to_see_the_test_split_is_a_warning(tmp_path):
+    write_common_voice(tmp_path / "corpus")
+    assert "by dev.tsv, test.tsv" in Run(tmp_path, "speech", "corpus/validated.tsv").notes()
+    assert "!Splits" not in Run(tmp_path, "speech", "corpus/train.tsv").notes()
+    put(tmp_path / "test", "labels.csv", data="file,text\na.wav,Hello")
+    assert "!Splits" in Run(tmp_path, "speech", "test").notes()
+
+
+@pytest.mark.parametrize(
+    ("held_out", "rest"),
+    [
+        ("testset.csv", "trainset.csv"),
+        ("hold-out.csv", "training.csv"),
+        ("test_not_in_train.csv", "train_without_test.csv"),
+        ("test-clean/labels.csv", "train-100/labels.csv"),
+        ("training/test.csv", "training/train.csv"),
+        ("train_test_split/test.csv", "train_test_split/train.csv"),
+        ("test/train_station.csv", "train/airport.csv"),
+    ],
+)
+def test_a_table_is_held_out_however_its_name_says_so(tmp_path, held_out, rest):
+    for name, text in ((held_out, "test"), (rest, "train")):
+        put(tmp_path / "corpus", name, data=f"file,text,subset\n{text}.wav,{text},clean")
+        put((tmp_path / "corpus" / name).parent, f"{text}.wav")
+    assert {c.claim.text: c.split for c in detected(tmp_path).clips()} == {
+        "test": "test",
+        "train": "train",
+    }
+
+
 def test_speech_is_verified_as_any_other_source(tmp_path):
     write_common_voice(tmp_path / "corpus")
     put(tmp_path / "corpus", "md5.txt", data=f"{md5('other')}  clips/dev_0.mp3")

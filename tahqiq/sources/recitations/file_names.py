@@ -24,7 +24,8 @@ _AYAH_FORMS = [
 ]
 _AYAH_ALONE = re.compile(rf"(?:{_AYAH_WORD}[\W_]*)?(\d{{1,3}})")
 _DIVISIONS = "juz+|jozz?|hizb|(si)?para|page|جزء|الجزء|حزب|صفحة"
-_DIVISION = re.compile(rf"[\W\d_]*({_DIVISIONS})([\W\d_]+.*)?", re.IGNORECASE)
+_DIVISION = re.compile(rf"[\W\d_]*({_DIVISIONS})(?P<rest>[\W\d_]+.*)?", re.IGNORECASE)
+_JUZ_NAME = re.compile(r"amma|tabarak|عم|تبارك", re.IGNORECASE)
 _TITLE = re.compile(rf"(a[dlnrstz]h?|{_SURAH_WORD})[\W_]|ال", re.IGNORECASE)
 _OTHER_UNIT = re.compile(rf"(?<![a-z])({_DIVISIONS}|part|night|day)(?![a-z])")
 _RECORDING_DETAIL = re.compile(r"\d{1,3} ?k(bps|hz)|mp3| \(\d\)$")
@@ -66,6 +67,18 @@ def surah_in(stem: str) -> int | None:
 def is_division(folder_name: str) -> bool:
     """Says whether it is named for a juz, a hizb or a page."""
     return bool(_DIVISION.fullmatch(folder_name))
+
+
+def says_more(division: str) -> bool:
+    """Says whether such a name has other words too, as `Juz Amma - Husary` has."""
+    match = _DIVISION.fullmatch(division)
+    return bool(match and re.search(r"[^\W\d_]", _JUZ_NAME.sub("", match["rest"] or "")))
+
+
+def part_named(folder_name: str) -> tuple[str, ...]:
+    """Returns what tells one juz or surah from the next in a folder's name."""
+    marks = re.findall(r"\d+", _RECORDING_DETAIL.sub("", folder_name.casefold()))
+    return tuple(marks or _JUZ_NAME.findall(folder_name.casefold()) or [folder_name])
 
 
 def is_title(folder_name: str) -> bool:

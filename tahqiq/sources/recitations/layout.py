@@ -5,12 +5,14 @@ folder is a reciter's, and its path is the reciter's name, unless there is cause
 """
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from tahqiq.config.name_pattern import name_pattern
 from tahqiq.core.clips import Riwaya
+from tahqiq.core.items import Split
 from tahqiq.core.names import printable
 from tahqiq.quran.riwaya_names import riwaya_called
 from tahqiq.sources.folders import Folders
@@ -22,9 +24,12 @@ from tahqiq.sources.recitations.file_names import (
     is_division,
     is_title,
     numbers_in,
+    part_named,
+    says_more,
     surah_in,
 )
 from tahqiq.sources.tables.indexes import holds_labels, is_index
+from tahqiq.sources.tables.split_names import split_called
 from tahqiq.store import Entry, Store, join, name_of, parent_of, relative_to
 
 _SUPERSEDED = re.compile(
@@ -88,6 +93,21 @@ class Layout:
         if place := self._place(entry):
             return self._set_aside.get(place[0])
         return Group(parent_of(entry.path), _UNMATCHED)
+
+    def split_of(self, reciter: Reciter) -> Split | None:
+        """Returns the split that a folder such as `test/` holds the reciter out in.
+
+        The root and the reciter's own folder may just be called so, unless a `train` lies beside.
+        """
+        for folder in (self.root, *self.way_to(reciter.home)):
+            if (split := split_called(name_of(folder))) in (Split.TEST, Split.VALID):
+                beside = map(name_of, self._folders.list(parent_of(folder)).folders)
+                if Split.TRAIN in map(split_called, beside) or folder not in (
+                    self.root,
+                    reciter.home,
+                ):
+                    return split
+        return None
 
     def is_named(self, reciter: Reciter) -> bool:
         """Says whether the names of its files show that they are recitation."""
@@ -158,6 +178,7 @@ class Layout:
             agree, differ = (list(numbered.values()).count(vote) for vote in (True, False))
             unnumbered = [child for child in children if child not in numbered]
             if self._is_top(parent):
+                parts = {child for child in parts if not says_more(name_of(child))}
                 parts.update(numbered if agree and not differ else ())
                 # Yusuf and Maryam are reciters here, unless they stand beside an Al-Ikhlas.
                 titles = (child for child in unnumbered if is_title(name_of(child)))
@@ -165,7 +186,7 @@ class Layout:
             else:
                 parts.update(numbered if agree > differ or not differ else ())
             parts.update(filter(self._holds_its_surah, unnumbered))
-            self._parts[parent] = parts
+            self._parts[parent] = _without_rivals(parts)
         return self._parts[parent]
 
     def _holds_its_surah(self, folder: str) -> bool | None:
@@ -224,6 +245,13 @@ class Layout:
 def is_video(file_name: str) -> bool:
     """Says whether it may hold no sound, as a robot's cameras are `0.mp4` and `1.mp4`."""
     return file_name.lower().endswith(".mp4")
+
+
+def _without_rivals(parts: set[str]) -> set[str]:
+    """Leaves out folders that name the same juz or surah: each is of another reciter."""
+    named = {folder: (is_division(name := name_of(folder)), part_named(name)) for folder in parts}
+    counts = Counter(named.values())
+    return {folder for folder in parts if counts[named[folder]] == 1}
 
 
 def _is_superseded(folder: str) -> bool:

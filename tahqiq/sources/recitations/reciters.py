@@ -8,7 +8,7 @@ from functools import cached_property
 from tahqiq.config.recitations import RecitersConfig
 from tahqiq.core.clips import Claim, Clip, Riwaya
 from tahqiq.core.errors import BadInputError, ConfigError
-from tahqiq.core.items import Blob, Reason, Rejection
+from tahqiq.core.items import Blob, Reason, Rejection, Split
 from tahqiq.core.names import (
     AUDIO_EXTENSIONS,
     counted,
@@ -60,7 +60,7 @@ class Reciters(Source[RecitersConfig, Clip]):
         has_lists = any(is_checksum_list(entry.name) for entry in self.files(name))
         in_0_1 = Riwaya.WARSH if name.lower().startswith("warsh/") else Riwaya.HAFS
         is_new = self._riwaya_of(name) != (self.settings.riwaya.get(name) or in_0_1)
-        return Reason.UNRECOGNIZED in reasons or has_lists or is_new
+        return Reason.UNRECOGNIZED in reasons or has_lists or is_new or bool(self._split_of(name))
 
     def names(self) -> list[str]:
         for key in ("reciters", "riwaya", "numbering"):
@@ -89,7 +89,8 @@ class Reciters(Source[RecitersConfig, Clip]):
         else:
             hashes = Hasher(work).hash_files(entries, listed)
             notes = [*listed.notes(list(hashes)), *self._folder_notes(reciter, listed)]
-        riwaya, id_parts = self._riwaya_of(name), self._id_parts(reciter)
+        riwaya, split = self._riwaya_of(name), self._split_of(name)
+        id_parts = self._id_parts(reciter)
         clips = []
         for (file_name, found), entry in zip(audio.items(), entries, strict=True):
             numbers = self._layout.numbers_of(reciter, found.path)
@@ -100,6 +101,7 @@ class Reciters(Source[RecitersConfig, Clip]):
                 sha256=hashes[entry.path].sha256,
                 rejection=hashes[entry.path].rejection,
                 speaker=name,
+                split=split,
                 claim=Claim(riwaya=riwaya, **numbers._asdict()),
             )
             is_formula = numbers.aya == 0 or stem_of(entry.name).lower() in _FORMULA_FILES
@@ -124,10 +126,9 @@ class Reciters(Source[RecitersConfig, Clip]):
         held = (
             f"{counted(n, 'file')} {unit}{examples.get(unit, '')}" for unit, n in counts.items()
         )
-        riwaya = self._riwaya_of(name)
-        return ", ".join(
-            (riwaya.title() + " (needs `text_files`)" * (riwaya not in PACKAGED), *held)
-        )
+        riwaya, split = self._riwaya_of(name), self._split_of(name)
+        title = riwaya.title() + " (needs `text_files`)" * (riwaya not in PACKAGED)
+        return ", ".join((title, *held, *[f"all in {split}"] * bool(split)))
 
     def notes(self, read: Set[str]) -> list[Note]:
         homes = {f: each.home for each in self._layout.reciters.values() for f in each.folders}
@@ -165,6 +166,10 @@ class Reciters(Source[RecitersConfig, Clip]):
         reciter = self._layout.reciters.get(name)
         above = name_of(parent_of(reciter.home)) if reciter else ""
         return self.settings.riwaya.get(name) or riwaya_of_folder(name, above)
+
+    def _split_of(self, name: str) -> Split | None:
+        reciter = self._layout.reciters.get(name)
+        return self._layout.split_of(reciter) if reciter else None
 
     def _selected(self, reciter: Reciter) -> dict[str, Entry]:
         return {n: e for n, e in reciter.recordings.items() if self._is_selected(reciter, e.path)}

@@ -36,7 +36,7 @@ class ShardFormat(ABC):
 
     def split_of(self, row: LabelRow, placed: Split | None) -> Split | None:
         """Returns the split that a row names, or else the one that its table or folder names."""
-        return split_named(row.split) if row.split else placed
+        return split_named(row.split or "") or placed
 
     def exclusion(self, table: str, tables: Set[str]) -> str | None:
         """Says why the clips that only this one of the source's tables names are left out."""

@@ -2,14 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence, Set
+from collections.abc import Collection, Iterator, Sequence, Set
 from functools import cached_property
 from typing import ClassVar
 
 from tahqiq.core.clips import Clip
 from tahqiq.core.errors import BadInputError
 from tahqiq.core.items import Reason, Rejection, Split
-from tahqiq.core.names import counted, is_audio, natural_order, printable
+from tahqiq.core.names import counted, is_audio, natural_order, printable, some_of, stem_of
 from tahqiq.sources.checksums import Checksums, sha256_and_md5
 from tahqiq.sources.folders import Folders, ignored_notes, is_checksum_list, with_printable_path
 from tahqiq.sources.hashing import FileDigest, Hasher
@@ -26,15 +26,16 @@ from tahqiq.sources.tables.indexes import (
 from tahqiq.sources.tables.shard_clips import ClipMaker
 from tahqiq.sources.tables.shard_form import ShardFormat
 from tahqiq.sources.tables.shard_layout import Shard, ShardLayout
-from tahqiq.sources.tables.split_names import ANY_SPLIT, split_named
+from tahqiq.sources.tables.split_names import ANY_SPLIT, split_called, split_named
 from tahqiq.sources.tables.tables import Tables
 from tahqiq.stages.stage import Note, Result, Work
-from tahqiq.store import Entry, Store, join, parent_of, relative_to
+from tahqiq.store import Entry, Store, join, name_of, parent_of, relative_to
 
 _SNIFFED_FILES = 10
 # Labels in a subfolder with any other name are a corpus of their own, among others.
 _PART_OF_A_CORPUS = re.compile(
-    rf"data|default|labels|manifests|metadata|{ANY_SPLIT}|(shard[_-]?)?[0-9]+", re.IGNORECASE
+    rf"data|default|labels|manifests|metadata|{ANY_SPLIT}([\W\d_].*)?|(shard[_-]?)?[0-9]+",
+    re.IGNORECASE,
 )
 _APART = Cause("that no table names, and that lie apart from all that do", is_warning=True)
 
@@ -140,7 +141,22 @@ class ShardSource(Source[Settings, Clip]):
         return [
             *passed_over(root, unread, lambda entry: Group(parent_of(entry.path), _APART)),
             *self._tables.notes(self.form.kind),
+            *self._unheeded_splits(),
         ]
+
+    def _unheeded_splits(self) -> Iterator[Note]:
+        """Warns where `path` is too narrow to see which clips the corpus holds out."""
+        root, table = self._layout.root, self._layout.named_file
+        if any(split for shard in self._shards.values() for split in self._splits_in(shard)):
+            return
+        beside = (e.name for e in self.folders.list(root).files if table and is_index(e.name))
+        names = (name_of(root), *beside)
+        if held := [n for n in names if split_called(stem_of(n)) in (Split.VALID, Split.TEST)]:
+            text = (
+                f"Only the names below a source's `path` give splits, so nothing is held out by "
+                f"{some_of(held)}. To heed that, make the folder around it the `path`."
+            )
+            yield Note("Splits", text, is_warning=True)
 
     @cached_property
     def _layout(self) -> ShardLayout:

@@ -76,8 +76,9 @@ def _config() -> Iterator[str]:
     yield "\n### sources\n"
     yield from _keys(SourceConfig)
     for kind, section in SECTIONS.items():
-        keys = [*_keys(section, without={"kind", *SourceConfig.model_fields})]
-        if keys and section.__module__.startswith("tahqiq."):
+        if not section.__module__.startswith("tahqiq."):
+            continue
+        if keys := [*_keys(section, without={"kind", *SourceConfig.model_fields})]:
             yield from (f"\nWith `kind: {kind}`:\n", *keys)
     for name, section in sections.items():
         if section:

@@ -22,7 +22,7 @@ PREFERENCES = {
     "fission.autostart": False,
 }
 _WAIT = """new Promise((resolve, reject) => {
-  const look = () => { try { return %s } catch {} }, deadline = Date.now() + 120000;
+  const look = () => { try { return %s } catch {} }, deadline = Date.now() + 60000;
   setInterval(() => look() ? resolve(true) : Date.now() > deadline && reject(look + ""), 50);
 })"""
 

@@ -44,9 +44,9 @@ from tahqiq.store.tables import from_table
 
 _LAST_IN_0_1 = "labels"
 """An audio partition that Tahqiq 0.1 finished has no later table."""
-_ADDED_SINCE_0_1 = ("alignments", CUTS.name, REVIEW.name)
-"""A program written for 0.1 never asks for these stages, so whatever needs one runs it."""
 _REDONE_BY_A_REVIEW = (_LAST_IN_0_1, CUTS.name, REVIEW.name)
+_RUN_WHEN_NEEDED = ("alignments", *_REDONE_BY_A_REVIEW)
+"""A program written for 0.1 asks for no newer stage, and people may decide during a run."""
 
 Loaded = TypeVar("Loaded")
 
@@ -171,16 +171,20 @@ class Project:
         done: list[Receipt] = []
         for stage in self.stages(partition):
             stored = receipts.load_receipt(work, stage)
-            signature = _signature(stage, work, done, stored)
+            signature = _with_files(_signature(stage, work, done, stored), stage, work)
             holds = stored and stored.signature == signature and not stored.has_moved(roots)
             if not (stored and holds) or stage.name == before:
                 return PartitionState(partition, tuple(done), stage.name, signature)
             if stored.failure:
                 return PartitionState(partition, tuple(done), stage.name, signature, stored)
             done.append(stored)
-            hashes = partial(receipts.load_hashes, work, stage)
-            work = replace(work, input_hashes=partial(self._mending, partition, stage, hashes))
+            work = self._after(work, stage)
         return PartitionState(partition, tuple(done))
+
+    def _after(self, work: Work, stage: Stage[Any, Any]) -> Work:
+        """Returns the work of the stage that follows this one."""
+        hashes = partial(receipts.load_hashes, work, stage)
+        return replace(work, input_hashes=partial(self._mending, work.partition, stage, hashes))
 
     def has_ever_finished(self, partition: Partition) -> bool:
         work, stages = self.work(partition), self.stages(partition)
@@ -242,11 +246,11 @@ class Project:
     def _run_stage(
         self, partition: Partition, name: str, *, rehash: bool = False, is_damaged: bool = False
     ) -> Receipt:
-        state = self._caught_up(self.state(partition, name), _ADDED_SINCE_0_1, before=name)
+        state = self._caught_up(self.state(partition, name), _RUN_WHEN_NEEDED, before=name)
         if state.next_stage != name:
             raise BadInputError(state.problem)
-        stage = self.stages(partition)[len(state.receipts)]
-        work = self.work(partition, rehash=rehash and (name == VERIFIED or stage.writes_files))
+        *earlier, stage = self.stages(partition)[: len(state.receipts) + 1]
+        work = self.work(partition, rehash=rehash and (name == VERIFIED or bool(stage.files)))
         stored = receipts.load_receipt(work, stage, check=rehash)
         holds = stored and stored.signature == state.signature and not stored.failure
         if stored and holds and not (work.rehash or is_damaged):
@@ -255,11 +259,11 @@ class Project:
             with suppress(DamagedError):
                 return receipts.relocate(work, stage, stored, roots)
 
-        def sign() -> str:
-            if stage.writes_files:
-                return _signature(stage, work, state.receipts, stored)
-            return state.signature
-
+        # Settings are read before the stage runs, so a change meanwhile leaves it stale.
+        signature = state.signature
+        if stage.files:
+            signature = _signature(stage, self._after(work, earlier[-1]), state.receipts, stored)
+        sign = partial(_with_files, signature, stage, work)
         try:
             return _make(stage, work, self.rows(state), sign)
         except ConfigError:
@@ -287,11 +291,7 @@ def _roots(work: Work) -> dict[str, str]:
 def _signature(
     stage: Stage[Any, Any], work: Work, done: Sequence[Receipt], stored: Receipt | None
 ) -> str:
-    try:
-        settings = stage.settings(work)
-    except (BadInputError, OSError) as error:  # running the stage will meet it again, and say so
-        settings = describe(error)
-    given = settings, done[-1].digest if done else None
+    given = _or_its_fault(stage.settings, work), done[-1].digest if done else None
     is_older = stored and stored.signature == digest_of(stage.version - 1, *given)
     if (
         stored
@@ -300,6 +300,17 @@ def _signature(
     ):
         return stored.signature
     return digest_of(stage.version, *given)
+
+
+def _with_files(signature: str, stage: Stage[Any, Any], work: Work) -> str:
+    return digest_of(signature, _or_its_fault(stage.files, work)) if stage.files else signature
+
+
+def _or_its_fault(read: Callable[[Work], object], work: Work) -> object:
+    try:
+        return read(work)
+    except (BadInputError, OSError) as error:  # running the stage will meet it again, and say so
+        return describe(error)
 
 
 def _make(

@@ -132,7 +132,7 @@ CUTS: Stage[Clip, Clip] = Stage(
     description="Each piece of a recording written as a FLAC file, and each poor sound flagged.",
     record=Clip,
     run=_run,
-    settings=lambda work: (work.config.quality, [(f.path, f.size, f.stamp) for f in _files(work)]),
+    settings=lambda work: work.config.quality,
     version=_VERSION,
-    writes_files=True,
+    files=lambda work: [(file.path, file.size, file.stamp) for file in _files(work)],
 )

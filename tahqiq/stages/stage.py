@@ -79,5 +79,5 @@ class Stage(Generic[In, Out]):
     is_revised: Callable[[Work, Collection[str]], bool] = lambda work, reasons: True
     """Says whether a table of the version before is out of date, given its reasons to reject."""
     listens: bool = False
-    writes_files: bool = False
-    """Its `settings` list the files that it writes, so it is signed after it has run."""
+    files: Callable[[Work], object] | None = None
+    """Lists the files that it has written, as any change in them makes it stale."""

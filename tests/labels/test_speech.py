@@ -90,9 +90,8 @@ def test_trusted_text_is_kept_as_written_and_checked_with_no_model(tmp_path, mon
         *("Héllo, <b>مَدرسة</b> 42!", quick, "too_fast", "silent", "silent", quick),
         *("Good morning.", "duration"),
     ]
-    assert {name: rows[0].flags for name, rows in run.items() if rows[0].flags} == {
-        "few": ("few_words",)
-    }
+    kept = {name: row.flags for name, (row,) in run.items() if row.flags and not row.rejection}
+    assert kept == {"few": ("few_words",), "noisy": ("noisy",)}
     assert "8 were trusted unheard" in run.notes["Trusted text"]
     assert "src/ch/long cannot be cut" in run.notes["Long samples"]
 

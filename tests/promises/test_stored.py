@@ -292,6 +292,6 @@ def test_a_run_hears_and_measures_nothing_again_and_gives_the_same_rows(stored, 
             if name == "recited":
                 # The aligner gives its own flags and grounds, and cuts off other speech.
                 now = [row for row in now if row.get("reason") != "other_speech"]
-                judged = ("flags", "repair", "path", "sha256", "duration", "samples")
+                judged = ("flags", "repair", "detail", "path", "sha256", "duration", "samples")
                 then = [{key: row[key] for key in row if key not in judged} for row in then]
             assert narrowed(now, then) == then

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from playwright.sync_api import expect
 
-PATIENCE_MS = 120_000
+PATIENCE_MS = 60_000
 
 
 class Tabs(AbstractContextManager):

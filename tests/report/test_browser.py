@@ -1,6 +1,7 @@
 """The page in real browsers: served, and as a report in a folder."""
 
 import json
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -97,7 +98,10 @@ def test_two_tabs_a_reload_and_a_killed_server_lose_no_decision(workplace, tabs,
         return eventually(lambda: log.read_text().count("The review page is at") == times)
 
     def command():
-        return in_background("review", "--port", port, cwd=workplace.folder, log=log)
+        for_the_model = {"PYTHONPATH": str(Path(__file__).parents[2])}
+        return in_background(
+            "review", "--port", port, cwd=workplace.folder, log=log, env=for_the_model
+        )
 
     with command() as server:
         started(1)
@@ -120,7 +124,8 @@ def test_two_tabs_a_reload_and_a_killed_server_lose_no_decision(workplace, tabs,
         page = tabs.open(f"http://127.0.0.1:{port}/#clips?decided=yes&sort=id")
         expect_saved(page)
         press(page, "Run what is stale")
-        expect(page.locator("#notice")).to_have_text("The run has finished.", timeout=900_000)
+        expect(page.locator("#notice")).to_contain_text("The run ", timeout=300_000)
+        assert page.locator("#notice").text_content() == "The run has finished."
         expect_tally(page, "4 decisions, all in force.")
         expect(page.locator("article .fate")).to_have_text("Rejected")
     rows = rows_of(workplace.config.output)
@@ -152,15 +157,16 @@ def test_the_main_path_in_firefox_with_the_output_on_s3(s3, tmp_path):
         page.expect(".decide output", "Relabelled as 114:3 · waits for the next run")
         page.goto(f"{url}#clips?clip=default/{CUT}")
         page.click(".edges summary")
-        page.click("[name=end]")
+        page.wait_for("!document.querySelector('[name=end]').focus()")
         page.type(left * 5)  # Time runs to the left.
-        page.expect(".edge.end .at", "(+0.0")
+        page.expect(".edge.end .at", "(+0.05)")
         page.wait_for("localStorage.length === 0")
         page.expect("#tally", "3 decisions: 3 not yet in force.")
         rows = workplace.run()
         page.expect("#tally", "3 decisions, all in force.")
     assert (rows[ORDINARY]["reason"], rows[WRONG]["aya"]) == ("review", 3)
-    assert rows[CUT]["origin"]["end"] > rows[CUT]["origin"]["moved_from"][1]
+    origin = rows[CUT]["origin"]
+    assert origin["end"] - origin["moved_from"][1] == pytest.approx(0.05, abs=0.006)
 
 
 def test_no_round_of_a_report_erases_another(workplace, tabs, monkeypatch):

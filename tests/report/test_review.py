@@ -16,9 +16,11 @@ from tahqiq.labels.decisions import ReviewDecision, subjects_of
 from tahqiq.labels.moves import with_moved_edges
 from tahqiq.labels.pieces import cut_up
 from tahqiq.labels.review import Review, load_review
+from tahqiq.stages.cuts import _CutWriter
 from tahqiq.store import Store
 from tests.end_to_end.harness import write_clip, write_config
 from tests.report.builders import ayah, recited, report_config, write_decisions
+from tests.report.corpus import CUT, ORDINARY
 from tests.splits.builders import make_clip
 
 HASH = "a" * 64
@@ -222,3 +224,23 @@ def test_however_edges_are_moved_the_pieces_and_pauses_add_up(moves):
             assert timed.start < timed.end <= now.seconds + 1e-9
         reached = origin.end + origin.pause_after
     assert reached == pytest.approx(12)
+
+
+def test_decisions_made_during_a_run_neither_fail_it_nor_are_lost(workplace, monkeypatch):
+    rows, write = workplace.run(), _CutWriter.write
+    origin = rows[CUT]["origin"]
+    cut = {"sha256": origin["sha256"], "cut": f"{origin['start']:.3f}-{origin['end']:.3f}"}
+    write_decisions(workplace.decisions / "a.json", cut | {"action": "move", "end": 6.0})
+    later = [
+        cut | {"action": "move", "end": 6.25, "at": "2030-01-01T00:00:00Z"},
+        {"sha256": rows[ORDINARY]["sha256"], "action": "reject"},
+    ]
+
+    def write_while_someone_decides(*arguments):
+        if later:
+            write_decisions(workplace.decisions / f"{len(later)}.json", later.pop(0))
+        return write(*arguments)
+
+    monkeypatch.setattr(_CutWriter, "write", write_while_someone_decides)
+    rows = workplace.run()
+    assert (rows[CUT]["origin"]["end"], rows[ORDINARY]["reason"]) == (6.25, "review")

@@ -28,12 +28,12 @@ export function showEdges(details, keys) {
   for (const edge of details.querySelectorAll(".edge:not(:has(:active))")) {
     const input = edge.querySelector("input");
     input.value = decisionFor(keys)?.[input.name] ?? edge.dataset.published;
-    draw(edge);
+    draw(edge, input.valueAsNumber);
   }
 }
 
-function draw(edge) {
-  const { min, max, valueAsNumber: at } = edge.querySelector("input");
+function draw(edge, at) {
+  const { min, max } = edge.querySelector("input");
   const shift = at - edge.dataset.published;
   edge.style.setProperty("--at", (at - min) / (max - min));
   const moved = Math.abs(shift) > 0.006 ? ` (${shift > 0 ? "+" : "−"}${Math.abs(shift).toFixed(2)})` : "";
@@ -47,13 +47,15 @@ function setUpEdge(edge, body, move) {
     const at = input.valueAsNumber;
     play(audio, isAfter ? at : Math.max(at - SECONDS_TO_HEAR, 0), isAfter ? at + SECONDS_TO_HEAR : at);
   };
-  input.addEventListener("input", () => {
+  const allowed = () => {
     const other = body.querySelector(`[name=${isStart ? "end" : "start"}]`).valueAsNumber;
     const at = input.valueAsNumber;
-    input.value = isStart ? Math.min(at, other - SHORTEST_CUT) : Math.max(at, other + SHORTEST_CUT);
-    draw(edge);
-  });
+    return isStart ? Math.min(at, other - SHORTEST_CUT) : Math.max(at, other + SHORTEST_CUT);
+  };
+  // Firefox sends no `change` for a key if the value was set during its `input`.
+  input.addEventListener("input", () => draw(edge, allowed()));
   input.addEventListener("change", () => {
+    input.value = allowed();
     move({ [input.name]: input.valueAsNumber });
     hear(isStart);
   });

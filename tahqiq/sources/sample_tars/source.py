@@ -1,6 +1,6 @@
 """Verifies each sample tar, and makes clips of its samples."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 from functools import cached_property
 
@@ -12,6 +12,7 @@ from tahqiq.core.names import natural_order, some_of, stem_of
 from tahqiq.sources.checksums import Checksums
 from tahqiq.sources.folders import Folders, ignored_notes, with_printable_path
 from tahqiq.sources.hashing import Hasher
+from tahqiq.sources.passed_over import Cause, Group, passed_over, unread_audio
 from tahqiq.sources.sample_tars.index import SampleIndex, index_of
 from tahqiq.sources.sample_tars.names import KeyFormat, find_tars, fits, is_tar
 from tahqiq.sources.sample_tars.samples import TarContents, TarSample, samples_of
@@ -20,6 +21,8 @@ from tahqiq.stages.partitions import Partition
 from tahqiq.stages.stage import Note, Result, Work
 from tahqiq.store import Entry, Store, name_of, parent_of, relative_to
 from tahqiq.store.reading import is_unreadable, why_unreadable
+
+_LOOSE = Cause("that lie outside the tars")
 
 
 class SampleTarSource(Source[SampleTarsConfig, Clip]):
@@ -68,6 +71,11 @@ class SampleTarSource(Source[SampleTarsConfig, Clip]):
             *ignored_notes(shard.litter),
         ]
         return Result(clips, notes)
+
+    def notes(self, read: Set[str]) -> list[Note]:
+        root = self.settings.path
+        loose = () if is_tar(root) else unread_audio(self.folders, root, read)
+        return passed_over(root, loose, lambda entry: Group(parent_of(entry.path), _LOOSE))
 
     @cached_property
     def _tars(self) -> dict[str, Entry]:

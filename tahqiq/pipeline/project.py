@@ -47,6 +47,8 @@ _LAST_IN_0_1 = "labels"
 _REDONE_BY_A_REVIEW = (_LAST_IN_0_1, CUTS.name, REVIEW.name)
 _RUN_WHEN_NEEDED = ("alignments", *_REDONE_BY_A_REVIEW)
 """A program written for 0.1 asks for no newer stage, and people may decide during a run."""
+_PASSES = 5
+"""A decision made while stages catch up leaves them stale again, so they get several passes."""
 
 Loaded = TypeVar("Loaded")
 
@@ -154,7 +156,7 @@ class Project:
         self, state: PartitionState, stages: Sequence[str], before: str | None = None
     ) -> PartitionState:
         """Runs those of `stages` that are next, as far as the stage `before`."""
-        for name in stages:
+        for name in [*stages] * _PASSES:
             if state.next_stage == name != before and state.is_worth_a_run:
                 with suppress(BadInputError):  # the state will tell of it
                     self.run_stage(state.partition, name)

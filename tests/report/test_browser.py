@@ -241,7 +241,7 @@ def test_a_decision_lands_on_its_own_clip(workplace, url, tabs, capsys):
 def test_looking_at_clips(workplace, either, tabs):
     page = tabs.open(either)
     expect(page.locator(".tags tr", has_text="wrong_label")).to_contain_text("not the text that")
-    expect(page.locator("#notes")).to_contain_text("intro.wav")
+    expect(page.locator("#notes")).to_contain_text("1 audio file outside the tars")
     page.locator(".map-row", has_text="warsh/W").locator("summary").click()
     expect(page.locator(".maps details[open]")).to_contain_text("Not settled")
     suras = page.locator("a.map").first

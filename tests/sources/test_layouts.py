@@ -118,7 +118,7 @@ def test_other_corpora_and_what_the_config_leaves_out_are_counted(tmp_path):
     for group in (
         "out: A (1), B (1)",
         "folders: .trash (1)",
-        "surah: tlog/00001 (1)",
+        "name: tlog/00001 (1)",
         "labels: talks (1)",
     ):
         assert group in told
@@ -141,7 +141,7 @@ def test_a_pattern_serves_any_other_names(tmp_path, pattern, name, expected):
     put(tmp_path / "corpus", name, "stray.mp3")
     run = Run(tmp_path, pattern=pattern)
     assert claims(run) == {f"src/{expected[0]}": expected[1:]}
-    assert "!Passed over: 1 audio file that do" in run.notes()
+    assert "!Passed over: 1 audio file that the source's `pattern`" in run.notes()
 
 
 @pytest.mark.parametrize(
@@ -150,7 +150,7 @@ def test_a_pattern_serves_any_other_names(tmp_path, pattern, name, expected):
         ("{verse}.mp3", "use {reciter}, {sura}"),
         ("{aya}.mp3", "needs {sura}"),
         ("{sura.mp3", "brace"),
-        ("x{sura}.mp3", "(?s)has nothing.*do not fit.*A \\(1\\)"),
+        ("x{sura}.mp3", "(?s)has nothing.*does not match.*A \\(1\\)"),
     ],
 )
 def test_a_pattern_that_cannot_serve_is_refused(tmp_path, pattern, said):

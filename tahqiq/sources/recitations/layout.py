@@ -42,11 +42,11 @@ _OTHER_TAKES = re.compile(
     re.IGNORECASE,
 )
 _TAKE_IT = "To take such a folder as a reciter, name it in the source's `riwaya`."
-_COPIES = Cause("that seem to be superseded, or copies")
+_COPIES = Cause("that may be superseded or copied")
 _NESTED = Cause("in folders inside a reciter's", _TAKE_IT, is_warning=True)
-_UNNAMED = Cause("that lie deep, and whose names give no surah", _TAKE_IT, is_warning=True)
+_UNNAMED = Cause("in deep folders, with no surah in the name", _TAKE_IT, is_warning=True)
 _LABELLED = Cause("with a table of labels", "Add each folder as a source.", is_warning=True)
-_UNMATCHED = Cause("that do not fit the source's `pattern`", is_warning=True)
+_UNMATCHED = Cause("that the source's `pattern` does not match", is_warning=True)
 
 
 @dataclass

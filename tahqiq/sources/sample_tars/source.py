@@ -22,7 +22,7 @@ from tahqiq.stages.stage import Note, Result, Work
 from tahqiq.store import Entry, Store, name_of, parent_of, relative_to
 from tahqiq.store.reading import is_unreadable, why_unreadable
 
-_LOOSE = Cause("that lie outside the tars")
+_LOOSE = Cause("outside the tars")
 
 
 class SampleTarSource(Source[SampleTarsConfig, Clip]):

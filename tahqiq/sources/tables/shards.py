@@ -37,7 +37,7 @@ _PART_OF_A_CORPUS = re.compile(
     rf"data|default|labels|manifests|metadata|{ANY_SPLIT}([\W\d_].*)?|(shard[_-]?)?[0-9]+",
     re.IGNORECASE,
 )
-_APART = Cause("that no table names, and that lie apart from all that do", is_warning=True)
+_APART = Cause("that no table names, apart from those that are named", is_warning=True)
 
 
 class ShardSource(Source[Settings, Clip]):

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from types import SimpleNamespace
 from urllib.parse import parse_qs, quote, unquote, urlsplit
 
+from huggingface_hub import constants  # It reads HF_ENDPOINT once, which must not be ours.
+
 from tahqiq.store import download
 from tests.proxy import LOOPBACK, QuietHandler, proxy_to, serving
 
@@ -85,8 +87,8 @@ def serving_hub(folder, monkeypatch):
         monkeypatch.setenv("HF_TOKEN", "not-a-token")
         monkeypatch.setenv("no_proxy", LOOPBACK)
         monkeypatch.setenv("TAHQIQ_CACHE", str(folder.with_name("cache")))
-        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
-        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY", True)
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", True)
         monkeypatch.setattr(download, "FIRST_PAUSE_SECONDS", 0)
         clock = SimpleNamespace(sleep=proxy.waits.append)
         monkeypatch.setattr("huggingface_hub.utils._http.time", clock)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tahqiq.audio.limits import check_length
-from tahqiq.audio.stream import BLOCK_SAMPLES, Blocks, Samples, Stream, cut_short, damaged
+from tahqiq.audio.stream import BLOCK_SAMPLES, Blocks, Stream, cut_short, damaged
 
 if TYPE_CHECKING:
     from av import AudioFrame
@@ -46,7 +46,7 @@ def open_ffmpeg(data: bytes) -> Stream:
     return Stream(
         sample_rate=first.sample_rate,
         channels=first.layout.nb_channels,
-        blocks=_gathered(_converted(first, frames)),
+        blocks=_converted(first, frames),
     )
 
 
@@ -83,7 +83,7 @@ def _decoded(data: bytes) -> Generator["AudioFrame", None, None]:
         raise cut_short(seconds, promised)
 
 
-def _converted(first: "AudioFrame", rest: Iterator["AudioFrame"]) -> Iterator[Samples]:
+def _converted(first: "AudioFrame", rest: Iterator["AudioFrame"]) -> Blocks:
     """Converts to floats in the first frame's rate and channels, which joined files change."""
     import av
 
@@ -92,7 +92,7 @@ def _converted(first: "AudioFrame", rest: Iterator["AudioFrame"]) -> Iterator[Sa
 
     for _, alike in itertools.groupby(itertools.chain([first], rest), shape):
         resampler = av.AudioResampler("flt", first.layout, first.sample_rate)
-        for frame in itertools.chain(alike, [None]):
+        for frame in itertools.chain(_joined(alike), [None]):
             try:
                 parts = resampler.resample(frame)
             except (av.FFmpegError, ValueError) as error:
@@ -101,14 +101,16 @@ def _converted(first: "AudioFrame", rest: Iterator["AudioFrame"]) -> Iterator[Sa
                 yield np.asarray(part.to_ndarray(), np.float32).reshape(part.samples, -1)
 
 
-def _gathered(parts: Iterator[Samples]) -> Blocks:
-    held: list[Samples] = []
-    size = 0
-    for part in parts:
-        held.append(part)
-        size += part.size
-        if size >= BLOCK_SAMPLES:
-            yield np.concatenate(held)
-            held, size = [], 0
-    if held:
-        yield np.concatenate(held)
+def _joined(frames: Iterator["AudioFrame"]) -> Iterator["AudioFrame"]:
+    """Joins frames of one shape into blocks, as converting each alone takes a third of the time."""
+    import av
+
+    queue = av.AudioFifo()
+    for frame in frames:
+        frame.pts = None  # The queue refuses times that have gaps.
+        queue.write(frame)
+        is_full = queue.samples * frame.layout.nb_channels >= BLOCK_SAMPLES
+        if is_full and (block := queue.read()):
+            yield block
+    if block := queue.read():
+        yield block

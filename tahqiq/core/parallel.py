@@ -4,7 +4,12 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from importlib import import_module
 from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 In = TypeVar("In")
 Out = TypeVar("Out")
@@ -13,6 +18,22 @@ Out = TypeVar("Out")
 def core_count() -> int:
     """Counts the cores that this process may use, which in a container is not all of them."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Keeps NumPy's products on the calling thread, for work that fills the cores by itself.
+
+    Between small products the threads of BLAS spin, which doubles the processor time of cutting.
+    """
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        yield
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    import_module("numpy")  # Only libraries that are loaded are found.
+    return ThreadpoolController()
 
 
 def map_ahead(

@@ -22,7 +22,7 @@ from tahqiq.core.errors import (
 )
 from tahqiq.core.items import Item
 from tahqiq.core.names import printable, some_of
-from tahqiq.core.parallel import map_threads
+from tahqiq.core.parallel import map_threads, one_blas_thread
 from tahqiq.core.progress import Progress
 from tahqiq.labels.review import REVIEW
 from tahqiq.listen.interface import Listener
@@ -319,7 +319,8 @@ def _make(
     stage: Stage[Any, Any], work: Work, given: Sequence[Any], sign: Callable[[], str]
 ) -> Receipt:
     work = replace(work, store=work.store.counting_cache_use())
-    result = stage.run(work, given)
+    with one_blas_thread():
+        result = stage.run(work, given)
     if given and isinstance(given[0], Item):
         _require_nothing_lost(stage, given, result.rows)
     roots = _roots(work)

@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from tahqiq.config import load_config
 from tahqiq.core.clips import Clip
@@ -137,6 +138,24 @@ def test_a_damaged_table_is_made_again(folder):
     table = folder / "out/stages/studio/A/durations.parquet"
     table.write_bytes(table.read_bytes()[:100])
     assert next_stages(open_project(folder))["A"] == "durations"
+
+
+def test_a_stage_runs_on_one_blas_thread_and_gives_the_others_back(folder, monkeypatch):
+    def threads():
+        return min(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
+
+    def run(work, rows):
+        seen.append(threads())
+        return Result(rows)
+
+    project, seen = open_project(folder), []
+    partition = project.survey()[0].partition
+    stage = Stage(name="own", description="", record=Clip, run=run, settings=lambda work: None)
+    stages = (*project.stages(partition), stage)
+    monkeypatch.setattr(project, "stages", lambda _: stages)
+    with threadpool_limits(2, "blas"):
+        project.run_stage(partition, "own")
+        assert (seen, threads()) == ([1], 2)
 
 
 def test_a_table_of_a_newer_release_is_refused(folder, monkeypatch):

@@ -55,8 +55,10 @@ def run(
             err.print("Nothing has changed.")
         datasets = planner.datasets()
         summary.show_outcome(DerivedOutputs(project, datasets))
-        for warning in tensor_plan(project).choice.warnings if config.cspace.reciters else ():
-            err.print(warning, style="yellow")
+        if config.cspace.reciters:
+            plan = tensor_plan(project)
+            for warning in (*plan.choice.warnings, *[plan.forecast] * plan.is_misaimed):
+                err.print(warning, style="yellow")
         summary.show_changes(before, published_datasets(project))
         # The store has the last word, whatever the runs said.
         return is_well and all(d.artifact.is_current() for d in datasets if planner.is_ready(d))

@@ -5,7 +5,7 @@ import json
 import pandas as pd
 
 from tahqiq.cli.terminal import out, show, table
-from tahqiq.core.names import some_of
+from tahqiq.core.names import counted, some_of
 from tahqiq.datasets.published import Dataset
 from tahqiq.datasets.selection import select
 from tahqiq.scoring import results
@@ -28,13 +28,14 @@ def score(file: str, dataset: Dataset, rows: str | None, split: str, *, as_json:
     if found.missing:
         answered = found.by("is_missing").wer[False]
         out.print(
-            f"Missing, and so counted as wrong: {len(found.missing):,} clips, "
+            f"Missing, and so counted as wrong: {counted(len(found.missing), 'clip')}, "
             f"{some_of(found.missing)}. Without them, WER is {answered:.2%}.",
             style="yellow",
         )
     if found.unknown:
         out.print(
-            f"Unknown, and so ignored: {len(found.unknown):,} ids, {some_of(found.unknown)}.",
+            f"Unknown, and so ignored: {counted(len(found.unknown), 'id')}, "
+            f"{some_of(found.unknown)}.",
             style="yellow",
         )
     if (share := found.share_in_train) is not None:

@@ -10,6 +10,11 @@ from tahqiq.core.items import Blob
 from tahqiq.core.parallel import map_threads
 from tahqiq.store import Store
 
+_REMEDY = (
+    "A version holds no copy of its sources: put the file back, leave that row out, "
+    "or run Tahqiq again and use the new version."
+)
+
 
 class Listed(Protocol):
     """A row has these, and so has whatever keeps a part of one."""
@@ -35,13 +40,11 @@ def read_row(reader: BlobReader, row: Listed) -> bytes:
         data = reader.read(blob)
     except FileNotFoundError as error:
         raise BadInputError(
-            f"{blob.path}, which holds {row.id}, is gone. Put it back, or run Tahqiq again. "
+            f"{blob.path}, which holds {row.id}, is gone. {_REMEDY} "
             "If the corpus has moved, first put its new `path` in the config."
         ) from error
     if hashlib.sha256(data).hexdigest() != row.sha256:
-        raise BadInputError(
-            f"{blob.path} has changed since {row.id} was checked. Run Tahqiq again."
-        )
+        raise BadInputError(f"{blob.path} has changed since {row.id} was checked. {_REMEDY}")
     return data
 
 

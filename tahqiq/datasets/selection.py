@@ -21,7 +21,14 @@ from tahqiq.core.rows import ROW_TYPES, Row, SpeechRow
 from tahqiq.datasets.frames import ORIGIN, DatasetFrames
 from tahqiq.datasets.published import CARD, LISTS, Dataset, Kept, open_split
 from tahqiq.datasets.tokens import Tokens, recitation_alphabet
-from tahqiq.datasets.user_tables import EXTENSIONS, Record, Table, is_frame, records_of, title_of
+from tahqiq.datasets.user_tables import (
+    EXTENSIONS,
+    Record,
+    Table,
+    chosen_records,
+    is_frame,
+    title_of,
+)
 from tahqiq.sources.tables.split_names import split_named
 from tahqiq.store import Store, join, name_of, parent_of, resolve
 
@@ -172,7 +179,7 @@ def _dataset_of(table: Any, store: Store) -> Dataset | None:
 
 def _of_table(table: Table, store: Store, dataset: Dataset | None, named: str | None) -> Selection:
     """A row of unknown split is taken to be in the `named` one, or in that of the file's name."""
-    title, records = title_of(table), list(records_of(table, store))
+    title, records = title_of(table), list(chosen_records(table, store))
     if not records:
         raise BadInputError(f"{title} has no rows. Loosen what filtered them.")
     ids = {record["id"] for record in records}

@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MAX_TABLE_BYTES = 4 << 30
-EXTENSIONS = (".jsonl", ".parquet", *CSV_EXTENSIONS)
+ID_LIST = ".txt"
+EXTENSIONS = (ID_LIST, ".jsonl", ".parquet", *CSV_EXTENSIONS)
 
 Table: TypeAlias = "pd.DataFrame | str | os.PathLike[str]"
 Record = Mapping[str, Any]
@@ -41,6 +42,15 @@ def records_of(table: Table, store: Store) -> Iterator[Record]:
             yield {**record, "id": str(record["id"]).strip()}
         elif any(value is not None for value in record.values()):
             raise BadInputError(f"{title_of(table)} has no `id` in row {number}. Keep that column.")
+
+
+def chosen_records(table: Table, store: Store) -> Iterator[Record]:
+    """Yields what `records_of` does, and also takes a text file with one id on each line."""
+    location = "" if is_frame(table) else resolve(table)
+    if location.lower().endswith(ID_LIST) and (entry := store.stat(location)):
+        lines = map(str.strip, read_text(store, entry, MAX_TABLE_BYTES).splitlines())
+        return ({"id": line} for line in lines if line.lower() not in ("", "id"))
+    return records_of(table, store)
 
 
 def _of_frame(frame: Any) -> list[Record]:

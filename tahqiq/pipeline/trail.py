@@ -112,7 +112,7 @@ def _find(project: Project, states: Sequence[PartitionState], wanted: str) -> _F
         ids = "".join(f"\n  {id_}" for _, id_ in [*near][:MAX_SUGGESTIONS])
         raise ConfigError(f"{len(near):,} items fit {wanted!r}. Give one id, such as:{ids}")
     unseen = sum(len(state.receipts) < 2 for state in states)
-    advice = f" {unseen} partitions changed, failed or are not run: see `tahqiq status`."
+    advice = f" {unseen} partitions changed, moved, failed or are not run: `tahqiq run` first."
     raise ConfigError(f"No item has the id {wanted!r}.{advice if unseen else ''}")
 
 

@@ -50,6 +50,11 @@ class TensorPlan:
             grouped[recording.partition].append(recording)
         return dict(grouped)
 
+    @property
+    def is_misaimed(self) -> bool:
+        """Tells that an unknown reciter's name leaves nothing chosen. A typo removes nothing."""
+        return bool(self.choice.warnings) and not self.choice.recordings
+
     def files(self, key: str) -> dict[str, int]:
         """Returns the name and size of each tensor file that a partition is to hold."""
         settings = self.settings
@@ -79,6 +84,8 @@ class TensorPlan:
         choice = self.choice
         if self.max_gb == 0:
             return "C-Space tensors are not stored, since cspace.max_gb is 0."
+        if self.is_misaimed:
+            return "C-Space tensors stay as they are until cspace.reciters is corrected."
         if not choice.all_windows:
             return "No clip is long enough for a C-Space window, so no tensors are stored."
         windows = sum(len(self._offsets(recording)) for recording in choice.recordings)
@@ -116,12 +123,14 @@ class TensorPlan:
 
     def stale_keys(self) -> list[str]:
         """Lists the partitions that hold anything but what they are to hold."""
-        held = self._held()
+        held = {} if self.is_misaimed else self._held()
         keys = sorted({*held, *self.partitions})
         return [key for key in keys if not self._is_current(key, held.get(key, []))]
 
     def prune(self, key: str | None = None) -> None:
         """Removes what has left the plan, in one partition or in all. Call it before writing."""
+        if self.is_misaimed:
+            return
         self.store.discard_partials(cspace_folder(self.output, key or ""))
         for found, held in self._held(key).items():
             unwanted = self._unwanted(found, held)

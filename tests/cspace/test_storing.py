@@ -154,6 +154,18 @@ def test_it_is_aimed_at_reciters_and_splits(tmp_path, clips):
     assert plan.choice.warnings == ("cspace.reciters: no reciter is named 'Bb'. Did you mean 'B'?",)
 
 
+def test_a_misspelt_reciter_removes_no_tensors(tmp_path, clips):
+    config = cspace_config(tmp_path, reciters=["B"])
+    bring_up_to_date(plan_for(config, clips))
+    before = stored_files(config)
+    plan = plan_for(cspace_config(tmp_path, reciters=["Bb"]), clips)
+    plan.prune()
+    materialize(plan, "studio/B")
+    assert plan.stale_keys() == []
+    assert stored_files(config) == before != {}
+    assert "until cspace.reciters is corrected" in plan.forecast
+
+
 def test_the_default_is_a_sample_in_proportion_to_the_corpus(tmp_path):
     held = {}
     for count in (2, 400, 800):

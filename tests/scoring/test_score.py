@@ -201,8 +201,9 @@ def test_the_command_reports_by_group_and_names_the_missing_and_unknown(project,
     assert [row["id"] for row in found["worst"]] == ["studio/T/112_2", "studio/warsh/T/1_3"]
     for told in ("WER 31.25%", "Without them, WER is 15.38%", "studio/Z/1", "50% of this text"):
         assert told in printed()
-    (tmp_path / "some.csv").write_text("id\nstudio/T/112_2\n")
-    assert json.loads(printed("--json", "--rows", str(tmp_path / "some.csv")))["wer"] == 0.5
+    for name, header in ("some.csv", "id\n"), ("some.txt", "ID\r\n\n"), ("bare.TXT", ""):
+        (tmp_path / name).write_text(f"{header}studio/T/112_2\n")
+        assert json.loads(printed("--json", "--rows", str(tmp_path / name)))["wer"] == 0.5
 
 
 def test_hypotheses_come_in_any_table_and_bad_ones_are_named(project, tmp_path):

@@ -242,7 +242,7 @@ class Reciters(Source[RecitersConfig, Clip]):
         )
         if absent:
             names = some_of([relative_to(location, reciter.home) for location in absent])
-            text = f"The folder lacks {len(absent)} files of its checksum list: {names}."
+            text = f"The folder lacks {counted(len(absent), 'file')} of its checksum list: {names}."
             # A surah that is absent as a whole was left out on purpose, as `tahqiq fetch` can.
             present = (entry.path for entry in reciter.recordings.values())
             begun = {None, *(self._layout.numbers_of(reciter, path).sura for path in present)}

@@ -16,6 +16,7 @@ from benchmarks.harness import SHARED, best_of, show
 from tahqiq.audio.decode import decode
 from tahqiq.audio.measure import measure
 from tahqiq.audio.quiet import QUIET
+from tahqiq.config.cspace import CSpaceConfig
 from tahqiq.core.items import Blob
 from tahqiq.cspace import CSpace
 from tahqiq.datasets.published import Dataset
@@ -127,9 +128,11 @@ def main() -> None:
         config = speech_config(folder)
         dataset = publish_clips(config, clips).dataset
         loading(dataset)
-        plan = make_plan(config, dataset.store, [dataset])
+        plan = make_plan(
+            config.model_copy(update={"cspace": CSpaceConfig(max_gb=1)}), dataset.store, [dataset]
+        )
         (spent,) = best_of(1, lambda: [materialize(plan, key) for key in plan.stale_keys()])
-        show("Storing the default 1 GB, on all cores", spent, "s")
+        show("Storing 1 GB, on all cores", spent, "s")
 
 
 if __name__ == "__main__":

@@ -10,7 +10,14 @@ from tahqiq.config.labels import LabelsConfig
 from tahqiq.core.clips import Clip, Numbering
 from tahqiq.core.evidence import Evidence, Rival, Span
 from tahqiq.labels.claims import ayah_words, expected_words
-from tahqiq.labels.spans import fit_of, is_whole, joined, runs, without_strays
+from tahqiq.labels.spans import (
+    fit_of,
+    is_whole,
+    joined,
+    runs,
+    without_false_repeats,
+    without_strays,
+)
 from tahqiq.labels.twins import Sighting, placements
 from tahqiq.quran.formulas import letters_at, text_among
 from tahqiq.quran.mushaf import BASMALA, Reading
@@ -117,7 +124,7 @@ def _believable(
         if is_believed and final is not None and final >= BASMALA.stop:
             last = final
         spans += run if is_believed else [replace(s, position=None, score=0.0) for s in run]
-    spans = [*joined(spans)]
+    spans = [*joined([*without_false_repeats(spans, riwaya)])]
     kept = without_strays(spans, riwaya, numbering, ayah_words(clip.claim, numbering))
     return Account(tuple(joined([*kept])))
 

@@ -14,6 +14,7 @@ from tahqiq.quran.text import ayah_at, follows
 _LETTERS_OF_AN_ANCHOR = 14
 _SLACK_OF_AN_ANCHOR, _SLACK_BESIDE_ONE = 0.2, 0.35
 """By this much a breath's fit may lie under the recording's usual one."""
+_SHARE_OF_FIRST_FIT = 0.5
 
 
 def fit_of(spans: Sequence[Span]) -> float:
@@ -52,6 +53,25 @@ def breaths(spans: Sequence[Span], riwaya: Reading) -> Iterator[Sequence[Span]]:
     for run in runs(spans, riwaya):
         edges = [at for at, (a, b) in enumerate(pairwise(run), 1) if b.start > a.end]
         yield from (run[a:b] for a, b in pairwise([0, *edges, len(run)]))
+
+
+def without_false_repeats(spans: Sequence[Span], riwaya: Reading) -> Iterator[Span]:
+    """Takes for other speech the breaths that say words again, and fit them half as well.
+
+    A short translation can pass for the end of the ayah before it, and lead on to the next.
+    """
+    first: dict[int | None, Span] = {}
+
+    def is_repeat(breath: Sequence[Span]) -> bool:
+        new = {span.position: span for span in breath if span.position not in first}
+        first.update(new)
+        return not new and breath[0].position is not None
+
+    for is_again, members in groupby(breaths(spans, riwaya), is_repeat):
+        said = [span for breath in members for span in breath]
+        least = _SHARE_OF_FIRST_FIT * fit_of([first[span.position] for span in said])
+        is_false = is_again and fit_of(said) < least
+        yield from (replace(s, position=None, score=0.0) if is_false else s for s in said)
 
 
 def without_strays(

@@ -110,6 +110,13 @@ def test_a_whole_surah_is_cut_where_its_publisher_cuts_it(tmp_path, shared):
     np.testing.assert_allclose([piece.origin.start for piece in kept[1:]], starts[1:], atol=0.6)
 
 
+def test_a_short_translation_does_not_pass_for_a_repeat(tmp_path, shared):
+    path = shared / "surahs/Alafasy_With_English/032.m4a"
+    clips = heard(tmp_path, {(32, None): decode(path.read_bytes(), 16_000).wave})
+    kept = [piece.label.aya for piece in clips.pieces[32, None] if not piece.rejection]
+    assert kept == [*range(1, 31)]
+
+
 def test_sound_that_differs_from_its_label(tmp_path, shared):
     right = files(shared, "Hudhaify_64kbps", 1, range(1, 8))
     english = decode((shared / "surahs/Alafasy_With_English/001.m4a").read_bytes(), 16_000, 16.6)

@@ -23,7 +23,9 @@ PREFERENCES = {
 }
 _WAIT = """new Promise((resolve, reject) => {
   const look = () => { try { return %s } catch {} }, deadline = Date.now() + 60000;
-  setInterval(() => look() ? resolve(true) : Date.now() > deadline && reject(look + ""), 50);
+  const fail = () => reject(`${look}, on a page that says: ${document.body.innerText}`);
+  const poll = () => look() ? resolve(true) : Date.now() > deadline ? fail() : setTimeout(poll, 50);
+  poll();
 })"""
 
 

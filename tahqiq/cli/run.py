@@ -57,8 +57,10 @@ def run(
         summary.show_outcome(DerivedOutputs(project, datasets))
         if config.cspace.reciters:
             plan = tensor_plan(project)
-            for warning in (*plan.choice.warnings, *[plan.forecast] * plan.is_misaimed):
+            for warning in plan.choice.warnings:
                 err.print(warning, style="yellow")
+            if plan.is_misaimed:
+                err.print(plan.forecast, style="yellow")
         summary.show_changes(before, published_datasets(project))
         # The store has the last word, whatever the runs said.
         return is_well and all(d.artifact.is_current() for d in datasets if planner.is_ready(d))

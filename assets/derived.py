@@ -2,6 +2,7 @@
 
 import dagster as dg
 
+from tahqiq.export.tensors.materialize import materialize
 from tahqiq.pipeline.chains import Chain
 from tahqiq.pipeline.derived import (
     EXPORT_VERSION,
@@ -12,7 +13,7 @@ from tahqiq.pipeline.derived import (
     tensor_plan,
 )
 from tahqiq.pipeline.project import Project
-from tahqiq.tensors.materialize import materialize
+from tahqiq.review.report.page import refresh_report
 
 from . import metadata
 from .failures import as_step_failure
@@ -90,5 +91,5 @@ def report(
 ) -> dg.MaterializeResult[None]:
     with as_step_failure(context):
         derived = DerivedOutputs.of(project)
-        derived.write_report()
+        refresh_report(derived)
     return dg.MaterializeResult(metadata={"page": dg.MetadataValue.path(derived.report_page)})

@@ -6,12 +6,12 @@ from typing import Any
 
 import dagster as dg
 
+from tahqiq.config.partitions import Partition
 from tahqiq.core.errors import BadInputError
 from tahqiq.core.items import Reason
 from tahqiq.pipeline.chains import CHAINS, VERIFIED, Chain
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.receipts import Receipt, table_location
-from tahqiq.stages.partitions import Partition
 from tahqiq.stages.stage import Stage
 
 from . import metadata
@@ -90,7 +90,7 @@ def _stage_asset(chain: Chain, stage: Stage[Any, Any], spec: dg.AssetSpec) -> dg
                     yield metadata.check_event(context, spec.key, _IS_READABLE, [str(error)])
                 raise
         if context.selected_asset_keys:
-            location = table_location(project.work(partition), stage)
+            location = table_location(project.context(partition), stage)
             shown = metadata.of_receipt(receipt, location, with_plot=spec.key == last_key(chain))
             yield dg.MaterializeResult(metadata=shown, data_version=dg.DataVersion(receipt.digest))
         if is_checked:

@@ -20,9 +20,9 @@ from tahqiq.config.cspace import CSpaceConfig
 from tahqiq.core.items import Blob
 from tahqiq.cspace import CSpace
 from tahqiq.datasets.published import Dataset
+from tahqiq.export.tensors.materialize import materialize
+from tahqiq.export.tensors.plan import make_plan
 from tahqiq.loaders import CSpaceDataset
-from tahqiq.tensors.materialize import materialize
-from tahqiq.tensors.plan import make_plan
 from tests.splits.builders import make_clip, publish_clips, speech_config
 
 SPACE = CSpace()

@@ -9,7 +9,7 @@ from benchmarks.harness import SHARED, show
 from tahqiq.audio.decode import decode
 from tahqiq.audio.workers import shared_pool
 from tahqiq.core.parallel import core_count, map_threads
-from tahqiq.splits.duplicates import find_copies
+from tahqiq.datasets.splits.duplicates import find_copies
 from tests.audio.builders import COPIES
 
 LARGE = 600_000

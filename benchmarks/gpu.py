@@ -18,18 +18,18 @@ from tahqiq.core.clips import Claim, Clip, Riwaya
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.items import Blob
 from tahqiq.core.parallel import core_count, map_threads
-from tahqiq.core.sound import Sound
+from tahqiq.core.sound import AudioInfo
 from tahqiq.cspace import CSpace
-from tahqiq.labels.stages import FOR_CLAIMS
-from tahqiq.labels.transcribing import transcribe
 from tahqiq.listen.feed import feed
 from tahqiq.listen.interface import SAMPLE_RATE, Listener, Wave
 from tahqiq.listen.load import open_aligner, open_listener
 from tahqiq.loaders import CSpaceDataset, collate_variable_length
 from tahqiq.stages.frames import frames_of
-from tahqiq.stages.stage import Work
+from tahqiq.stages.recitations import FOR_CLAIMS
+from tahqiq.stages.stage import StageContext
+from tahqiq.stages.transcribing import transcribe
 from tahqiq.store import Store
-from tests.builders import encoded, make_config, make_work
+from tests.builders import encoded, make_config, make_context
 from tests.listen.builders import ayah, random_whisper, speech
 
 CLIPS = 1600
@@ -57,7 +57,7 @@ def write_clips(folder: Path, count: int) -> tuple[list[Clip], list[Wave]]:
             blob=Blob(str(path)),
             sha256=hashlib.sha256(data).hexdigest(),
             claim=Claim(riwaya=Riwaya.HAFS, sura=_SURA, aya=1 + index % _AYAT),
-            sound=Sound(
+            sound=AudioInfo(
                 samples=len(waves[index]), sample_rate=SAMPLE_RATE, channels=1, level_db=-20
             ),
         )
@@ -74,10 +74,10 @@ def open_whisper(folder: Path, device: str) -> Listener:
         return open_listener(ListenConfig(model=str(model), device=device))
 
 
-def fresh_work(folder: Path, device: str, listener: Listener | None = None) -> Work:
+def fresh_work(folder: Path, device: str, listener: Listener | None = None) -> StageContext:
     """Gives a stage an output of its own, so that its cache is empty."""
     config = make_config(tempfile.mkdtemp(dir=folder), "crowd", listen={"device": device})
-    return make_work(config, listener=listener)
+    return make_context(config, listener=listener)
 
 
 def aligning(folder: Path, device: str, clips: list[Clip], waves: list[Wave]) -> None:

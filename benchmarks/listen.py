@@ -24,13 +24,13 @@ from tahqiq.core.clips import Claim, Clip, Numbering, Riwaya
 from tahqiq.core.items import Blob
 from tahqiq.core.parallel import core_count, map_threads
 from tahqiq.core.progress import Progress
-from tahqiq.labels.stages import FOR_CLAIMS
 from tahqiq.listen.files import find_model
 from tahqiq.listen.interface import SAMPLE_RATE, Query, Wave
 from tahqiq.listen.load import open_aligner, open_listener
 from tahqiq.quran.spelling import folded, skeleton
 from tahqiq.quran.text import Passage, ayah_count, spoken, words_at
-from tests.builders import make_config, make_work
+from tahqiq.stages.recitations import FOR_CLAIMS
+from tests.builders import make_config, make_context
 
 CONFIG = ListenConfig(device="cpu")
 CLIPS = 40
@@ -112,9 +112,12 @@ def check_by_transcripts(cases: list[Case], transcripts: list[str]) -> int:
 def check_by_the_stages(clips: list[Clip]) -> int:
     """From the files to an empty cache: decoding, hearing, aligning and judging."""
     with tempfile.TemporaryDirectory() as folder:
-        work, judged = make_work(make_config(folder, "crowd", listen={"device": "cpu"})), clips
+        context, judged = (
+            make_context(make_config(folder, "crowd", listen={"device": "cpu"})),
+            clips,
+        )
         for stage in FOR_CLAIMS:
-            judged = stage.run(work, judged).rows
+            judged = stage.run(context, judged).rows
     return sum(bool(clip.label and not clip.label.repair and not clip.rejection) for clip in judged)
 
 

@@ -19,7 +19,7 @@ from tahqiq.core.clips import Clip
 from tahqiq.core.items import Blob
 from tahqiq.core.parallel import core_count
 from tahqiq.stages.durations import DURATIONS
-from tests.builders import make_config, make_work
+from tests.builders import make_config, make_context
 
 PATHS = sorted((SHARED / "reciters").rglob("*.mp3"))
 
@@ -50,7 +50,7 @@ def processor_time() -> float:
 def whole_stage(folder: str) -> Sequence[Clip]:
     """Hashes, checks and measures each file, and saves the result in a cache that starts empty."""
     clips = [Clip(id=str(path), source="src", blob=Blob(str(path))) for path in PATHS]
-    return DURATIONS.run(make_work(make_config(tempfile.mkdtemp(dir=folder))), clips).rows
+    return DURATIONS.run(make_context(make_config(tempfile.mkdtemp(dir=folder))), clips).rows
 
 
 def main() -> None:

@@ -75,8 +75,8 @@ def many_partitions(folder: Path, waves: dict[Path, np.ndarray]) -> None:
         for stage in project.stages(partition):
             project.run_stage(partition, stage.name)
     DatasetState.of(project, project.survey())[0].publish()
-    work = time.perf_counter() - started
-    beyond = (run(folder).seconds - work) / PARTITIONS
+    context = time.perf_counter() - started
+    beyond = (run(folder).seconds - context) / PARTITIONS
     show(f"{PARTITIONS} partitions: cost of each beyond the work itself", beyond, "s", at_most=1.2)
     show(
         f"{PARTITIONS} partitions: a run with nothing changed", run(folder).seconds, "s", at_most=10

@@ -21,16 +21,16 @@ from pydantic import TypeAdapter
 from benchmarks.fingerprints import synthetic_fingerprints
 from benchmarks.harness import best_of, show
 from tahqiq.config import parse_config
+from tahqiq.config.partitions import Partition
 from tahqiq.core.clips import Claim, Clip, Label, Numbering, Riwaya
 from tahqiq.core.collector import cycle_collector_paused
 from tahqiq.core.evidence import Evidence
 from tahqiq.core.items import Blob
-from tahqiq.core.sound import Sound
+from tahqiq.core.sound import AudioInfo
 from tahqiq.datasets.draft import BuildInput
 from tahqiq.datasets.publish import publish
 from tahqiq.datasets.speech import RECITATION
 from tahqiq.quran.spelling import LETTERS
-from tahqiq.stages.partitions import Partition
 from tahqiq.store import Store
 from tahqiq.store.tables import from_table, read_table, to_table, write_table
 
@@ -64,7 +64,7 @@ def template() -> pa.Table:
                 source="studio",
                 blob=Blob(""),
                 claim=Claim(riwaya=Riwaya.HAFS, **place),
-                sound=Sound(samples=samples, sample_rate=44_100, channels=2, level_db=-20),
+                sound=AudioInfo(samples=samples, sample_rate=44_100, channels=2, level_db=-20),
                 evidence=Evidence(model="synthetic"),
                 label=Label(
                     text=text, text_diacritized=diacritized, numbering=Numbering.HAFS, **place

@@ -14,10 +14,10 @@ from pathlib import Path
 
 from benchmarks.harness import best_of, show
 from tahqiq.config import parse_config
+from tahqiq.config.partitions import Partition
 from tahqiq.loaders.sample_tars import SampleTars
 from tahqiq.sources.sample_tars.source import SampleTarSource
-from tahqiq.stages.partitions import Partition
-from tahqiq.stages.stage import Work
+from tahqiq.stages.stage import StageContext
 from tahqiq.store import Store
 
 TAR_BYTES = 10**9
@@ -60,9 +60,11 @@ def verify(path: Path) -> int:
         sources = [{"name": "talks", "kind": "sample_tars", "path": str(path.parent)}]
         config, store = parse_config({"sources": sources}, folder), Store()
         partition = Partition(config.sources[0], path.name)
-        work = Work(config=config, store=store, partition=partition, listener=None)
+        context = StageContext(config=config, store=store, partition=partition, listener=None)
         source = SampleTarSource(partition.source, store)
-        return sum(not clip.rejection for clip in source.verify(work, source.files(path.name)).rows)
+        return sum(
+            not clip.rejection for clip in source.verify(context, source.files(path.name)).rows
+        )
 
 
 def peak_megabytes_of_verifying(path: Path) -> float:

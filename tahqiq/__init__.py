@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tahqiq.datasets.frames import open_dataset
     from tahqiq.export.formats import export_dataset
-    from tahqiq.scoring.results import score
+    from tahqiq.training.scoring.results import score
 
 __all__ = ["export_dataset", "open_dataset", "score"]
 
@@ -14,7 +14,7 @@ __all__ = ["export_dataset", "open_dataset", "score"]
 _MODULES = {
     "export_dataset": "export.formats",
     "open_dataset": "datasets.frames",
-    "score": "scoring.results",
+    "score": "training.scoring.results",
 }
 
 

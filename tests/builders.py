@@ -7,10 +7,10 @@ import numpy as np
 import soundfile
 
 from tahqiq.config import parse_config
+from tahqiq.config.partitions import Partition
 from tahqiq.datasets.draft import BuildInput
 from tahqiq.datasets.publish import publish
-from tahqiq.stages.partitions import Partition
-from tahqiq.stages.stage import Work
+from tahqiq.stages.stage import StageContext
 from tahqiq.store import Store
 
 
@@ -20,7 +20,7 @@ def make_config(folder, kind="reciters", path="corpus", source=None, **sections)
     return parse_config({"sources": sources, **sections}, str(folder))
 
 
-def make_work(config, name="part", listener=None, **overrides):
+def make_context(config, name="part", listener=None, **overrides):
     """What a stage is given for the first source. Its listener is the config's, or `listener`."""
 
     def configured():
@@ -30,7 +30,7 @@ def make_work(config, name="part", listener=None, **overrides):
 
     partition = Partition(config.sources[0], name)
     given = {"store": Store(), "listener": functools.cache(configured), **overrides}
-    return Work(config=config, partition=partition, **given)
+    return StageContext(config=config, partition=partition, **given)
 
 
 def publish_items(config, builder, items):

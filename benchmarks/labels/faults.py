@@ -14,8 +14,8 @@ import soxr
 from benchmarks.harness import SHARED
 from benchmarks.labels.voices import Case
 from tahqiq.audio.decode import decode
+from tahqiq.cli.demo.voice import MachineVoice
 from tahqiq.core.clips import Numbering, Riwaya
-from tahqiq.demo.voice import MachineVoice
 from tahqiq.labels.claims import Excerpt
 from tahqiq.listen.interface import SAMPLE_RATE, Wave
 from tahqiq.quran.formulas import letters_at

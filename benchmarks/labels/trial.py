@@ -10,14 +10,15 @@ from pathlib import Path
 from benchmarks.labels.voices import Case, numbering_of
 from tahqiq.audio.measure import measure
 from tahqiq.config import Config, parse_config
+from tahqiq.config.partitions import Partition
 from tahqiq.core.clips import Clip
 from tahqiq.core.items import Blob
+from tahqiq.core.results import Note
 from tahqiq.labels.compose import label_of
-from tahqiq.labels.stages import FOR_CLAIMS, FOR_RECITERS
 from tahqiq.listen.load import open_listener
 from tahqiq.quran.text import place_of
-from tahqiq.stages.partitions import Partition
-from tahqiq.stages.stage import Note, Work
+from tahqiq.stages.recitations import FOR_CLAIMS, FOR_RECITERS
+from tahqiq.stages.stage import StageContext
 from tahqiq.store import Store
 
 _WARNINGS = {"label_unsure", "part_of_ayah", "repeats"}
@@ -109,7 +110,7 @@ class Trial:
     def _run(
         self, config: Config, name: str, cases: Sequence[Case], stages: Sequence
     ) -> list[Outcome]:
-        work = Work(
+        context = StageContext(
             config=config,
             store=Store(),
             partition=Partition(config.sources[0], name),
@@ -121,7 +122,7 @@ class Trial:
         ]
         self.notes = []
         for stage in stages:
-            result = stage.run(work, clips)
+            result = stage.run(context, clips)
             clips, self.notes = result.rows, [*self.notes, *result.notes]
         rows = defaultdict(list)
         for clip in clips:

@@ -6,7 +6,6 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from tahqiq.align.frames import Frames
 from tahqiq.align.route import (
     Match,
     Route,
@@ -15,6 +14,7 @@ from tahqiq.align.route import (
     forced_route,
 )
 from tahqiq.align.script import JUMP_IN_A_SENTENCE, Script
+from tahqiq.listen.frames import Frames
 
 STRETCH_SECONDS = 60
 """This much is aligned at a time, so time and memory grow in step with the recording."""

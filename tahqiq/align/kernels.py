@@ -4,7 +4,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from tahqiq.align.frames import NEVER, OUTSIDE, Floats, Indices
+from tahqiq.listen.frames import NEVER, OUTSIDE, Floats, Indices
 
 Costs = NDArray[np.int16]
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tahqiq.align.frames import BLANK, NEVER, OUTSIDE, Floats, Frames, Tokens
+from tahqiq.listen.frames import BLANK, NEVER, OUTSIDE, Floats, Frames, Tokens
 
 OTHER_SOUND = 3.0
 """The nats that a frame costs if it holds a token which no word accounts for."""

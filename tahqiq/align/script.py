@@ -6,10 +6,10 @@ from itertools import chain, pairwise
 
 import numpy as np
 
-from tahqiq.align.frames import NEVER, Frames, Indices, Tokens
 from tahqiq.align.route import JUMP, Node
 from tahqiq.align.search import likeliest_places
 from tahqiq.core.clips import Numbering, Riwaya
+from tahqiq.listen.frames import NEVER, Frames, Indices, Tokens
 from tahqiq.quran.formulas import FORMULAS, said_at
 from tahqiq.quran.mushaf import Reading, riwaya_of, starts_of, words_of
 from tahqiq.quran.phonemes import leans_back

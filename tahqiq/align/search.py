@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tahqiq.align.frames import BLANK, STEPS_PER_NAT, Frames, Indices
+from tahqiq.listen.frames import BLANK, STEPS_PER_NAT, Frames, Indices
 
 _SOUNDS_AT_ONCE = 48
 _FEWEST_SOUNDS = 4

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tahqiq.align.frames import SHORTEST_PAUSE, Frames
 from tahqiq.align.route import Match
 from tahqiq.align.script import Script
 from tahqiq.core.evidence import Span
+from tahqiq.listen.frames import SHORTEST_PAUSE, Frames
 
 COST_OF_NO_FIT = 6.0
 """The nats for each token at which a word's score, or a clip's fit, reaches 0."""

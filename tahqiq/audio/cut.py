@@ -11,15 +11,15 @@ from tahqiq.audio.decode import resampled
 from tahqiq.audio.measure import traits_of
 from tahqiq.audio.mono import level_db, mono_blocks
 from tahqiq.audio.stream import Samples
-from tahqiq.core.sound import Sound
+from tahqiq.core.sound import AudioInfo
 
 HIGHEST_RATE = 24_000
 _FULL_SCALE = 2**15
 
 
 def cut(
-    data: bytes, sound: Sound, stretches: Iterable[tuple[float, float]]
-) -> Iterator[tuple[bytes, Sound]]:
+    data: bytes, sound: AudioInfo, stretches: Iterable[tuple[float, float]]
+) -> Iterator[tuple[bytes, AudioInfo]]:
     """Yields a file and its sound for each start and end, which must be in order and not overlap.
 
     A stretch gives the same bytes whichever others are asked for.
@@ -41,7 +41,7 @@ def cut(
             yield _encoded(filter(len, between(round(start * rate), round(end * rate))), rate)
 
 
-def _encoded(blocks: Iterator[Samples], rate: int) -> tuple[bytes, Sound]:
+def _encoded(blocks: Iterator[Samples], rate: int) -> tuple[bytes, AudioInfo]:
     """Measures the samples as they are written, so that the file need not be decoded."""
     stream, energy = io.BytesIO(), 0.0
 
@@ -57,6 +57,6 @@ def _encoded(blocks: Iterator[Samples], rate: int) -> tuple[bytes, Sound]:
         traits = traits_of(map(write, blocks), rate)
         samples = file.frames
     level = level_db(energy / max(samples, 1))
-    return stream.getvalue(), Sound(
+    return stream.getvalue(), AudioInfo(
         samples=samples, sample_rate=rate, channels=1, level_db=level, **traits
     )

@@ -1,18 +1,17 @@
 """Decodes AAC, WebM, AMR, and whatever else libsndfile refuses, with FFmpeg."""
 
-import io
 import itertools
 from collections.abc import Generator, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tahqiq.audio.limits import check_length
 from tahqiq.audio.stream import BLOCK_SAMPLES, Blocks, Stream, cut_short, damaged
+from tahqiq.store.containers.media import open_container
 
 if TYPE_CHECKING:
     from av import AudioFrame
-    from av.container import InputContainer
 
 # Playlists are left out: FFmpeg would open the files and addresses that they name.
 _FORMATS = "aac,ac3,aiff,amr,ape,asf,au,avi,caf,flac,flv,matroska,mov,mp3,mpegts,ogg,w64,wav,wv"
@@ -26,16 +25,6 @@ def is_container(head: bytes) -> bool:
     return head[4:8] in (b"ftyp", b"moov", b"mdat") or head.startswith(
         (b"\x1aE\xdf\xa3", b"0&\xb2u", b"FLV\x01")
     )
-
-
-def open_container(data: bytes, options: dict[str, str]) -> "InputContainer":
-    """Opens a file whatever the encoding of its tags, which PyAV before 19 must be told to do."""
-    import av
-
-    is_strict = int(av.__version__.partition(".")[0]) < 19
-    lenience: dict[str, Any] = {"metadata_errors": "ignore"} if is_strict else {}
-    container: InputContainer = av.open(io.BytesIO(data), "r", options=options, **lenience)
-    return container
 
 
 def open_ffmpeg(data: bytes) -> Stream:

@@ -26,7 +26,7 @@ _FAINTEST_SHARE = 1e-4
 
 
 class Traits(TypedDict):
-    """Holds these fields of a `Sound`."""
+    """Holds these fields of an `AudioInfo`."""
 
     rise_db: float | None
     fingerprint: bytes

@@ -11,7 +11,7 @@ import numpy as np
 from tahqiq.audio.formats import open_stream
 from tahqiq.audio.limits import check_length
 from tahqiq.audio.stream import PHASE_INVERTED, RAGGED_END, Samples, damaged
-from tahqiq.core.sound import Sound
+from tahqiq.core.sound import AudioInfo
 
 MIN_SAMPLE_RATE = 1_000
 MAX_SAMPLE_RATE = 768_000
@@ -30,7 +30,7 @@ Value = TypeVar("Value")
 @dataclass(frozen=True, slots=True)
 class MonoSound(Generic[Value]):
     value: Value
-    sound: Sound
+    sound: AudioInfo
     flags: frozenset[str]
     is_silent: bool
 
@@ -46,7 +46,7 @@ def read_mono(data: bytes, consume: Callable[[Iterator[Samples], int], Value]) -
     return mono
 
 
-def mono_blocks(data: bytes, sound: Sound) -> Generator[Samples, None, None]:
+def mono_blocks(data: bytes, sound: AudioInfo) -> Generator[Samples, None, None]:
     """Decodes a file that has been measured, a block at a time and at its own rate."""
     stream = open_stream(data)
     with closing(stream.blocks):
@@ -102,7 +102,7 @@ class _MonoReader:
             value = consume(self._blocks(), stream.sample_rate)
         power = self._energy / self._samples
         is_inverted = self._is_left_only or _cancels(self._energy, self._stereo_energy)
-        sound = Sound(
+        sound = AudioInfo(
             samples=self._samples,
             sample_rate=stream.sample_rate,
             channels=stream.channels,

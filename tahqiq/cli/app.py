@@ -92,9 +92,9 @@ def run(
 @app.command()
 def demo(folder: Annotated[str, typer.Argument(metavar="[DIR]")] = "demo") -> None:
     """Make a small corpus with planted faults, and run the main job on it."""
-    from tahqiq.cli import demo
+    from tahqiq.cli.demo import command
 
-    _finish(demo.demo(folder))
+    _finish(command.demo(folder))
 
 
 @app.command()
@@ -329,7 +329,7 @@ def worker(
     from tahqiq.cli import worker
     from tahqiq.config.find import find_config
 
-    worker.work(_project(config).config, find_config(config), [name.value for name in queue])
+    worker.context(_project(config).config, find_config(config), [name.value for name in queue])
 
 
 def _show_version(is_asked: bool) -> None:

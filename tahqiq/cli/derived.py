@@ -12,6 +12,7 @@ from tahqiq.export.formats import export_dataset
 from tahqiq.pipeline.derived import DerivedOutputs, published_datasets
 from tahqiq.pipeline.manifests import dataset_named
 from tahqiq.pipeline.project import Project
+from tahqiq.review.report.page import refresh_report
 from tahqiq.store import resolve
 
 _NOTHING_YET = "Nothing is published in {output} yet. Run `tahqiq run` first."
@@ -25,7 +26,7 @@ def report(project: Project) -> None:
         err.print(
             "This shows the last run. Sources or settings have changed since.", style="yellow"
         )
-    derived.write_report()
+    refresh_report(derived)
     out.print(f"Report: {derived.report_page}")
 
 

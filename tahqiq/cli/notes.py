@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 
 from tahqiq.cli.terminal import out
+from tahqiq.core.results import Note
 from tahqiq.pipeline.detect import detect_sources, outside_notes
-from tahqiq.stages.stage import Note
 from tahqiq.store import Store, name_of
 
 

@@ -8,10 +8,10 @@ import uvicorn
 
 from tahqiq.cli.terminal import out
 from tahqiq.core.errors import ConfigError
-from tahqiq.labels.review_files import review_folder
 from tahqiq.pipeline.project import Project
 from tahqiq.review.app import HOST, make_app
 from tahqiq.review.runner import run_command
+from tahqiq.stages.review_files import review_folder
 
 _SECONDS_TO_STOP = 3
 """A browser may hold a sound's response open for good."""

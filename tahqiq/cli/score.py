@@ -8,7 +8,7 @@ from tahqiq.cli.terminal import out, show, table
 from tahqiq.core.names import counted, some_of
 from tahqiq.datasets.published import Dataset
 from tahqiq.datasets.selection import select
-from tahqiq.scoring import results
+from tahqiq.training.scoring import results
 
 _MOST_GROUPS = 12
 _WORST_SHOWN = 3

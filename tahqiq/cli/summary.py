@@ -10,11 +10,11 @@ from tahqiq.core.items import Split
 from tahqiq.core.names import some_of
 from tahqiq.datasets.diff import diff
 from tahqiq.datasets.published import Card, Dataset
-from tahqiq.labels.review import load_review
 from tahqiq.pipeline.derived import DerivedOutputs
 from tahqiq.pipeline.manifests import DatasetState
 from tahqiq.pipeline.states import PartitionState
-from tahqiq.report.standing import unmatched
+from tahqiq.review.report.standing import unmatched
+from tahqiq.stages.review import load_review
 
 MAX_SPEAKERS = 200
 _NOTE_WIDTH = 96

@@ -12,9 +12,9 @@ from tahqiq.core.items import Item, Origin
 from tahqiq.core.rows import RejectedRow
 from tahqiq.labels.decisions import ReviewDecision
 from tahqiq.labels.explain import Explanation, explain
-from tahqiq.labels.review import load_review
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.trail import Trail, trail_of
+from tahqiq.stages.review import load_review
 
 _CANDIDATES_SHOWN = 12
 

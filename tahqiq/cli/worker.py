@@ -16,7 +16,7 @@ _HEARTBEATS = "tahqiq:running"
 _BEATS_PER_TIMEOUT = 6
 
 
-def work(config: Config, config_path: str, queues: list[str]) -> None:
+def context(config: Config, config_path: str, queues: list[str]) -> None:
     """Takes one step at a time, in this process, which so keeps its model from step to step."""
     if config.cluster is None:
         raise ConfigError(f"{config_path} has no `cluster` section: see docs/cluster.md.")

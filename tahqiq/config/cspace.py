@@ -7,8 +7,8 @@ from pydantic import Field, model_validator
 from tahqiq.config.recitations import Folder
 from tahqiq.config.section import AnyCase, Section
 from tahqiq.core.items import Split
-from tahqiq.cspace.transform import CSpace
-from tahqiq.cspace.windowing import Windowing
+from tahqiq.core.resonators import Resonators
+from tahqiq.core.windowing import Windowing
 
 Precision = Literal["float32", "float16"]
 
@@ -27,17 +27,17 @@ class CSpaceConfig(Section):
     bidirectional: bool = False
     """Adds the backward nodes."""
 
-    nodes: int = CSpace.nodes
+    nodes: int = Resonators.nodes
     """Counts the resonators."""
-    sample_rate: int = CSpace.sample_rate
+    sample_rate: int = Resonators.sample_rate
     """Is in hertz."""
-    f_min: float = CSpace.f_min
+    f_min: float = Resonators.f_min
     """Tunes the first node."""
-    f_max: float | None = CSpace.f_max
+    f_max: float | None = Resonators.f_max
     """Tunes the last; half the rate by default."""
-    r_first: float = CSpace.r_first
+    r_first: float = Resonators.r_first
     """Gives the first node's radius."""
-    r_last: float = CSpace.r_last
+    r_last: float = Resonators.r_last
     """Gives the last one's."""
 
     segment_seconds: float = Windowing.segment_seconds
@@ -50,8 +50,8 @@ class CSpaceConfig(Section):
     """Takes so many seconds of each clip, or with `none` all."""
 
     @property
-    def space(self) -> CSpace:
-        return CSpace(**self.model_dump(include=set(CSpace.__dataclass_fields__)))
+    def resonators(self) -> Resonators:
+        return Resonators(**self.model_dump(include=set(Resonators.__dataclass_fields__)))
 
     @property
     def windowing(self) -> Windowing:
@@ -68,5 +68,5 @@ class CSpaceConfig(Section):
 
     @model_validator(mode="after")
     def _possible(self) -> Self:
-        _ = self.space, self.windowing  # each raises ValueError for what it cannot do
+        _ = self.resonators, self.windowing  # each raises ValueError for what it cannot do
         return self

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from tahqiq.config.section import Section
-from tahqiq.core.sound import Sound
+from tahqiq.core.sound import AudioInfo
 
 
 class QualityConfig(Section):
@@ -16,7 +16,7 @@ class QualityConfig(Section):
     min_bandwidth_hz: float = Field(default=2500, ge=0)
     """Under this `bandwidth_hz` it is flagged `muffled`. A telephone reaches 3,400."""
 
-    def flags_of(self, sound: Sound) -> list[str]:
+    def flags_of(self, sound: AudioInfo) -> list[str]:
         flags = {"quiet": sound.level_db < self.min_level_db}
         if quality := sound.quality:
             flags["clipped"] = quality.clipped_share > self.max_clipped_share

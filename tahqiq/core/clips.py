@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from tahqiq.core.evidence import Evidence
 from tahqiq.core.items import Blob, Item, Split
-from tahqiq.core.sound import Sound
+from tahqiq.core.sound import AudioInfo
 
 
 class Numbering(StrEnum):
@@ -119,10 +119,10 @@ class Clip(Item):
     """Holds every feature of a sample from a tar, the audio among them."""
     split: Split | None = None
     """It is set where the source itself decides the split."""
-    sound: Sound | None = None
+    sound: AudioInfo | None = None
     evidence: Evidence | None = None
     label: Label | None = None
-    origin_sound: Sound | None = None
+    origin_sound: AudioInfo | None = None
     """A piece has that of the whole recording, by which it is decoded and its copies are found."""
 
     @property

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+MEASURE_VERSION = 3
+"""Raise it with any change in what is measured, fingerprints and limits included."""
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Quality:
@@ -11,7 +14,7 @@ class Quality:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Sound:
+class AudioInfo:
     samples: int
     """Counts the decoded samples in one channel, and is never a header's figure."""
     sample_rate: int
@@ -32,5 +35,5 @@ class Sound:
 
 @dataclass(frozen=True, slots=True)
 class Measured:
-    sound: Sound
+    sound: AudioInfo
     flags: tuple[str, ...] = ()

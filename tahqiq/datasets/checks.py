@@ -10,7 +10,7 @@ from tahqiq.config import Config
 from tahqiq.core.items import Origin, Split
 from tahqiq.core.rows import Row
 from tahqiq.datasets.published import REJECTED, Dataset
-from tahqiq.splits.recordings import Recordings
+from tahqiq.datasets.splits.recordings import Recordings
 
 
 class RowSummary(NamedTuple):

@@ -4,11 +4,11 @@ import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import Protocol, TypeVar
 
-from tahqiq.containers.blobs import BlobReader
 from tahqiq.core.errors import BadInputError
 from tahqiq.core.items import Blob
 from tahqiq.core.parallel import map_threads
 from tahqiq.store import Store
+from tahqiq.store.containers.blobs import BlobReader
 
 _REMEDY = (
     "A version holds no copy of its sources: put the file back, leave that row out, "

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from typing import Generic, Self, TypeVar
 
 from tahqiq.config import Config
+from tahqiq.config.partitions import Partition
 from tahqiq.core.hours import Hours
 from tahqiq.core.items import Item, Split
 from tahqiq.core.progress import Progress
 from tahqiq.core.rows import Row
 from tahqiq.datasets.checks import DatasetCheck
-from tahqiq.splits.recordings import Recordings
-from tahqiq.stages.partitions import Partition
+from tahqiq.datasets.splits.recordings import Recordings
 from tahqiq.store import Store
 
 Found = TypeVar("Found", bound=Item)

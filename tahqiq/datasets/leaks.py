@@ -6,7 +6,7 @@ from itertools import combinations
 
 from tahqiq.core.items import Split
 from tahqiq.datasets.checks import RowSummary, StagedVersion, check
-from tahqiq.splits.speakers import Speakers
+from tahqiq.datasets.splits.speakers import Speakers
 
 
 @check("No speaker of split.test_reciters is in train or valid, under any name.")

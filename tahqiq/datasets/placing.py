@@ -13,10 +13,10 @@ from tahqiq.core.items import Blob, Item, Origin, Reason, Rejection, Split
 from tahqiq.core.rows import Row, rejected_row
 from tahqiq.datasets.draft import BuildInput, EncodedRow
 from tahqiq.datasets.filtering import FieldFilter
+from tahqiq.datasets.splits.benchmarks import load_benchmarks
+from tahqiq.datasets.splits.recordings import Recordings, match_recordings
+from tahqiq.datasets.splits.speakers import Speakers, bitrate_of
 from tahqiq.datasets.words import WordSpool
-from tahqiq.splits.benchmarks import load_benchmarks
-from tahqiq.splits.recordings import Recordings, match_recordings
-from tahqiq.splits.speakers import Speakers, bitrate_of
 
 _UNLABELLED = "It was given no label. Run its partition again."
 _SPLIT_RANK = {Split.TEST: 0, Split.VALID: 1, Split.TRAIN: 2}

@@ -14,11 +14,11 @@ from tahqiq.core.rows import MultiViewRow, PartLocation, ReleaseRow, Row, item_f
 from tahqiq.datasets.checks import DatasetCheck, StagedVersion, check
 from tahqiq.datasets.draft import Builder, BuildInput, DatasetDraft, EncodedRow
 from tahqiq.datasets.filtering import FieldFilter
+from tahqiq.datasets.splits.fractions import split_of
 from tahqiq.robots.actions import COLUMNS, pooled, statistics
 from tahqiq.robots.records import Moments, MultiViewSample, Rollout, SamplePart
 from tahqiq.robots.shards import miscount
 from tahqiq.robots.wdinfo import camera_of
-from tahqiq.splits.fractions import split_of
 from tahqiq.store import join
 
 ACTION_STATISTICS = "action_stats.json"

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from tahqiq.config import Config
+from tahqiq.config.partitions import Partition
 from tahqiq.core.clips import Clip
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.hours import Hours
@@ -24,13 +25,12 @@ from tahqiq.datasets.placing import (
 )
 from tahqiq.datasets.published import WORDS
 from tahqiq.datasets.speech_rows import recitation_row, sample_tar_row, speech_folder_row
+from tahqiq.datasets.splits.assign import RecitationSplits, speaker_split
+from tahqiq.datasets.splits.benchmark_lists import read_benchmark_list
+from tahqiq.datasets.splits.speakers import Speakers
 from tahqiq.datasets.tokens import IMLAI_LETTERS, TOKENS, Tokens, tokens_cover_labels
 from tahqiq.datasets.words import WordSpool
 from tahqiq.quran.spelling import LETTERS, folded, undiacritized
-from tahqiq.splits.assign import RecitationSplits, speaker_split
-from tahqiq.splits.benchmark_lists import read_benchmark_list
-from tahqiq.splits.speakers import Speakers
-from tahqiq.stages.partitions import Partition
 from tahqiq.store import Store
 
 _SCRIPTS = {"uthmani": (LETTERS, folded), "imlai": (IMLAI_LETTERS, undiacritized)}

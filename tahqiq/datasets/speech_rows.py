@@ -5,7 +5,7 @@ from typing import Any, cast
 
 from tahqiq.core.clips import Clip, Label
 from tahqiq.core.rows import RecitationRow, SampleTarRow, SpeechFolderRow, item_fields
-from tahqiq.core.sound import Sound
+from tahqiq.core.sound import AudioInfo
 
 
 def recitation_row(spell: Callable[[str], str], clip: Clip, partition: str) -> RecitationRow:
@@ -39,7 +39,7 @@ def speech_folder_row(clip: Clip, partition: str) -> SpeechFolderRow:
 
 
 def _speech_fields(clip: Clip, partition: str, spell: Callable[[str], str]) -> dict[str, Any]:
-    sound, label = cast(Sound, clip.sound), cast(Label, clip.label)  # a kept clip has both
+    sound, label = cast(AudioInfo, clip.sound), cast(Label, clip.label)  # a kept clip has both
     transcript = clip.evidence.transcript if clip.evidence else None
     quality = sound.quality
     return item_fields(clip) | {

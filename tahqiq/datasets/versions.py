@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.names import some_of
-from tahqiq.datasets.whereabouts import receipt_location
+from tahqiq.datasets.locations import receipt_location
 from tahqiq.store import Store, join, name_of, parent_of
 
 CARD = "dataset.json"

@@ -5,10 +5,10 @@ from functools import cache
 from itertools import chain
 
 from tahqiq.config import Config
+from tahqiq.config.readings import available, reading_of
 from tahqiq.core.clips import Clip, Label, Numbering, Riwaya, TimedWord
 from tahqiq.core.evidence import Span
 from tahqiq.labels.claims import Excerpt, Formulas, claimed, quoted
-from tahqiq.labels.readings import available, reading_of
 from tahqiq.labels.spans import fit_of
 from tahqiq.quran.formulas import OPENING, said_at, text_among
 from tahqiq.quran.mushaf import BASMALA

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 from tahqiq.core.clips import Clip, Numbering
+from tahqiq.core.results import Note
 from tahqiq.quran.text import SURAS, Passage, ayah_count
-from tahqiq.stages.stage import Note
 
 _SHOWN = 30
 

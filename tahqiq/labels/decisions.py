@@ -1,8 +1,10 @@
 """A decision is what a person found of one clip, and a review file holds many."""
 
 import re
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from enum import StrEnum
+from pathlib import PurePath
 from typing import Annotated, Self
 
 from pydantic import AwareDatetime, Field, StringConstraints, model_validator
@@ -11,7 +13,6 @@ from tahqiq.config.section import AnyCase, Section
 from tahqiq.core.clips import Numbering
 from tahqiq.core.items import Blob, Origin
 from tahqiq.quran.text import Passage
-from tahqiq.store import name_of
 
 MAX_TEXT_LENGTH = 10_000
 SHORTEST_CUT = 0.1
@@ -128,12 +129,16 @@ class ReviewDecision(Subject):
         return self
 
 
+Decisions = Mapping[str, ReviewDecision]
+"""They are keyed on their subjects."""
+
+
 def subjects_of(id_: str, sha256: str | None, blob: Blob, origin: Origin | None) -> list[Subject]:
     """Returns each way to name a clip or its row, in pairs: this copy alone, then every copy."""
     whole = origin or blob
     # Publishing adds `~2` to an id that another shard has too.
     name = re.sub(r"~\d+$", "", origin.id if origin else id_)
-    only = f"{name} in {name_of(whole.path)}" + f":{whole.member}" * bool(whole.member)
+    only = f"{name} in {PurePath(whole.path).name}" + f":{whole.member}" * bool(whole.member)
     named: list[tuple[str | None, str | None]] = [(sha256, None)]
     if origin:
         start, end = origin.moved_from or (origin.start, origin.end)

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tahqiq.config import Config
+from tahqiq.config.readings import reading_of
 from tahqiq.core.clips import Clip, Numbering
 from tahqiq.core.evidence import Evidence, Span
 from tahqiq.labels.compose import claimed_label, spelled
-from tahqiq.labels.readings import reading_of
 from tahqiq.labels.spans import fit_of, runs
 from tahqiq.quran.formulas import FORMULAS, said_at
 from tahqiq.quran.mushaf import BASMALA

@@ -5,7 +5,7 @@ from itertools import pairwise
 from tahqiq.config import Config, SourceConfig
 from tahqiq.core.clips import Clip
 from tahqiq.core.items import Reason
-from tahqiq.stages.stage import Result, Work
+from tahqiq.core.results import Result
 
 FRAMES_PER_SECOND = 25
 FRAMES_PER_RECITED_CHARACTER = 1.3
@@ -19,13 +19,13 @@ def longest(config: Config, source: SourceConfig) -> tuple[float, str]:
     return min(limits)
 
 
-def within_limits(work: Work, labelled: Result[Clip]) -> Result[Clip]:
+def within_limits(config: Config, source: SourceConfig, labelled: Result[Clip]) -> Result[Clip]:
     """Rejects the labelled clips that are too long, too short, or too fast for their text."""
 
     def checked(clip: Clip) -> Clip:
         if clip.rejection or not clip.label:
             return clip
-        measured = within_duration(clip, work.config, work.partition.source)
+        measured = within_duration(clip, config, source)
         return within_frames(measured, clip.label.text)
 
     return Result([*map(checked, labelled.rows)], labelled.notes)

@@ -4,12 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from tahqiq.config import Config
+from tahqiq.config.partitions import Partition
 from tahqiq.core.clips import Clip, Numbering, Riwaya
 from tahqiq.core.digests import seeded_fraction
 from tahqiq.core.evidence import Evidence
+from tahqiq.core.results import Note
 from tahqiq.labels.claims import ayah_words
 from tahqiq.quran.formulas import text_among
-from tahqiq.stages.stage import Note, Work
 
 MAX_VOTERS = 30
 FEWEST_VOTES = 3
@@ -33,23 +35,23 @@ class ChosenNumbering:
         return self.is_settled or not _is_disputed(clip)
 
 
-def configured(work: Work) -> Numbering | None:
-    return work.partition.source.numbering_of(work.partition.name)
+def configured(partition: Partition) -> Numbering | None:
+    return partition.source.numbering_of(partition.name)
 
 
-def needs_vote(work: Work, clips: Sequence[Clip]) -> bool:
+def needs_vote(config: Config, partition: Partition, clips: Sequence[Clip]) -> bool:
     return (
-        work.config.listen.studio != "none"
-        and configured(work) is None
+        config.listen.studio != "none"
+        and configured(partition) is None
         and len(possible(clips)) > 1
         and any(clip.claim.aya for clip in clips)
     )
 
 
-def numbering_of(work: Work, clips: Sequence[Clip]) -> ChosenNumbering:
-    if not needs_vote(work, clips):
+def numbering_of(config: Config, partition: Partition, clips: Sequence[Clip]) -> ChosenNumbering:
+    if not needs_vote(config, partition, clips):
         is_free = not any(clip.claim.aya for clip in clips)
-        return ChosenNumbering(configured(work) or possible(clips)[-1 if is_free else 0])
+        return ChosenNumbering(configured(partition) or possible(clips)[-1 if is_free else 0])
     votes = _votes(clips)
     first, second, *_ = sorted(possible(clips), key=lambda numbering: -votes[numbering])
     if votes.total() < FEWEST_VOTES or votes[first] == votes[second]:
@@ -79,20 +81,20 @@ def vote_of(clip: Clip, evidence: Evidence) -> Numbering | None:
     return best[0] if len(best) == 1 and overlaps[best[0]] >= _LEAST_OVERLAP else None
 
 
-def vote_note(work: Work, clips: Sequence[Clip]) -> Note:
-    votes, numbering = _votes(clips), numbering_of(work, clips)
+def vote_note(config: Config, partition: Partition, clips: Sequence[Clip]) -> Note:
+    votes, numbering = _votes(clips), numbering_of(config, partition, clips)
     first, *rest = ((votes[each], each.title()) for each in reversed(possible(clips)))
     tally = "{} clips fit {} numbers".format(*first)
     tally += "".join(f" and {count} {name} numbers" for count, name in rest)
     if numbering.is_settled:
         return Note("Numbering", f"{numbering.value.title()}: {tally}.")
-    text = f"Not settled: {tally}. {how_to_settle(work, clips)}"
+    text = f"Not settled: {tally}. {how_to_settle(partition, clips)}"
     return Note("Numbering", text, is_warning=True)
 
 
-def how_to_settle(work: Work, clips: Sequence[Clip]) -> str:
-    line = f"numbering: {{{work.partition.name!r}: {possible(clips)[-1]}}}"
-    return f"Add `{line}`, or `hafs`, to the source {work.partition.source.name!r}."
+def how_to_settle(partition: Partition, clips: Sequence[Clip]) -> str:
+    line = f"numbering: {{{partition.name!r}: {possible(clips)[-1]}}}"
+    return f"Add `{line}`, or `hafs`, to the source {partition.source.name!r}."
 
 
 def _votes(clips: Sequence[Clip]) -> Counter[str]:

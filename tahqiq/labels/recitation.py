@@ -5,10 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
-from tahqiq.config import Config
+from tahqiq.config import Config, SourceConfig
+from tahqiq.config.partitions import Partition
+from tahqiq.config.readings import reading_for
 from tahqiq.core.clips import Clip, Label, Numbering, Repair, Riwaya
 from tahqiq.core.evidence import Check, Evidence
 from tahqiq.core.items import Reason
+from tahqiq.core.results import Note, Result
 from tahqiq.labels.accounts import Account, accounts_of
 from tahqiq.labels.claims import Formulas, ayah_words, claimed, expected_words, numbered, quoted
 from tahqiq.labels.compose import label_of, label_of_spans
@@ -16,14 +19,12 @@ from tahqiq.labels.cutting import LONG_SILENCE, Cutter, is_echoed, without_echoe
 from tahqiq.labels.limits import longest, within_frames
 from tahqiq.labels.numbering import how_to_settle, numbering_of
 from tahqiq.labels.pieces import Piece, cut_up
-from tahqiq.labels.readings import reading_for
-from tahqiq.labels.review import load_review
+from tahqiq.labels.review import Review
 from tahqiq.labels.second_opinion import is_confirmed
 from tahqiq.labels.spans import fit_of, joined
 from tahqiq.quran.formulas import FORMULAS, OPENING, text_among
 from tahqiq.quran.mushaf import BASMALA
 from tahqiq.quran.text import ayah_at, ayah_count
-from tahqiq.stages.stage import Note, Result, Work
 
 UNSURE = "label_unsure"
 
@@ -33,18 +34,19 @@ _NO_SPEECH = "It holds noise or silence, and no speech. Replace the file, or rem
 _FEWEST_INTERRUPTIONS = 4
 
 
-def label_recitations(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
+def label_recitations(
+    config: Config, partition: Partition, review: Review, clips: Sequence[Clip]
+) -> Result[Clip]:
     """Labels the clips of a reciter or a crowd shard, and passes rejected ones through."""
-    source, numbering = work.partition.source, numbering_of(work, clips)
+    source, numbering = partition.source, numbering_of(config, partition, clips)
     usable = [clip for clip in clips if not clip.rejection and numbering.covers(clip)]
     heard = [clip for clip in usable if clip.evidence and clip.evidence.check == Check.ALIGNMENT]
     is_studio = source.has_reciter_partitions
-    rules, readings = work.config.labels, partial(reading_for, work.config)
+    rules, readings = config.labels, partial(reading_for, config)
     accounts = accounts_of(heard, numbering.value, rules, readings, is_studio=is_studio)
     has_echoes = is_studio and is_echoed(account.positions for account in accounts.values())
     unsettled = "Its ayah depends on the numbering, which is not settled. "
-    unsettled += how_to_settle(work, clips)
-    review = load_review(work.config, work.store)
+    unsettled += how_to_settle(partition, clips)
     rows: list[Clip] = []
     for clip in clips:
         if not (clip.rejection or numbering.is_settled or clip.claim.aya is None):
@@ -52,10 +54,10 @@ def label_recitations(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
         if clip.rejection or not numbering.covers(clip):
             rows.append(clip.rejected(Reason.NO_LABEL, unsettled))
         elif account := accounts.get(clip.id):
-            labeller = _Labeller(work, clip, numbering.of(clip), account, has_echoes)
+            labeller = _Labeller(config, source, clip, numbering.of(clip), account, has_echoes)
             rows += labeller.rows(may_cut=not review.decision_for(clip))
         else:
-            rows.append(_as_claimed(work.config, clip, numbering.value))
+            rows.append(_as_claimed(config, clip, numbering.value))
     return Result(rows, _second_voice_notes(rows, has_echoes))
 
 
@@ -124,7 +126,8 @@ def _why_no_claim(clip: Clip, numbering: Numbering) -> str:
 class _Labeller:
     """Makes the rows of one recording."""
 
-    work: Work
+    config: Config
+    source: SourceConfig
     clip: Clip
     numbering: Numbering
     account: Account
@@ -136,17 +139,17 @@ class _Labeller:
 
     def rows(self, *, may_cut: bool) -> list[Clip]:
         """Gives the recording as one row, or its pieces. A person's decision keeps it whole."""
-        clip, spans, source = self.clip, self.account.spans, self.work.partition.source
+        clip, spans, source = self.clip, self.account.spans, self.source
         if not self._text:
             return [self._without_text()]
-        reading = reading_for(self.work.config, clip)
+        reading = reading_for(self.config, clip)
         if self.has_echoes:
             spans = tuple(joined([*without_echoes(spans, reading)]))
         has_no_ayah = clip.claim.aya is None and clip.claim.text is None
         cutter = Cutter(
             riwaya=reading,
             numbering=self.numbering,
-            max_seconds=longest(self.work.config, source)[0],
+            max_seconds=longest(self.config, source)[0],
             is_by_ayah=source.has_reciter_partitions and has_no_ayah,
         )
         pieces = cutter.pieces(spans, clip.seconds)
@@ -192,7 +195,7 @@ class _Labeller:
             return clip.rejected(Reason.FORMULA_ONLY, f"{detail} Replace it, or remove it.")
         if claim:
             detail = f"It holds speech, but neither {claim.passage} nor any other ayah. {_REVIEW}"
-            clip = within_frames(clip, label_of(self.work.config, self._riwaya, claim).text)
+            clip = within_frames(clip, label_of(self.config, self._riwaya, claim).text)
             return clip.rejected(Reason.WRONG_LABEL, detail)
         if clip.claim.aya is not None or clip.claim.text:
             return clip.rejected(Reason.NO_LABEL, _why_no_claim(clip, self.numbering))
@@ -208,7 +211,7 @@ class _Labeller:
         return part.rejected(Reason.OTHER_SPEECH, f"It is {what}, and was cut out. {_REVIEW}")
 
     def _labelled(self, row: Clip, piece: Piece, start: float) -> Clip:
-        config, words = self.work.config, self._text_of(piece)
+        config, words = self.config, self._text_of(piece)
         counted = self._counted_basmala(piece)
         label = label_of_spans(config, self._riwaya, self.numbering, piece, counted, start)
         is_unsure = self.account.is_unsure(config.labels, piece)

@@ -1,22 +1,18 @@
 """Applies what people decided about clips, which outranks the model."""
 
 import unicodedata
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from tahqiq.config import Config
+from tahqiq.config.readings import available
 from tahqiq.core.clips import Clip, Label, Numbering, Repair
 from tahqiq.core.digests import digest_of
 from tahqiq.core.items import Item, Reason, Rejection
 from tahqiq.core.rows import Row
 from tahqiq.labels.claims import Excerpt, Formulas
 from tahqiq.labels.compose import claimed_label, label_of
-from tahqiq.labels.decisions import MAX_TEXT_LENGTH, Action, ReviewDecision, subjects_of
-from tahqiq.labels.readings import available
-from tahqiq.labels.review_files import Decisions, read_decisions
+from tahqiq.labels.decisions import MAX_TEXT_LENGTH, Action, Decisions, ReviewDecision, subjects_of
 from tahqiq.quran.spelling import folded, undiacritized
-from tahqiq.stages.stage import Result, Stage, Work
-from tahqiq.store import Store
 
 REVIEWED = "reviewed"
 """A clip that has a decision gets this flag."""
@@ -186,37 +182,3 @@ def _numbering(clip: Clip) -> Numbering | None:
         return Numbering(clip.evidence.numbering)
     possible = clip.claim.riwaya.file_numberings if clip.claim.riwaya else ()
     return possible[0] if len(possible) == 1 else None
-
-
-def load_review(config: Config, store: Store) -> Review:
-    return Review(config, read_decisions(config, store))
-
-
-def _apply(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
-    return Result([*map(load_review(work.config, work.store).apply, clips)])
-
-
-def own_decisions(work: Work) -> list[ReviewDecision]:
-    """Returns the decisions on this partition's clips. No other makes it stale."""
-    decisions = load_review(work.config, work.store).standing
-    hashes = work.input_hashes() if decisions else frozenset()
-    return sorted((d for d in decisions if d.sha256 in hashes), key=lambda d: d.key)
-
-
-def decided_hashes(work: Work) -> list[str]:
-    """Names the partition's recordings that a decision keeps whole."""
-    return [decision.key for decision in own_decisions(work) if not decision.cut]
-
-
-def _settings(work: Work) -> object:
-    own = [d.model_copy(update={"at": None, "is_audit": False}) for d in own_decisions(work)]
-    return (own, work.config.text) if own else None
-
-
-REVIEW: Stage[Clip, Clip] = Stage(
-    name="reviewed",
-    description="Each clip after the decision that a person made on it, if any.",
-    record=Clip,
-    run=_apply,
-    settings=_settings,
-)

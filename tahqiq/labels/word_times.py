@@ -11,13 +11,13 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from tahqiq.align.follow import follow
-from tahqiq.align.frames import Frames, Tokens
 from tahqiq.align.route import Match
 from tahqiq.align.script import Script
 from tahqiq.align.timing import timed
 from tahqiq.core.clips import TimedWord
 from tahqiq.core.evidence import Span
 from tahqiq.core.names import letters_of
+from tahqiq.listen.frames import Frames, Tokens
 from tahqiq.listen.interface import AcousticModel
 from tahqiq.quran.text import Word
 

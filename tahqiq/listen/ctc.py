@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from tahqiq.align.frames import Floats
 from tahqiq.core.errors import ConfigError
 from tahqiq.listen.compute import Compute
 from tahqiq.listen.files import ModelFiles
+from tahqiq.listen.frames import Floats
 from tahqiq.listen.interface import SAMPLE_RATE, Wave
 from tahqiq.listen.pauses import transcribe_in_windows
 from tahqiq.listen.quiet import quiet

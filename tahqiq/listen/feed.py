@@ -8,13 +8,13 @@ from typing import cast
 
 import numpy as np
 
-from tahqiq.containers.blobs import BlobReader, reading_order
 from tahqiq.core.clips import Clip
 from tahqiq.core.errors import BadInputError
 from tahqiq.core.parallel import core_count, map_ahead, map_threads
-from tahqiq.core.sound import Sound
+from tahqiq.core.sound import AudioInfo
 from tahqiq.listen.interface import SAMPLE_RATE, Wave
 from tahqiq.store import Store
+from tahqiq.store.containers.blobs import BlobReader, reading_order
 
 SECONDS_PER_CORE = 150
 """A batch has this much sound: enough to keep the cores busy, and little to lose to a kill."""
@@ -43,7 +43,7 @@ def feed_stretches(
     from tahqiq.audio.decode import resampled
     from tahqiq.audio.mono import mono_blocks
 
-    sound = cast(Sound, clip.sound)
+    sound = cast(AudioInfo, clip.sound)
     data = read_verified(reader, clip)
     blocks = resampled(mono_blocks(data, sound), sound.sample_rate, SAMPLE_RATE)
     held: list[Wave] = []

@@ -7,7 +7,7 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
-from tahqiq.align.frames import Frames, Tokens
+from tahqiq.listen.frames import Frames, Tokens
 from tahqiq.quran.text import Word
 
 SAMPLE_RATE = 16_000

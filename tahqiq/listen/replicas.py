@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate, chain
 from typing import Generic, TypeVar
 
-from tahqiq.align.frames import Frames, Tokens
+from tahqiq.listen.frames import Frames, Tokens
 from tahqiq.listen.interface import AcousticModel, Listener, Query, Scorer, TextScore, Wave
 from tahqiq.quran.text import Word
 

@@ -8,7 +8,6 @@ from typing import Any
 from pydantic import ValidationError
 
 from tahqiq.config.robots import MultiViewLoading, MultiViewOptions
-from tahqiq.containers.tar_reader import TarReader
 from tahqiq.core.errors import ConfigError, ItemError
 from tahqiq.core.items import Blob
 from tahqiq.core.parallel import core_count, map_threads
@@ -33,6 +32,7 @@ from tahqiq.robots.shards import join_by_key, miscount, missing_tar
 from tahqiq.robots.video import Video
 from tahqiq.robots.wdinfo import ANNOTATIONS, WdInfo, camera_of, locate_wdinfo, read_wdinfo
 from tahqiq.store import Store, resolve
+from tahqiq.store.containers.tar_reader import TarReader
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,13 @@ from typing import TypedDict, cast
 import numpy as np
 import torch
 
+from tahqiq.core.windowing import Windowing
 from tahqiq.cspace import CSpace
-from tahqiq.cspace.windowing import Windowing
 from tahqiq.datasets.selection import Rows, is_rows
+from tahqiq.export.tensors.recordings import Wave, normalized
+from tahqiq.export.tensors.stored import TensorSettings
 from tahqiq.loaders.cspace_clips import AudioRows, ManifestClips, RowClips
 from tahqiq.store import Store
-from tahqiq.tensors.recordings import Wave, normalized
-from tahqiq.tensors.stored import TensorSettings
 
 
 class CSpaceWindow(TypedDict):

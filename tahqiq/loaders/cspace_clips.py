@@ -11,13 +11,13 @@ from tahqiq.audio.decode import Audio, decode, resampled
 from tahqiq.audio.mono import mix_down
 from tahqiq.core.errors import BadInputError, ConfigError, ItemError
 from tahqiq.core.parallel import map_threads
-from tahqiq.cspace.windowing import Windowing
+from tahqiq.core.windowing import Windowing
 from tahqiq.datasets.selection import Rows
+from tahqiq.export.tensors.recordings import Wave, decode_opening
+from tahqiq.export.tensors.stored import TensorSettings, cspace_folder, read_index, read_window
 from tahqiq.loaders.speech_split import SpeechSplit
 from tahqiq.store import Store, join
 from tahqiq.store.backend import REQUESTS_AT_ONCE
-from tahqiq.tensors.recordings import Wave, decode_opening
-from tahqiq.tensors.stored import TensorSettings, cspace_folder, read_index, read_window
 
 
 class AudioRows(Protocol):

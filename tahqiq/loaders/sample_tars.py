@@ -8,9 +8,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tahqiq.config.sample_tars import DEFAULT_PATTERN
-from tahqiq.containers.blobs import MAX_OPEN_CONTAINERS, BlobReader
-from tahqiq.containers.tar_headers import TarHeader
-from tahqiq.containers.tar_reader import TarReader
 from tahqiq.core.errors import BadInputError, ConfigError, ItemError
 from tahqiq.core.items import Blob, Rejection
 from tahqiq.core.names import natural_order, some_of
@@ -22,6 +19,9 @@ from tahqiq.sources.sample_tars.names import AUDIO, KeyFormat, find_tars, is_tex
 from tahqiq.sources.sample_tars.samples import IndexedMember, TarContents, samples_of
 from tahqiq.sources.sample_tars.texts import decode_text, oversize
 from tahqiq.store import Entry, Store, is_url
+from tahqiq.store.containers.blobs import MAX_OPEN_CONTAINERS, BlobReader
+from tahqiq.store.containers.tar_headers import TarHeader
+from tahqiq.store.containers.tar_reader import TarReader
 
 if TYPE_CHECKING:
     import datasets

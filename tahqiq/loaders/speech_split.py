@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import msgspec
 import pyarrow as pa
 
-from tahqiq.containers.blobs import MAX_OPEN_CONTAINERS, BlobReader
 from tahqiq.core.rows import SpeechRow
 from tahqiq.datasets.contents import read_row
 from tahqiq.datasets.selection import Rows, select_for_loader
 from tahqiq.store import Store
+from tahqiq.store.containers.blobs import MAX_OPEN_CONTAINERS, BlobReader
 
 _DECODER = msgspec.json.Decoder(SpeechRow)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel, ValidationError
 
-from tahqiq.datasets.whereabouts import receipt_location
+from tahqiq.datasets.locations import receipt_location
 from tahqiq.pipeline.project import Project
 
 

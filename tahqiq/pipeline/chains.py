@@ -4,13 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tahqiq.labels.moves import MOVED_CUTS
-from tahqiq.labels.review import REVIEW
-from tahqiq.labels.stages import FOR_CLAIMS, FOR_RECITERS
-from tahqiq.robots.stages import EPISODES, WINDOWS
+from tahqiq.core.results import Result
 from tahqiq.sources.source import Source
 from tahqiq.stages.durations import DURATIONS
-from tahqiq.stages.stage import Result, Stage, Work
+from tahqiq.stages.moves import MOVED_CUTS
+from tahqiq.stages.recitations import FOR_CLAIMS, FOR_RECITERS
+from tahqiq.stages.review import REVIEW
+from tahqiq.stages.robots import EPISODES, WINDOWS
+from tahqiq.stages.stage import Stage, StageContext
 from tahqiq.store import Entry
 
 FILES = "files"
@@ -31,24 +32,28 @@ class Chain:
         return DURATIONS in self.after_verifying
 
     def stages(self, source: Callable[[], Source[Any, Any]] = _no_source) -> list[Stage[Any, Any]]:
-        def files(work: Work) -> list[Entry]:
-            return source().files(work.partition.name)
+        def files(context: StageContext) -> list[Entry]:
+            return source().files(context.partition.name)
 
         listed: Stage[None, Entry] = Stage(
             name=FILES,
             description="The partition's files, with the sizes and stamps that show a change.",
             record=Entry,
-            run=lambda work, _: Result(files(work)),
-            settings=lambda work: [(file.path, file.size, file.stamp) for file in files(work)],
+            run=lambda context, _: Result(files(context)),
+            settings=lambda context: [
+                (file.path, file.size, file.stamp) for file in files(context)
+            ],
         )
         verified: Stage[Entry, Any] = Stage(
             name=VERIFIED,
             description="Every item found, hashed and compared with its listed checksum.",
             record=self.after_verifying[0].record,
-            run=lambda work, entries: source().verify(work, entries),
-            settings=lambda work: work.partition.source,
+            run=lambda context, entries: source().verify(context, entries),
+            settings=lambda context: context.partition.source,
             version=2,
-            is_revised=lambda work, reasons: source().is_revised(work.partition.name, reasons),
+            is_revised=lambda context, reasons: source().is_revised(
+                context.partition.name, reasons
+            ),
         )
         return [listed, verified, *self.after_verifying]
 

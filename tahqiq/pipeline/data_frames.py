@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
+from tahqiq.config.partitions import Partition
 from tahqiq.core.errors import BadInputError
 from tahqiq.pipeline.project import Project
-from tahqiq.stages.partitions import Partition
 from tahqiq.store.tables import schema_of
 
 if TYPE_CHECKING:

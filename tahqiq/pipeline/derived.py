@@ -8,13 +8,12 @@ from tahqiq.core.digests import digest_of
 from tahqiq.core.export_formats import ExportFormat
 from tahqiq.datasets.published import Dataset
 from tahqiq.export.formats import export_dataset
-from tahqiq.labels.review import load_review
+from tahqiq.export.tensors.plan import TensorPlan, make_plan
 from tahqiq.pipeline.artifacts import Artifact
 from tahqiq.pipeline.manifests import DatasetState
 from tahqiq.pipeline.project import Project
-from tahqiq.report.page import write_report
+from tahqiq.stages.review import load_review
 from tahqiq.store import join
-from tahqiq.tensors.plan import TensorPlan, make_plan
 
 REPORT_VERSION = 2
 EXPORT_VERSION = 2
@@ -79,14 +78,6 @@ class DerivedOutputs:
     @property
     def report_page(self) -> str:
         return join(self.project.config.output, "report", "index.html")
-
-    def write_report(self) -> None:
-        project = self.project
-        given = project.config, project.store, self.datasets, project.progress, project.notes()
-        page = write_report(*given)
-        if project.mend(state for dataset in self.manifests for state in dataset.done):
-            page = write_report(*given)
-        self.report.record([page])
 
 
 def published_datasets(project: Project) -> list[Dataset]:

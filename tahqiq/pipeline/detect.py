@@ -7,6 +7,7 @@ from itertools import islice
 
 from tahqiq.core.errors import BadInputError, ConfigError
 from tahqiq.core.names import counted, is_edition, printable, some_of
+from tahqiq.core.results import Note
 from tahqiq.pipeline.kinds import KINDS
 from tahqiq.quran.riwaya_names import riwaya_called
 from tahqiq.sources.folders import Folders
@@ -22,7 +23,6 @@ from tahqiq.sources.tables.indexes import (
     start_of,
 )
 from tahqiq.sources.tables.label_files import parse_labels, read_table_text
-from tahqiq.stages.stage import Note
 from tahqiq.store import Entry, Store, parent_of, relative_to
 
 MAX_CORPUS_DEPTH = 3

@@ -13,8 +13,6 @@ from tahqiq.core.errors import ConfigError
 from tahqiq.datasets.draft import Builder
 from tahqiq.datasets.robots import MULTIVIEW, RELEASE
 from tahqiq.datasets.speech import RECITATION, SAMPLE_TARS, SPEECH
-from tahqiq.labels.speech_stages import speech_stages
-from tahqiq.labels.stages import FOR_SENTENCES
 from tahqiq.pipeline.chains import CHAINS, RECITERS, RELEASES, ROBOT_SHARDS, SHARDS, Chain
 from tahqiq.sources.recitations.crowd import Crowd
 from tahqiq.sources.recitations.reciters import Reciters
@@ -25,6 +23,8 @@ from tahqiq.sources.sample_tars.source import SampleTarSource
 from tahqiq.sources.sample_tars.times import given_times
 from tahqiq.sources.source import Source
 from tahqiq.sources.speech import Speech
+from tahqiq.stages.recitations import FOR_SENTENCES
+from tahqiq.stages.speech import speech_stages
 from tahqiq.stages.stage import Stage
 
 

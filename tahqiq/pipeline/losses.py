@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from itertools import takewhile
 
+from tahqiq.config.partitions import Partition
 from tahqiq.core.items import Item, Reason
 from tahqiq.core.names import is_litter
 from tahqiq.core.rows import Row
@@ -12,7 +13,6 @@ from tahqiq.datasets.published import Dataset
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.states import PartitionState, Status
 from tahqiq.sources.folders import Folders
-from tahqiq.stages.partitions import Partition
 from tahqiq.store import name_of, parent_of
 
 LOSSES_SHOWN = 20

@@ -7,13 +7,13 @@ from enum import StrEnum
 
 from tahqiq.core.collector import cycle_collector_paused
 from tahqiq.core.digests import digest_of
+from tahqiq.export.tensors.plan import TensorPlan
 from tahqiq.pipeline.chains import Chain
 from tahqiq.pipeline.derived import DerivedOutputs, tensor_plan
 from tahqiq.pipeline.kinds import chain_of
 from tahqiq.pipeline.manifests import DatasetState
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.states import PartitionState, Status
-from tahqiq.tensors.plan import TensorPlan
 
 PUBLISH = "publish"
 EXPORT = "export"

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import pyarrow as pa
 
 from tahqiq.config import Config, SourceConfig
+from tahqiq.config.partitions import Partition
 from tahqiq.core.digests import digest_of, digest_rows
 from tahqiq.core.errors import (
     BadInputError,
@@ -24,7 +25,7 @@ from tahqiq.core.items import Item
 from tahqiq.core.names import printable, some_of
 from tahqiq.core.parallel import map_threads, one_blas_thread
 from tahqiq.core.progress import Progress
-from tahqiq.labels.review import REVIEW
+from tahqiq.core.results import Note
 from tahqiq.listen.interface import Listener
 from tahqiq.listen.load import open_listener
 from tahqiq.pipeline import receipts
@@ -35,8 +36,8 @@ from tahqiq.pipeline.receipts import Receipt
 from tahqiq.pipeline.states import PartitionState
 from tahqiq.pipeline.summary import summarize
 from tahqiq.stages.cuts import CUTS
-from tahqiq.stages.partitions import Partition
-from tahqiq.stages.stage import Note, Stage, Work
+from tahqiq.stages.review import REVIEW
+from tahqiq.stages.stage import Stage, StageContext
 from tahqiq.store import Entry, Listing, Store, is_url, join
 from tahqiq.store.backend import REQUESTS_AT_ONCE
 from tahqiq.store.roots import CUTS_ROOT, Relocation, cuts_folder, roots_in
@@ -110,8 +111,8 @@ class Project:
     def stages(self, partition: Partition) -> list[Stage[Any, Any]]:
         return kind_of(partition.source).stages(self._sources[partition.source.name])
 
-    def work(self, partition: Partition, *, rehash: bool = False) -> Work:
-        return Work(
+    def context(self, partition: Partition, *, rehash: bool = False) -> StageContext:
+        return StageContext(
             config=self.config,
             store=self.store,
             partition=partition,
@@ -168,30 +169,32 @@ class Project:
 
         With `before`, it looks no further than that stage, and counts it as not done.
         """
-        work = self.work(partition)
-        roots = _roots(work)
+        context = self.context(partition)
+        roots = _roots(context)
         done: list[Receipt] = []
         for stage in self.stages(partition):
-            stored = receipts.load_receipt(work, stage)
-            signature = _with_files(_signature(stage, work, done, stored), stage, work)
+            stored = receipts.load_receipt(context, stage)
+            signature = _with_files(_signature(stage, context, done, stored), stage, context)
             holds = stored and stored.signature == signature and not stored.has_moved(roots)
             if not (stored and holds) or stage.name == before:
                 return PartitionState(partition, tuple(done), stage.name, signature)
             if stored.failure:
                 return PartitionState(partition, tuple(done), stage.name, signature, stored)
             done.append(stored)
-            work = self._after(work, stage)
+            context = self._after(context, stage)
         return PartitionState(partition, tuple(done))
 
-    def _after(self, work: Work, stage: Stage[Any, Any]) -> Work:
+    def _after(self, context: StageContext, stage: Stage[Any, Any]) -> StageContext:
         """Returns the work of the stage that follows this one."""
-        hashes = partial(receipts.load_hashes, work, stage)
-        return replace(work, input_hashes=partial(self._mending, work.partition, stage, hashes))
+        hashes = partial(receipts.load_hashes, context, stage)
+        return replace(
+            context, input_hashes=partial(self._mending, context.partition, stage, hashes)
+        )
 
     def has_ever_finished(self, partition: Partition) -> bool:
-        work, stages = self.work(partition), self.stages(partition)
+        context, stages = self.context(partition), self.stages(partition)
         last = [stage for stage in stages if stage is stages[-1] or stage.name == _LAST_IN_0_1]
-        return any(self.store.stat(receipts.table_location(work, stage)) for stage in last)
+        return any(self.store.stat(receipts.table_location(context, stage)) for stage in last)
 
     def rows(self, state: PartitionState) -> list[Any]:
         """Returns the table of the last stage that is done."""
@@ -202,7 +205,7 @@ class Project:
 
     def table(self, partition: Partition, stage: Stage[Any, Any], receipt: Receipt) -> pa.Table:
         """Returns the table that the receipt describes."""
-        load = partial(receipts.load_table, self.work(partition), stage, receipt)
+        load = partial(receipts.load_table, self.context(partition), stage, receipt)
         return self._mending(partition, stage, load)
 
     def _mending(
@@ -224,7 +227,7 @@ class Project:
             (state.partition, stage, receipt)
             for state in states
             for stage, receipt in zip(self.stages(state.partition), state.receipts, strict=False)
-            if receipts.table_location(self.work(state.partition), stage) in untold
+            if receipts.table_location(self.context(state.partition), stage) in untold
         ]
         for table in due:
             self.table(*table)
@@ -252,22 +255,22 @@ class Project:
         if state.next_stage != name:
             raise BadInputError(state.problem)
         *earlier, stage = self.stages(partition)[: len(state.receipts) + 1]
-        work = self.work(partition, rehash=rehash and (name == VERIFIED or bool(stage.files)))
-        stored = receipts.load_receipt(work, stage, check=rehash)
+        context = self.context(partition, rehash=rehash and (name == VERIFIED or bool(stage.files)))
+        stored = receipts.load_receipt(context, stage, check=rehash)
         holds = stored and stored.signature == state.signature and not stored.failure
-        if stored and holds and not (work.rehash or is_damaged):
-            if not stored.has_moved(roots := _roots(work)):
+        if stored and holds and not (context.rehash or is_damaged):
+            if not stored.has_moved(roots := _roots(context)):
                 return stored
             with suppress(DamagedError):
-                return receipts.relocate(work, stage, stored, roots)
+                return receipts.relocate(context, stage, stored, roots)
 
         # Settings are read before the stage runs, so a change meanwhile leaves it stale.
         signature = state.signature
         if stage.files:
-            signature = _signature(stage, self._after(work, earlier[-1]), state.receipts, stored)
-        sign = partial(_with_files, signature, stage, work)
+            signature = _signature(stage, self._after(context, earlier[-1]), state.receipts, stored)
+        sign = partial(_with_files, signature, stage, context)
         try:
-            return _make(stage, work, self.rows(state), sign)
+            return _make(stage, context, self.rows(state), sign)
         except ConfigError:
             raise
         except Exception as error:
@@ -280,54 +283,54 @@ class Project:
                         failure=describe(error),
                         is_transient=is_transient,
                     )
-                    receipts.save(work, stage, failed, [])
+                    receipts.save(context, stage, failed, [])
             raise
 
 
-def _roots(work: Work) -> dict[str, str]:
-    cuts = {CUTS_ROOT: cuts_folder(work.config.output)}
-    roots = roots_in(work.partition.source.model_dump()) | cuts
+def _roots(context: StageContext) -> dict[str, str]:
+    cuts = {CUTS_ROOT: cuts_folder(context.config.output)}
+    roots = roots_in(context.partition.source.model_dump()) | cuts
     return {name: printable(root) for name, root in roots.items()}
 
 
 def _signature(
-    stage: Stage[Any, Any], work: Work, done: Sequence[Receipt], stored: Receipt | None
+    stage: Stage[Any, Any], context: StageContext, done: Sequence[Receipt], stored: Receipt | None
 ) -> str:
-    given = _or_its_fault(stage.settings, work), done[-1].digest if done else None
+    given = _or_its_fault(stage.settings, context), done[-1].digest if done else None
     is_older = stored and stored.signature == digest_of(stage.version - 1, *given)
     if (
         stored
         and is_older
-        and not (stored.failure or stage.is_revised(work, stored.summary.rejections))
+        and not (stored.failure or stage.is_revised(context, stored.summary.rejections))
     ):
         return stored.signature
     return digest_of(stage.version, *given)
 
 
-def _with_files(signature: str, stage: Stage[Any, Any], work: Work) -> str:
-    return digest_of(signature, _or_its_fault(stage.files, work)) if stage.files else signature
+def _with_files(signature: str, stage: Stage[Any, Any], context: StageContext) -> str:
+    return digest_of(signature, _or_its_fault(stage.files, context)) if stage.files else signature
 
 
-def _or_its_fault(read: Callable[[Work], object], work: Work) -> object:
+def _or_its_fault(read: Callable[[StageContext], object], context: StageContext) -> object:
     try:
-        return read(work)
+        return read(context)
     except (BadInputError, OSError) as error:  # running the stage will meet it again, and say so
         return describe(error)
 
 
 def _make(
-    stage: Stage[Any, Any], work: Work, given: Sequence[Any], sign: Callable[[], str]
+    stage: Stage[Any, Any], context: StageContext, given: Sequence[Any], sign: Callable[[], str]
 ) -> Receipt:
-    work = replace(work, store=work.store.counting_cache_use())
+    context = replace(context, store=context.store.counting_cache_use())
     with one_blas_thread():
-        result = stage.run(work, given)
+        result = stage.run(context, given)
     if given and isinstance(given[0], Item):
         _require_nothing_lost(stage, given, result.rows)
-    roots = _roots(work)
+    roots = _roots(context)
     if not any(getattr(row, "origin", None) for row in result.rows):
         del roots[CUTS_ROOT]
-    if entries := work.store.journal.cache_entries:
-        receipts.save_cache_use(work, stage, entries)
+    if entries := context.store.journal.cache_entries:
+        receipts.save_cache_use(context, stage, entries)
     receipt = Receipt(
         stage=stage.name,
         signature=sign(),
@@ -337,7 +340,7 @@ def _make(
         roots=roots,
         uses_cache=bool(entries),
     )
-    receipts.save(work, stage, receipt, result.rows)
+    receipts.save(context, stage, receipt, result.rows)
     return receipt
 
 

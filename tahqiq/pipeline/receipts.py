@@ -12,8 +12,9 @@ import pyarrow.parquet as pq
 from pydantic import BaseModel
 
 from tahqiq.core.errors import ConfigError, DamagedError, TransientError
+from tahqiq.core.results import Note
 from tahqiq.pipeline.summary import Summary
-from tahqiq.stages.stage import Note, Stage, Work
+from tahqiq.stages.stage import Stage, StageContext
 from tahqiq.store import Store, join, relative_to
 from tahqiq.store.cache import cache_folder
 from tahqiq.store.roots import Relocation, Roots
@@ -47,33 +48,39 @@ class Receipt(BaseModel, frozen=True):
         return any(roots.get(name, root) != root for name, root in self.roots.items())
 
 
-def table_location(work: Work, stage: Stage[Any, Any]) -> str:
-    return join(work.folder, f"{stage.name}.parquet")
+def table_location(context: StageContext, stage: Stage[Any, Any]) -> str:
+    return join(context.folder, f"{stage.name}.parquet")
 
 
-def save(work: Work, stage: Stage[Any, Any], receipt: Receipt, rows: Sequence[object]) -> None:
-    _write(work, stage, receipt, to_table(stage.record, rows))
+def save(
+    context: StageContext, stage: Stage[Any, Any], receipt: Receipt, rows: Sequence[object]
+) -> None:
+    _write(context, stage, receipt, to_table(stage.record, rows))
 
 
-def _write(work: Work, stage: Stage[Any, Any], receipt: Receipt, table: pa.Table) -> None:
+def _write(
+    context: StageContext, stage: Stage[Any, Any], receipt: Receipt, table: pa.Table
+) -> None:
     signed = table.replace_schema_metadata({_KEY: receipt.model_dump_json()})
-    write_table(work.store, table_location(work, stage), signed)
+    write_table(context.store, table_location(context, stage), signed)
 
 
-def relocate(work: Work, stage: Stage[Any, Any], receipt: Receipt, roots: Roots) -> Receipt:
+def relocate(
+    context: StageContext, stage: Stage[Any, Any], receipt: Receipt, roots: Roots
+) -> Receipt:
     """Points a table at roots that have moved, so that its stage need not run."""
     moved = Relocation(receipt.roots, roots)
-    table = relocated(load_table(work, stage, receipt), moved)
+    table = relocated(load_table(context, stage, receipt), moved)
     receipt = Receipt.model_validate_json(moved.json(receipt.model_dump_json().encode()))
     present = {name: roots.get(name, root) for name, root in receipt.roots.items()}
-    _write(work, stage, receipt := receipt.model_copy(update={"roots": present}), table)
+    _write(context, stage, receipt := receipt.model_copy(update={"roots": present}), table)
     return receipt
 
 
-def save_cache_use(work: Work, stage: Stage[Any, Any], entries: Set[str]) -> None:
-    top = cache_folder(work.config.output)
+def save_cache_use(context: StageContext, stage: Stage[Any, Any], entries: Set[str]) -> None:
+    top = cache_folder(context.config.output)
     names = "".join(f"{relative_to(entry, top)}\n" for entry in sorted(entries))
-    work.store.write(_cache_use_location(table_location(work, stage)), names.encode())
+    context.store.write(_cache_use_location(table_location(context, stage)), names.encode())
 
 
 def load_cache_use(store: Store, location: str) -> list[str] | None:
@@ -95,14 +102,16 @@ def _cache_use_location(table: str) -> str:
     return f"{table.removesuffix('.parquet')}.cache.txt"
 
 
-def load_receipt(work: Work, stage: Stage[Any, Any], *, check: bool = False) -> Receipt | None:
+def load_receipt(
+    context: StageContext, stage: Stage[Any, Any], *, check: bool = False
+) -> Receipt | None:
     """Returns None where the table is missing or damaged, as it must then be made.
 
     With `check`, a table of any size is read whole.
     """
-    location = table_location(work, stage)
+    location = table_location(context, stage)
     try:
-        with work.store.open(location) as stream:
+        with context.store.open(location) as stream:
             receipt = Receipt.model_validate_json(pq.read_metadata(stream).metadata[_KEY])
             is_newer = receipt.format_version > FORMAT_VERSION
             if check or is_newer or stream.seek(0, io.SEEK_END) <= _SMALL_BYTES:
@@ -111,28 +120,28 @@ def load_receipt(work: Work, stage: Stage[Any, Any], *, check: bool = False) -> 
     except (FileNotFoundError, NotADirectoryError):
         return None
     except (DamagedError, *_UNREADABLE):
-        work.store.journal.damaged.add(location)
+        context.store.journal.damaged.add(location)
         return None
     if is_newer:
         raise ConfigError(f"{location} was written by a newer Tahqiq. Upgrade to use this output.")
     return receipt
 
 
-def load_table(work: Work, stage: Stage[Any, Any], receipt: Receipt) -> pa.Table:
+def load_table(context: StageContext, stage: Stage[Any, Any], receipt: Receipt) -> pa.Table:
     """Reads the rows that `receipt` describes, and never those that another run put there since."""
-    location = table_location(work, stage)
-    table = read_table(work.store, location)
+    location = table_location(context, stage)
+    table = read_table(context.store, location)
     stored = Receipt.model_validate_json(table.schema.metadata[_KEY])
     if (stored.digest, stored.roots) != (receipt.digest, receipt.roots):
         raise TransientError(f"Another run replaced {location}. Run again when it has finished.")
     return table
 
 
-def load_hashes(work: Work, stage: Stage[Any, Any]) -> set[str]:
+def load_hashes(context: StageContext, stage: Stage[Any, Any]) -> set[str]:
     """Reads only the hashes of the table's items, and of what they were cut from."""
-    location = table_location(work, stage)
+    location = table_location(context, stage)
     try:
-        with work.store.open(location) as stream:
+        with context.store.open(location) as stream:
             table = pq.ParquetFile(stream).read(["sha256", "origin.sha256"]).flatten()
             return {sha256 for column in table.columns for sha256 in column.to_pylist()}
     except _UNREADABLE as error:

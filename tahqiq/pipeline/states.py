@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from tahqiq.config.partitions import Partition
+from tahqiq.core.results import Note
 from tahqiq.pipeline.receipts import Receipt
 from tahqiq.pipeline.summary import Summary
-from tahqiq.stages.partitions import Partition
-from tahqiq.stages.stage import Note
 
 
 class Status(StrEnum):

@@ -21,9 +21,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from tahqiq.core.errors import BadInputError, TahqiqError, describe
 from tahqiq.labels.decisions import ReviewDecision
 from tahqiq.pipeline.project import Project
-from tahqiq.report.rendering import project_key
 from tahqiq.review.desk import Desk
 from tahqiq.review.playback import Playback
+from tahqiq.review.report.rendering import project_key
 from tahqiq.review.runner import Runner
 from tahqiq.review.views import Views
 

@@ -5,8 +5,8 @@ import secrets
 import threading
 from datetime import UTC, datetime
 
-from tahqiq.labels.decisions import ReviewDecision
-from tahqiq.labels.review_files import Decisions, latest, review_folder, to_file
+from tahqiq.labels.decisions import Decisions, ReviewDecision
+from tahqiq.stages.review_files import latest, review_folder, to_file
 from tahqiq.store import Store, is_url, join
 
 _DECISIONS_IN_A_FILE = 1000

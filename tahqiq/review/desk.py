@@ -9,14 +9,14 @@ from tahqiq.core.digests import digest_of
 from tahqiq.core.errors import BadInputError, ConfigError
 from tahqiq.labels.decisions import ReviewDecision
 from tahqiq.labels.review import Review, why_no_recitation
-from tahqiq.labels.review_files import latest, read_decisions
 from tahqiq.pipeline.derived import published_datasets
 from tahqiq.pipeline.project import Project
-from tahqiq.report.index import Mask, RowIndex
-from tahqiq.report.ledger import Ledger, LedgerEntry, error_rates
-from tahqiq.report.rendering import render_page
-from tahqiq.report.selection import RowFinder, SortOrder
 from tahqiq.review.decision_log import DecisionLog
+from tahqiq.review.report.index import Mask, RowIndex
+from tahqiq.review.report.ledger import Ledger, LedgerEntry, error_rates
+from tahqiq.review.report.rendering import render_page
+from tahqiq.review.report.selection import RowFinder, SortOrder
+from tahqiq.stages.review_files import latest, read_decisions
 
 
 class Shelf:

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import soundfile
 
-from tahqiq.containers.blobs import BlobReader
 from tahqiq.core.items import Blob
 from tahqiq.datasets.contents import Listed
-from tahqiq.report.sounds import SAMPLE_RATE, read_wave
-from tahqiq.report.waveform import Waveform
+from tahqiq.review.report.sounds import SAMPLE_RATE, read_wave
+from tahqiq.review.report.waveform import Waveform
 from tahqiq.store import Store
+from tahqiq.store.containers.blobs import BlobReader
 
 _MOST_SECONDS = 4 * 3600
 """They take 460 MB."""

@@ -9,21 +9,22 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import FileResponse, HTMLResponse, JSONResponse, Response
 
+from tahqiq.config.readings import reading_of
 from tahqiq.core.clips import Numbering, Riwaya
 from tahqiq.core.errors import BadInputError, describe
-from tahqiq.labels.readings import reading_of
+from tahqiq.cspace.transform import CSpace
+from tahqiq.export.tensors.picture import draw_window
 from tahqiq.pipeline.project import Project
-from tahqiq.report.entries import entry_for
-from tahqiq.report.evidence import StoredClips
-from tahqiq.report.index import ListedRow
-from tahqiq.report.rendering import FONT, font_file, render, render_timeline, text_script
-from tahqiq.report.selection import KEPT, RowFilter, SortOrder
-from tahqiq.report.sounds import SAMPLE_RATE, may_play
-from tahqiq.report.stretches import ClipStretch, StretchKind, stretches_of
-from tahqiq.report.waveform import Waveform
 from tahqiq.review.desk import Desk
 from tahqiq.review.playback import Playback, WholeRecording
-from tahqiq.tensors.picture import draw_window
+from tahqiq.review.report.entries import entry_for
+from tahqiq.review.report.evidence import StoredClips
+from tahqiq.review.report.index import ListedRow
+from tahqiq.review.report.rendering import FONT, font_file, render, render_timeline, text_script
+from tahqiq.review.report.selection import KEPT, RowFilter, SortOrder
+from tahqiq.review.report.sounds import SAMPLE_RATE, may_play
+from tahqiq.review.report.stretches import ClipStretch, StretchKind, stretches_of
+from tahqiq.review.report.waveform import Waveform
 
 ROWS_AT_A_TIME = 50
 PICTURE_SECONDS = 8
@@ -119,7 +120,10 @@ class Views:
         return HTMLResponse(html)
 
     def picture(self, request: Request) -> Response:
-        path, space = self._sound(self._listed(request))[0], self._config.cspace.space
+        path, space = (
+            self._sound(self._listed(request))[0],
+            CSpace.of(self._config.cspace.resonators),
+        )
         wave, _ = soundfile.read(path, PICTURE_SECONDS * SAMPLE_RATE, dtype="float32")
         states = space.encode(soxr.resample(wave, SAMPLE_RATE, space.sample_rate))
         return Response(draw_window(states, space), media_type="image/png")

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tahqiq.config.robots import MAX_ACTIONS_PER_WINDOW, MultiViewOptions
-from tahqiq.containers.blobs import BlobReader
 from tahqiq.core.errors import BadInputError, ItemError
 from tahqiq.core.items import Reason
 from tahqiq.robots.actions import moments_of, pooled
@@ -18,6 +17,7 @@ from tahqiq.robots.documents import MAX_JSON_BYTES, damaged, parse_json, require
 from tahqiq.robots.records import MultiViewSample, SamplePart
 from tahqiq.robots.wdinfo import ANNOTATIONS, MAX_DATA_KEYS, camera_of
 from tahqiq.store import Store
+from tahqiq.store.containers.blobs import BlobReader
 
 MAX_VIDEO_BYTES = 1 << 30
 

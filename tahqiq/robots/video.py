@@ -7,8 +7,8 @@ from typing import Any, Self
 
 import av
 
-from tahqiq.audio.ffmpeg import open_container
 from tahqiq.robots.documents import damaged, require_at_most
+from tahqiq.store.containers.media import open_container
 
 MAX_FRAMES = 200_000
 MAX_FRAME_PIXELS = 4096 * 4096

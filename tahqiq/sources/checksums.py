@@ -12,8 +12,8 @@ from tahqiq.core.errors import BadInputError
 from tahqiq.core.items import Reason, Rejection
 from tahqiq.core.names import caseless, some_of, stem_of
 from tahqiq.core.parallel import map_threads
+from tahqiq.core.results import Note
 from tahqiq.sources.folders import Folders, is_checksum_list
-from tahqiq.stages.stage import Note
 from tahqiq.store import Entry, Store, is_url, join, name_of, parent_of
 from tahqiq.store.backend import REQUESTS_AT_ONCE
 from tahqiq.store.reading import lines_of, read_text

@@ -8,7 +8,7 @@ from tahqiq.config.find import LAST_RUN_NAME
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.names import is_audio, is_litter, printable, some_of
 from tahqiq.core.parallel import map_threads
-from tahqiq.stages.stage import Note
+from tahqiq.core.results import Note
 from tahqiq.store import Entry, Listing, Store, is_url, name_of, parent_of
 from tahqiq.store.backend import REQUESTS_AT_ONCE
 from tahqiq.store.reading import is_unreadable, why_unreadable

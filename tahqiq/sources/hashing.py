@@ -13,7 +13,7 @@ from tahqiq.core.items import Reason, Rejection
 from tahqiq.core.names import printable
 from tahqiq.core.parallel import core_count, map_threads
 from tahqiq.sources.checksums import Checksums
-from tahqiq.stages.stage import Work
+from tahqiq.sources.context import SourceContext
 from tahqiq.store import Entry, is_url, join
 from tahqiq.store.backend import REQUESTS_AT_ONCE
 from tahqiq.store.reading import is_unreadable, why_unreadable
@@ -60,12 +60,12 @@ class Hasher:
     What it learns is saved every few seconds, and at the end of `hash_files` or a `with` block.
     """
 
-    def __init__(self, work: Work) -> None:
-        self._work = work
-        self._location = join(work.folder, f"hashes-v{FORMAT_VERSION}.parquet")
+    def __init__(self, context: SourceContext) -> None:
+        self._work = context
+        self._location = join(context.folder, f"hashes-v{FORMAT_VERSION}.parquet")
         self._is_saved = True
         self._saved_at = -math.inf
-        self._root = printable(root_of(work.partition.source.path))
+        self._root = printable(root_of(context.partition.source.path))
         self._memos = {memo.path: memo for memo in self._load()}
 
     def hash_files(self, files: Sequence[Entry], listed: Checksums) -> dict[str, FileDigest]:

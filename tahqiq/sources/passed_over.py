@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Set
 from typing import NamedTuple
 
 from tahqiq.core.names import counted, natural_order, printable, some_of
+from tahqiq.core.results import Note
 from tahqiq.sources.folders import Folders, is_hidden
-from tahqiq.stages.stage import Note
 from tahqiq.store import Entry, join, name_of, parent_of, relative_to
 
 _GROUPS_NAMED = 30

@@ -7,9 +7,10 @@ from typing import Generic, TypeVar
 from tahqiq.config.source import SourceConfig
 from tahqiq.core.items import Item
 from tahqiq.core.names import counted
+from tahqiq.core.results import Note, Result
 from tahqiq.sources.checksums import ChecksumReader
+from tahqiq.sources.context import SourceContext
 from tahqiq.sources.folders import Folders
-from tahqiq.stages.stage import Note, Result, Work
 from tahqiq.store import Entry, Store
 
 Settings = TypeVar("Settings", bound=SourceConfig)
@@ -61,5 +62,5 @@ class Source(ABC, Generic[Settings, Found]):
         """Returns every file whose change makes the partition stale, in a stable order."""
 
     @abstractmethod
-    def verify(self, work: Work, files: Sequence[Entry]) -> Result[Found]:
+    def verify(self, context: SourceContext, files: Sequence[Entry]) -> Result[Found]:
         """Returns the partition's items, hashed and checked, with ids unique in the source."""

@@ -10,17 +10,18 @@ from typing import cast
 
 from tahqiq.audio.cut import cut
 from tahqiq.audio.stream import FILE_FLAGS
-from tahqiq.containers.blobs import BlobReader, reading_order
 from tahqiq.core.clips import Clip
 from tahqiq.core.digests import digest_of
 from tahqiq.core.items import Blob, Origin
 from tahqiq.core.parallel import core_count, map_ahead, map_threads
-from tahqiq.core.sound import Sound
+from tahqiq.core.results import Result
+from tahqiq.core.sound import AudioInfo
 from tahqiq.listen.feed import MAX_DECODERS, read_verified
-from tahqiq.stages.stage import Result, Stage, Work
+from tahqiq.stages.stage import Stage, StageContext
 from tahqiq.store import Entry, is_url, join
 from tahqiq.store.backend import REQUESTS_AT_ONCE
 from tahqiq.store.cache import Cache
+from tahqiq.store.containers.blobs import BlobReader, reading_order
 from tahqiq.store.roots import cuts_folder
 
 _VERSION = 1
@@ -31,45 +32,45 @@ CUT_NAME = re.compile(r"[0-9a-f]{32}\.flac")
 @dataclass(frozen=True, slots=True)
 class _WrittenCut:
     sha256: str
-    sound: Sound
+    sound: AudioInfo
     stamp: str | None
     """While the file has this stamp, it need not be read."""
 
 
-def _folder(work: Work) -> str:
+def _folder(context: StageContext) -> str:
     """Returns one folder for the partition, so that a single listing shows any change."""
-    return join(cuts_folder(work.config.output), work.partition.key)
+    return join(cuts_folder(context.config.output), context.partition.key)
 
 
-def _files(work: Work) -> Sequence[Entry]:
-    return work.store.list(_folder(work)).files
+def _files(context: StageContext) -> Sequence[Entry]:
+    return context.store.list(_folder(context)).files
 
 
 def _name(origin: Origin) -> str:
     return f"{digest_of(_VERSION, origin.sha256, origin.start, origin.end)[:32]}.flac"
 
 
-def _run(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
+def _run(context: StageContext, clips: Sequence[Clip]) -> Result[Clip]:
     names = [_name(c.origin) if c.origin and c.origin_sound else "" for c in clips]
     pieces = {name: clip for name, clip in zip(names, clips, strict=True) if name}
-    written = _CutWriter(work).write(pieces) if pieces else {}
+    written = _CutWriter(context).write(pieces) if pieces else {}
 
     def with_audio(clip: Clip, name: str) -> Clip:
-        blob, own = Blob(join(_folder(work), name)), written[name]
+        blob, own = Blob(join(_folder(context), name)), written[name]
         flags = tuple(flag for flag in clip.flags if flag not in FILE_FLAGS)
         return replace(clip, blob=blob, sha256=own.sha256, sound=own.sound, flags=flags)
 
     # Only now has every clip a sound of its own, and a new threshold aligns nothing again.
     rows = (with_audio(c, n) if n else c for c, n in zip(clips, names, strict=True))
-    flags_of = work.config.quality.flags_of
+    flags_of = context.config.quality.flags_of
     return Result([row.flagged(*flags_of(row.sound)) if row.sound else row for row in rows])
 
 
 class _CutWriter:
-    def __init__(self, work: Work) -> None:
-        self._work, self._store, self._folder = work, work.store, _folder(work)
-        self._cache = Cache(work.store, work.config.output, "cuts", _WrittenCut)
-        self._stamps = {entry.name: entry.stamp for entry in _files(work)}
+    def __init__(self, context: StageContext) -> None:
+        self._work, self._store, self._folder = context, context.store, _folder(context)
+        self._cache = Cache(context.store, context.config.output, "cuts", _WrittenCut)
+        self._stamps = {entry.name: entry.stamp for entry in _files(context)}
         self._requests = REQUESTS_AT_ONCE if is_url(self._folder) else 1
 
     def write(self, pieces: dict[str, Clip]) -> dict[str, _WrittenCut]:
@@ -105,7 +106,7 @@ class _CutWriter:
             self._cache.put(name, replace(known, stamp=self._stamps[name]))
         return known
 
-    def _save(self, made: tuple[str, bytes, Sound]) -> tuple[str, _WrittenCut]:
+    def _save(self, made: tuple[str, bytes, AudioInfo]) -> tuple[str, _WrittenCut]:
         name, data, sound = made
         location = join(self._folder, name)
         if name in self._stamps and self._store.read(location) != data:
@@ -121,9 +122,9 @@ def _whole(piece: Clip) -> Clip:
     return replace(piece, sha256=cast(Origin, piece.origin).sha256, sound=piece.origin_sound)
 
 
-def _encoded(pieces: Sequence[Clip], data: bytes) -> Iterator[tuple[str, bytes, Sound]]:
+def _encoded(pieces: Sequence[Clip], data: bytes) -> Iterator[tuple[str, bytes, AudioInfo]]:
     origins = sorted((piece.origin for piece in pieces if piece.origin), key=lambda o: o.start)
-    files = cut(data, cast(Sound, pieces[0].origin_sound), ((o.start, o.end) for o in origins))
+    files = cut(data, cast(AudioInfo, pieces[0].origin_sound), ((o.start, o.end) for o in origins))
     return ((_name(origin), *file) for origin, file in zip(origins, files, strict=True))
 
 
@@ -132,7 +133,7 @@ CUTS: Stage[Clip, Clip] = Stage(
     description="Each piece of a recording written as a FLAC file, and each poor sound flagged.",
     record=Clip,
     run=_run,
-    settings=lambda work: work.config.quality,
+    settings=lambda context: context.config.quality,
     version=_VERSION,
-    files=lambda work: [(file.path, file.size, file.stamp) for file in _files(work)],
+    files=lambda context: [(file.path, file.size, file.stamp) for file in _files(context)],
 )

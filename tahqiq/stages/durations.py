@@ -9,17 +9,17 @@ from itertools import islice
 
 from tahqiq.audio.limits import check_size
 from tahqiq.audio.workers import MeasureResult, shared_pool
-from tahqiq.containers.blobs import BlobReader, reading_order
 from tahqiq.core.clips import Clip
 from tahqiq.core.digests import digest_of
 from tahqiq.core.errors import BadInputError, ItemError
 from tahqiq.core.items import Reason, Rejection
-from tahqiq.stages.stage import Result, Stage, Work
+from tahqiq.core.results import Result
+from tahqiq.core.sound import MEASURE_VERSION
+from tahqiq.stages.stage import Stage, StageContext
 from tahqiq.store.cache import Cache
+from tahqiq.store.containers.blobs import BlobReader, reading_order
 from tahqiq.store.reading import is_unreadable
 
-_VERSION = 3
-"""Raise it with any change in what is measured, fingerprints and limits included."""
 _BYTES_AHEAD = 256 * 2**20
 BATCH_CLIPS = 8
 _BATCH_BYTES = 2**18
@@ -27,27 +27,27 @@ _BATCH_BYTES = 2**18
 _Read = tuple[Clip, bytes | Rejection]
 
 
-def _run(work: Work, clips: Sequence[Clip]) -> Result[Clip]:
-    cache = Cache(work.store, work.config.output, "sounds", MeasureResult)
+def _run(context: StageContext, clips: Sequence[Clip]) -> Result[Clip]:
+    cache = Cache(context.store, context.config.output, "sounds", MeasureResult)
     live = [clip for clip in clips if not clip.rejection]
     hashed = [clip for clip in live if clip.sha256]
     cached = cache.get_many([_key(clip.sha256) for clip in hashed])
     outcomes = {clip.blob: found for clip, found in zip(hashed, cached, strict=True) if found}
     new = sorted((clip for clip in live if clip.blob not in outcomes), key=reading_order)
     if new:
-        with work.progress.task("Decoding", len(new)) as advance:
-            for clip, outcome in zip(new, _measure_all(work, cache, new), strict=True):
+        with context.progress.task("Decoding", len(new)) as advance:
+            for clip, outcome in zip(new, _measure_all(context, cache, new), strict=True):
                 outcomes[clip.blob] = outcome
                 advance(1)
     return Result([clip if clip.rejection else _with(clip, outcomes[clip.blob]) for clip in clips])
 
 
 def _key(sha256: str | None) -> str:
-    return digest_of(_VERSION, sha256)
+    return digest_of(MEASURE_VERSION, sha256)
 
 
 def _measure_all(
-    work: Work, cache: Cache[MeasureResult], clips: Sequence[Clip]
+    context: StageContext, cache: Cache[MeasureResult], clips: Sequence[Clip]
 ) -> Iterator[MeasureResult]:
     """Reads on this thread, while others hash, wait for a worker, and save."""
     # Spare threads keep the workers busy while results are saved, which on S3 takes a while.
@@ -55,8 +55,8 @@ def _measure_all(
     threads = ThreadPoolExecutor(at_once)
     pending: deque[tuple[Future[list[MeasureResult]], int]] = deque()
     try:
-        with BlobReader(work.store, whole=True) as reader:
-            reads = ((clip, _read(work, reader, clip)) for clip in clips)
+        with BlobReader(context.store, whole=True) as reader:
+            reads = ((clip, _read(context, reader, clip)) for clip in clips)
             while batch := _take_batch(reads):
                 pending.append((threads.submit(_measure_batch, cache, batch), _size(batch)))
                 del batch
@@ -100,12 +100,12 @@ def _measure_batch(cache: Cache[MeasureResult], batch: list[_Read]) -> list[Meas
     return [outcomes[at] for at in range(len(batch))]
 
 
-def _read(work: Work, reader: BlobReader, clip: Clip) -> bytes | Rejection:
+def _read(context: StageContext, reader: BlobReader, clip: Clip) -> bytes | Rejection:
     blob = clip.blob
     try:
         if blob.size is not None:
             check_size(blob.size)
-        elif blob.member is None and (entry := work.store.stat(blob.path)):
+        elif blob.member is None and (entry := context.store.stat(blob.path)):
             check_size(entry.size)
         return reader.read(blob)
     except ItemError as error:
@@ -133,5 +133,5 @@ DURATIONS: Stage[Clip, Clip] = Stage(
     description="Each clip decoded to its end: length, quality, stereo phase and fingerprint.",
     record=Clip,
     run=_run,
-    version=_VERSION,
+    version=MEASURE_VERSION,
 )

@@ -5,18 +5,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-from tahqiq.align.frames import Frames, PackedFrames
-from tahqiq.containers.blobs import BlobReader, reading_order
 from tahqiq.core.clips import Clip
 from tahqiq.core.digests import digest_of
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.parallel import map_ahead
 from tahqiq.core.progress import Advance
 from tahqiq.listen.feed import feed, feed_stretches
+from tahqiq.listen.frames import Frames, PackedFrames
 from tahqiq.listen.interface import NUMERICS_VERSION, SAMPLE_RATE, AcousticModel, Wave
-from tahqiq.stages.stage import Work
+from tahqiq.stages.stage import StageContext
 from tahqiq.store.backend import REQUESTS_AT_ONCE
 from tahqiq.store.cache import Cache
+from tahqiq.store.containers.blobs import BlobReader, reading_order
 
 PART_SECONDS = 240
 """A long recording is heard and cached in parts, which bounds memory and what a kill loses."""
@@ -26,22 +26,22 @@ _LOOKUPS_AT_ONCE = 256
 
 
 def frames_of(
-    work: Work, model: AcousticModel, clips: Sequence[Clip], description: str
+    context: StageContext, model: AcousticModel, clips: Sequence[Clip], description: str
 ) -> Iterator[tuple[Clip, Frames]]:
     """Yields each clip once, in no set order. No sound is heard twice, under any name."""
     by_content: dict[str | None, list[Clip]] = defaultdict(list)
     for clip in clips:
         by_content[clip.sha256].append(clip)
     distinct = sorted((copies[0] for copies in by_content.values()), key=reading_order)
-    with work.progress.task(description, sum(clip.seconds for clip in distinct)) as advance:
-        for clip, frames in _FrameCache(work, model, advance).frames(distinct):
+    with context.progress.task(description, sum(clip.seconds for clip in distinct)) as advance:
+        for clip, frames in _FrameCache(context, model, advance).frames(distinct):
             yield from ((copy, frames) for copy in by_content[clip.sha256])
 
 
 class _FrameCache:
-    def __init__(self, work: Work, model: AcousticModel, advance: Advance) -> None:
-        self._store, self._model, self._advance = work.store, model, advance
-        self._cache = Cache(work.store, work.config.output, "frames", PackedFrames)
+    def __init__(self, context: StageContext, model: AcousticModel, advance: Advance) -> None:
+        self._store, self._model, self._advance = context.store, model, advance
+        self._cache = Cache(context.store, context.config.output, "frames", PackedFrames)
 
     def frames(self, clips: Sequence[Clip]) -> Iterator[tuple[Clip, Frames]]:
         short = [clip for clip in clips if _parts(clip) == 1]

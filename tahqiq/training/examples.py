@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from tahqiq.audio.decode import decode
-from tahqiq.containers.blobs import MAX_OPEN_CONTAINERS, BlobReader
 from tahqiq.core.clips import Riwaya, TimedWord
 from tahqiq.core.evidence import Span
 from tahqiq.core.items import Split
@@ -19,6 +18,7 @@ from tahqiq.quran.mushaf import words_of
 from tahqiq.quran.phonemes import phonemes, phonemes_of
 from tahqiq.quran.spelling import folded, is_disjoined
 from tahqiq.quran.text import words_at
+from tahqiq.store.containers.blobs import MAX_OPEN_CONTAINERS, BlobReader
 from tahqiq.training.trainer import Example
 
 LONGEST_SECONDS = 22

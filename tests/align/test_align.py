@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 
 from tahqiq.align import follow as following
 from tahqiq.align import route
-from tahqiq.align.frames import Frames, PackedFrames
 from tahqiq.align.kernels import match_costs
 from tahqiq.align.script import quran_script
 from tahqiq.listen.acoustic.windows import frames_in_windows
+from tahqiq.listen.frames import Frames, PackedFrames
 from tahqiq.quran.formulas import FORMULAS, said_at
 from tahqiq.quran.mushaf import words_of
 from tahqiq.quran.phonemes import phonemes_of

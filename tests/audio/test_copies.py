@@ -10,7 +10,7 @@ from tahqiq.audio.decode import decode
 from tahqiq.audio.fingerprint import RECORD, band_powers, fingerprint_of
 from tahqiq.audio.low_band import low_band
 from tahqiq.audio.measure import measure
-from tahqiq.splits.duplicates import find_copies
+from tahqiq.datasets.splits.duplicates import find_copies
 from tests.audio.builders import COPIES, bare_mp3, trimmed
 from tests.builders import babble
 

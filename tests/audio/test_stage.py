@@ -23,7 +23,7 @@ from tahqiq.core.items import Blob, Reason
 from tahqiq.core.progress import Progress
 from tahqiq.stages.durations import BATCH_CLIPS, DURATIONS
 from tahqiq.store import Store
-from tests.builders import babble, encoded, make_config, make_work
+from tests.builders import babble, encoded, make_config, make_context
 
 GOOD = encoded(babble(2))
 
@@ -37,7 +37,7 @@ def clip_of(path, data):
 
 
 def run(folder, clips, **overrides):
-    return DURATIONS.run(make_work(make_config(folder), **overrides), clips).rows
+    return DURATIONS.run(make_context(make_config(folder), **overrides), clips).rows
 
 
 def reasons(rows):

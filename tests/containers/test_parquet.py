@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tahqiq.containers import parquet
-from tahqiq.containers.parquet import ParquetAudio
 from tahqiq.core.errors import BadInputError
 from tahqiq.core.items import Blob
 from tahqiq.store import Store
+from tahqiq.store.containers import parquet
+from tahqiq.store.containers.parquet import ParquetAudio
 from tests.sources.builders import put_parquet
 
 SOUNDS = [random.Random(row).randbytes(50) for row in range(700)]

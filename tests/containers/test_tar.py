@@ -10,13 +10,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tahqiq.containers import compression, tar_headers
-from tahqiq.containers.tar import index_tar
-from tahqiq.containers.tar_headers import read_headers
-from tahqiq.containers.tar_reader import TarReader
 from tahqiq.core.errors import BadInputError, TransientError
 from tahqiq.core.items import Blob
 from tahqiq.store import Store
+from tahqiq.store.containers import compression, tar_headers
+from tahqiq.store.containers.tar import index_tar
+from tahqiq.store.containers.tar_headers import read_headers
+from tahqiq.store.containers.tar_reader import TarReader
 from tests.containers.tars import COMPRESSORS, tar_bytes, write_tar
 
 FILES = {"BZh-a.bin": random.Random(0).randbytes(3000), "./d/empty": b"", "سورة.txt": b"x" * 512}
@@ -43,7 +43,7 @@ def blobs_of(path):
 @pytest.mark.parametrize("suffix", COMPRESSORS)
 def test_a_tar_is_hashed_indexed_and_read_in_any_order(tmp_path, monkeypatch, suffix, chunk):
     monkeypatch.setattr(compression, "CHUNK_BYTES", chunk)
-    monkeypatch.setattr("tahqiq.containers.tar.CHUNK_BYTES", chunk)
+    monkeypatch.setattr("tahqiq.store.containers.tar.CHUNK_BYTES", chunk)
     data = COMPRESSORS[suffix](tar_bytes(FILES))
     path = tmp_path / "named-plain.tar"
     path.write_bytes(data)
@@ -60,7 +60,7 @@ def test_a_tar_is_hashed_indexed_and_read_in_any_order(tmp_path, monkeypatch, su
 
 
 def test_many_batches_keep_their_order_and_damage_in_any_of_them_fails(tmp_path, monkeypatch):
-    monkeypatch.setattr("tahqiq.containers.tar.CHUNK_BYTES", 6000)
+    monkeypatch.setattr("tahqiq.store.containers.tar.CHUNK_BYTES", 6000)
     files = [(str(number), bytes([number]) * 4096) for number in range(40)]
     data = tar_bytes(files)
     members = index_bytes(tmp_path, data).members

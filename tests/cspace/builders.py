@@ -9,9 +9,9 @@ import numpy as np
 from tahqiq.audio.measure import measure
 from tahqiq.config import parse_config
 from tahqiq.core.items import Blob
+from tahqiq.export.tensors.materialize import materialize
+from tahqiq.export.tensors.plan import make_plan
 from tahqiq.store import Store
-from tahqiq.tensors.materialize import materialize
-from tahqiq.tensors.plan import make_plan
 from tests.builders import babble, encoded
 from tests.splits.builders import make_clip, publish_clips
 

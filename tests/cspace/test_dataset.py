@@ -7,8 +7,8 @@ from torch.utils.data import DataLoader
 
 from tahqiq.audio.decode import decode
 from tahqiq.core.errors import BadInputError
+from tahqiq.core.windowing import Windowing
 from tahqiq.cspace import CSpace
-from tahqiq.cspace.windowing import Windowing
 from tahqiq.loaders import CSpaceDataset, collate_variable_length
 from tests.builders import babble, encoded
 from tests.cspace.builders import SMALL, cspace_config, write_clip

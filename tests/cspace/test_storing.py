@@ -22,11 +22,11 @@ from tahqiq.core.errors import BadInputError, ConfigError, TransientError
 from tahqiq.core.items import Blob, Split
 from tahqiq.core.progress import Progress
 from tahqiq.cspace import CSpace
+from tahqiq.export.tensors.budget import select_clips
+from tahqiq.export.tensors.materialize import materialize
+from tahqiq.export.tensors.recordings import WindowedClip
+from tahqiq.export.tensors.stored import TensorSettings
 from tahqiq.loaders import CSpaceDataset
-from tahqiq.tensors.budget import select_clips
-from tahqiq.tensors.materialize import materialize
-from tahqiq.tensors.recordings import WindowedClip
-from tahqiq.tensors.stored import TensorSettings
 from tests.cspace.builders import (
     SMALL,
     bring_up_to_date,
@@ -81,7 +81,7 @@ def test_files_are_plain_arrays_that_the_index_describes(tmp_path, clips):
 def test_stored_windows_equal_those_encoded_on_the_fly(tmp_path, clips, options, precision):
     config = cspace_config(tmp_path, precision=precision, nodes=64, **options)
     stored = bring_up_to_date(plan_for(config, clips[:3]))["studio/A"]
-    arguments = tmp_path / "out/manifests/default", config.cspace.space
+    arguments = tmp_path / "out/manifests/default", CSpace.of(config.cspace.resonators)
     live = list(CSpaceDataset(*arguments, augment=False, use_stored=False, **options))
     shutil.rmtree(tmp_path / "studio")
     read = list(CSpaceDataset(*arguments, augment=False, **options))
@@ -223,9 +223,9 @@ def test_damage_is_named_and_then_mended(tmp_path, clips):
 
 KILLED_IN_THE_LAST_FILE = """
 import os, signal, sys
-from tahqiq.tensors import materialize
-from tahqiq.tensors import plan
-from tahqiq.tensors import stored
+from tahqiq.export.tensors import materialize
+from tahqiq.export.tensors import plan
+from tahqiq.export.tensors import stored
 from tahqiq.datasets.published import Dataset
 from tests.cspace.builders import cspace_config
 
@@ -290,7 +290,7 @@ def test_a_run_whose_tensors_another_prunes_writes_no_index(tmp_path, clips):
 def test_memory_does_not_grow_with_what_is_written(tmp_path):
     config = cspace_config(tmp_path, nodes=64, max_duration="None")
     plan = plan_for(config, [write_clip(tmp_path, "A/long", 20)])
-    config.cspace.space.encode(np.ones(1))  # loads the kernel
+    CSpace.of(config.cspace.resonators).encode(np.ones(1))  # loads the kernel
     tracemalloc.start()
     stored = materialize(plan, "studio/A")
     peak = tracemalloc.get_traced_memory()[1]

@@ -183,5 +183,6 @@ def test_impossible_options_are_refused(call, message):
 
 
 def test_planning_imports_neither_numba_nor_torch():
-    code = "import sys, tahqiq.tensors.materialize; print({'numba', 'torch'} & set(sys.modules))"
+    code = "import sys, tahqiq.export.tensors.materialize\n"
+    code += "print({'numba', 'torch'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

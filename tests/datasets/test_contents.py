@@ -5,10 +5,10 @@ from dataclasses import asdict
 
 import pytest
 
-from tahqiq.containers.tar import index_tar
 from tahqiq.core.items import Blob
 from tahqiq.export.formats import export_dataset
 from tahqiq.store import Store
+from tahqiq.store.containers.tar import index_tar
 from tests.builders import babble, encoded
 from tests.containers.tars import write_tar
 from tests.cspace.builders import bring_up_to_date, cspace_config, plan_for

@@ -4,6 +4,7 @@ import pytest
 import yaml
 
 from tahqiq.config import load_config
+from tahqiq.config.partitions import Partition
 from tahqiq.core.clips import Label, Repair
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.items import Blob
@@ -11,7 +12,6 @@ from tahqiq.datasets.draft import BuildInput
 from tahqiq.datasets.publish import dataset_settings, publish
 from tahqiq.datasets.robots import RELEASE
 from tahqiq.robots.records import Rollout
-from tahqiq.stages.partitions import Partition
 from tahqiq.store import Store
 from tests.splits.builders import fates, make_clip, publish_clips
 

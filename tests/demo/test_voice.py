@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 TWO_VOICES = """
-from tahqiq.demo.voice import MachineVoice
+from tahqiq.cli.demo.voice import MachineVoice
 
 first = MachineVoice()
 first.speak("one two three", "en-us", 140)

@@ -14,8 +14,8 @@ from pathlib import Path
 
 import yaml
 
+from tahqiq.cli.demo.robots import write_tar
 from tahqiq.datasets.published import LISTS, Dataset
-from tahqiq.demo.robots import write_tar
 from tests.builders import babble, encoded
 
 COMMAND = [sys.executable, "-m", "tahqiq"]

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 import pytest
 import yaml
 
-from tahqiq.demo.corpus import write_demo
+from tahqiq.cli.demo.corpus import write_demo
 from tests.end_to_end.harness import (
     eventually,
     free_port,

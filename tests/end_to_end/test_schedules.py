@@ -3,8 +3,8 @@
 import pytest
 
 from tahqiq.datasets.published import Dataset
+from tahqiq.export.tensors.stored import cspace_folder, read_index
 from tahqiq.store import Store
-from tahqiq.tensors.stored import cspace_folder, read_index
 from tests.end_to_end.daemon import serving
 from tests.end_to_end.harness import (
     eventually,

@@ -10,8 +10,9 @@ import tahqiq.cli.run
 import tahqiq.cli.versions  # noqa: F401
 import tahqiq_dagster.definitions  # noqa: F401
 from tahqiq.audio.workers import shared_pool
+from tahqiq.export.tensors.materialize import materialize
 from tahqiq.pipeline.derived import DerivedOutputs, tensor_plan
-from tahqiq.tensors.materialize import materialize
+from tahqiq.review.report.page import refresh_report
 from tests.end_to_end import saboteur  # noqa: F401
 from tests.pipeline.builders import publish, scripted, write_recitals
 
@@ -19,5 +20,5 @@ with TemporaryDirectory() as folder:
     write_recitals(Path(folder, "audio/A"))
     publish(project := scripted(folder, cspace={"max_gb": 0.03}))
     materialize(tensor_plan(project), "studio/A")
-    DerivedOutputs.of(project).write_report()
+    refresh_report(DerivedOutputs.of(project))
     shared_pool().close()

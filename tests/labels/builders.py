@@ -5,19 +5,19 @@ from collections import defaultdict
 
 import numpy as np
 
-from tahqiq.align.frames import Frames
 from tahqiq.audio.decode import decode
 from tahqiq.core.clips import Claim, Clip, Riwaya
 from tahqiq.core.items import Blob
-from tahqiq.core.sound import Sound
-from tahqiq.labels.stages import FOR_CLAIMS, FOR_RECITERS
+from tahqiq.core.sound import AudioInfo
+from tahqiq.listen.frames import Frames
 from tahqiq.listen.interface import SAMPLE_RATE
 from tahqiq.pipeline.kinds import KINDS
 from tahqiq.quran import formulas
 from tahqiq.quran.phonemes import PHONEMES, phonemes_of
 from tahqiq.quran.spelling import folded
 from tahqiq.quran.text import Passage, ayah_count, spoken
-from tests.builders import encoded, make_config, make_work
+from tahqiq.stages.recitations import FOR_CLAIMS, FOR_RECITERS
+from tests.builders import encoded, make_config, make_context
 
 HAFS, WARSH = Riwaya.HAFS, Riwaya.WARSH
 BASMALA, ISTIADHA = map(spoken, (formulas.basmala(), formulas.ISTIADHA))
@@ -123,18 +123,18 @@ def clip_of(folder, name, wave, **claim):
         blob=Blob(str(path)),
         sha256=hashlib.sha256(data).hexdigest(),
         claim=Claim(**claim),
-        sound=Sound(samples=len(wave), sample_rate=SAMPLE_RATE, channels=1, level_db=-20),
+        sound=AudioInfo(samples=len(wave), sample_rate=SAMPLE_RATE, channels=1, level_db=-20),
     )
 
 
 class Labelled(dict):
     """The first row of each clip after every stage has run, by the key that it was given under."""
 
-    def __init__(self, work, clips, stages):
-        self.work, self.notes, rows = work, {}, list(clips.values())
+    def __init__(self, context, clips, stages):
+        self.context, self.notes, rows = context, {}, list(clips.values())
         for stage in stages:
             self.heard = rows
-            result = stage.run(work, rows)
+            result = stage.run(context, rows)
             rows = result.rows
             self.notes |= {note.title: note for note in result.notes}
         by_id = defaultdict(list)
@@ -168,7 +168,7 @@ def label_reciter(folder, waves, aligner=SCRIPTED, *, riwaya=HAFS, studio="all",
     listener = sections.pop("listener", Deaf())
     listen = {"studio": studio, "aligner": aligner, **sections.pop("listen", {})}
     config = make_config(folder, listen=listen, **sections)
-    return Labelled(make_work(config, listener=listener), clips, FOR_RECITERS)
+    return Labelled(make_context(config, listener=listener), clips, FOR_RECITERS)
 
 
 def label_shard(folder, kind, rows, aligner=SCRIPTED, **sections):
@@ -180,4 +180,4 @@ def label_shard(folder, kind, rows, aligner=SCRIPTED, **sections):
     config = make_config(folder, kind, listen={"aligner": aligner}, **sections)
     own = {stage.name: stage for stage in KINDS[kind].own_stages}
     stages = [own.get(stage.name, stage) for stage in FOR_CLAIMS]
-    return Labelled(make_work(config, listener=Deaf()), clips, stages)
+    return Labelled(make_context(config, listener=Deaf()), clips, stages)

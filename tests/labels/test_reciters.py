@@ -8,12 +8,12 @@ import pytest
 
 from tahqiq.core.clips import Clip
 from tahqiq.core.items import Reason
-from tahqiq.labels.stages import FOR_RECITERS
 from tahqiq.quran.formulas import said_at
 from tahqiq.quran.spelling import folded
 from tahqiq.quran.text import spoken
+from tahqiq.stages.recitations import FOR_RECITERS
 from tahqiq.store.tables import from_table, to_table
-from tests.builders import make_config, make_work
+from tests.builders import make_config, make_context
 from tests.labels.builders import (
     BASMALA,
     HAFS,
@@ -275,22 +275,24 @@ def test_too_fast_counts_the_formulas(tmp_path, frames, is_kept):
 def test_rejected_clips_pass_through_unheard(tmp_path):
     (clip,) = label_reciter(tmp_path, {(1, 1): basmala}, studio="none").heard
     rows = [clip.rejected(Reason.CHECKSUM, "Download it again.")]
-    work = make_work(make_config(tmp_path, listen={"transcribe_all": True, "aligner": "no:model"}))
+    context = make_context(
+        make_config(tmp_path, listen={"transcribe_all": True, "aligner": "no:model"})
+    )
     for stage in FOR_RECITERS:
-        assert list(stage.run(replace(work, listener=None), rows).rows) == rows
-        assert list(stage.run(replace(work, listener=None), []).rows) == []
+        assert list(stage.run(replace(context, listener=None), rows).rows) == rows
+        assert list(stage.run(replace(context, listener=None), []).rows) == []
 
 
 def test_a_changed_threshold_judges_stored_evidence_again_without_a_model(tmp_path):
     clips = label_reciter(tmp_path, whole_sura(94) | {(94, 6): recited(94, 5)})
     changed = {"labels": {"claim_margin": 500}, "clips": {"max_duration": 99}}
-    work = make_work(make_config(tmp_path, listen={"aligner": SCRIPTED}, **changed))
-    same = [stage.settings(work) == stage.settings(clips.work) for stage in FOR_RECITERS]
+    context = make_context(make_config(tmp_path, listen={"aligner": SCRIPTED}, **changed))
+    same = [stage.settings(context) == stage.settings(clips.context) for stage in FOR_RECITERS]
     assert same == [True, True, True, False]
     stored = from_table(Clip, to_table(Clip, clips.heard))
-    assert list(LABELS.run(clips.work, stored).rows) == list(clips.values())
+    assert list(LABELS.run(clips.context, stored).rows) == list(clips.values())
     assert clips.changes == {(94, 6): (94, 5, 5)}
-    assert LABELS.run(work, stored).rows[5].label.aya == 6
+    assert LABELS.run(context, stored).rows[5].label.aya == 6
 
 
 def test_thresholds_on_the_first_releases_scale_still_keep_right_labels(tmp_path):

@@ -6,10 +6,10 @@ import shutil
 import numpy as np
 import pytest
 
+from tahqiq.config.readings import reading_of
 from tahqiq.core.clips import Numbering, Riwaya
 from tahqiq.core.errors import ConfigError
 from tahqiq.labels.compose import label_for
-from tahqiq.labels.readings import reading_of
 from tahqiq.pipeline.project import Project
 from tahqiq.quran.spelling import folded
 from tests.builders import encoded, make_config

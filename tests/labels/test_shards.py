@@ -107,7 +107,7 @@ def test_a_very_short_and_a_very_long_clip_leave_the_others_alone(tmp_path):
 
 def test_explain_shows_the_claim_the_choice_and_its_rivals(tmp_path):
     clips = label_shard(tmp_path, "crowd", [(recited(93, 6), {"sura": 93, "aya": 5})])
-    told = explain(clips[0], clips.work.config)
+    told = explain(clips[0], clips.context.config)
     assert (told.claimed, told.chosen) == (text(93, 5), text(93, 6))
     best, claim, *_ = told.candidates
     assert (best.name, best.score, best.is_chosen) == ("93:6", 1, True)

@@ -9,7 +9,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tahqiq.align.frames import Frames
 from tahqiq.audio.decode import decode
 from tahqiq.audio.measure import measure
 from tahqiq.config.labels import LabelsConfig
@@ -17,10 +16,11 @@ from tahqiq.core.clips import Claim, Clip, TimedWord
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.evidence import Evidence
 from tahqiq.core.items import Blob, Split
-from tahqiq.core.sound import Sound
+from tahqiq.core.sound import AudioInfo
 from tahqiq.datasets.speech import SAMPLE_TARS
 from tahqiq.labels.speech import label_speech
 from tahqiq.labels.word_times import aligned, as_given, words_in
+from tahqiq.listen.frames import Frames
 from tahqiq.loaders.sample_tars import SampleTars
 from tahqiq.pipeline.project import Project
 from tests.builders import babble, encoded, make_config, publish_items
@@ -57,7 +57,7 @@ class Run(dict):
         project, rows, self.notes = Project(self.config), [], {}
         (partition,) = project.partitions()
         for stage in project.stages(partition):
-            result = stage.run(project.work(partition), rows)
+            result = stage.run(project.context(partition), rows)
             rows = result.rows
             self.notes |= {note.title: note.text for note in result.notes}
         for row in rows:
@@ -192,7 +192,7 @@ def test_pieces_hold_each_word_once_and_in_order(parts, untimed):
         timed.append(TimedWord(text=word.strip(), start=clock, end=clock + length, score=1))
         clock = max(clock + length + pause, 0)
     del timed[untimed : untimed + 1]
-    sound = Sound(samples=round((clock + 1) * RATE), sample_rate=RATE, channels=1, level_db=-20)
+    sound = AudioInfo(samples=round((clock + 1) * RATE), sample_rate=RATE, channels=1, level_db=-20)
     clip = Clip(id="a", source="s", blob=Blob("/a"), claim=Claim(text=text), sound=sound)
     spans = tuple(as_given(timed, words_in(text), clip.seconds))
     pieces = label_speech(replace(clip, evidence=Evidence(spans=spans)), LabelsConfig(), 3)

@@ -11,10 +11,10 @@ import soxr
 import torch
 
 from tahqiq.audio.decode import decode
+from tahqiq.cli.demo.voice import MachineVoice
 from tahqiq.config.listen import ListenConfig
 from tahqiq.core.clips import Numbering, Riwaya
 from tahqiq.core.progress import Progress
-from tahqiq.demo.voice import MachineVoice
 from tahqiq.listen.files import find_model
 from tahqiq.listen.interface import SAMPLE_RATE, Query
 from tahqiq.listen.load import open_listener

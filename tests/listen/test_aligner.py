@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import torch
 
-from tahqiq.align.frames import PackedFrames
 from tahqiq.config.listen import ListenConfig
 from tahqiq.core.errors import ConfigError
 from tahqiq.listen.acoustic.network import pack, unpack
+from tahqiq.listen.frames import PackedFrames
 from tahqiq.listen.load import ALIGNER_WEIGHTS, aligner_settings, open_aligner
 from tests.builders import babble
 from tests.labels.builders import label_reciter

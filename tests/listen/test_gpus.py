@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import torch
 
-from tahqiq.align.frames import PackedFrames
 from tahqiq.config.listen import ListenConfig
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.progress import LineProgress
 from tahqiq.cspace import CSpace
+from tahqiq.listen.frames import PackedFrames
 from tahqiq.listen.interface import AcousticModel, Query, Scorer
 from tahqiq.listen.load import aligner_settings, model_settings, open_aligner, open_listener
 from tahqiq.listen.replicas import AlignerReplicas, ListenerReplicas

@@ -10,20 +10,20 @@ from pathlib import Path
 
 import pytest
 
-from tahqiq.align.frames import PackedFrames
-from tahqiq.containers.blobs import BlobReader
-from tahqiq.containers.tar import index_tar
 from tahqiq.core.clips import Clip
 from tahqiq.core.errors import BadInputError, ConfigError
 from tahqiq.core.items import Blob
 from tahqiq.core.progress import Progress
-from tahqiq.core.sound import Sound
-from tahqiq.labels.transcribing import transcribe
+from tahqiq.core.sound import AudioInfo
 from tahqiq.listen import feed
+from tahqiq.listen.frames import PackedFrames
 from tahqiq.listen.interface import SAMPLE_RATE
 from tahqiq.stages.frames import frames_of
+from tahqiq.stages.transcribing import transcribe
 from tahqiq.store import Store
-from tests.builders import babble, encoded, make_config, make_work
+from tahqiq.store.containers.blobs import BlobReader
+from tahqiq.store.containers.tar import index_tar
+from tests.builders import babble, encoded, make_config, make_context
 from tests.labels.builders import ScriptedModel, chatter, clip_of
 
 
@@ -67,17 +67,19 @@ def make_clip(folder, seconds, rate=SAMPLE_RATE):
         source="src",
         blob=Blob(str(path)),
         sha256=hashlib.sha256(data).hexdigest(),
-        sound=Sound(samples=round(seconds * rate), sample_rate=rate, channels=1, level_db=-20),
+        sound=AudioInfo(samples=round(seconds * rate), sample_rate=rate, channels=1, level_db=-20),
     )
 
 
 def transcripts(folder, ear, clips, language="ar", **overrides):
-    heard = transcribe(make_work(make_config(folder), listener=ear, **overrides), clips, language)
+    heard = transcribe(
+        make_context(make_config(folder), listener=ear, **overrides), clips, language
+    )
     return [heard[clip.id].transcript for clip in clips]
 
 
 def frames(folder, clips, model=None):
-    heard = frames_of(make_work(make_config(folder)), model or ScriptedModel(), clips, "")
+    heard = frames_of(make_context(make_config(folder)), model or ScriptedModel(), clips, "")
     return {clip.id: frames for clip, frames in heard}
 
 
@@ -207,7 +209,7 @@ def test_a_plug_in_that_miscounts_is_named(tmp_path):
 
 def test_stages_can_import_hearing_without_a_model_library():
     script = (
-        "import sys, tahqiq.labels.stages, tahqiq.listen.load as load;"
+        "import sys, tahqiq.stages.recitations, tahqiq.listen.load as load;"
         "load.model_settings(load.ListenConfig()); load.aligner_settings(load.ListenConfig());"
         "print({'torch', 'numba', 'transformers', 'huggingface_hub', 'onnx', 'av'}"
         " & set(sys.modules))"

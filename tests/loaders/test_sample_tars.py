@@ -5,7 +5,6 @@ from dataclasses import replace
 import pytest
 
 from tahqiq.audio.measure import measure
-from tahqiq.containers.blobs import BlobReader
 from tahqiq.core.clips import Label
 from tahqiq.core.errors import BadInputError
 from tahqiq.core.items import Reason
@@ -13,7 +12,8 @@ from tahqiq.datasets.speech import SAMPLE_TARS
 from tahqiq.loaders.sample_tars import SampleTars
 from tahqiq.sources.sample_tars.source import SampleTarSource
 from tahqiq.store import Store
-from tests.builders import babble, encoded, make_config, make_work, publish_items
+from tahqiq.store.containers.blobs import BlobReader
+from tests.builders import babble, encoded, make_config, make_context, publish_items
 from tests.containers.tars import write_tar
 from tests.s3 import upload
 
@@ -49,7 +49,7 @@ def published(folder, path):
     config = make_config(folder, "sample_tars", path)
     source, clips = SampleTarSource(config.sources[0], Store()), []
     for name in source.names():
-        clips += source.verify(make_work(config, name), source.files(name)).rows
+        clips += source.verify(make_context(config, name), source.files(name)).rows
     with BlobReader(Store()) as reader:
         clips = [
             replace(c, sound=measure(reader.read(c.blob)).sound, label=Label(text=c.claim.text))

@@ -3,13 +3,13 @@
 import numpy as np
 
 from tahqiq.config import load_config
-from tahqiq.containers.blobs import BlobReader
 from tahqiq.core.errors import BadInputError
 from tahqiq.core.progress import Progress
 from tahqiq.core.rows import Row
 from tahqiq.datasets.contents import read_row
 from tahqiq.pipeline.manifests import DatasetState
 from tahqiq.pipeline.project import Project
+from tahqiq.store.containers.blobs import BlobReader
 from tests.builders import encoded
 from tests.end_to_end.harness import write_config
 from tests.labels.builders import SCRIPTED, recited, whole_sura

@@ -21,15 +21,16 @@ from tahqiq.core.clips import Label, Numbering, TimedWord
 from tahqiq.core.errors import TransientError
 from tahqiq.core.evidence import Evidence, Span
 from tahqiq.core.items import Reason
+from tahqiq.core.results import Result
+from tahqiq.datasets.splits.duplicates import find_copies
 from tahqiq.export.formats import FORMATS, export_dataset
+from tahqiq.export.tensors.materialize import materialize
 from tahqiq.labels.pieces import cut_up
 from tahqiq.loaders import ClipDataset
 from tahqiq.pipeline.derived import DerivedOutputs, tensor_plan
 from tahqiq.pipeline.project import Project
-from tahqiq.splits.duplicates import find_copies
-from tahqiq.stages.stage import Result
+from tahqiq.review.report.page import refresh_report
 from tahqiq.store import Store
-from tahqiq.tensors.materialize import materialize
 from tests.builders import babble, encoded
 from tests.end_to_end.harness import rows_of, write_clip, write_config
 from tests.pipeline.builders import only_dataset, prepare
@@ -64,8 +65,8 @@ def cutting(folder, **settings):
     stages = project.stages
 
     def with_cuts(stage):
-        def run(work, clips):
-            labelled = stage.run(work, clips).rows
+        def run(context, clips):
+            labelled = stage.run(context, clips).rows
             return Result([p for c in labelled for p in (in_three(c) if c.seconds > 10 else [c])])
 
         return replace(stage, run=run) if stage.name == "labels" else stage
@@ -244,7 +245,7 @@ def test_cuts_are_loaded_exported_encoded_and_played(folder, request, is_remote)
     assert (line["audio_filepath"] == rows[FIRST]["path"]) != is_remote
     assert (line["text"], line["duration"]) == ("a b", 3.7)
 
-    derived.write_report()
+    refresh_report(derived)
     page, name = store.read(derived.report_page).decode(), rows[OTHER]["sha256"][:32]
     assert all(part in page for part in (f"audio/{name}.flac", "4.8 to 7.5 s", "a translation"))
     assert len(decode(store.read(f"{output}/report/audio/{name}.flac")).wave) == 2.7 * 16_000

@@ -14,6 +14,7 @@ from tahqiq.core.errors import DamagedError
 from tahqiq.pipeline import receipts
 from tahqiq.pipeline.derived import DerivedOutputs
 from tahqiq.pipeline.planner import Planner, RunHistory
+from tahqiq.review.report.page import refresh_report
 from tahqiq.store import Store
 from tahqiq.store.cache import Cache
 from tahqiq.store.tables import read_table, write_table
@@ -80,7 +81,7 @@ def test_a_rehash_or_the_report_mends_a_large_table(folder, monkeypatch, stage):
     zero_a_page(table)
     project = scripted(folder)
     if stage == "cuts":
-        DerivedOutputs.of(project).write_report()
+        refresh_report(DerivedOutputs.of(project))
     else:
         project.run_stage(project.partitions()[0], stage, rehash=True)
     assert table.read_bytes() == whole

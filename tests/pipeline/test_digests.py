@@ -7,10 +7,10 @@ from tahqiq.config.labels import ClipsConfig
 from tahqiq.core.clips import Claim, Clip
 from tahqiq.core.digests import digest_of, digest_rows
 from tahqiq.core.items import Blob, Reason
-from tahqiq.core.sound import Sound
+from tahqiq.core.sound import AudioInfo
 from tahqiq.store.tables import from_table, to_table
 
-SOUND = Sound(samples=8, sample_rate=8000, channels=1, level_db=-20, fingerprint=b"\xff\x00")
+SOUND = AudioInfo(samples=8, sample_rate=8000, channels=1, level_db=-20, fingerprint=b"\xff\x00")
 CLIP = Clip(id="a", source="s", blob=Blob("/a.wav"), sound=SOUND)
 
 

@@ -7,19 +7,19 @@ from typing import Literal
 
 import pytest
 
+from tahqiq.cli.demo.speech import write_crowd
+from tahqiq.cli.demo.voice import MachineVoice
 from tahqiq.config import load_config
 from tahqiq.config.recitations import CrowdConfig, RecitationConfig
 from tahqiq.core.clips import Claim, Clip, Riwaya
 from tahqiq.core.items import Blob
+from tahqiq.core.results import Result
 from tahqiq.datasets.speech import SAMPLE_TARS
-from tahqiq.demo.speech import write_crowd
-from tahqiq.demo.voice import MachineVoice
-from tahqiq.labels.stages import FOR_RECITERS
 from tahqiq.pipeline.detect import detect_sources
 from tahqiq.pipeline.kinds import KINDS, SourceKind, register
 from tahqiq.pipeline.project import Project
 from tahqiq.sources.source import Source
-from tahqiq.stages.stage import Result
+from tahqiq.stages.recitations import FOR_RECITERS
 from tahqiq.store import Store, join, name_of
 from tests.end_to_end.harness import rows_of, tahqiq, write_clip, write_config
 from tests.pipeline.builders import only_dataset, prepare
@@ -43,8 +43,8 @@ class Lessons(Source[LessonsConfig, Clip]):
     def files(self, name):
         return list(self.store.list(join(self.settings.path, name)).files)
 
-    def verify(self, work, files):
-        return Result([self._clip(work.partition, file) for file in files])
+    def verify(self, context, files):
+        return Result([self._clip(context.partition, file) for file in files])
 
     def _clip(self, partition, file):
         aya = int(file.name.removesuffix(".lesson"))

@@ -10,17 +10,18 @@ from hypothesis import strategies as st
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from tahqiq.config import load_config
+from tahqiq.config.partitions import Partition
 from tahqiq.core.clips import Clip
 from tahqiq.core.digests import digest_of
 from tahqiq.core.errors import BadInputError, ConfigError, TahqiqError
 from tahqiq.core.items import Blob, Reason
+from tahqiq.core.results import Result
 from tahqiq.pipeline import receipts
 from tahqiq.pipeline.manifests import IS_COMPLETE
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.states import Status
 from tahqiq.pipeline.trail import trail_of
-from tahqiq.stages.partitions import Partition
-from tahqiq.stages.stage import Result, Stage
+from tahqiq.stages.stage import Stage
 from tests.builders import make_config
 from tests.end_to_end.harness import rows_of, write_clip, write_config, write_reciter
 from tests.pipeline.builders import only_dataset, prepare
@@ -72,9 +73,9 @@ def test_only_what_the_release_rejected_by_name_is_verified_again(tmp_path, monk
     for partition in released.partitions():
         files, verified, *_ = released.stages(partition)
 
-        def by_name(work, entries, run=verified.run):
+        def by_name(context, entries, run=verified.run):
             rejected = Reason.UNRECOGNIZED, "Name it SSSAAA."
-            rows = run(work, entries).rows
+            rows = run(context, entries).rows
             return Result([clip if clip.claim.aya else clip.rejected(*rejected) for clip in rows])
 
         stages = [files, replace(verified, version=1, run=by_name)]
@@ -144,13 +145,13 @@ def test_a_stage_runs_on_one_blas_thread_and_gives_the_others_back(folder, monke
     def threads():
         return min(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
 
-    def run(work, rows):
+    def run(context, rows):
         seen.append(threads())
         return Result(rows)
 
     project, seen = open_project(folder), []
     partition = project.survey()[0].partition
-    stage = Stage(name="own", description="", record=Clip, run=run, settings=lambda work: None)
+    stage = Stage(name="own", description="", record=Clip, run=run, settings=lambda context: None)
     stages = (*project.stages(partition), stage)
     monkeypatch.setattr(project, "stages", lambda _: stages)
     with threadpool_limits(2, "blas"):

@@ -20,9 +20,9 @@ import boto3
 import soundfile
 from moto.server import ThreadedMotoServer
 
-from tahqiq.demo import robots
-from tahqiq.demo.speech import _ayah
-from tahqiq.demo.voice import MachineVoice
+from tahqiq.cli.demo import robots
+from tahqiq.cli.demo.speech import _ayah
+from tahqiq.cli.demo.voice import MachineVoice
 
 BUCKET = "released-project"
 CONFIG = f"""\

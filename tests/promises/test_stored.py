@@ -167,7 +167,7 @@ def test_a_stored_tensor_is_served_without_its_audio(stored, in_place, monkeypat
 
     tensor = np.load(index.parent / clip["file"])[0]
     np.testing.assert_allclose(window(use_stored=False), tensor, atol=1e-4)
-    monkeypatch.delattr("tahqiq.containers.blobs.BlobReader.read")
+    monkeypatch.delattr("tahqiq.store.containers.blobs.BlobReader.read")
     assert np.array_equal(window(), tensor)
 
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tahqiq.config.readings import reading_of
 from tahqiq.core.clips import Numbering, Riwaya
-from tahqiq.labels.readings import reading_of
 from tahqiq.quran.mushaf import words_of
 from tahqiq.quran.phonemes import phonemes_of
 from tahqiq.quran.riwaya_names import riwaya_called, riwaya_of_folder

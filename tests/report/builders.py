@@ -8,7 +8,7 @@ from tahqiq.config import parse_config
 from tahqiq.core.clips import Claim, Repair, Riwaya
 from tahqiq.core.evidence import Evidence
 from tahqiq.labels.compose import label_for
-from tahqiq.report.page import write_report
+from tahqiq.review.report.page import write_report
 from tahqiq.store import Store
 from tests.cspace.builders import write_clip
 from tests.splits.builders import publish_clips

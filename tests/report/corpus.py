@@ -9,12 +9,13 @@ from pathlib import Path
 import numpy as np
 import uvicorn
 
+from tahqiq.cli.demo.robots import write_tar
 from tahqiq.config import load_config
-from tahqiq.demo.robots import write_tar
 from tahqiq.pipeline.derived import DerivedOutputs
 from tahqiq.pipeline.manifests import DatasetState
 from tahqiq.pipeline.project import Project
 from tahqiq.review.app import HOST, make_app
+from tahqiq.review.report.page import refresh_report
 from tahqiq.review.runner import run_command
 from tests.builders import babble, encoded
 from tests.end_to_end.harness import TALKS, rows_of, write_config
@@ -87,7 +88,7 @@ class Workplace:
 
     def report(self):
         derived = DerivedOutputs.of(Project(self.config))
-        derived.write_report()
+        refresh_report(derived)
         return f"file://{derived.report_page}"
 
     def forget_decisions(self):

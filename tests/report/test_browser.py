@@ -8,12 +8,12 @@ from playwright.sync_api import expect
 
 from tahqiq.cli import summary
 from tahqiq.cli.run import config_for
-from tahqiq.labels.review import load_review
 from tahqiq.pipeline.derived import DerivedOutputs
 from tahqiq.pipeline.project import Project
-from tahqiq.report import page as report_page
-from tahqiq.report.rendering import project_key
 from tahqiq.review import views
+from tahqiq.review.report import page as report_page
+from tahqiq.review.report.rendering import project_key
+from tahqiq.stages.review import load_review
 from tahqiq.store import Store
 from tests.end_to_end.harness import eventually, free_port, in_background, rows_of
 from tests.firefox import firefox_tab

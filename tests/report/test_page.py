@@ -20,12 +20,12 @@ from tahqiq.core.rows import rejected_row
 from tahqiq.datasets.robots import RELEASE
 from tahqiq.datasets.speech_rows import recitation_row
 from tahqiq.quran.text import spoken, words_at
-from tahqiq.report import sounds
-from tahqiq.report.ayah_map import AyahMap
-from tahqiq.report.differences import compare
-from tahqiq.report.ledger import ErrorRate
-from tahqiq.report.page import write_report
-from tahqiq.report.terms import TERMS
+from tahqiq.review.report import sounds
+from tahqiq.review.report.ayah_map import AyahMap
+from tahqiq.review.report.differences import compare
+from tahqiq.review.report.ledger import ErrorRate
+from tahqiq.review.report.page import write_report
+from tahqiq.review.report.terms import TERMS
 from tahqiq.robots.records import Rollout
 from tahqiq.store import Store
 from tests.builders import babble, encoded, make_config, publish_items
@@ -140,7 +140,7 @@ def test_a_robot_dataset_has_counts_and_rejections(tmp_path):
 
 
 def test_a_sample_is_bounded_says_so_and_shares_its_places_among_the_reasons(tmp_path, monkeypatch):
-    monkeypatch.setattr("tahqiq.report.page.MAX_SAMPLED", 20)
+    monkeypatch.setattr("tahqiq.review.report.page.MAX_SAMPLED", 20)
     reasons = ["wrong_label"] * 300 + ["over_cap"] * 30 + ["excluded"] * 2
     clips = [make_clip(f"studio/A/{n}").rejected(r, f"<{r}>") for n, r in enumerate(reasons)]
     text = words_of(report_on(report_config(tmp_path), clips))

@@ -13,10 +13,11 @@ from tahqiq.core.errors import ConfigError
 from tahqiq.core.evidence import Span
 from tahqiq.core.items import Reason
 from tahqiq.labels.decisions import ReviewDecision, subjects_of
-from tahqiq.labels.moves import with_moved_edges
 from tahqiq.labels.pieces import cut_up
-from tahqiq.labels.review import Review, load_review
+from tahqiq.labels.review import Review
 from tahqiq.stages.cuts import _CutWriter
+from tahqiq.stages.moves import with_moved_edges
+from tahqiq.stages.review import load_review
 from tahqiq.store import Store
 from tests.end_to_end.harness import write_clip, write_config
 from tests.report.builders import ayah, recited, report_config, write_decisions

@@ -1,9 +1,9 @@
 import pytest
 from starlette.testclient import TestClient
 
-from tahqiq.labels.review import load_review
-from tahqiq.report.rendering import project_key
 from tahqiq.review import decision_log
+from tahqiq.review.report.rendering import project_key
+from tahqiq.stages.review import load_review
 from tahqiq.store import Store
 from tests.report.corpus import CUT, DAMAGED, ORDINARY, TALK, WRONG
 

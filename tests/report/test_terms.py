@@ -6,7 +6,7 @@ from pathlib import Path
 
 import tahqiq
 from tahqiq.core.items import Reason
-from tahqiq.report.terms import REPAIRED, TERMS
+from tahqiq.review.report.terms import REPAIRED, TERMS
 
 PACKAGE = Path(tahqiq.__file__).parent
 

@@ -6,15 +6,15 @@ import json
 
 import av
 
+from tahqiq.cli.demo import robots as demo
 from tahqiq.datasets.robots import MULTIVIEW, RELEASE
-from tahqiq.demo import robots as demo
 from tahqiq.robots.manifest import SCHEMA
-from tahqiq.robots.stages import EPISODES, WINDOWS
 from tahqiq.sources.robots.multiview import MultiViewSource
 from tahqiq.sources.robots.release import ReleaseSource
+from tahqiq.stages.robots import EPISODES, WINDOWS
 from tahqiq.store import Store
 from tahqiq.store.tables import from_table, to_table
-from tests.builders import make_config, make_work, publish_items
+from tests.builders import make_config, make_context, publish_items
 
 KINDS = {
     "release": (ReleaseSource, EPISODES, RELEASE),
@@ -37,13 +37,13 @@ class Corpus:
 
     def verified(self, name, **overrides):
         source = self.source()
-        work = make_work(self.config, name, **{"store": self._store, **overrides})
-        return source.verify(work, source.files(name))
+        context = make_context(self.config, name, **{"store": self._store, **overrides})
+        return source.verify(context, source.files(name))
 
     def partition(self, name):
         record = self._stage.record
         rows = from_table(record, to_table(record, self.verified(name).rows))
-        checked = self._stage.run(make_work(self.config, name, store=self._store), rows).rows
+        checked = self._stage.run(make_context(self.config, name, store=self._store), rows).rows
         return from_table(record, to_table(record, checked))
 
     def items(self):

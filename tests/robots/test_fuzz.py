@@ -9,9 +9,9 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tahqiq.cli.demo import robots as demo
 from tahqiq.config.robots import MultiViewOptions
 from tahqiq.core.errors import BadInputError, ItemError
-from tahqiq.demo import robots as demo
 from tahqiq.robots.annotation import parse_motion
 from tahqiq.robots.archives import parse_array
 from tahqiq.robots.episode import Episode

@@ -10,8 +10,8 @@ import torch
 from torch.nn.functional import interpolate
 from torch.utils.data import DataLoader
 
+from tahqiq.cli.demo import robots as demo
 from tahqiq.core.errors import BadInputError, ConfigError
-from tahqiq.demo import robots as demo
 from tahqiq.loaders import MultiViewDataset
 from tahqiq.robots.actions import relative_actions
 from tahqiq.robots.video import Video

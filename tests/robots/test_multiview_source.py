@@ -6,11 +6,11 @@ import pickle
 import numpy as np
 import pytest
 
+from tahqiq.cli.demo import robots as demo
 from tahqiq.config import parse_config
 from tahqiq.core.errors import BadInputError, ConfigError
 from tahqiq.core.items import Split
 from tahqiq.datasets.robots import MULTIVIEW
-from tahqiq.demo import robots as demo
 from tahqiq.loaders import MultiViewDataset
 from tahqiq.robots import video as video_module
 from tahqiq.sources.robots import multiview

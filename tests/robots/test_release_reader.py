@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tahqiq.cli.demo import robots as demo
 from tahqiq.core.errors import BadInputError
-from tahqiq.demo import robots as demo
 from tahqiq.loaders import Release
 from tahqiq.robots.archives import Archive
 from tahqiq.store import Store

@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from tahqiq.cli.demo import robots as demo
 from tahqiq.core.errors import BadInputError, ConfigError
 from tahqiq.core.items import Split
 from tahqiq.datasets.draft import Builder, DatasetDraft
 from tahqiq.datasets.robots import RELEASE
-from tahqiq.demo import robots as demo
 from tahqiq.loaders import Release
 from tahqiq.robots import archives
 from tahqiq.sources.robots.release import ReleaseSource

@@ -24,8 +24,8 @@ from tahqiq.labels.compose import label_for
 from tahqiq.quran.mushaf import listed_imlai
 from tahqiq.quran.spelling import folded, undiacritized
 from tahqiq.quran.text import Passage, ayah_count, words_at
-from tahqiq.scoring.distance import count_errors
-from tahqiq.scoring.spellings import plain, spellings_of
+from tahqiq.training.scoring.distance import count_errors
+from tahqiq.training.scoring.spellings import plain, spellings_of
 from tests.end_to_end.harness import write_config
 from tests.splits.builders import make_clip, publish_clips, speech_config
 

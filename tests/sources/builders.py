@@ -16,7 +16,7 @@ from tahqiq.sources.recitations.sentences import Sentences
 from tahqiq.sources.speech import Speech
 from tahqiq.store import Store
 from tahqiq.store.tables import from_table, to_table
-from tests.builders import make_config, make_work
+from tests.builders import make_config, make_context
 
 KINDS = {"reciters": Reciters, "crowd": Crowd, "sentences": Sentences, "speech": Speech}
 
@@ -56,8 +56,8 @@ class Run:
         self.source = KINDS[kind](self.config.sources[0], self.store)
 
     def verify(self, name, **overrides):
-        work = make_work(self.config, name, store=self.store, **overrides)
-        result = self.source.verify(work, self.source.files(name))
+        context = make_context(self.config, name, store=self.store, **overrides)
+        result = self.source.verify(context, self.source.files(name))
         assert from_table(Clip, to_table(Clip, result.rows)) == result.rows
         assert len({clip.id for clip in result.rows}) == len(result.rows)
         return result

@@ -3,10 +3,10 @@ from collections import Counter
 
 import pytest
 
-from tahqiq.containers.blobs import BlobReader
 from tahqiq.core.clips import Claim, Riwaya
 from tahqiq.core.errors import BadInputError
 from tahqiq.store import Store
+from tahqiq.store.containers.blobs import BlobReader
 from tests.s3 import upload
 from tests.sources.builders import Run, jsonl, notes, put, put_parquet, reasons, sha256
 

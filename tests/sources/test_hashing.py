@@ -6,7 +6,7 @@ import pytest
 from tahqiq.sources.checksums import Checksums
 from tahqiq.sources.hashing import Hasher
 from tahqiq.store import Store
-from tests.builders import make_config, make_work
+from tests.builders import make_config, make_context
 from tests.sources.builders import Run, md5, put, reasons, sha256
 
 
@@ -66,7 +66,7 @@ def test_bit_rot_stays_rejected_until_the_file_is_replaced(tmp_path):
     config, path = make_config(tmp_path), str(tmp_path / "a.mp3")
 
     def rejection(entry, rehash=False):
-        hasher = Hasher(make_work(config, rehash=rehash))
+        hasher = Hasher(make_context(config, rehash=rehash))
         return hasher.hash_files([entry], Checksums({}))[path].rejection
 
     put(tmp_path, "a.mp3", data="good")
@@ -83,6 +83,6 @@ def test_bit_rot_stays_rejected_until_the_file_is_replaced(tmp_path):
 
 def test_a_digest_taken_by_the_caller_shows_rot_too(tmp_path):
     put(tmp_path, "a.tar")
-    work, entry = make_work(make_config(tmp_path)), Store().stat(str(tmp_path / "a.tar"))
-    assert Hasher(work).observe(entry, sha256("a")) is None
-    assert Hasher(work).observe(entry, sha256("b")).reason == "checksum"
+    context, entry = make_context(make_config(tmp_path)), Store().stat(str(tmp_path / "a.tar"))
+    assert Hasher(context).observe(entry, sha256("a")) is None
+    assert Hasher(context).observe(entry, sha256("b")).reason == "checksum"

@@ -2,8 +2,8 @@
 
 import pytest
 
+from tahqiq.cli.demo.robots import write_release
 from tahqiq.config import parse_config
-from tahqiq.demo.robots import write_release
 from tahqiq.pipeline.detect import detect_sources
 from tahqiq.pipeline.kinds import kind_of
 from tahqiq.store import Store

@@ -3,9 +3,9 @@ import os
 
 import pytest
 
+from tahqiq.config.partitions import Partition
 from tahqiq.core.clips import Claim, Riwaya
 from tahqiq.core.errors import BadInputError, ConfigError
-from tahqiq.stages.partitions import Partition
 from tahqiq.store import Store
 from tests.sources.builders import Run, md5, notes, put, reasons, sha256
 

@@ -9,7 +9,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tahqiq.containers.blobs import BlobReader
 from tahqiq.core.errors import BadInputError, ConfigError, ItemError, TransientError
 from tahqiq.core.items import Reason
 from tahqiq.sources.sample_tars.names import KeyFormat, parse_member
@@ -17,7 +16,8 @@ from tahqiq.sources.sample_tars.samples import IndexedMember, TarContents, sampl
 from tahqiq.sources.sample_tars.source import SampleTarSource
 from tahqiq.sources.sample_tars.texts import transcript_in
 from tahqiq.store import Store
-from tests.builders import make_config, make_work
+from tahqiq.store.containers.blobs import BlobReader
+from tests.builders import make_config, make_context
 from tests.containers.tars import tar_bytes, write_tar
 from tests.hub import REPOSITORY, serving_hub
 from tests.s3 import upload
@@ -40,9 +40,9 @@ class Corpus:
         config, store = make_config(self.folder, "sample_tars", path, settings), Store()
         source, results = SampleTarSource(config.sources[0], store), {}
         for name in source.names():
-            work = make_work(config, name, store=store, rehash=rehash)
+            context = make_context(config, name, store=store, rehash=rehash)
             try:
-                results[name] = source.verify(work, source.files(name))
+                results[name] = source.verify(context, source.files(name))
             except (BadInputError, OSError) as error:
                 results[name] = error
         return results

@@ -5,9 +5,9 @@ import io
 import pytest
 import soundfile
 
+from tahqiq.cli.demo.voice import MachineVoice
 from tahqiq.config import parse_config
 from tahqiq.datasets.published import Dataset
-from tahqiq.demo.voice import MachineVoice
 from tahqiq.export.formats import FORMATS, export_dataset
 from tahqiq.pipeline.detect import detect_sources
 from tahqiq.pipeline.project import Project

@@ -7,17 +7,17 @@ import pyarrow.parquet as pq
 
 from tahqiq.audio.measure import measure
 from tahqiq.config import parse_config
-from tahqiq.containers.tar import index_tar
+from tahqiq.config.partitions import Partition
 from tahqiq.core.clips import Claim, Clip, Label, Riwaya
 from tahqiq.core.items import Blob
-from tahqiq.core.sound import Sound
+from tahqiq.core.sound import AudioInfo
 from tahqiq.datasets.draft import BuildInput
 from tahqiq.datasets.publish import publish
 from tahqiq.datasets.published import LISTS
 from tahqiq.datasets.speech import RECITATION
-from tahqiq.labels.review import load_review
-from tahqiq.stages.partitions import Partition
+from tahqiq.stages.review import load_review
 from tahqiq.store import Store
+from tahqiq.store.containers.tar import index_tar
 from tests.containers.tars import write_tar
 from tests.s3 import upload
 
@@ -35,7 +35,7 @@ def make_clip(id, *, content=None, seconds=4, text="some words", sura=2, fingerp
     source, _, name = id.partition("/")
     speaker = name.rpartition("/")[0] or None
     riwaya = Riwaya.WARSH if name.startswith("warsh/") else Riwaya.HAFS
-    sound = Sound(
+    sound = AudioInfo(
         samples=round(seconds * 16_000),
         sample_rate=16_000,
         channels=1,
@@ -115,4 +115,4 @@ def link_fingerprints(monkeypatch, *links):
     def find_copies(marks):
         return [tuple(sorted(map(marks.index, link))) for link in links if set(link) <= set(marks)]
 
-    monkeypatch.setattr("tahqiq.splits.duplicates.find_copies", find_copies)
+    monkeypatch.setattr("tahqiq.datasets.splits.duplicates.find_copies", find_copies)

@@ -10,7 +10,7 @@ from tahqiq.core.clips import Label
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.items import Reason, Split
 from tahqiq.datasets.speech import SAMPLE_TARS
-from tahqiq.splits.groups import leaders
+from tahqiq.datasets.splits.groups import leaders
 from tests.splits.builders import fates, make_clip, publish_clips, speech_config
 
 SPLITS = {"train", "valid", "test"}

@@ -11,7 +11,7 @@ from tahqiq.core.digests import digest_of
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.items import Reason
 from tahqiq.datasets.speech import RECITATION
-from tahqiq.splits import benchmark_lists
+from tahqiq.datasets.splits import benchmark_lists
 from tahqiq.store import Store
 from tests.builders import babble, encoded
 from tests.splits.builders import (

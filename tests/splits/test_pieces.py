@@ -8,9 +8,9 @@ from tahqiq.core.clips import Label, Numbering, Riwaya
 from tahqiq.core.evidence import Span
 from tahqiq.core.items import Split
 from tahqiq.datasets.speech import RECITATION
+from tahqiq.datasets.splits.assign import RecitationSplits, speaker_split
 from tahqiq.labels.compose import label_for
 from tahqiq.labels.pieces import cut_up
-from tahqiq.splits.assign import RecitationSplits, speaker_split
 from tests.splits.builders import fates, link_fingerprints, make_clip, publish_clips, speech_config
 from tests.splits.test_leaks import misplacing
 

@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from tahqiq.align.frames import BLANK, Floats, Frames, Tokens
 from tahqiq.core.names import letters_of
 from tahqiq.listen.acoustic.windows import frames_in_windows, loudness
 from tahqiq.listen.ctc import Ctc
+from tahqiq.listen.frames import BLANK, Floats, Frames, Tokens
 from tahqiq.listen.interface import Wave
 from tahqiq.quran.spelling import folded
 from tahqiq.quran.text import Word

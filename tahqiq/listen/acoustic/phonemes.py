@@ -6,11 +6,11 @@ from pathlib import Path
 
 from safetensors import SafetensorError
 
-from tahqiq.align.frames import Frames, Tokens
 from tahqiq.core.errors import ConfigError
 from tahqiq.listen.acoustic.network import BINS, PhonemeNetwork, features, unpack
 from tahqiq.listen.acoustic.windows import frames_in_windows, loudness
 from tahqiq.listen.compute import Compute
+from tahqiq.listen.frames import Frames, Tokens
 from tahqiq.listen.interface import SAMPLE_RATE, Wave
 from tahqiq.listen.whisper.features import mel_power
 from tahqiq.quran.phonemes import PHONEMES, phonemes_of

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tahqiq.align.frames import Floats, Frames
+from tahqiq.listen.frames import Floats, Frames
 from tahqiq.listen.interface import SAMPLE_RATE, Wave
 
 WINDOW_SECONDS = 18

@@ -18,9 +18,11 @@ from tahqiq.core.names import (
     some_of,
     stem_of,
 )
+from tahqiq.core.results import Note, Result
 from tahqiq.quran.mushaf import PACKAGED
 from tahqiq.quran.riwaya_names import riwaya_of_folder
 from tahqiq.sources.checksums import Checksums
+from tahqiq.sources.context import SourceContext
 from tahqiq.sources.folders import Folders, ignored_notes, is_checksum_list, with_printable_path
 from tahqiq.sources.hashing import FileDigest, Hasher
 from tahqiq.sources.passed_over import Cause, Group, passed_over, unread_audio
@@ -28,7 +30,6 @@ from tahqiq.sources.recitations.file_names import are_everyayah_names, numbers_i
 from tahqiq.sources.recitations.layout import Layout, Reciter
 from tahqiq.sources.source import Source
 from tahqiq.sources.tables.indexes import is_index, outranks_names
-from tahqiq.stages.stage import Note, Result, Work
 from tahqiq.store import Entry, Store, name_of, parent_of, relative_to
 
 _FORMULA_FILES = {"bismillah", "audhubillah", "audhubillah_bismillah"}
@@ -75,8 +76,8 @@ class Reciters(Source[RecitersConfig, Clip]):
         lists = self.folders.checksum_lists(reciter.folders, self.settings.path)
         return [with_printable_path(entry) for entry in (*self._selected(reciter).values(), *lists)]
 
-    def verify(self, work: Work, files: Sequence[Entry]) -> Result[Clip]:
-        name = work.partition.name
+    def verify(self, context: SourceContext, files: Sequence[Entry]) -> Result[Clip]:
+        name = context.partition.name
         if not (reciter := self._layout.reciters.get(name)):
             raise BadInputError(f"{self.settings.path} has no reciter folder {name!r}.")
         if fault := next(filter(None, map(self.folders.fault, sorted(reciter.folders))), None):
@@ -87,7 +88,7 @@ class Reciters(Source[RecitersConfig, Clip]):
             hashes = {entry.path: FileDigest(None, translation) for entry in entries}
             notes = [Note("Translation", translation.detail, is_warning=True)]
         else:
-            hashes = Hasher(work).hash_files(entries, listed)
+            hashes = Hasher(context).hash_files(entries, listed)
             notes = [*listed.notes(list(hashes)), *self._folder_notes(reciter, listed)]
         riwaya, split = self._riwaya_of(name), self._split_of(name)
         id_parts = self._id_parts(reciter)

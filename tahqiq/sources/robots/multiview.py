@@ -5,21 +5,22 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from tahqiq.config.robots import MultiViewConfig
-from tahqiq.containers.tar import TarIndex, index_tar
 from tahqiq.core.digests import digest_of
 from tahqiq.core.errors import BadInputError, ConfigError
 from tahqiq.core.items import Blob
 from tahqiq.core.names import is_litter, natural_order
 from tahqiq.core.progress import Advance
+from tahqiq.core.results import Note, Result
 from tahqiq.robots.records import MultiViewSample, SamplePart
 from tahqiq.robots.shards import join_by_key, miscount, missing_tar
 from tahqiq.robots.wdinfo import WDINFO, WdInfo, locate_wdinfo, read_wdinfo
+from tahqiq.sources.context import SourceContext
 from tahqiq.sources.folders import ignored_notes
 from tahqiq.sources.hashing import Hasher
 from tahqiq.sources.source import Source
-from tahqiq.stages.stage import Note, Result, Work
 from tahqiq.store import Entry, Store, name_of, parent_of
 from tahqiq.store.cache import Cache
+from tahqiq.store.containers.tar import TarIndex, index_tar
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,8 +54,8 @@ class MultiViewSource(Source[MultiViewConfig, MultiViewSample]):
             locations += [shard.wdinfo.tar(key, shard.name) for key in shard.wdinfo.data_keys]
         return [entry for location in locations if (entry := self._entry(location))]
 
-    def verify(self, work: Work, files: Sequence[Entry]) -> Result[MultiViewSample]:
-        shard = self._shard(work.partition.name)
+    def verify(self, context: SourceContext, files: Sequence[Entry]) -> Result[MultiViewSample]:
+        shard = self._shard(context.partition.name)
         if isinstance(wdinfo := shard.wdinfo, BadInputError):
             raise wdinfo
         entries = {entry.path: entry for entry in files}
@@ -64,9 +65,9 @@ class MultiViewSource(Source[MultiViewConfig, MultiViewSample]):
                 raise missing_tar(location, wdinfo)
         parts = []
         total = sum(entries[location].size for location in tars.values())
-        with Hasher(work) as hasher, work.progress.task("Indexing", total) as advance:
+        with Hasher(context) as hasher, context.progress.task("Indexing", total) as advance:
             for key, location in tars.items():
-                index = _index(work, entries[location], advance)
+                index = _index(context, entries[location], advance)
                 if rot := hasher.observe_tar(entries[location], index.content_digest):
                     raise BadInputError(rot)
                 parts += [
@@ -120,16 +121,16 @@ class MultiViewSource(Source[MultiViewConfig, MultiViewSample]):
         return self._entries[folder].get(location)
 
 
-def _index(work: Work, tar: Entry, advance: Advance) -> TarIndex:
+def _index(context: SourceContext, tar: Entry, advance: Advance) -> TarIndex:
     """Indexes a tar once for each stamp, since a new shard makes every partition stale."""
-    cache = Cache(work.store, work.config.output, "tar-indexes", TarIndex)
+    cache = Cache(context.store, context.config.output, "tar-indexes", TarIndex)
     key = digest_of(tar.path, tar.size, tar.stamp)
-    if work.rehash:
+    if context.rehash:
         cache.delete(key)  # or a tar that has rotted would pass the next run by its old index
     elif index := cache.get(key):
         advance(tar.size)
         return index
-    cache.put(key, index := index_tar(work.store, tar.path, advance, rehash=work.rehash))
+    cache.put(key, index := index_tar(context.store, tar.path, advance, rehash=context.rehash))
     return index
 
 

@@ -9,6 +9,7 @@ from tahqiq.config.robots import ReleaseConfig
 from tahqiq.core.errors import BadInputError, ConfigError, ItemError
 from tahqiq.core.items import Blob
 from tahqiq.core.names import natural_order, some_of
+from tahqiq.core.results import Note, Result
 from tahqiq.robots.manifest import (
     CORE,
     MANIFEST,
@@ -21,10 +22,10 @@ from tahqiq.robots.manifest import (
 )
 from tahqiq.robots.records import Rollout
 from tahqiq.sources.checksums import Checksums
+from tahqiq.sources.context import SourceContext
 from tahqiq.sources.folders import Folders
 from tahqiq.sources.hashing import FileDigest, Hasher
 from tahqiq.sources.source import Source
-from tahqiq.stages.stage import Note, Result, Work
 from tahqiq.store import Entry, Store, join, name_of, parent_of
 
 ONLY_RELEASE = "release"
@@ -59,15 +60,15 @@ class ReleaseSource(Source[ReleaseConfig, Rollout]):
             self._files[name] = self._list_files(self._root(name))
         return self._files[name]
 
-    def verify(self, work: Work, files: Sequence[Entry]) -> Result[Rollout]:
-        manifest = read_manifest(self.store, self._root(work.partition.name))
+    def verify(self, context: SourceContext, files: Sequence[Entry]) -> Result[Rollout]:
+        manifest = read_manifest(self.store, self._root(context.partition.name))
         entries = {entry.path: entry for entry in files}
         right_size = set()
         for file in self._listed_files(manifest):
             with suppress(ItemError):
                 right_size.add(file.require_size(entries.get(file.locate(manifest.root))))
         due = [entry for entry in files if entry in right_size]
-        hashed = Hasher(work).hash_files(due, Checksums({}))
+        hashed = Hasher(context).hash_files(due, Checksums({}))
         rollouts = [self._rollout(manifest, id_, entries, hashed) for id_ in manifest.entries]
         return Result(rollouts, list(_notes(rollouts)))
 

@@ -3,17 +3,17 @@
 from collections.abc import Set
 from dataclasses import dataclass, field
 
-from tahqiq.containers.tar import index_tar
-from tahqiq.containers.tar_headers import TarHeader
 from tahqiq.core.digests import digest_of
 from tahqiq.core.errors import BadInputError, ItemError
 from tahqiq.core.items import Rejection
+from tahqiq.sources.context import SourceContext
 from tahqiq.sources.sample_tars.names import TRANSCRIPT, is_text, parse_member
 from tahqiq.sources.sample_tars.samples import IndexedMember
 from tahqiq.sources.sample_tars.texts import decode_text, oversize, transcript_in
-from tahqiq.stages.stage import Work
 from tahqiq.store import Entry
 from tahqiq.store.cache import Cache
+from tahqiq.store.containers.tar import index_tar
+from tahqiq.store.containers.tar_headers import TarHeader
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,26 +26,28 @@ class SampleIndex:
     damage: str | None = None
 
 
-def index_of(work: Work, tar: Entry, algorithms: Set[str], *, anew: bool) -> SampleIndex:
-    cache = Cache(work.store, work.config.output, "sample-tar-indexes", SampleIndex)
+def index_of(
+    context: SourceContext, tar: Entry, algorithms: Set[str], *, anew: bool
+) -> SampleIndex:
+    cache = Cache(context.store, context.config.output, "sample-tar-indexes", SampleIndex)
     key = digest_of(tar.path, tar.size, tar.stamp)
     index = None if anew else cache.get(key)
     if not (index and (index.damage or algorithms <= index.digests.keys())):
-        cache.put(key, index := _read_index(work, tar, algorithms))
+        cache.put(key, index := _read_index(context, tar, algorithms))
     return index
 
 
-def _read_index(work: Work, tar: Entry, algorithms: Set[str]) -> SampleIndex:
+def _read_index(context: SourceContext, tar: Entry, algorithms: Set[str]) -> SampleIndex:
     texts = _TextReader()
-    with work.progress.task(f"Verifying {tar.name}", tar.size) as advance:
+    with context.progress.task(f"Verifying {tar.name}", tar.size) as advance:
         try:
             found = index_tar(
-                work.store,
+                context.store,
                 tar.path,
                 advance,
                 inspector=texts,
                 algorithms=sorted(algorithms),
-                rehash=work.rehash,
+                rehash=context.rehash,
             )
         except BadInputError as error:
             return SampleIndex([IndexedMember(*header) for header in texts.seen], damage=str(error))

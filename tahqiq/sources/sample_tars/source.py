@@ -4,12 +4,15 @@ from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 from functools import cached_property
 
+from tahqiq.config.partitions import Partition
 from tahqiq.config.sample_tars import DEFAULT_PATTERN, SampleTarsConfig
 from tahqiq.core.clips import Claim, Clip
 from tahqiq.core.collector import cycle_collector_paused
 from tahqiq.core.errors import BadInputError
 from tahqiq.core.names import natural_order, some_of, stem_of
+from tahqiq.core.results import Note, Result
 from tahqiq.sources.checksums import Checksums
+from tahqiq.sources.context import SourceContext
 from tahqiq.sources.folders import Folders, ignored_notes, with_printable_path
 from tahqiq.sources.hashing import Hasher
 from tahqiq.sources.passed_over import Cause, Group, passed_over, unread_audio
@@ -17,8 +20,6 @@ from tahqiq.sources.sample_tars.index import SampleIndex, index_of
 from tahqiq.sources.sample_tars.names import KeyFormat, find_tars, fits, is_tar
 from tahqiq.sources.sample_tars.samples import TarContents, TarSample, samples_of
 from tahqiq.sources.source import Source
-from tahqiq.stages.partitions import Partition
-from tahqiq.stages.stage import Note, Result, Work
 from tahqiq.store import Entry, Store, name_of, parent_of, relative_to
 from tahqiq.store.reading import is_unreadable, why_unreadable
 
@@ -50,17 +51,18 @@ class SampleTarSource(Source[SampleTarsConfig, Clip]):
         return [*tars, *map(with_printable_path, bearing)]
 
     @cycle_collector_paused()
-    def verify(self, work: Work, files: Sequence[Entry]) -> Result[Clip]:
-        name = work.partition.name
+    def verify(self, context: SourceContext, files: Sequence[Entry]) -> Result[Clip]:
+        name = context.partition.name
         if name not in self._tars:
             raise BadInputError(f"{self.settings.path} has no tar {name!r}.")
         listed = self.checksums.read(files)
         previous, _, following = self._around[name]
         # Its own comes last, to be the one that the local cache keeps for the later stages.
         before, after = (
-            self._shard(work, near, listed)[0] if near else None for near in (previous, following)
+            self._shard(context, near, listed)[0] if near else None
+            for near in (previous, following)
         )
-        shard, failure = self._shard(work, name, listed)
+        shard, failure = self._shard(context, name, listed)
         if failure:
             raise BadInputError(failure)
         naming = KeyFormat(self.settings.channels, self.settings.id_length)
@@ -87,19 +89,21 @@ class SampleTarSource(Source[SampleTarsConfig, Clip]):
         names = [None, *self._tars, None]
         return {name: names[place : place + 3] for place, name in enumerate(self._tars)}
 
-    def _shard(self, work: Work, name: str, listed: Checksums) -> tuple[TarContents, str | None]:
+    def _shard(
+        self, context: SourceContext, name: str, listed: Checksums
+    ) -> tuple[TarContents, str | None]:
         """Returns a tar's contents, and why it fails verification if it does."""
-        tar, is_own = self._tars[name], name == work.partition.name
-        work = replace(work, partition=Partition(work.partition.source, name))
+        tar, is_own = self._tars[name], name == context.partition.name
+        context = replace(context, partition=Partition(context.partition.source, name))
         algorithms = {checksum.algorithm for checksum in listed.by_location.get(tar.path, ())}
         try:
-            index = index_of(work, tar, algorithms, anew=work.rehash and is_own)
+            index = index_of(context, tar, algorithms, anew=context.rehash and is_own)
         except OSError as error:
             # Its own fault is raised as it is, and so tried again by the next run.
             if is_own or not is_unreadable(error):
                 raise
             return TarContents(name, tar.path, (), has_failed=True), why_unreadable(tar.path, error)
-        failure = index.damage or _hash_failure(work, tar, index, listed)
+        failure = index.damage or _hash_failure(context, tar, index, listed)
         return TarContents(name, tar.path, index.members, has_failed=bool(failure)), failure
 
     def _clip(self, sample: TarSample) -> Clip:
@@ -135,8 +139,10 @@ class SampleTarSource(Source[SampleTarsConfig, Clip]):
             yield Note("Missing tars", text, is_warning=True)
 
 
-def _hash_failure(work: Work, tar: Entry, index: SampleIndex, listed: Checksums) -> str | None:
-    with Hasher(work) as hasher:
+def _hash_failure(
+    context: SourceContext, tar: Entry, index: SampleIndex, listed: Checksums
+) -> str | None:
+    with Hasher(context) as hasher:
         if rot := hasher.observe_tar(tar, index.content_digest):
             return rot
     fault = listed.mismatch(tar.path, index.digests.get("sha256", ""), index.digests.get("md5"))

@@ -5,11 +5,11 @@ from contextlib import suppress
 
 from pydantic import BaseModel, Field, ValidationError
 
-from tahqiq.containers.blobs import BlobReader, reading_order
 from tahqiq.core.clips import Clip, TimedWord
 from tahqiq.sources.sample_tars.names import TRANSCRIPT, is_text, parse_member
 from tahqiq.sources.sample_tars.texts import decode_text
 from tahqiq.store import Store
+from tahqiq.store.containers.blobs import BlobReader, reading_order
 
 
 class _GivenWord(BaseModel, allow_inf_nan=False):

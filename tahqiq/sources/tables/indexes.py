@@ -5,7 +5,6 @@ from collections.abc import Set
 from contextlib import closing
 from itertools import islice
 
-from tahqiq.containers.parquet import NoAudioError, ParquetAudio
 from tahqiq.core.errors import BadInputError
 from tahqiq.core.items import Split
 from tahqiq.core.names import AUDIO_EXTENSIONS
@@ -19,6 +18,7 @@ from tahqiq.sources.tables.label_files import (
 )
 from tahqiq.sources.tables.split_names import ANY_SPLIT, split_named
 from tahqiq.store import Entry, Store, join, parent_of
+from tahqiq.store.containers.parquet import NoAudioError, ParquetAudio
 from tahqiq.store.reading import text_of
 
 _SNIFFED_BYTES = 1 << 16

@@ -11,7 +11,6 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tahqiq.containers.parquet import MAX_PARQUET_ROWS
 from tahqiq.core.errors import BadInputError
 from tahqiq.core.names import AUDIO_EXTENSIONS
 from tahqiq.sources.tables.columns import columns_of, spelled
@@ -24,6 +23,7 @@ from tahqiq.sources.text_tables import (
     json_rows,
 )
 from tahqiq.store import Entry, Store
+from tahqiq.store.containers.parquet import MAX_PARQUET_ROWS
 from tahqiq.store.reading import lines_of, read_text
 
 MAX_LABEL_FILE_BYTES = 1 << 30

@@ -6,18 +6,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 
-from tahqiq.containers.parquet import ParquetAudio
 from tahqiq.core.clips import Claim, Clip
 from tahqiq.core.digests import digest_of
 from tahqiq.core.errors import BadInputError
 from tahqiq.core.items import Blob, Reason
 from tahqiq.core.names import is_audio, printable, stem_of
+from tahqiq.sources.context import SourceContext
 from tahqiq.sources.hashing import FileDigest
 from tahqiq.sources.tables.label_files import LabelRow
 from tahqiq.sources.tables.shard_form import ShardFormat
 from tahqiq.sources.tables.shard_layout import LocatedRow, Shard, ShardLayout
-from tahqiq.stages.stage import Work
 from tahqiq.store import Entry, name_of, parent_of
+from tahqiq.store.containers.parquet import ParquetAudio
 
 _ID_DIGITS = 12
 
@@ -25,8 +25,10 @@ _ID_DIGITS = 12
 class ClipMaker:
     """Every row and every audio file of the shard becomes a clip, with an id of its own."""
 
-    def __init__(self, work: Work, form: ShardFormat, shard: Shard, layout: ShardLayout) -> None:
-        self._work, self._form, self._layout = work, form, layout
+    def __init__(
+        self, context: SourceContext, form: ShardFormat, shard: Shard, layout: ShardLayout
+    ) -> None:
+        self._work, self._form, self._layout = context, form, layout
         self._rows = shard.rows
         self._table = printable(shard.index.path) if shard.index else ""
 

@@ -10,7 +10,9 @@ from tahqiq.core.clips import Clip
 from tahqiq.core.errors import BadInputError
 from tahqiq.core.items import Reason, Rejection, Split
 from tahqiq.core.names import counted, is_audio, natural_order, printable, some_of, stem_of
+from tahqiq.core.results import Note, Result
 from tahqiq.sources.checksums import Checksums, sha256_and_md5
+from tahqiq.sources.context import SourceContext
 from tahqiq.sources.folders import Folders, ignored_notes, is_checksum_list, with_printable_path
 from tahqiq.sources.hashing import FileDigest, Hasher
 from tahqiq.sources.passed_over import Cause, Group, passed_over, unread_audio
@@ -28,7 +30,6 @@ from tahqiq.sources.tables.shard_form import ShardFormat
 from tahqiq.sources.tables.shard_layout import Shard, ShardLayout
 from tahqiq.sources.tables.split_names import ANY_SPLIT, split_called, split_named
 from tahqiq.sources.tables.tables import Tables
-from tahqiq.stages.stage import Note, Result, Work
 from tahqiq.store import Entry, Store, join, name_of, parent_of, relative_to
 
 _SNIFFED_FILES = 10
@@ -93,8 +94,8 @@ class ShardSource(Source[Settings, Clip]):
         lists = self.folders.checksum_lists({parent_of(e.path) for e in files}, self._layout.root)
         return [with_printable_path(entry) for entry in (*files, *lists)]
 
-    def verify(self, work: Work, files: Sequence[Entry]) -> Result[Clip]:
-        name = work.partition.name
+    def verify(self, context: SourceContext, files: Sequence[Entry]) -> Result[Clip]:
+        name = context.partition.name
         if not (shard := self._shards.get(name)):
             raise BadInputError(f"{self.settings.path} has no shard {name!r}.")
         if shard.fault:
@@ -102,10 +103,10 @@ class ShardSource(Source[Settings, Clip]):
         index = shard.index and with_printable_path(shard.index)
         if index and self._is_other_parquet(index):
             return Result([], list(Tables(others=[name]).notes(self.form.kind)))
-        listed, hasher = self.checksums.read(files), Hasher(work)
+        listed, hasher = self.checksums.read(files), Hasher(context)
         if index and (fault := self._fault_of_index(index, hasher, listed)):
             raise BadInputError(f"{index.path}: {fault.detail}")
-        maker = ClipMaker(work, self.form, shard, self._layout)
+        maker = ClipMaker(context, self.form, shard, self._layout)
         if index and is_parquet(index.path):
             return Result(maker.from_parquet(), listed.notes([index.path]))
         held = {printable(location) for location in shard.audio}

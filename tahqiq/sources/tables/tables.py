@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 
 from tahqiq.core.errors import BadInputError
 from tahqiq.core.names import some_of
+from tahqiq.core.results import Note
 from tahqiq.sources.folders import is_checksum_list, with_printable_path
 from tahqiq.sources.tables.indexes import audio_name_in, is_parquet, is_unrelated, kind_of_columns
 from tahqiq.sources.tables.label_files import LabelFile, parse_labels, read_table_text
 from tahqiq.sources.tables.shard_form import ShardFormat
 from tahqiq.sources.tables.split_names import split_named
-from tahqiq.stages.stage import Note
 from tahqiq.store import Entry, Store, name_of
 
 _LABEL_COLUMNS = {"sura", "aya", "text", "label", "split"}

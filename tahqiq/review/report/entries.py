@@ -1,0 +1,218 @@
+"""An entry is what the page says of one row, and what a person may decide about it."""
+
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+from tahqiq.core.clips import Claim, Clip, Label, Numbering, Riwaya
+from tahqiq.core.evidence import Evidence
+from tahqiq.core.rows import Column, RecitationRow, RejectedRow, Row, SpeechRow
+from tahqiq.labels.compose import claimed_label
+from tahqiq.labels.decisions import ReviewDecision, Subject, subjects_of
+from tahqiq.labels.explain import Alternative, explain
+from tahqiq.labels.review import JUDGEMENTS, REVIEWED, Review, can_be_kept
+from tahqiq.review.report.ayah_map import UNSETTLED
+from tahqiq.review.report.differences import TextSpan, compare
+from tahqiq.review.report.index import ListedRow, RowIndex
+from tahqiq.review.report.overview import partition_of
+from tahqiq.review.report.spellings import reading_at_hand
+from tahqiq.review.report.stretches import ClipStretch, stretches_of
+
+MAX_CANDIDATES = 8
+
+
+@dataclass(frozen=True, slots=True)
+class TextLine:
+    name: str
+    """It is `Claimed`, `Heard` or `Label`."""
+    numbers: str
+    runs: list[TextSpan]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ReviewOptions:
+    """These tell the page's script what a person may decide about a clip."""
+
+    subject: Subject
+    id: str
+    can_keep: bool
+    accept: ReviewDecision | None
+    """It names the label that the page shows."""
+    riwaya: Riwaya | None
+    numbering: Numbering | None
+    numberings: tuple[Numbering, ...]
+    claim: Claim
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReviewEntry:
+    listed: ListedRow
+    numbering: Numbering | None = None
+    """It is None where it is not settled."""
+    riwaya: Riwaya | None = None
+    lines: Sequence[TextLine] = ()
+    stretches: Sequence[ClipStretch] = ()
+    is_guessed: bool = False
+    """Says that the timed words are not those of the label that is shown."""
+    candidates: Sequence[Alternative] = ()
+    options: ReviewOptions | None = None
+
+    @property
+    def detail(self) -> str:
+        if isinstance(row := self.listed.row, RecitationRow) and row.repair:
+            return row.repair.evidence
+        return row.detail if isinstance(row, RejectedRow) else ""
+
+    @property
+    def direction(self) -> str:
+        """Time runs the way that the text is read."""
+        text = getattr(self.listed.row, "text", "")
+        first = next((unicodedata.bidirectional(c) for c in text if c.isalpha()), "L")
+        return "rtl" if self.riwaya or first != "L" else "ltr"
+
+    @property
+    def figures(self) -> list[tuple[Column, float]]:
+        """Returns the row's measurements, each with the description of its field."""
+        row = self.listed.row
+        values = ((column, getattr(row, column.name)) for column in _columns(type(row)))
+        return [
+            (column, value)
+            for column, value in values
+            if isinstance(value, float) or (value and column.name.endswith("_hz"))
+        ]
+
+
+@cache
+def _columns(record: type[Row]) -> list[Column]:
+    return record.columns()
+
+
+def entry_for(listed: ListedRow, clip: Clip | None, index: RowIndex, review: Review) -> ReviewEntry:
+    """Describes a row, given its clip as it was before any review."""
+    row = listed.row
+    if clip is None:
+        text = isinstance(row, SpeechRow) and (row.text_diacritized or row.text)
+        lines = [TextLine("Label", ayat_of(row), compare(text, None))] if text else []
+        return ReviewEntry(listed=listed, lines=lines)
+    numbering = _settled_numbering(listed, clip, index)
+    if numbering and not (clip.evidence and clip.evidence.numbering):
+        # A clip that was rejected unheard does not know which ayah its name stands for.
+        clip = replace(clip, evidence=replace(clip.evidence or Evidence(), numbering=numbering))
+    reading = reading_at_hand(review.config, clip.claim.riwaya)
+    if clip.claim.riwaya and not reading:
+        return entry_for(listed, None, index, review)
+    candidates = explain(clip, review.config).candidates if numbering else ()
+    stretches, own = stretches_of(clip, reading), clip.label
+    if isinstance(row, SpeechRow) and REVIEWED in row.flags:
+        clip = replace(clip, label=_published_label(row))
+    return ReviewEntry(
+        listed=listed,
+        numbering=numbering,
+        riwaya=clip.claim.riwaya,
+        lines=list(_lines(clip, numbering, review)),
+        stretches=stretches,
+        is_guessed=not (own and own.words and clip.label and clip.label.text == own.text),
+        candidates=candidates[:MAX_CANDIDATES],
+        options=_options(listed, clip, numbering, index, review) if can_be_kept(clip) else None,
+    )
+
+
+def ayat_of(named: object) -> str:
+    """Writes the numbers of a claim, a label or a row, such as `2:1-5`."""
+    sura, aya, last = (getattr(named, name, None) for name in ("sura", "aya", "aya_end"))
+    if not (isinstance(sura, int) and isinstance(aya, int)):
+        return ""
+    return f"{sura}:{aya}" + f"-{last}" * (last not in (None, aya))
+
+
+def _settled_numbering(listed: ListedRow, clip: Clip, index: RowIndex) -> Numbering | None:
+    if clip.claim.riwaya is None or UNSETTLED in clip.flags:
+        return None
+    folder = index.overviews[listed.dataset.card.name].maps.get(partition_of(listed.row))
+    possible = clip.claim.riwaya.file_numberings
+    known = (
+        (clip.label and clip.label.numbering)
+        or (clip.evidence and clip.evidence.numbering)
+        or (folder and folder.numbering)
+    )
+    return Numbering(known) if known else possible[0] if len(possible) == 1 else None
+
+
+def _published_label(row: SpeechRow) -> Label:
+    label = Label(text=row.text, text_diacritized=row.text_diacritized)
+    if not (isinstance(row, RecitationRow) and row.numbering):
+        return label
+    return replace(
+        label,
+        numbering=Numbering(row.numbering),
+        sura=row.sura,
+        aya=row.aya,
+        aya_end=row.aya_end,
+        has_basmala=row.has_basmala,
+        has_istiadha=row.has_istiadha,
+        repair=row.repair,
+    )
+
+
+def _lines(clip: Clip, numbering: Numbering | None, review: Review) -> Iterator[TextLine]:
+    label, reading = clip.label, reading_at_hand(review.config, clip.claim.riwaya)
+    chosen = label and (label.text_diacritized or label.text)
+    heard = clip.evidence.transcript if clip.evidence else None
+    # A cut's claim is of the whole recording.
+    claims = (
+        {} if clip.origin and not (label and label.repair) else _claims(clip, numbering, review)
+    )
+    claimed = next(iter(claims), None)
+    if chosen:
+        other = claimed if claimed != chosen else heard
+        yield TextLine("Label", ayat_of(label), compare(chosen, other or heard, reading))
+    for text, numbers in claims.items():
+        if text != chosen:
+            yield TextLine("Claimed", numbers, compare(text, chosen or heard, reading))
+    if heard:
+        yield TextLine("Heard", "", compare(heard, chosen or claimed, reading))
+
+
+def _claims(clip: Clip, numbering: Numbering | None, review: Review) -> dict[str, str]:
+    """Returns each text that the claim may mean, with its numbers. No numbering is presumed."""
+    claim = clip.claim
+    possible = (numbering,) if numbering else claim.riwaya.file_numberings if claim.riwaya else ()
+    texts = {
+        each: label.text_diacritized or label.text
+        for each in possible
+        if (label := claimed_label(review.config, clip, each))
+    }
+    if not texts:
+        return {claim.text: ayat_of(claim)} if claim.text else {}
+    if len(texts) == len(possible) and len(set(texts.values())) == 1:
+        return dict.fromkeys(texts.values(), ayat_of(claim))
+    return {text: f"{ayat_of(claim)} if numbered as {n.title()}" for n, text in texts.items()}
+
+
+def _options(
+    listed: ListedRow, clip: Clip, numbering: Numbering | None, index: RowIndex, review: Review
+) -> ReviewOptions:
+    row, riwaya = listed.row, clip.claim.riwaya
+    return ReviewOptions(
+        subject=_subject(listed, index, review),
+        id=row.id,
+        can_keep=not isinstance(row, RejectedRow) or row.reason in JUDGEMENTS,
+        accept=review.acceptance(clip),
+        riwaya=riwaya,
+        numbering=numbering,
+        numberings=riwaya.file_numberings if riwaya else (),
+        claim=replace(clip.claim, text=None) if riwaya else clip.claim,
+    )
+
+
+def _subject(listed: ListedRow, index: RowIndex, review: Review) -> Subject:
+    """Chooses whom a decision is on. That on a kept clip holds for its copies, but not in turn."""
+    row = listed.row
+    alone, every, *_ = subjects_of(row.id, row.sha256, row.blob, listed.origin)
+    if (decision := review.decision_for(row)) and decision.key == alone.key:
+        return alone
+    if decision and decision.id == row.id:
+        return every
+    has_copies = index.among("sha256", [row.sha256 or ""]).sum() > 1
+    return alone if has_copies and not listed.is_kept else every

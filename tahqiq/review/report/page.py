@@ -1,0 +1,123 @@
+"""The report is the page as files, with a sample of the clips, to share or to open offline."""
+
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import nullcontext
+from itertools import chain, islice, zip_longest
+
+from filelock import FileLock
+
+from tahqiq.config import Config
+from tahqiq.config.readings import reading_of
+from tahqiq.core.progress import Progress
+from tahqiq.core.results import Note
+from tahqiq.datasets.published import Dataset
+from tahqiq.pipeline.derived import DerivedOutputs
+from tahqiq.review.report import sounds
+from tahqiq.review.report.entries import ReviewEntry, entry_for
+from tahqiq.review.report.evidence import StoredClips
+from tahqiq.review.report.index import RowIndex
+from tahqiq.review.report.ledger import Ledger
+from tahqiq.review.report.overview import partition_of
+from tahqiq.review.report.rendering import (
+    FONT_FILES,
+    font_file,
+    render_page,
+    render_timeline,
+    text_script,
+)
+from tahqiq.review.report.selection import RowFinder, SortOrder
+from tahqiq.stages.review import load_review
+from tahqiq.store import Store, is_url, join
+
+MAX_SAMPLED = 400
+ORDINARY_ROWS = 12
+"""So many rows with no tag show what each dataset's usual clip is like."""
+
+
+def refresh_report(derived: DerivedOutputs) -> None:
+    """Writes the report of the published datasets, and records what it was made from."""
+    project = derived.project
+    given = project.config, project.store, derived.datasets, project.progress, project.notes()
+    page = write_report(*given)
+    if project.mend(state for dataset in derived.manifests for state in dataset.done):
+        page = write_report(*given)
+    derived.report.record([page])
+
+
+def write_report(
+    config: Config,
+    store: Store,
+    datasets: Sequence[Dataset],
+    progress: Progress | None = None,
+    notes: Mapping[str, Sequence[Note]] | None = None,
+) -> str:
+    """Writes the page and returns its location. `notes` tell what each source leaves unused."""
+    progress = progress or Progress()
+    folder = join(config.output, "report")
+    review, index = load_review(config, store), RowIndex(config, datasets, progress)
+    ledger = Ledger(index).entries(review.decisions)
+    finder, sampled = RowFinder(index), sample_of(index)
+    decided = [row.number for entry in ledger.values() for row in entry.rows]
+    shown = finder.ordered(finder.mask_of([*sampled, *decided]), SortOrder.DOUBT).tolist()
+    stored, entries = StoredClips(config, store), dict[int, ReviewEntry]()
+    for listed in sorted((index[n] for n in shown), key=lambda listed: partition_of(listed.row)):
+        clip = stored.clip_of(listed.row) if listed.dataset.is_speech else None
+        entries[listed.number] = entry_for(listed, clip, index, review)
+    heard = (entries[number].listed for number in (*sampled, *decided[:MAX_SAMPLED]))
+    rows = [listed.row for listed in heard if listed.dataset.is_speech]
+    cuts = {e.listed.origin.id: e.listed.origin for e in entries.values() if e.listed.origin}
+    location = join(folder, "index.html")
+    # Each writer removes the sounds that its own page does not play, so writers take turns.
+    with nullcontext() if is_url(folder) else FileLock(join(folder, ".tahqiq-lock")):
+        waveforms = sounds.write_sounds(store, folder, rows, progress)
+        _write_assets(config, store, folder, entries.values())
+        page = render_page(
+            config,
+            index,
+            "static",
+            decisions={key: entry.to_dict() for key, entry in ledger.items()},
+            notes=notes or {},
+            rows=index,
+            entries=[entries[number] for number in shown],
+            timelines={id_: render_timeline(cut, index, entries) for id_, cut in cuts.items()},
+            waveforms=waveforms,
+            sounds=sounds,
+            weak_fit=config.labels.sure_fit,
+        )
+        store.write(location, page.encode())
+        # Only now, so that the page before this one plays for as long as it is there.
+        sounds.remove_other_sounds(store, folder, set(waveforms))
+        if is_url(folder):  # With no lock, another run may have removed these in the meantime.
+            held = {entry.name for entry in store.list(join(folder, sounds.FOLDER)).files}
+            gone = [r for r in rows if sounds.sound_name(r.sha256) in waveforms.keys() - held]
+            sounds.write_sounds(store, folder, gone, progress)
+    return location
+
+
+def sample_of(index: RowIndex) -> list[int]:
+    """Draws at random from each tag of each dataset in turn, so that none crowds out another."""
+    finder, groups = RowFinder(index), []
+    for name, overview in index.overviews.items():
+        own = index.among("dataset", [name])
+        for tag in sorted({*overview.flags, *overview.card.rejections}):
+            tagged = finder.ordered(own & index.holding("tags", f" {tag} "), SortOrder.RANDOM)
+            groups.append(tagged[:MAX_SAMPLED].tolist())
+        untagged = finder.ordered(own & index.among("tags", ["  "]), SortOrder.RANDOM)
+        groups.append(untagged[:ORDINARY_ROWS].tolist())
+    in_turn = (number for number in chain(*zip_longest(*groups)) if number is not None)
+    return list(islice(dict.fromkeys(in_turn), MAX_SAMPLED))
+
+
+def _write_assets(
+    config: Config, store: Store, folder: str, entries: Collection[ReviewEntry]
+) -> None:
+    riwayat = {entry.riwaya for entry in entries if entry.riwaya}
+    assets = dict(
+        text_script(reading_of(config, riwaya), numbering)
+        for riwaya in riwayat
+        for numbering in riwaya.file_numberings
+    )
+    for name, data in (assets | {name: font_file(name) for name in FONT_FILES}).items():
+        held = store.stat(join(folder, name))
+        if held is None or held.size != len(data):
+            store.write(join(folder, name), data)

@@ -1,0 +1,95 @@
+"""The page plays a clip as a loader would hear it, wherever its bytes lie."""
+
+import io
+import re
+from collections.abc import Sequence
+from itertools import groupby
+
+import numpy as np
+import soundfile
+
+from tahqiq.audio.decode import decode
+from tahqiq.audio.stream import Samples
+from tahqiq.core.errors import BadInputError
+from tahqiq.core.items import Reason
+from tahqiq.core.parallel import core_count, map_threads
+from tahqiq.core.progress import Progress
+from tahqiq.core.rows import RejectedRow, Row
+from tahqiq.datasets.contents import Listed, read_row
+from tahqiq.review.report.waveform import Waveform
+from tahqiq.store import Store, join
+from tahqiq.store.containers.blobs import BlobReader
+
+MAX_SECONDS = 60
+"""A report holds this much of each clip. The server plays all of it."""
+FOLDER = "audio"
+SAMPLE_RATE = 16_000
+
+_UNPLAYABLE = (Reason.TOO_LARGE, Reason.UNRECOGNIZED)
+_NAME = re.compile(r"[0-9a-f]{32}\.flac")
+
+
+def may_play(row: Row) -> bool:
+    return bool(row.sha256) and not (isinstance(row, RejectedRow) and row.reason in _UNPLAYABLE)
+
+
+def read_wave(reader: BlobReader, row: Listed, seconds: float | None = None) -> Samples:
+    wave = decode(read_row(reader, row), SAMPLE_RATE, seconds=seconds).wave
+    return np.clip(wave, -1, 1, out=wave)
+
+
+def sound_name(sha256: str | None) -> str:
+    return f"{sha256!s:.32}.flac"
+
+
+def write_sounds(
+    store: Store, report: str, rows: Sequence[Row], progress: Progress
+) -> dict[str, Waveform]:
+    """Writes the files that are lacking, and returns the waveform of each by its name."""
+    folder = join(report, FOLDER)
+    by_name = {sound_name(row.sha256): row for row in rows if may_play(row)}
+    held = {entry.name for entry in store.list(folder).files if entry.size}
+    in_order = sorted(by_name, key=lambda name: by_name[name].blob.position)
+    by_file = [list(names) for _, names in groupby(in_order, key=lambda name: by_name[name].path)]
+    waveforms: dict[str, Waveform] = {}
+
+    def write(names: list[str]) -> int:
+        with BlobReader(store) as reader:
+            for name in names:
+                location = join(folder, name)
+                wave = _read_back(store, location) if name in held else None
+                if wave is None and (flac := _as_flac(reader, by_name[name])):
+                    store.write(location, flac)
+                    wave = decode(flac).wave
+                if wave is not None:
+                    waveforms[name] = Waveform.of(wave, SAMPLE_RATE)
+        return len(names)
+
+    with progress.task("Copying clips for the report", len(by_name)) as advance:
+        for count in map_threads(write, by_file, core_count()):
+            advance(count)
+    return waveforms
+
+
+def remove_other_sounds(store: Store, report: str, names: set[str]) -> None:
+    for entry in store.list(join(report, FOLDER)).files:
+        if entry.name not in names and _NAME.fullmatch(entry.name):
+            store.delete(entry.path)
+
+
+def _read_back(store: Store, location: str) -> Samples | None:
+    try:
+        return decode(store.read(location)).wave
+    except (BadInputError, FileNotFoundError):  # It is damaged, or another run has removed it.
+        return None
+
+
+def _as_flac(reader: BlobReader, row: Row) -> bytes | None:
+    """Encodes a clip's start. MP3 is a fifth of the size, but takes 20 times as long."""
+    try:
+        wave = read_wave(reader, row, MAX_SECONDS)
+    except (BadInputError, OSError):  # the page says that there is nothing to play
+        return None
+    stream = io.BytesIO()
+    soundfile.write(stream, wave, SAMPLE_RATE, format="FLAC")
+    return stream.getvalue()

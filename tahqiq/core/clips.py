@@ -60,6 +60,8 @@ class Claim:
     text: str | None = None
     edition: str | None = None
     """It is the SHA-256 of the riwaya's text file, so that a new text outdates only its clips."""
+    other_riwaya: Riwaya | None = None
+    """Listening could not rule out that the folder is in this riwaya."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

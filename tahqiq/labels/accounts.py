@@ -88,7 +88,7 @@ def accounts_of(
         for clip, account, before, after in zip(clips, found, support, support[2:], strict=False)
     ]
     accounts = [
-        _or_else(clip, account, reading_for(clip), numbering, rules, is_studio=is_studio)
+        _without_scraps(clip, account, reading_for(clip), numbering, rules, is_studio=is_studio)
         for clip, account in zip(clips, accounts, strict=True)
     ]
     if is_studio:
@@ -224,7 +224,7 @@ def _without_loose_ends(account: Account, numbering: Numbering) -> Account:
     return replace(account, spans=tuple(joined(spans)))
 
 
-def _or_else(
+def _without_scraps(
     clip: Clip,
     account: Account,
     riwaya: Reading,

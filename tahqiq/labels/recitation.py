@@ -13,7 +13,15 @@ from tahqiq.core.evidence import Check, Evidence
 from tahqiq.core.items import Reason
 from tahqiq.core.results import Note, Result
 from tahqiq.labels.accounts import Account, accounts_of
-from tahqiq.labels.claims import Formulas, ayah_words, claimed, expected_words, numbered, quoted
+from tahqiq.labels.claims import (
+    Excerpt,
+    Formulas,
+    ayah_words,
+    claimed,
+    expected_words,
+    numbered,
+    quoted,
+)
 from tahqiq.labels.compose import label_of, label_of_spans
 from tahqiq.labels.cutting import LONG_SILENCE, Cutter, is_echoed, without_echoes
 from tahqiq.labels.limits import longest, within_frames
@@ -76,26 +84,29 @@ def _second_voice_notes(rows: Sequence[Clip], has_echoes: bool) -> list[Note]:
 
 
 def label_sentence(config: Config, clip: Clip) -> Clip:
-    """Keeps the text, which is trusted, and times it. Sound that belies it gets a flag."""
+    """Times the given text, or rejects the clip if it says anything else. Nothing is repaired."""
     words, evidence = quoted(clip.claim), clip.evidence or Evidence()
     if words is None:
         return clip.rejected(Reason.NO_LABEL, _NOT_IN_QURAN)
-    label = label_of(config, Riwaya.HAFS, words)
-    clip = replace(clip, label=label).flagged(*["part_of_ayah"] * bool(words.part))
     if evidence.check != Check.ALIGNMENT:
-        return clip
+        return _with_claim(config, clip, words)
     if not evidence.spans:
-        return replace(clip, label=None).rejected(Reason.SILENT, _NO_SPEECH)
+        return clip.rejected(Reason.SILENT, _NO_SPEECH)
     readings = partial(reading_for, config)
     account = accounts_of([clip], Numbering.HAFS, config.labels, readings, is_studio=False)[clip.id]
-    for spans in account.spans, *(rival.spans for rival in evidence.rivals if rival.is_claim):
-        said = [span for span in spans if span.position is not None]
-        if text_among([span.position or 0 for span in said], words.positions):
-            heard = label_of_spans(config, Riwaya.HAFS, Numbering.HAFS, said, words.positions)
-            if heard.text == label.text:
-                is_sure = said == list(account.spans) and not account.doubt
-                return replace(clip, label=heard).flagged(*[UNSURE] * (not is_sure))
-    return replace(clip, label=replace(label, is_listened=True, fit=0.0)).flagged(UNSURE)
+    given = _with_claim(config, clip, words)
+    has_other_speech = any(span.position is None for span in account.spans)
+    if text_among(account.positions, words.positions) and not has_other_speech:
+        heard = label_of_spans(config, Riwaya.HAFS, Numbering.HAFS, account.spans, words.positions)
+        if given.label and heard.text == given.label.text:
+            kept = replace(given, label=heard)
+            return kept.flagged(UNSURE) if account.doubt else kept
+    return given.rejected(Reason.WRONG_LABEL, f"It does not say just its given text. {_REVIEW}")
+
+
+def _with_claim(config: Config, clip: Clip, claim: Excerpt) -> Clip:
+    labelled = replace(clip, label=label_of(config, clip.claim.riwaya or Riwaya.HAFS, claim))
+    return labelled.flagged("part_of_ayah") if claim.part else labelled
 
 
 def _as_claimed(config: Config, clip: Clip, numbering: Numbering) -> Clip:
@@ -106,8 +117,7 @@ def _as_claimed(config: Config, clip: Clip, numbering: Numbering) -> Clip:
     said = {span.position for span in clip.evidence.spans} if clip.evidence else set()
     if clip.claim.aya == 1:
         claim = claim.after(Formulas(OPENING.start in said, {*BASMALA} <= said))
-    label = label_of(config, clip.claim.riwaya or Riwaya.HAFS, claim)
-    return replace(clip, label=label).flagged(*["part_of_ayah"] * bool(claim.part))
+    return _with_claim(config, clip, claim)
 
 
 def _why_no_claim(clip: Clip, numbering: Numbering) -> str:
@@ -253,10 +263,13 @@ class _Labeller:
             is_as_claimed = max(words) < passage.positions.stop and (is_all or is_cut)
         if is_as_claimed:
             return None
-        held = f"{label.sura}:{label.aya}" + f"-{label.aya_end}" * (label.aya_end != label.aya)
+        held = f"{label.sura}:{label.aya}"
+        if label.aya_end != label.aya:
+            held += f"-{label.aya_end}"
         grounds = f"The sound is {held}, with a fit of {label.fit:.2f}"
         for rival in (self.clip.evidence or Evidence()).rivals:
-            grounds += f", against {fit_of(rival.spans):.2f} for {passage}" * rival.is_claim
+            if rival.is_claim:
+                grounds += f", against {fit_of(rival.spans):.2f} for {passage}"
         if claim.aya is None and passage:
             claim = replace(claim, sura=passage.sura, aya=passage.aya, aya_end=passage.aya_end)
         why = " ".join(filter(None, (f"{grounds}.", self.account.doubt)))
@@ -277,7 +290,9 @@ def _named(parts: Sequence[Clip], *, is_one_clip: bool) -> Iterator[Clip]:
     is_alone = is_one_clip and sum(part.label is not None for part in parts) == 1
     for part in parts:
         if label := part.label:
-            name = f"{label.sura:03}{label.aya:03}" + f"_w{label.word}" * bool(label.word)
+            name = f"{label.sura:03}{label.aya:03}"
+            if label.word:
+                name += f"_w{label.word}"
         else:
             name = (
                 "formula"
@@ -285,5 +300,6 @@ def _named(parts: Sequence[Clip], *, is_one_clip: bool) -> Iterator[Clip]:
                 else "other"
             )
         seen[name] += 1
-        name += f"_{seen[name]}" * (seen[name] > 1)
+        if seen[name] > 1:
+            name += f"_{seen[name]}"
         yield part if label and is_alone else replace(part, id=f"{part.id}/{name}")

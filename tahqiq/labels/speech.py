@@ -68,9 +68,18 @@ def label_speech(clip: Clip, rules: LabelsConfig, max_seconds: float) -> list[Cl
 
 
 def _with_label(clip: Clip, label: Label) -> Clip:
+    """Labels the clip. Far too little text is kept only where listening bears out a given one."""
+    clip = replace(clip, label=label)
     least = _LEAST_BYTES_A_SECOND * (clip.seconds - _SECONDS_WITHOUT_WORDS)
-    has_few = len(letters_of(label.text).encode()) < least
-    return replace(clip, label=label).flagged(*[FEW_WORDS] * has_few)
+    if len(letters_of(label.text).encode()) >= least:
+        return clip
+    if label.is_listened and given_text(clip):
+        return clip.flagged(FEW_WORDS)
+    return clip.flagged(FEW_WORDS).rejected(
+        Reason.WRONG_LABEL,
+        f"Its text is far too short for {clip.seconds:.0f} s of sound, so words seem to be "
+        "missing. Complete the transcript, or accept it in `tahqiq review`.",
+    )
 
 
 class _TimedText:
@@ -89,7 +98,8 @@ class _TimedText:
                 others.append(span)
                 continue
             self._spans += self._gap(range(turn, span.position), others, end, span.start)
-            self._spans += [span] * (span is not last)
+            if span is not last:
+                self._spans.append(span)
             # A word may reach into the sound of a neighbour that the model cannot spell.
             beside = self._unspelled & {span.position - 1, span.position + 1}
             is_excused = any(letters_of(self._words[at]) for at in beside)
@@ -157,7 +167,7 @@ class _TimedText:
                 f"The sound differs from the transcript at {some_of(faults, _FAULTS_NAMED)}. "
                 "Correct the transcript, or raise labels.max_word_error.",
             )
-        return _with_label(clip, replace(label, fit=fit)).flagged(*[UNSURE] * bool(errors))
+        return _with_label(clip.flagged(UNSURE) if errors else clip, replace(label, fit=fit))
 
     def _name(self, span: Span, zero: float) -> str:
         if span.position is None:

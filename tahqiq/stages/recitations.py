@@ -20,12 +20,11 @@ from tahqiq.listen.load import aligner_settings, model_settings
 from tahqiq.quran.formulas import OPENING
 from tahqiq.stages.aligning import align
 from tahqiq.stages.review import decided_hashes, load_review
-from tahqiq.stages.riwaya import with_riwaya_settled
+from tahqiq.stages.riwaya import unless_disputed, with_riwaya_settled
 from tahqiq.stages.stage import Stage, StageContext
 from tahqiq.stages.transcribing import transcribe
 
 ARABIC = "ar"
-_VERSION = 2
 
 Run = Callable[[StageContext, Sequence[Clip]], Result[Clip]]
 Settings = Callable[[StageContext], object]
@@ -106,7 +105,7 @@ def _label_reciter(context: StageContext, clips: Sequence[Clip]) -> Result[Clip]
         numbering.numbering_of(context.config, context.partition, clips),
         context.section(RecitersConfig).surahs,
     )
-    rows = [_if_selected(row, surahs) for row in labelled.rows]
+    rows = [unless_disputed(context, _if_selected(row, surahs)) for row in labelled.rows]
     return Result(rows, [*labelled.notes, *coverage_notes(rows, chosen.value, surahs)])
 
 
@@ -120,7 +119,7 @@ def _if_selected(row: Clip, surahs: Sequence[int]) -> Clip:
 
 def _label_sentences(context: StageContext, clips: Sequence[Clip]) -> Result[Clip]:
     rows = [clip if clip.rejection else label_sentence(context.config, clip) for clip in clips]
-    trusted = Note("Trusted text", "Each sentence keeps its given text, or else is rejected.")
+    trusted = Note("Trusted text", "A sentence that does not say its given text is rejected.")
     return within_limits(context.config, context.partition.source, Result(rows, [trusted]))
 
 
@@ -159,7 +158,7 @@ def _listening(name: str, description: str) -> Callable[[Run, Settings], Stage[C
         record=Clip,
         run=run,
         settings=settings,
-        version=_VERSION,
+        version=2,
         listens=True,
     )
 
@@ -188,7 +187,7 @@ def _labels(run: Run, own_settings: Settings = lambda context: None) -> Stage[Cl
         record=Clip,
         run=run,
         settings=settings,
-        version=_VERSION,
+        version=3,
     )
 
 
@@ -205,7 +204,7 @@ FOR_CLAIMS = (
 )
 """These listen to every clip, as its surah and ayah are only claimed."""
 FOR_RECITERS = (
-    _formulas(_hear_openings_and_votes, _vote_settings),
+    replace(_formulas(_hear_openings_and_votes, _vote_settings), version=3),
     *_HEARING,
     _labels(_label_reciter, _reciter_settings),
 )

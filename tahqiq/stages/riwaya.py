@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import accumulate, islice, permutations, takewhile
+from itertools import accumulate, islice, permutations, repeat, takewhile
 
 from tahqiq.align.follow import follow
 from tahqiq.align.route import Match, forced_route
@@ -19,7 +19,7 @@ from tahqiq.quran.formulas import said_at
 from tahqiq.quran.mushaf import PACKAGED, Reading
 from tahqiq.quran.phonemes import phonemes_of
 from tahqiq.quran.riwaya_names import may_be_a_surname
-from tahqiq.quran.text import Word
+from tahqiq.quran.text import Passage, Word
 from tahqiq.stages.aligning import arabic_aligner
 from tahqiq.stages.frames import frames_of
 from tahqiq.stages.stage import StageContext
@@ -27,6 +27,7 @@ from tahqiq.stages.stage import StageContext
 MAX_WITNESSES = 40
 MAX_WITNESS_SECONDS = 900
 
+_UNSURE = "riwaya_unsure"
 _VOTES_OF_A_CLEAR_WORD = 3
 """A word that differs only by a hamza has one vote, as the model often misses a hamza."""
 _DECISIVE_NATS = 2.0
@@ -52,11 +53,33 @@ def with_riwaya_settled(
     votes = (
         _listen(context, [c for c in clips if not c.rejection], claimed) if is_heard else Votes()
     )
-    riwaya, is_sure, notes = _verdict(context, votes, claimed)
+    riwaya, other, notes = _verdict(context, votes, claimed)
     edition = text_hashes(context.config, context.store).get(riwaya)
-    if riwaya != claimed or edition:
-        clips = [replace(c, claim=replace(c.claim, riwaya=riwaya, edition=edition)) for c in clips]
-    return [clip if is_sure else clip.flagged("riwaya_unsure") for clip in clips], notes
+    settled = (
+        replace(clip, claim=replace(clip.claim, riwaya=riwaya, edition=edition, other_riwaya=other))
+        for clip in clips
+    )
+    return [clip.flagged(_UNSURE) if other else clip for clip in settled], notes
+
+
+def unless_disputed(context: StageContext, row: Clip) -> Clip:
+    """Rejects a row whose words depend on a riwaya that listening could not settle."""
+    label, own, other = row.label, row.claim.riwaya, row.claim.other_riwaya
+    if not (own and other and label and label.numbering and label.sura and label.aya):
+        return row
+    words = Passage(label.numbering, label.sura, label.aya, label.aya_end or label.aya).positions
+    if not _differ(words, reading_of(context.config, own), reading_of(context.config, other)):
+        return row
+    return row.rejected(
+        Reason.NO_LABEL,
+        f"Its words differ between {own.title()} and {other.title()}, and listening did not settle "
+        f"which this folder holds. Listen to it, and set {_setting(context, own)}, or `{other}`.",
+    )
+
+
+def _differ(words: range, one: Reading, other: Reading) -> bool:
+    first, second = ([*map(phonemes_of, said_at(words, reading))] for reading in (one, other))
+    return first != second
 
 
 def _without_a_text(
@@ -70,7 +93,7 @@ def _without_a_text(
             as_hafs = [replace(c, claim=replace(c.claim, riwaya=Riwaya.HAFS)) for c in clips]
             settled, notes = with_riwaya_settled(context, as_hafs)
             doubt = f"{name} may be in {claimed.title()}, or that may be a surname. {remedy}"
-            flagged = [clip.flagged("riwaya_unsure") for clip in settled]
+            flagged = [clip.flagged(_UNSURE) for clip in settled]
             return flagged, [Note("Riwaya by its name", doubt, is_warning=True), *notes]
     detail = f"{name} is taken for {claimed.title()}. {remedy}"
     rejected = [clip.rejected(Reason.UNRECOGNIZED, detail) for clip in clips]
@@ -101,8 +124,7 @@ def _witnesses(clips: Sequence[Clip], claimed: Reading, rival: Reading) -> list[
 
     def may_differ(clip: Clip) -> bool:
         words = expected_words(clip.claim, Numbering.HAFS)
-        own, other = ([*map(phonemes_of, said_at(words or (), each))] for each in (claimed, rival))
-        return not words or own != other
+        return not words or _differ(words, claimed, rival)
 
     able = [*islice(filter(may_differ, clips), MAX_WITNESSES)]
     starts = accumulate((clip.seconds for clip in able), initial=0.0)
@@ -125,46 +147,51 @@ def _votes_in(
         for pair in permutations(costs, 2):
             if costs[pair[1]] - costs[pair[0]] >= _DECISIVE_NATS:
                 own, other = ([t for t in spelled[each] if t not in hamza] for each in pair)
-                yield from [pair] * (1 if own == other else _VOTES_OF_A_CLEAR_WORD)
+                yield from repeat(pair, 1 if own == other else _VOTES_OF_A_CLEAR_WORD)
 
 
 def _verdict(
     context: StageContext, votes: Votes, claimed: Riwaya
-) -> tuple[Riwaya, bool, list[Note]]:
-    """Returns the riwaya, and whether it is sure. One that the config names always stays."""
+) -> tuple[Riwaya, Riwaya | None, list[Note]]:
+    """Returns the riwaya, and any other that it may be. One that the config names always stays."""
 
     def lead(one: Riwaya, other: Riwaya) -> int:
         return votes[one, other] - votes[other, one]
 
     rivals = [each for each in Riwaya if votes[each, claimed] or votes[claimed, each]]
     if not rivals:
-        return claimed, True, []
+        return claimed, None, []
     least = _LEAD_TO_DOUBT + (len(rivals) > _FEW_RIVALS)
     ahead = [each for each in rivals if lead(each, claimed) >= least]
     margins = {r: min(lead(r, o) for o in (claimed, *ahead) if o != r) for r in ahead or rivals}
     rival = max(margins, key=lambda each: margins[each])
-    own, others, setting = votes[claimed, rival], votes[rival, claimed], _setting(context, claimed)
+    own, others = votes[claimed, rival], votes[rival, claimed]
     tally = (
         f"The words on which the riwayat differ give {own} votes to {claimed.title()} and "
         f"{others} to {rival.title()}."
     )
     # Qalun and Duri read some words as Hafs does, and others as Warsh.
     is_mixed = min(own, others) >= max(_VOTES_OF_A_MIXTURE, _SHARE_OF_A_MIXTURE * (own + others))
-    if is_mixed := is_mixed and {claimed, rival} == {*PACKAGED}:
+    is_mixed = is_mixed and {claimed, rival} == {*PACKAGED}
+    if is_mixed:
         tally += " So it may be a third riwaya, such as Qalun. `text_files` lets Tahqiq check that."
-    if not ahead:
-        return claimed, True, [Note("Riwaya", tally, is_warning=is_mixed)]
-    riwaya, is_sure = claimed, True
+    if not (ahead or is_mixed):
+        return claimed, None, [Note("Riwaya", tally)]
+    riwaya, other, keeping = claimed, None, _setting(context, claimed)
     if context.partition.source.riwaya_of(context.partition.name):
-        outcome = f"It keeps {claimed.title()}'s text, because of {setting}. Listen to it."
+        outcome = f"It keeps {claimed.title()}'s text, because of {keeping}. Listen to it."
     elif others - own < _LEAD_TO_OVERRULE or others < _SHARE_TO_OVERRULE * (own + others):
-        outcome = f"It keeps {claimed.title()}'s text. Listen to it, and correct or set {setting}."
-        is_sure = False
+        outcome, other = f"It keeps {claimed.title()}'s text for now.", rival
     else:
-        outcome = f"So it gets {rival.title()}'s text. To undo that, set {setting}."
-        riwaya, is_sure = rival, margins[rival] >= _LEAD_TO_DOUBT
-        outcome += " Another riwaya fits about as well." * (not is_sure)
-    return riwaya, is_sure, [Note("Riwaya", f"{tally} {outcome}", is_warning=True)]
+        outcome, riwaya = f"So it gets {rival.title()}'s text. To undo that, set {keeping}.", rival
+        close = (each for each in ahead if each != rival and lead(rival, each) < _LEAD_TO_DOUBT)
+        other = next(close, claimed if is_mixed else None)
+    if other:
+        outcome += (
+            f" The ayat on which {riwaya.title()} and {other.title()} differ are left out until "
+            f"you listen and set {_setting(context, riwaya)}, or `{other}`."
+        )
+    return riwaya, other, [Note("Riwaya", f"{tally} {outcome}", is_warning=True)]
 
 
 def _setting(context: StageContext, riwaya: Riwaya) -> str:

@@ -116,7 +116,9 @@ def _notes(context: StageContext, clips: Sequence[Clip], rows: Sequence[Clip]) -
             f"{checks[Check.ALIGNMENT]:,} aligned word by word, and "
             f"{checks[Check.TRANSCRIPT]:,} compared with the listener's."
         )
-        yield Note("Trusted text", text + " `check_transcripts` hears all." * bool(checks[None]))
+        if checks[None]:
+            text += " Set `check_transcripts` to have them all heard."
+        yield Note("Trusted text", text)
     least = context.config.labels.min_fit
     doubts = [
         f"{row.id} ({some_of([w.text for w in row.label.words if w.score < least]) or 'a gap'})"

@@ -9,6 +9,7 @@ import pytest
 from tahqiq.config.readings import reading_of
 from tahqiq.core.clips import Numbering, Riwaya
 from tahqiq.core.errors import ConfigError
+from tahqiq.core.items import Reason
 from tahqiq.labels.compose import label_for
 from tahqiq.pipeline.project import Project
 from tahqiq.quran.spelling import folded
@@ -57,6 +58,17 @@ def test_listening_picks_the_riwaya_among_all_that_have_a_text(tmp_path, files, 
     clips = label_reciter(tmp_path, waves, riwaya=filed_as, studio="openings", text_files=files)
     assert {clip.claim.riwaya for clip in clips.values()} == {said_in}
     assert not any("riwaya_unsure" in clip.flags for clip in clips.values())
+
+
+def test_ayat_that_differ_stay_out_while_the_riwaya_is_in_doubt(tmp_path):
+    waves = {place: recited(*place, riwaya=Riwaya.WARSH) for place in [(1, 4), (1, 2), (112, 2)]}
+    clips = label_reciter(tmp_path, waves)
+    assert clips.changes == {(1, 4): Reason.NO_LABEL}
+    assert (
+        "`riwaya: {'part': hafs}` in the source 'src', or `warsh`" in clips[1, 4].rejection.detail
+    )
+    assert clips[112, 2].flags == ("riwaya_unsure",)
+    assert not label_reciter(tmp_path, waves, source={"riwaya": {"part": "hafs"}}).changes
 
 
 def test_qalun_filed_as_hafs_is_suspected_even_without_its_text(tmp_path, files):

@@ -114,7 +114,7 @@ def test_explain_shows_the_claim_the_choice_and_its_rivals(tmp_path):
     assert (claim.text, claim.is_chosen) == (text(93, 5), False)
 
 
-def test_a_sentence_keeps_its_text_and_is_flagged_if_the_sound_belies_it(tmp_path):
+def test_a_sentence_keeps_its_text_or_is_rejected_if_the_sound_belies_it(tmp_path):
     rows = [
         (said(PART_AT), {"text": PART}),
         (recited(55, 13), {"text": text(55, 13), "sura": 55, "aya": 16}),
@@ -125,14 +125,18 @@ def test_a_sentence_keeps_its_text_and_is_flagged_if_the_sound_belies_it(tmp_pat
         (pause(3), {"text": text(108, 1)}),
     ]
     clips = label_shard(tmp_path, "sentences", rows)
-    assert [(c.label.sura, c.label.aya, c.label.text, c.flags) for c in [*clips.values()][:5]] == [
+    assert [(c.label.sura, c.label.aya, c.label.text, c.flags) for c in [*clips.values()][:3]] == [
         (2, 255, folded(PART), ("part_of_ayah",)),
         (55, 16, text(55, 13), ()),
         (108, 1, folded(f"{BASMALA} {text(108, 1)}"), ()),
-        *[(108, 1, text(108, 1), ("label_unsure",))] * 2,
     ]
     assert [word.word for word in clips[0].label.words] == [8, 9, 10, 11, 12]
-    assert clips.changes == {5: Reason.NO_LABEL, 6: Reason.SILENT}
+    assert clips.changes == {
+        3: Reason.WRONG_LABEL,
+        4: Reason.WRONG_LABEL,
+        5: Reason.NO_LABEL,
+        6: Reason.SILENT,
+    }
     assert "Trusted text" in clips.notes
 
 

@@ -88,10 +88,11 @@ def test_trusted_text_is_kept_as_written_and_checked_with_no_model(tmp_path, mon
     run = Run(tmp_path, samples)
     assert [fate for name in samples for fate in run.fates(name)] == [
         *("Héllo, <b>مَدرسة</b> 42!", quick, "too_fast", "silent", "silent", quick),
-        *("Good morning.", "duration"),
+        *("wrong_label", "duration"),
     ]
     kept = {name: row.flags for name, (row,) in run.items() if row.flags and not row.rejection}
-    assert kept == {"few": ("few_words",), "noisy": ("noisy",)}
+    assert kept == {"noisy": ("noisy",)}
+    assert run["few"][0].flags == ("few_words",)
     assert "8 were trusted unheard" in run.notes["Trusted text"]
     assert "src/ch/long cannot be cut" in run.notes["Long samples"]
 

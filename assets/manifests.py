@@ -65,7 +65,7 @@ def manifests_asset(config: Config | None) -> dg.AssetsDefinition:
         if MANIFESTS in selected:
             names = context.run.tags.get(DATASETS_TAG, "").split() or project.config.datasets
         with as_step_failure(context):
-            datasets = DatasetState.of(project, project.survey_to_publish(names))
+            datasets = DatasetState.of(project, project.survey())
             outcomes = {d.name: _publish(d) for d in datasets if d.name in names}
             published = {d.name: found for d in datasets if (found := d.published())}
             for name, outcome in outcomes.items():

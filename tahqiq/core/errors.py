@@ -29,6 +29,17 @@ class DamagedError(BadInputError):
         return f"{self.args[0]} is damaged. `tahqiq run --rehash` makes it again."
 
 
+class StaleError(BadInputError):
+    """An earlier stage of the partition has to run first."""
+
+    def __init__(self, partition: str, stage: str) -> None:
+        super().__init__(partition, stage)
+        self.stage = stage
+
+    def __str__(self) -> str:
+        return f"{self.args[0]} is not up to date: run it from {self.stage} on."
+
+
 class TransientError(TahqiqError):
     """The fault may pass, as a dropped connection does. The step is worth trying again."""
 

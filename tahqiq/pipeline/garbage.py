@@ -19,7 +19,7 @@ from tahqiq.pipeline import receipts
 from tahqiq.pipeline.manifests import DatasetState
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.states import PartitionState, Status
-from tahqiq.stages.cuts import CUT_NAME
+from tahqiq.stages.cuts import CUT_NAME, CUTS
 from tahqiq.store import Entry, is_url, join, name_of, parent_of, relative_to
 from tahqiq.store.backend import REQUESTS_AT_ONCE
 from tahqiq.store.cache import cache_folder
@@ -83,8 +83,24 @@ def collect(project: Project, garbage: Garbage) -> None:
     for folder in {parent_of(file.path) for file in garbage.tables}:
         store.remove_empty_folders(folder)
     store.discard_partials(output)
-    # `cuts` signs the listing of its folder, and writes again a file that a run elsewhere took up.
-    project.survey_after_cutting()
+    _sign_cuts(project)
+
+
+def _sign_cuts(project: Project) -> list[PartitionState]:
+    """Runs `cuts` wherever it is the next stage, and returns the state of every partition.
+
+    That stage signs the listing of its folder, which deleting changes. It also writes again a file
+    that a run elsewhere has taken up meanwhile.
+    """
+    states = []
+    for state in project.survey():
+        if state.next_stage == CUTS.name and state.is_worth_a_run:
+            with suppress(BadInputError):  # The state will tell of it.
+                project.run_stage(state.partition, CUTS.name)
+            states.append(project.state(state.partition))
+        else:
+            states.append(state)
+    return states
 
 
 def _current(versions: Versions) -> str | None:
@@ -104,7 +120,7 @@ class _Search:
         self._tables = self._store.walk(self._stages)
         self._cache = self._store.walk(cache_folder(self._output))
         # A collection that was killed has left the listing of some cuts unsigned.
-        self._datasets = DatasetState.of(project, project.survey_after_cutting())
+        self._datasets = DatasetState.of(project, _sign_cuts(project))
 
     def garbage(self) -> Garbage:
         old = [version for dataset in self._settled for version in self._old_versions(dataset)]

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -17,6 +17,7 @@ from tahqiq.core.errors import (
     BadInputError,
     ConfigError,
     DamagedError,
+    StaleError,
     TahqiqError,
     describe,
     may_pass,
@@ -35,27 +36,21 @@ from tahqiq.pipeline.kinds import kind_of
 from tahqiq.pipeline.receipts import Receipt
 from tahqiq.pipeline.states import PartitionState
 from tahqiq.pipeline.summary import summarize
-from tahqiq.stages.cuts import CUTS
-from tahqiq.stages.review import REVIEW
 from tahqiq.stages.stage import Stage, StageContext
 from tahqiq.store import Entry, Listing, Store, is_url, join
 from tahqiq.store.backend import REQUESTS_AT_ONCE
 from tahqiq.store.roots import CUTS_ROOT, Relocation, cuts_folder, roots_in
 from tahqiq.store.tables import from_table
 
-_LAST_IN_0_1 = "labels"
-"""An audio partition that Tahqiq 0.1 finished has no later table."""
-_REDONE_BY_A_REVIEW = (_LAST_IN_0_1, CUTS.name, REVIEW.name)
-_RUN_WHEN_NEEDED = ("alignments", *_REDONE_BY_A_REVIEW)
-"""A program written for 0.1 asks for no newer stage, and people may decide during a run."""
-_PASSES = 5
-"""A decision made while stages catch up leaves them stale again, so they get several passes."""
-
 Loaded = TypeVar("Loaded")
 
 
 class Project:
-    """Serves one run, as its sources cache what they have listed."""
+    """A project serves one run, as its sources cache what they have listed.
+
+    A table that proves damaged is made again on the spot. Under Dagster, where each stage has a
+    step of its own, `repairs_tables` is off: the table is then deleted, and its stage falls due.
+    """
 
     def __init__(
         self,
@@ -63,8 +58,11 @@ class Project:
         store: Store | None = None,
         progress: Progress | None = None,
         listener: Callable[[], Listener] | None = None,
+        *,
+        repairs_tables: bool = True,
     ) -> None:
         self.config = config
+        self._repairs_tables = repairs_tables
         self.store = store or Store(cache_gb=config.cache_gb)
         self.progress = progress or Progress()
         self._listener = listener or (lambda: open_listener(config.listen, self.progress))
@@ -140,30 +138,6 @@ class Project:
             return list(map_threads(self.state, partitions, REQUESTS_AT_ONCE))
         return [self.state(partition) for partition in partitions]
 
-    def survey_to_publish(self, datasets: Collection[str] | None = None) -> list[PartitionState]:
-        """Surveys after running the last stages, so that publishing alone takes in decisions."""
-        return [
-            self._caught_up(state, _REDONE_BY_A_REVIEW)
-            if datasets is None or self.config.dataset_of(state.partition.source) in datasets
-            else state
-            for state in self.survey()
-        ]
-
-    def survey_after_cutting(self) -> list[PartitionState]:
-        """Surveys after taking in any change in the folders of cuts."""
-        return [self._caught_up(state, (CUTS.name, REVIEW.name)) for state in self.survey()]
-
-    def _caught_up(
-        self, state: PartitionState, stages: Sequence[str], before: str | None = None
-    ) -> PartitionState:
-        """Runs those of `stages` that are next, as far as the stage `before`."""
-        for name in [*stages] * _PASSES:
-            if state.next_stage == name != before and state.is_worth_a_run:
-                with suppress(BadInputError):  # the state will tell of it
-                    self.run_stage(state.partition, name)
-                state = self.state(state.partition, before)
-        return state
-
     def state(self, partition: Partition, before: str | None = None) -> PartitionState:
         """Returns how far the stored tables hold for the present files and settings.
 
@@ -192,9 +166,8 @@ class Project:
         )
 
     def has_ever_finished(self, partition: Partition) -> bool:
-        context, stages = self.context(partition), self.stages(partition)
-        last = [stage for stage in stages if stage is stages[-1] or stage.name == _LAST_IN_0_1]
-        return any(self.store.stat(receipts.table_location(context, stage)) for stage in last)
+        last = receipts.table_location(self.context(partition), self.stages(partition)[-1])
+        return self.store.stat(last) is not None
 
     def rows(self, state: PartitionState) -> list[Any]:
         """Returns the table of the last stage that is done."""
@@ -216,6 +189,10 @@ class Project:
             return load()
         except DamagedError as error:
             self.store.journal.damaged.add(error.args[0])
+            if not self._repairs_tables:
+                self.store.delete(receipts.table_location(self.context(partition), stage))
+                self.tell_damage()
+                raise StaleError(partition.key, stage.name) from error
             self._run_stage(partition, stage.name, is_damaged=True)
             self.tell_damage()
             return load()
@@ -251,8 +228,10 @@ class Project:
     def _run_stage(
         self, partition: Partition, name: str, *, rehash: bool = False, is_damaged: bool = False
     ) -> Receipt:
-        state = self._caught_up(self.state(partition, name), _RUN_WHEN_NEEDED, before=name)
+        state = self.state(partition, name)
         if state.next_stage != name:
+            if state.next_stage and not state.failed:
+                raise StaleError(partition.key, state.next_stage)
             raise BadInputError(state.problem)
         *earlier, stage = self.stages(partition)[: len(state.receipts) + 1]
         context = self.context(partition, rehash=rehash and (name == VERIFIED or bool(stage.files)))
@@ -271,7 +250,7 @@ class Project:
         sign = partial(_with_files, signature, stage, context)
         try:
             return _make(stage, context, self.rows(state), sign)
-        except ConfigError:
+        except (ConfigError, StaleError):
             raise
         except Exception as error:
             is_transient = may_pass(error)

@@ -183,13 +183,6 @@ def test_a_run_resumes_inside_a_recording(folder, monkeypatch):
     assert before.items() < stamps(folder).items()
 
 
-def test_the_first_releases_stages_are_enough_to_ask_for(folder):
-    project = cutting(folder)
-    for stage in ("files", "verified", "durations", "formulas", "transcripts", "labels"):
-        project.run_stage(project.partitions()[0], stage)
-    assert [state.status for state in project.survey_to_publish()] == ["done"]
-
-
 def test_a_relabelled_cut_has_no_timed_words(folder):
     rows = run(folder)
     relabel = {"sha256": rows[FIRST]["sha256"], "action": "relabel", "sura": 112, "aya": 2}

@@ -13,7 +13,7 @@ from tahqiq.config import load_config
 from tahqiq.config.partitions import Partition
 from tahqiq.core.clips import Clip
 from tahqiq.core.digests import digest_of
-from tahqiq.core.errors import BadInputError, ConfigError, TahqiqError
+from tahqiq.core.errors import BadInputError, ConfigError, StaleError, TahqiqError
 from tahqiq.core.items import Blob, Reason
 from tahqiq.core.results import Result
 from tahqiq.pipeline import receipts
@@ -242,19 +242,26 @@ def test_a_decision_redoes_only_its_own_partition(folder):
     assert next_stages(open_project(folder)) == {"A": None, "B": "labels"}
 
 
-def test_publishing_applies_a_due_review_and_no_earlier_stage(folder):
+def test_a_stage_runs_no_earlier_stage_that_is_due(folder):
     decide(
         folder, hashlib.sha256((folder / "audio/B/112003.wav").read_bytes()).hexdigest(), "reject"
     )
-    write_clip(folder / "audio/A/112002.wav", take=1)
-    changed, reviewed = open_project(folder, review="review.json").survey_to_publish()
-    assert (changed.next_stage, reviewed.next_stage) == ("files", None)
-    assert reviewed.summary.rejections == {"review": 1}
+    project = open_project(folder, review="review.json")
+    before = next_stages(project)
+    with pytest.raises(StaleError, match=f"studio/B is not up to date: run it from {before['B']}"):
+        project.run_stage(project.partitions()[1], "reviewed")
+    assert next_stages(project) == before
 
 
-def test_a_partition_from_before_the_review_stage_is_waited_for(folder):
-    (folder / "out/stages/studio/A/reviewed.parquet").unlink()
-    assert not only_dataset(open_project(folder, allow_incomplete=True)).can_publish
+def test_under_dagster_a_damaged_table_falls_due_and_no_later_stage_makes_it(folder):
+    table = folder / "out/stages/studio/A/durations.parquet"
+    whole = table.read_bytes()
+    table.write_bytes(whole[:4] + bytes(64) + whole[68:])
+    (folder / "out/stages/studio/A/formulas.parquet").unlink()
+    project = Project(open_project(folder).config, repairs_tables=False)
+    with pytest.raises(StaleError, match="run it from durations"):
+        project.run_stage(project.partitions()[0], "formulas")
+    assert next_stages(project) == {"A": "durations", "B": None}
 
 
 def test_a_missing_corpus_is_an_error_and_not_an_empty_dataset(folder):

@@ -27,7 +27,7 @@ class StoreResource(dg.ConfigurableResource[Store]):
     settings: dg.ResourceDependency[Config]
 
     def create_resource(self, context: dg.InitResourceContext) -> Store:
-        return _store(self.settings)
+        return Store(cache_gb=self.settings.cache_gb)
 
 
 class ProjectResource(dg.ConfigurableResource[Project]):
@@ -47,15 +47,4 @@ def project_resources(config_path: str) -> dict[str, Any]:
 
 def open_project(config_path: str) -> Project:
     """Opens the project for a caller that reports a wrong config in its own way."""
-    config = load_config(config_path)
-    return Project(config, _store(config))
-
-
-def _store(config: Config) -> Store:
-    return Store(s3_client=_s3_client, cache_gb=config.cache_gb)
-
-
-def _s3_client() -> Any:
-    from dagster_aws.s3 import S3Resource  # This takes seconds, which a local project is spared.
-
-    return S3Resource().get_client()
+    return Project(load_config(config_path))

@@ -17,6 +17,8 @@ class Request:
     path: str
     """With its query, unescaped."""
     range: str | None
+    connection: int
+    """The client's port."""
     sent: int = 0
     """Bytes of body in the answer."""
 
@@ -30,6 +32,7 @@ class Fault:
     headers: tuple = ()
     after_bytes: int | None = None
     then: Callable[[], object] | None = None
+    is_garbled: bool = False
 
 
 class Proxy:
@@ -49,6 +52,10 @@ class Proxy:
     def drop(self, containing="", *, after_bytes, times=1, then=None):
         """Hangs up after `after_bytes` of the body, having called `then`."""
         self._faults.append(Fault("GET", containing, times, after_bytes=after_bytes, then=then))
+
+    def garble(self, containing="", *, times=1):
+        """Changes the last byte of the body, and leaves the headers as they are."""
+        self._faults.append(Fault("GET", containing, times, is_garbled=True))
 
     def reset(self):
         """Forgets the requests so far, and the faults to come."""
@@ -102,7 +109,8 @@ class QuietHandler(BaseHTTPRequestHandler):
 class _Forwarder(QuietHandler):
     def forward(self):
         proxy, sent = self.server.state, self.body()
-        request = Request(self.command, unquote(self.path), self.headers.get("Range"))
+        span, port = self.headers.get("Range"), self.client_address[1]
+        request = Request(self.command, unquote(self.path), span, port)
         fault = proxy._admit(request)
         if fault and fault.status:
             error = b"<Error><Code>Injected</Code><Message>by the test</Message></Error>"
@@ -115,7 +123,9 @@ class _Forwarder(QuietHandler):
         body = response.read()
         upstream.close()
         length = response.getheader("Content-Length") if self.command == "HEAD" else len(body)
-        if fault:
+        if fault and fault.is_garbled:
+            body = body[:-1] + bytes([body[-1] ^ 1])
+        elif fault:
             body, self.close_connection = body[: fault.after_bytes], True
             if fault.then:
                 fault.then()

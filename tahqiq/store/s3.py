@@ -10,18 +10,21 @@ from typing import Any, BinaryIO
 from xml.etree import ElementTree
 
 import boto3
+import botocore.session
 from boto3.s3.transfer import TransferConfig
 from botocore import exceptions as boto_errors
 from botocore.config import Config
 
 from tahqiq.core.errors import BadInputError, ConfigError, TransientError
-from tahqiq.store.backend import Entry
+from tahqiq.core.parallel import core_count
+from tahqiq.store.backend import REQUESTS_AT_ONCE, Entry
 from tahqiq.store.download import CHUNK_BYTES, DroppedError, Response
 from tahqiq.store.file_cache import FileCache
 from tahqiq.store.remote import RemoteBackend, missing
 
 PART_BYTES = 2**24
-_CONNECTIONS = 32
+DEFAULT_ATTEMPTS = 6
+"""A request is sent this often at most. botocore's own 3 are few for a run of many requests."""
 _PASSING_CODES = {"RequestTimeout", "BadDigest", "IncompleteBody", "OperationAborted", "SlowDown"}
 _SETTINGS = "Check the AWS settings: the credentials, AWS_PROFILE, the region and AWS_ENDPOINT_URL."
 
@@ -78,9 +81,13 @@ class S3Backend(RemoteBackend):
                 if _status(error) == 416:
                     return None
                 raise
-        body, length = found["Body"], found["ContentLength"]
-        chunks = _chunks(body, location)
-        return Response(_stamp(found), found.get("ContentRange"), length, chunks, body.close)
+        return Response(
+            _stamp(found),
+            found.get("ContentRange"),
+            found["ContentLength"],
+            _chunks(found, location),
+            found["Body"].close,
+        )
 
     @contextmanager
     def create(self, location: str) -> Iterator[BinaryIO]:
@@ -117,8 +124,20 @@ class S3Backend(RemoteBackend):
 
 
 def _default_client() -> Any:
-    config = Config(retries={"mode": "standard"}, max_pool_connections=_CONNECTIONS)
-    return boto3.Session().client("s3", config=config)
+    """Makes a client that follows the user's AWS settings, which a `Config` would override."""
+    session = botocore.session.Session()
+    try:
+        attempts = session.get_config_variable("max_attempts")
+        config = Config(
+            retries={"total_max_attempts": DEFAULT_ATTEMPTS if attempts is None else attempts},
+            # A stage may look results up and save them while every core reads a file.
+            max_pool_connections=2 * REQUESTS_AT_ONCE + core_count(),
+        )
+    except (ValueError, boto_errors.InvalidMaxRetryAttemptsError) as error:
+        raise ConfigError(
+            "Set AWS_MAX_ATTEMPTS, or the AWS profile's max_attempts, to a whole number above 0."
+        ) from error
+    return boto3.Session(botocore_session=session).client("s3", config=config)
 
 
 def _parse_objects(
@@ -161,15 +180,17 @@ def _entry(location: str, size: int, found: dict[str, Any]) -> Entry:
     return Entry(location, size, _stamp(found), found["LastModified"].timestamp() // 1)
 
 
-def _chunks(body: Any, location: str) -> Iterator[bytes]:
-    from urllib3.exceptions import HTTPError  # boto3 lets a TLS error through as it is
-
+def _chunks(found: dict[str, Any], location: str) -> Iterator[bytes]:
+    """Yields the body. A whole object's last chunk comes only once its checksum has matched."""
+    body = found["Body"]
     try:
         while chunk := body.read(CHUNK_BYTES):
+            if body.tell() == found["ContentLength"] and "ContentRange" not in found:
+                body.read()  # botocore compares the checksum only on a read past the end.
             yield chunk
     except boto_errors.FlexibleChecksumError as error:  # too late to resume: the bytes are out
         raise TransientError(f"{location} was damaged on its way here. Run again.") from error
-    except (boto_errors.BotoCoreError, HTTPError) as error:
+    except Exception as error:  # botocore wraps some of its transport's errors, but not all.
         raise DroppedError(
             f"The connection broke again and again while reading {location} ({error}). Run again."
         ) from error

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+HEARING_RATE = 16_000
+"""Every model is given its sound at this rate."""
+
 MEASURE_VERSION = 3
 """Raise it with any change in what is measured, fingerprints and limits included."""
 
@@ -24,9 +27,8 @@ class AudioInfo:
     is_phase_inverted: bool = False
     fingerprint: bytes = b""
     rise_db: float | None = None
-    """Says how far the sound ever rises above its usual level. Tahqiq 0.1 did not measure it."""
+    """Says how far the sound ever rises above its usual level. A short sound has none."""
     quality: Quality | None = None
-    """Tahqiq 0.1 did not measure this either."""
 
     @property
     def seconds(self) -> float:

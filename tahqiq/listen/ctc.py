@@ -27,7 +27,6 @@ class Ctc:
     def __init__(self, files: ModelFiles, compute: Compute) -> None:
         self._files = files
         self._compute = compute
-        # Tahqiq 0.1 cached transcripts of padded waves under the name without its last word.
         self.identity = f"{files.identity} {compute.identity} unpadded"
 
     def transcribe(self, waves: Sequence[Wave], language: str | None) -> list[str]:

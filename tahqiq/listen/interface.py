@@ -7,10 +7,11 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
+from tahqiq.core.sound import HEARING_RATE
 from tahqiq.listen.frames import Frames, Tokens
 from tahqiq.quran.text import Word
 
-SAMPLE_RATE = 16_000
+SAMPLE_RATE = HEARING_RATE
 
 NUMERICS_VERSION = 1
 """Raised when the same model and sound come to give another result, so that it is heard again."""

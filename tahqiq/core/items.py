@@ -49,7 +49,7 @@ class Reason(StrEnum):
     UNRECOGNIZED = "unrecognized"
     """Its source cannot interpret its name or content."""
     WRONG_LABEL = "wrong_label"
-    """It holds neither what is claimed nor another ayah."""
+    """The model did not hear the text that is claimed."""
 
 
 @dataclass(frozen=True, slots=True)

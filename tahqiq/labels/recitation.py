@@ -36,7 +36,7 @@ from tahqiq.quran.text import ayah_at, ayah_count
 
 UNSURE = "label_unsure"
 
-_REVIEW = "Listen to it in `tahqiq review`, where you can accept or relabel it."
+_REVIEW = "Listen to it in `tahqiq review`, where you can keep it with the right text."
 _NOT_IN_QURAN = "Its text is not in the Quran. Correct the text, if it should be."
 _NO_SPEECH = "It holds noise or silence, and no speech. Replace the file, or remove it."
 _FEWEST_INTERRUPTIONS = 4
@@ -204,12 +204,24 @@ class _Labeller:
             detail = f"It holds {_formulas_in(self.account.spans)}, and no ayah."
             return clip.rejected(Reason.FORMULA_ONLY, f"{detail} Replace it, or remove it.")
         if claim:
-            detail = f"It holds speech, but neither {claim.passage} nor any other ayah. {_REVIEW}"
+            detail = f"The model could not make out {claim.passage} in its speech. {self._nearest}"
             clip = within_frames(clip, label_of(self.config, self._riwaya, claim).text)
             return clip.rejected(Reason.WRONG_LABEL, detail)
         if clip.claim.aya is not None or clip.claim.text:
             return clip.rejected(Reason.NO_LABEL, _why_no_claim(clip, self.numbering))
-        return clip.rejected(Reason.OTHER_SPEECH, f"No ayah was found in its speech. {_REVIEW}")
+        detail = f"The model could not make out an ayah in its speech. {self._nearest}"
+        return clip.rejected(Reason.OTHER_SPEECH, detail)
+
+    @property
+    def _nearest(self) -> str:
+        """Names the ayah of most of the words that were heard and not believed, if any were."""
+        spans = (self.clip.evidence or Evidence()).spans
+        heard = text_among([span.position for span in spans if span.position is not None], None)
+        ayat = Counter(ayah for at in heard if (ayah := ayah_at(at, self.numbering)))
+        if not ayat:
+            return _REVIEW
+        nearest = max(ayat, key=ayat.__getitem__)
+        return f"Some words sound like {nearest}, but too unclearly to label it. {_REVIEW}"
 
     def _row_of(self, part: Clip, piece: Piece) -> Clip:
         if self._text_of(piece):

@@ -47,27 +47,39 @@ class Views:
         return HTMLResponse(render("notes", notes=Project(self._config).notes()))
 
     def rows(self, request: Request) -> Response:
+        """Lists the first rows, those `around` the open clip, or more `before` or `after` one."""
         state, asked = self._desk.state, dict(request.query_params)
         if is_audit := asked.get("view") == "audit":
             wanted = RowFilter(dataset=asked.get("dataset", ""), listed=KEPT, sort=SortOrder.RANDOM)
         else:
             wanted = msgspec.convert(asked, RowFilter)
-        finder = state.shelf.finder
+        finder, most = state.shelf.finder, ROWS_AT_A_TIME
         mask = finder.matching(wanted)
         if is_audit:
             mask &= ~state.decided(with_audit=False)
-        elif decided := asked.get("decided"):
+        opened = finder.index.find(asked["around"]) if asked.get("around") else None
+        around = opened.number if opened and mask[opened.number] else None
+        if not is_audit and (decided := asked.get("decided")):
             mask &= state.decided() == (decided == "yes")
-        after = msgspec.convert(asked.get("after"), int | None, strict=False)
-        numbers = finder.ordered(mask, wanted.sort, after)
-        shown = [finder.index[number] for number in numbers[:ROWS_AT_A_TIME]]
-        return JSONResponse(
-            {
-                "html": render("rows", shown=shown),
-                "count": int(mask.sum()),
-                "hasMore": len(numbers) > len(shown),
-            }
+        before, after = (
+            msgspec.convert(asked.get(side), int | None, strict=False)
+            for side in ("before", "after")
         )
+        if around is not None:
+            earlier, later = finder.beside(around, mask, wanted.sort)
+            numbers = [*earlier[-most:], around, *later[:most]]
+            more = {"before": len(earlier) > most, "after": len(later) > most}
+        elif before is not None:
+            earlier, _ = finder.beside(before, mask, wanted.sort)
+            numbers, more = [*earlier[-most:]], {"before": len(earlier) > most}
+        elif after is not None:
+            _, later = finder.beside(after, mask, wanted.sort)
+            numbers, more = [*later[:most]], {"after": len(later) > most}
+        else:
+            later = finder.ordered(mask, wanted.sort)
+            numbers, more = [*later[:most]], {"before": False, "after": len(later) > most}
+        html = render("rows", shown=[finder.index[number] for number in numbers])
+        return JSONResponse({"html": html, "count": int(mask.sum()), "more": more})
 
     def clip(self, request: Request) -> Response:
         state, listed = self._desk.state, self._listed(request)

@@ -68,7 +68,7 @@ def test_crowd_claims_in_every_form(tmp_path):
     )
     assert clips[5].label.repair.aya == 3
     assert "max_duration of the source 'src'" in clips[11].rejection.detail
-    assert "neither 97:4 nor any other ayah" in clips[13].rejection.detail
+    assert "could not make out 97:4 in its speech" in clips[13].rejection.detail
 
 
 def test_a_crowd_rows_text_narrows_its_numbers_but_never_overrules_them(tmp_path):

@@ -1,6 +1,5 @@
 """The page in real browsers: served, and as a report in a folder."""
 
-import json
 from pathlib import Path
 
 import pytest
@@ -12,7 +11,6 @@ from tahqiq.pipeline.derived import DerivedOutputs
 from tahqiq.pipeline.project import Project
 from tahqiq.review import views
 from tahqiq.review.report import page as report_page
-from tahqiq.review.report.rendering import project_key
 from tahqiq.stages.review import load_review
 from tahqiq.store import Store
 from tests.end_to_end.harness import eventually, free_port, in_background, rows_of
@@ -172,7 +170,7 @@ def test_the_main_path_in_firefox_with_the_output_on_s3(s3, tmp_path):
 def test_no_round_of_a_report_erases_another(workplace, tabs, monkeypatch):
     report = workplace.report()
     old, new = tabs.open(report), tabs.open(report)
-    decide(new, WRONG, "Accept")
+    relabel(new, WRONG)
     save(new, workplace.decisions)
     decide(new, REPAIRED, "Accept")
     save(new, workplace.decisions)
@@ -205,16 +203,6 @@ def test_no_round_of_a_report_erases_another(workplace, tabs, monkeypatch):
     assert len(load_review(without_config, Store()).decisions) == 3
 
 
-def test_a_report_takes_over_what_the_first_releases_page_left_unsaved(workplace, tabs):
-    page, sha256 = tabs.open(workplace.report()), workplace.run()[WRONG]["sha256"]
-    edits = {sha256: {"base": "null", "decision": {"sha256": sha256, "action": "reject"}}}
-    item = [f"tahqiq-review-{project_key(workplace.config)}", json.dumps(edits)]
-    page.evaluate("item => localStorage.setItem(...item)", item)
-    page.reload()
-    save(page, workplace.decisions)
-    assert workplace.run()[WRONG]["reason"] == "review"
-
-
 def test_a_decision_lands_on_its_own_clip(workplace, url, tabs, capsys):
     gone = {"sha256": "a" * 64, "id": "studio/A/gone", "action": "reject"}
     write_decisions(workplace.decisions / "old.json", gone)
@@ -240,7 +228,7 @@ def test_a_decision_lands_on_its_own_clip(workplace, url, tabs, capsys):
 
 def test_looking_at_clips(workplace, either, tabs):
     page = tabs.open(either)
-    expect(page.locator(".tags tr", has_text="wrong_label")).to_contain_text("not the text that")
+    expect(page.locator(".tags tr", has_text="wrong_label")).to_contain_text("the text that it")
     expect(page.locator("#notes")).to_contain_text("1 audio file outside the tars")
     page.locator(".map-row", has_text="warsh/W").locator("summary").click()
     expect(page.locator(".maps details[open]")).to_contain_text("Not settled")

@@ -60,7 +60,10 @@ def test_the_figures_are_the_datasets(tmp_path):
     assert "A 4 s – – B – – 2 s" in text
     assert f"and why too_fast {TERMS['too_fast'].meaning} 1 1 s" in text
     assert f"worth knowing repaired {TERMS['repaired'].meaning} 1" in text
-    assert "no kept clip 112:2, 112:4 No file surahs 1-111, surahs 113-114" in text
+    assert (
+        "no kept clip 112:2 , 112:4 Only a part is kept none No file surahs 1-111, surahs 113"
+        in text
+    )
     assert "This report holds" not in text
 
 
@@ -149,19 +152,21 @@ def test_a_sample_is_bounded_says_so_and_shares_its_places_among_the_reasons(tmp
     assert shown == {"wrong_label": 9, "over_cap": 9, "excluded": 2}
 
 
-def test_the_map_follows_what_clips_hold_in_their_own_numbering():
-    ayat = AyahMap("warsh/X")
+def test_the_map_follows_what_clips_hold_in_their_own_numbering(tmp_path):
+    ayat = AyahMap(report_config(tmp_path), "warsh/X")
     label = Label(text="", numbering=Numbering.WARSH, sura=101, aya=1, aya_end=10)
     ayat.add(recitation_row(str, make_clip("x/101001", label=label), "x"))
-    for name in ("110003", "110000", "110004", "999999", "notes"):
-        ayat.add(rejected_row(make_clip(f"x/{name}").rejected("damaged", "")))
-    assert (sum(cell.total for cell in ayat.cells), ayat.lost) == (6214, "110:3")
+    for sura, aya in (110, 3), (110, 0), (110, 4), (999, 999), (None, None):
+        damaged = make_clip(f"x/{sura}-{aya}").rejected("damaged", "")
+        ayat.add(rejected_row(damaged, sura=sura, aya=aya))
+    assert sum(cell.total for cell in ayat.cells) == 6214
+    assert [str(gap.passage) for gap in ayat.lost] == ["110:3"]
     there = [(cell.sura, cell.state, cell.kept) for cell in ayat.cells if cell.state != "absent"]
     assert there == [(101, "whole", 10), (110, "lost", 0)]
 
 
-def test_a_clip_on_which_all_numberings_agree_does_not_settle_the_maps():
-    ayat = AyahMap("warsh/X")
+def test_a_clip_on_which_all_numberings_agree_does_not_settle_the_maps(tmp_path):
+    ayat = AyahMap(report_config(tmp_path), "warsh/X")
     ayat.add(recitation_row(str, make_clip("x/112001", flags=("numbering_unsure",)), "x"))
     assert ayat.numbering is None
 

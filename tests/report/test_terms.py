@@ -6,7 +6,7 @@ from pathlib import Path
 
 import tahqiq
 from tahqiq.core.items import Reason
-from tahqiq.review.report.terms import REPAIRED, TERMS
+from tahqiq.review.report.terms import CUT, REPAIRED, TERMS, WITH_FORMULA
 
 PACKAGE = Path(tahqiq.__file__).parent
 
@@ -39,4 +39,4 @@ def flags_in_the_source():
 
 
 def test_every_reason_and_flag_has_its_meaning():
-    assert set(TERMS) == {*Reason, REPAIRED, *flags_in_the_source()}
+    assert set(TERMS) == {*Reason, REPAIRED, WITH_FORMULA, CUT, *flags_in_the_source()}

@@ -1,39 +1,52 @@
 """The map shows which ayat a reciter's kept clips hold, and which they lack."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby
 
-from tahqiq.core.clips import Numbering
-from tahqiq.core.names import some_of
+from tahqiq.config import Config
+from tahqiq.core.clips import Numbering, Riwaya
+from tahqiq.core.items import Reason
 from tahqiq.core.rows import RecitationRow, RejectedRow, Row
-from tahqiq.quran.text import SURAS, Passage, ayah_count
-from tahqiq.store import name_of
+from tahqiq.quran.text import SURAS, Passage, ayah_count, words_at
+from tahqiq.review.report.spellings import reading_at_hand
+from tahqiq.sources.recitations.file_names import Numbers, are_everyayah_names, numbers_in
+from tahqiq.store import name_of, parent_of
 
-MAX_LISTED_RANGES = 150
 UNSETTLED = "numbering_unsure"
 
 _LONGEST_SURA = 286
-_ABSENT, _LOST, _KEPT = 0, 1, 2
-_NUMBERS = re.compile(r"([0-9]{3})([0-9]{3})")
+_ABSENT, _LOST, _PARTLY_KEPT, _KEPT = range(4)
 
 
 @dataclass(frozen=True, slots=True)
 class SurahCell:
     sura: int
     state: str
-    """It is `whole`, `absent`, `part` (files are lacking) or `lost` (a file gave no kept clip)."""
+    """It is `whole`, `absent`, `part` (files are lacking) or `lost` (not all in them is kept)."""
     kept: int
     total: int
 
 
+@dataclass(frozen=True, slots=True)
+class Gap:
+    passage: Passage
+    query: str
+    """A search for this finds the clips that explain the gap."""
+
+
 class AyahMap:
-    def __init__(self, reciter: str) -> None:
+    def __init__(self, config: Config, reciter: str) -> None:
         self.reciter = reciter
         self.numbering: Numbering | None = None
         """It is None until a kept clip shows that it is settled."""
+        self._config = config
         self._states = [bytearray(_LONGEST_SURA + 1) for _ in range(SURAS + 1)]
+        self._kept_words: defaultdict[tuple[int, int], set[int]] = defaultdict(set)
+        self._searchable: set[tuple[int, int]] = set()
 
     def add(self, row: Row) -> None:
         """Takes a kept row or a rejected one."""
@@ -41,12 +54,14 @@ class AyahMap:
             if not (self.numbering or UNSETTLED in row.flags):
                 self.numbering = Numbering(row.numbering)
             for aya in range(row.aya, (row.aya_end or row.aya) + 1):
-                self._states[row.sura][aya] = _KEPT
-            if not row.repair:
-                return
-        sura, aya = claimed_ayah(row)
-        if 0 < sura <= SURAS and 0 < aya <= _LONGEST_SURA:
-            self._states[sura][aya] = max(self._states[sura][aya], _LOST)
+                is_whole = row.word is None or self._completes(row, row.sura, aya)
+                self._mark(row.sura, aya, _KEPT if is_whole else _PARTLY_KEPT)
+        for sura, first, last in claims_of(row):
+            if sura and sura <= SURAS and first != 0:
+                self._searchable.add((sura, first or 0))
+                end = min(last or first or _LONGEST_SURA, _LONGEST_SURA)
+                for aya in range(first or 1, end + 1):
+                    self._mark(sura, aya, _LOST)
 
     @property
     def cells(self) -> list[SurahCell]:
@@ -56,32 +71,46 @@ class AyahMap:
         ]
 
     @property
-    def lost(self) -> str:
-        """Lists the ayat that have a file of their name, but no kept clip."""
-        names = [
-            f"{sura}:{aya}"
-            for sura, ayat in self._suras()
-            if _LOST in ayat
-            for aya, state in enumerate(ayat, 1)
-            if state == _LOST
-        ]
-        return some_of(names, MAX_LISTED_RANGES)
+    def lost(self) -> list[Gap]:
+        """Lists the ayat that a file is named for, and that no kept clip holds."""
+        return self._gaps(_LOST)
 
     @property
-    def absent(self) -> str:
+    def partly_kept(self) -> list[Gap]:
+        return self._gaps(_PARTLY_KEPT)
+
+    @property
+    def absent(self) -> list[str]:
         names = []
         for is_whole, run in groupby(self._suras(), key=lambda found: not any(found[1])):
             found = list(run)
             if is_whole:
                 first, last = found[0][0], found[-1][0]
                 names.append(f"surah {first}" if first == last else f"surahs {first}-{last}")
-                continue
-            names += [
-                str(Passage(Numbering.HAFS, sura, span.start() + 1, span.end()))
-                for sura, ayat in found
-                for span in re.finditer(bytes([_ABSENT]) + b"+", ayat)
-            ]
-        return some_of(names, MAX_LISTED_RANGES)
+            else:
+                names += (str(passage) for each in found for passage in _runs(*each, _ABSENT))
+        return names
+
+    def _mark(self, sura: int, aya: int, state: int) -> None:
+        self._states[sura][aya] = max(self._states[sura][aya], state)
+
+    def _completes(self, row: RecitationRow, sura: int, aya: int) -> bool:
+        """Adds the row's words of an ayah to those kept, and tells whether they are now all."""
+        ayah = Passage(Numbering(row.numbering or Numbering.HAFS), sura, aya, aya)
+        reading = reading_at_hand(self._config, row.riwaya) or Riwaya.HAFS
+        count = len(words_at(ayah.positions, reading))
+        first = row.word if aya == row.aya else None
+        last = row.word_end if aya == row.aya_end else None
+        self._kept_words[sura, aya].update(range(first or 1, (last or count) + 1))
+        self._searchable.add((sura, aya))
+        return len(self._kept_words[sura, aya]) >= count
+
+    def _gaps(self, state: int) -> list[Gap]:
+        def query(gap: Passage) -> str:
+            is_one = gap.aya == gap.aya_end and (gap.sura, gap.aya) in self._searchable
+            return str(gap) if is_one else f"{gap.sura}:"
+
+        return [Gap(gap, query(gap)) for each in self._suras() for gap in _runs(*each, state)]
 
     def _suras(self) -> Iterator[tuple[int, bytearray]]:
         for sura in range(1, SURAS + 1):
@@ -89,15 +118,34 @@ class AyahMap:
             yield sura, self._states[sura][1 : count + 1]
 
 
-def claimed_ayah(row: Row) -> tuple[int, int]:
-    """Returns the ayah that a row's file is named for, or else that it claimed, or else zeros."""
-    if named := _NUMBERS.match(name_of((getattr(row, "origin", None) or row).path)):
-        return int(named[1]), int(named[2])
-    claim = row if isinstance(row, RejectedRow) else getattr(row, "repair", None)
-    return (claim.sura or 0, claim.aya or 0) if claim else (0, 0)
+def claims_of(row: Row) -> list[Numbers]:
+    """Returns what a row's file was said to hold, where the row's own label may not cover that."""
+    if isinstance(row, RecitationRow):
+        if row.repair:
+            return [Numbers(row.repair.sura, row.repair.aya, row.repair.aya_end)]
+        return _named(row.origin.path, row.sura) if row.origin else []
+    if not (isinstance(row, RejectedRow) and row.sura):
+        return []
+    named = _named((row.origin or row).path, row.sura)
+    if row.reason == Reason.FORMULA_ONLY and not (row.aya or row.origin):
+        return [Numbers(row.sura, 0)]
+    return [*named, Numbers(row.sura, row.aya if isinstance(row.aya, int) else None)]
+
+
+@lru_cache(1 << 8)  # The cuts of a recording come one after another.
+def _named(path: str, sura: int | None) -> list[Numbers]:
+    """Reads a file's name, unless it gives another surah and so may follow a source's `pattern`."""
+    name = name_of(path)
+    numbers = numbers_in(f"{name_of(parent_of(path))}/{name}")
+    return [numbers] if numbers.sura == sura or are_everyayah_names([name]) else []
+
+
+def _runs(sura: int, ayat: bytearray, state: int) -> Iterator[Passage]:
+    for span in re.finditer(bytes([state]) + b"+", ayat):
+        yield Passage(Numbering.HAFS, sura, span.start() + 1, span.end())
 
 
 def _state_of(ayat: bytearray) -> str:
-    if _LOST in ayat:
+    if _LOST in ayat or _PARTLY_KEPT in ayat:
         return "lost"
     return "whole" if _ABSENT not in ayat else "part" if _KEPT in ayat else "absent"

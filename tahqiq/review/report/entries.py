@@ -38,7 +38,7 @@ class ReviewOptions:
     id: str
     can_keep: bool
     accept: ReviewDecision | None
-    """It names the label that the page shows."""
+    """It names the label that the page shows. A claim that was not borne out needs a relabel."""
     riwaya: Riwaya | None
     numbering: Numbering | None
     numberings: tuple[Numbering, ...]
@@ -123,7 +123,7 @@ def ayat_of(named: object) -> str:
     sura, aya, last = (getattr(named, name, None) for name in ("sura", "aya", "aya_end"))
     if not (isinstance(sura, int) and isinstance(aya, int)):
         return ""
-    return f"{sura}:{aya}" + f"-{last}" * (last not in (None, aya))
+    return f"{sura}:{aya}" if last in (None, aya) else f"{sura}:{aya}-{last}"
 
 
 def _settled_numbering(listed: ListedRow, clip: Clip, index: RowIndex) -> Numbering | None:
@@ -198,7 +198,7 @@ def _options(
         subject=_subject(listed, index, review),
         id=row.id,
         can_keep=not isinstance(row, RejectedRow) or row.reason in JUDGEMENTS,
-        accept=review.acceptance(clip),
+        accept=review.acceptance(clip) if clip.label else None,
         riwaya=riwaya,
         numbering=numbering,
         numberings=riwaya.file_numberings if riwaya else (),

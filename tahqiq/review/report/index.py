@@ -21,7 +21,7 @@ from tahqiq.datasets.published import LISTS, REJECTED, Dataset
 from tahqiq.labels.review import keys_of
 from tahqiq.quran.mushaf import Reading
 from tahqiq.quran.text import Passage, words_at
-from tahqiq.review.report.ayah_map import claimed_ayah
+from tahqiq.review.report.ayah_map import claims_of
 from tahqiq.review.report.overview import Overview, partition_of
 from tahqiq.review.report.spellings import everyday, reading_at_hand, searchable
 from tahqiq.review.report.terms import doubt_of, tags_of
@@ -188,16 +188,14 @@ def _tagged(tags: tuple[str, ...]) -> tuple[str, int]:
 
 def _words(row: Row, readings: _Readings) -> str:
     """Returns the text in both spellings, and the numbers of the ayat that it holds or claims."""
+    claimed = "".join(_claimed(sura, aya or 0) for sura, aya, _ in claims_of(row) if sura)
     if isinstance(row, RecitationRow):
         text = row.text_diacritized or row.text
         held = _recited(text, readings(row.riwaya), row.sura, row.aya, row.aya_end)
-        return held + _claimed(*claimed_ayah(row)) if row.repair else held
-    if not isinstance(row, RejectedRow):
-        return searchable(row.text) if isinstance(row, SpeechRow) else ""
-    if not row.sura:
-        return searchable(row.detail)
-    ayat = {claimed_ayah(row), (row.sura, row.aya or 0)}
-    return searchable(row.detail) + "".join(_claimed(*ayah) for ayah in sorted(ayat))
+        return held + claimed if row.repair else held
+    if isinstance(row, RejectedRow):
+        return searchable(row.detail) + claimed
+    return searchable(row.text) if isinstance(row, SpeechRow) else ""
 
 
 @lru_cache(1 << 16)  # Every reciter says the same texts.

@@ -40,7 +40,8 @@ class Overview:
         if row.source in self._folders and (key := partition_of(row)):
             if key not in self.maps:
                 name = Partition.from_key(self._config, key).name
-                self.maps[key] = AyahMap(f"{row.source}/" * (len(self._folders) > 1) + name)
+                shown = f"{row.source}/{name}" if len(self._folders) > 1 else name
+                self.maps[key] = AyahMap(self._config, shown)
             self.maps[key].add(row)
 
     @property

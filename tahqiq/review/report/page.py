@@ -26,12 +26,13 @@ from tahqiq.review.report.rendering import (
     text_script,
 )
 from tahqiq.review.report.selection import RowFinder, SortOrder
+from tahqiq.review.report.terms import Doubt, term
 from tahqiq.stages.review import load_review
 from tahqiq.store import Store, is_url, join
 
 MAX_SAMPLED = 400
 ORDINARY_ROWS = 12
-"""So many rows with no tag show what each dataset's usual clip is like."""
+"""So many rows are drawn of those with no tag, and of each tag that raises no doubt."""
 
 
 def refresh_report(derived: DerivedOutputs) -> None:
@@ -101,7 +102,8 @@ def sample_of(index: RowIndex) -> list[int]:
         own = index.among("dataset", [name])
         for tag in sorted({*overview.flags, *overview.card.rejections}):
             tagged = finder.ordered(own & index.holding("tags", f" {tag} "), SortOrder.RANDOM)
-            groups.append(tagged[:MAX_SAMPLED].tolist())
+            most = MAX_SAMPLED if term(tag).doubt > Doubt.NONE else ORDINARY_ROWS
+            groups.append(tagged[:most].tolist())
         untagged = finder.ordered(own & index.among("tags", ["  "]), SortOrder.RANDOM)
         groups.append(untagged[:ORDINARY_ROWS].tolist())
     in_turn = (number for number in chain(*zip_longest(*groups)) if number is not None)

@@ -68,13 +68,21 @@ class RowFinder:
         mask[list(numbers)] = True
         return mask
 
-    def ordered(self, mask: Mask, sort: SortOrder, after: int | None = None) -> Numbers:
-        """Sorts the rows. Going on `after` one skips none, even if it no longer matches."""
-        if (order := self._orders.get(sort)) is None:
-            order = self._orders[sort] = self._sorted(sort)
-        if after is not None:
-            order = order[np.argmax(order == after) + 1 :]
+    def ordered(self, mask: Mask, sort: SortOrder) -> Numbers:
+        order = self._order(sort)
         return order[mask[order]]
+
+    def beside(self, number: int, mask: Mask, sort: SortOrder) -> tuple[Numbers, Numbers]:
+        """Returns the rows before and after one, which need not match any longer itself."""
+        order = self._order(sort)
+        place = np.argmax(order == number)
+        earlier, later = order[:place], order[place + 1 :]
+        return earlier[mask[earlier]], later[mask[later]]
+
+    def _order(self, sort: SortOrder) -> Numbers:
+        if sort not in self._orders:
+            self._orders[sort] = self._sorted(sort)
+        return self._orders[sort]
 
     @cached_property
     def _by_id(self) -> Numbers:

@@ -4,11 +4,14 @@ from collections.abc import Iterable
 from enum import IntEnum
 from typing import NamedTuple
 
+from tahqiq.core.clips import Numbering
 from tahqiq.core.items import Reason
 from tahqiq.core.rows import RecitationRow, RejectedRow, Row
 from tahqiq.labels.review import REVIEWED
+from tahqiq.quran.text import ayah_at
 
-REPAIRED = "repaired"
+REPAIRED, WITH_FORMULA, CUT = "repaired", "with_formula", "cut"
+"""The page gives these tags, from a row's other fields."""
 
 
 class Doubt(IntEnum):
@@ -28,7 +31,7 @@ class Term(NamedTuple):
 
 _BY_DOUBT: dict[Doubt, dict[str, str]] = {
     Doubt.MUCH: {
-        Reason.WRONG_LABEL: "The sound is not the text that it claims, nor clearly any other.",
+        Reason.WRONG_LABEL: "The model could not make out the text that it claims, nor another.",
         "label_unsure": "The sound bears out the text only weakly, or those words occur elsewhere.",
         REPAIRED: "It holds other words than its name or label says, and is labelled as heard.",
     },
@@ -61,6 +64,8 @@ _BY_DOUBT: dict[Doubt, dict[str, str]] = {
         "skipped_data": "Bytes between its MP3 frames were neither sound nor a tag.",
     },
     Doubt.NONE: {
+        CUT: "It was cut from a longer recording.",
+        WITH_FORMULA: "The basmala or the isti'adha comes before the ayah, and is in the text.",
         "muffled": "It lacks even the high frequencies that a telephone keeps.",
         "quiet": "It is very faint.",
         "header_mismatch": "Its header gives another length than its sound has.",
@@ -92,11 +97,23 @@ def term(name: str) -> Term:
 
 
 def tags_of(row: Row) -> tuple[str, ...]:
-    """Returns a rejected row's reason, or else a kept row's flags and whether it was repaired."""
+    """Returns a rejected row's reason, or else a kept row's flags and the page's own tags."""
     if isinstance(row, RejectedRow):
         return (row.reason,)
-    is_repaired = isinstance(row, RecitationRow) and row.repair is not None
-    return (REPAIRED,) * is_repaired + getattr(row, "flags", ())
+    tags = [*getattr(row, "flags", ())]
+    if isinstance(row, RecitationRow):
+        if row.repair:
+            tags.insert(0, REPAIRED)
+        if row.has_istiadha or (row.has_basmala and not _is_the_basmala(row)):
+            tags.append(WITH_FORMULA)
+    if getattr(row, "origin", None):
+        tags.append(CUT)
+    return tuple(tags)
+
+
+def _is_the_basmala(row: RecitationRow) -> bool:
+    """Tells whether the row starts at 1:1, in a numbering where that is the basmala."""
+    return (row.sura, row.aya) == (1, 1) and bool(ayah_at(0, Numbering(row.numbering or "hafs")))
 
 
 def doubt_of(tags: Iterable[str]) -> Doubt:

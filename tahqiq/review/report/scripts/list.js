@@ -16,27 +16,31 @@ let typing;
 
 export const rowOf = (clip) => rows().find((row) => row.dataset.clip === clip);
 
-const load = newestOnly(findRows, (found, filters, after) => {
+const load = newestOnly(findRows, (found, filters, { before, after }) => {
   if (found instanceof Error) return void (byId("count").value = found.message);
-  if (after) list.append(...found.rows);
-  else list.replaceChildren(...found.rows);
-  if (!after) list.parentElement.scrollTop = 0;
+  for (const [side, hasMore] of Object.entries(found.more)) byId(side).hidden = !hasMore;
   byId("count").value = `${counted(found.count, "item")}.`;
-  byId("more").hidden = !found.hasMore;
+  if (before) list.prepend(...found.rows);
+  else if (after) list.append(...found.rows);
+  else {
+    list.replaceChildren(...found.rows);
+    list.parentElement.scrollTop = 0;
+    rowOf(route().clip)?.scrollIntoView({ block: "nearest" });
+  }
   markRows();
   const isBesideTheClip = byId("viewer").checkVisibility();
   if (!route().clip && isBesideTheClip && found.rows.length) go({ clip: firstUndecided().dataset.clip }, { replace: true });
 });
 
 const firstUndecided = () => rows().find((row) => !row.querySelector(".verdict").textContent) ?? list.firstElementChild;
-const loadMore = () => (loading = load(listed, list.lastElementChild.dataset.number));
+const loadMore = (side) => (loading = load(listed, { [side]: rows().at(side === "before" ? 0 : -1).dataset.number }));
 
 export function showList({ clip, ...filters }, { isStale = false } = {}) {
   for (const field of form.elements) {
     if (!(typing && field.name === "q")) field.value = filters[field.name] ?? "";
   }
   if (isStale || new URLSearchParams(filters).toString() !== new URLSearchParams(listed).toString()) {
-    loading = load((listed = filters));
+    loading = load((listed = filters), { around: clip ?? "" });
   }
   markRows();
   rowOf(clip)?.scrollIntoView({ block: "nearest" });
@@ -55,9 +59,10 @@ export function markRows() {
 /** Returns the address of the clip after or before the open one, and fetches more rows for it. */
 export async function neighbour(step) {
   await loading;
-  const at = rows().indexOf(rowOf(route().clip)) + step;
-  if (at === rows().length && !byId("more").hidden) await loadMore();
-  return rows()[at]?.dataset.clip;
+  const next = () => rows()[rows().indexOf(rowOf(route().clip)) + step];
+  const side = step < 0 ? "before" : "after";
+  if (!next() && !byId(side).hidden) await loadMore(side);
+  return next()?.dataset.clip;
 }
 
 function applyFilters() {
@@ -77,4 +82,4 @@ form.addEventListener("submit", async (event) => {
   await loading;
   list.querySelector('[tabindex="0"]')?.focus();
 });
-byId("more").addEventListener("click", loadMore);
+for (const side of ["before", "after"]) byId(side).addEventListener("click", () => loadMore(side));

@@ -27,8 +27,8 @@ async function ask(path, params, options) {
 const post = (path, body) => ask(path, { project: settings.project }, { method: "POST", body });
 export const fragment = async (name, clip) => parsed(await (await ask(name, { clip })).text());
 
-export async function findRows(filters, after) {
-  const { html, ...rest } = await (await ask("rows", { ...filters, ...(after && { after }) })).json();
+export async function findRows(filters, place) {
+  const { html, ...rest } = await (await ask("rows", { ...filters, ...place })).json();
   return { rows: [...parsed(html).children], ...rest };
 }
 

@@ -1,11 +1,10 @@
 // With no server, the rows lie in the page, and decisions stay in the browser and go out as a file.
 
-import { decisionFor, entries, hold, timeOf, unstored, withStorage } from "decisions";
+import { decisionFor, entries, timeOf, unstored, withStorage } from "decisions";
 import { byId, counted, notify, settings } from "page";
 import { matches, ORDERS } from "search";
 
 const SAVED_UNTIL = `tahqiq-saved ${settings.project}`;
-const OF_TAHQIQ_0_1 = `tahqiq-review-${settings.project}`;
 
 export const audits = {};
 export const HELD = "waits for Save and a run";
@@ -15,7 +14,7 @@ export async function findRows({ decided, sort, ...filters }) {
   const rows = [...byId("rows").content.children]
     .filter(({ dataset: row }) => matches(row, filters) && (!decided || isDecided(row) === (decided === "yes")))
     .sort((a, b) => ORDERS[sort]?.(a.dataset, b.dataset) ?? 0);
-  return { rows: rows.map((row) => document.importNode(row, true)), count: rows.length, hasMore: false };
+  return { rows: rows.map((row) => document.importNode(row, true)), count: rows.length, more: {} };
 }
 
 export async function fragment(name, clip) {
@@ -46,18 +45,7 @@ function showUnsaved() {
   else if (unstored().length) notify(`Move the saved file into the folder ${settings.folder}, and run Tahqiq again.`);
 }
 
-/** Takes over what the first release's page left unsaved in this browser. */
-function adoptOldEdits() {
-  withStorage((storage) => {
-    for (const [sha256, { decision }] of Object.entries(JSON.parse(storage.getItem(OF_TAHQIQ_0_1) ?? "{}"))) {
-      if (decision && !decisionFor([sha256])) hold({ ...decision, at: new Date(1).toISOString() });
-    }
-    storage.removeItem(OF_TAHQIQ_0_1);
-  });
-}
-
 export function start() {
-  adoptOldEdits();
   byId("save").addEventListener("click", save);
   addEventListener("decisions", showUnsaved);
   showUnsaved();

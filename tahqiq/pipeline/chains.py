@@ -51,9 +51,6 @@ class Chain:
             run=lambda context, entries: source().verify(context, entries),
             settings=lambda context: context.partition.source,
             version=2,
-            is_revised=lambda context, reasons: source().is_revised(
-                context.partition.name, reasons
-            ),
         )
         return [listed, verified, *self.after_verifying]
 

@@ -103,7 +103,7 @@ class Project:
 
     def notes(self) -> dict[str, list[Note]]:
         """Returns by source what lies in it and is not used, such as audio that is passed over."""
-        read = {file.path for partition in self.partitions() for file in self._files(partition)}
+        read = {file.path for partition in self.partitions() for file in self.files(partition)}
         return {name: source.notes(read) for name, source in self._sources.items()}
 
     def stages(self, partition: Partition) -> list[Stage[Any, Any]]:
@@ -120,13 +120,13 @@ class Project:
         )
 
     def size(self, partition: Partition) -> int:
-        return sum(file.size for file in self._files(partition))
+        return sum(file.size for file in self.files(partition))
 
     def last_change(self, partition: Partition) -> float:
         """Returns when one of the partition's files last changed, in seconds since 1970."""
-        return max((file.modified for file in self._files(partition)), default=0.0)
+        return max((file.modified for file in self.files(partition)), default=0.0)
 
-    def _files(self, partition: Partition) -> list[Entry]:
+    def files(self, partition: Partition) -> list[Entry]:
         try:
             return self._sources[partition.source.name].files(partition.name)
         except (BadInputError, OSError):  # the partition's run will say what is wrong
@@ -148,7 +148,7 @@ class Project:
         done: list[Receipt] = []
         for stage in self.stages(partition):
             stored = receipts.load_receipt(context, stage)
-            signature = _with_files(_signature(stage, context, done, stored), stage, context)
+            signature = _with_files(_signature(stage, context, done), stage, context)
             holds = stored and stored.signature == signature and not stored.has_moved(roots)
             if not (stored and holds) or stage.name == before:
                 return PartitionState(partition, tuple(done), stage.name, signature)
@@ -246,7 +246,7 @@ class Project:
         # Settings are read before the stage runs, so a change meanwhile leaves it stale.
         signature = state.signature
         if stage.files:
-            signature = _signature(stage, self._after(context, earlier[-1]), state.receipts, stored)
+            signature = _signature(stage, self._after(context, earlier[-1]), state.receipts)
         sign = partial(_with_files, signature, stage, context)
         try:
             return _make(stage, context, self.rows(state), sign)
@@ -272,18 +272,9 @@ def _roots(context: StageContext) -> dict[str, str]:
     return {name: printable(root) for name, root in roots.items()}
 
 
-def _signature(
-    stage: Stage[Any, Any], context: StageContext, done: Sequence[Receipt], stored: Receipt | None
-) -> str:
-    given = _or_its_fault(stage.settings, context), done[-1].digest if done else None
-    is_older = stored and stored.signature == digest_of(stage.version - 1, *given)
-    if (
-        stored
-        and is_older
-        and not (stored.failure or stage.is_revised(context, stored.summary.rejections))
-    ):
-        return stored.signature
-    return digest_of(stage.version, *given)
+def _signature(stage: Stage[Any, Any], context: StageContext, done: Sequence[Receipt]) -> str:
+    settings = _or_its_fault(stage.settings, context)
+    return digest_of(stage.version, settings, done[-1].digest if done else None)
 
 
 def _with_files(signature: str, stage: Stage[Any, Any], context: StageContext) -> str:

@@ -1,7 +1,7 @@
 """Defines what each kind of source must offer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence, Set
+from collections.abc import Sequence, Set
 from typing import Generic, TypeVar
 
 from tahqiq.config.source import SourceConfig
@@ -33,10 +33,6 @@ class Source(ABC, Generic[Settings, Found]):
     @classmethod
     def recognizes(cls, store: Store, path: str) -> bool:
         """Says whether `path`, a folder or a file, looks like a source of this kind."""
-        return False
-
-    def is_revised(self, name: str, reasons: Collection[str]) -> bool:
-        """Says whether to verify a partition again, in which Tahqiq 0.1 rejected for these."""
         return False
 
     def describe(self, name: str) -> str:

@@ -1,6 +1,6 @@
 """A stage is a function from one table of a partition to the next."""
 
-from collections.abc import Callable, Collection, Sequence, Set
+from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -37,8 +37,6 @@ class Stage(Generic[In, Out]):
     """Returns all but the rows that bears on the result. It must be cheap, and load no model."""
     version: int = 1
     """It is raised when the same input comes to give another result."""
-    is_revised: Callable[[StageContext, Collection[str]], bool] = lambda context, reasons: True
-    """Says whether a table of the version before is out of date, given its reasons to reject."""
     listens: bool = False
     files: Callable[[StageContext], object] | None = None
     """Lists the files that it has written, as any change in them makes it stale."""

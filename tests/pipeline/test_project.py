@@ -14,7 +14,7 @@ from tahqiq.config.partitions import Partition
 from tahqiq.core.clips import Clip
 from tahqiq.core.digests import digest_of
 from tahqiq.core.errors import BadInputError, ConfigError, StaleError, TahqiqError
-from tahqiq.core.items import Blob, Reason
+from tahqiq.core.items import Blob
 from tahqiq.core.results import Result
 from tahqiq.pipeline import receipts
 from tahqiq.pipeline.manifests import IS_COMPLETE
@@ -63,27 +63,6 @@ def test_a_replaced_file_makes_its_partition_stale_and_is_alone_decoded(folder):
     assert next_stages(open_project(folder)) == {"A": "files", "B": None}
     prepare(open_project(folder))
     assert len(set((folder / "out/cache").rglob("*.json")) - cached) == 1
-
-
-def test_only_what_the_release_rejected_by_name_is_verified_again(tmp_path, monkeypatch):
-    for name in "AB":
-        write_reciter(tmp_path / "audio" / name)
-    write_clip(tmp_path / "audio/B/112.wav", take=1)
-    released = open_project(tmp_path)
-    for partition in released.partitions():
-        files, verified, *_ = released.stages(partition)
-
-        def by_name(context, entries, run=verified.run):
-            rejected = Reason.UNRECOGNIZED, "Name it SSSAAA."
-            rows = run(context, entries).rows
-            return Result([clip if clip.claim.aya else clip.rejected(*rejected) for clip in rows])
-
-        stages = [files, replace(verified, version=1, run=by_name)]
-        monkeypatch.setattr(released, "stages", lambda _, stages=stages: stages)
-        for stage in stages:
-            released.run_stage(partition, stage.name)
-        monkeypatch.undo()
-    assert next_stages(open_project(tmp_path)) == {"A": "durations", "B": "verified"}
 
 
 def test_a_replacement_that_keeps_size_and_date_is_noticed(folder):

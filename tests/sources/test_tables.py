@@ -163,23 +163,6 @@ def test_a_file_that_no_row_names_joins_no_split_by_mistake(tmp_path):
     assert reasons(detected(tmp_path).clips())["b.wav"] == "no_label"
 
 
-@pytest.mark.parametrize(
-    ("kind", "column", "value", "is_due"),
-    [
-        ("crowd", "speaker", "s1", False),
-        ("crowd", "speaker_id", "s1", True),
-        ("crowd", "split", "test", True),
-        ("sentences", "split", "dev", False),
-        ("sentences", "split", "test", True),
-    ],
-)
-def test_what_the_first_release_misread_is_verified_again(tmp_path, kind, column, value, is_due):
-    put(tmp_path / "corpus", "a.wav")
-    put(tmp_path / "corpus", "labels.csv", data=f"file,text,{column}\na.wav,{AYAH},{value}")
-    source = Run(tmp_path, kind).source
-    assert [source.is_revised(name, ()) for name in source.names()] == [is_due]
-
-
 def test_audio_far_from_any_that_a_table_names_is_counted(tmp_path):
     put(tmp_path / "corpus", "more/of/it/b.wav")
     only_clip(tmp_path, "file,sura,aya\na.wav,1,1")

@@ -2,7 +2,7 @@
 
 import difflib
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence, Set
+from collections.abc import Iterator, Sequence, Set
 from functools import cached_property
 
 from tahqiq.config.recitations import RecitersConfig
@@ -56,12 +56,6 @@ class Reciters(Source[RecitersConfig, Clip]):
             and not is_labelled(folder)
             for folder in Layout(store, folders, path).shallow_folders()
         )
-
-    def is_revised(self, name: str, reasons: Collection[str]) -> bool:
-        has_lists = any(is_checksum_list(entry.name) for entry in self.files(name))
-        in_0_1 = Riwaya.WARSH if name.lower().startswith("warsh/") else Riwaya.HAFS
-        is_new = self._riwaya_of(name) != (self.settings.riwaya.get(name) or in_0_1)
-        return Reason.UNRECOGNIZED in reasons or has_lists or is_new or bool(self._split_of(name))
 
     def names(self) -> list[str]:
         for key in ("reciters", "riwaya", "numbering"):

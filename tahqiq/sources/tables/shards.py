@@ -17,7 +17,7 @@ from tahqiq.sources.folders import Folders, ignored_notes, is_checksum_list, wit
 from tahqiq.sources.hashing import FileDigest, Hasher
 from tahqiq.sources.passed_over import Cause, Group, passed_over, unread_audio
 from tahqiq.sources.source import Settings, Source
-from tahqiq.sources.tables.columns import FIRST_HEADINGS, spelled
+from tahqiq.sources.tables.columns import spelled
 from tahqiq.sources.tables.indexes import (
     holds_labels,
     is_index,
@@ -65,23 +65,6 @@ class ShardSource(Source[Settings, Clip]):
             if has_tree or "/" not in name or _PART_OF_A_CORPUS.fullmatch(name.split("/")[0])
         ]
         return [e for e in own[:_SNIFFED_FILES] if kind_of_index(store, e) == cls.form.kind]
-
-    def is_revised(self, name: str, reasons: Collection[str]) -> bool:
-        if not (shard := self._shards.get(name)):
-            return True
-        labels = self._tables.labels.get(self._name_of(shard))
-        used = {spelled(h) for h, column in labels.headings.items() if column} if labels else set()
-        if self.settings.has_given_splits:  # Tahqiq 0.1 held out only the sentences of `dev`.
-            given = {(located.row.split or "").lower() for located in shard.rows}
-            has_new_splits = given not in ({"train"}, {"dev"})
-        else:
-            has_new_splits = any(self._splits_in(shard))
-        return (
-            has_new_splits
-            or not used <= FIRST_HEADINGS
-            or not {Reason.NO_LABEL, Reason.UNRECOGNIZED, Reason.INCOMPLETE}.isdisjoint(reasons)
-            or any(is_checksum_list(entry.name) for entry in self.files(name))
-        )
 
     def names(self) -> list[str]:
         return sorted(self._shards, key=natural_order)

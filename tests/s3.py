@@ -12,7 +12,7 @@ import socket
 import subprocess
 import time
 import uuid
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -45,10 +45,9 @@ def client(port=None):
     )
 
 
-def _new_bucket(port, monkeypatch, tmp_path_factory):
-    for name in [name for name in os.environ if name.startswith("AWS_")]:
-        monkeypatch.delenv(name)
-    settings = {
+def settings(port, cache):
+    """The environment that points every client at a server on loopback, and nowhere else."""
+    return {
         "AWS_ACCESS_KEY_ID": KEY,
         "AWS_SECRET_ACCESS_KEY": SECRET,
         "AWS_DEFAULT_REGION": "us-east-1",
@@ -56,10 +55,15 @@ def _new_bucket(port, monkeypatch, tmp_path_factory):
         "AWS_EC2_METADATA_DISABLED": "true",
         "AWS_CONFIG_FILE": os.devnull,
         "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
-        "TAHQIQ_CACHE": str(tmp_path_factory.mktemp("cache")),
+        "TAHQIQ_CACHE": str(cache),
         "no_proxy": LOOPBACK,
     }
-    for name, value in settings.items():
+
+
+def _new_bucket(port, monkeypatch, tmp_path_factory):
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    for name, value in settings(port, tmp_path_factory.mktemp("cache")).items():
         monkeypatch.setenv(name, value)
     bucket = f"test-{uuid.uuid4().hex[:12]}"
     client().create_bucket(Bucket=bucket)
@@ -84,9 +88,14 @@ def s3(moto_port, monkeypatch, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def seaweed_port(tmp_path_factory):
+    with running_seaweed(tmp_path_factory.mktemp("seaweed")) as port:
+        yield port
+
+
+@contextmanager
+def running_seaweed(folder):
     if not shutil.which("weed"):
         pytest.fail("SeaweedFS's `weed` is not on PATH. Run `make test-services`.")
-    folder = tmp_path_factory.mktemp("seaweed")
     identity = {
         "name": KEY,
         "credentials": [{"accessKey": KEY, "secretKey": SECRET}],

@@ -1,19 +1,18 @@
 """Downloads files politely: when a server asks one worker to wait, they all wait."""
 
-import sys
 import threading
 import time
-from contextlib import suppress
+from contextlib import ExitStack
+from email.utils import mktime_tz, parsedate_tz
 from http import HTTPStatus
+from itertools import islice
 
-import requests
-from requests.adapters import HTTPAdapter
-from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
-from urllib3 import Retry
-from urllib3.exceptions import InvalidHeader
+import httpx2
 
 from tahqiq.core.errors import BadInputError, TransientError
 from tahqiq.core.progress import Progress
+from tahqiq.store.download import ChangedError, Download, DroppedError, Response, retries
+from tahqiq.store.web import request_headers, response_of
 
 MAX_DOWNLOAD_BYTES = 256 << 20
 MAX_RETRY_AFTER_SECONDS = 300
@@ -21,6 +20,7 @@ MAX_ATTEMPTS = 4
 MAX_FAILURES_IN_A_ROW = 10
 FIRST_BACKOFF_SECONDS = 1.0
 _TIMEOUT_SECONDS = 30
+_ERROR_PAGE_CHUNKS = 16
 
 # A bucket that may not be listed answers 403 for a file that it lacks.
 _ABSENT = {HTTPStatus.NOT_FOUND, HTTPStatus.GONE, HTTPStatus.FORBIDDEN}
@@ -31,40 +31,33 @@ class DownloadError(BadInputError):
     """One file could not be had. Others may be."""
 
 
-class _PassingError(DownloadError):
-    """The request failed in a way that is worth another try."""
-
-
 class Downloader:
     """Downloads files for any number of threads, over at most `connections` kept open."""
 
     def __init__(self, connections: int, progress: Progress) -> None:
         self._progress = progress
-        self._session = requests.Session()
-        self._session.headers["User-Agent"] = "tahqiq"
-        for scheme in ("http://", "https://"):
-            self._session.mount(scheme, HTTPAdapter(pool_maxsize=connections))
-        # urllib3's own retries end before a streamed body is read, and would miss a cut one.
-        self._retrying = Retrying(
-            retry=retry_if_exception_type(_PassingError),
-            stop=stop_after_attempt(MAX_ATTEMPTS),
-            wait=wait_exponential(FIRST_BACKOFF_SECONDS),
-            sleep=self._wait_turn,
-            reraise=True,
+        self._client = httpx2.Client(
+            headers={"User-Agent": "tahqiq"},
+            limits=httpx2.Limits(max_keepalive_connections=connections),
+            timeout=_TIMEOUT_SECONDS,
+            follow_redirects=True,
         )
+        self._retrying = retries(MAX_ATTEMPTS, FIRST_BACKOFF_SECONDS, self._wait_turn)
         self._lock = threading.Lock()
         self._resume_at = 0.0
         self._failures_in_a_row = 0
         self._stopped = threading.Event()
         self._why_stopped = "The download was stopped."
 
-    def get(self, url: str) -> bytes | None:
-        """Returns the file, or None if the server lacks it. A `TransientError` ends the fetch."""
+    def get(self, url: str) -> bytes:
+        """Returns the file, empty if the server lacks it. A `TransientError` ends the fetch."""
         try:
-            body = self._retrying(self._request, url)
-        except DownloadError as error:
-            self._count_failure(url, error)
-            raise
+            with Download(self._request, url, retrying=self._retrying) as download:
+                body = download.readall()
+        except (BadInputError, ChangedError, DroppedError) as error:
+            cause = str(error).partition(". ")[0]  # The advice after it is meant for a run.
+            self._count_failure(url, cause)
+            raise DownloadError(cause) from error
         self._failures_in_a_row = 0
         return body
 
@@ -75,7 +68,7 @@ class Downloader:
 
     def close(self) -> None:
         self.stop()
-        self._session.close()
+        self._client.close()
 
     def _wait_turn(self, seconds: float = 0) -> None:
         earliest = time.monotonic() + seconds
@@ -84,23 +77,27 @@ class Downloader:
                 return
         raise TransientError(self._why_stopped)
 
-    def _request(self, url: str) -> bytes | None:
+    def _request(self, url: str, span: str | None) -> Response | None:
         self._wait_turn()
         try:
-            with self._session.get(url, stream=True, timeout=_TIMEOUT_SECONDS) as response:
-                body = _body(response)  # Even of an error, so that the connection can be kept.
-        except requests.RequestException as error:
-            raise _PassingError(f"the connection failed ({type(error).__name__})") from error
-        if response.status_code == HTTPStatus.OK:
-            return body
-        if response.status_code in _ABSENT:
+            with ExitStack() as opened:
+                request = self._client.stream("GET", url, headers=request_headers(span))
+                answer = opened.enter_context(request)
+                if int(answer.headers.get("Content-Length", 0)) > MAX_DOWNLOAD_BYTES:
+                    raise DownloadError(f"it is past the limit of {MAX_DOWNLOAD_BYTES >> 20} MiB")
+                if answer.status_code in (HTTPStatus.OK, HTTPStatus.PARTIAL_CONTENT):
+                    return response_of(answer, opened, url)
+                # The connection is kept only if the error page is read to its end.
+                list(islice(answer.iter_raw(), _ERROR_PAGE_CHUNKS))
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+            raise DroppedError(f"the connection failed ({type(error).__name__})") from error
+        if answer.status_code in _ABSENT:
             return None
-        cause = f"the server answered {response.status_code}"
-        if response.status_code not in _PASSING:
+        cause = f"the server answered {answer.status_code}"
+        if answer.status_code not in _PASSING:
             raise DownloadError(cause)
-        with suppress(InvalidHeader):
-            self._pause(url, Retry(retry_after_max=sys.maxsize).get_retry_after(response.raw) or 0)
-        raise _PassingError(cause)
+        self._pause(url, _seconds_to_wait(answer.headers.get("Retry-After", "")))
+        raise DroppedError(cause)
 
     def _pause(self, url: str, seconds: float) -> None:
         if seconds > MAX_RETRY_AFTER_SECONDS:
@@ -115,20 +112,18 @@ class Downloader:
                     self._progress.say(f"Waiting {seconds:.0f} s, as the server asks.")
                 self._resume_at = max(self._resume_at, now + seconds)
 
-    def _count_failure(self, url: str, error: DownloadError) -> None:
+    def _count_failure(self, url: str, cause: str) -> None:
         with self._lock:
             self._failures_in_a_row += 1
             if self._failures_in_a_row >= MAX_FAILURES_IN_A_ROW:
                 self.stop(
-                    f"{MAX_FAILURES_IN_A_ROW} downloads in a row failed. At {url}, {error}. "
+                    f"{MAX_FAILURES_IN_A_ROW} downloads in a row failed. At {url}, {cause}. "
                     "Fetch again later; what came is kept."
                 )
 
 
-def _body(response: requests.Response) -> bytes:
-    body = bytearray()
-    for chunk in response.iter_content(1 << 16):
-        body += chunk
-        if len(body) > MAX_DOWNLOAD_BYTES:
-            raise DownloadError(f"it is past the limit of {MAX_DOWNLOAD_BYTES >> 20} MiB")
-    return bytes(body)
+def _seconds_to_wait(retry_after: str) -> float:
+    """Reads a Retry-After header, which holds seconds or a date. Anything else asks for no wait."""
+    if date := parsedate_tz(retry_after):
+        return mktime_tz(date) - time.time()
+    return float(retry_after) if retry_after.isdecimal() else 0

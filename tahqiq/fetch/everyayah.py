@@ -1,7 +1,7 @@
 """Downloads reciters from everyayah or a mirror, into the layout that `reciters` reads."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
@@ -167,14 +167,11 @@ class _Fetcher:
             raise TransientError(
                 f"Cannot fetch {url}: {error}. Check the address, or try again later."
             ) from error
-        # Writing the same bytes again would make the reciter's partition stale.
-        is_list = data is not None and holds_checksums(text_of(data, "replace"))
-        if data and is_list:
-            local = self._local(location) or b""
-            waived = set(local.splitlines())
-            lines = data.splitlines(keepends=True)
-            data = b"".join(_WAIVED * (_WAIVED + ln.rstrip(b"\r\n") in waived) + ln for ln in lines)
-            if data != local:
+        if holds_checksums(text_of(data, "replace")):
+            local = self._local(location)
+            lines = set(local.splitlines())
+            data = _with_waivers(data, lambda line: _WAIVED + line in lines)
+            if data != local:  # Writing the same bytes again would make the partition stale.
                 self.store.write(location, data)
         entry = self.store.stat(location)
         return ChecksumReader(self.store).read([entry] if entry else [])
@@ -184,8 +181,7 @@ class _Fetcher:
             parsed = parse_line(text_of(line, "replace"))
             return bool(parsed and name_of(parsed.name.replace("\\", "/")) in files)
 
-        lines = self.store.read(location).splitlines(keepends=True)
-        self.store.write(location, b"".join(_WAIVED * is_waived(line) + line for line in lines))
+        self.store.write(location, _with_waivers(self.store.read(location), is_waived))
 
     def _files(self, name: str, files: Set[str], listed: Checksums) -> Mapping[str, _FileResult]:
         """Tries each surah's first ayat first, so that a misspelt name costs few requests."""
@@ -206,7 +202,7 @@ class _Fetcher:
     def _file(self, name: str, file: str, listed: Checksums) -> _FileResult:
         location = join(self.to, name, file)
         local = self._local(location)
-        if local and not _is_page(local) and _matches(local, location, listed):
+        if not _is_page(local) and _matches(local, location, listed):
             return _FileResult(is_here=True)
         sent: set[bytes] = set()
         for _ in range(_TRIES_TO_MATCH):
@@ -214,7 +210,7 @@ class _Fetcher:
                 data = self.downloader.get(self._url(name, file))
             except DownloadError as error:
                 return _FileResult(fault=str(error))
-            if not data or _is_page(data):
+            if _is_page(data):
                 return _FileResult()
             is_match = _matches(data, location, listed)
             if is_match or (self.accept_mismatch and data in sent):
@@ -224,11 +220,11 @@ class _Fetcher:
         advice = ". To take it unverified, add --accept-mismatch" if len(sent) == 1 else ""
         return _FileResult(fault=f"what the server sends does not match {_LIST}{advice}")
 
-    def _local(self, location: str) -> bytes | None:
+    def _local(self, location: str) -> bytes:
         try:
             return self.store.read(location)
         except FileNotFoundError:
-            return None
+            return b""
 
     def _url(self, name: str, file: str) -> str:
         return f"{self.site}/{quote(f'{name}/{file}')}"
@@ -258,8 +254,14 @@ def _ayah_files(surahs: Iterable[int], numbering: Numbering) -> set[str]:
     }
 
 
+def _with_waivers(checksum_list: bytes, is_waived: Callable[[bytes], bool]) -> bytes:
+    """Turns the waived lines into comments."""
+    lines = checksum_list.splitlines(keepends=True)
+    return b"".join(_WAIVED + line if is_waived(line.rstrip(b"\r\n")) else line for line in lines)
+
+
 def _is_page(data: bytes) -> bool:
-    """Tells HTML, JSON or plain words from audio, whose header has control bytes."""
+    """Tells HTML, JSON, plain words or nothing from audio, whose header has control bytes."""
     return not re.search(rb"[\x00-\x08]", data[:_SNIFFED_BYTES])
 
 

@@ -1,6 +1,7 @@
 """Reads a remote file as a seekable stream that outlives dropped connections."""
 
 import io
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -19,15 +20,27 @@ _WINDOW_GROWTH = 8
 
 
 class DroppedError(TransientError):
-    """A body broke off. The clients try a request again, but cannot resume its body."""
+    """The connection broke, or the server failed, in a way that `Download` tries again."""
+
+
+def broke_off(location: str) -> DroppedError:
+    return DroppedError(f"The connection broke again and again on {location}. Run again.")
 
 
 class ChangedError(TransientError):
-    def __init__(self, location: str) -> None:
-        super().__init__(location)
-
     def __str__(self) -> str:
         return f"{self.args[0]} changed while it was being read. Run again once it is still."
+
+
+def retries(attempts: int, first_pause: float, sleep: Callable[[float], None]) -> Retrying:
+    """Says how often to try after a `DroppedError`. Each pause is twice the one before."""
+    return Retrying(
+        retry=retry_if_exception_type(DroppedError),
+        stop=stop_after_attempt(attempts),
+        wait=wait_exponential(first_pause),
+        sleep=sleep,
+        reraise=True,
+    )
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +88,7 @@ class Download(io.RawIOBase):
         *,
         read_ahead: bool = False,
         stamp: str | None = None,
+        retrying: Retrying | None = None,
     ) -> None:
         self._response: Response | None = None
         self._get, self._location, self._stamp = get, location, stamp
@@ -82,13 +96,8 @@ class Download(io.RawIOBase):
         self._window = BUFFER_BYTES if read_ahead else None
         self._file_size: int | None = None
         self._chunk, self._chunk_start = b"", start
-        self._retrying = Retrying(
-            retry=retry_if_exception_type(DroppedError),
-            stop=stop_after_attempt(MAX_ATTEMPTS),
-            wait=wait_exponential(FIRST_PAUSE_SECONDS),
-            reraise=True,
-        )
-        self._request(0)
+        self._retrying = retrying or retries(MAX_ATTEMPTS, FIRST_PAUSE_SECONDS, time.sleep)
+        self._retrying(self._request, 0)
 
     def readable(self) -> bool:
         return True
@@ -145,11 +154,14 @@ class Download(io.RawIOBase):
             if self._window:
                 self._window = self._window * _WINDOW_GROWTH if goes_on else BUFFER_BYTES
             self._request(wanted)
+        assert self._response
         try:
             while self._received <= self._position:
-                chunk = next(self._response.chunks, b"") if self._response else b""
-                if not chunk:
-                    raise DroppedError(f"{self._location} stopped short of its end. Run again.")
+                if not (chunk := next(self._response.chunks, b"")):
+                    raise broke_off(self._location)
+                if self._received + len(chunk) == self._response.end:
+                    # Only past the end does a client compare the checksum and keep the connection.
+                    next(self._response.chunks, None)
                 self._chunk_start, self._chunk = self._received, chunk
         except TransientError:
             self._close_response()

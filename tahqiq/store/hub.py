@@ -16,8 +16,9 @@ from huggingface_hub.utils import (  # type: ignore[attr-defined]
 
 from tahqiq.core.errors import ConfigError, TransientError
 from tahqiq.store.backend import Entry
-from tahqiq.store.download import DroppedError, Response
+from tahqiq.store.download import Response
 from tahqiq.store.remote import RemoteBackend, missing
+from tahqiq.store.web import request_headers, response_of
 
 _TIMEOUT_SECONDS = 60
 # A commit is whole when it appears, so no file here is ever too new to use.
@@ -51,27 +52,20 @@ class HubBackend(RemoteBackend):
         return None
 
     def _get(self, location: str, span: str | None) -> Response | None:
-        asked = {"Accept-Encoding": "identity", **({"Range": span} if span else {})}
         with _mapped_errors(location), ExitStack() as opened:
-            response = opened.enter_context(
+            answer = opened.enter_context(
                 http_stream_backoff(
                     "GET",
                     _url(location),
-                    headers=build_hf_headers(headers=asked),
+                    headers=build_hf_headers(headers=request_headers(span)),
                     follow_redirects=True,
                     timeout=_TIMEOUT_SECONDS,
                 )
             )
-            if response.status_code == 416:
+            if answer.status_code == 416:
                 return None
-            hf_raise_for_status(response)
-            return Response(
-                _stamp(response),
-                response.headers.get("Content-Range"),
-                int(response.headers["Content-Length"]),
-                _chunks(response, location),
-                opened.pop_all().close,
-            )
+            hf_raise_for_status(answer)
+            return response_of(answer, opened, location)
 
     def create(self, location: str) -> AbstractContextManager[BinaryIO]:
         raise _read_only(location)
@@ -101,24 +95,12 @@ def _url(location: str) -> str:
     )
 
 
-def _stamp(response: httpx2.Response) -> str:
-    """Returns the file's hash, which for a large file is on the redirect to another server."""
-    linked = (step.headers.get("X-Linked-ETag") for step in (*response.history, response))
-    etag: str = next(filter(None, linked), response.headers.get("ETag", ""))
-    return etag.removeprefix("W/").strip('"')
-
-
-def _chunks(response: httpx2.Response, location: str) -> Iterator[bytes]:
-    with _mapped_errors(location, DroppedError):
-        yield from response.iter_bytes()
-
-
 def _read_only(location: str) -> ConfigError:
     return ConfigError(f"{location} can only be read. Write to a folder or an s3:// URL.")
 
 
 @contextmanager
-def _mapped_errors(location: str, fault: type[TransientError] = TransientError) -> Iterator[None]:
+def _mapped_errors(location: str) -> Iterator[None]:
     try:
         yield
     except hub_errors.EntryNotFoundError as error:
@@ -130,12 +112,14 @@ def _mapped_errors(location: str, fault: type[TransientError] = TransientError) 
     except hub_errors.HfHubHTTPError as error:
         status = error.response.status_code
         if status >= 500 or status in (408, 429):
-            raise fault(f"The server failed on {location} ({status}). Run again.") from error
+            raise TransientError(
+                f"The server failed on {location} ({status}). Run again."
+            ) from error
         raise ConfigError(
             f"The repository of {location} does not exist, or is private or gated ({status}). "
             "Check its name, and set HF_TOKEN to a token that may read it."
         ) from error
     except httpx2.HTTPError as error:
-        raise fault(
+        raise TransientError(
             f"Cannot read {location} ({error}). Check the network, and run again."
         ) from error

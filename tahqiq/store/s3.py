@@ -18,7 +18,7 @@ from botocore.config import Config
 from tahqiq.core.errors import BadInputError, ConfigError, TransientError
 from tahqiq.core.parallel import core_count
 from tahqiq.store.backend import REQUESTS_AT_ONCE, Entry
-from tahqiq.store.download import CHUNK_BYTES, DroppedError, Response
+from tahqiq.store.download import CHUNK_BYTES, Response, broke_off
 from tahqiq.store.file_cache import FileCache
 from tahqiq.store.remote import RemoteBackend, missing
 
@@ -181,19 +181,13 @@ def _entry(location: str, size: int, found: dict[str, Any]) -> Entry:
 
 
 def _chunks(found: dict[str, Any], location: str) -> Iterator[bytes]:
-    """Yields the body. A whole object's last chunk comes only once its checksum has matched."""
-    body = found["Body"]
     try:
-        while chunk := body.read(CHUNK_BYTES):
-            if body.tell() == found["ContentLength"] and "ContentRange" not in found:
-                body.read()  # botocore compares the checksum only on a read past the end.
-            yield chunk
+        yield from found["Body"].iter_chunks(CHUNK_BYTES)
     except boto_errors.FlexibleChecksumError as error:  # too late to resume: the bytes are out
-        raise TransientError(f"{location} was damaged on its way here. Run again.") from error
+        if "ContentRange" not in found:  # Some servers send the whole's checksum with a part.
+            raise TransientError(f"{location} was damaged on its way here. Run again.") from error
     except Exception as error:  # botocore wraps some of its transport's errors, but not all.
-        raise DroppedError(
-            f"The connection broke again and again while reading {location} ({error}). Run again."
-        ) from error
+        raise broke_off(location) from error
 
 
 def _status(error: Any) -> int:

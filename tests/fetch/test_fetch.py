@@ -1,3 +1,4 @@
+import gzip
 import hashlib
 import threading
 import time
@@ -14,6 +15,7 @@ from tahqiq.core.errors import ConfigError, TransientError
 from tahqiq.fetch import downloader, fetch
 from tahqiq.pipeline.project import Project
 from tahqiq.quran.text import ayah_count
+from tahqiq.store import web
 from tests.builders import make_config
 from tests.sources.builders import Run
 
@@ -26,6 +28,7 @@ class Reply:
     body: bytes = b""
     headers: dict = field(default_factory=dict)
     is_cut: bool = False
+    serves_ranges: bool = True
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -39,11 +42,21 @@ class Handler(BaseHTTPRequestHandler):
         site.connections.add(self.client_address)
         first = site.first[path.rpartition("/")[2]]
         reply = first.pop(0) if first else site.files.get(path, site.otherwise)
-        self.send_response(reply.status)
-        for name, value in {"Content-Length": len(reply.body), **reply.headers}.items():
+        status, body, headers = reply.status, reply.body, reply.headers
+        site.ranges.append(span := self.headers.get("Range"))
+        if span and reply.serves_ranges:
+            start = int(span.removeprefix("bytes=").removesuffix("-"))
+            headers = {**headers, "Content-Range": f"bytes {start}-{len(body) - 1}/{len(body)}"}
+            status, body = 206, body[start:]
+        self.send_response(status)
+        if "Transfer-Encoding" in headers:
+            body = b"%x\r\n%b\r\n0\r\n\r\n" % (len(body), body)
+        else:
+            self.send_header("Content-Length", len(body))
+        for name, value in headers.items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(reply.body[:6] if reply.is_cut else reply.body)
+        self.wfile.write(body[:6] if reply.is_cut else body)
         self.close_connection = reply.is_cut
 
     def log_message(self, *arguments):
@@ -57,11 +70,11 @@ class Site(ThreadingHTTPServer):
         self.files, self.otherwise = {}, Reply(404, b"<html>Not found</html>")
         self.first = defaultdict(list)
         """By file name: replies that come before the true one."""
-        self.asked, self.times, self.connections = [], [], set()
+        self.asked, self.ranges, self.times, self.connections = [], [], [], set()
 
     def serve(self, reciter, names, has_list=True, top="/data"):
         for name in names:
-            self.files[f"{top}/{reciter}/{name}"] = Reply(body=audio(name))
+            self.files[f"{top}/{reciter}/{name}"] = Reply(body=audio(name), headers={"ETag": name})
         if has_list:
             lines = [f"{hashlib.md5(audio(n)).hexdigest()} *{reciter}/{n}\r\n" for n in names]
             self.files[f"{top}/{reciter}/000_checksum.md5"] = Reply(body="".join(lines).encode())
@@ -139,6 +152,48 @@ def test_a_dropped_connection_leaves_no_half_file_even_with_no_list(site, get, t
     site.first[IKHLAS[2]] = [Reply(body=audio(IKHLAS[2]), is_cut=True)]
     assert get().downloaded == 4
     assert saved(tmp_path)[IKHLAS[2]] == audio(IKHLAS[2])
+
+
+@pytest.mark.parametrize("serves_ranges", [True, False])
+def test_a_dropped_download_goes_on_where_it_broke(site, get, tmp_path, serves_ranges):
+    site.serve("A", IKHLAS, has_list=False)
+    body, headers = audio(IKHLAS[2]), {"ETag": '"1"'}
+    site.first[IKHLAS[2]] = [
+        Reply(200, body, headers, is_cut=True),
+        Reply(503, serves_ranges=False),
+        Reply(200, body, headers, serves_ranges=serves_ranges),
+    ]
+    assert get().downloaded == 4
+    assert saved(tmp_path)[IKHLAS[2]] == body
+    assert list(filter(None, site.ranges)) == ["bytes=6-"] * 2
+
+
+@pytest.mark.parametrize("has_etag", [True, False])
+def test_a_file_replaced_in_mid_download_is_never_spliced(site, get, tmp_path, has_etag):
+    site.serve("A", IKHLAS, has_list=False)
+    old, new = ({"ETag": tag} if has_etag else {} for tag in "12")
+    site.first[IKHLAS[2]] = [Reply(200, audio("old"), old, is_cut=True)]
+    site.files[f"/data/A/{IKHLAS[2]}"] = Reply(200, audio("new"), new)
+    assert ["changed while" in failure.cause for failure in get().failed] == [True] * has_etag
+    assert not get().failed
+    assert saved(tmp_path)[IKHLAS[2]] == audio("new")
+
+
+def test_bodies_may_be_chunked_compressed_or_elsewhere(site, get, tmp_path, monkeypatch):
+    monkeypatch.setattr(web, "MAX_HELD_BYTES", 1000)
+    site.serve("A", IKHLAS)
+    site.files["/moved"] = Reply(body=audio(IKHLAS[2]))
+    packed = {"ETag": "1", "Content-Encoding": "gzip"}
+    replies = [
+        Reply(200, audio(IKHLAS[0]), {"ETag": "1", "Transfer-Encoding": "chunked"}),
+        Reply(200, gzip.compress(audio(IKHLAS[1])), packed),
+        Reply(302, headers={"Location": "/moved"}),
+        Reply(200, gzip.compress(bytes(2000)), packed),
+    ]
+    site.files |= {f"/data/A/{name}": reply for name, reply in zip(IKHLAS, replies, strict=True)}
+    (failure,) = get().failed
+    assert (failure.name, "past the limit" in failure.cause) == (IKHLAS[3], True)
+    assert saved(tmp_path) == {name: audio(name) for name in IKHLAS[:3]}
 
 
 def test_a_file_that_the_sites_list_contradicts_is_fetched_on_request(site, get, tmp_path):

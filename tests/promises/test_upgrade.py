@@ -1,0 +1,137 @@
+"""The first run after an upgrade repeats no slow work, keeps people's decisions and the rows."""
+
+import json
+import shutil
+
+import pytest
+
+from tahqiq.config import load_config
+from tahqiq.listen.load import open_listener
+from tahqiq.pipeline.project import Project
+from tahqiq.store import Store
+from tests.end_to_end.harness import tahqiq
+from tests.promises.stored import LISTS, only_with
+from tests.promises.surface import narrowed
+
+FIXED = {}
+"""Gives, by id, the fields of e6a911d's rows that a fix in CHANGELOG.md changes."""
+
+REWORDED = ("detail",)
+"""These fields hold sentences for people, which any release may put better."""
+
+
+class Unasked:
+    """Stands for the real listener, whose identity keys the cache, and fails at any question."""
+
+    def __init__(self, listener):
+        self.identity, self.window_seconds = listener.identity, listener.window_seconds
+
+    def transcribe(self, *question):
+        pytest.fail("The listener was asked what the release had already heard.")
+
+    score = transcribe
+
+
+def run_every_stage(config_file):
+    config = load_config(config_file)
+    project = Project(config, listener=lambda: Unasked(open_listener(config.listen)))
+    for partition in project.partitions():
+        for stage in project.stages(partition):
+            project.run_stage(partition, stage.name)
+
+
+def rows_by_id(home, stored):
+    """Returns the rows of every dataset, each with its list, as if they lay in the first home."""
+    rows = {}
+    for dataset in stored.datasets:
+        for name in LISTS:
+            lines = Store().read(f"{home}/out/manifests/{dataset}/{name}.jsonl").decode()
+            for row in map(json.loads, lines.replace(str(home), stored.home).splitlines()):
+                if repair := row.get("repair"):
+                    del repair["evidence"]
+                rows[row["id"]] = {key: row[key] for key in row if key not in REWORDED}
+                rows[row["id"]]["list"] = name
+    return rows
+
+
+def assert_the_same_rows(now, then):
+    expected = {id_: row | FIXED.get(id_, {}) for id_, row in then.items()}
+    assert now.keys() == expected.keys()
+    for id_, row in expected.items():
+        assert narrowed(now[id_], row) == row, id_
+
+
+def assert_decisions_in_force(rows):
+    """Spells out what the review files of e6a911d's project decide, on whole files and on cuts."""
+    rows = {id_.partition("/")[2].partition("-")[0]: row for id_, row in rows.items()}
+    assert {name for name, row in rows.items() if row.get("reason") == "review"} == {
+        "Low/001002",
+        "Plain/106",
+        "Plain/113/113002",
+        "Plain/114/114001",
+        "phone_1",
+        "Twin/108/108002",
+    }
+    for name in ("phone_2", "Low/001004", "Plain/113/113001"):  # spared by `only`, or cleared
+        assert (rows[name]["list"], rows[name]["flags"]) == ("train", [])
+    labels = {
+        "High/112001": "قل هو الله احد",
+        "High/112002": "الله الصمد",
+        "Low/001003": "الرحمن علم القرءان",
+        "Low/112003": "لم يلد ولم",
+        "Plain/112": "قل هو الله احد الله الصمد لم يلد ولم يولد ولم يكن له كفوا احد",
+        "Plain/114/114002": "ملك الناس",
+        "Plain/114/114003": "ملك يوم الدين",
+        "Plain/114/114004": "من شر الوسواس",
+    }
+    for name, text in labels.items():
+        assert (rows[name]["text"], "reviewed" in rows[name]["flags"]) == (text, True), name
+    assert rows["Plain/114/114005"]["origin"]["end"] == 13.321
+    assert rows["Plain/114/114006"]["origin"]["start"] == 13.321
+    assert rows["Plain/113/113005"]["origin"]["end"] == 15.223
+
+
+@only_with("e6a911d")
+@pytest.mark.parametrize("keeps_tables", [True, False])
+def test_an_upgrade_reads_no_audio_and_keeps_the_decisions_and_the_rows(
+    stored, in_place, s3_proxy, moto_port, tmp_path, keeps_tables
+):
+    """What is not fetched cannot be decoded or heard. With the tables gone, the caches serve."""
+    if not keeps_tables:
+        stored.put_back(moto_port, without=["stages/*/*/[!h]*", "stages/*/*/*/[!h]*"])
+
+    run_every_stage(in_place)
+    assert [get.path for get in s3_proxy.gets() if get.path.endswith((".mp3", ".flac"))] == []
+
+    tahqiq("run", in_place, cwd=tmp_path)
+    now = rows_by_id(stored.home, stored)
+    assert_decisions_in_force(now)
+    assert_the_same_rows(now, rows_by_id(stored.folder, stored))
+
+
+@only_with("53f6559")
+def test_a_project_from_before_the_aligner_is_not_transcribed_or_measured_again(
+    stored, in_place, tmp_path
+):
+    """The project is copied to a folder, so that every stage is due and only the caches serve."""
+    moved = shutil.copytree(stored.folder, tmp_path / "moved")
+    config = moved / "tahqiq.yaml"
+    config.write_text(config.read_text().replace(stored.home, "."))
+
+    run_every_stage(config)
+    tahqiq("run", cwd=moved)
+    tahqiq("gc", "--yes", cwd=moved)
+    for name in stored.datasets:
+        assert len([*moved.glob(f"out/manifests/{name}/versions/*")]) == 1
+
+    now, then = rows_by_id(moved, stored), rows_by_id(stored.folder, stored)
+    # The aligner gives its own flags and grounds, and cuts off other speech.
+    now = {id_: row for id_, row in now.items() if row.get("reason") != "other_speech"}
+    judged = ("flags", "repair", "path", "sha256", "duration", "samples")
+    assert now.keys() == then.keys()
+    for id_, row in then.items():
+        if row["source"] in ("studio", "phones", "iqra"):
+            row = {key: row[key] for key in row if key not in judged}
+        assert narrowed(now[id_], row) == row, id_
+    # That release measured no noise, so a figure for it would come from measuring again.
+    assert [row["snr_db"] for row in now.values() if "channel" in row] == [None, None]

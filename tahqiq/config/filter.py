@@ -27,8 +27,8 @@ class FilterRule(Section):
     """Drops rows with none of these values."""
     drop: _Values = ()
     """Drops rows with any of these values."""
-    splits: tuple[Annotated[Split, AnyCase], ...] = Field(default=tuple(Split), min_length=1)
-    """Limits the rule to these."""
+    splits: tuple[Annotated[Split, AnyCase], ...] = Field(default=(Split.TRAIN,), min_length=1)
+    """Lists where the rule applies. Models compare fairly only on the same valid and test."""
 
     @model_validator(mode="after")
     def _can_drop_and_pass(self) -> Self:

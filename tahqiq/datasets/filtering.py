@@ -57,7 +57,7 @@ class FieldFilter:
             if one is not None and rule.max is not None and one > rule.max:
                 return f"is {one:g}, over {rule.max:g}"
         if keep and not any(one in keep for one in held):
-            return f"is not {' or '.join(map(_shown, keep[:5]))}{' or …' * (len(keep) > 5)}"
+            return f"is not {_shown(keep[0])}" if len(keep) == 1 else "is none of those to keep"
         return None
 
 

@@ -4,6 +4,7 @@ import ast
 import hashlib
 import os
 import warnings
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -48,7 +49,7 @@ class Selection:
     chosen: Sequence[tuple[Split, bytes]] | None = None
     """A table's rows keep its order, and its repeats."""
     has_unplaced: bool = False
-    """Nothing tells the split of some rows, which then count as train."""
+    """Nothing tells the split of some rows, so that they may be of test."""
 
     @cached_property
     def version(self) -> str:
@@ -93,7 +94,9 @@ class Selection:
         texts = {row.text for _, row in everything.kept(SpeechRow)}
         if published:
             return Tokens.covering(texts, published.alphabet)
-        return Tokens.covering(texts, recitation_alphabet(texts) * (self.kind == "recitation"))
+        return Tokens.covering(
+            texts, recitation_alphabet(texts) if self.kind == "recitation" else ""
+        )
 
     def _lines(self) -> Iterator[tuple[Split, bytes]]:
         if self.dataset and self.chosen is None:
@@ -152,12 +155,17 @@ def select(
 
 
 def select_for_loader(source: Rows, split: str | None, store: Store | None) -> Selection:
-    """Takes train from a dataset by default, and warns of a table that would leak test into it."""
+    """Takes train, unless a `split` is named or the rows that were chosen have none in train."""
     found = select(source, split, store, by_default=[Split.TRAIN])
-    if not split and {Split.TRAIN, Split.TEST} <= {own for own, _ in found.chosen or ()}:
-        message = "These rows are of both train and test. To train on them, pass split='train'."
-        warnings.warn(message, stacklevel=4)
-    return found
+    counts = Counter(own for own, _ in found.chosen or () if own in found.splits)
+    if not 0 < counts[Split.TRAIN] < counts.total():
+        return found
+    warnings.warn(
+        f"Of these {counts.total():,} rows, only the {counts[Split.TRAIN]:,} in train are served, "
+        "as the others are held out. Pass `split` to say which you mean.",
+        stacklevel=4,
+    )
+    return found.within([Split.TRAIN])
 
 
 def _is_users_table(source: Table, store: Store) -> bool:

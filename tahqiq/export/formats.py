@@ -1,12 +1,11 @@
 """`export_dataset` writes a published speech dataset in a trainer's format, or its timings."""
 
 import os
-import warnings
 from dataclasses import dataclass, replace
 from typing import get_args
 
 from tahqiq.config.export import ExportOptions
-from tahqiq.core.errors import ConfigError
+from tahqiq.core.errors import BadInputError, ConfigError
 from tahqiq.core.export_formats import ExportFormat
 from tahqiq.core.items import Split
 from tahqiq.core.progress import Progress
@@ -65,7 +64,10 @@ def export_dataset(
         kind = selection.kind
         raise ConfigError(f"{name or 'This'} is a {kind} dataset. Only speech can be exported.")
     if selection.has_unplaced and format != "timings":
-        warnings.warn("These rows have no `split` column, so they go to train.", stacklevel=2)
+        raise BadInputError(
+            "Some of these rows name no split, so test rows could end in train. Give them a "
+            "`split` column, as `frame.assign(split='train')` does."
+        )
     with open_destination(selection.store, folder) as destination:
         last = destination.previous
         if last and (last.format, last.dataset) != (format, name):

@@ -7,7 +7,7 @@ from tahqiq.config import load_config
 from tahqiq.config.partitions import Partition
 from tahqiq.core.clips import Label, Repair
 from tahqiq.core.errors import ConfigError
-from tahqiq.core.items import Blob
+from tahqiq.core.items import Blob, Split
 from tahqiq.datasets.draft import BuildInput
 from tahqiq.datasets.publish import dataset_settings, publish
 from tahqiq.datasets.robots import RELEASE
@@ -49,17 +49,18 @@ CLIPS = [
     ("rules", "dropped"),
     [
         ("{duration: {max: 11}}", "long"),
-        ("{duration: {max: 10, splits: [train]}}", "long"),
-        ("{duration: {max: 10}, level_db: {min: -40}}", "long quiet repaired"),
+        ("{duration: {max: 10}}", "long"),
+        ("{duration: {max: 10, splits: [test]}}", "repaired"),
+        ("{duration: {max: 10}, level_db: {min: -40}}", "long quiet"),
         ("{fit: {min: 0.5}}", "basmala"),
-        ("{fit: {min: 0.5, drop: [null]}}", "basmala long quiet repaired"),
+        ("{fit: {min: 0.5, drop: [null]}}", "basmala long quiet"),
         ("{flags: {drop: noisy}}", "long"),
         ("{flags: {keep: [null]}}", "long"),
         ("{sura: {keep: [1, 2]}}", "quiet"),
         ("{reciter: {drop: [010]}}", "quiet"),
         ("{has_basmala: {drop: true}}", "basmala"),
-        ("{repair: {keep: [null]}}", "repaired"),
-        ("{repair.sura: {drop: 7}}", "repaired"),
+        ("{repair: {keep: [null], splits: [train, test]}}", "repaired"),
+        ("{repair.sura: {drop: 7, splits: [test]}}", "repaired"),
         ("{steps: {min: 5}}", ""),
     ],
 )
@@ -71,13 +72,22 @@ def test_rows_are_dropped_by_any_field(tmp_path, rules, dropped):
 def test_the_detail_names_the_rule_and_a_copy_that_passes_is_kept(tmp_path):
     copies = [make_clip(f"studio/{name}/x", content="same") for name in "AB"]
     config = config_with(tmp_path, "{reciter: {drop: A}, duration: {min: 1}}")
-    dataset = publish_clips(config, [*copies, make_clip("studio/T/y", seconds=0.75)]).dataset
+    dataset = publish_clips(
+        config, [*copies, CLIPS[-1], make_clip("studio/C/y", seconds=0.75)]
+    ).dataset
     assert [row["id"] for row in dataset.rows("train")] == ["studio/B/x"]
     assert [row["detail"] for row in dataset.rows("rejected")] == [
         "Its reciter is A. Change filter.reciter to keep it.",
         "Its duration is 0.75, under 1. Change filter.duration to keep it.",
     ]
     assert dataset.card.audio_hours.lost.keys() == {"filtered"}
+
+
+def test_a_rule_changes_neither_valid_nor_test_unless_it_names_them(tmp_path):
+    clips = [*CLIPS, make_clip("studio/A/dev", split=Split.VALID)]
+    found = fates(config_with(tmp_path, "{duration: {max: 1}}"), clips)
+    kept = {id_: fate for id_, fate in found.items() if fate != "filtered"}
+    assert kept == {"studio/A/dev": "valid", "studio/T/repaired": "test"}
 
 
 def test_a_misspelt_value_is_warned_of(tmp_path):

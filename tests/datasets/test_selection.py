@@ -3,6 +3,7 @@
 import json
 import shutil
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -105,16 +106,27 @@ def test_a_loader_serves_a_frame_in_its_order_with_the_datasets_vocabulary(data,
     assert edited.tokens.decode(edited[0]["tokens"].tolist()) == "قل x"
 
 
-def test_a_loader_warns_of_test_among_train(data):
-    with pytest.warns(UserWarning, match="both train and test"):
-        assert len(ClipDataset(data.rows)) == 6
-    assert len(ClipDataset(data.rows, "test")) == 1
+@pytest.mark.parametrize("loader", [ClipDataset, partial(CSpaceDataset, encode=False)])
+def test_a_loader_serves_only_train_from_rows_of_several_splits(data, tmp_path, loader):
+    def served(rows, **options):
+        return {item["id"] for item in loader(rows, **options)}
+
+    rows = data.rows.copy()
+    rows.loc[0, "split"] = "valid"
+    rows.to_csv(tmp_path / "all.csv")
+    ids = {split: set(own.id) for split, own in rows.groupby("split")}
+    for source in (rows, tmp_path / "all.csv"):
+        with pytest.warns(UserWarning, match="only the 4 in train"):
+            assert served(source) == ids["train"]
+    with pytest.warns(UserWarning, match="only the 5 in train"):
+        assert served(rows[["id"]]) == ids["train"] | ids["valid"]
+    assert served(rows, split="test") == served(rows.query("split == 'test'")) == ids["test"]
 
 
 def test_rows_that_name_no_split_are_in_the_one_that_is_asked_for_or_in_their_files(data, tmp_path):
     frame = pd.read_json(f"{data.dataset.folder}/test.jsonl", lines=True)
     assert len(ClipDataset(frame, "test")) == 1
-    with pytest.warns(UserWarning, match="no `split` column"):
+    with pytest.raises(BadInputError, match="name no split"):
         tahqiq.export_dataset(frame, "nemo", tmp_path / "nemo")
     for name, split in (
         ("short_test.csv", "test"),

@@ -23,6 +23,8 @@ class SplitConfig(Section):
     """Lists the speakers who are wholly in test."""
     speaker_aliases: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     """Maps a speaker's name to the other names under which the same voice occurs."""
+    different_speakers: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    """Maps a speaker or a source to those who are other people, whatever their names suggest."""
     warsh_test_surahs: Surahs = ()
     """Lists the surahs whose Warsh clips are in test."""
     test_surahs: Annotated[dict[RiwayaName, Surahs], _FOR_EVERY_RIWAYA] = Field(
@@ -39,4 +41,5 @@ class SplitConfig(Section):
     """Seeds the draws."""
 
     def test_surahs_of(self, riwaya: Riwaya) -> tuple[int, ...]:
-        return self.test_surahs.get(riwaya, ()) + self.warsh_test_surahs * (riwaya == Riwaya.WARSH)
+        surahs = self.test_surahs.get(riwaya, ())
+        return surahs + self.warsh_test_surahs if riwaya == Riwaya.WARSH else surahs

@@ -121,6 +121,8 @@ class Clip(Item):
     """Holds every feature of a sample from a tar, the audio among them."""
     split: Split | None = None
     """It is set where the source itself decides the split."""
+    is_filed_under_train: bool = False
+    """Its table or folder is named `train`. That sets no `split`, as valid is drawn from there."""
     sound: AudioInfo | None = None
     evidence: Evidence | None = None
     label: Label | None = None

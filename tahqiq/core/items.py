@@ -42,6 +42,8 @@ class Reason(StrEnum):
     """A person rejected it."""
     SILENT = "silent"
     """It holds no voice."""
+    TEST_VOICE = "test_voice"
+    """It may be in the voice of a speaker who is in test."""
     TOO_FAST = "too_fast"
     """It has more text than a CTC model could align."""
     TOO_LARGE = "too_large"

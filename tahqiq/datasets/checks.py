@@ -1,7 +1,7 @@
 """A check reads a version's files before they are published."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -48,6 +48,8 @@ class StagedVersion:
     dataset: Dataset
     config: Config
     recordings: Recordings
+    held_out: Collection[str]
+    """These are the ids of the clips that may be in the voice of a test speaker."""
 
     @cached_property
     def rows(self) -> list[RowSummary]:

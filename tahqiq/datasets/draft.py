@@ -1,7 +1,7 @@
 """A builder turns finished partitions into the draft of a dataset."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, Self, TypeVar
 
@@ -66,6 +66,8 @@ class DatasetDraft:
     """These are the identities of the listeners whose evidence was used."""
     recordings: Recordings = field(default_factory=Recordings)
     """The checks learn from it which files are one recording."""
+    held_out: Collection[str] = ()
+    """These are the ids of the clips that may be in the voice of a test speaker."""
     warnings: Sequence[str] = ()
 
 

@@ -9,14 +9,14 @@ from tahqiq.datasets.checks import RowSummary, StagedVersion, check
 from tahqiq.datasets.splits.speakers import Speakers
 
 
-@check("No speaker of split.test_reciters is in train or valid, under any name.")
+@check("No test speaker is in train or valid, under a like name or with a shared recording.")
 def test_speakers_held_out(staged: StagedVersion) -> list[str]:
     speakers = Speakers(staged.config.split)
     return [
-        f"{row.id} is in {row.split}, but {row.speaker} is a speaker of split.test_reciters. "
-        "It belongs in test."
+        f"{row.id} is in {row.split}, but may be in the voice of a test speaker. Leave it out."
         for row in staged.rows
-        if speakers.is_test(row.speaker) and row.split in (Split.TRAIN, Split.VALID)
+        if row.split in (Split.TRAIN, Split.VALID)
+        and (speakers.is_test(row.speaker) or row.id in staged.held_out)
     ]
 
 

@@ -75,7 +75,7 @@ def publish(builder: Builder[Any], gathered: BuildInput[Any], found: int) -> Pub
     card, files = _describe(builder.kind, gathered, draft, found)
     folder = dataset_folder(gathered.config.output, card.name)
     dataset = _write_version(Dataset(gathered.store, folder, card), files).at(card.roots)
-    staged = StagedVersion(dataset, gathered.config, draft.recordings)
+    staged = StagedVersion(dataset, gathered.config, draft.recordings, draft.held_out)
     checks = (nothing_vanishes, *builder.checks)
     outcomes = tuple(CheckOutcome(one.name, tuple(one.problems(staged))) for one in checks)
     card.checks = dataset.card.checks = [

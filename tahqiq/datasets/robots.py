@@ -8,6 +8,7 @@ from typing import Any, cast
 
 from tahqiq.config import Config
 from tahqiq.config.robots import MultiViewOptions, ReleaseConfig
+from tahqiq.core.digests import digest_of
 from tahqiq.core.items import Blob, Reason, Split
 from tahqiq.core.names import some_of
 from tahqiq.core.rows import MultiViewRow, PartLocation, ReleaseRow, Row, item_fields, rejected_row
@@ -78,9 +79,14 @@ def _build_multiview(gathered: BuildInput[MultiViewSample]) -> DatasetDraft:
     row_filter = FieldFilter(gathered.config, gathered.name)
     found: Counter[tuple[str, int]] = Counter()
     holders: defaultdict[str | None, dict[Split, str]] = defaultdict(dict)
+    held_out = _held_out(gathered)
     for sample in gathered.items():
         found[sample.wdinfo, sample.total_key_count or 0] += 1
         split = _split(gathered, sample.episode)
+        other, copy = held_out.get(_content(sample), (split, ""))
+        if other != split:
+            detail = f"It is a copy of {copy}, which is in {other}. One copy is enough."
+            sample = sample.rejected(Reason.DUPLICATE, detail)
         if rejection := sample.rejection or row_filter.rejection(_row_of(sample), split):
             lines.append(EncodedRow.of(rejected_row(replace(sample, rejection=rejection))))
             continue
@@ -104,6 +110,21 @@ def _build_multiview(gathered: BuildInput[MultiViewSample]) -> DatasetDraft:
         )
     files = {ACTION_STATISTICS: _action_statistics(gathered, trained)} if trained else {}
     return DatasetDraft(lines=lines, files=files, warnings=warnings + row_filter.warnings)
+
+
+def _held_out(gathered: BuildInput[MultiViewSample]) -> dict[str, tuple[Split, str]]:
+    """Gives, for what is held out, the split and id of a sample: one in test, or else in valid."""
+    holders: dict[str, tuple[Split, str]] = {}
+    for sample in gathered.items():
+        if not sample.rejection and (split := _split(gathered, sample.episode)) != Split.TRAIN:
+            content, own = _content(sample), (split, sample.id)
+            holders[content] = min(holders.get(content, own), own)
+    return holders
+
+
+def _content(sample: MultiViewSample) -> str:
+    """Identifies a sample by its videos and actions, as a copy may have other names and words."""
+    return digest_of([p.sha256 for p in sample.parts if camera_of(p.data_key)], sample.actions)
 
 
 def _row_of(sample: MultiViewSample) -> MultiViewRow:
@@ -174,8 +195,11 @@ def _no_leak(field_of: Callable[[Config, str], str]) -> DatasetCheck:
 
 
 RELEASE: Builder[Rollout] = Builder(
-    kind="release", build=_build_release, checks=(_no_leak(_release_group),)
+    kind="release", build=_build_release, checks=(_no_leak(_release_group),), version=2
 )
 MULTIVIEW: Builder[MultiViewSample] = Builder(
-    kind="multiview", build=_build_multiview, checks=(_no_leak(lambda config, name: "episode"),)
+    kind="multiview",
+    build=_build_multiview,
+    checks=(_no_leak(lambda config, name: "episode"),),
+    version=2,
 )

@@ -1,7 +1,7 @@
 """These builders make the speech datasets: recitation, sample tars and folders of speech."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from tahqiq.config import Config
@@ -9,25 +9,26 @@ from tahqiq.config.partitions import Partition
 from tahqiq.core.clips import Clip
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.hours import Hours
-from tahqiq.core.items import Split
+from tahqiq.core.items import Reason, Split
 from tahqiq.core.names import counted, some_of
 from tahqiq.core.rows import Row
 from tahqiq.datasets import leaks
 from tahqiq.datasets.accounting import seconds_add_up
 from tahqiq.datasets.draft import Builder, BuildInput, DatasetDraft
 from tahqiq.datasets.placing import (
-    PlacedClips,
     Placement,
     cap_hours,
     drop_benchmarks,
     drop_duplicates,
+    drop_test_voices,
     place_clips,
 )
 from tahqiq.datasets.published import WORDS
 from tahqiq.datasets.speech_rows import recitation_row, sample_tar_row, speech_folder_row
-from tahqiq.datasets.splits.assign import RecitationSplits, speaker_split
+from tahqiq.datasets.splits.assign import RecitationSplits, SpeakerSplits
 from tahqiq.datasets.splits.benchmark_lists import read_benchmark_list
 from tahqiq.datasets.splits.speakers import Speakers
+from tahqiq.datasets.splits.voices import held_out_clips, without_split
 from tahqiq.datasets.tokens import IMLAI_LETTERS, TOKENS, Tokens, tokens_cover_labels
 from tahqiq.datasets.words import WordSpool
 from tahqiq.quran.spelling import LETTERS, folded, undiacritized
@@ -38,60 +39,67 @@ _SCRIPTS = {"uthmani": (LETTERS, folded), "imlai": (IMLAI_LETTERS, undiacritized
 
 
 def _build_recitation(gathered: BuildInput[Clip]) -> DatasetDraft:
-    config = gathered.config
-    splits, (alphabet, spell) = RecitationSplits(config), _SCRIPTS[config.text.script]
-    with WordSpool() as spool:
-        found = place_clips(gathered, splits.split, partial(recitation_row, spell), spool)
-        warnings = _check_speakers(gathered, found, splits.speakers)
-        drop_benchmarks(found.placed, found.recordings)
-        drop_duplicates(found.placed, found.recordings)
-        cap_hours(found.placed, config.split, splits.speakers)
-        if config.split.by == "speaker":
-            warnings += _unnamed_speakers(config, found.placed)
-        return _draft(config, found, spool, alphabet, warnings)
+    alphabet, spell = _SCRIPTS[gathered.config.text.script]
+    return _build(RecitationSplits, partial(recitation_row, spell), gathered, alphabet)
 
 
-def _build_speech(row_of: Callable[[Clip, str], Row], gathered: BuildInput[Clip]) -> DatasetDraft:
-    config = gathered.config
-    with WordSpool() as spool:
-        found = place_clips(gathered, partial(speaker_split, config), row_of, spool)
-        drop_benchmarks(found.placed, found.recordings)
-        drop_duplicates(found.placed, found.recordings)
-        return _draft(config, found, spool, warnings=_shared_speakers(found.placed))
-
-
-def _shared_speakers(placed: Sequence[Placement]) -> list[str]:
-    """Warns of speakers whom a corpus's own splits put both in train and in a held-out split."""
-    spoken = {(entry.speaker, entry.split) for entry in placed if not entry.rejection}
-    held_out = {name for name, split in spoken if name and split != Split.TRAIN}
-    shared = sorted(name[:20] for name in held_out if (name, Split.TRAIN) in spoken)
-    warning = (
-        f"The given splits are kept, but they put {counted(len(shared), 'speaker')} both in train "
-        f"and in valid or test: {some_of(shared)}."
-    )
-    return [warning] if shared else []
-
-
-def _draft(
-    config: Config,
-    found: PlacedClips,
-    spool: WordSpool,
+def _build(
+    splits_of: type[RecitationSplits | SpeakerSplits],
+    row_of: Callable[[Clip, str], Row],
+    gathered: BuildInput[Clip],
     alphabet: str = "",
-    warnings: Sequence[str] = (),
 ) -> DatasetDraft:
-    kept = [entry for entry in found.placed if not entry.rejection]
-    tokens = Tokens.covering((entry.text for entry in kept), alphabet)
-    timed = sorted((entry.id, entry.words) for entry in kept if entry.words is not None)
-    return DatasetDraft(
-        lines=(entry.line() for entry in found.placed),
-        files={TOKENS: tokens.to_bytes(), WORDS: spool.to_parquet(timed)},
-        milliseconds=_milliseconds(config, kept),
-        audio_hours=Hours.of(found.placed),
-        cuts=Counter(e.origin.id for e in found.placed if e.origin),
-        models=found.models,
-        recordings=found.recordings,
-        warnings=[*warnings, *found.warnings, *found.recordings.benchmarks.warnings],
-    )
+    config, splits = gathered.config, splits_of(gathered.config)
+    with WordSpool() as spool:
+        found = place_clips(gathered, splits.split, row_of, spool)
+        placed, recordings = found.placed, found.recordings
+        warnings = _check_speakers(gathered, placed, splits.speakers)
+        drop_benchmarks(placed, recordings)
+        drop_duplicates(placed, recordings)
+        held_out = held_out_clips(placed, splits.speakers, recordings)
+        drop_test_voices(placed, held_out)
+        if splits_of is RecitationSplits:
+            cap_hours(placed, config.split, splits.speakers)
+            warnings += _unnamed_speakers(config, placed)
+        warnings += [*_test_voices(placed), *_shared_speakers(placed)]
+        kept = [entry for entry in placed if not entry.rejection]
+        tokens = Tokens.covering((entry.text for entry in kept), alphabet)
+        timed = sorted((entry.id, entry.words) for entry in kept if entry.words is not None)
+        return DatasetDraft(
+            lines=(entry.line() for entry in placed),
+            files={TOKENS: tokens.to_bytes(), WORDS: spool.to_parquet(timed)},
+            milliseconds=_milliseconds(config, kept),
+            audio_hours=Hours.of(placed),
+            cuts=Counter(entry.origin.id for entry in placed if entry.origin),
+            models=found.models,
+            recordings=recordings,
+            held_out=held_out.keys(),
+            warnings=[*warnings, *found.warnings, *recordings.benchmarks.warnings],
+        )
+
+
+def _test_voices(placed: Sequence[Placement]) -> Iterator[str]:
+    left_out = (e for e in placed if e.rejection and e.rejection.reason == Reason.TEST_VOICE)
+    if names := sorted({entry.speaker or entry.source for entry in left_out}):
+        yield (
+            f"These may be voices of the test split, and are left out of train and valid: "
+            f"{some_of(names)}. Name any who are other people in split.different_speakers."
+        )
+
+
+def _shared_speakers(placed: Sequence[Placement]) -> Iterator[str]:
+    """Reports the speakers whom a corpus's own splits put both in train and in another split."""
+    given = {
+        (entry.source, without_split(entry.speaker), entry.own_split)
+        for entry in placed
+        if entry.speaker and entry.own_split and not entry.rejection
+    }
+    held_out = {(source, name) for source, name, split in given if split != Split.TRAIN}
+    if shared := sorted(name[:20] for s, name in held_out if (s, name, Split.TRAIN) in given):
+        yield (
+            f"The given splits are kept, but they put {counted(len(shared), 'speaker')} both in "
+            f"train and in valid or test: {some_of(shared)}."
+        )
 
 
 def _milliseconds(config: Config, kept: Sequence[Placement]) -> dict[str, Counter[str]]:
@@ -106,20 +114,25 @@ def _milliseconds(config: Config, kept: Sequence[Placement]) -> dict[str, Counte
 
 
 def _check_speakers(
-    gathered: BuildInput[Clip], found: PlacedClips, speakers: Speakers
+    gathered: BuildInput[Clip], placed: Sequence[Placement], speakers: Speakers
 ) -> list[str]:
-    """Returns warnings. An unknown test reciter is an error, unless a failed shard may hold it."""
-    failed = [Partition.from_key(gathered.config, key) for key in gathered.missing]
+    """Returns warnings. An unknown test reciter is an error, unless unread data may hold it."""
+    config = gathered.config
+    is_recitation = config.datasets[gathered.name][0].is_recitation
+    if not is_recitation and any(source.is_recitation for source in config.sources):
+        return []  # The names are checked against the recitation dataset.
+    failed = [Partition.from_key(config, key) for key in gathered.missing]
     names = {p.name for p in (*gathered.partitions, *failed) if p.source.has_reciter_partitions}
-    names |= {entry.speaker for entry in found.placed if entry.speaker}
-    unknown = speakers.unknown_test_reciters(names)
-    unread = [p.key for p in failed if not p.source.has_reciter_partitions]
-    if unknown and not unread:
-        raise ConfigError("\n".join(unknown))
-    return [
-        *(f"{problem} It may be in {some_of(unread)}, which failed." for problem in unknown),
-        *speakers.doubts(names),
-    ]
+    names |= {entry.speaker for entry in placed if entry.speaker}
+    problems, elsewhere = speakers.mistyped(names), ""
+    if unread := [p.key for p in failed if not p.source.has_reciter_partitions]:
+        elsewhere = f"It may be in {some_of(unread)}, which failed."
+    elif not is_recitation and len(config.datasets) > 1:
+        elsewhere = "It may be in another dataset."
+    elif problems:
+        raise ConfigError("\n".join(problems))
+    aliases = [problem for problem in speakers.unknown_aliases(names) if problem not in problems]
+    return [*(f"{problem} {elsewhere}" for problem in problems), *aliases]
 
 
 def _unnamed_speakers(config: Config, placed: Sequence[Placement]) -> list[str]:
@@ -129,7 +142,7 @@ def _unnamed_speakers(config: Config, placed: Sequence[Placement]) -> list[str]:
         f"{count} clips name no speaker, so `split.by: speaker` placed each by itself. "
         "Add `speaker` to their label files to keep a voice in one split."
     )
-    return [warning] if count else []
+    return [warning] if count and config.split.by == "speaker" else []
 
 
 def _outside_inputs(config: Config, store: Store) -> object:
@@ -137,6 +150,7 @@ def _outside_inputs(config: Config, store: Store) -> object:
 
 
 _SHARED_CHECKS = (
+    leaks.test_speakers_held_out,
     seconds_add_up,
     leaks.recordings_in_one_split,
     leaks.no_benchmark_clips,
@@ -146,20 +160,21 @@ _SHARED_CHECKS = (
 RECITATION: Builder[Clip] = Builder(
     kind="recitation",
     build=_build_recitation,
-    checks=(leaks.test_speakers_held_out, *_SHARED_CHECKS),
+    checks=_SHARED_CHECKS,
     outside_inputs=_outside_inputs,
-    version=2,
+    version=3,
 )
 SAMPLE_TARS: Builder[Clip] = Builder(
     kind="sample_tars",
-    build=partial(_build_speech, sample_tar_row),
+    build=partial(_build, SpeakerSplits, sample_tar_row),
     checks=(leaks.channels_in_one_split, *_SHARED_CHECKS),
     outside_inputs=_outside_inputs,
-    version=2,
+    version=3,
 )
 SPEECH: Builder[Clip] = Builder(
     kind="speech",
-    build=partial(_build_speech, speech_folder_row),
+    build=partial(_build, SpeakerSplits, speech_folder_row),
     checks=_SHARED_CHECKS,
     outside_inputs=_outside_inputs,
+    version=2,
 )

@@ -281,6 +281,14 @@ def test_a_tar_that_rehashing_finds_damaged_stays_failed(tmp_path):
             corpus.verified("0", rehash=rehash)
 
 
+def test_a_copy_of_a_held_out_sample_is_not_trained_on(tmp_path):
+    shard = tars([f"{number:02d}" for number in range(12)])
+    shard["annotations"] = {name: annotation(14, 0) for name in shard["annotations"]}
+    dataset = corpus_of(tmp_path, shard, split={"test_fraction": 0.5}).publish()
+    assert dataset.card.counts["train"] == 0 < dataset.card.counts["test"]
+    assert dataset.card.rejections.keys() == {"duplicate"}
+
+
 def test_an_episode_stays_in_one_split_and_only_training_makes_the_statistics(tmp_path):
     shard = tars([f"{number:02d}" for number in range(24)])
     shard["annotations"] = {

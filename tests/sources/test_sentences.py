@@ -40,7 +40,7 @@ def test_one_folder_may_hold_the_labels_of_both_kinds(tmp_path):
         ("data/dev-00000-of-00001.parquet", "valid"),
         ("default/dev/0000.parquet", "valid"),
         ("data/train-00000-of-00009.parquet", "train"),
-        ("devices.parquet", "train"),
+        ("devices.parquet", None),
     ],
 )
 def test_a_parquet_shard_takes_its_split_from_its_name(tmp_path, name, split):

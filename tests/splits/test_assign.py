@@ -81,27 +81,14 @@ def test_a_test_speaker_who_may_be_in_a_failed_shard_is_only_warned_of(tmp_path)
         publish_clips(config, folders("A"), missing=["studio/B"])
 
 
-def test_a_misspelt_alias_and_a_namesake_of_a_test_reciter_are_warned_of(tmp_path):
-    config = speech_config(
-        tmp_path, test_reciters=["Basit"], speaker_aliases={"Basit": ["Minshwi"]}
-    )
-    clips = folders("Basit_64kbps", "warsh/Basit_128kbps", "Minshawi")
-    alias, namesake = publish_clips(config, clips).dataset.card.warnings
-    assert "Did you mean 'Minshawi'" in alias
-    assert namesake.startswith("warsh/Basit_128kbps is not held out")
-
-
-def test_a_voice_under_other_names_is_held_out_together_or_warned_of(tmp_path):
-    same = ["Ajamy_128kbps", "Ajamy_128kbps_ketaballah.net", "ajamy_64kbps_QuranExplorer.Com"]
-    same += ["Ajamy/64kbps", "Minshawy_Murattal_128kbps"]
-    alike = ["Ajamy/mp3", "Menshawi_16kbps", "Minshawy_Mujawwad", "Mohamed_Siddiq_El-Minshawi"]
-    others = ["Husary_Murattal_128kbps", "Alafasy_64kbps_QuranExplorer.Com", "Mansour"]
-    config = speech_config(tmp_path, test_reciters=["Ajamy_128kbps", "Minshawy_Murattal"])
-    dataset = publish_clips(config, folders(*same, *alike, *others)).dataset
-    assert {row["reciter"] for row in dataset.rows("test")} == set(same)
-    assert [
-        w.partition(" is not held out")[0] for w in dataset.card.warnings if "held" in w
-    ] == alike
+def test_a_misspelt_alias_is_an_error_where_it_would_leave_a_test_voice_in_train(tmp_path):
+    clips, aliases = folders("Basit_64kbps", "Minshawi", "T"), {"Basit": ["Minshwi"]}
+    config = speech_config(tmp_path, test_reciters=["T"], speaker_aliases=aliases)
+    (warning,) = publish_clips(config, clips).dataset.card.warnings
+    assert "Did you mean 'Minshawi'" in warning
+    config = speech_config(tmp_path, test_reciters=["Basit"], speaker_aliases=aliases)
+    with pytest.raises(ConfigError, match="Did you mean 'Minshawi'"):
+        publish_clips(config, clips)
 
 
 def test_warsh_test_surahs_hold_out_text_and_not_speakers(tmp_path):
@@ -227,10 +214,11 @@ def test_new_data_moves_no_kept_clip(tmp_path_factory, corpus, by, seed):
         by=by,
         seed=seed,
     )
-    after, before = (fates(config, [*clips, *folders("T")]) for clips in corpus)
+    tested = [*folders("T"), make_clip("phones/t-0", speaker="user_t")]
+    after, before = (fates(config, [*clips, *tested]) for clips in corpus)
     for id_, fate in before.items():
         if fate in SPLITS:
-            assert after[id_] in (fate, "duplicate", "over_cap")
+            assert after[id_] in (fate, "duplicate", "over_cap", "test_voice")
     kept = [clip.sound.fingerprint for clip in corpus[0] if after[clip.id] in SPLITS]
     assert len(kept) == len(set(kept))
 

@@ -24,7 +24,9 @@ from tests.splits.builders import (
 
 @pytest.fixture
 def config(tmp_path):
-    return speech_config(tmp_path, valid_fraction=0, test_reciters=["T"])
+    return speech_config(
+        tmp_path, valid_fraction=0, test_reciters=["T"], different_speakers={"T": ["studio"]}
+    )
 
 
 def test_the_copy_in_test_stays_and_the_others_name_it(config):

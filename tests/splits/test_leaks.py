@@ -16,6 +16,7 @@ CLIPS = [
     make_clip("studio/A/2", speaker="A"),
     make_clip("studio/T_32kbps/1", fingerprint=b"t"),
     make_clip("studio/B/copy", fingerprint=b"copy of t"),
+    make_clip("studio/T_Murattal/1"),
     make_clip("studio/B/twin", content="studio/A/2"),
     make_clip("phones/1_1_77-abc", fingerprint=b"held"),
     make_clip("studio/B/held", fingerprint=b"copy of held"),
@@ -41,6 +42,7 @@ def misplacing(builder, id_, split, **changes):
     [
         ("test_speakers_held_out", RECITATION, "studio/T_32kbps/1", Split.TRAIN, {}),
         ("test_speakers_held_out", RECITATION, "studio/T_32kbps/1", Split.VALID, {}),
+        ("test_speakers_held_out", RECITATION, "studio/T_Murattal/1", Split.TRAIN, {}),
         ("recordings_in_one_split", RECITATION, "studio/B/copy", Split.TRAIN, {}),
         ("recordings_in_one_split", RECITATION, "studio/B/twin", Split.VALID, {}),
         ("no_benchmark_clips", RECITATION, "phones/1_1_77-abc", Split.TEST, {}),
@@ -54,7 +56,8 @@ def test_a_leak_is_named_and_the_last_dataset_stays(
 ):
     link_fingerprints(monkeypatch, (b"t", b"copy of t"), (b"held", b"copy of held"))
     (tmp_path / "list.jsonl").write_text('{"id": "77", "source": "tlog_holdout"}')
-    config = speech_config(tmp_path, test_reciters=["T"], valid_fraction=0, exclude=["list.jsonl"])
+    split_config = {"test_reciters": ["T"], "different_speakers": {"T": ["B"]}}
+    config = speech_config(tmp_path, **split_config, valid_fraction=0, exclude=["list.jsonl"])
     good = publish_clips(config, CLIPS, builder)
     assert good.is_published
 

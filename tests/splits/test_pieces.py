@@ -8,7 +8,7 @@ from tahqiq.core.clips import Label, Numbering, Riwaya
 from tahqiq.core.evidence import Span
 from tahqiq.core.items import Split
 from tahqiq.datasets.speech import RECITATION
-from tahqiq.datasets.splits.assign import RecitationSplits, speaker_split
+from tahqiq.datasets.splits.assign import RecitationSplits, SpeakerSplits
 from tahqiq.labels.compose import label_for
 from tahqiq.labels.pieces import cut_up
 from tests.splits.builders import fates, link_fingerprints, make_clip, publish_clips, speech_config
@@ -56,7 +56,7 @@ def test_only_one_copy_of_a_recording_gives_clips(tmp_path, monkeypatch):
         *pieces_of("studio/A/1", fingerprint=b"cut elsewhere"),
         make_clip("studio/B/1", fingerprint=b"whole"),
     ]
-    config = speech_config(tmp_path, test_reciters=["T"])
+    config = speech_config(tmp_path, test_reciters=["T"], different_speakers={"T": ["studio"]})
     assert fates(config, clips) == {
         c.id: "test" if c.speaker == "T" else "duplicate" for c in clips
     }
@@ -82,7 +82,7 @@ def test_pieces_of_an_unnamed_voice_share_a_split(tmp_path):
     config = speech_config(tmp_path, by="speaker", valid_fraction=0.5)
     pieces = pieces_of("phones/talk", 20)
     assert len({*map(RecitationSplits(config).split, pieces)}) == 1
-    assert len({speaker_split(config, piece) for piece in pieces}) == 1
+    assert len({SpeakerSplits(config).split(piece) for piece in pieces}) == 1
 
 
 def test_no_cut_takes_a_held_out_ayah_into_train(tmp_path):

@@ -21,6 +21,7 @@ class RecitationSplits:
             for source in config.sources
             if source.own_valid_fraction is not None
         }
+        self._undrawn = {source.name for source in config.sources if source.has_given_splits}
         drawn = (s for s in config.sources if s.is_recitation and not s.has_given_splits)
         if config.split.by != "clip" and len({self._fraction(s.name) for s in drawn}) > 1:
             raise ConfigError(
@@ -32,9 +33,11 @@ class RecitationSplits:
     def split(self, clip: Clip) -> Split:
         if self.speakers.is_test(clip.speaker) or self._is_test_surah(clip):
             return Split.TEST
+        if clip.split or clip.source in self._undrawn:
+            return clip.split or Split.TRAIN
         seed, fraction = self._config.seed, self._fraction(clip.source)
         drawn = {split_of(g, seed=seed, valid_fraction=fraction) for g in self._groups(clip)}
-        return clip.split or (Split.VALID if Split.VALID in drawn else Split.TRAIN)
+        return Split.VALID if Split.VALID in drawn else Split.TRAIN
 
     def _is_test_surah(self, clip: Clip) -> bool:
         sura = (clip.label and clip.label.sura) or clip.claim.sura  # a reviewer may give only words
@@ -62,11 +65,20 @@ class RecitationSplits:
         return [text_of(first, None, label.has_basmala, label.has_istiadha).text, *later]
 
 
-def speaker_split(config: Config, clip: Clip) -> Split:
-    """Returns the split that is given, or else draws one for the clip's speaker or channel."""
-    return clip.split or split_of(
-        clip.speaker or (clip.origin or clip).id,
-        seed=config.split.seed,
-        valid_fraction=config.split.valid_fraction,
-        test_fraction=config.split.test_fraction,
-    )
+class SpeakerSplits:
+    """Draws a split for each speaker or channel of other speech, unless the corpus gives one."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config.split
+        self.speakers = Speakers(config.split)
+
+    def split(self, clip: Clip) -> Split:
+        if self.speakers.is_test(clip.speaker):
+            return Split.TEST
+        group = clip.speaker or (clip.origin or clip).id
+        return clip.split or split_of(
+            min(self.speakers.aliases_of(group), default=group) if clip.speaker else group,
+            seed=self._config.seed,
+            valid_fraction=self._config.valid_fraction,
+            test_fraction=self._config.test_fraction,
+        )

@@ -2,15 +2,17 @@
 
 import difflib
 import re
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from itertools import product
 
 from tahqiq.config.split import SplitConfig
-from tahqiq.core.names import caseless, consonants_of, without_edition
+from tahqiq.core.names import caseless
 from tahqiq.datasets.splits.groups import leaders
 from tahqiq.store import name_of
 
 _BITRATE = re.compile(r"(?<!\d)(\d{1,4})[ _-]?kb(?:ps|it|s)?(?![a-z])", re.IGNORECASE)
-_SITE = re.compile(r"(?<=[\s_(\[-])(www\.)?[a-z0-9]+\.(com|net|org|info)\b[)\]]?")
+_SITE = re.compile(r"(?<=[\s_(\[-])(www\.)?[a-z0-9]+\.(com|net|org|info)\b[)\]]?", re.IGNORECASE)
 _WORD_BREAK = re.compile(r"[\s_-]")
 
 
@@ -20,49 +22,61 @@ def bitrate_of(name: str) -> int:
     return int(match[1]) if match else 0
 
 
+def without_bitrate_and_site(name: str) -> str:
+    return _BITRATE.sub("", _SITE.sub("", name))
+
+
 def _plain(name: str) -> str:
     """Folds a name, as everyayah has both `MaherAlMuaiqly128kbps` and `Maher_AlMuaiqly_64kbps`."""
     folded = caseless(name).replace("\\", "/").strip("/")
-    return _WORD_BREAK.sub("", _BITRATE.sub("", _SITE.sub("", folded))).rstrip("/") or folded
-
-
-def _sounds_of(name: str) -> set[str]:
-    """Returns how a whole name and its last word sound, however they are spelled."""
-    folders = without_edition(_SITE.sub("", _BITRATE.sub(" ", name.casefold()))).split("/")
-    words = next((own for f in reversed(folders) if (own := re.findall(r"[^\W_]+", f))), [])
-    whole, last = consonants_of(" ".join(words)), consonants_of("".join(words[-1:]))
-    return {
-        whole if len(whole) > 1 else "".join(words),
-        *[last] * (len(last) > 2 and last.isalpha()),
-    }
+    return _WORD_BREAK.sub("", without_bitrate_and_site(folded)).rstrip("/") or folded
 
 
 class Speakers:
-    """It knows only the config, so that no new data can change who a speaker is."""
+    """It knows only the config, so that no new data can move a speaker to another split."""
 
     def __init__(self, config: SplitConfig) -> None:
-        self._config = config
-        self._aliases = leaders(
-            (_plain(name), _plain(alias))
-            for name, aliases in config.speaker_aliases.items()
-            for alias in aliases
-        )
+        aliases, different = _pairs(config.speaker_aliases), _pairs(config.different_speakers)
+        self._leaders = leaders((_plain(one), _plain(other)) for one, other in aliases)
         self._voices: dict[str, str] = {}
-        self._test_voices = {self.voice(name) for name in config.test_reciters}
+        self._aliases: defaultdict[str, list[str]] = defaultdict(list)
+        for name in sorted({name for pair in aliases for name in pair}):
+            self._aliases[self.voice(name)].append(name)
+        self._different = {frozenset(map(self.voice, pair)) for pair in different}
+        self._alias_names = [alias for _, alias in aliases]
+        self.test_names = config.test_reciters
+        self._test_voices = set(map(self.voice, self.test_names))
 
     def voice(self, name: str) -> str:
         """Returns one key for all names of one speaker."""
         if name not in self._voices:
             plain = _plain(name)
-            self._voices[name] = self._aliases.get(plain, plain)
+            self._voices[name] = self._leaders.get(plain, plain)
         return self._voices[name]
+
+    def aliases_of(self, name: str) -> Sequence[str]:
+        """Returns all names that `speaker_aliases` has for this speaker."""
+        return self._aliases.get(self.voice(name), ())
 
     def is_test(self, name: str | None) -> bool:
         return name is not None and self.voice(name) in self._test_voices
 
-    def unknown_test_reciters(self, names: Collection[str]) -> list[str]:
-        """Returns a sentence for each, as one that is misspelt would stay in training."""
-        return self.unknown("split.test_reciters", self._config.test_reciters, names)
+    def are_different(self, one: Collection[str], other: Collection[str]) -> bool:
+        """Tells whether `different_speakers` parts two people, each given by source and name."""
+        pairs = (frozenset(map(self.voice, pair)) for pair in product(one, other))
+        return bool(self._different) and not self._different.isdisjoint(pairs)
+
+    def mistyped(self, names: Collection[str]) -> list[str]:
+        """Returns a sentence for each name in the config whose typo would leave a test voice in."""
+        slips = (
+            problem
+            for alias, problem in self._unknown_aliases(names)
+            if self.is_test(alias) and (meant := _closest(alias, names)) and not self.is_test(meant)
+        )
+        return [*self.unknown("split.test_reciters", self.test_names, names), *slips]
+
+    def unknown_aliases(self, names: Collection[str]) -> list[str]:
+        return [problem for _, problem in self._unknown_aliases(names)]
 
     def unknown(self, key: str, wanted: Collection[str], names: Collection[str]) -> list[str]:
         """Returns a sentence for each speaker that a key of the config names, and no clip has."""
@@ -73,35 +87,31 @@ class Speakers:
             if self.voice(name) not in voices
         ]
 
-    def doubts(self, names: Collection[str]) -> list[str]:
-        """Warns of aliases that match nothing, and of namesakes of a test reciter."""
-        known = {_plain(name) for name in names}
-        held_out = [name for name in sorted(names) if self.is_test(name)]
-        tested = {sound: name for name in held_out for sound in _sounds_of(name)}
-        others = (name for name in sorted(names) if tested and not self.is_test(name))
-        alike = {
-            name: tested[s] for name in others for s in sorted(_sounds_of(name)) if s in tested
-        }
+    def _unknown_aliases(self, names: Collection[str]) -> list[tuple[str, str]]:
+        known = set(map(_plain, names))
         return [
-            f"split.speaker_aliases: no speaker is named {alias!r}. {_hint(alias, names)}"
-            for aliases in self._config.speaker_aliases.values()
-            for alias in aliases
+            (alias, f"split.speaker_aliases: no speaker is named {alias!r}. {_hint(alias, names)}")
+            for alias in self._alias_names
             if _plain(alias) not in known
-        ] + [
-            f"{name} is not held out, but is named like the test reciter {namesake}. "
-            "If they are one voice, say so in split.speaker_aliases."
-            for name, namesake in alike.items()
         ]
 
 
-def _hint(wanted: str, names: Collection[str]) -> str:
+def _pairs(lists: Mapping[str, Sequence[str]]) -> list[tuple[str, str]]:
+    return [(name, other) for name, others in lists.items() for other in others]
+
+
+def _closest(wanted: str, names: Collection[str]) -> str | None:
     by_plain = {_plain(name): name for name in sorted(names, reverse=True)}
     plain = _plain(wanted)
     close = difflib.get_close_matches(plain, by_plain, n=1) or [
         known for known in by_plain if name_of(plain) in known
     ]
-    if close:
-        return f"Did you mean {by_plain[close[0]]!r}?"
+    return by_plain[close[0]] if close else None
+
+
+def _hint(wanted: str, names: Collection[str]) -> str:
+    if close := _closest(wanted, names):
+        return f"Did you mean {close!r}?"
     if names:
         return f"Use a name such as {min(names)!r}."
     return "These sources name no speakers."

@@ -80,6 +80,7 @@ _BY_DOUBT: dict[Doubt, dict[str, str]] = {
         Reason.FILTERED: "The config's `filter` leaves it out.",
         Reason.FORMULA_ONLY: "It holds only a formula, such as the basmala, and no ayah.",
         Reason.OVER_CAP: "Its reciter already has `split.max_hours_per_reciter`.",
+        Reason.TEST_VOICE: "It may be in the voice of a test speaker, so it is not trained on.",
         Reason.REVIEW: "A person rejected it.",
         REVIEWED: "A person has decided on it, which outranks the model.",
     },

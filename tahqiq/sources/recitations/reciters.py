@@ -30,6 +30,7 @@ from tahqiq.sources.recitations.file_names import are_everyayah_names, numbers_i
 from tahqiq.sources.recitations.layout import Layout, Reciter
 from tahqiq.sources.source import Source
 from tahqiq.sources.tables.indexes import is_index, outranks_names
+from tahqiq.sources.tables.split_names import split_called
 from tahqiq.store import Entry, Store, name_of, parent_of, relative_to
 
 _FORMULA_FILES = {"bismillah", "audhubillah", "audhubillah_bismillah"}
@@ -85,6 +86,7 @@ class Reciters(Source[RecitersConfig, Clip]):
             hashes = Hasher(context).hash_files(entries, listed)
             notes = [*listed.notes(list(hashes)), *self._folder_notes(reciter, listed)]
         riwaya, split = self._riwaya_of(name), self._split_of(name)
+        is_under_train = not split and Split.TRAIN in map(split_called, name.split("/"))
         id_parts = self._id_parts(reciter)
         clips = []
         for (file_name, found), entry in zip(audio.items(), entries, strict=True):
@@ -97,6 +99,7 @@ class Reciters(Source[RecitersConfig, Clip]):
                 rejection=hashes[entry.path].rejection,
                 speaker=name,
                 split=split,
+                is_filed_under_train=is_under_train,
                 claim=Claim(riwaya=riwaya, **numbers._asdict()),
             )
             is_formula = numbers.aya == 0 or stem_of(entry.name).lower() in _FORMULA_FILES

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from tahqiq.config.recitations import SentencesConfig
-from tahqiq.core.items import Split
 from tahqiq.sources.tables.label_files import LabelRow, row_of
 from tahqiq.sources.tables.shard_form import ShardFormat
 from tahqiq.sources.tables.shards import ShardSource
@@ -32,9 +31,6 @@ class _SentencesFormat(ShardFormat):
             "speaker": cells.get("speaker"),
         }
         return row_of(place, given)
-
-    def split_of(self, row: LabelRow, placed: Split | None) -> Split:
-        return super().split_of(row, placed) or Split.TRAIN
 
 
 class Sentences(ShardSource[SentencesConfig]):

@@ -9,7 +9,7 @@ from dataclasses import replace
 from tahqiq.core.clips import Claim, Clip
 from tahqiq.core.digests import digest_of
 from tahqiq.core.errors import BadInputError
-from tahqiq.core.items import Blob, Reason
+from tahqiq.core.items import Blob, Reason, Split
 from tahqiq.core.names import is_audio, printable, stem_of
 from tahqiq.sources.context import SourceContext
 from tahqiq.sources.hashing import FileDigest
@@ -99,6 +99,7 @@ class ClipMaker:
             self._table if row.place else ""
         )  # A file that it does not name is not in its split.
         placed = self._layout.split_of_place(table, f"{parent_of(blob.path)}/")
+        split = self._form.split_of(row, placed)
         return Clip(
             id=f"{source}/{stem}-{digest[:_ID_DIGITS]}",
             source=source,
@@ -106,7 +107,8 @@ class ClipMaker:
             sha256=hashed.sha256,
             rejection=hashed.rejection,
             speaker=row.speaker,
-            split=self._form.split_of(row, placed),
+            split=split,
+            is_filed_under_train=split is None and placed is Split.TRAIN,
             claim=Claim(
                 riwaya=self._form.riwaya,
                 sura=row.sura,

@@ -1,7 +1,7 @@
 """`tahqiq train`."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -41,16 +41,39 @@ def train(
         for split in (Split.VALID, Split.TEST)
         if (clips := examples_of(datasets, split).usable)
     }
+    if not held_out:
+        out.print("No clip is in valid or test, so the result cannot be measured.", style="yellow")
 
-    def measure(weights: str, when: str) -> None:
+    def measure(weights: str, when: str) -> dict[Split, float]:
+        errors = {}
         for split, clips in held_out.items():
-            error = training.phoneme_error(weights, clips, device)
+            errors[split] = error = training.phoneme_error(weights, clips, device)
             out.print(f"Phoneme error {when}, on {len(clips):,} {split} clips: {error:.1%}")
+        return errors
 
+    # New weights have to beat those that they would replace, and not only those they start from.
+    rivals = {str(ALIGNER_WEIGHTS): "of Tahqiq's own aligner"}
     if Path(start).is_file():
-        measure(start, "before")
+        rivals[start] = "before"
+    before = [measure(weights, when) for weights, when in rivals.items()]
     progress = terminal_progress()
     training.train(found.usable, target, start=start, device=device, progress=progress, **options)
-    measure(target, "after")
+    out.print(_advice(target, before, measure(target, "after")))
+
+
+def _advice(
+    target: str, before: Sequence[Mapping[Split, float]], after: Mapping[Split, float]
+) -> str:
+    keep = f"Keep the aligner that you have. The new weights are in {target}."
+    if not after:
+        return (
+            f"Nothing shows that it hears better. {keep} To measure it, hold clips out with "
+            "split.test_reciters or split.valid_fraction, and train again."
+        )
+    best = {split: min(errors[split] for errors in before) for split in after}
+    if worse := [split for split in after if after[split] > best[split]]:
+        return f"It hears the {' and '.join(worse)} clips worse. {keep} More voices may help."
+    if after == best:
+        return f"It hears the held-out clips no better. {keep}"
     quoted = json.dumps(target, ensure_ascii=False)
-    out.print(f"To use it, put this in the config:\n\nlisten: {{aligner: {quoted}}}")
+    return f"It hears better. To use it, put this in the config:\n\nlisten: {{aligner: {quoted}}}"

@@ -12,6 +12,7 @@ from tahqiq.core.items import Split
 from tahqiq.core.rows import RecitationRow
 from tahqiq.datasets.contents import read_row
 from tahqiq.datasets.published import Dataset
+from tahqiq.datasets.splits.like_names import LikeNames
 from tahqiq.labels.pieces import within
 from tahqiq.listen.interface import SAMPLE_RATE, Wave
 from tahqiq.quran.mushaf import words_of
@@ -33,11 +34,16 @@ class Examples:
 
 
 def examples_of(datasets: Sequence[Dataset], split: Split) -> Examples:
-    """Takes each row of a split. A long one is divided at the pauses between its timed words."""
+    """Takes each row of a split. A long one is divided at the pauses between its timed words.
+
+    What one of the datasets holds out is not taken from another's train.
+    """
     usable, too_long = [], 0
     for dataset in datasets:
         reader = BlobReader(dataset.store, keep_open=MAX_OPEN_CONTAINERS)
         rows = [row for _, row in dataset.kept(RecitationRow, split) if row.text_diacritized]
+        if split == Split.TRAIN:
+            rows = _not_held_out(rows, [other for other in datasets if other is not dataset])
         long = {row.id for row in rows if row.duration > LONGEST_SECONDS}
         timed = {id_: words for id_, words in dataset.words() if id_ in long} if long else {}
         for row in rows:
@@ -48,6 +54,23 @@ def examples_of(datasets: Sequence[Dataset], split: Split) -> Examples:
                 read = functools.partial(_read, reader, row, start, end)
                 usable.append(Example(read, phonemes_in(words), row.reciter or row.source))
     return Examples(usable, too_long)
+
+
+def _not_held_out(rows: list[RecitationRow], others: Sequence[Dataset]) -> list[RecitationRow]:
+    """Leaves out the recordings that others hold out, and the reciters whom they only test on."""
+    held_out: set[str] = set()
+    tested: set[str] = set()
+    for other in others:
+        reciters: dict[Split, set[str]] = {split: set() for split in Split}
+        for split, row in other.kept(RecitationRow):
+            if row.reciter:
+                reciters[split].add(row.reciter)
+            if split != Split.TRAIN:
+                held_out.add(row.sha256)
+        tested |= reciters[Split.TEST] - reciters[Split.TRAIN]
+    alike = LikeNames(tested)
+    namesakes = {name for name in {row.reciter for row in rows} if name and alike.of(name)}
+    return [row for row in rows if row.sha256 not in held_out and row.reciter not in namesakes]
 
 
 def phonemes_in(text: str) -> str:

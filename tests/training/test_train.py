@@ -18,6 +18,8 @@ from tahqiq.training.trainer import Example
 from tests.builders import babble, encoded
 from tests.splits.builders import make_clip, publish_clips, speech_config
 
+WORD = Label(text="قل", text_diacritized="قُلْ")
+
 
 @pytest.fixture(autouse=True)
 def _small_batches(monkeypatch):
@@ -60,13 +62,59 @@ def test_a_rows_text_is_spelled_as_the_aligner_spells_its_words(riwaya):
 
 
 def test_the_command_trains_afresh_from_a_dataset(tmp_path):
-    clip = clip_in(tmp_path, "studio/a/112001", 1, Label(text="قل", text_diacritized="قُلْ"))
+    clip = clip_in(tmp_path, "studio/a/112001", 1, WORD)
     dataset = publish_clips(speech_config(tmp_path, valid_fraction=0), [clip]).dataset
     target = tmp_path / "own.safetensors"
     options = ["--to", str(target), "--from", "openai/whisper-tiny", "--steps", "1"]
     done = CliRunner().invoke(app, ["train", dataset.folder, *options], catch_exceptions=False)
-    assert f'listen: {{aligner: "{target}"}}' in done.stdout
+    assert "Nothing shows that it hears better" in done.stdout
+    assert "listen:" not in done.stdout
     assert training.phoneme_error(target, [Example(lambda: babble(1), "قuل", "voice")]) == 1
+
+
+@pytest.mark.parametrize(
+    ("own", "start", "new", "is_recommended"),
+    [
+        ((0.2, 0.2), (0.2, 0.2), (0.1, 0.2), True),
+        ((0.2, 0.2), (0.2, 0.2), (0.1, 0.3), False),
+        ((0.2, 0.2), (0.2, 0.2), (0.2, 0.2), False),
+        ((0.2, 0.2), (0.9, 0.9), (0.5, 0.5), False),
+        ((0.9, 0.9), (0.2, 0.2), (0.5, 0.5), False),
+    ],
+)
+def test_weights_are_recommended_only_if_they_beat_what_they_would_replace(
+    tmp_path, monkeypatch, own, start, new, is_recommended
+):
+    errors = iter([*own, *start, *new])
+    monkeypatch.setattr(training, "phoneme_error", lambda *_: next(errors))
+    monkeypatch.setattr(training, "train", lambda *_, **options: [])
+    clips = [make_clip(f"studio/{name}/1", label=WORD, split=name) for name in Split]
+    dataset = publish_clips(speech_config(tmp_path), clips).dataset
+    (tmp_path / "start").touch()
+    options = ["--to", str(tmp_path / "new"), "--from", str(tmp_path / "start")]
+    done = CliRunner().invoke(app, ["train", dataset.folder, *options], catch_exceptions=False)
+    assert (f'listen: {{aligner: "{tmp_path}/new"}}' in done.stdout) == is_recommended
+
+
+def test_weights_that_training_ruined_are_not_recommended(tmp_path):
+    label = Label(text="قل هو الله احد", text_diacritized="قُلْ هُوَ اللَّهُ أَحَدٌ")
+    clips = [clip_in(tmp_path, f"studio/{'ab'[n]}/112001", 1 + n, label) for n in range(2)]
+    dataset = publish_clips(speech_config(tmp_path, test_reciters=["b"]), clips).dataset
+    options = ["--to", str(tmp_path / "new"), "--steps", "2", "--learning-rate", "1"]
+    done = CliRunner().invoke(app, ["train", dataset.folder, *options], catch_exceptions=False)
+    assert "Keep the aligner that you have" in done.stdout
+    assert "listen:" not in done.stdout
+
+
+def test_what_one_dataset_holds_out_is_not_trained_on_from_another(tmp_path):
+    def published(name, contents, **split):
+        clips = [make_clip(f"studio/{r}/1", label=WORD, content=c) for r, c in contents.items()]
+        config = speech_config(tmp_path / name, valid_fraction=0, **split)
+        return publish_clips(config, clips).dataset
+
+    one = published("one", {"Husary": "x", "A": "a"}, test_reciters=["Husary"])
+    other = published("other", {"Husary_Murattal": "y", "Copier": "x", "B": "b"})
+    assert [example.voice for example in examples_of([one, other], Split.TRAIN).usable] == [*"AB"]
 
 
 def test_a_long_row_is_divided_between_its_timed_words_or_else_counted(tmp_path):

@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 from pydantic import ValidationError
-from pydantic_core import ErrorDetails, from_json, to_json
+from pydantic_core import ErrorDetails
 
 from tahqiq.config.model import Config
 from tahqiq.core.errors import ConfigError, TahqiqError
@@ -93,8 +93,7 @@ def _as_moved(config: Config, output: str) -> Config:
     old = dict(locations_in(settings, ""))
     new = {name: moved_along(at, config.output, output) for name, at in old.items()}
     found = {name: at for name, at in new.items() if at and exists(at) and not exists(old[name])}
-    moved = Relocation(old, found).json(to_json(settings))
-    return parse_config({**from_json(moved), "output": output})
+    return parse_config({**Relocation(old, found).settings(settings), "output": output})
 
 
 def parse_config(settings: object, folder: str | None = None, origin: str = "The config") -> Config:

@@ -19,16 +19,6 @@ class BadInputError(TahqiqError):
     """The data cannot be used as it is. It fails its partition, and trying again won't help."""
 
 
-class DamagedError(BadInputError):
-    """A file that Tahqiq stored is not as it was written, and can be made again."""
-
-    def __init__(self, location: str) -> None:
-        super().__init__(location)
-
-    def __str__(self) -> str:
-        return f"{self.args[0]} is damaged. `tahqiq run --rehash` makes it again."
-
-
 class StaleError(BadInputError):
     """An earlier stage of the partition has to run first."""
 
@@ -37,7 +27,9 @@ class StaleError(BadInputError):
         self.stage = stage
 
     def __str__(self) -> str:
-        return f"{self.args[0]} is not up to date: run it from {self.stage} on."
+        return (
+            f"{self.args[0]} is not up to date: run it from {self.stage} on, as `tahqiq run` does."
+        )
 
 
 class TransientError(TahqiqError):

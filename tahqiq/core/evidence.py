@@ -7,8 +7,6 @@ from enum import StrEnum
 class Check(StrEnum):
     """Names the kind of evidence by which a clip's label is judged."""
 
-    SCORES = "scores"
-    """Only tables of Tahqiq 0.1 hold this."""
     TRANSCRIPT = "transcript"
     ALIGNMENT = "alignment"
 

@@ -64,7 +64,7 @@ def _sample(written: Roots, names: set[str], lines: Iterable[bytes]) -> dict[str
     to_names, decoder = Relocation.to_names(written), msgspec.json.Decoder(_Placed)
     for line in lines:
         try:
-            root, _, file = decoder.decode(to_names.paths(line)).path.partition(">")
+            root, _, file = decoder.decode(to_names.json(line)).path.partition(">")
         except ValueError:  # The file's hash is wrong, which is raised after its last line.
             continue
         if (name := root.removeprefix("<")) in sampled and len(sampled[name]) < _SAMPLED_FILES:

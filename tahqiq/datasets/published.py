@@ -63,7 +63,7 @@ class Card(_Versioned):
     speaker_hours: dict[str, dict[str, float]]
     """They go by reciter (or by source, for clips from no reciter's folder), then by split."""
     audio_hours: Hours | None = None
-    """Only speech has them, and not in a version that Tahqiq 0.1 wrote."""
+    """Only speech has them."""
     cut_recordings: int = 0
     pieces: int = 0
     """They stand for those recordings in the lists, and in the count of those `found`."""
@@ -105,8 +105,14 @@ class Card(_Versioned):
 
     def placeless(self) -> "Card":
         """Returns the card with the names of its roots in their place."""
-        data = Relocation.to_names(self.roots).json(self.model_dump_json().encode())
-        return Card.model_validate_json(data)
+        to_names = Relocation.to_names(self.roots)
+        update = {
+            "settings": to_names.settings(self.settings),
+            "models": [to_names.message(model) for model in self.models],
+            "cuts_folder": self.cuts_folder and to_names.path(self.cuts_folder),
+            "warnings": [to_names.message(warning) for warning in self.warnings],
+        }
+        return self.model_copy(update=update, deep=True)
 
 
 @dataclass(frozen=True)
@@ -243,7 +249,7 @@ class Dataset:
         if file.removesuffix(".jsonl") in LISTS:
             moved = Relocation(self.card.roots, self.roots)
             if moved.is_needed:
-                return map(moved.json if file.startswith(REJECTED) else moved.paths, lines)
+                return map(moved.json, lines)
         return lines
 
     def lines_as_written(self, file: str) -> Iterator[bytes]:

@@ -8,7 +8,7 @@ import pyarrow as pa
 from tahqiq.config.partitions import Partition
 from tahqiq.core.errors import BadInputError
 from tahqiq.pipeline.project import Project
-from tahqiq.store.tables import schema_of
+from tahqiq.store.tables import to_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,14 +22,12 @@ def read_frame(project: Project, stage_name: str, keys: Iterable[str]) -> "pd.Da
     tables = [pa.table({"partition": pa.array([], pa.string())})]
     for key in keys:
         state = project.state(Partition.from_key(project.config, key))
-        receipt = next((done for done in state.receipts if done.stage == stage_name), None)
-        if receipt is None:
+        stages = project.stages(state.partition)[: len(state.receipts)]
+        stage = next((done for done in stages if done.name == stage_name), None)
+        if stage is None:
             raise BadInputError(state.problem or f"{key} has no stage {stage_name}.")
-        stage = project.stages(state.partition)[state.receipts.index(receipt)]
-        table = project.table(state.partition, stage, receipt)
-        record: type = stage.record
-        every_column = schema_of(record).empty_table()  # An older table may lack some.
-        tables += [every_column, table.append_column("partition", pa.repeat(key, len(table)))]
+        table = to_table(stage.record, project.rows(state, stage_name))
+        tables.append(table.append_column("partition", pa.repeat(key, len(table))))
     joined = pa.concat_tables(tables, promote_options="permissive")
     while any(pa.types.is_struct(field.type) for field in joined.schema):
         joined = joined.flatten()

@@ -15,7 +15,7 @@ from tahqiq.core.errors import BadInputError
 from tahqiq.core.parallel import map_threads
 from tahqiq.datasets.published import LISTS, Dataset, dataset_folder
 from tahqiq.datasets.versions import CARD, Versions
-from tahqiq.pipeline import receipts
+from tahqiq.pipeline.cache_use import load_cache_use
 from tahqiq.pipeline.manifests import DatasetState
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.states import PartitionState, Status
@@ -222,7 +222,7 @@ class _Search:
         used: set[str] = set()
         unknown_until = -math.inf
         for table in set(self._tables).difference(going):
-            if (entries := receipts.load_cache_use(self._store, table.path)) is None:
+            if (entries := load_cache_use(self._store, table.path)) is None:
                 unknown_until = max(unknown_until, table.modified)
             used.update(entries or ())
         top = cache_folder(self._output)

@@ -4,9 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
-from typing import Any
-
-import pyarrow.compute as pc
 
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.items import Blob, Item
@@ -14,11 +11,8 @@ from tahqiq.core.rows import Row
 from tahqiq.datasets.published import LISTS, Dataset
 from tahqiq.pipeline.manifests import DatasetState
 from tahqiq.pipeline.project import Project
-from tahqiq.pipeline.receipts import Receipt
 from tahqiq.pipeline.states import PartitionState
-from tahqiq.stages.stage import Stage
 from tahqiq.store import resolve
-from tahqiq.store.tables import from_table
 
 MAX_SUGGESTIONS = 10
 
@@ -75,22 +69,17 @@ def _history(
     stages: dict[str, Item] = {}
     pieces: list[Item] = []
     item: Item | None = None
-    for stage, receipt in _item_stages(project, state)[::-1]:
-        table = project.table(state.partition, stage, receipt)
-        ids = table["id"].to_pylist()
-        if not (stages or pieces) and "origin" in table.column_names:
-            pieces = from_table(stage.record, table.filter(pc.field("origin", "id") == id_))
-        if id_ not in ids and item and item.origin:
+    tables = {done.stage: project.rows(state, done.stage) for done in state.receipts[1:]}
+    for stage, rows in reversed(tables.items()):
+        by_id = {row.id: row for row in rows}
+        if not (stages or pieces):
+            pieces = [row for row in rows if row.origin and row.origin.id == id_]
+        if id_ not in by_id and item and item.origin:
             id_ = item.origin.id
-        if id_ in ids:
-            (item,) = from_table(stage.record, table.slice(ids.index(id_), 1))
-            stages = {stage.name: item, **stages}
+        if id_ in by_id:
+            item = by_id[id_]
+            stages = {stage: by_id[id_], **stages}
     return stages, pieces
-
-
-def _item_stages(project: Project, state: PartitionState) -> list[tuple[Stage[Any, Any], Receipt]]:
-    """Returns the finished stages whose rows are items, which is all but the list of files."""
-    return [*zip(project.stages(state.partition), state.receipts, strict=False)][1:]
 
 
 def _find(project: Project, states: Sequence[PartitionState], wanted: str) -> _Found:
@@ -135,10 +124,14 @@ def _items(
 ) -> Iterator[tuple[PartitionState, str, Blob]]:
     """Yields the items that were found, and the pieces that stages have made of them."""
     for state in states:
-        done = _item_stages(project, state)
-        for stage, receipt in done[:1] + done[1:][-1:]:
-            table = project.table(state.partition, stage, receipt).select(["id", "blob"])
-            yield from ((state, row["id"], Blob(**row["blob"])) for row in table.to_pylist())
+        tables, stages = project.tables(state.partition), project.stages(state.partition)
+        places = range(1, len(state.receipts))  # The first table lists files, and not items.
+        for place in sorted({*places[:1], *places[-1:]}):
+            found = tables.columns(
+                stages[place].record, state.receipts[: place + 1], ["id", "blob"]
+            )
+            for id_, blob in zip(found["id"], found["blob"], strict=True):
+                yield state, id_, blob
 
 
 def _listing(dataset: Dataset | None, id_: str) -> tuple[str | None, Row | None]:

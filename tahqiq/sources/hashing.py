@@ -8,19 +8,17 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Self
 
-from tahqiq.core.errors import DamagedError
 from tahqiq.core.items import Reason, Rejection
-from tahqiq.core.names import printable
 from tahqiq.core.parallel import core_count, map_threads
 from tahqiq.sources.checksums import Checksums
 from tahqiq.sources.context import SourceContext
-from tahqiq.store import Entry, is_url, join
+from tahqiq.store import Entry, is_url, join, table_migrations
 from tahqiq.store.backend import REQUESTS_AT_ONCE
 from tahqiq.store.reading import is_unreadable, why_unreadable
-from tahqiq.store.roots import Relocation, root_of
-from tahqiq.store.tables import from_table, read_table, relocated, to_table, write_table
+from tahqiq.store.roots import Relocation, placeholders, roots_in
+from tahqiq.store.tables import from_table, read_table, to_table, write_table
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _SAVE_EVERY_SECONDS = 10
 _CHUNK_BYTES = 1 << 20
 _REPLACE_IT = "The storage may be failing. Replace it with a good copy."
@@ -61,11 +59,11 @@ class Hasher:
     """
 
     def __init__(self, context: SourceContext) -> None:
-        self._work = context
+        self._context = context
         self._location = join(context.folder, f"hashes-v{FORMAT_VERSION}.parquet")
         self._is_saved = True
         self._saved_at = -math.inf
-        self._root = printable(root_of(context.partition.source.path))
+        self._roots = roots_in(context.partition.source.model_dump())
         self._memos = {memo.path: memo for memo in self._load()}
 
     def hash_files(self, files: Sequence[Entry], listed: Checksums) -> dict[str, FileDigest]:
@@ -112,7 +110,7 @@ class Hasher:
 
     def _is_due(self, entry: Entry, listed: Checksums) -> bool:
         memo = self._stored(entry)
-        return self._work.rehash or not memo or (not memo.md5 and listed.needs_md5(entry.path))
+        return self._context.rehash or not memo or (not memo.md5 and listed.needs_md5(entry.path))
 
     def _hash(self, files: Sequence[Entry], listed: Checksums) -> dict[str, Rejection]:
         """Returns the files that could not be read."""
@@ -120,7 +118,7 @@ class Hasher:
         threads = max(core_count(), REQUESTS_AT_ONCE if is_url(files[0].path) else 1)
         results = map_threads(lambda e: self._digests(e, listed.needs_md5(e.path)), files, threads)
         total = sum(entry.size for entry in files)
-        with self, self._work.progress.task("Hashing", total) as advance:
+        with self, self._context.progress.task("Hashing", total) as advance:
             for entry, result in zip(files, results, strict=True):
                 if isinstance(result, Rejection):
                     unreadable[entry.path] = result
@@ -130,9 +128,9 @@ class Hasher:
         return unreadable
 
     def _digests(self, entry: Entry, with_md5: bool) -> list[str] | Rejection:
-        store = self._work.store
+        store = self._context.store
         # The local copy of a remote file would hide what has become of the original.
-        open_file = store.open if self._work.rehash else store.open_whole
+        open_file = store.open if self._context.rehash else store.open_whole
         hashes = [hashlib.sha256(), *([hashlib.md5(usedforsecurity=False)] if with_md5 else [])]
         try:
             with closing(open_file(entry.path)) as stream:
@@ -147,17 +145,18 @@ class Hasher:
 
     def _load(self) -> list[_StoredDigest]:
         """Follows a corpus that has moved, whose files keep their stamps if it was renamed."""
-        try:
-            table = read_table(self._work.store, self._location)
-        except (FileNotFoundError, DamagedError):
-            return []
-        was = (table.schema.metadata or {}).get(b"root", b"").decode() or self._root
-        moved = Relocation({"root": was}, {"root": self._root})
-        return from_table(_StoredDigest, relocated(table, moved) if moved.is_needed else table)
+        store, source = self._context.store, self._context.partition.source.name
+        table = read_table(store, self._location)
+        if table is None:
+            table = table_migrations.hashes(store, self._location, source, self._roots)
+        relocation = Relocation(placeholders(self._roots), self._roots)
+        return [] if table is None else from_table(_StoredDigest, table, relocation)
 
     def _save(self) -> None:
         if not self._is_saved:
             memos = (self._memos[path] for path in sorted(self._memos))
-            table = to_table(_StoredDigest, memos).replace_schema_metadata({"root": self._root})
-            write_table(self._work.store, self._location, table)
+            relocation = Relocation(self._roots, placeholders(self._roots))
+            write_table(
+                self._context.store, self._location, to_table(_StoredDigest, memos, relocation)
+            )
             self._is_saved, self._saved_at = True, time.monotonic()

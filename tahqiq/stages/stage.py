@@ -1,12 +1,14 @@
 """A stage is a function from one table of a partition to the next."""
 
 from collections.abc import Callable, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
+from tahqiq.audio.scratch import Scratch
 from tahqiq.core.results import Result
 from tahqiq.listen.interface import Listener
 from tahqiq.sources.context import SourceContext
+from tahqiq.store.tables import Columns
 
 In = TypeVar("In")
 Out = TypeVar("Out")
@@ -18,8 +20,12 @@ class StageContext(SourceContext):
 
     listener: Callable[[], Listener]
     """Call it only when there is something to listen to."""
+    scratch: Scratch = field(default_factory=Scratch)
+    """It holds the sound that `durations` decoded, for the later stages of the same run."""
     input_hashes: Callable[[], Set[str]] = frozenset
     """It reads the SHA-256 of each item that the stage is given, for the stage's `settings`."""
+    earlier_columns: Callable[..., Columns] = lambda stage, *names: {name: [] for name in names}
+    """Given an earlier stage's name and some fields' names, it reads those fields of its rows."""
 
 
 @dataclass(frozen=True, kw_only=True)

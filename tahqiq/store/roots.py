@@ -2,9 +2,9 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePath
-from typing import Any
+from typing import Any, AnyStr
 
 from tahqiq.core.names import printable
 from tahqiq.store.locations import is_url, join, name_of, parent_of
@@ -14,10 +14,8 @@ Roots = Mapping[str, str]
 
 CUTS_ROOT = "output/cuts"
 
+_PATH_KEY, _DETAIL_KEY = b'"path":"', b'"detail":"'
 _FILE = re.compile(r".*\.(jsonl?|[ct]sv|txt|parquet|t?gz|tar|bz2|xz|zst)", re.IGNORECASE)
-# In prose a location starts after a space or a quote, and may end a clause.
-_NOT_A_START = r"""[^\s"'(]"""
-_AN_END = r"""(?=[/"']|[.,:;)]?(?:[\s"]|$))"""
 
 
 def cuts_folder(output: str) -> str:
@@ -60,48 +58,82 @@ def _is_top(location: str) -> bool:
     return location.count("/") == 2 if is_url(location) else parent_of(location) == location
 
 
+def placeholders(roots: Roots) -> dict[str, str]:
+    """Returns what a table holds in each root's place, as in `${studio}/Husary/001001.mp3`."""
+    return {name: f"${{{name}}}" for name in roots}
+
+
 class Relocation:
-    """Rewrites the locations under some roots to lie under others of the same names."""
+    """A relocation puts the locations under some roots under others of the same names."""
 
     def __init__(self, old: Roots, new: Roots) -> None:
         # A root that stays is listed too, as it may lie inside one that moves.
         pairs = [(printable(at), printable(new.get(name, at))) for name, at in old.items()]
         moves = {before: after for before, after in reversed(pairs) if before != "/"}
         self.is_needed = any(before != after for before, after in moves.items())
-        longest_first = sorted(moves, key=len, reverse=True)
-        self._moves = moves
-        self._json_moves = {_escaped(before): _escaped(after) for before, after in moves.items()}
-        # Looking behind comes after the root, so that the search can skip to its first letters.
-        self._in_text = re.compile(_anywhere([re.escape(root) for root in longest_first]))
-        escaped = [re.escape(_escaped(root).decode()) for root in longest_first]
-        self._in_json = re.compile(_anywhere(escaped).encode())
-        self._in_paths = re.compile(f'"path":"({"|".join(escaped)})(?=[/"])'.encode())
+        self._moves = sorted(moves.items(), key=lambda move: len(move[0]), reverse=True)
+        self._json_moves = [(_escaped(before), _escaped(after)) for before, after in self._moves]
 
     @classmethod
     def to_names(cls, roots: Roots) -> "Relocation":
         """Puts each root's name in its place, which gives the same bytes wherever the roots lie."""
         return cls(roots, {name: f"<{name}>" for name in roots})
 
-    def text(self, text: str) -> str:
-        return self._in_text.sub(lambda at: self._moves[at[0]], text) if self.is_needed else text
+    def path(self, path: str) -> str:
+        for before, after in self._moves:
+            if path == before or path.startswith(f"{before}/"):
+                return after + path[len(before) :]
+        return path
 
-    def json(self, data: bytes) -> bytes:
-        """Rewrites all strings of compact JSON, sentences included."""
-        return self._sub(self._in_json, lambda at: self._json_moves[at[0]], data)
+    def message(self, text: str) -> str:
+        """Moves each root that starts a word of a message for people."""
+        return _words_moved(f" {text}", " ", self._moves)[1:]
 
-    def paths(self, data: bytes) -> bytes:
-        """Rewrites only the values of `path`, so that a label stays as it is."""
-        return self._sub(self._in_paths, lambda at: b'"path":"' + self._json_moves[at[1]], data)
+    def field(self, name: str, values: Sequence[Any]) -> Sequence[Any]:
+        """Moves the values of a field named `path`, or of a rejection's `detail`, and no others."""
+        move = {"path": self.path, "detail": self.message}.get(name)
+        if not (move and self.is_needed):
+            return values
+        return [move(value) if isinstance(value, str) else value for value in values]
 
-    def _sub(
-        self, pattern: re.Pattern[bytes], new: Callable[[re.Match[bytes]], bytes], data: bytes
-    ) -> bytes:
-        return pattern.sub(new, data) if self.is_needed else data
+    def json(self, line: bytes) -> bytes:
+        """Moves the same two fields in a manifest's line, many times faster than parsing it would.
+
+        JSON escapes the quotes inside a string, so a label cannot pass for one of these keys.
+        """
+        start, *paths = line.split(_PATH_KEY)
+        line = _PATH_KEY.join([start, *map(self._json_path, paths)])
+        start, key, detail = line.partition(_DETAIL_KEY)
+        return (
+            start + key + _words_moved(b" " + detail, b" ", self._json_moves)[1:] if key else line
+        )
+
+    def settings(self, value: Any) -> Any:
+        """Moves each setting that is a location, at any depth."""
+        if isinstance(value, dict):
+            return {key: self.settings(inner) for key, inner in value.items()}
+        if isinstance(value, list):
+            return [self.settings(inner) for inner in value]
+        return self.path(value) if isinstance(value, str) else value
+
+    def _json_path(self, rest_of_line: bytes) -> bytes:
+        for before, after in self._json_moves:
+            if rest_of_line.startswith((before + b"/", before + b'"')):
+                return after + rest_of_line[len(before) :]
+        return rest_of_line
 
 
-def _anywhere(roots: list[str]) -> str:
-    return f"(?:{'|'.join(f'{root}(?<!{_NOT_A_START}{root})' for root in roots)}){_AN_END}"
+def _words_moved(text: AnyStr, space: AnyStr, moves: Sequence[tuple[AnyStr, AnyStr]]) -> AnyStr:
+    """Makes all the moves at once, so that none applies to what another has put in."""
+    if not moves:
+        return text
+    (before, after), *others = moves
+    parts = (_words_moved(part, space, others) for part in text.split(space + before))
+    return (space + after).join(parts)
 
 
 def _escaped(text: str) -> bytes:
     return json.dumps(text, ensure_ascii=False)[1:-1].encode()
+
+
+UNMOVED = Relocation({}, {})

@@ -3,23 +3,27 @@
 import dataclasses
 import zlib
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from enum import Enum
 from functools import cache
-from itertools import islice
-from types import NoneType, UnionType
+from itertools import accumulate, chain, count, islice
+from operator import attrgetter
+from types import GenericAlias, NoneType, UnionType
 from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pydantic import TypeAdapter
 
-from tahqiq.core.errors import DamagedError
-from tahqiq.store.roots import Relocation
+from tahqiq.store.roots import UNMOVED, Relocation
 from tahqiq.store.store import Store
 
 Record = TypeVar("Record")
+Columns = dict[str, list[Any]]
+"""They hold the values of some records, field by field."""
+
+UNREADABLE = (OSError, ValueError, LookupError, TypeError, pa.ArrowException)
+"""Reading a damaged Parquet file may raise any of these."""
 
 _SEAL = b"tahqiq-crc32:"
 """In a table's metadata it precedes the CRC of all other bytes. Parquet's own omit the footer."""
@@ -61,104 +65,147 @@ def _arrow_type(hint: Any) -> pa.DataType:
     return _SCALARS[str if issubclass(hint, str) else hint]
 
 
-@cache
-def _adapter(record: type) -> TypeAdapter[list[Any]]:
-    return TypeAdapter(list[record])  # type: ignore[valid-type]
+def field_names(record: type) -> list[str]:
+    return list(_hints(record))
 
 
-def to_table(record: type, rows: Iterable[object]) -> pa.Table:
-    kind: type = record  # mypy does not see that a generic class can key a cache
-    return pa.Table.from_pylist(_adapter(kind).dump_python(list(rows)), schema_of(kind))
+def to_table(record: type, rows: Iterable[object], relocation: Relocation = UNMOVED) -> pa.Table:
+    return pa.table(_field_arrays(record, list(rows), relocation), schema=schema_of(record))
 
 
-def from_table(record: type[Record], table: pa.Table) -> list[Record]:
-    """Returns the rows. A missing column takes its field's default, so older tables open."""
-    batches = table.to_batches()
-    return [row for batch in batches for row in _values(record, batch.to_struct_array())]
+def to_cells(
+    record: type, name: str, cells: Sequence[tuple[Any] | None], relocation: Relocation
+) -> pa.Array:
+    """Encodes a column in which each cell is None, or a tuple of one value of the field."""
+    return _array(_cell_hint(record, name), name, cells, relocation)
 
 
-def _values(hint: Any, column: pa.Array) -> list[Any]:
-    if column.null_count == len(column):
-        return [None] * len(column)
-    if column.null_count:
-        present = iter(_values(hint, column.drop_null()))
-        return [next(present) if is_valid else None for is_valid in column.is_valid().to_pylist()]
+def from_cells(
+    record: type, name: str, column: pa.ChunkedArray, relocation: Relocation
+) -> list[tuple[Any] | None]:
+    return _values(_cell_hint(record, name), name, column.combine_chunks(), relocation)
+
+
+def _cell_hint(record: type, name: str) -> GenericAlias:
+    return GenericAlias(tuple, (_hints(record)[name], ...))
+
+
+def _field_arrays(record: type, rows: Sequence[object], relocation: Relocation) -> list[pa.Array]:
+    return [
+        _array(hint, name, list(map(attrgetter(name), rows)), relocation)
+        for name, hint in _hints(record).items()
+    ]
+
+
+def _array(hint: Any, name: str, values: Sequence[Any], relocation: Relocation) -> pa.Array:
+    kind = _arrow_type(hint)
+    if not pa.types.is_nested(kind):
+        return pa.array(relocation.field(name, values), kind)
+    present = [value for value in values if value is not None]
+    if pa.types.is_list(kind):
+        offsets = pa.array(accumulate(map(len, present), initial=0), pa.int32())
+        members = list(chain.from_iterable(present))
+        member_array = _array(_without_none(get_args(hint)[0]), name, members, relocation)
+        array = pa.ListArray.from_arrays(offsets, member_array)
+    else:
+        array = pa.StructArray.from_arrays(_field_arrays(hint, present, relocation), fields=[*kind])
+    if len(present) == len(values):
+        return array
+    places = count()
+    return array.take(pa.array([None if v is None else next(places) for v in values], pa.int32()))
+
+
+def from_table(
+    record: type[Record], table: pa.Table, relocation: Relocation = UNMOVED
+) -> list[Record]:
+    return to_records(record, to_columns(record, table, field_names(record), relocation))
+
+
+def to_columns(
+    record: type, table: pa.Table, names: Collection[str], relocation: Relocation
+) -> Columns:
+    """Decodes some fields. One that the table lacks takes its default."""
+    arrays = {name: table[name].combine_chunks() for name in table.column_names if name in names}
+    return _columns(record, arrays, len(table), names, relocation)
+
+
+def _columns(
+    record: type,
+    arrays: Mapping[str, pa.Array],
+    length: int,
+    names: Collection[str],
+    relocation: Relocation,
+) -> Columns:
+    columns = {}
+    for field in (field for field in dataclasses.fields(record) if field.name in names):
+        name = field.name
+        if name in arrays:
+            columns[name] = _values(_hints(record)[name], name, arrays[name], relocation)
+        elif field.default is not dataclasses.MISSING:
+            columns[name] = [field.default] * length
+        elif field.default_factory is not dataclasses.MISSING:
+            columns[name] = [field.default_factory() for _ in range(length)]
+        else:
+            raise ValueError(f"The table lacks the column {name} of {record.__name__}")
+    return columns
+
+
+def _values(hint: Any, name: str, array: pa.Array, relocation: Relocation) -> list[Any]:
+    if array.null_count == len(array):
+        return [None] * len(array)
+    if array.null_count:
+        present = iter(_values(hint, name, array.drop_null(), relocation))
+        return [next(present) if is_valid else None for is_valid in array.is_valid().to_pylist()]
     if get_origin(hint) is tuple:
-        members = iter(_values(_without_none(get_args(hint)[0]), column.flatten()))
-        return [tuple(islice(members, length)) for length in column.value_lengths().to_pylist()]
+        members = iter(_values(_without_none(get_args(hint)[0]), name, array.flatten(), relocation))
+        return [tuple(islice(members, length)) for length in array.value_lengths().to_pylist()]
     if dataclasses.is_dataclass(hint) and isinstance(hint, type):
-        return _records(hint, column)
-    values: list[Any] = column.to_pylist()
-    return list(map(cache(hint), values)) if issubclass(hint, Enum) else values
+        arrays = {field.name: array.field(field.name) for field in array.type}
+        return to_records(hint, _columns(hint, arrays, len(array), _hints(hint), relocation))
+    values = relocation.field(name, array.to_pylist())
+    return list(map(cache(hint), values) if issubclass(hint, Enum) else values)
 
 
-def _records(record: type, column: pa.StructArray) -> list[Any]:
+def to_records(record: type[Record], columns: Columns) -> list[Record]:
     """Builds the records one column at a time, without calling their class.
 
     Calling it for each row makes a table of clips take 2.4 times as long to read, and pydantic
     2.7 times, which adds 5 to 7 s to publishing 600,000 clips. `benchmarks.splits` shows this.
     """
-    rows: list[Any] = [object.__new__(record) for _ in range(len(column))]
-    for field in dataclasses.fields(record):
-        name = field.name
-        if column.type.get_field_index(name) >= 0:
-            values = _values(_hints(record)[name], column.field(name))
-        elif field.default is not dataclasses.MISSING:
-            values = [field.default] * len(rows)
-        elif field.default_factory is not dataclasses.MISSING:
-            values = [field.default_factory() for _ in rows]
-        else:
-            raise ValueError(f"The table lacks the column {name} of {record.__name__}")
+    rows = [object.__new__(record) for _ in next(iter(columns.values()))]
+    for name, values in columns.items():
         deque(map(getattr(record, name).__set__, rows, values), maxlen=0)  # a loop that runs in C
     return rows
 
 
-def relocated(table: pa.Table, relocation: Relocation) -> pa.Table:
-    """Rewrites the locations in every string, at any depth."""
-    columns = [[_relocated(chunk, relocation) for chunk in c.chunks] for c in table.columns]
-    return pa.table([*map(pa.chunked_array, columns, table.schema.types)], schema=table.schema)
-
-
-def _relocated(array: pa.Array, relocation: Relocation) -> pa.Array:
-    if pa.types.is_struct(array.type):
-        fields = [_relocated(field, relocation) for field in array.flatten()]
-        return pa.StructArray.from_arrays(fields, fields=[*array.type], mask=array.is_null())
-    if pa.types.is_list(array.type):
-        values = _relocated(array.values, relocation)
-        return pa.ListArray.from_arrays(array.offsets, values, array.type, mask=array.is_null())
-    if pa.types.is_string(array.type):
-        distinct = array.dictionary_encode()
-        texts = pa.array(map(relocation.text, distinct.dictionary.to_pylist()), array.type)
-        return texts.take(distinct.indices)
-    return array
-
-
-def write_table(store: Store, location: str, table: pa.Table) -> None:
+def write_table(
+    store: Store, location: str, table: pa.Table, metadata: Mapping[bytes, str] | None = None
+) -> None:
     sink = pa.BufferOutputStream()
     with pq.ParquetWriter(sink, table.schema, compression="zstd") as writer:
         writer.write_table(table)
-        writer.add_key_value_metadata({"checksum": _SEAL + b"0" * _SEAL_DIGITS})
+        writer.add_key_value_metadata(
+            {**(metadata or {}), b"checksum": _SEAL + b"0" * _SEAL_DIGITS}
+        )
     data = bytearray(sink.getvalue())
     start = data.rindex(_SEAL) + len(_SEAL)
     data[start : start + _SEAL_DIGITS] = _checksum(data, start)
     store.write(location, bytes(data))
 
 
-def read_table(store: Store, location: str) -> pa.Table:
-    """Raises `DamagedError` if the file is not as it was written, and notes that in the journal."""
-    data = store.read(location)
-    with suppress(DamagedError, OSError, ValueError, pa.ArrowException):
-        require_intact(data, location)
-        return pq.ParquetFile(pa.BufferReader(data)).read()
-    store.journal.damaged.add(location)
-    raise DamagedError(location)
+def read_table(store: Store, location: str) -> pa.Table | None:
+    """Returns None if the file is missing, or is damaged, which it notes in the journal."""
+    with suppress(FileNotFoundError):
+        if is_intact(data := store.read(location)):
+            return pq.ParquetFile(pa.BufferReader(data)).read()
+        store.journal.damaged.add(location)
+    return None
 
 
-def require_intact(data: bytes, location: str) -> None:
-    """Compares a table with its checksum. One of Tahqiq 0.1 has none, and passes."""
+def is_intact(data: bytes) -> bool:
+    """Compares a table with its checksum."""
     start = data.rfind(_SEAL) + len(_SEAL)
-    if start >= len(_SEAL) and data[start : start + _SEAL_DIGITS] != _checksum(data, start):
-        raise DamagedError(location)
+    return start >= len(_SEAL) and data[start : start + _SEAL_DIGITS] == _checksum(data, start)
 
 
 def _checksum(data: bytes | bytearray, start: int) -> bytes:

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tahqiq.cli.instance import open_instance
-from tahqiq.core.errors import DamagedError
-from tahqiq.pipeline import receipts
+from tahqiq.core.errors import StaleError
+from tahqiq.pipeline import stage_tables
 from tahqiq.pipeline.derived import DerivedOutputs
 from tahqiq.pipeline.planner import Planner, RunHistory
 from tahqiq.review.report.page import refresh_report
@@ -50,16 +50,14 @@ def test_no_flipped_bit_gives_another_value(tmp_path_factory, bit):
     for file in filter(os.path.isfile, folder.rglob("*")):
         file.write_bytes(flipped(file.read_bytes(), bit))
     assert cache.get("abcd") is None
-    try:
-        assert read_table(store, location).equals(table, check_metadata=True)
-    except DamagedError:
-        assert location in store.journal.damaged
+    assert read_table(store, location) is None
+    assert location in store.journal.damaged
 
 
 @pytest.mark.parametrize("is_large", [False, True])
 def test_a_zeroed_page_in_each_table_is_named_and_made_again(folder, is_large, monkeypatch):
     if is_large:  # A survey then reads only its footer.
-        monkeypatch.setattr(receipts, "_SMALL_BYTES", 0)
+        monkeypatch.setattr(stage_tables, "_SMALL_BYTES", 0)
     before = manifest_bytes(folder / "out")
     tables = {file: file.read_bytes() for file in folder.glob("out/stages/studio/A/*.parquet")}
     for table in tables:
@@ -74,17 +72,24 @@ def test_a_zeroed_page_in_each_table_is_named_and_made_again(folder, is_large, m
         assert table.read_bytes() == whole
 
 
-@pytest.mark.parametrize("stage", ["durations", "cuts"])
-def test_a_rehash_or_the_report_mends_a_large_table(folder, monkeypatch, stage):
-    monkeypatch.setattr(receipts, "_SMALL_BYTES", 0)
-    whole = (table := folder / f"out/stages/studio/A/{stage}.parquet").read_bytes()
-    zero_a_page(table)
-    project = scripted(folder)
-    if stage == "cuts":
-        refresh_report(DerivedOutputs.of(project))
-    else:
-        project.run_stage(project.partitions()[0], stage, rehash=True)
-    assert table.read_bytes() == whole
+@pytest.mark.parametrize(
+    "read",
+    [
+        pytest.param(lambda project: refresh_report(DerivedOutputs.of(project)), id="report"),
+        pytest.param(lambda project: only_dataset(project).publish(), id="publishing"),
+    ],
+)
+def test_a_reader_leaves_a_damaged_table_to_its_own_stage(folder, monkeypatch, read):
+    monkeypatch.setattr(stage_tables, "_SMALL_BYTES", 0)
+    tables = {file: file.read_bytes() for file in folder.glob("out/stages/studio/A/*.parquet")}
+    zero_a_page(folder / "out/stages/studio/A/durations.parquet")
+    project = scripted(folder, split={"seed": 1})
+    with pytest.raises(StaleError, match="run it from durations on"):
+        read(project)
+    assert [state.next_stage for state in project.survey()] == ["durations"]
+    project.run_stage(project.partitions()[0], "durations")
+    assert [state.next_stage for state in project.survey()] == [None]
+    assert {file: file.read_bytes() for file in tables} == tables
 
 
 @pytest.mark.parametrize(

@@ -190,5 +190,14 @@ def test_relocating_changes_the_start_of_a_path_and_no_label(old, new, file):
         return json.dumps(row, ensure_ascii=False, separators=(",", ":")).encode()
 
     moved = Relocation({"studio": old}, {"studio": new})
-    assert moved.paths(line(old + file)) == line(new + file)
-    assert moved.paths(line(f"{old}x{file}")) == line(f"{old}x{file}")
+    assert moved.json(line(old + file)) == line(new + file)
+    assert moved.json(line(f"{old}x{file}")) == line(f"{old}x{file}")
+
+
+def test_roots_that_change_places_move_at_once_in_messages_and_settings():
+    moved = Relocation({"a": "/a", "b": "/b", "c": "/a/c"}, {"a": "/b", "b": "/a"})
+    assert (
+        moved.message("/a/1 repeats /b/1 and /a/c/1 in x/a.")
+        == "/b/1 repeats /a/1 and /a/c/1 in x/a."
+    )
+    assert moved.settings({"lists": ["/a", "/ab", 1]}) == {"lists": ["/b", "/ab", 1]}

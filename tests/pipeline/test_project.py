@@ -232,12 +232,12 @@ def test_a_stage_runs_no_earlier_stage_that_is_due(folder):
     assert next_stages(project) == before
 
 
-def test_under_dagster_a_damaged_table_falls_due_and_no_later_stage_makes_it(folder):
+def test_a_damaged_table_falls_due_and_no_later_stage_makes_it(folder):
     table = folder / "out/stages/studio/A/durations.parquet"
     whole = table.read_bytes()
     table.write_bytes(whole[:4] + bytes(64) + whole[68:])
     (folder / "out/stages/studio/A/formulas.parquet").unlink()
-    project = Project(open_project(folder).config, repairs_tables=False)
+    project = open_project(folder)
     with pytest.raises(StaleError, match="run it from durations"):
         project.run_stage(project.partitions()[0], "formulas")
     assert next_stages(project) == {"A": "durations", "B": None}

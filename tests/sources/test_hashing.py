@@ -57,7 +57,7 @@ def test_a_full_disk_blames_no_file_and_loses_no_work(tmp_path):
 def test_an_emptied_memo_is_made_again(tmp_path):
     put(tmp_path / "corpus/A", "001001.mp3")
     opened(tmp_path)
-    (memo,) = (tmp_path / "out").rglob("hashes-v1.parquet")
+    (memo,) = (tmp_path / "out").rglob("hashes-v2.parquet")
     memo.write_bytes(b"")
     assert opened(tmp_path) == ["001001.mp3"]
 

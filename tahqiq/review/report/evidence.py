@@ -4,18 +4,17 @@ import re
 from dataclasses import replace
 from functools import lru_cache
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
 from tahqiq.config import Config
-from tahqiq.config.partitions import Partition, stage_folder
+from tahqiq.config.partitions import Partition
 from tahqiq.core.clips import Clip
-from tahqiq.core.errors import ConfigError, DamagedError
+from tahqiq.core.errors import ConfigError, StaleError, TransientError
 from tahqiq.core.items import Blob, Origin
 from tahqiq.core.rows import Row
+from tahqiq.pipeline.changes import StoredTable, combine, narrowed
+from tahqiq.pipeline.stage_tables import StageTables
 from tahqiq.review.report.overview import partition_of
-from tahqiq.store import Entry, Store, join
-from tahqiq.store.tables import from_table, read_table
+from tahqiq.store import Entry, Store
+from tahqiq.store.tables import field_names, to_records
 
 
 class StoredClips:
@@ -23,11 +22,11 @@ class StoredClips:
 
     def __init__(self, config: Config, store: Store) -> None:
         self._config, self._store = config, store
-        self._table = lru_cache(4)(self._read)
+        self._tables = lru_cache(4)(self._read)
 
     def clip_of(self, row: Row) -> Clip | None:
         """Returns the row's clip before review, unless it has changed since."""
-        for stage in "cuts", "labels":  # Tahqiq 0.1 had no `cuts`.
+        for stage in "cuts", "labels":  # A run may have come only as far as `labels`.
             for clip in self._named(row, stage):
                 if clip.sha256 == row.sha256:
                     return clip
@@ -41,15 +40,26 @@ class StoredClips:
         )
 
     def _named(self, row: Row, stage: str) -> list[Clip]:
+        key = partition_of(row)
         try:
-            folder = stage_folder(self._config, Partition.from_key(self._config, partition_of(row)))
-            if (entry := self._store.stat(join(folder, f"{stage}.parquet"))) is None:
-                return []
-            table = self._table(entry)
-        except (ConfigError, DamagedError):  # Its source is gone, or the table is damaged.
+            entry = self._store.stat(self._stage_tables(key).location(stage))
+            ids, tables = self._tables(key, stage, entry) if entry else ([], [])
+        except (ConfigError, TransientError):  # Its source is gone, or a run is replacing a table.
             return []
-        names = pa.array([row.id, re.sub(r"~\d+$", "", row.id)])
-        return from_table(Clip, table.filter(pc.is_in(table["id"], names)))
+        names = row.id, re.sub(r"~\d+$", "", row.id)
+        if not (places := [place for place, id_ in enumerate(ids) if id_ in names]):
+            return []
+        return to_records(Clip, combine(Clip, narrowed(tables, places), field_names(Clip)))
 
-    def _read(self, entry: Entry) -> pa.Table:
-        return read_table(self._store, entry.path)
+    def _read(self, key: str, stage: str, entry: Entry) -> tuple[list[str], list[StoredTable]]:
+        """Returns the ids of a stage's rows and its tables. They are cached while `entry` holds."""
+        stored = self._stage_tables(key)
+        try:
+            chain = stored.chain(stage)
+        except StaleError as error:
+            raise TransientError(str(error)) from error
+        tables = stored.undecoded(Clip, chain)
+        return combine(Clip, tables, ["id"])["id"], tables
+
+    def _stage_tables(self, key: str) -> StageTables:
+        return StageTables(self._config, self._store, Partition.from_key(self._config, key))

@@ -38,10 +38,8 @@ ORDINARY_ROWS = 12
 def refresh_report(derived: DerivedOutputs) -> None:
     """Writes the report of the published datasets, and records what it was made from."""
     project = derived.project
-    given = project.config, project.store, derived.datasets, project.progress, project.notes()
-    page = write_report(*given)
-    if project.mend(state for dataset in derived.manifests for state in dataset.done):
-        page = write_report(*given)
+    datasets, notes = derived.datasets, project.notes()
+    page = write_report(project.config, project.store, datasets, project.progress, notes)
     derived.report.record([page])
 
 

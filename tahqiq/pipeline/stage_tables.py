@@ -1,0 +1,226 @@
+"""Reads and writes the tables of one partition's stages.
+
+A receipt lies in its Parquet file's own metadata, so that no kill can part the two.
+"""
+
+import hashlib
+import io
+import json
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tahqiq.config import Config
+from tahqiq.config.partitions import Partition, stage_folder
+from tahqiq.core.errors import ConfigError, StaleError, TahqiqError, TransientError
+from tahqiq.core.items import Item
+from tahqiq.pipeline import receipts
+from tahqiq.pipeline.changes import GIVEN_ROW, StoredTable, changes_between, combine
+from tahqiq.pipeline.receipts import Base, Receipt
+from tahqiq.store import Store, join, table_migrations
+from tahqiq.store.roots import CUTS_ROOT, Relocation, cuts_folder, placeholders, roots_in
+from tahqiq.store.tables import (
+    UNREADABLE,
+    Columns,
+    field_names,
+    is_intact,
+    to_records,
+    to_table,
+    write_table,
+)
+
+LastRead = dict[tuple[type, str], Columns]
+"""It holds the rows that were read last, under their record and digest."""
+
+RECEIPT_KEY = b"tahqiq"
+_SMALL_BYTES = 1 << 17
+"""Such a table costs no more than a footer, so a survey checks it. Others wait to be loaded."""
+
+
+def read_receipt(metadata: dict[bytes, bytes]) -> Receipt:
+    """Returns the receipt in a table's metadata, in the present format."""
+    return Receipt.model_validate(table_migrations.receipt(json.loads(metadata[RECEIPT_KEY])))
+
+
+class StageTables:
+    """A stage's rows are read from its own table and from the earlier ones that it changes.
+
+    So each reader takes a chain: the receipts of those stages in order, ending with its own. A
+    reader that meets a damaged table deletes it and raises `StaleError`, as its stage is then due.
+
+    Stages that run one after another share `last_read`, so that each table is decoded once.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        store: Store,
+        partition: Partition,
+        last_read: LastRead | None = None,
+    ) -> None:
+        self._store, self._key = store, partition.key
+        self._folder = stage_folder(config, partition)
+        cuts = {CUTS_ROOT: cuts_folder(config.output)}
+        self._roots = roots_in(partition.source.model_dump()) | cuts
+        self._last_read = {} if last_read is None else last_read
+
+    def location(self, stage: str) -> str:
+        return join(self._folder, f"{stage}.parquet")
+
+    def receipt(self, stage: str, *, check: bool = False) -> Receipt | None:
+        """Returns None where the table is missing or damaged, as it must then be made.
+
+        With `check`, a table of any size is read whole.
+        """
+        location = self.location(stage)
+        try:
+            with self._store.open(location) as stream:
+                metadata = pq.read_metadata(stream).metadata
+                receipt = read_receipt(metadata)
+                is_newer = receipt.format_version > receipts.FORMAT_VERSION
+                if check or is_newer or stream.seek(0, io.SEEK_END) <= _SMALL_BYTES:
+                    stream.seek(0)
+                    _require_intact(stream.read(), metadata)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except UNREADABLE:
+            self._store.journal.damaged.add(location)
+            return None
+        if is_newer:
+            raise ConfigError(
+                f"{location} was written by a newer Tahqiq. Upgrade to use this output."
+            )
+        return receipt.at(self._roots)
+
+    def chain(self, stage: str) -> list[Receipt]:
+        """Returns the chain of a table as it lies, whether or not that is up to date."""
+        if (receipt := self.receipt(stage)) is None or receipt.failure:
+            raise StaleError(self._key, stage)
+        if receipt.base is None:
+            return [receipt]
+        earlier = self.chain(receipt.base.stage)
+        if earlier[-1].digest != receipt.base.digest:
+            raise StaleError(self._key, stage)
+        return [*earlier, receipt]
+
+    def rows(self, record: type, chain: Sequence[Receipt]) -> list[Any]:
+        """Returns the whole rows of the last stage in the chain."""
+        names = field_names(record)
+        needed = _needed(chain, names)
+        columns, unread = self._resume(record, needed)
+        for receipt in unread:
+            columns = self._read(receipt).apply(record, columns, names)
+        self._last_read[record, needed[-1].digest] = columns
+        return to_records(record, columns)
+
+    def columns(self, record: type, chain: Sequence[Receipt], names: Collection[str]) -> Columns:
+        """Returns some fields of those rows. It fetches no others, and so checks no checksum."""
+        parts = [self._read_part(receipt, names) for receipt in _needed(chain, names)]
+        return combine(record, parts, names)
+
+    def undecoded(self, record: type, chain: Sequence[Receipt]) -> list[StoredTable]:
+        """Returns the tables that give those rows, for a reader that wants few of them."""
+        return [self._read(receipt) for receipt in _needed(chain, field_names(record))]
+
+    def save(
+        self,
+        receipt: Receipt,
+        record: type,
+        rows: Sequence[Any],
+        given: tuple[Receipt, Sequence[Item]] | None = None,
+    ) -> Receipt:
+        """Stores the rows, as changes to the `given` ones if any. Returns the complete receipt."""
+        stored_roots = placeholders(self._roots)
+        relocation = Relocation(self._roots, stored_roots)
+        update: dict[str, Any] = {"roots": self._roots}
+        if given:
+            base = Base(stage=given[0].stage, digest=given[0].digest)
+            table = changes_between(record, given[1], rows, relocation)
+            digest = _digest(table, base.digest) if table.column_names else base.digest
+            update |= {"base": base, "changed": tuple(table.column_names)}
+        else:
+            table = to_table(record, rows, relocation)
+            digest = _digest(table)
+        if not receipt.failure:
+            update["digest"] = self._digest_if_unchanged(receipt.stage, record, rows) or digest
+        receipt = receipt.model_copy(update=update)
+        metadata = {RECEIPT_KEY: receipt.at(stored_roots).model_dump_json()}
+        write_table(self._store, self.location(receipt.stage), table, metadata)
+        return receipt
+
+    def _resume(self, record: type, needed: list[Receipt]) -> tuple[Columns, list[Receipt]]:
+        """Takes the rows that were read last, if they serve, and lists the tables after them."""
+        key, columns = self._last_read.popitem() if self._last_read else (None, {})
+        for place, receipt in enumerate(needed):
+            if (record, receipt.digest) == key:
+                return columns, needed[place + 1 :]
+        return {}, needed
+
+    def _digest_if_unchanged(self, stage: str, record: type, rows: Sequence[Any]) -> str | None:
+        """Returns the digest of a whole table that already holds these rows.
+
+        Later stages then stay done, even if a new field has changed how the rows are encoded.
+        """
+        stored = self.receipt(stage, check=True)
+        if not stored or stored.base or stored.failure or stored.summary.found != len(rows):
+            return None
+        columns = self._read(stored).apply(record, {}, field_names(record))
+        return stored.digest if to_records(record, columns) == list(rows) else None
+
+    def _read(self, receipt: Receipt) -> StoredTable:
+        location = self.location(receipt.stage)
+        try:
+            data = self._store.read(location)
+        except FileNotFoundError as error:
+            raise StaleError(self._key, receipt.stage) from error
+        try:
+            file = pq.ParquetFile(pa.BufferReader(data))
+            _require_intact(data, file.metadata.metadata)
+            return self._described_by(receipt, file)
+        except UNREADABLE as error:
+            self._store.journal.damaged.add(location)
+            with suppress(OSError, TahqiqError):  # A reader may have no right to write.
+                self._store.delete(location)
+            raise StaleError(self._key, receipt.stage) from error
+
+    def _read_part(self, receipt: Receipt, names: Collection[str]) -> StoredTable:
+        with suppress(*UNREADABLE), self._store.open(self.location(receipt.stage)) as stream:
+            return self._described_by(receipt, pq.ParquetFile(stream), [*names, GIVEN_ROW])
+        return self._read(receipt)  # This tells a damaged table from a missing one.
+
+    def _described_by(
+        self, receipt: Receipt, file: pq.ParquetFile, names: list[str] | None = None
+    ) -> StoredTable:
+        """Reads the rows of `receipt`, and never those that another run has put there since."""
+        stored = read_receipt(file.metadata.metadata)
+        if (stored.digest, stored.base) != (receipt.digest, receipt.base):
+            location = self.location(receipt.stage)
+            raise TransientError(
+                f"Another run replaced {location}. Run again when it has finished."
+            )
+        table = table_migrations.stage_rows(file.read(names), file.metadata.metadata[RECEIPT_KEY])
+        return StoredTable(table, stored.base is None, Relocation(stored.roots, self._roots))
+
+
+def _needed(chain: Sequence[Receipt], names: Collection[str]) -> list[Receipt]:
+    """Returns the last whole table of the chain, and those after it that change these fields."""
+    start = max(place for place, receipt in enumerate(chain) if receipt.base is None)
+    wanted = {*names, GIVEN_ROW}
+    return [chain[start], *(r for r in chain[start + 1 :] if not wanted.isdisjoint(r.changed))]
+
+
+def _require_intact(data: bytes, metadata: dict[bytes, bytes]) -> None:
+    if not (is_intact(data) or table_migrations.predates_checksums(metadata)):
+        raise ValueError("The table does not match its checksum")
+
+
+def _digest(table: pa.Table, base_digest: str = "") -> str:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    digest = hashlib.sha256(base_digest.encode())
+    digest.update(sink.getvalue())
+    return digest.hexdigest()

@@ -13,6 +13,7 @@ from tahqiq.core.parallel import core_count, map_threads
 from tahqiq.core.rows import ReleaseRow
 from tahqiq.datasets.published import CARD, is_dataset
 from tahqiq.datasets.selection import Rows, raw_location, select_for_loader
+from tahqiq.robots.documents import incomplete
 from tahqiq.robots.episode import Episode
 from tahqiq.robots.manifest import (
     CORE,
@@ -121,9 +122,7 @@ class _EpisodeFiles:
 
     def open(self, name: str, verify: bool) -> tuple[BinaryIO, str]:
         if name not in self.listed.files:
-            raise ItemError(
-                Reason.INCOMPLETE, f"{MANIFEST} lists no {name} for this episode. Use its previews."
-            )
+            raise incomplete(f"{MANIFEST} lists no {name} for this episode. Use its previews.")
         entry = self.verify(name) if verify else self._sized(self.listed.files[name])
         # Hashing has brought a remote file into the local cache. Else only its parts are fetched.
         opener = self.store.open_whole if verify else self.store.open

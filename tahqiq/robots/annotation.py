@@ -7,11 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tahqiq.config.robots import MultiViewOptions
-from tahqiq.core.errors import ItemError
-from tahqiq.core.items import Reason
 from tahqiq.core.names import some_of
 from tahqiq.robots.actions import Floats, relative_actions
-from tahqiq.robots.documents import damaged
+from tahqiq.robots.documents import damaged, incomplete
 
 MAX_MAGNITUDE = 1e9
 
@@ -52,10 +50,9 @@ def parse_motion(annotation: dict[str, Any], options: MultiViewOptions) -> Motio
 
 def _field(annotation: dict[str, Any], key: str, option: str) -> Any:
     if annotation.get(key) is None:
-        raise ItemError(
-            Reason.INCOMPLETE,
+        raise incomplete(
             f"Its annotation has no {key!r}. Set {option} to one of its fields: "
-            f"{some_of([name[:60] for name in annotation], 20)}.",
+            f"{some_of([name[:60] for name in annotation], 20)}."
         )
     return annotation[key]
 
@@ -64,10 +61,8 @@ def _state_row(state: object, subject: str) -> list[Any]:
     if isinstance(state, list) and len(state) >= 6:
         return state[:7]
     if isinstance(state, dict):
-        position, rotation = (
-            _first_list(state, _POSITION_NAMES),
-            _first_list(state, _ROTATION_NAMES),
-        )
+        position = _first_list(state, _POSITION_NAMES)
+        rotation = _first_list(state, _ROTATION_NAMES)
         if len(rotation) == 4:
             raise damaged(f"{subject} has a rotation of four numbers, a quaternion. {_USE_EULER}")
         if len(position) == len(rotation) == 3:

@@ -15,11 +15,10 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from tahqiq.core.errors import ItemError
-from tahqiq.core.items import Reason
 from tahqiq.robots.documents import (
     MAX_JSON_BYTES,
     damaged,
+    incomplete,
     parse_json,
     require_at_most,
     require_few_values,
@@ -70,7 +69,7 @@ class Archive:
 
     def read(self, member: str, limit: int = MAX_MEMBER_BYTES) -> bytes:
         if member not in self._members:
-            raise ItemError(Reason.INCOMPLETE, f"{self.name} has no {member:.200}. Make it again.")
+            raise incomplete(f"{self.name} has no {member:.200}. Make it again.")
         entry, place = self._members[member], self.place(member)
         require_at_most(entry.file_size, limit, place)
         if entry.compress_type not in _METHODS:

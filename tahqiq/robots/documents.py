@@ -30,6 +30,10 @@ def damaged(detail: str) -> ItemError:
     return ItemError(Reason.DAMAGED, detail)
 
 
+def incomplete(detail: str) -> ItemError:
+    return ItemError(Reason.INCOMPLETE, detail)
+
+
 def require_at_most(amount: int, limit: int, name: str, unit: str = "bytes") -> None:
     if amount > limit:
         raise ItemError(

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, BinaryIO, Literal, Self
@@ -10,10 +10,8 @@ from typing import Any, BinaryIO, Literal, Self
 import numpy as np
 from pydantic import NonNegativeInt
 
-from tahqiq.core.errors import ItemError
-from tahqiq.core.items import Reason
 from tahqiq.robots.archives import Archive, Array
-from tahqiq.robots.documents import JsonObject, damaged, require_at_most, validated
+from tahqiq.robots.documents import JsonObject, damaged, incomplete, require_at_most, validated
 from tahqiq.robots.manifest import CORE, OBSERVATIONS
 from tahqiq.robots.previews import PreviewIndex, read_preview
 
@@ -42,7 +40,7 @@ class _DecisionRow(JsonObject):
     proposal_member: str | None = None
 
 
-class Episode:
+class Episode(AbstractContextManager["Episode"]):
     """An episode has T actions and T + 1 observations, read-only. Step t precedes action t.
 
     Close it, or use it in a `with` block. In another process it opens its zips anew.
@@ -58,9 +56,8 @@ class Episode:
             core = self._archive(CORE)
             require_at_most(core.unpacked_bytes, MAX_CORE_BYTES, core.name)
             self.metadata: dict[str, Any] = core.json("episode.json")
-            self.steps = validated(
-                _Metadata, self.metadata, core.place("episode.json")
-            ).control_steps
+            declared = validated(_Metadata, self.metadata, core.place("episode.json"))
+            self.steps = declared.control_steps
             require_at_most(self.steps, MAX_STEPS, core.name, "steps")
             self.trajectory: Mapping[str, Array] = self._read_trajectory()
             on_failure.pop_all()
@@ -131,16 +128,11 @@ class Episode:
             raw = self._archive(OBSERVATIONS)
             for member in map(_raw_member, range(self.steps + 1)):
                 if member not in raw:
-                    raise ItemError(
-                        Reason.INCOMPLETE, f"{raw.name} has no {member}. Make it again."
-                    )
+                    raise incomplete(f"{raw.name} has no {member}. Make it again.")
 
     def close(self) -> None:
         self._is_closed = True
         self._streams.close()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
@@ -161,9 +153,9 @@ class Episode:
         arrays = self.arrays("trajectory.npz")
         place = self._archive(CORE).place("trajectory.npz")
         if "actions" not in arrays:
-            raise ItemError(Reason.INCOMPLETE, f"{place} has no actions. Make it again.")
+            raise incomplete(f"{place} has no actions. Make it again.")
         for name in ("actions", *_OBSERVED):
-            rows = self.steps + (name != "actions")
+            rows = self.steps if name == "actions" else self.steps + 1
             if name in arrays and arrays[name].shape[:1] != (rows,):
                 raise damaged(
                     f"{place} has {name} of shape {arrays[name].shape}, but {self.steps} "
@@ -198,9 +190,7 @@ class Decision:
             return None
         proposal = self.episode.arrays(self.proposal_member)
         if absent := {"raw_actions", "actions"} - proposal.keys():
-            raise ItemError(
-                Reason.INCOMPLETE, f"{self.proposal_member} has no {min(absent)}. Make it again."
-            )
+            raise incomplete(f"{self.proposal_member} has no {min(absent)}. Make it again.")
         return proposal
 
     @property

@@ -59,18 +59,13 @@ class ListedEpisode(JsonObject):
 
     @field_validator("files", mode="before")
     @classmethod
-    def _without_nulls(cls, files: object) -> object:
-        """Drops null entries, since `"observations": null` says that there are none."""
+    def _with_a_core(cls, files: object) -> object:
+        """Drops null entries too, since `"observations": null` says that there are none."""
         if not isinstance(files, dict):
             return files
-        return {name: file for name, file in files.items() if file is not None}
-
-    @field_validator("files")
-    @classmethod
-    def _has_core(cls, files: dict[str, ListedFile]) -> dict[str, ListedFile]:
-        if CORE not in files:
+        if files.get(CORE) is None:
             raise ValueError(f"there is no {CORE!r}")
-        return files
+        return {name: file for name, file in files.items() if file is not None}
 
 
 class _EpisodeId(JsonObject):

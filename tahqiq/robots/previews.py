@@ -5,10 +5,9 @@ import io
 import numpy as np
 from pydantic import Field
 
-from tahqiq.core.errors import BadInputError, ItemError
-from tahqiq.core.items import Reason
+from tahqiq.core.errors import BadInputError
 from tahqiq.robots.archives import Archive, Array
-from tahqiq.robots.documents import JsonObject, damaged, require_at_most, validated
+from tahqiq.robots.documents import JsonObject, damaged, incomplete, require_at_most, validated
 
 MAX_PREVIEW_PIXELS = 4096 * 4096
 
@@ -46,9 +45,8 @@ class PreviewIndex:
             raise BadInputError(
                 f"Step {step} has no previews: only decision steps do. Ask for images='raw'."
             )
-        raise ItemError(
-            Reason.INCOMPLETE,
-            f"{self._place} has no row with index {observation_index} at step {step}. Correct it.",
+        raise incomplete(
+            f"{self._place} has no row with index {observation_index} at step {step}. Correct it."
         )
 
 

@@ -2,8 +2,8 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from typing import Any, Self
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
 
 import av
 
@@ -17,7 +17,7 @@ MAX_FRAME_PIXELS = 4096 * 4096
 _OPTIONS = {"format_whitelist": "mov,matroska", "max_pixels": str(MAX_FRAME_PIXELS)}
 
 
-class Video:
+class Video(AbstractContextManager["Video"]):
     """Reads the first video stream of an MP4, MOV, MKV or WebM. Its faults raise `ItemError`.
 
     Frame i is the one shown i-th, whatever the times say and in whatever order it is stored.
@@ -65,9 +65,6 @@ class Video:
             raise damaged(
                 f"Frame {min(wanted.values())} of {self._name} cannot be decoded. Copy it again."
             )
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *exception: object) -> None:
         self._container.close()

@@ -148,16 +148,9 @@ def holds_checksums(text: str) -> bool:
 
 
 @dataclass(frozen=True, slots=True)
-class _Listed:
-    digest: str
-    folder: str
-    """It is as written."""
-    name: str
-
-
-@dataclass(frozen=True, slots=True)
 class _ParsedList:
-    by_folder: dict[str, list[_Listed]] = field(default_factory=dict)
+    by_folder: dict[str, list[ChecksumLine]] = field(default_factory=dict)
+    """The lines' paths are as written, in their plain form."""
     fault: str | None = None
 
 
@@ -188,7 +181,7 @@ class ChecksumReader:
             by_location = outdated if _OUTDATED.search(entry.name) else current
             for folder in sorted(by_folder.keys() & folders):
                 for line in by_folder[folder]:
-                    location = f"{folder.rstrip('/')}/{line.name}"
+                    location = f"{folder.rstrip('/')}/{name_of(line.name)}"
                     if location not in known:
                         location = in_any_case.get(caseless(location), location)
                     by_location.setdefault(location, []).append(Checksum(line.digest, entry.path))
@@ -199,19 +192,18 @@ class ChecksumReader:
         parsed = self._parsed[entry]
         if parsed.fault or any(map(self._holds_any, *zip(*parsed.by_folder.items(), strict=True))):
             return parsed.fault
-        line = next(iter(parsed.by_folder.values()))[0]
-        name = posixpath.join(line.folder, line.name) or stem_of(entry.name)
+        name = next(iter(parsed.by_folder.values()))[0].name
         return (
             f"{entry.path} matches no file here, and so checks nothing. It names {name}. "
             "Put it beside its files, or correct its names."
         )
 
-    def _holds_any(self, folder: str, lines: Sequence[_Listed]) -> bool:
+    def _holds_any(self, folder: str, lines: Sequence[ChecksumLine]) -> bool:
         if folder not in self._names:
             self._names[folder] = {
                 caseless(entry.name) for entry in self._folders.list(folder).files
             }
-        return any(caseless(line.name) in self._names[folder] for line in lines)
+        return any(caseless(name_of(line.name)) in self._names[folder] for line in lines)
 
     def _load(self, entry: Entry) -> _ParsedList:
         try:
@@ -222,7 +214,7 @@ class ChecksumReader:
         for number, raw in enumerate(lines_of(_on_one_line(text)), 1):
             if line := parse_line(raw):
                 path = posixpath.normpath("./" + line.name.replace("\\", "/"))
-                lines.append(_Listed(line.digest, *posixpath.split(path)))
+                lines.append(ChecksumLine(line.digest, path))
             elif re.search("[0-9a-fA-F]{16}", raw) and not raw.lstrip().startswith(_COMMENTS):
                 unread.append(str(number))  # Titles are harmless; a lost digest is not.
         if not lines:
@@ -234,16 +226,16 @@ class ChecksumReader:
         )
         return _ParsedList(self._by_folder(entry, lines), fault)
 
-    def _by_folder(self, entry: Entry, lines: Sequence[_Listed]) -> dict[str, list[_Listed]]:
+    def _by_folder(self, entry: Entry, lines: list[ChecksumLine]) -> dict[str, list[ChecksumLine]]:
         home, subject = parent_of(entry.path), stem_of(entry.name)
+        # NAME.sha256 speaks of NAME, whatever it calls it.
         if len(lines) == 1 and subject != entry.name and self._store.stat(join(home, subject)):
-            return {
-                home: [_Listed(lines[0].digest, "", subject)]
-            }  # whatever NAME.sha256 calls NAME
-        meant = self._meant_folders(home, {line.folder for line in lines})
-        by_folder: dict[str, list[_Listed]] = {}
-        for line in lines:
-            by_folder.setdefault(meant[line.folder], []).append(line)
+            return {home: [ChecksumLine(lines[0].digest, subject)]}
+        written = [line.name.rpartition("/")[0] for line in lines]
+        meant = self._meant_folders(home, set(written))
+        by_folder: dict[str, list[ChecksumLine]] = {}
+        for folder, line in zip(written, lines, strict=True):
+            by_folder.setdefault(meant[folder], []).append(line)
         return by_folder
 
     def _meant_folders(self, home: str, written: set[str]) -> dict[str, str]:

@@ -70,9 +70,10 @@ def csv_rows(
     The header also shows the separator. Blank rows, comments and repeated headers are passed over.
     """
     lines = enumerate(lines_of(text), 1)
+    # Spaces part the cells only of a plain text file, or a title could pass for a header.
+    separators = f"{_SEPARATORS} " if location.lower().endswith(".txt") else _SEPARATORS
     for _, line in islice(lines, MAX_TITLE_LINES + 1):
-        # Spaces part the cells only of a plain text file, or a title could pass for a header.
-        for separator in _SEPARATORS + " " * location.lower().endswith(".txt"):
+        for separator in separators:
             if is_header(columns := list(map(column, _loose_cells(line, separator)))):
                 is_bare = separator == "\t" and _COMMON_VOICE in columns and '"' not in line
                 return _rows_below(location, lines, separator, columns, column, is_bare=is_bare)

@@ -63,8 +63,10 @@ def index_tar(
     """
     opener = store.open if rehash else store.open_whole
     with opener(path) as stream, ThreadPoolExecutor(1) as pool:
+        first_block = stream.read(BLOCK)
+        stream.seek(0)
         file = _HashedFile(stream, algorithms)
-        chunks = unpacked_chunks(cast(BinaryIO, file), file.first_block, path)
+        chunks = unpacked_chunks(cast(BinaryIO, file), first_block, path)
 
         def arriving() -> Iterator[bytes]:
             told = 0
@@ -119,7 +121,7 @@ def _hash_in_turns(batches: Iterator[_Batch]) -> tuple[TarMember, ...]:
         with parsing:
             return next(numbered, None)
 
-    def context() -> None:
+    def hash_batches() -> None:
         nonlocal numbered
         try:
             for number, batch in iter(take, None):
@@ -131,8 +133,8 @@ def _hash_in_turns(batches: Iterator[_Batch]) -> tuple[TarMember, ...]:
             numbered = iter(())  # after an error or Ctrl-C, the other stops too
 
     with ThreadPoolExecutor(1) as pool:
-        other = pool.submit(context)
-        context()
+        other = pool.submit(hash_batches)
+        hash_batches()
         other.result()
     return tuple(member for number in sorted(hashed) for member in hashed[number])
 
@@ -148,7 +150,6 @@ class _HashedFile(io.RawIOBase):
     """Hashes a file as it is read from start to end."""
 
     def __init__(self, stream: BinaryIO, algorithms: Iterable[str]) -> None:
-        self.first_block = self._unread = stream.read(BLOCK)
         self._hashes = {name: hashlib.new(name, usedforsecurity=False) for name in algorithms}
         self._stream = stream
         self._position = 0
@@ -160,10 +161,7 @@ class _HashedFile(io.RawIOBase):
         return self._position
 
     def read(self, size: int = -1, /) -> bytes:
-        if self._unread:
-            data, self._unread = self._unread[:size], self._unread[size:]
-        else:
-            data = self._stream.read(size)
+        data = self._stream.read(size)
         for state in self._hashes.values():
             state.update(data)
         self._position += len(data)

@@ -48,7 +48,6 @@ def read_headers(read_at: ReadAt, path: str) -> Iterator[TarHeader]:
             raise _damaged(path, position, last)
         kind = block[156]
         position += BLOCK
-        entries += kind not in _EXTENDED
         if kind in _EXTENDED:
             if size > MAX_EXTENDED_HEADER_BYTES:
                 raise _past_limit(path, "an extended header", MAX_EXTENDED_HEADER_BYTES, "bytes")
@@ -59,6 +58,7 @@ def read_headers(read_at: ReadAt, path: str) -> Iterator[TarHeader]:
             except ValueError:
                 raise _damaged(path, position, last) from None
         else:
+            entries += 1
             name = _decoded(overrides[b"path"]) if b"path" in overrides else declared_name(block)
             size = int(overrides.get(b"size", size))
             if kind == _FOLDER or (name.endswith("/") and not size):

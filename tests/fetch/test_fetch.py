@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass, field
 from email.utils import formatdate
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 from urllib.parse import unquote
 
 import pytest
@@ -17,6 +17,7 @@ from tahqiq.pipeline.project import Project
 from tahqiq.quran.text import ayah_count
 from tahqiq.store import web
 from tests.builders import make_config
+from tests.proxy import QuietHandler
 from tests.sources.builders import Run
 
 IKHLAS = [f"11200{aya}.mp3" for aya in range(1, 5)]
@@ -31,11 +32,8 @@ class Reply:
     serves_ranges: bool = True
 
 
-class Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def do_GET(self):
+class Handler(QuietHandler):
+    def do_GET(self):  # noqa: N802
         site, path = self.server, unquote(self.path)
         site.asked.append(path.rpartition("/")[2])
         site.times.append(time.monotonic())
@@ -58,9 +56,6 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body[:6] if reply.is_cut else body)
         self.close_connection = reply.is_cut
-
-    def log_message(self, *arguments):
-        pass
 
 
 class Site(ThreadingHTTPServer):

@@ -11,16 +11,11 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
-    SerializationInfo,
-    SerializerFunctionWrapHandler,
     StringConstraints,
     ValidationInfo,
-    model_serializer,
     model_validator,
 )
 
-from tahqiq.config.signed_keys import ALWAYS_SIGNED
-from tahqiq.core.digests import SIGNING
 from tahqiq.store.locations import resolve
 
 
@@ -70,18 +65,6 @@ class Section(BaseModel):
             raise ValueError("; ".join(map(cls._suggestion, unknown[:10])))
         # A key with nothing after it, as left by commenting out its lines, means the default.
         return {key: value for key, value in given.items() if value is not None}
-
-    @model_serializer(mode="wrap")
-    def _dump(self, dump: SerializerFunctionWrapHandler, info: SerializationInfo) -> Any:
-        values = dump(self)
-        if info.context != SIGNING:
-            return values
-        always = ["kind", *ALWAYS_SIGNED.get(type(self).__name__, "").split()]
-        for key, field in type(self).model_fields.items():
-            default = field.get_default(call_default_factory=True)
-            if key not in always and getattr(self, key) == default:
-                values.pop(key, None)
-        return values
 
     @classmethod
     def _suggestion(cls, key: str) -> str:

@@ -4,13 +4,13 @@ import hashlib
 
 from pydantic_core import to_json
 
-SIGNING = "signing"
-"""In this serialization context, a config section leaves out new keys that are at their default."""
-
 
 def digest_of(*parts: object) -> str:
-    """Returns the SHA-256 of plain values, dataclasses and config sections, but not of sets."""
-    return hashlib.sha256(to_json(parts, bytes_mode="base64", context=SIGNING)).hexdigest()
+    """Returns the SHA-256 of plain values, dataclasses and config sections, but not of sets.
+
+    A section counts with all its values, so a default that changes makes its users stale.
+    """
+    return hashlib.sha256(to_json(parts, bytes_mode="base64")).hexdigest()
 
 
 def seeded_fraction(seed: int, purpose: str, identity: str) -> float:

@@ -14,6 +14,7 @@ import msgspec
 
 from tahqiq.core.names import some_of
 from tahqiq.datasets.published import LISTS, REJECTED, Dataset
+from tahqiq.datasets.settings import with_defaults
 from tahqiq.store.roots import Relocation
 
 _NAMES_IN_A_LINE = 3
@@ -146,7 +147,7 @@ def _verdict(
 
 def _settings(dataset: Dataset) -> dict[str, Any]:
     """Returns the settings and models by dotted key, with no place in them."""
-    settings = dataset.card.placeless().settings
+    settings = with_defaults(dataset.card.placeless().settings)
     sources = {source["name"]: {**source, "path": None} for source in settings["sources"]}
     return dict(_flat({**settings, "sources": sources, "models": dataset.card.models}))
 

@@ -13,7 +13,7 @@ from pydantic_core import to_jsonable_python
 
 from tahqiq.config import Config
 from tahqiq.core.collector import cycle_collector_paused
-from tahqiq.core.digests import SIGNING, digest_of
+from tahqiq.core.digests import digest_of
 from tahqiq.core.errors import BadInputError
 from tahqiq.core.items import Split
 from tahqiq.core.rows import RejectedRow
@@ -29,6 +29,7 @@ from tahqiq.datasets.published import (
     Dataset,
     dataset_folder,
 )
+from tahqiq.datasets.settings import SHARED_SECTIONS, with_defaults
 from tahqiq.datasets.versions import VERSION_DIGITS, Versions
 from tahqiq.store import join
 from tahqiq.store.roots import Relocation, cuts_folder
@@ -115,16 +116,30 @@ def _describe(
         warnings=list(draft.warnings),
         files={name: _sha256(chunks) for name, chunks in sorted(files.items())},
     )
-    card.version = _version_of(card, files)
-    return card, files
+    return _named(card, files, gathered), files
 
 
-def _version_of(card: Card, files: _Files) -> str:
-    """Digests all but where the corpus and the output lie."""
-    to_names, placeless = Relocation.to_names(card.roots), card.placeless()
-    for name in (f"{name}.jsonl" for name in LISTS):
-        placeless.files[name] = _sha256(map(to_names.json, files[name]))
-    return digest_of(placeless)[:VERSION_DIGITS]
+def _named(card: Card, files: _Files, gathered: BuildInput[Any]) -> Card:
+    """Names the version by a digest of all but where the corpus and the output lie.
+
+    A key that the last version does not list, and that is at its default, makes no new version.
+    """
+    to_names = Relocation.to_names(card.roots)
+    lists = (f"{name}.jsonl" for name in LISTS)
+    hashes = card.files | {name: _sha256(map(to_names.json, files[name])) for name in lists}
+
+    def with_settings(settings: dict[str, Any]) -> Card:
+        placeless = card.model_copy(update={"settings": settings, "files": hashes}).placeless()
+        version = digest_of(placeless)[:VERSION_DIGITS]
+        return card.model_copy(update={"settings": settings, "version": version})
+
+    with suppress(BadInputError):  # There is no last version.
+        last = Dataset.open(dataset_folder(gathered.config.output, card.name), gathered.store).card
+        listed = Relocation(last.roots, card.roots).settings(last.settings)
+        as_last = with_settings(listed)
+        if as_last.version == last.version and with_defaults(listed) == card.settings:
+            return as_last
+    return with_settings(card.settings)
 
 
 def _write_version(new: Dataset, files: _Files) -> Dataset:
@@ -143,12 +158,10 @@ def _write_version(new: Dataset, files: _Files) -> Dataset:
 
 def dataset_settings(config: Config, name: str) -> dict[str, Any]:
     """Returns the settings that bear on a dataset's rows."""
-    shared = {key: getattr(config, key) for key in ("listen", "clips", "text", "labels", "split")}
-    later = config.model_dump(include={"quality", "text_files"}, exclude_defaults=True)
-    settings = {"sources": config.datasets[name], **shared, **later}
+    settings = {"sources": config.datasets[name], **config.model_dump(include=SHARED_SECTIONS)}
     if rules := FieldFilter(config, name).rules:
         settings["filter"] = rules
-    return dict(to_jsonable_python(settings, context=SIGNING))
+    return dict(to_jsonable_python(settings))
 
 
 def _point_at(dataset: Dataset, card: Card, files: _Files) -> None:

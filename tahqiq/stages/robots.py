@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import BinaryIO, TypeVar, cast
 
 from tahqiq.config.robots import MultiViewOptions
-from tahqiq.core.digests import SIGNING, digest_of
+from tahqiq.core.digests import digest_of
 from tahqiq.core.errors import ItemError
 from tahqiq.core.items import Item, Reason, Rejection
 from tahqiq.core.parallel import core_count, map_threads
@@ -111,6 +111,6 @@ WINDOWS: Stage[MultiViewSample, MultiViewSample] = Stage(
     record=MultiViewSample,
     run=_find_windows,
     settings=lambda context: context.partition.source.model_dump(
-        context=SIGNING, include={*MultiViewOptions.model_fields}
+        include={*MultiViewOptions.model_fields}
     ),
 )

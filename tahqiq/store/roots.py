@@ -127,8 +127,8 @@ def _words_moved(text: AnyStr, space: AnyStr, moves: Sequence[tuple[AnyStr, AnyS
     """Makes all the moves at once, so that none applies to what another has put in."""
     if not moves:
         return text
-    (before, after), *others = moves
-    parts = (_words_moved(part, space, others) for part in text.split(space + before))
+    before, after = moves[0]
+    parts = [_words_moved(part, space, moves[1:]) for part in text.split(space + before)]
     return (space + after).join(parts)
 
 

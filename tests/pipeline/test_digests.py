@@ -1,12 +1,12 @@
-import pytest
+"""A signature covers every value of a section, whether it was set or is the default."""
+
 from pydantic import create_model
 
-from tahqiq.config.labels import ClipsConfig
+from tahqiq.config.labels import LabelsConfig
 from tahqiq.core.digests import digest_of
 
 
-@pytest.mark.parametrize("settings", [{}, {"max_duration": 30}])
-def test_a_new_key_changes_a_signature_only_where_it_is_set(settings):
-    later = create_model("ClipsConfig", __base__=ClipsConfig, max_pause=(float, 2.0))
-    assert digest_of(later(**settings)) == digest_of(ClipsConfig(**settings))
-    assert digest_of(later(**settings, max_pause=3)) != digest_of(later(**settings))
+def test_a_default_that_changes_changes_the_signature():
+    later = create_model("LabelsConfig", __base__=LabelsConfig, sure_fit=(float, 0.75))
+    assert digest_of(later()) != digest_of(LabelsConfig())
+    assert digest_of(later(sure_fit=LabelsConfig().sure_fit)) == digest_of(LabelsConfig())

@@ -1,6 +1,6 @@
 """Runs the pages' examples in order, and all their Python in this process, to import torch once.
 
-It takes a JSON file of [page, language, code], and marks the start of each one's output.
+It takes a JSON file of [page, mark, language, code], and marks the start of each one's output.
 """
 
 import json
@@ -13,7 +13,7 @@ MARK = "\x1e"
 
 if __name__ == "__main__":
     modules = {}
-    for page, language, code in json.loads(Path(sys.argv[1]).read_bytes()):
+    for page, _, language, code in json.loads(Path(sys.argv[1]).read_bytes()):
         print(f"{MARK}{page}", flush=True)
         if language == "sh":
             subprocess.run(["bash", "-ec", code], check=True)

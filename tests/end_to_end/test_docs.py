@@ -17,20 +17,16 @@ import yaml
 from tahqiq.config import parse_config
 from tests.end_to_end import run_examples
 from tests.end_to_end.harness import rows_of
+from tests.promises.examples import blocks_of, pages_of, released_blocks, still_to_run
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = pages_of(ROOT)
 TUTORIAL = ROOT / "docs/tutorial.md"
-FENCE = re.compile(r"^(?:<!-- (.*?) -->\n)?```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 NOT_RUN = re.compile(r"needs: (internet|gpu)|run by: (\S+)")
 
 
-def examples(page, *languages):
-    return [
-        code
-        for mark, kind, code in FENCE.findall(page.read_text())
-        if kind in languages and not mark
-    ]
+def examples(page, language):
+    return [b.code for b in blocks_of(page) if b.language == language and not b.mark]
 
 
 def anchors(page):
@@ -40,7 +36,7 @@ def anchors(page):
 
 def test_an_example_that_is_not_run_here_says_why():
     for page in PAGES:
-        for mark, language, _ in FENCE.findall(page.read_text()):
+        for _, mark, language, _ in blocks_of(page):
             assert language in ("sh", "python", "yaml", "json", "text"), page
             if mark:
                 reason = NOT_RUN.fullmatch(mark)
@@ -117,12 +113,9 @@ def shape(line):
 
 
 def test_the_tutorial_and_then_every_example_run_from_an_installed_wheel(installed, tmp_path):
-    blocks = [
-        (page.name, language, code)
-        for page in sorted(PAGES, key=lambda page: page != TUTORIAL)
-        for mark, language, code in FENCE.findall(page.read_text())
-        if language in ("sh", "python") and not mark
-    ]
+    """The last release's examples follow, where the docs no longer hold them."""
+    present = [block for page in PAGES for block in blocks_of(page) if block.is_run]
+    blocks = present + still_to_run(released_blocks(), present)
     (tmp_path / "blocks.json").write_text(json.dumps(blocks))
     (work := tmp_path / "work").mkdir()
     done = subprocess.run(

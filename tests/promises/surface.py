@@ -1,49 +1,22 @@
-"""Describes what the installed Tahqiq offers to programs. Run as a script, it records a release.
-
-RELEASE/.venv/bin/python tests/promises/surface.py RELEASE > tests/promises/NAME/surface.json
-"""
+"""Describes all that the installed Tahqiq offers, of which a release's docs promise a part."""
 
 import ast
 import enum
-import importlib
 import inspect
-import json
-import os
 import pkgutil
 import re
-import sys
-import tempfile
 import textwrap
 import typing
-from pathlib import Path
 
 import typer
 from pydantic import BaseModel
 
-import tahqiq
-from tahqiq.config import Config, parse_config
+from tahqiq.config import parse_config
+from tahqiq.core.rows import ROW_TYPES, RejectedRow
 
-KINDS = ("reciters", "crowd", "sentences", "sample_tars", "release", "multiview")
+KINDS = ("reciters", "crowd", "sentences", "sample_tars", "speech", "release", "multiview")
 
-# The docs name these without importing them. `NAME()` stands for the class that NAME returns.
-ALSO_NAMED = (
-    "tahqiq.audio.decode:decode()",
-    "tahqiq.audio.measure:measure()",
-    "tahqiq.config.robots:MultiViewLoading",
-    "tahqiq.errors:BadInputError",
-    "tahqiq.errors:ConfigError",
-    "tahqiq.labels.compose:label_for()",
-    "tahqiq.listen.interface:Scorer",
-    "tahqiq.listen.interface:TextScore",
-    "tahqiq.loaders:ClipDataset.__getitem__()",
-    "tahqiq.loaders:CSpaceDataset.__getitem__()",
-    "tahqiq.loaders:Release.open()",
-    "tahqiq.loaders:Release.verify_files()",
-    "tahqiq.loaders:collate_clips()",
-    "tahqiq.pipeline.project:Project.partitions()",
-    "tahqiq.pipeline.project:Project.run_stage()",
-)
-PROTOCOLS = {"__call__", "__enter__", "__getitem__", "__iter__", "__len__"}
+PROTOCOLS = {"__getitem__", "__iter__", "__len__"}
 
 
 def narrowed(present, released):
@@ -56,10 +29,11 @@ def narrowed(present, released):
 
 
 def find(name):
+    """Returns what `module:name` stands for. `module:name()` stands for the class it returns."""
     found = pkgutil.resolve_name(name.removesuffix("()"))
     if not name.endswith("()"):
         return found
-    returned = typing.get_type_hints(found)["return"]
+    returned = inspect.signature(found).return_annotation
     return next(iter(typing.get_args(returned)), returned)  # X, of `list[X]` or `X | None`
 
 
@@ -68,6 +42,8 @@ def parameters(function):
     plain = bool | int | float | str | tuple | None
     shown = []
     for given in inspect.signature(function).parameters.values():
+        if given.name == "self":
+            continue
         is_plain = given.default is given.empty or isinstance(given.default, plain)
         default = given.default.value if isinstance(given.default, enum.Enum) else given.default
         bare = given.replace(annotation=given.empty, default=default if is_plain else ...)
@@ -134,73 +110,26 @@ def dagster_names():
     names = {
         "asset": [key.to_user_string() for key in graph.get_all_asset_keys()],
         "group": graph.all_group_names,
-        "check": [key.to_user_string() for key in graph.asset_check_keys],
+        "check": [key.name for key in graph.asset_check_keys],
         "job": [name for name in repository.job_names if not name.startswith("__")],
         "sensor": [sensor.name for sensor in repository.sensor_defs],
         "schedule": [schedule.name for schedule in repository.schedule_defs],
     }
-    return sorted(f"{kind} {name}" for kind, listed in names.items() for name in listed)
+    return sorted({f"{kind} {name}" for kind, listed in names.items() for name in listed})
 
 
 def whole_config():
-    """Gives a config with a source of each kind, in which every key is written out."""
+    """Gives a config with a source of each kind, in which every key has its default if it can."""
     given = {
         "output": "/out",
         "sources": [{"name": kind, "kind": kind, "path": f"/{kind}"} for kind in KINDS],
+        "filter": {"fit": {"min": 0.5}},
         "automation": {"cron": "@daily", "rehash_cron": "@monthly"},
         "cluster": {"broker": "$BROKER", "database": "$DATABASE"},
     }
     return parse_config(given).model_dump(mode="json")
 
 
-def _choices(model, at=""):
-    """Yields each key that takes one of a few words, with each of those words."""
-    schema = model.model_json_schema()
-    for name, value in model:
-        if isinstance(value, BaseModel):
-            yield from _choices(value, f"{at}{name}.")
-        elif name == "sources":
-            for number, source in enumerate(value):
-                yield from _choices(source, f"sources.{number}.")
-        else:
-            for word in _words(schema["properties"][name], schema.get("$defs")):
-                yield f"{at}{name}: {json.dumps(word)}"
-
-
-def _words(schema, definitions):
-    if "$ref" in schema:
-        return _words(definitions[schema["$ref"].rpartition("/")[2]], definitions)
-    if "items" in schema:
-        return [[word] for word in _words(schema["items"], definitions)]
-    options = schema.get("anyOf", ())
-    return schema.get("enum") or [word for one in options for word in _words(one, definitions)]
-
-
-def _offered(release):
-    for page in (release / "README.md", *release.glob("docs/*.md")):
-        for module, names in re.findall(r"^from (tahqiq\S*) import (.+)", page.read_text(), re.M):
-            yield from (f"{module}:{name}" for name in names.split(", "))
-    for package in pkgutil.iter_modules(tahqiq.__path__, "tahqiq."):
-        if package.ispkg:
-            exported = getattr(importlib.import_module(package.name), "__all__", ())
-            yield from (f"{package.name}:{name}" for name in exported)
-    yield from ALSO_NAMED
-
-
-def _record(release):
-    config = whole_config()
-    with tempfile.NamedTemporaryFile("w", suffix=".yaml") as file:
-        print(json.dumps(config | {"cluster": None}), file=file, flush=True)
-        os.environ["TAHQIQ_CONFIG"] = file.name
-        names = dagster_names()
-    return {
-        "python": {name: describe(name) for name in sorted(set(_offered(release)))},
-        "commands": commands(),
-        "dagster": names,
-        "config": config,
-        "choices": list(_choices(Config.model_validate(config))),
-    }
-
-
-if __name__ == "__main__":
-    print(json.dumps(_record(Path(sys.argv[1])), indent=1))
+def row_fields():
+    records = ROW_TYPES | {"rejected": RejectedRow}
+    return {kind: [column.name for column in row.columns()] for kind, row in records.items()}

@@ -160,7 +160,9 @@ def dataset_settings(config: Config, name: str) -> dict[str, Any]:
     """Returns the settings that bear on a dataset's rows."""
     settings = {"sources": config.datasets[name], **config.model_dump(include=SHARED_SECTIONS)}
     if rules := FieldFilter(config, name).rules:
-        settings["filter"] = rules
+        settings["filter"] = {
+            field: rule.model_dump(exclude_defaults=True) for field, rule in rules.items()
+        }
     return dict(to_jsonable_python(settings))
 
 

@@ -1,25 +1,24 @@
 """These are Tahqiq's Dagster definitions, on the config that `TAHQIQ_CONFIG` names."""
 
-from functools import partial
-from typing import Any
+from pathlib import Path
 
 import dagster as dg
 
 from tahqiq.config import Config, load_config
 from tahqiq.config.find import find_config
-from tahqiq.config.operating import AutomationConfig
-from tahqiq.core.errors import ConfigError
 from tahqiq.pipeline.chains import CHAINS
-from tahqiq.pipeline.kinds import chain_of
 from tahqiq.pipeline.planner import Planner
-from tahqiq_dagster.assets import automation, derived, manifests, stages
+from tahqiq.pipeline.project import Project
+from tahqiq.store import is_url
+from tahqiq_dagster.assets import derived, manifests, stages
+from tahqiq_dagster.assets.automation import Automation
 from tahqiq_dagster.assets.jobs import Jobs
 from tahqiq_dagster.assets.launcher import Launcher
 from tahqiq_dagster.resources.executor import executor_for
-from tahqiq_dagster.resources.project import open_project, project_resources
+from tahqiq_dagster.resources.project import ProjectResource
 from tahqiq_dagster.resources.tables import StageTableIOManager
 
-HOW_TO_BEGIN = """Tahqiq has no config that it can use. To begin:
+HOW_TO_BEGIN = """Tahqiq has found no config. To begin:
 
 1. `tahqiq init FOLDER` looks at your corpus and writes `tahqiq.yaml`.
 2. `tahqiq ui` opens this page on it, with the history of every run.
@@ -27,11 +26,10 @@ HOW_TO_BEGIN = """Tahqiq has no config that it can use. To begin:
 With no corpus at hand, run `tahqiq demo` and then `tahqiq ui -c demo`."""
 
 
-def build_definitions(config: Config | None, resources: dict[str, Any]) -> dg.Definitions:
-    """Builds every chain. The config adds its datasets and schedules, and says where steps run."""
-    settings = config.automation if config else AutomationConfig()
-    used = [c for c in CHAINS if config and any(chain_of(s) is c for s in config.sources)]
-    jobs, project = Jobs(manifests.dataset_keys(config)), partial(open_project, find_config())
+def build_definitions(config: Config | None, project: Project | ProjectResource) -> dg.Definitions:
+    """Builds every chain. The config adds its datasets and automation, and says where steps run."""
+    jobs, path = Jobs(manifests.dataset_keys(config)), find_config()
+    automation = Automation(config, lambda: Project(load_config(path)), jobs) if config else None
     return dg.Definitions(
         assets=[
             *(asset for chain in CHAINS for asset in stages.chain_assets(chain)),
@@ -40,10 +38,10 @@ def build_definitions(config: Config | None, resources: dict[str, Any]) -> dg.De
             derived.exports,
             derived.report,
         ],
-        jobs=[*jobs.definitions, automation.refresh_job(launcher_on)],
-        sensors=[automation.sensor(project, jobs, settings, is_on=config is not None)],
-        schedules=[s for c in used for s in automation.schedules(project, jobs, settings, c)],
-        resources={**_io_managers(), **resources},
+        jobs=jobs.definitions,
+        sensors=automation.sensors if automation else None,
+        schedules=automation.schedules if automation else None,
+        resources={**_io_managers(), "project": project},
         executor=executor_for(config.cluster if config else None),
     )
 
@@ -54,14 +52,14 @@ def stage_tables() -> dg.Definitions:
     return dg.Definitions(assets=specs, resources=_io_managers())
 
 
-def _io_managers() -> dict[str, Any]:
+def _io_managers() -> dict[str, object]:
     return {stages.IO_MANAGER: StageTableIOManager(config_path=find_config())}
 
 
 def launcher_on(planner: Planner, instance: dg.DagsterInstance) -> Launcher:
     """Returns a launcher whose local runs share one project, and so its model and workers."""
     config = planner.project.config
-    local = build_definitions(config, {"project": planner.project})
+    local = build_definitions(config, planner.project)
 
     def remote_job(name: str) -> object:
         return dg.build_reconstructable_job("tahqiq_dagster.definitions", "job_named", (name,))
@@ -77,15 +75,15 @@ def job_named(name: str) -> dg.JobDefinition:
 
 @dg.definitions
 def defs() -> dg.Definitions:
+    """A config with a fault fails the loading, which Dagster shows on every page."""
     path = find_config()
-    try:
-        return build_definitions(load_config(path), project_resources(path))
-    except ConfigError as error:
-        start = dg.AssetSpec(
-            "start_here",
-            description=HOW_TO_BEGIN,
-            group_name="a_config_is_needed",
-            metadata={"problem": dg.MetadataValue.text(str(error))},
-        )
-        graph = build_definitions(None, project_resources(path))
-        return dg.Definitions.merge(graph, dg.Definitions(assets=[start]))
+    project = ProjectResource(config_path=path)
+    if is_url(path) or Path(path).exists():
+        return build_definitions(load_config(path), project)
+    start = dg.AssetSpec(
+        "start_here",
+        description=HOW_TO_BEGIN,
+        group_name="a_config_is_needed",
+        metadata={"looked for": dg.MetadataValue.path(path)},
+    )
+    return dg.Definitions.merge(build_definitions(None, project), dg.Definitions(assets=[start]))

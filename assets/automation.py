@@ -1,165 +1,198 @@
-"""The sensor and the schedules ask the planner what is due, and so cannot miss an event.
+"""The sensors and the schedules ask the planner what is due, and so cannot miss an event.
 
-They open the project themselves, as Dagster shows a resource's error only as a long traceback.
+A schedule can start only one job, so it starts the runs of its partitions. The sensor
+`finish_schedules` then starts what follows them, and stays idle between schedules.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from itertools import islice, takewhile
 from typing import Any
 
 import dagster as dg
 
-from tahqiq.config.operating import AutomationConfig
-from tahqiq.core.errors import BadInputError, ConfigError, TahqiqError, describe
+from tahqiq.config import Config
+from tahqiq.core.collector import cycle_collector_paused
+from tahqiq.core.errors import TahqiqError, describe
 from tahqiq.core.names import some_of
-from tahqiq.pipeline.chains import Chain
+from tahqiq.pipeline.chains import CHAINS, Chain
 from tahqiq.pipeline.kinds import chain_of
-from tahqiq.pipeline.planner import Planner, Task
+from tahqiq.pipeline.planner import Phase, Planner, preparing_job
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.state_folder import StateFolder
 
-from . import history
-from .failures import as_step_failure
+from . import tags
+from .history import InstanceHistory
 from .jobs import Jobs
-from .launcher import Launcher, OneTryHistory
+from .partitions import register
+from .runless import runless_events
 
-NIGHTLY = "0 2 * * *"
-MONTHLY = "0 3 1 * *"
-REFRESH = "refresh"
-
-_SCHEDULE_TAG = "dagster/schedule_name"
-
-
-def sensor(
-    open_project: Callable[[], Project], jobs: Jobs, settings: AutomationConfig, *, is_on: bool
-) -> dg.SensorDefinition:
-    def request(task: Task) -> dg.RunRequest:
-        assets = jobs.subset_for(task)
-        return dg.RunRequest(
-            job_name=task.job,
-            partition_key=task.key,
-            tags=history.tags_of(task),
-            asset_selection=assets,
-            asset_check_keys=[] if assets else None,
-        )
-
-    @dg.sensor(
-        jobs=jobs.definitions,
-        minimum_interval_seconds=settings.poll_seconds,
-        default_status=dg.DefaultSensorStatus.RUNNING if is_on else dg.DefaultSensorStatus.STOPPED,
-        description="Notices new, changed and removed partitions, and has all that follows redone.",
-    )
-    def keep_up_to_date(context: dg.SensorEvaluationContext) -> dg.SensorResult:
-        with _faults_explained() as faults:
-            project = open_project()
-            if StateFolder.of(project.config).is_running("run"):
-                return dg.SensorResult(skip_reason="`tahqiq run` or a schedule is at work.")
-            runs = history.InstanceHistory(context.instance, jobs)
-            keys = None if project.config.automation.watch else ()
-            planner = Planner(project, keys, is_unattended=True)
-            requests = [request(task) for task in planner.due(runs)]
-            changes = history.partition_changes(context.instance, planner.states.values())
-            return dg.SensorResult(
-                run_requests=requests,
-                skip_reason=None if requests else _why_idle(planner, runs),
-                dynamic_partitions_requests=changes,
-            )
-        return dg.SensorResult(skip_reason=faults[0])
-
-    return keep_up_to_date
+WATCHER = "keep_up_to_date"
+FINISHER = "finish_schedules"
+TICK_SECONDS = 20
+"""A tick waits this long for its survey of the sources. Dagster fails one that takes 60."""
+RUNS_A_TICK = 200
+EVENTS_A_TICK = 1000
 
 
-class RefreshConfig(dg.Config):
-    chain: str | None = None
-    """Only this chain's partitions are prepared; by default those of all."""
-    rehash: bool = False
+@dataclass(frozen=True)
+class _Round:
+    """A round is the work that one tick of a schedule asks for."""
 
-    def planner(self, project: Project) -> Planner:
-        chosen = [p for p in project.partitions() if self.chain in (None, chain_of(p.source).name)]
-        return Planner(project, {p.key for p in chosen}, rehash=self.rehash, is_unattended=True)
+    schedule: str
+    began: float
+    tick_ended: float = 0.0
 
+    def covers(self, chain: Chain) -> bool:
+        return self.schedule.partition("_")[2] == chain.name
 
-def refresh_job(launcher_on: Callable[[Planner, dg.DagsterInstance], Launcher]) -> dg.JobDefinition:
-    """A tick can start only one job, and each phase is known only once the one before has ended.
-
-    So a schedule starts this job, which starts the others as `tahqiq run` does.
-    """
-
-    @dg.op(name="launch_what_is_due")
-    def launch(
-        context: dg.OpExecutionContext, config: RefreshConfig, project: dg.ResourceParam[Project]
-    ) -> None:
-        folder = StateFolder.of(project.config)
-        with as_step_failure(context), folder.lock("run"):
-            history.close_abandoned(context.instance, folder)
-            launcher = launcher_on(config.planner(project), context.instance)
-            failed = []
-            for _, tasks in launcher.phases():
-                for task, failure in zip(tasks, launcher.launch(tasks), strict=True):
-                    name = f"{task.job} {task.key}" if task.key else task.job
-                    context.log.info(f"{name}: {failure or 'done'}")
-                    failed += [name] if failure else []
-            if failed:
-                raise BadInputError(f"See the failed runs of {some_of(failed, 10)}.")
-
-    @dg.job(
-        name=REFRESH,
-        executor_def=dg.in_process_executor,  # It only waits, and so must not take up a worker.
-        description="Takes what is stale all the way to manifests, tensors, exports and report.",
-    )
-    def refresh() -> None:
-        launch()
-
-    return refresh
+    @property
+    def is_rehash(self) -> bool:
+        return self.schedule.startswith("rehash")
 
 
-def schedules(
-    open_project: Callable[[], Project], jobs: Jobs, settings: AutomationConfig, chain: Chain
-) -> Iterator[dg.ScheduleDefinition]:
-    def schedule(name: str, cron: str | None, usual: str, description: str) -> Any:
-        config = RefreshConfig(chain=chain.name, rehash=name == "rehash")
+class Automation:
+    """Each tick opens the project anew, so that an edit of the config needs no reload."""
 
-        @dg.schedule(
-            cron or usual,
-            name=f"{name}_{chain.name}",
-            job_name=REFRESH,
+    def __init__(self, config: Config, open_project: Callable[[], Project], jobs: Jobs) -> None:
+        self._settings, self._folder = config.automation, StateFolder.of(config)
+        self._open_project, self._jobs = open_project, jobs
+        used = [c for c in CHAINS if any(chain_of(source) is c for source in config.sources)]
+        self.schedules = [self._schedule(verb, c) for c in used for verb in ("refresh", "rehash")]
+        self.sensors = [
+            self._sensor(WATCHER, "Notices changed partitions, and has all that follows redone."),
+            self._sensor(FINISHER, "Takes what a schedule began to manifests, tensors and report."),
+        ]
+
+    def _sensor(self, name: str, description: str) -> dg.SensorDefinition:
+        surveys: dict[object, Future[dg.SensorResult]] = {}
+
+        @dg.sensor(
+            name=name,
             description=description,
-            execution_timezone=settings.timezone,
-            default_status=dg.DefaultScheduleStatus["RUNNING" if cron else "STOPPED"],
+            jobs=self._jobs.definitions,
+            minimum_interval_seconds=self._settings.poll_seconds,
+            default_status=dg.DefaultSensorStatus.RUNNING,
         )
-        def tick(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
-            unfinished = history.unfinished_runs(context.instance)
-            if any(run.tags.get(_SCHEDULE_TAG) == f"{name}_{chain.name}" for run in unfinished):
-                return dg.SkipReason("Its last run is still at work.")
-            with _faults_explained() as faults:
-                runs = OneTryHistory(context.instance, jobs)
-                planner = config.planner(open_project())
-                if not any(planner.due(runs)):
-                    return dg.SkipReason(_why_idle(planner, runs))
-                return dg.RunRequest(run_config=dg.RunConfig({"launch_what_is_due": config}))
-            return dg.SkipReason(faults[0])
+        def tick(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+            """Goes on with the survey that began at this cursor, for however many ticks it takes.
+
+            The survey cannot be cut into pieces, as it takes a whole listing to tell which folders
+            are partitions. So it runs in a thread, which outlives the tick.
+            """
+            cursor = context.cursor or str(self._folder.ui_started)
+            place = cursor, context.last_sensor_start_time or 0.0
+            if place not in surveys:
+                surveys.clear()
+                surveys[place] = _start(context, self._follow, name, place[1])
+            result = dg.SensorResult(skip_reason="Still looking through the sources.")
+            if wait([surveys[place]], TICK_SECONDS).done:
+                result = surveys.pop(place).result()
+            return result._replace(cursor=result.cursor or cursor)
 
         return tick
 
-    yield schedule("refresh", settings.cron, NIGHTLY, "Brings all that is stale up to date.")
-    yield schedule("rehash", settings.rehash_cron, MONTHLY, "Hashes every file, to find bit rot.")
+    def _schedule(self, verb: str, chain: Chain) -> dg.ScheduleDefinition:
+        cron, usual, description = {
+            "refresh": (self._settings.cron, "0 2 * * *", "Brings all that is stale up to date."),
+            "rehash": (self._settings.rehash_cron, "0 3 1 * *", "Hashes all files, to find rot."),
+        }[verb]
+        name = f"{verb}_{chain.name}"
+
+        @dg.schedule(
+            cron or usual,
+            name=name,
+            job_name=preparing_job(chain),
+            description=description,
+            execution_timezone=self._settings.timezone,
+            default_status=dg.DefaultScheduleStatus["RUNNING" if cron else "STOPPED"],
+        )
+        def tick(context: dg.ScheduleEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
+            if self._folder.is_running("run") or self._open_rounds(context.instance):
+                return dg.SkipReason(f"Other work is under way, so {FINISHER} takes this over.")
+            survey = _start(context, self._begin, _Round(name, time.time()), chain)
+            if not wait([survey], TICK_SECONDS).done:
+                return dg.SkipReason(f"The sources are large, so {FINISHER} takes this over.")
+            return survey.result() or dg.SkipReason(f"No partition is due. See {FINISHER}.")
+
+        return tick
+
+    def _begin(self, instance: dg.DagsterInstance, new: _Round, chain: Chain) -> Any:
+        planner, history, keys = self._plan(instance, [new], new.began)
+        tasks = takewhile(lambda task: task.phase is Phase.PREPARE, planner.due(history))
+        own = islice((task for task in tasks if task.job == preparing_job(chain)), RUNS_A_TICK)
+        requests = (self._jobs.request(task, keys, {}) for task in own)
+        return [request.with_replaced_attrs(run_key=request.partition_key) for request in requests]
+
+    def _follow(self, instance: dg.DagsterInstance, name: str, turned_on: float) -> dg.SensorResult:
+        rounds = self._open_rounds(instance)
+        if name == FINISHER and not rounds:
+            return dg.SensorResult(skip_reason="No schedule is at work.")
+        if name == WATCHER and rounds:
+            return dg.SensorResult(skip_reason=f"A schedule is at work. See {FINISHER}.")
+        if self._folder.is_running("run"):
+            return dg.SensorResult(skip_reason="`tahqiq run` is at work.")
+        since = max(self._folder.ui_started, turned_on, *(each.began for each in rounds))
+        planner, history, keys = self._plan(instance, rounds, since)
+        linked = {tags.SCHEDULE: rounds[0].schedule} if rounds else {}
+        if tasks := list(islice(planner.due(history), RUNS_A_TICK)):
+            return dg.SensorResult([self._jobs.request(task, keys, linked) for task in tasks])
+        reasons = planner.held[:3]
+        if awaited := [keys[k] for k in planner.awaited] or [r.job_name for r in history.runs]:
+            reasons.append(f"Waiting for {some_of(awaited, 10)}.")
+        events = () if history.runs else runless_events(instance, planner, self._jobs, keys)
+        reached = max((each.tick_ended for each in rounds), default=time.time())
+        is_open = history.runs or history.has_terminated_run or planner.is_settling
+        return dg.SensorResult(
+            skip_reason=" ".join(reasons) or "Nothing is new.",
+            asset_events=list(islice(events, EVENTS_A_TICK)),
+            cursor=None if is_open else str(reached),
+        )
+
+    def _plan(
+        self, instance: dg.DagsterInstance, rounds: Sequence[_Round], since: float
+    ) -> tuple[Planner, InstanceHistory, dict[str, str]]:
+        project = self._open_project()
+        with cycle_collector_paused():  # This lists every file.
+            keys = register(instance, project)
+        rehashes = [each for each in rounds if each.is_rehash]
+        began = min((each.began for each in rehashes), default=since)
+        history = InstanceHistory(instance, self._jobs, keys, since=since, rehash_began=began)
+        chosen = None if project.config.automation.watch else _covered(project, rounds)
+        planner = Planner(project, chosen, rehash=_covered(project, rehashes), is_unattended=True)
+        return planner, history, keys
+
+    def _open_rounds(self, instance: dg.DagsterInstance) -> list[_Round]:
+        """Returns the rounds past the finisher's cursor, which marks the last that it finished."""
+        states: dict[str, Any] = {s.instigator_name: s for s in instance.all_instigator_state()}
+        finisher = states.get(FINISHER)
+        if finisher is None or not finisher.is_running:
+            return []
+        cursor = finisher.instigator_data and finisher.instigator_data.cursor
+        return [
+            _Round(state.instigator_name, tick.timestamp, ended)
+            for state in filter(None, (states.get(schedule.name) for schedule in self.schedules))
+            for tick in instance.get_ticks(state.instigator_origin_id, state.selector_id, limit=100)
+            if (ended := tick.end_timestamp or 0) > float(cursor or self._folder.ui_started)
+        ]
 
 
-@contextmanager
-def _faults_explained() -> Iterator[list[str]]:
-    """Collects a fault of the config, for the tick to skip with. Other faults fail the tick."""
-    faults: list[str] = []
-    try:
-        yield faults
-    except ConfigError as error:
-        faults.append(f"Nothing runs until this is mended. {error}")
-    except (TahqiqError, OSError) as error:
-        raise dg.Failure(describe(error)) from None
+def _covered(project: Project, rounds: Sequence[_Round]) -> set[str]:
+    partitions = project.partitions()
+    return {p.key for p in partitions if any(each.covers(chain_of(p.source)) for each in rounds)}
 
 
-def _why_idle(planner: Planner, runs: history.InstanceHistory) -> str:
-    if awaited := planner.awaited or sorted({run.job_name for run in runs.runs}):
-        return f"Waiting for {some_of(awaited, 10)}."
-    if planner.given_up:
-        return f"See the failed runs of {some_of(planner.given_up, 10)}."
-    return "Nothing is new."
+def _start(context: Any, work: Callable[..., Any], *arguments: object) -> Future[Any]:
+    """Starts the work in a thread, on an instance of its own, as the tick closes its one."""
+    reference = context.instance_ref
+
+    def run() -> Any:
+        try:
+            with dg.DagsterInstance.from_ref(reference) as instance:
+                return work(instance, *arguments)
+        except (TahqiqError, OSError) as error:
+            raise dg.Failure(describe(error)) from None
+
+    return ThreadPoolExecutor(1).submit(run)

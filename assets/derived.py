@@ -1,5 +1,7 @@
 """These assets are made from the manifests."""
 
+from collections.abc import Iterator
+
 import dagster as dg
 
 from tahqiq.export.tensors.materialize import materialize
@@ -16,9 +18,10 @@ from tahqiq.pipeline.project import Project
 from tahqiq.review.report.page import refresh_report
 
 from . import metadata
-from .failures import as_step_failure
 from .manifests import GROUP, MANIFESTS, PUBLISHING
-from .stages import ON_CPU, PARTITIONS, is_rehash, stage_key
+from .partitions import PARTITIONS
+from .stages import ON_CPU, stage_key
+from .steps import as_step, is_rehash
 
 CSPACE = "cspace"
 
@@ -37,7 +40,7 @@ def cspace_asset(chain: Chain) -> dg.AssetsDefinition:
     def asset(
         context: dg.AssetExecutionContext, project: dg.ResourceParam[Project]
     ) -> dg.MaterializeResult[None]:
-        with as_step_failure(context):
+        with as_step(context):
             plan = tensor_plan(project)
             plan.prune()  # What other partitions have lost makes room for this one.
             plan.check_disk()
@@ -68,7 +71,7 @@ def cspace_asset(chain: Chain) -> dg.AssetsDefinition:
 def exports(
     context: dg.AssetExecutionContext, project: dg.ResourceParam[Project]
 ) -> dg.MaterializeResult[None]:
-    with as_step_failure(context):
+    with as_step(context):
         wanted = ExportTarget.of(project, published_datasets(project))
         for export in wanted:
             if not export.artifact.is_current():
@@ -83,13 +86,14 @@ def exports(
     group_name=GROUP,
     kinds={"html"},
     code_version=str(REPORT_VERSION),
+    output_required=False,
     pool=PUBLISHING,
     op_tags=ON_CPU,
 )
 def report(
     context: dg.AssetExecutionContext, project: dg.ResourceParam[Project]
-) -> dg.MaterializeResult[None]:
-    with as_step_failure(context):
+) -> Iterator[dg.MaterializeResult[None]]:
+    with as_step(context):
         derived = DerivedOutputs.of(project)
         refresh_report(derived)
-    return dg.MaterializeResult(metadata={"page": dg.MetadataValue.path(derived.report_page)})
+        yield dg.MaterializeResult(metadata={"page": dg.MetadataValue.path(derived.report_page)})

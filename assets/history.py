@@ -1,31 +1,22 @@
 """Dagster's records of runs are read here, for the planner. The store alone says what is done."""
 
 import time
-from collections.abc import Iterable, Sequence
-from functools import cache
-from typing import Any
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 
 import dagster as dg
 
-from tahqiq.pipeline import planner
-from tahqiq.pipeline.chains import CHAINS
-from tahqiq.pipeline.kinds import chain_of
 from tahqiq.pipeline.planner import RunHistory, Task
 from tahqiq.pipeline.state_folder import StateFolder
-from tahqiq.pipeline.states import PartitionState
 
-from .failures import MAY_PASS
+from . import tags
 from .jobs import Jobs
-from .manifests import DATASETS_TAG, MANIFESTS
-from .stages import PARTITIONS
-
-PARTITION_TAG = "dagster/partition"
-SIGNATURE_TAG = "tahqiq/order"
-OWNER_TAG = "tahqiq/command"
-"""A run with this tag lives only as long as its `StateFolder.owner` holds the `run` lock."""
 
 TRIES_AN_HOUR = 3
-"""A task gets this many tries where its runs crash, or meet a fault that may pass."""
+HOW_TO_GO_ON = (
+    "To go on, open it under Runs and click Re-execute all. It also starts again when any file, "
+    "setting or decision changes, when a schedule ticks, and when `tahqiq ui` is restarted."
+)
 
 _UNFINISHED = [
     dg.DagsterRunStatus[name]
@@ -33,95 +24,75 @@ _UNFINISHED = [
 ]
 
 
-def tags_of(task: Task) -> dict[str, str]:
-    tags = {SIGNATURE_TAG: task.signature[:16]}
-    return {**tags, DATASETS_TAG: " ".join(task.datasets)} if task.datasets else tags
-
-
 class InstanceHistory(RunHistory):
-    """This is the history in a Dagster instance.
+    """This is the history in a Dagster instance. Runs that ended before `since` hold nothing back.
 
     Make it before the planner: a run that ends during the survey is then awaited, not repeated.
     """
 
-    def __init__(self, instance: dg.DagsterInstance, jobs: Jobs) -> None:
-        self._instance = instance
-        self._jobs = jobs
-        self._recorded_partitions = cache(self._read_partitions)
+    def __init__(
+        self,
+        instance: dg.DagsterInstance,
+        jobs: Jobs,
+        keys: Mapping[str, str],
+        *,
+        since: float,
+        rehash_began: float,
+    ) -> None:
+        self._instance, self._jobs, self._keys = instance, jobs, keys
+        self._since, self._rehash_began = since, rehash_began
         self.runs = [run for run in unfinished_runs(instance) if jobs.includes(run)]
+        self._busy = {run.tags.get(tags.PARTITION, run.job_name) for run in self.runs}
+        self.has_terminated_run = False
 
     def is_running(self, task: Task) -> bool:
-        if task.key:
-            return any(run.tags.get(PARTITION_TAG) == task.key for run in self.runs)
-        return any(run.job_name == task.job for run in self.runs)
+        return self._name(task) in self._busy
 
-    def is_exhausted(self, task: Task) -> bool:
-        """Tells whether the task was cancelled, failed for good, or has had this hour's tries."""
-        tags = {PARTITION_TAG: task.key} if task.key else None
-        same_job = dg.RunsFilter(job_name=task.job, tags=tags)
-        latest = self._instance.get_run_records(same_job, TRIES_AN_HOUR)
-        for run in (record.dagster_run for record in latest):
-            if run.is_success or run.tags.get(SIGNATURE_TAG) != tags_of(task)[SIGNATURE_TAG]:
-                return False
-            if run.status is dg.DagsterRunStatus.CANCELED or self._failed_for_good(run):
-                return True
-        hour_ago = time.time() - 3600
-        return sum(r.create_timestamp.timestamp() > hour_ago for r in latest) == TRIES_AN_HOUR
+    def why_held(self, task: Task) -> str | None:
+        """Holds a task whose last run on this input was terminated or refused, or keeps failing."""
+        name, signature, failures = self._name(task), task.signature[:16], []
+        for record in self._records(task, self._since):
+            run = record.dagster_run
+            is_terminated = run.status is dg.DagsterRunStatus.CANCELED
+            if is_terminated and run.tags.get(tags.SIGNATURE, signature) == signature:
+                self._notice(run, signature)
+                return f"The run {run.run_id[:8]} of {name} was terminated. {HOW_TO_GO_ON}"
+            if not run.is_failure or run.tags.get(tags.SIGNATURE) != signature:
+                break
+            if record.update_timestamp.timestamp() > time.time() - 3600:
+                failures.append(run)
+            if tags.REFUSED in run.tags or len(failures) == TRIES_AN_HOUR:
+                return f"See the failed runs of {name}."
+        return None
 
-    def is_recorded(self, task: Task) -> bool:
-        assets = self._jobs.assets_of(task)
-        if task.key:
-            return task.key in self._recorded_partitions(assets[-1])  # A failure reaches the last.
-        records = self._instance.get_asset_records([MANIFESTS, *assets])
-        entries = {record.asset_entry.asset_key: record.asset_entry for record in records}
-        made = {key: e.last_materialization_record for key, e in entries.items()}
-        manifests = None if task.job == planner.PUBLISH else made.get(MANIFESTS)
-        return all(
-            (last := made.get(key))
-            and last.run_id == entries[key].last_run_id  # No later run has failed to make it.
-            and not (manifests and manifests.storage_id > last.storage_id)
-            for key in assets
+    def has_rehashed(self, task: Task) -> bool:
+        return any(
+            run.job_name == task.job
+            and tags.REHASH in run.tags
+            and (run.is_success or run.is_failure)
+            for run in (record.dagster_run for record in self._records(task, self._rehash_began))
         )
 
-    def _read_partitions(self, asset: dg.AssetKey) -> set[str]:
-        chain = asset.path[0]
-        keys = self._instance.get_dynamic_partitions(chain)
-        statuses = self._instance.get_status_by_partition(asset, keys, PARTITIONS[chain]) or {}
-        return {key for key, status in statuses.items() if status and status.name != "FAILED"}
+    def _name(self, task: Task) -> str:
+        return self._keys[task.key] if task.key else task.job
 
-    def _failed_for_good(self, run: dg.DagsterRun) -> bool:
-        failure = dg.DagsterEventType.STEP_FAILURE
-        for record in self._instance.get_records_for_run(run.run_id, of_type=failure).records:
-            event: Any = record.event_log_entry.dagster_event
-            told = event.event_specific_data.user_failure_data
-            if told and MAY_PASS in told.metadata and not told.metadata[MAY_PASS].value:
-                return True
-        return False
+    def _records(self, task: Task, since: float) -> list[dg.RunRecord]:
+        """Returns the latest runs on the task's partition, or else of its job, the newest first."""
+        wanted = dg.RunsFilter(
+            job_name=None if task.key else task.job,
+            tags={tags.PARTITION: self._name(task)} if task.key else None,
+            updated_after=datetime.fromtimestamp(since, UTC),
+        )
+        records = self._instance.get_run_records(wanted, limit=50)
+        return [record for record in records if self._jobs.includes(record.dagster_run)]
 
-
-def partition_changes(
-    instance: dg.DagsterInstance, states: Iterable[PartitionState]
-) -> list[dg.AddDynamicPartitionsRequest | dg.DeleteDynamicPartitionsRequest]:
-    """Returns the requests that add the partitions which are new, and delete those now gone."""
-    partitions = [state.partition for state in states]
-    changes: list[dg.AddDynamicPartitionsRequest | dg.DeleteDynamicPartitionsRequest] = []
-    for chain in CHAINS:
-        present = [partition.key for partition in partitions if chain_of(partition.source) is chain]
-        known = set(instance.get_dynamic_partitions(chain.name))
-        if new := [key for key in present if key not in known]:
-            changes.append(PARTITIONS[chain.name].build_add_request(new))
-        if gone := sorted(known.difference(present)):
-            changes.append(PARTITIONS[chain.name].build_delete_request(gone))
-    return changes
-
-
-def register(instance: dg.DagsterInstance, states: Iterable[PartitionState]) -> None:
-    for change in partition_changes(instance, states):
-        if isinstance(change, dg.AddDynamicPartitionsRequest):
-            instance.add_dynamic_partitions(change.partitions_def_name, change.partition_keys)
-        else:
-            for key in change.partition_keys:
-                instance.delete_dynamic_partition(change.partitions_def_name, key)
+    def _notice(self, run: dg.DagsterRun, signature: str) -> None:
+        """Says in a terminated run's log how to go on. One started by hand gets its signature."""
+        self.has_terminated_run = True
+        if run.tags.get(tags.NOTICED) != run.run_id:
+            self._instance.report_engine_event(f"This run was terminated. {HOW_TO_GO_ON}", run)
+            noticed = {tags.NOTICED: run.run_id, tags.SIGNATURE: signature}
+            self._instance.add_run_tags(run.run_id, noticed)
 
 
 def unfinished_runs(instance: dg.DagsterInstance) -> Sequence[dg.DagsterRun]:
@@ -144,6 +115,6 @@ def close_abandoned(
         code = run.job_code_origin and run.job_code_origin.repository_origin.code_pointer
         is_of_ui = getattr(code, "working_directory", None) == str(folder.path)
         is_launched = run.status is not dg.DagsterRunStatus.QUEUED
-        if run.tags.get(OWNER_TAG) == folder.owner or (of_the_ui and is_of_ui and is_launched):
+        if run.tags.get(tags.OWNER) == folder.owner or (of_the_ui and is_of_ui and is_launched):
             instance.report_run_failed(run, "Its process was stopped. Finished work is kept.")
             instance.event_log_storage.free_concurrency_slots_for_run(run.run_id)

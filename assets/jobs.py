@@ -9,6 +9,7 @@ from tahqiq.pipeline import planner
 from tahqiq.pipeline.chains import CHAINS
 from tahqiq.pipeline.planner import Task
 
+from . import tags
 from .derived import CSPACE, exports, report
 from .manifests import MANIFESTS
 from .stages import stage_key
@@ -44,13 +45,24 @@ class Jobs:
 
     def assets_of(self, task: Task) -> list[dg.AssetKey]:
         """A dataset that joined the config since the graph was loaded has no asset yet."""
-        named = [key for name, key in self._datasets.items() if name in task.datasets]
-        return [MANIFESTS, *named] if task.datasets else self._assets[task.job]
+        if task.job == planner.PUBLISH:
+            return [MANIFESTS, *(k for name, k in self._datasets.items() if name in task.datasets)]
+        return self._assets[task.job][task.stages_done :]
 
-    def subset_for(self, task: Task) -> list[dg.AssetKey] | None:
-        """Returns the assets to select, or None where the task takes its whole job."""
-        assets = self.assets_of(task)
-        return None if assets == self._assets[task.job] else assets
+    def request(self, task: Task, keys: Mapping[str, str], more: dict[str, str]) -> dg.RunRequest:
+        """Returns the run for a task, given Dagster's key for each partition and more tags."""
+        run_tags = {tags.SIGNATURE: task.signature[:16], **more}
+        if task.datasets:
+            run_tags[tags.DATASETS] = " ".join(task.datasets)
+        if task.is_rehash:
+            run_tags[tags.REHASH] = "true"
+        return dg.RunRequest(
+            job_name=task.job,
+            partition_key=keys[task.key] if task.key else None,
+            asset_selection=self.assets_of(task),
+            asset_check_keys=[],
+            tags=run_tags,
+        )
 
     def includes(self, run: dg.DagsterRun) -> bool:
         """Tells Tahqiq's runs from those of users' own definitions."""

@@ -9,7 +9,7 @@ import dagster as dg
 
 from tahqiq.config import Config
 from tahqiq.core.digests import digest_of
-from tahqiq.core.errors import BadInputError, ConfigError, TahqiqError
+from tahqiq.core.errors import BadInputError, ConfigError, StaleError, TahqiqError
 from tahqiq.core.rows import Row
 from tahqiq.datasets.publish import CheckOutcome
 from tahqiq.datasets.published import Dataset
@@ -17,17 +17,16 @@ from tahqiq.pipeline.chains import CHAINS, Chain
 from tahqiq.pipeline.derived import tensor_plan
 from tahqiq.pipeline.kinds import KINDS, chain_of, kind_of
 from tahqiq.pipeline.manifests import DatasetState, checks_of
+from tahqiq.pipeline.planner import awaits_partitions
 from tahqiq.pipeline.project import Project
 
-from . import metadata
+from . import metadata, tags
 from .columns import row_schema
-from .failures import as_step_failure
 from .stages import ON_CPU, last_key
+from .steps import as_step, is_planned, is_rehash
 
 MANIFESTS = dg.AssetKey("manifests")
 GROUP = "datasets"
-DATASETS_TAG = "tahqiq/datasets"
-"""This tag limits a run to some datasets, so that one still in the works holds up no other."""
 PUBLISHING = "publishing"
 """This pool lets one run at a time write the datasets and what is made from them."""
 
@@ -47,7 +46,9 @@ def manifests_asset(config: Config | None) -> dg.AssetsDefinition:
     keys = dataset_keys(config)
     description = "Each dataset's train, valid, test and rejected lists, published once they pass."
     specs = [_spec(MANIFESTS, CHAINS, description)]
-    checks = _check_specs(MANIFESTS, checks_of(*(kind.dataset for kind in KINDS.values())))
+    # A check of a kind that the config lacks would never run, and so count as not passed.
+    kinds = map(kind_of, config.sources) if config else KINDS.values()
+    checks = _check_specs(MANIFESTS, checks_of(*(kind.dataset for kind in kinds)))
     for name, sources in config.datasets.items() if config else ():
         chains = [chain for chain in CHAINS if any(chain_of(s) is chain for s in sources)]
         specs.append(_spec(keys[name], chains, f"The lists of the dataset {name}."))
@@ -63,19 +64,29 @@ def manifests_asset(config: Config | None) -> dg.AssetsDefinition:
         selected |= context.selected_asset_keys
         names: Collection[str] = [name for name, key in keys.items() if key in selected]
         if MANIFESTS in selected:
-            names = context.run.tags.get(DATASETS_TAG, "").split() or project.config.datasets
-        with as_step_failure(context):
+            names = context.run.tags.get(tags.DATASETS, "").split() or project.config.datasets
+        with as_step(context):
             datasets = DatasetState.of(project, project.survey())
-            outcomes = {d.name: _publish(d) for d in datasets if d.name in names}
+            if is_planned(context):
+                # One whose input changed under this run is the next run's to publish.
+                names = [d.name for d in datasets if d.name in names and not awaits_partitions(d)]
+                if not names:
+                    context.log.info("A partition changed meanwhile, and is to be redone first.")
+                    return
+            outcomes = {
+                dataset.name: _publish(dataset, rehash=is_rehash(context))
+                for dataset in datasets
+                if dataset.name in names or dataset.artifact.is_current()
+            }
             published = {d.name: found for d in datasets if (found := d.published())}
-            for name, outcome in outcomes.items():
+            for name in names:
                 if keys.get(name) in selected:
                     shown = [published[name]] if name in published else []
-                    yield from _results(context, keys[name], {name: outcome}, shown)
+                    yield from _results(context, keys[name], {name: outcomes[name]}, shown)
             if MANIFESTS in selected:
                 yield from _results(context, MANIFESTS, outcomes, list(published.values()))
             tensor_plan(project).prune()  # A partition that is gone has no run of its own.
-            _raise_failures(outcomes)
+            _raise_failures(context, outcomes)
 
     return manifests
 
@@ -102,10 +113,14 @@ def _check_specs(key: dg.AssetKey, checks: Mapping[str, str]) -> list[dg.AssetCh
 _Outcomes = Mapping[str, list[CheckOutcome] | TahqiqError]
 
 
-def _publish(dataset: DatasetState) -> list[CheckOutcome] | TahqiqError:
+def _publish(dataset: DatasetState, *, rehash: bool) -> list[CheckOutcome] | TahqiqError:
     """Returns a lasting error in place of raising it, so that the other datasets go on."""
     try:
+        if rehash:
+            dataset.look_for_rot()
         return dataset.publish()
+    except StaleError:
+        raise
     except (BadInputError, ConfigError) as error:
         return error
 
@@ -134,9 +149,10 @@ def _results(
         yield metadata.check_event(context, key, name, found)
 
 
-def _raise_failures(outcomes: _Outcomes) -> None:
+def _raise_failures(context: dg.AssetExecutionContext, outcomes: _Outcomes) -> None:
     for outcome in outcomes.values():
         if isinstance(outcome, TahqiqError):
             raise outcome
     if failed := [problem for found in _problems(outcomes).values() for problem in found]:
+        context.instance.add_run_tags(context.run.run_id, {tags.REFUSED: "true"})
         raise BadInputError("\n".join(["Not published:", *failed[: metadata.MAX_ROWS]]))

@@ -6,11 +6,13 @@ from typing import Any
 
 import dagster as dg
 
+from tahqiq.config.partitions import Partition
 from tahqiq.core.hours import Hours
 from tahqiq.datasets.published import Dataset
 from tahqiq.pipeline.chains import FILES
 from tahqiq.pipeline.histogram import draw_lengths
-from tahqiq.pipeline.receipts import Receipt
+from tahqiq.pipeline.project import Project
+from tahqiq.pipeline.receipts import Receipt, table_location
 from tahqiq.store.tables import schema_of
 
 MAX_ROWS = 50
@@ -34,8 +36,11 @@ def column_schema(record: type) -> dg.TableSchema:
     return dg.TableSchema([dg.TableColumn(f.name, str(f.type)) for f in schema_of(record)])
 
 
-def of_receipt(receipt: Receipt, location: str, *, with_plot: bool = False) -> Metadata:
-    summary = receipt.summary
+def of_stage(
+    project: Project, partition: Partition, receipt: Receipt, *, with_plot: bool = False
+) -> Metadata:
+    (stage,) = (stage for stage in project.stages(partition) if stage.name == receipt.stage)
+    summary, location = receipt.summary, table_location(project.context(partition), stage)
     metadata: Metadata = {
         "dagster/partition_row_count": summary.found,
         "table": dg.MetadataValue.path(location),
@@ -46,8 +51,8 @@ def of_receipt(receipt: Receipt, location: str, *, with_plot: bool = False) -> M
         metadata["hours"] = round(summary.seconds / 3600, 4)
     if summary.hours.found:
         metadata |= _of_hours(summary.hours)
-    for note in receipt.notes:
-        metadata[note.title] = dg.MetadataValue.text(note.text)
+    for note in receipt.notes:  # The page wraps the cells of a table, and no plain text.
+        metadata[note.title] = table([{"note": note.text}])
     if with_plot and summary.lengths:
         metadata["lengths"] = picture(draw_lengths(summary.lengths))
     if summary.rejections:
@@ -91,7 +96,7 @@ def of_datasets(datasets: Sequence[Dataset]) -> Metadata:
         if warnings := [*card.shortfalls, *card.warnings]:
             shown[f"{card.name}: warnings"] = table([{"warning": text} for text in warnings])
         if card.missing_partitions:
-            shown[f"{card.name}: missing"] = ", ".join(card.missing_partitions)
+            shown[f"{card.name}: missing"] = table([{"key": k} for k in card.missing_partitions])
     return shown
 
 

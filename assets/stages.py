@@ -7,23 +7,22 @@ from typing import Any
 import dagster as dg
 
 from tahqiq.config.partitions import Partition
-from tahqiq.core.errors import BadInputError
+from tahqiq.core.errors import BadInputError, StaleError
 from tahqiq.core.items import Reason
-from tahqiq.pipeline.chains import CHAINS, VERIFIED, Chain
+from tahqiq.pipeline.chains import FILES, VERIFIED, Chain
 from tahqiq.pipeline.project import Project
-from tahqiq.pipeline.receipts import Receipt, table_location
+from tahqiq.pipeline.receipts import Receipt
+from tahqiq.stages.review import load_review
 from tahqiq.stages.stage import Stage
 
 from . import metadata
-from .failures import as_step_failure
+from .partitions import PARTITIONS
+from .steps import as_step, is_planned, is_rehash
 
-REHASH_TAG = "tahqiq/rehash"
 QUEUE_TAG = "dagster-celery/queue"
 ON_CPU = {QUEUE_TAG: "cpu"}
 GPU = "gpu"
 IO_MANAGER = "stage_tables"
-
-PARTITIONS = {chain.name: dg.DynamicPartitionsDefinition(name=chain.name) for chain in CHAINS}
 
 _IS_READABLE = "is_readable"
 _ITEMS_ARE_INTACT = "items_are_intact"
@@ -31,10 +30,6 @@ _CHECKS = {
     _IS_READABLE: "The partition's tars, shards, label files and indexes are whole.",
     _ITEMS_ARE_INTACT: "Every item matches its checksum. One that does not is rejected alone.",
 }
-
-
-def is_rehash(context: dg.AssetExecutionContext) -> bool:
-    return context.run.tags.get(REHASH_TAG) == "true"
 
 
 def stage_key(chain: Chain, stage: str) -> dg.AssetKey:
@@ -56,6 +51,7 @@ def chain_specs(chain: Chain) -> list[dg.AssetSpec]:
             kinds={"parquet", "pytorch"} if stage.listens else {"parquet"},
             code_version=str(stage.version),
             partitions_def=PARTITIONS[chain.name],
+            skippable=True,
             metadata={"dagster/column_schema": metadata.column_schema(stage.record)},
         )
         specs.append(spec.with_io_manager_key(IO_MANAGER))
@@ -81,22 +77,32 @@ def _stage_asset(chain: Chain, stage: Stage[Any, Any], spec: dg.AssetSpec) -> dg
     def asset(
         context: dg.AssetExecutionContext, project: dg.ResourceParam[Project]
     ) -> Iterator[Any]:
-        with as_step_failure(context):
+        with as_step(context):
             partition = Partition.from_key(project.config, context.partition_key)
+            if stage.name == FILES:
+                load_review(project.config, project.store)  # A broken file stops the run at once.
+            done = [receipt.stage for receipt in project.state(partition).receipts]
+            is_reused = stage.name in done and not is_rehash(context)
+            if is_reused and is_planned(context):
+                context.log.info("The input came out as before, so the stored table still holds.")
+                return
             try:
                 receipt = project.run_stage(partition, stage.name, rehash=is_rehash(context))
             except BadInputError as error:
-                if is_checked:
+                if is_checked and not isinstance(error, StaleError):
                     yield metadata.check_event(context, spec.key, _IS_READABLE, [str(error)])
                 raise
-        if context.selected_asset_keys:
-            location = table_location(project.context(partition), stage)
-            shown = metadata.of_receipt(receipt, location, with_plot=spec.key == last_key(chain))
-            yield dg.MaterializeResult(metadata=shown, data_version=dg.DataVersion(receipt.digest))
-        if is_checked:
-            yield metadata.check_event(context, spec.key, _IS_READABLE, [])
-            altered = _altered_items(receipt)
-            yield metadata.check_event(context, spec.key, _ITEMS_ARE_INTACT, altered, warns=True)
+            if context.selected_asset_keys:
+                is_last = spec.key == last_key(chain)
+                shown = metadata.of_stage(project, partition, receipt, with_plot=is_last)
+                if is_reused:
+                    shown["reused"] = "The stored table still held."
+                version = dg.DataVersion(receipt.digest)
+                yield dg.MaterializeResult(metadata=shown, data_version=version)
+            if is_checked:
+                yield metadata.check_event(context, spec.key, _IS_READABLE, [])
+                lost = _altered_items(receipt)
+                yield metadata.check_event(context, spec.key, _ITEMS_ARE_INTACT, lost, warns=True)
 
     return asset
 

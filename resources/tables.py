@@ -4,10 +4,10 @@ from typing import Any
 
 import dagster as dg
 
+from tahqiq.config import load_config
 from tahqiq.core.errors import TahqiqError
 from tahqiq.pipeline.data_frames import read_frame
-
-from .project import open_project
+from tahqiq.pipeline.project import Project
 
 
 class StageTableIOManager(dg.ConfigurableIOManager):
@@ -18,7 +18,7 @@ class StageTableIOManager(dg.ConfigurableIOManager):
     def load_input(self, context: dg.InputContext) -> Any:
         stage, keys = context.asset_key.path[-1], context.asset_partition_keys
         try:
-            return read_frame(open_project(self.config_path), stage, keys)
+            return read_frame(Project(load_config(self.config_path)), stage, keys)
         except TahqiqError as error:
             raise dg.Failure(str(error), allow_retries=False) from None
 

@@ -329,7 +329,7 @@ def worker(
     from tahqiq.cli import worker
     from tahqiq.config.find import find_config
 
-    worker.context(_project(config).config, find_config(config), [name.value for name in queue])
+    worker.serve(_project(config).config, find_config(config), [name.value for name in queue])
 
 
 def _show_version(is_asked: bool) -> None:

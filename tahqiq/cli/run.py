@@ -19,6 +19,7 @@ from tahqiq.pipeline.derived import DerivedOutputs, published_datasets, tensor_p
 from tahqiq.pipeline.planner import Phase, Planner, RunHistory, Task
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.state_folder import StateFolder
+from tahqiq.pipeline.states import Status
 from tahqiq.store import Store, join, resolve
 
 
@@ -28,10 +29,7 @@ def config_for(path: str | None, output: str | None = None) -> Config:
     if path is None or is_config(path) or Path(path, CONFIG_NAME).is_file():
         return load_config(find_config(path)).model_copy(update=changes)
     config = parse_config({"sources": detected_sources(resolve(path)), **changes})
-    if (review := find_review(config.output)) and not Store().stat(review):
-        err.print(f"The review file {review} is gone, so its decisions lapse.", style="yellow")
-        return config
-    return config.model_copy(update={"review": review})
+    return config.model_copy(update={"review": find_review(config.output)})
 
 
 def run(
@@ -44,7 +42,7 @@ def run(
     folder = StateFolder.of(config)
     with folder.turn_to_run(err.print):
         config_path = _save_settings(config, project.store)  # The flag is for this run alone.
-        planner = Planner(project, keys, rehash=rehash)
+        planner = Planner(project, keys, rehash=keys if rehash else ())
         before = published_datasets(project)
         is_well = True
         if any(planner.due(RunHistory())):
@@ -53,8 +51,7 @@ def run(
             project.tell_damage()
         else:
             err.print("Nothing has changed.")
-        datasets = planner.datasets()
-        summary.show_outcome(DerivedOutputs(project, datasets))
+        summary.show_outcome(DerivedOutputs(project, planner.datasets))
         if config.cspace.reciters:
             plan = tensor_plan(project)
             for warning in plan.choice.warnings:
@@ -62,14 +59,13 @@ def run(
             if plan.is_misaimed:
                 err.print(plan.forecast, style="yellow")
         summary.show_changes(before, published_datasets(project))
-        # The store has the last word, whatever the runs said.
-        return is_well and all(d.artifact.is_current() for d in datasets if planner.is_ready(d))
+        return is_well
 
 
 def _chosen_keys(project: Project, only: Sequence[str]) -> set[str]:
     """Finds the partitions. Each of `only` is a key, a partition's own name, or a source's name."""
     names = {
-        p.key: (p.key, f"{p.source.name}/{p.name}", p.name, p.source.name)
+        p.key: (p.key, p.label, f"{p.source.name}/{p.name}", p.name, p.source.name)
         for p in project.partitions()
     }
     chosen = set()
@@ -109,7 +105,10 @@ def _launch(planner: Planner, folder: StateFolder, instance: Any) -> bool:
         )
     launcher = definitions.launcher_on(planner, instance)
     outcomes = [_launch_phase(planner, launcher, *phase) for phase in launcher.phases()]
-    return all(outcomes)
+    if all(outcomes):  # No run failed, and yet the store may lack what they were to make.
+        for reason in planner.held:
+            err.print(reason, style="red")
+    return all(outcomes) and not planner.held
 
 
 def _launch_phase(planner: Planner, launcher: Any, phase: Phase, tasks: Sequence[Task]) -> bool:
@@ -120,6 +119,7 @@ def _launch_phase(planner: Planner, launcher: Any, phase: Phase, tasks: Sequence
             plan.check_disk()
         except ConfigError as error:  # The datasets are still worth exporting and reporting.
             err.print(str(error), style="red")
+            launcher.give_up(tasks)
             return False
         err.print(plan.forecast)
     keys = [task.key if phase is Phase.PREPARE else None for task in tasks]
@@ -128,8 +128,9 @@ def _launch_phase(planner: Planner, launcher: Any, phase: Phase, tasks: Sequence
     with project.progress.task(title, sum(sizes)) as advance:
         for failure, key, size in zip(launcher.launch(tasks), keys, sizes, strict=True):
             if key:
-                failure = failure or planner.states[key].problem
-                summary.show_partition(planner.states[key], failure)
+                state = project.state(planner.states[key].partition)
+                if failure or state.status is Status.DONE:  # Or else another run goes on with it.
+                    summary.show_partition(state, failure)
             elif failure:
                 err.print(failure, style="red")
             is_well &= not failure

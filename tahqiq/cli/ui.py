@@ -6,11 +6,11 @@ import socket
 import subprocess
 import sys
 import time
-import urllib.request
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+import httpx2
 import yaml
 from filelock import Timeout
 
@@ -46,7 +46,7 @@ def serve(config: Config, config_path: str, port: int, definitions: Sequence[str
                     history.close_abandoned(instance, folder, of_the_ui=of_the_ui)
 
         close_abandoned(of_the_ui=not config.cluster)
-        log, workspace = folder.path / "ui.log", folder.path / "ui-workspace.yaml"
+        log, workspace = folder.path / "ui.log", folder.workspace
         workspace.write_text(yaml.safe_dump({"load_from": locations}))
         command = [sys.executable, "-m", "dagster", "dev", "--workspace", str(workspace)]
         with log.open("wb") as stream:
@@ -102,9 +102,9 @@ def _stop_on_signals() -> None:
 
 def _announce(server: subprocess.Popen[bytes], url: str) -> None:
     err.print("Starting Dagster.")
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     while server.poll() is None:
-        with suppress(OSError), direct.open(f"{url}/server_info", timeout=5):
+        with suppress(httpx2.HTTPError):
+            httpx2.get(f"{url}/server_info", trust_env=False).raise_for_status()
             out.print(f"The UI is at {url}/assets. Ctrl+C stops it.")
             return
         time.sleep(0.25)

@@ -16,7 +16,7 @@ _HEARTBEATS = "tahqiq:running"
 _BEATS_PER_TIMEOUT = 6
 
 
-def context(config: Config, config_path: str, queues: list[str]) -> None:
+def serve(config: Config, config_path: str, queues: list[str]) -> None:
     """Takes one step at a time, in this process, which so keeps its model from step to step."""
     if config.cluster is None:
         raise ConfigError(f"{config_path} has no `cluster` section: see docs/cluster.md.")
@@ -32,12 +32,23 @@ def context(config: Config, config_path: str, queues: list[str]) -> None:
         worker_redirect_stdouts=False,
     )
     heartbeat = _Heartbeat(app, broker, config.cluster.worker_timeout)
+    signals.task_received.connect(_acknowledge)
     signals.task_prerun.connect(heartbeat.begin)
     signals.task_postrun.connect(heartbeat.end)
     signals.task_prerun.connect(_announce)
     heartbeat.start()
     name = f"{'+'.join(queues)}-{os.getpid()}@{socket.gethostname()}"
     app.worker_main(["worker", "--pool=solo", f"--queues={','.join(queues)}", f"--hostname={name}"])
+
+
+def _acknowledge(request: Any, **details: object) -> None:
+    """Tells Redis at once that the step is taken, as it hands out again one that is not.
+
+    Celery would leave that to its event loop, which stands still here until the step has ended. A
+    step that outlasts the visibility timeout, of one hour, would then run twice.
+    """
+    request.message.ack()
+    request.acknowledged = True
 
 
 def _announce(kwargs: dict[str, Any], **details: object) -> None:

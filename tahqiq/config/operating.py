@@ -1,7 +1,6 @@
 """These sections say how a project behaves when it is left running."""
 
 import os
-from contextlib import suppress
 from string import Template
 from typing import Annotated
 from zoneinfo import available_timezones
@@ -11,18 +10,37 @@ from pydantic import AfterValidator, Field
 from tahqiq.config.section import Section
 from tahqiq.core.errors import ConfigError
 
+_CRON_FIELDS = {
+    "minute": "0 to 59",
+    "hour": "0 to 23",
+    "day of the month": "1 to 31",
+    "month": "1 to 12, or jan to dec",
+    "day of the week": "0 to 7, or sun to sat",
+}
+
 
 def _cron(text: str) -> str:
-    """Validates with the library that Dagster bundles, as loading Dagster would take seconds."""
+    fields = text.lower().split()
+    if _is_cron(fields):
+        return " ".join(fields)
+    if len(fields) != len(_CRON_FIELDS):
+        raise ValueError(f"{text!r} must be five cron fields, such as '0 2 * * *'")
+    for place, (name, allowed) in enumerate(_CRON_FIELDS.items()):
+        if not _is_cron([field if at == place else "*" for at, field in enumerate(fields)]):
+            raise ValueError(f"the {name} in {text!r} is {fields[place]!r}, and must be {allowed}")
+    raise ValueError(f"the day of the month in {text!r} is one that the month does not have")
+
+
+def _is_cron(fields: list[str]) -> bool:
+    """Asks the library that Dagster bundles, as loading Dagster would take seconds."""
     from croniter import CroniterError, croniter
 
-    cron = " ".join(text.lower().split())
-    with suppress(CroniterError):
-        schedule = croniter(cron)
+    try:
+        schedule = croniter(" ".join(fields))
         schedule.get_next()  # A day such as April 31 never comes.
-        if len(schedule.expanded) == 5 and schedule.expanded[2:4] not in ([[30], [2]], [[31], [2]]):
-            return cron
-    raise ValueError(f"{text!r} must be five cron fields, such as '0 2 * * *'")
+    except CroniterError:
+        return False
+    return len(schedule.expanded) == 5 and schedule.expanded[2:4] not in ([[30], [2]], [[31], [2]])
 
 
 def _timezone(name: str) -> str:

@@ -1,4 +1,4 @@
-"""The planner says which runs are due. `tahqiq run`, the sensor and the schedules all ask it."""
+"""The planner says which runs are due. `tahqiq run`, the sensors and the schedules all ask it."""
 
 import time
 from collections.abc import Collection, Iterator
@@ -14,6 +14,7 @@ from tahqiq.pipeline.kinds import chain_of
 from tahqiq.pipeline.manifests import DatasetState
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.states import PartitionState, Status
+from tahqiq.stages.review import load_review
 
 PUBLISH = "publish"
 EXPORT = "export"
@@ -44,9 +45,12 @@ class Task:
     phase: Phase
     job: str
     signature: str
-    """It digests the input, so that a run which failed on just this is not started again."""
+    """It changes with any file, setting or decision, and not with the progress of the work."""
     key: str | None = None
+    stages_done: int = 0
+    """The run leaves out this many of the partition's first stages, as they still hold."""
     datasets: tuple[str, ...] = ()
+    is_rehash: bool = False
 
 
 class RunHistory:
@@ -55,24 +59,27 @@ class RunHistory:
     def is_running(self, task: Task) -> bool:
         return False
 
-    def is_exhausted(self, task: Task) -> bool:
-        """Tells whether the task has had all its tries."""
+    def why_held(self, task: Task) -> str | None:
+        """Says why the task is not to be started again, if it is not."""
+        return None
+
+    def has_rehashed(self, task: Task) -> bool:
+        """Tells whether the rehash under way has been through this task."""
         return False
 
-    def is_recorded(self, task: Task) -> bool:
-        """Tells whether the history shows as done what the store holds as done.
 
-        If not, the task is due: its run finds little to do, and turns its assets green.
-        """
-        return True
+def awaits_partitions(dataset: DatasetState) -> bool:
+    """Tells whether it is too early to publish the dataset, or to say that it cannot be."""
+    return not dataset.can_publish and any(not state.failed for state in dataset.missing)
 
 
 class Planner:
-    """A planner compares the sources with the output, and changes neither.
+    """A planner compares the sources with the output.
 
-    Only the partitions in `keys` are prepared; by default all. With `is_unattended`, nobody asked
-    for this work just now, so files that are still being copied are waited for, and a partition
-    that failed on bad input is left until that input changes.
+    Only the partitions in `keys` are prepared; by default all. Those in `rehash` are read again
+    even if they are up to date. With `is_unattended`, nobody asked for this work just now, so files
+    that are still being copied are waited for, and a partition that failed on bad input is left
+    until that input changes.
     """
 
     def __init__(
@@ -80,110 +87,126 @@ class Planner:
         project: Project,
         keys: Collection[str] | None = None,
         *,
-        rehash: bool = False,
+        rehash: Collection[str] = (),
         is_unattended: bool = False,
     ) -> None:
         self.project = project
-        self.rehash = rehash
-        with cycle_collector_paused():  # A survey may list half a million files.
-            self.states = {state.partition.key: state for state in project.survey()}
+        self.survey()
+        self._keys = set(self.states) if keys is None else keys
+        self._rehash = rehash
+        self._is_unattended = is_unattended
         self.awaited: list[str] = []
         """These partitions have yet to be prepared, as of the last call of `due`."""
-        self.given_up: list[str] = []
-        """These partitions and jobs are due but have had their tries, as of that call."""
-        self._keys = self.states.keys() if keys is None else keys
-        self._is_unattended = is_unattended
+        self.is_settling = False
+        """The files of one of them seemed to be still on their way."""
+        self.held: list[str] = []
+        """These are the reasons why tasks that are due were not given, as of that call."""
+        self.current: list[Task] = []
+        """These tasks were found to have nothing to do, as of that call."""
 
-    def refresh(self, key: str) -> None:
-        """Looks again at a partition that a run has worked on."""
-        self.states[key] = self.project.state(self.states[key].partition)
-
-    def datasets(self) -> list[DatasetState]:
-        return DatasetState.of(self.project, list(self.states.values()))
+    def survey(self) -> None:
+        """Reads the decisions and the state of each partition, which any run may have changed."""
+        config = self.project.config
+        decisions = load_review(config, self.project.store).digest
+        with cycle_collector_paused():  # A survey may list half a million files.
+            states = self.project.survey()
+        self.states = {state.partition.key: state for state in states}
+        self.datasets = DatasetState.of(self.project, states)
+        listings = [(state.receipts or [state])[0].signature for state in states]
+        self._inputs = digest_of(config, decisions, listings)
 
     def is_ready(self, dataset: DatasetState) -> bool:
         """Tells whether it is time to publish the dataset, or to say why it cannot be."""
-        missing = {state.partition.key for state in dataset.missing}
-        if not missing.isdisjoint(self.awaited):
+        keys = {state.partition.key for state in dataset.states}
+        if awaits_partitions(dataset) or not keys.isdisjoint(self.awaited):
             return False
-        return self._is_unattended or dataset.can_publish or not missing.isdisjoint(self._keys)
+        is_chosen = any(state.partition.key in self._keys for state in dataset.missing)
+        return self._is_unattended or dataset.can_publish or is_chosen
 
     def due(self, history: RunHistory) -> Iterator[Task]:
         """Yields the tasks that can start now, phase by phase."""
-        self.awaited, self.given_up = [], []
+        self.awaited, self.held, self.current, self.is_settling = [], [], [], False
         yield from self._to_prepare(history)
-        datasets = self.datasets()
-        stale = [d.name for d in datasets if not d.artifact.is_current()]
-        ready = list(filter(self.is_ready, datasets))
-        signatures = [self._input_of(dataset) for dataset in ready if dataset.name in stale]
-        names = tuple(dataset.name for dataset in ready)
-        publish = Task(Phase.PUBLISH, PUBLISH, digest_of(signatures), datasets=names)
-        if self._is_busy(publish, history):
+        ready = list(filter(self.is_ready, self.datasets))
+        current = [dataset for dataset in self.datasets if dataset.artifact.is_current()]
+        names = tuple(dataset.name for dataset in current)
+        self.current.append(Task(Phase.PUBLISH, PUBLISH, self._inputs, datasets=names))
+        stale = [dataset for dataset in ready if dataset.name not in names]
+        is_rehash = bool(self._rehash and ready) and not history.has_rehashed(self.current[-1])
+        publish = self._publishing(ready if is_rehash else stale, is_rehash=is_rehash)
+        if history.is_running(publish):
             return
-        # Planning reads the last version, which publishing may have to mend first.
-        if signatures and self._is_due(publish, history, is_stale=True):
+        # Planning the rest reads the last version, which publishing may have to mend first.
+        if publish.datasets and not self._is_held(publish, history):
             yield publish
             return
         plan = tensor_plan(self.project)
-        unencoded = {*plan.stale_keys(), *(plan.partitions if self.rehash else ())}
-        orphans = unencoded - self.states.keys() - plan.partitions.keys()  # Publishing prunes them.
-        if ready and not signatures and self._is_due(publish, history, is_stale=bool(orphans)):
-            yield publish
-            return
-        published = [dataset for dataset in datasets if dataset.name not in stale]
-        for candidates in (self._to_encode(plan, unencoded, published), self._to_derive(datasets)):
-            for task, is_stale in candidates:
-                if self._is_due(task, history, is_stale) and not self._is_busy(task, history):
+        unencoded = set(plan.stale_keys())
+        has_orphans = bool(unencoded - self.states.keys() - plan.partitions.keys())
+        if has_orphans and ready and not stale:  # Publishing deletes a lost partition's tensors.
+            publish = self._publishing(ready, is_rehash=False)
+            if not self._is_held(publish, history):
+                yield publish
+                return
+        encoding = self._to_encode(plan, unencoded, current, history)
+        for candidates in (encoding, self._to_derive()):
+            for task, is_due in candidates:
+                if not is_due:
+                    self.current.append(task)
+                elif not history.is_running(task) and not self._is_held(task, history):
                     yield task
-
-    def _input_of(self, dataset: DatasetState) -> object:
-        """Counts losses too, so that the sensor tries again once they are dealt with."""
-        return dataset.artifact.signature, self._is_unattended and dataset.losses
 
     def _to_prepare(self, history: RunHistory) -> Iterator[Task]:
         for key, state in self.states.items():
-            is_chosen, is_done = key in self._keys, state.status is Status.DONE
-            is_hopeless = self._is_unattended and state.failed and not state.is_worth_a_run
-            if (is_hopeless and not self.rehash) or not (is_chosen or self._is_unattended):
-                continue
             job = preparing_job(chain_of(state.partition.source))
-            task = Task(Phase.PREPARE, job, state.signature, key)
-            if self._is_due(task, history, is_stale=self.rehash or not is_done):
-                if not is_done:
-                    self.awaited.append(key)
-                if is_chosen and not self._is_busy(task, history) and self._is_settled(state):
+            task = Task(Phase.PREPARE, job, self._inputs, key, len(state.receipts))
+            if key in self._rehash and not history.has_rehashed(task):
+                task = Task(Phase.PREPARE, job, self._inputs, key, is_rehash=True)
+            elif state.status is Status.DONE or (self._is_unattended and not state.is_worth_a_run):
+                continue
+            is_chosen = key in self._keys
+            if history.is_running(task) or (self._is_unattended and not is_chosen):
+                self.awaited.append(key)
+            elif is_chosen and not self._is_held(task, history):
+                self.awaited.append(key)
+                if self._is_settled(state):
                     yield task
+                else:
+                    self.is_settling = True
+
+    def _publishing(self, datasets: list[DatasetState], *, is_rehash: bool) -> Task:
+        # Losses count, so that the sensor tries again once they are dealt with.
+        given = [(d.artifact.signature, self._is_unattended and d.losses) for d in datasets]
+        names = tuple(dataset.name for dataset in datasets)
+        signature = digest_of(self._inputs, given)
+        return Task(Phase.PUBLISH, PUBLISH, signature, datasets=names, is_rehash=is_rehash)
 
     def _to_encode(
-        self, plan: TensorPlan, stale: set[str], published: list[DatasetState]
+        self, plan: TensorPlan, stale: set[str], published: list[DatasetState], history: RunHistory
     ) -> Iterator[tuple[Task, bool]]:
-        """Yields each task that may be due, and whether its output is stale."""
-        signature = digest_of(plan.settings, plan.choice) if stale else ""
+        """Yields a task for each partition that has a share of the tensors, and if it is due."""
         joined = {state.partition.key for dataset in published for state in dataset.done}
         for key, state in self.states.items():
             chain = chain_of(state.partition.source)
             if chain.is_audio and (key in stale or (plan.max_gb != 0 and key in joined)):
-                yield Task(Phase.ENCODE, encoding_job(chain), signature, key), key in stale
+                is_rehash = key in self._rehash and key in plan.partitions and key in joined
+                job = encoding_job(chain)
+                task = Task(Phase.ENCODE, job, self._inputs, key, is_rehash=is_rehash)
+                yield task, key in stale or (is_rehash and not history.has_rehashed(task))
 
-    def _to_derive(self, datasets: list[DatasetState]) -> Iterator[tuple[Task, bool]]:
-        derived = DerivedOutputs(self.project, datasets)
+    def _to_derive(self) -> Iterator[tuple[Task, bool]]:
+        derived = DerivedOutputs(self.project, self.datasets)
         if not derived.datasets:
             return
-        stale = [e.artifact.signature for e in derived.exports if not e.artifact.is_current()]
-        yield Task(Phase.DERIVE, EXPORT, digest_of(stale)), bool(stale)
-        if not any(dataset.is_changing for dataset in datasets):
-            report = derived.report
-            yield Task(Phase.DERIVE, REPORT, report.signature), not report.is_current()
+        are_current = all(export.artifact.is_current() for export in derived.exports)
+        yield Task(Phase.DERIVE, EXPORT, self._inputs), not are_current
+        if not any(dataset.is_changing for dataset in self.datasets):
+            yield Task(Phase.DERIVE, REPORT, self._inputs), not derived.report.is_current()
 
-    def _is_due(self, task: Task, history: RunHistory, is_stale: bool) -> bool:
-        if not is_stale and history.is_recorded(task):
-            return False
-        if is_exhausted := history.is_exhausted(task):
-            self.given_up.append(task.key or task.job)
-        return not is_exhausted
-
-    def _is_busy(self, task: Task, history: RunHistory) -> bool:
-        return self._is_unattended and history.is_running(task)
+    def _is_held(self, task: Task, history: RunHistory) -> bool:
+        if reason := history.why_held(task):
+            self.held.append(reason)
+        return reason is not None
 
     def _is_settled(self, state: PartitionState) -> bool:
         """Tells whether nobody seems to be copying the partition's files."""

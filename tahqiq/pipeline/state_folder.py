@@ -28,6 +28,16 @@ class StateFolder:
         """Tells this folder from those of other machines that share a cluster's history."""
         return digest_of(socket.gethostname(), str(self.path))[:8]
 
+    @property
+    def workspace(self) -> Path:
+        """`tahqiq ui` writes this file each time that it starts."""
+        return self.path / "ui-workspace.yaml"
+
+    @property
+    def ui_started(self) -> float:
+        """Returns when `tahqiq ui` last started, in seconds since 1970."""
+        return self.workspace.stat().st_mtime if self.workspace.exists() else 0.0
+
     def lock(self, command: str) -> BaseFileLock:
         """Returns the command's lock, which the system frees however the command ends."""
         self.path.mkdir(parents=True, exist_ok=True)

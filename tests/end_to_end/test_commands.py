@@ -215,7 +215,7 @@ def _uncommented(path):
         (["run"], {"split": {"valid_fracton": 0.1}}, "did you mean 'valid_fraction'"),
         (["run", "--only", "studio/Z"], {}, "The nearest: studio/A"),
         (["run"], {"listen": {"aligner": "./no/such/model"}}, "no/such/model"),
-        (["ui"], {"automation": {"cron": "0 2 * * sum"}}, "five cron fields"),
+        (["ui"], {"automation": {"cron": "0 2 * * sum"}}, "the day of the week"),
         (["ui", "--definitions", "mine.py"], {}, "mine.py. Check --definitions"),
         (["why", "nothing"], {}, "No item has the id"),
         (["export", "nemo", "--to", "x"], {}, "Run `tahqiq run` first"),

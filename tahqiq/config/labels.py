@@ -2,12 +2,9 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from tahqiq.config.section import AnyCase, Section
-
-Fit = Annotated[float, AfterValidator(lambda fit: fit / 10 if fit > 1 else fit)]
-"""A fit is at most 1. Those of Tahqiq 0.1 ran to about 10, and such thresholds still serve."""
 
 
 class ClipsConfig(Section):
@@ -31,9 +28,9 @@ class TextConfig(Section):
 class LabelsConfig(Section):
     """Holds the thresholds. Changing one judges again and listens to nothing."""
 
-    min_fit: Fit = 0.3
+    min_fit: float = Field(default=0.3, le=1)
     """Under this fit a crowd clip is rejected, and a studio clip is unsure."""
-    min_studio_fit: Fit = 0.2
+    min_studio_fit: float = Field(default=0.2, le=1)
     """Under this fit a studio clip is rejected too."""
     sure_fit: float = Field(default=0.5, ge=0, le=1)
     """Under this fit any clip is unsure."""

@@ -34,7 +34,7 @@ class ListenConfig(Section):
     """Takes `cpu`, `cuda` (all GPUs) or `cuda:N`."""
     precision: Annotated[Precision, AnyCase] = "auto"
     """Sets the models' arithmetic."""
-    studio: Annotated[Literal["none", "openings", "suspects", "all"], AnyCase] = "all"
+    studio: Annotated[Literal["none", "openings", "all"], AnyCase] = "all"
     """Says which studio clips are heard."""
     aligner: ModelName | None = None
     """It stands in for Tahqiq's own: a file from `tahqiq train`, a CTC model, or a plug-in."""
@@ -43,7 +43,7 @@ class ListenConfig(Section):
 
     @property
     def hears_every_clip(self) -> bool:
-        return self.studio in ("all", "suspects")
+        return self.studio == "all"
 
     @field_validator("device")
     @classmethod

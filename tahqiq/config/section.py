@@ -16,6 +16,7 @@ from pydantic import (
     model_validator,
 )
 
+from tahqiq.config.migration import migrated
 from tahqiq.store.locations import resolve
 
 
@@ -64,7 +65,8 @@ class Section(BaseModel):
         if unknown:
             raise ValueError("; ".join(map(cls._suggestion, unknown[:10])))
         # A key with nothing after it, as left by commenting out its lines, means the default.
-        return {key: value for key, value in given.items() if value is not None}
+        given = {key: value for key, value in given.items() if value is not None}
+        return migrated(cls.__name__, given)
 
     @classmethod
     def _suggestion(cls, key: str) -> str:

@@ -38,7 +38,7 @@ basmala, istiadha = formula("the basmala"), formula("the isti'adha")
 LABELS = FOR_RECITERS[-1]
 
 
-@pytest.mark.parametrize("studio", ["openings", "suspects", "all"])
+@pytest.mark.parametrize("studio", ["openings", "all"])
 def test_formulas_are_added_as_heard_and_in_order(tmp_path, studio):
     waves = {
         (1, 1): np.r_[istiadha, recited(1, 1)],

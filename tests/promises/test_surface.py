@@ -19,7 +19,7 @@ RELEASED = json.loads(SURFACE.read_bytes())
 NEW_DEFAULTS = {"filter.fit.splits": ["train"]}
 """Gives each default that was changed on purpose. CHANGELOG.md has the upgrade step."""
 
-MIGRATED = {}
+MIGRATED = {'listen.studio: "suspects"': '"all"'}
 """Gives what an old choice is now read as."""
 
 

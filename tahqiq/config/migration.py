@@ -1,0 +1,33 @@
+"""Reads the values that configs could once hold as those that mean the same today.
+
+No such value is valid now, so a config needs no `version` to be told apart, and is never rewritten.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+
+def _suspects_are_all(studio: Any) -> Any:
+    """Every clip is heard now, which includes the suspect ones."""
+    return "all" if str(studio).strip().lower() == "suspects" else studio
+
+
+def _from_tenfold_scale(fit: Any) -> Any:
+    """A fit once ran to 10, and now runs to 1."""
+    with suppress(TypeError, ValueError, OverflowError):  # The key's own check names the fault.
+        if 1 < float(fit) <= 10:
+            return float(fit) / 10
+    return fit
+
+
+_STEPS: dict[str, dict[str, Callable[[Any], Any]]] = {
+    "ListenConfig": {"studio": _suspects_are_all},
+    "LabelsConfig": {"min_fit": _from_tenfold_scale, "min_studio_fit": _from_tenfold_scale},
+}
+
+
+def migrated(section: str, given: dict[str, Any]) -> dict[str, Any]:
+    """Returns the keys that were given to a section's class, with today's values."""
+    steps = _STEPS.get(section, {})
+    return {key: steps[key](value) if key in steps else value for key, value in given.items()}

@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from tahqiq import version
 from tahqiq.config import parse_config
 from tests.end_to_end import run_examples
 from tests.end_to_end.harness import rows_of
@@ -81,8 +82,11 @@ def test_the_package_list_is_complete():
 
 @pytest.fixture
 def installed(tmp_path):
-    """Gives the `bin` of a venv with a wheel built from a git URL, and the tests' dependencies."""
-    clone, pip = tmp_path / "clone", [sys.executable, "-m", "pip", "--quiet"]
+    """Gives the `bin` of a venv that had a wheel of an earlier commit, and upgraded from git.
+
+    That commit differs by one module and has the same release, so this needs no real history.
+    """
+    clone, folder = tmp_path / "clone", tmp_path / "env/bin"
     for name in ("tahqiq", "assets", "resources"):
         shutil.copytree(ROOT / name, clone / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("definitions.py", "pyproject.toml", "README.md", "LICENSE"):
@@ -90,20 +94,36 @@ def installed(tmp_path):
     git = ["git", "-C", clone, "-c", "user.name=test", "-c", "user.email=test@example.org"]
     for step in (["init", "-q"], ["add", "."], ["commit", "-qm", "Copy"]):
         subprocess.run([*git, "-c", "core.compression=0", *step], check=True)
-    build = ["wheel", "--no-deps", "--no-build-isolation", "--no-cache-dir", "-w", tmp_path]
-    subprocess.run([*pip, *build, f"git+{clone.as_uri()}"], check=True)
-    shutil.rmtree(clone)
+    (clone / "tahqiq/retired.py").touch()
 
     venv.create(tmp_path / "env")
-    folder, (wheel,) = tmp_path / "env/bin", tmp_path.glob("*.whl")
-    install = ["--python", folder / "python", "install", "--no-deps", "--no-compile", wheel]
-    subprocess.run([*pip, *install], check=True)
     # A folder named in a .pth file brings its packages, but not the checkout's editable install.
     (packages,) = tmp_path.glob("env/lib/*/site-packages")
     shared = (place for place in sys.path if place.endswith("site-packages"))
     (packages / "dependencies.pth").write_text("\n".join(shared))
     (folder / "dagster").write_text('#!/bin/sh\nexec python -m dagster "$@"\n')
     (folder / "dagster").chmod(0o755)
+
+    def pip(*arguments):
+        options = ["--quiet", "--no-deps", "--no-build-isolation", "--no-cache-dir"]
+        subprocess.run([folder / "python", "-m", "pip", *arguments, *options], check=True)
+
+    def files():
+        paths = filter(Path.is_file, packages.glob("tahqiq*/**/*"))
+        return {p: p.read_bytes() for p in paths if not re.search("dist-info|pycache", str(p))}
+
+    pip("wheel", "--wheel-dir", tmp_path, clone)
+    pip("install", "--no-compile", *tmp_path.glob("*.whl"))
+    from_the_wheel = files()
+    pip("install", "--no-compile", "--upgrade", f"git+{clone.as_uri()}")
+    shutil.rmtree(clone)
+
+    # So what runs is both what a wheel installs and what a git URL does.
+    del from_the_wheel[packages / "tahqiq/retired.py"]
+    assert files().keys() == from_the_wheel.keys()
+    assert files() == from_the_wheel
+    said = subprocess.check_output([folder / "tahqiq", "--version"], text=True)
+    assert said == f"tahqiq {version.VERSION}\n"
     return folder
 
 
@@ -112,7 +132,7 @@ def shape(line):
     return " ".join(re.findall(r"\b[A-Za-z_]{2,}\b", line.partition(": ")[0]))
 
 
-def test_the_tutorial_and_then_every_example_run_from_an_installed_wheel(installed, tmp_path):
+def test_the_tutorial_and_then_every_example_run_once_installed_and_upgraded(installed, tmp_path):
     """The last release's examples follow, where the docs no longer hold them."""
     present = [block for page in PAGES for block in blocks_of(page) if block.is_run]
     blocks = present + still_to_run(released_blocks(), present)

@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from tahqiq.core.items import Reason, Rejection
@@ -14,6 +14,7 @@ from tahqiq.sources.checksums import Checksums
 from tahqiq.sources.context import SourceContext
 from tahqiq.store import Entry, is_url, join, table_migrations
 from tahqiq.store.backend import REQUESTS_AT_ONCE
+from tahqiq.store.containers.parquet import ParquetAudio
 from tahqiq.store.reading import is_unreadable, why_unreadable
 from tahqiq.store.roots import Relocation, placeholders, roots_in
 from tahqiq.store.tables import from_table, read_table, to_table, write_table
@@ -32,6 +33,13 @@ class FileDigest:
 
 
 @dataclass(frozen=True, slots=True)
+class RowDigest:
+    sha256: str | None
+    """It is None for a row that holds no audio."""
+    size: int
+
+
+@dataclass(frozen=True, slots=True)
 class _StoredDigest:
     path: str
     size: int
@@ -40,6 +48,8 @@ class _StoredDigest:
     md5: str | None
     first_sha256: str
     """The file held this when it was first seen with this stamp."""
+    rows: tuple[RowDigest, ...] = ()
+    """A Parquet shard has one for the audio in each of its rows."""
 
     @property
     def rot(self) -> Rejection | None:
@@ -79,6 +89,25 @@ class Hasher:
                 fault = memo.rot or listed.mismatch(entry.path, memo.sha256, memo.md5)
                 hashed[entry.path] = FileDigest(memo.sha256, fault)
         return hashed
+
+    def hash_rows(self, shard: str) -> Sequence[RowDigest]:
+        """Returns the digests of the audio in a Parquet file that `hash_files` was given."""
+        if known := self._memos[shard].rows:
+            return known
+        rows = []
+        with (
+            self,
+            closing(ParquetAudio(self._context.store, shard, whole=True)) as parquet,
+            self._context.progress.task("Reading rows", len(parquet)) as advance,
+        ):
+            for data in parquet.sounds():
+                rows.append(
+                    RowDigest(hashlib.sha256(data).hexdigest() if data else None, len(data))
+                )
+                advance(1)
+            self._memos[shard] = replace(self._memos[shard], rows=tuple(rows))
+            self._is_saved = False
+        return rows
 
     def observe(self, entry: Entry, sha256: str, md5: str | None = None) -> Rejection | None:
         """Takes in the digests of a file that was just read. Returns a rejection for bit rot."""

@@ -1,13 +1,19 @@
 import errno
+import json
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
+from tahqiq.core.clips import Clip
+from tahqiq.core.progress import Progress
 from tahqiq.sources.checksums import Checksums
 from tahqiq.sources.hashing import Hasher
 from tahqiq.store import Store
+from tahqiq.store.tables import to_table
 from tests.builders import make_config, make_context
-from tests.sources.builders import Run, md5, put, reasons, sha256
+from tests.sources.builders import Run, md5, put, put_parquet, reasons, sha256
 
 
 class Watched(Store):
@@ -60,6 +66,53 @@ def test_an_emptied_memo_is_made_again(tmp_path):
     (memo,) = (tmp_path / "out").rglob("hashes-v2.parquet")
     memo.write_bytes(b"")
     assert opened(tmp_path) == ["001001.mp3"]
+
+
+def put_shard(folder, *sounds):
+    rows = [{"audio": {"bytes": data, "path": "112_1_7.wav"}, "label": ""} for data in sounds]
+    put_parquet(folder / "corpus/a.parquet", rows)
+
+
+def clips_and_hashing(folder):
+    """Returns a crowd's clips, and the names of the tasks that hashed something for them."""
+    tasks = []
+
+    class Noted(Progress):
+        def task(self, description, total):
+            tasks.append(description)
+            return super().task(description, total)
+
+    return Run(folder, "crowd").verify("a.parquet", progress=Noted()).rows, tasks
+
+
+def test_the_rows_of_a_parquet_shard_are_hashed_once(tmp_path):
+    put_shard(tmp_path, b"one", None, b"three")
+    clips, tasks = clips_and_hashing(tmp_path)
+    assert [clip.sha256 for clip in clips] == [sha256("one"), None, sha256("three")]
+    assert tasks == ["Hashing", "Reading rows"]
+    assert clips_and_hashing(tmp_path) == (clips, [])
+    put_shard(tmp_path, b"one", b"two", b"three")
+    assert Run(tmp_path, "crowd").clips()[1].sha256 == sha256("two")
+
+
+@pytest.mark.parametrize("is_verified_later", [True, False])
+def test_format_1_gives_the_hashes_of_a_shard_and_of_its_rows(tmp_path, is_verified_later):
+    put_shard(tmp_path, b"one", None, b"three")
+    clips = Run(tmp_path, "crowd").clips()
+    (memo,) = (tmp_path / "out").rglob("hashes-v2.parquet")
+    old = pq.read_table(memo).drop_columns("rows").replace_schema_metadata()
+    old = old.set_column(0, "path", pa.array([clips[0].blob.path]))
+    memo.unlink()
+    pq.write_table(old, old_memo := memo.with_name("hashes-v1.parquet"))
+    receipt = {"tahqiq": json.dumps({"format_version": 1})}
+    verified = memo.with_name("verified.parquet")
+    pq.write_table(to_table(Clip, clips).replace_schema_metadata(receipt), verified)
+    while not is_verified_later and old_memo.stat().st_mtime <= verified.stat().st_mtime:
+        old_memo.touch()
+
+    assert clips_and_hashing(tmp_path) == (clips, [] if is_verified_later else ["Reading rows"])
+    assert clips_and_hashing(tmp_path) == (clips, [])
+    assert [file.name for file in memo.parent.glob("hashes*")] == [memo.name]
 
 
 def test_bit_rot_stays_rejected_until_the_file_is_replaced(tmp_path):

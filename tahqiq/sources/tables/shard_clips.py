@@ -1,6 +1,5 @@
 """Turns the rows of one shard into clips."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
@@ -12,7 +11,7 @@ from tahqiq.core.errors import BadInputError
 from tahqiq.core.items import Blob, Reason, Split
 from tahqiq.core.names import is_audio, printable, stem_of
 from tahqiq.sources.context import SourceContext
-from tahqiq.sources.hashing import FileDigest
+from tahqiq.sources.hashing import FileDigest, Hasher, RowDigest
 from tahqiq.sources.tables.label_files import LabelRow
 from tahqiq.sources.tables.shard_form import ShardFormat
 from tahqiq.sources.tables.shard_layout import LocatedRow, Shard, ShardLayout
@@ -63,30 +62,26 @@ class ClipMaker:
             clips.append(self._judged(clip, row))
         return _with_distinct_ids(clips)
 
-    def from_parquet(self) -> list[Clip]:
+    def from_parquet(self, hasher: Hasher) -> list[Clip]:
         path, required = self._table, self._form.parquet_labels
-        with closing(ParquetAudio(self._work.store, path, whole=True)) as parquet:
+        with closing(ParquetAudio(self._work.store, path)) as parquet:
             if set(required).isdisjoint(parquet.columns):
                 raise BadInputError(
                     f"{path} has no column `{required[0]}`, which a source of the kind "
                     f"{self._form.kind!r} needs. It has {', '.join(parquet.columns):.200}."
                 )
-            return _with_distinct_ids(list(self._parquet_clips(parquet)))
+            return _with_distinct_ids(list(self._parquet_clips(parquet, hasher.hash_rows(path))))
 
-    def _parquet_clips(self, parquet: ParquetAudio) -> Iterator[Clip]:
-        with self._work.progress.task("Reading rows", len(parquet)) as advance:
-            columns = (*self._form.parquet_labels, *self._form.parquet_columns)
-            for number, cells in enumerate(parquet.rows(columns)):
-                data = cells["audio"]["bytes"] or b""
-                row = self._form.row_in_parquet(self._table, f"row {number}", cells)
-                blob = Blob(self._table, parquet.member(number), size=len(data))
-                hashed = FileDigest(hashlib.sha256(data).hexdigest() if data else None)
-                clip = self._clip(row, blob, hashed)
-                if not data:
-                    detail = "The row holds no audio. Nothing can be done with it."
-                    clip = clip.rejected(Reason.INCOMPLETE, detail)
-                yield self._judged(clip, row)
-                advance(1)
+    def _parquet_clips(self, parquet: ParquetAudio, digests: Sequence[RowDigest]) -> Iterator[Clip]:
+        rows = parquet.rows((*self._form.parquet_labels, *self._form.parquet_columns))
+        for number, (cells, audio) in enumerate(zip(rows, digests, strict=True)):
+            row = self._form.row_in_parquet(self._table, f"row {number}", cells)
+            blob = Blob(self._table, parquet.member(number), size=audio.size)
+            clip = self._clip(row, blob, FileDigest(audio.sha256))
+            if not audio.size:
+                detail = "The row holds no audio. Nothing can be done with it."
+                clip = clip.rejected(Reason.INCOMPLETE, detail)
+            yield self._judged(clip, row)
 
     def _clip(self, row: LabelRow, blob: Blob, hashed: FileDigest) -> Clip:
         source, shard = self._work.partition.source.name, self._work.partition.name

@@ -91,7 +91,7 @@ class ShardSource(Source[Settings, Clip]):
             raise BadInputError(f"{index.path}: {fault.detail}")
         maker = ClipMaker(context, self.form, shard, self._layout)
         if index and is_parquet(index.path):
-            return Result(maker.from_parquet(), listed.notes([index.path]))
+            return Result(maker.from_parquet(hasher), listed.notes([index.path]))
         held = {printable(location) for location in shard.audio}
         audio = [entry for entry in files if entry.path in held]
         if shard.exclusion:

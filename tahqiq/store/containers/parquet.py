@@ -59,15 +59,16 @@ class ParquetAudio:
         return f"row/{row}"
 
     def rows(self, columns: Sequence[str]) -> Iterator[dict[str, Any]]:
-        """Yields each row's `audio` as `{bytes, path}`, with those `columns` that exist."""
-        wanted = [_AUDIO, *(column for column in columns if column in self.columns)]
-        for group in range(len(self._groups)):
-            for batch in self._batches(group, wanted):
-                with self._mapped_errors():
-                    rows = batch.to_pylist()
-                for row in rows:
-                    audio = row[_AUDIO] if isinstance(row[_AUDIO], dict) else {"bytes": row[_AUDIO]}
-                    yield {**row, _AUDIO: {"path": None, **audio}}
+        """Yields each row's `audio` as `{path}`, with those `columns` that exist, and no sound."""
+        wanted = [f"{_AUDIO}.path", *(column for column in columns if column in self.columns)]
+        for row in self._read_all(wanted):
+            yield {**row, _AUDIO: row.get(_AUDIO) or {"path": None}}
+
+    def sounds(self) -> Iterator[bytes]:
+        """Yields each row's bytes, which are empty where it has none."""
+        for row in self._read_all([_AUDIO]):
+            audio = row[_AUDIO]
+            yield (audio["bytes"] if isinstance(audio, dict) else audio) or b""
 
     def __len__(self) -> int:
         return self._starts[-1]
@@ -98,6 +99,13 @@ class ParquetAudio:
             audio = batch.column(_AUDIO)
             self._audio = audio.field("bytes") if pa.types.is_struct(audio.type) else audio
             self._held = range(first, first + len(batch))
+
+    def _read_all(self, columns: list[str]) -> Iterator[dict[str, Any]]:
+        for group in range(len(self._groups)):
+            for batch in self._batches(group, columns):
+                with self._mapped_errors():
+                    rows = batch.to_pylist()
+                yield from rows
 
     def _batches(self, group: int, columns: list[str]) -> Iterator[pa.RecordBatch]:
         size = self._groups[group]

@@ -7,8 +7,7 @@ from typing import Any
 from tahqiq.cli.notes import show_notes
 from tahqiq.cli.terminal import out, show, table
 from tahqiq.core.hours import Hours
-from tahqiq.core.names import some_of
-from tahqiq.pipeline.losses import with_advice
+from tahqiq.pipeline.losses import HOW_TO_GO_ON
 from tahqiq.pipeline.manifests import DatasetState
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.states import PartitionState, Status
@@ -43,11 +42,11 @@ def status(project: Project, *, as_json: bool) -> None:
             f"version {row['version']} in {row['folder']}" if row["version"] else "unpublished"
         )
         out.print(f"{row['name']}: {row['status']}, {version}", style=_STYLES[row["status"]])
-        for loss in with_advice(row["losses"]) if row["losses"] else ():
+        for loss in (*row["losses"], HOW_TO_GO_ON) if row["losses"] else ():
             out.print(f"  {loss}", style="red")
         if older := [name for name in row["versions"][::-1] if name != row["version"]]:
-            names = [name + " (pinned)" * (name in row["pinned"]) for name in older]
-            out.print(f"  Older versions: {some_of(names)}")
+            names = [f"{name} (pinned)" if name in row["pinned"] else name for name in older]
+            out.print(f"  Older versions: {', '.join(names)}")
         if row["audio_hours"]:
             out.print(f"  {Hours(**row['audio_hours'])}")
 

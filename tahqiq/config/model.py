@@ -59,7 +59,7 @@ class Config(Section):
     allow_incomplete: bool = False
     """Lets a dataset be published without its failed partitions."""
     allow_missing: bool = False
-    """Publishes even if a reciter's folder has become empty or unreadable."""
+    """Publishes even if most of a partition's published files are gone or unreadable."""
     cache_gb: float = Field(default=20, ge=0)
     """Bounds this machine's cache of remote files; 0 turns it off."""
     automation: AutomationConfig = AutomationConfig()

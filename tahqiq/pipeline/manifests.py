@@ -16,7 +16,7 @@ from tahqiq.datasets.published import CARD, Card, Dataset, dataset_folder
 from tahqiq.datasets.versions import Versions
 from tahqiq.pipeline.artifacts import Artifact
 from tahqiq.pipeline.kinds import kind_of
-from tahqiq.pipeline.losses import find_losses, with_advice
+from tahqiq.pipeline.losses import HOW_TO_GO_ON, find_losses
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.states import PartitionState, Status
 from tahqiq.store import join
@@ -74,7 +74,7 @@ class DatasetState:
         if self.can_publish and not self.project.config.allow_missing:
             with suppress(BadInputError, IndexError):  # No version is whole, so none is to be kept.
                 last = self.published() or self.version(self.versions.published()[-1])
-                return find_losses(self.project, self.states, last.at(self._roots))
+                return [*find_losses(self.project, self.states, last.at(self._roots))]
         return []
 
     @property
@@ -120,7 +120,7 @@ class DatasetState:
         if not self.can_publish:
             return [CheckOutcome(IS_COMPLETE, tuple(str(state.problem) for state in self.missing))]
         if self.losses:
-            return [CheckOutcome(IS_COMPLETE, with_advice(self.losses))]
+            return [CheckOutcome(IS_COMPLETE, (*self.losses, HOW_TO_GO_ON))]
         found = sum(state.summary.found for state in self.done)
         touched = {file: self._digest(file) for file in self.artifact.touched() or ()}
         publication = publish(self._builder, self._gathered(), found)

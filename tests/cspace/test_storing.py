@@ -154,11 +154,12 @@ def test_it_is_aimed_at_reciters_and_splits(tmp_path, clips):
     assert plan.choice.warnings == ("cspace.reciters: no reciter is named 'Bb'. Did you mean 'B'?",)
 
 
-def test_a_misspelt_reciter_removes_no_tensors(tmp_path, clips):
-    config = cspace_config(tmp_path, reciters=["B"])
+@pytest.mark.parametrize("names", [["Bb"], ["warsh/C", "Bb"]])
+def test_a_misspelt_reciter_removes_no_tensors(tmp_path, clips, names):
+    config = cspace_config(tmp_path, reciters=["warsh/C", "B"])
     bring_up_to_date(plan_for(config, clips))
     before = stored_files(config)
-    plan = plan_for(cspace_config(tmp_path, reciters=["Bb"]), clips)
+    plan = plan_for(cspace_config(tmp_path, reciters=names), clips)
     plan.prune()
     materialize(plan, "studio/B")
     assert plan.stale_keys() == []

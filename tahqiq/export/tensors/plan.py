@@ -46,14 +46,14 @@ class TensorPlan:
     def partitions(self) -> dict[str, list[WindowedClip]]:
         """Gives the chosen clips by partition key. A partition that is to hold none is not here."""
         grouped = defaultdict(list)
-        for recording in self.choice.recordings:
+        for recording in () if self.is_misaimed else self.choice.recordings:
             grouped[recording.partition].append(recording)
         return dict(grouped)
 
     @property
     def is_misaimed(self) -> bool:
-        """Tells that an unknown reciter's name leaves nothing chosen. A typo removes nothing."""
-        return bool(self.choice.warnings) and not self.choice.recordings
+        """Tells that `cspace.reciters` has an unknown name. Then nothing is stored or removed."""
+        return bool(self.choice.warnings)
 
     def files(self, key: str) -> dict[str, int]:
         """Returns the name and size of each tensor file that a partition is to hold."""

@@ -3,11 +3,12 @@
 import os
 import shutil
 import sqlite3
+import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, redirect_stderr, suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO, cast
 
 import yaml
 
@@ -64,13 +65,27 @@ def open_instance(config: Config, config_path: str) -> Iterator["dg.DagsterInsta
         raise ConfigError(f"Mend or delete {home / 'dagster.yaml'}: {error}") from error
     if config.cluster:  # There, the workers on the gpu queue are the limit.
         instance.event_log_storage.set_concurrency_slots("gpu", config.cluster.runs_at_once)
-    with instance, ExitStack() as held:
+    with instance, ExitStack() as held, redirect_stderr(cast(TextIO, _WithoutEchoes(sys.stderr))):
         # Dagster connects anew for each event, and SQLite folds its log back into the database
         # whenever the last connection closes. These idle ones take a third off a small run's time.
         for database in home.glob("history/*.db"):
             connection = held.enter_context(closing(sqlite3.connect(database)))
             connection.execute("PRAGMA schema_version").fetchall()  # It is open once it has read.
         yield instance
+
+
+class _WithoutEchoes:
+    """Drops the raw database error that Dagster prints before it raises or records it."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        is_echo = text.startswith("Exception while writing logger call to event log")
+        return len(text) if is_echo else self._stream.write(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
 
 
 def _set_aside_if_damaged(folder: Path) -> None:

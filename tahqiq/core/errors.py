@@ -49,7 +49,7 @@ class ItemError(BadInputError):
 
 def may_pass(error: BaseException) -> bool:
     """Says whether the same input could succeed later, as after a full disk or a lost link."""
-    return isinstance(error, TransientError | OSError)
+    return isinstance(error, TransientError | OSError) or _is_of_a_full_history(error)
 
 
 def describe(error: BaseException) -> str:
@@ -60,6 +60,18 @@ def describe(error: BaseException) -> str:
         where = f"{error.filename}: " if error.filename else ""
         is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
         return f"{where}{error.strerror}.{_MAKE_ROOM if is_full else ''}"
-    if getattr(error.__cause__, "sqlite_errorname", None) == "SQLITE_FULL":
-        return f"The disk that holds the history of runs is full.{_MAKE_ROOM}"
+    if _is_of_a_full_history(error):
+        return f"The disk that holds the history of runs is full or failing.{_MAKE_ROOM}"
     return f"Unexpected {type(error).__name__}: {error}"
+
+
+def _is_of_a_full_history(error: BaseException | None) -> bool:
+    """Looks for SQLite's error under the layers of Dagster and SQLAlchemy.
+
+    SQLite reports a full disk as an I/O error when it cannot grow the index of its log.
+    """
+    while error is not None:
+        if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+            return True
+        error = error.__cause__ or error.__context__
+    return False

@@ -58,5 +58,7 @@ def export(
     done = export_dataset(chosen, format_, resolve(to), options, progress=project.progress)
     counts = ", ".join(f"{count:,} {split}" for split, count in done.clips.items())
     out.print(f"Exported {dataset.card.name} as {format_} to {done.location}: {counts}.")
-    if dataset.is_named:
-        out.print(f"`tahqiq gc` spares it until `tahqiq pin --remove {dataset.card.version}`.")
+    if dataset.is_named and not rows:
+        out.print(
+            f"`tahqiq gc` spares its version until `tahqiq pin --remove {dataset.card.version}`."
+        )

@@ -296,7 +296,7 @@ def open_split(
     wanted = split or named or Split.TRAIN
     if wanted not in tuple(Split):
         raise BadInputError(f"{wanted!r} is no split. Use train, valid or test.")
-    return Dataset.open(path, store).pin_if_named(), Split(wanted)
+    return Dataset.open(path, store), Split(wanted)
 
 
 def _folder_of(path: str | os.PathLike[str]) -> str:

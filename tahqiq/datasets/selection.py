@@ -59,6 +59,11 @@ class Selection:
             return version
         return f"{version}+{hashlib.sha256(b''.join(self.lines())).hexdigest()[:8]}"
 
+    def pin_if_named(self) -> None:
+        """Pins the version if the user named it, and did not just take some rows out of it."""
+        if self.dataset and self.chosen is None:
+            self.dataset.pin_if_named()
+
     def within(self, splits: Collection[Split]) -> "Selection":
         return replace(self, splits=[split for split in self.splits if split in splits])
 
@@ -149,7 +154,6 @@ def select(
         is_manifest = resolve(source).endswith(".jsonl")
         source, own = open_split(source, split, store)
         named = [own] if is_manifest else named
-    source.pin_if_named()
     splits = named or by_default
     return Selection(store=source.store, kind=source.card.kind, splits=splits, dataset=source)
 
@@ -157,6 +161,7 @@ def select(
 def select_for_loader(source: Rows, split: str | None, store: Store | None) -> Selection:
     """Takes train, unless a `split` is named or the rows that were chosen have none in train."""
     found = select(source, split, store, by_default=[Split.TRAIN])
+    found.pin_if_named()
     counts = Counter(own for own, _ in found.chosen or () if own in found.splits)
     if not 0 < counts[Split.TRAIN] < counts.total():
         return found

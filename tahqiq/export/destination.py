@@ -35,6 +35,22 @@ class ExportRecord(BaseModel):
     """These files list the audio. They are the first to go, and the last to come."""
 
 
+def exports_folder(output: str) -> str:
+    return join(output, "exports")
+
+
+def read_record(store: Store, folder: str) -> ExportRecord | None:
+    location = join(folder, RECORD)
+    try:
+        return ExportRecord.model_validate_json(store.read(location))
+    except FileNotFoundError:
+        return None
+    except ValidationError as error:
+        raise ConfigError(
+            f"{location} is damaged, or from a newer Tahqiq. Move that export away, or delete it."
+        ) from error
+
+
 class Destination:
     """An export is built aside, and moved in only when it is whole."""
 
@@ -44,7 +60,7 @@ class Destination:
         self._store = store
         self.indexes: list[str] = []
         self._listed: dict[str, dict[str, str]] = {}
-        self.previous = self._read_record()
+        self.previous = read_record(store, folder)
         self._owned = set(self.previous.files if self.previous else ())
 
     def file(self, name: str) -> Path:
@@ -122,17 +138,6 @@ class Destination:
             f"{join(self.folder, name)} is in the way, and no export wrote it. "
             "Move it, or export to another folder."
         )
-
-    def _read_record(self) -> ExportRecord | None:
-        location = join(self.folder, RECORD)
-        try:
-            return ExportRecord.model_validate_json(self._store.read(location))
-        except FileNotFoundError:
-            return None
-        except ValidationError as error:
-            raise ConfigError(
-                f"{location} is damaged, or from a newer Tahqiq. Export to another folder."
-            ) from error
 
     def _write_record(
         self, record: ExportRecord, files: Iterable[str], indexes: Iterable[str]

@@ -87,6 +87,7 @@ def export_dataset(
         destination.commit(
             ExportRecord(format=format, dataset=name, dataset_version=selection.version)
         )
+    selection.pin_if_named()
     indexes = tuple(join(folder, index) for index in destination.indexes)
     return ExportResult(
         location=folder, clips=counts, converted=converted, seconds=sum(lengths), indexes=indexes

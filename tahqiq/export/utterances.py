@@ -25,8 +25,8 @@ from tahqiq.core.rows import SpeechRow
 from tahqiq.datasets.contents import map_contents
 from tahqiq.datasets.published import Dataset
 from tahqiq.datasets.selection import Selection
-from tahqiq.export.destination import Destination
-from tahqiq.store import is_url, join
+from tahqiq.export.destination import Destination, exports_folder
+from tahqiq.store import is_url, join, parent_of
 from tahqiq.store.tables import schema_of
 
 SAMPLE_RATE = 16_000
@@ -94,6 +94,9 @@ def prepare_audio(
     if len(split_of) < len(kept):
         ((twice, _),) = Counter(row.id for _, row in kept).most_common(1)
         raise BadInputError(f"{twice} is among the rows more than once. Drop the repeats.")
+    # `tahqiq gc` finds the exports that runs keep in the output. Any other gets its own cuts.
+    dataset, above = selection.dataset, parent_of(parent_of(destination.folder))
+    may_share_cuts = dataset is not None and above == exports_folder(dataset.output)
 
     def prepare(row: SpeechRow, data: bytes) -> Utterance:
         source, file = _source_file(row, data), row.path
@@ -102,7 +105,7 @@ def prepare_audio(
             data, samples = _converted(data, plan.extension)
             seconds = samples / SAMPLE_RATE
             row = replace(row, duration=seconds, samples=samples, sample_rate=SAMPLE_RATE)
-        if not is_usable or plan.is_self_contained:
+        if not is_usable or plan.is_self_contained or (row.origin and not may_share_cuts):
             key, extension = _key(row.id), _extension(file) if is_usable else plan.extension
             file = f"{plan.folder.format(split=split_of[row.id])}/{key[:2]}/{key}.{extension}"
             destination.file(file).write_bytes(data)

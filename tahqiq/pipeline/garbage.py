@@ -12,10 +12,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from tahqiq.core.errors import BadInputError
+from tahqiq.core.names import counted
 from tahqiq.core.parallel import map_threads
 from tahqiq.datasets.published import LISTS, Dataset, dataset_folder
 from tahqiq.datasets.versions import CARD, Versions
 from tahqiq.pipeline.cache_use import load_cache_use
+from tahqiq.pipeline.exported_cuts import cuts_named_by, exports_near
 from tahqiq.pipeline.manifests import DatasetState
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.states import PartitionState, Status
@@ -202,6 +204,14 @@ class _Search:
                 if (name_of(versions.folder), name) not in going:
                     for path in self._paths_in(versions.location(name)):
                         unused.pop(path, None)
+        for export in exports_near(self._output) if unused else ():
+            named = cuts_named_by(self._store, export)
+            if needed := [path for path, file in unused.items() if file.name in named]:
+                self._spared.append(
+                    f"The export in {export} needs {counted(len(needed), 'old cut')}. "
+                    "To free them, delete it or export it again."
+                )
+                unused = {path: file for path, file in unused.items() if file.name not in named}
         return [*unused.values()]
 
     def _paths_in(self, version: str) -> set[str]:

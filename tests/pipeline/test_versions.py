@@ -1,17 +1,22 @@
 """`diff`, `pin`, `gc` and an old version's export. test_faults.py has them on S3, and killed."""
 
+import gzip
 import json
+import os
+import re
 import shutil
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
-from tahqiq import open_dataset
+from tahqiq import export_dataset, open_dataset
 from tahqiq.cli.app import app
-from tahqiq.core.errors import ConfigError
+from tahqiq.core.errors import BadInputError, ConfigError
 from tahqiq.datasets.diff import diff
 from tahqiq.datasets.published import Dataset
 from tahqiq.loaders import ClipDataset
+from tahqiq.pipeline.derived import DerivedOutputs
 from tahqiq.pipeline.garbage import collect, find_garbage
 from tahqiq.pipeline.planner import Phase, Planner, RunHistory
 from tahqiq.store import Store
@@ -29,7 +34,8 @@ class Kept:
         write_recitals(folder / "audio/B", slowness=4)
         self.first = publish(self.project())
         shutil.move(folder / "audio/B", folder / "B")
-        self.second = publish(self.project())
+        self.second = publish(self.project(allow_missing=True))
+        self.project()
 
     def project(self, **settings):
         return scripted(self.folder, **settings)
@@ -114,6 +120,51 @@ def test_export_takes_a_version(kept):
     to = kept.folder / "nemo"
     kept.command("export", "nemo", "--to", to, "--version", kept.first.card.version[:6])
     assert len((to / "train.json").read_bytes().splitlines()) == 10
+
+
+def test_a_failed_export_pins_nothing(kept):
+    version = kept.first.card.version
+    with pytest.raises(BadInputError, match="audio/B"):
+        kept.command("export", "nemo", "--to", kept.folder / "nemo", "--version", version)
+    assert [old.version for old in find_garbage(kept.project()).versions] == [version]
+
+
+def audio_of(export):
+    """The files that a NeMo or Lhotse export points at."""
+    lines = (
+        gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+        for path in export.glob("*train.json*")
+    )
+    return set(re.findall(r'"(/[^"]*\.flac)"', b"".join(lines).decode()))
+
+
+def test_gc_breaks_no_export_wherever_and_however_it_was_written(tmp_path, tmp_path_factory):
+    write_recitals(tmp_path / "audio/A")
+    project = scripted(tmp_path, export={"formats": ["lhotse"]})
+    dataset, far = publish(project), tmp_path_factory.mktemp("far") / "a/b/c"
+    (configured,) = DerivedOutputs.of(project).exports
+    configured.write()
+    arguments = ["export", "nemo", "--to", str(far / "command"), "-c", str(tmp_path)]
+    CliRunner().invoke(app, arguments, catch_exceptions=False)
+    frame = open_dataset(dataset.folder).rows
+    frame.attrs.clear()
+    export_dataset(frame, "nemo", far / "frame")
+    # One that points at the cuts, as the output's own do, lies beside the output.
+    beside = shutil.copytree(configured.folder, tmp_path / "exports/lhotse")
+    exports = [Path(configured.folder), beside, far / "command", far / "frame"]
+    needed = [audio_of(export) for export in exports]
+    assert [len(files) for files in needed] == [3] * 4
+
+    write_recitals(tmp_path / "audio/A", slowness=4)
+    publish(project := scripted(tmp_path))
+    for export in exports[:2]:
+        garbage = find_garbage(project)
+        assert "needs 3 old cuts. To free them, delete it" in garbage.spared[0]
+        collect(project, garbage)
+        assert all(Path(file).is_file() for files in needed for file in files)
+        shutil.rmtree(export)
+    collect(project, find_garbage(project))
+    assert [all(map(os.path.isfile, files)) for files in needed] == [False, False, True, True]
 
 
 def test_gc_takes_nothing_from_a_run_that_is_under_way(kept):

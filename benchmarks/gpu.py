@@ -13,6 +13,7 @@ from pathlib import Path
 import torch
 
 from benchmarks.harness import best_of, show
+from tahqiq.audio.scratch import Scratch
 from tahqiq.config.listen import ListenConfig
 from tahqiq.core.clips import Claim, Clip, Riwaya
 from tahqiq.core.errors import ConfigError
@@ -20,7 +21,7 @@ from tahqiq.core.items import Blob
 from tahqiq.core.parallel import core_count, map_threads
 from tahqiq.core.sound import AudioInfo
 from tahqiq.cspace import CSpace
-from tahqiq.listen.feed import feed
+from tahqiq.listen.feed import SoundReader, feed
 from tahqiq.listen.interface import SAMPLE_RATE, Listener, Wave
 from tahqiq.listen.load import open_aligner, open_listener
 from tahqiq.loaders import CSpaceDataset, collate_variable_length
@@ -83,7 +84,9 @@ def fresh_work(folder: Path, device: str, listener: Listener | None = None) -> S
 def aligning(folder: Path, device: str, clips: list[Clip], waves: list[Wave]) -> None:
     model, seconds = open_aligner(ListenConfig(device=device)), sum(c.seconds for c in clips)
     contenders = {
-        "Decoding alone, which is the limit": lambda: deque(feed(Store(), clips), 0),
+        "Decoding alone, which is the limit": lambda: deque(
+            feed(SoundReader(Store(), Scratch()), clips), 0
+        ),
         "The aligner's frames, from memory": lambda: model.frames(waves),
         "  from the files, into the cache": lambda: deque(
             frames_of(fresh_work(folder, device), model, clips, ""), 0

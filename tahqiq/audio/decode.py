@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-import soxr
 
 from tahqiq.audio.mono import read_mono
+from tahqiq.audio.renditions import converted, resampler
 from tahqiq.audio.stream import Samples
 
 
@@ -38,9 +38,4 @@ def decode(data: bytes, sample_rate: int | None = None, seconds: float | None = 
 
 
 def resampled(blocks: Iterator[Samples], rate: int, wanted: int) -> Iterator[Samples]:
-    if rate == wanted:
-        yield from blocks
-        return
-    resampler = soxr.ResampleStream(rate, wanted, 1)
-    yield from map(resampler.resample_chunk, blocks)
-    yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
+    return converted(blocks, resampler(rate, wanted))

@@ -1,9 +1,8 @@
 """Measures a clip in one pass over its sound."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
 from typing import TypedDict
 
 import numpy as np
@@ -33,9 +32,21 @@ class Traits(TypedDict):
     quality: Quality | None
 
 
-def measure(data: bytes, *, with_fingerprint: bool = True) -> Measured:
-    """Decodes a file's bytes to their end, in bounded memory. Raises `ItemError`."""
-    mono = read_mono(data, partial(traits_of, with_fingerprint=with_fingerprint))
+def measure(
+    data: bytes,
+    *,
+    with_fingerprint: bool = True,
+    tap: Callable[[Iterator[Samples], int], Iterator[Samples]] = lambda blocks, rate: blocks,
+) -> Measured:
+    """Decodes a file's bytes to their end, in bounded memory. Raises `ItemError`.
+
+    `tap` is given the mono blocks and their rate, and hands the blocks on.
+    """
+
+    def traits(blocks: Iterator[Samples], rate: int) -> Traits:
+        return traits_of(tap(blocks, rate), rate, with_fingerprint=with_fingerprint)
+
+    mono = read_mono(data, traits)
     sound, flags = mono.sound, mono.flags
     if sound.seconds < MIN_SECONDS:
         raise damaged(f"The sound lasts only {sound.seconds:.3f} s, under {MIN_SECONDS} s")

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from io import RawIOBase
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,8 +19,9 @@ _SHARE_OF_FREE_SPACE = 0.25
 
 
 class Extent(NamedTuple):
-    """Says where in the file one block lies, in bytes."""
+    """Says where one block lies, in bytes."""
 
+    file: RawIOBase
     offset: int
     size: int
 
@@ -64,7 +65,7 @@ class Scratch:
         with self._lock:
             if self._file and self._size + len(block) <= self._limit:
                 with suppress(OSError):
-                    extent = Extent(self._file.seek(self._size), len(block))
+                    extent = Extent(self._file, self._file.seek(self._size), len(block))
                     if self._file.write(block) == len(block):
                         self._size += len(block)
                         return extent
@@ -73,8 +74,9 @@ class Scratch:
 
     def name(self, sha256: str, rendition: Rendition, extents: Sequence[Extent | None]) -> None:
         """Records which blocks make up a rendition of a file, unless one of them found no room."""
-        if None not in extents:
-            self._held[sha256, rendition] = cast(Sequence[Extent], extents)
+        own = [extent for extent in extents if extent and extent.file is self._file]
+        if len(own) == len(extents):
+            self._held[sha256, rendition] = own
 
     def blocks(self, sha256: str, rendition: Rendition) -> Iterator[Block] | None:
         if (extents := self._held.get((sha256, rendition))) is None:
@@ -82,9 +84,9 @@ class Scratch:
         return (self._read(extent).view(rendition.dtype) for extent in extents)
 
     def _read(self, extent: Extent) -> Block:
-        block, file = np.empty(extent.size, np.uint8), cast(RawIOBase, self._file)
+        block = np.empty(extent.size, np.uint8)
         with self._lock:
-            file.seek(extent.offset)
-            if file.readinto(block.data) != extent.size:
+            extent.file.seek(extent.offset)
+            if extent.file.readinto(block.data) != extent.size:
                 raise OSError("The scratch file of decoded sound could not be read back.")
         return block

@@ -1,17 +1,33 @@
-"""Measures files for `DecoderPool` in a process: bytes come in on stdin, JSON lines go out."""
+"""Decodes files for `DecoderPool`, in a process of its own.
+
+A request on stdin is a line of JSON, followed by the bytes of its files. The reply on stdout is a
+series of messages: the blocks of the renditions that were asked for, and last the results as JSON.
+"""
 
 import json
 import os
+import struct
 import sys
 import threading
 import time
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 
 from tahqiq.audio.measure import measure
+from tahqiq.audio.renditions import Rendition
+from tahqiq.audio.stream import Samples
 from tahqiq.core.errors import ItemError
 
+HEADER = struct.Struct("<III")
+"""A message opens with the place of its file in the request, its rendition and its size."""
+RESULTS = 0
+"""The last message has this in place of a rendition."""
+
 _WATCH_SECONDS = 0.25
+
+_Send = Callable[[int, bytes], None]
 
 
 def serve(parent: int) -> None:
@@ -20,24 +36,60 @@ def serve(parent: int) -> None:
     requests, replies = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     # Some decoders print their complaints, which would land among the replies.
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+
+    def send(place: int, rendition: int, content: bytes) -> None:
+        replies.writelines([HEADER.pack(place, rendition, len(content)), content])
+
     while line := requests.readline():
-        sizes, with_fingerprint = json.loads(line)
-        files = [requests.read(size) for size in sizes]
-        reply = [_reply(data, with_fingerprint) for data in files]
+        files = [(requests.read(size), wanted) for size, wanted in json.loads(line)]
+        results = [_result(*file, partial(send, place)) for place, file in enumerate(files)]
         del files
-        replies.write(json.dumps(reply, default=bytes.hex).encode() + b"\n")
+        send(0, RESULTS, json.dumps(results, default=bytes.hex).encode())
         replies.flush()
 
 
-def _reply(data: bytes, with_fingerprint: bool) -> dict[str, object]:
+def _result(data: bytes, wanted: list[tuple[int, float]], send: _Send) -> dict[str, object]:
+    def tap(blocks: Iterator[Samples], rate: int) -> Iterator[Samples]:
+        for rendition, seconds in wanted:
+            blocks = _sending(blocks, rate, Rendition(rendition), seconds, send)
+        return blocks
+
     try:
-        return {"measured": asdict(measure(data, with_fingerprint=with_fingerprint))}
+        return {"measured": asdict(measure(data, tap=tap))}
     except ItemError as error:
         return {"rejection": asdict(error.rejection)}
     except MemoryError:
         raise  # The machine's fault, not the file's.
     except Exception as error:
         return {"failure": f"{type(error).__name__}: {error}"}
+
+
+def _sending(
+    blocks: Iterator[Samples], rate: int, rendition: Rendition, seconds: float, send: _Send
+) -> Iterator[Samples]:
+    """Hands the blocks on, and sends their rendition if they last longer than `seconds`.
+
+    An empty message says that it begins, or begins anew, as it does when two channels cancel.
+    """
+    held: list[Samples] = []
+    while sum(map(len, held)) <= seconds * rate:
+        if (block := next(blocks, None)) is None:
+            return
+        held.append(block)
+        yield block
+    send(rendition, b"")
+    convert = rendition.converter(rate)
+
+    def send_converted(block: Samples | None) -> None:
+        if content := convert(block).tobytes():
+            send(rendition, content)
+
+    while held:
+        send_converted(held.pop(0))
+    for block in blocks:
+        send_converted(block)
+        yield block
+    send_converted(None)
 
 
 def _exit_with(parent: int) -> None:

@@ -16,10 +16,13 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import IO, cast
+from typing import IO, NamedTuple, cast
 
 from pydantic import ConfigDict, TypeAdapter
 
+from tahqiq.audio.renditions import Rendition
+from tahqiq.audio.scratch import Extent, Scratch
+from tahqiq.audio.worker import HEADER, RESULTS
 from tahqiq.core.errors import TransientError
 from tahqiq.core.items import Rejection
 from tahqiq.core.parallel import core_count
@@ -58,6 +61,16 @@ class MeasureResult:
     """It says how the decoder itself broke down, which another version of it may not."""
 
 
+class Request(NamedTuple):
+    """Asks for a file to be measured, and for renditions of its sound to be kept."""
+
+    data: bytes
+    sha256: str = ""
+    """The scratch file holds the renditions under this name."""
+    renditions: Sequence[tuple[Rendition, float]] = ()
+    """Each is made only if the recording lasts longer than its seconds."""
+
+
 _RESULTS = TypeAdapter(list[MeasureResult])
 
 
@@ -71,30 +84,29 @@ class DecoderPool:
         for worker in self._all:
             self._idle.put(worker)
 
-    def measure(self, data: bytes, *, with_fingerprint: bool = True) -> MeasureResult:
-        return self.measure_each([data], with_fingerprint=with_fingerprint)[0]
+    def measure(self, data: bytes) -> MeasureResult:
+        return self.measure_each([Request(data)], Scratch())[0]
 
-    def measure_each(
-        self, files: Sequence[bytes], *, with_fingerprint: bool = True
-    ) -> list[MeasureResult]:
-        """Measures the files in one request, which for a short clip costs a fifth of its work."""
-        header = json.dumps([list(map(len, files)), with_fingerprint]).encode() + b"\n"
+    def measure_each(self, requests: Sequence[Request], scratch: Scratch) -> list[MeasureResult]:
+        """Sends the files to a process at once, as sending costs a fifth of a short clip's work."""
         worker = self._idle.get()
         try:
             # A worker may have been killed while idle, so its first death proves nothing.
-            reply = worker.ask(header, *files) or worker.ask(header, *files)
+            results = worker.ask(requests, scratch)
+            if results is None:
+                results = worker.ask(requests, scratch)
             status = worker.last_status
         finally:
             self._idle.put(worker)
-        if reply:
-            return _RESULTS.validate_json(reply)
+        if results is not None:
+            return results
         if status not in _CRASHES:
             raise TransientError(
                 f"A process that decodes audio ended twice with status {status}. "
                 "If the machine is short of memory, free some. Then run again."
             )
-        if len(files) > 1:  # One by one, to find the file at fault.
-            return [self.measure(data, with_fingerprint=with_fingerprint) for data in files]
+        if len(requests) > 1:  # One by one, to find the file at fault.
+            return [self.measure_each([request], scratch)[0] for request in requests]
         return [MeasureResult(failure=_CRASHES[status])]
 
     def close(self) -> None:
@@ -124,20 +136,21 @@ class _Worker:
         self._process: subprocess.Popen[bytes] | None = None
         self.last_status = 0
 
-    def ask(self, *request: bytes) -> bytes | None:
-        """Returns the reply, or None if the process died."""
+    def ask(self, requests: Sequence[Request], scratch: Scratch) -> list[MeasureResult] | None:
+        """Returns the results, or None if the process died."""
         process = self._process = self._process or _start()
-        requests, replies = cast("tuple[IO[bytes], IO[bytes]]", (process.stdin, process.stdout))
-        reply = b""
+        asking, replies = cast("tuple[IO[bytes], IO[bytes]]", (process.stdin, process.stdout))
+        line = json.dumps([(len(request.data), request.renditions) for request in requests])
+        results = None
         try:
-            with suppress(OSError):  # A broken pipe is EINVAL on Windows.
-                requests.writelines(request)
-                requests.flush()
-                reply = replies.readline()
+            with suppress(OSError, EOFError):  # A broken pipe is EINVAL on Windows.
+                asking.writelines([line.encode(), b"\n", *(request.data for request in requests)])
+                asking.flush()
+                results = _receive(replies, requests, scratch)
         finally:
-            if not reply.endswith(b"\n"):
+            if results is None:
                 self.stop()
-        return reply if reply.endswith(b"\n") else None
+        return results
 
     def stop(self) -> None:
         process, self._process = self._process, None
@@ -145,6 +158,32 @@ class _Worker:
             with suppress(OSError), process:
                 process.kill()
             self.last_status = process.returncode
+
+
+def _receive(
+    replies: IO[bytes], requests: Sequence[Request], scratch: Scratch
+) -> list[MeasureResult]:
+    """Moves the renditions to the scratch file as they arrive, until the results do."""
+
+    def read(size: int) -> bytes:
+        if len(data := replies.read(size)) < size:
+            raise EOFError
+        return data
+
+    extents: dict[tuple[int, int], list[Extent | None]] = {}
+    while True:
+        place, rendition, size = HEADER.unpack(read(HEADER.size))
+        if rendition == RESULTS:
+            break
+        if size:
+            extents[place, rendition].append(scratch.write(read(size)))
+        else:
+            extents[place, rendition] = []
+    results = _RESULTS.validate_json(read(size))
+    for (place, rendition), own in extents.items():
+        if results[place].measured:
+            scratch.name(requests[place].sha256, Rendition(rendition), own)
+    return results
 
 
 def _start() -> subprocess.Popen[bytes]:

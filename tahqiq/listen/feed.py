@@ -1,18 +1,22 @@
-"""Reads and decodes clips while the model is busy with the ones before."""
+"""Gives the stages the sound of clips, and makes it ready while a model hears the ones before."""
 
 import hashlib
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from itertools import accumulate, groupby
 from typing import cast
 
 import numpy as np
 
+from tahqiq.audio.mono import mono_blocks
+from tahqiq.audio.renditions import Block, Rendition, converted, stretches_of
+from tahqiq.audio.scratch import Scratch
 from tahqiq.core.clips import Clip
 from tahqiq.core.errors import BadInputError
 from tahqiq.core.parallel import core_count, map_ahead, map_threads
 from tahqiq.core.sound import AudioInfo
-from tahqiq.listen.interface import SAMPLE_RATE, Wave
+from tahqiq.listen.interface import Wave
 from tahqiq.store import Store
 from tahqiq.store.containers.blobs import BlobReader, reading_order
 
@@ -21,47 +25,55 @@ SECONDS_PER_CORE = 150
 MAX_DECODERS = 16
 
 
-def feed(store: Store, clips: Sequence[Clip]) -> Generator[list[tuple[Clip, Wave]], None, None]:
+class SoundReader(AbstractContextManager["SoundReader"]):
+    """Reads the sound of measured clips from the scratch file, or else decodes it again."""
+
+    def __init__(self, store: Store, scratch: Scratch) -> None:
+        self._files, self._scratch = BlobReader(store, whole=True), scratch
+
+    def __exit__(self, *exception: object) -> None:
+        self._files.close()
+
+    def blocks(self, clip: Clip, rendition: Rendition) -> Iterator[Block]:
+        """Reads the clip's file now, if it is needed. The thread that iterates decodes it."""
+        if kept := self._scratch.blocks(cast(str, clip.sha256), rendition):
+            return kept
+        try:
+            return _decoded(clip, self._files.read(clip.blob), rendition)
+        except FileNotFoundError as error:
+            raise _changed(clip) from error
+
+
+def decoder_count() -> int:
+    return min(core_count(), MAX_DECODERS)
+
+
+def feed(
+    reader: SoundReader, clips: Sequence[Clip]
+) -> Generator[list[tuple[Clip, Wave]], None, None]:
     """Yields batches of clips with their sound, as they lie. One batch is made ahead, no more."""
-    threads = min(core_count(), MAX_DECODERS)
-    with BlobReader(store, whole=True) as reader, ThreadPoolExecutor(1) as pool:
+    threads = decoder_count()
 
-        def prepare(some: list[Clip]) -> list[tuple[Clip, Wave]]:
-            return list(map_threads(_decode, (_read(reader, clip) for clip in some), threads))
+    def prepare(some: list[Clip]) -> list[tuple[Clip, Wave]]:
+        sounds = (reader.blocks(clip, Rendition.FOR_HEARING) for clip in some)
+        return list(zip(some, map_threads(_joined, sounds, threads), strict=True))
 
+    with ThreadPoolExecutor(1) as pool:
         batches = _batches(sorted(clips, key=reading_order), SECONDS_PER_CORE * threads)
         yield from map_ahead(pool, prepare, batches, ahead=1)
 
 
 def feed_stretches(
-    reader: BlobReader, clip: Clip, stretches: Iterable[range]
+    reader: SoundReader, clip: Clip, stretches: Sequence[range]
 ) -> Generator[Wave, None, None]:
-    """Yields stretches of one long clip, given in samples, and holds no more than two of them.
-
-    They must come in order, and may overlap.
-    """
-    from tahqiq.audio.decode import resampled
-    from tahqiq.audio.mono import mono_blocks
-
-    sound = cast(AudioInfo, clip.sound)
-    data = read_verified(reader, clip)
-    blocks = resampled(mono_blocks(data, sound), sound.sample_rate, SAMPLE_RATE)
-    held: list[Wave] = []
-    start = stop = 0
-
-    def take(stretch: range) -> Wave:
-        nonlocal start, stop
-        while True:
-            while held and start + len(held[0]) <= stretch.start:
-                start += len(held.pop(0))
-            if stop >= stretch.stop or (block := next(blocks, None)) is None:
-                break
-            held.append(block)
-            stop += len(block)
-        return np.concatenate(held)[stretch.start - start : stretch.stop - start]
-
+    """Yields stretches of one long clip, given in samples. One is made ahead, no more."""
+    found = stretches_of(reader.blocks(clip, Rendition.FOR_HEARING), stretches)
     with ThreadPoolExecutor(1) as pool:
-        yield from map_ahead(pool, take, stretches, ahead=1)
+        yield from map_ahead(pool, lambda _: _joined(next(found)), stretches, ahead=1)
+
+
+def _joined(blocks: Iterable[Block]) -> Wave:
+    return np.concatenate(list(blocks))
 
 
 def _batches(clips: Sequence[Clip], seconds: float) -> Iterator[list[Clip]]:
@@ -75,28 +87,12 @@ def _batches(clips: Sequence[Clip], seconds: float) -> Iterator[list[Clip]]:
         yield [clip for _, clip in batch]
 
 
-def read_verified(reader: BlobReader, clip: Clip) -> bytes:
-    return _verified(*_read(reader, clip))
-
-
-def _read(reader: BlobReader, clip: Clip) -> tuple[Clip, bytes]:
-    try:
-        return clip, reader.read(clip.blob)
-    except FileNotFoundError as error:
-        raise _changed(clip) from error
-
-
-def _verified(clip: Clip, data: bytes) -> bytes:
-    """Lets no other sound's answer be cached under this one's digest."""
+def _decoded(clip: Clip, data: bytes, rendition: Rendition) -> Iterator[Block]:
+    # No other sound's answer may be cached under this one's digest.
     if hashlib.sha256(data).hexdigest() != clip.sha256:
         raise _changed(clip)
-    return data
-
-
-def _decode(read: tuple[Clip, bytes]) -> tuple[Clip, Wave]:
-    from tahqiq.audio.decode import decode
-
-    return read[0], decode(_verified(*read), SAMPLE_RATE).wave
+    sound = cast(AudioInfo, clip.sound)
+    yield from converted(mono_blocks(data, sound), rendition.converter(sound.sample_rate))
 
 
 def _changed(clip: Clip) -> BadInputError:

@@ -1,6 +1,5 @@
 """What an acoustic model heard in each short frame of a recording."""
 
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -87,21 +86,3 @@ class Frames:
 
 def _bytes(values: Floats) -> NDArray[np.uint8]:
     return np.rint(values).astype(np.uint8)
-
-
-@dataclass(frozen=True, slots=True)
-class PackedFrames:
-    """Frames as the cache keeps them."""
-
-    data: bytes
-    tokens: int
-    rate: float
-
-    @classmethod
-    def of(cls, frames: Frames) -> Self:
-        columns = np.vstack([frames.costs.T, frames.voice, frames.level])
-        return cls(zlib.compress(columns.tobytes(), 1), frames.costs.shape[1], frames.rate)
-
-    def unpacked(self) -> Frames:
-        columns = np.frombuffer(zlib.decompress(self.data), np.uint8).reshape(self.tokens + 2, -1)
-        return Frames(np.ascontiguousarray(columns[:-2].T), columns[-2], columns[-1], self.rate)

@@ -6,22 +6,23 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import cast
+from typing import NamedTuple, cast
 
-from tahqiq.audio.cut import cut
+from tahqiq.audio.cut import encode_cut
+from tahqiq.audio.renditions import Block, Rendition, stretches_of
 from tahqiq.audio.stream import FILE_FLAGS
 from tahqiq.core.clips import Clip
 from tahqiq.core.digests import digest_of
 from tahqiq.core.items import Blob, Origin
-from tahqiq.core.parallel import core_count, map_ahead, map_threads
+from tahqiq.core.parallel import map_ahead, map_threads
 from tahqiq.core.results import Result
 from tahqiq.core.sound import AudioInfo
-from tahqiq.listen.feed import MAX_DECODERS, read_verified
+from tahqiq.listen.feed import SoundReader, decoder_count
 from tahqiq.stages.stage import Stage, StageContext
-from tahqiq.store import Entry, is_url, join
+from tahqiq.store import Entry, Store, is_url, join
 from tahqiq.store.backend import REQUESTS_AT_ONCE
 from tahqiq.store.cache import Cache
-from tahqiq.store.containers.blobs import BlobReader, reading_order
+from tahqiq.store.containers.blobs import reading_order
 from tahqiq.store.roots import cuts_folder
 
 _VERSION = 1
@@ -37,6 +38,12 @@ class _WrittenCut:
     """While the file has this stamp, it need not be read."""
 
 
+class _Stretch(NamedTuple):
+    name: str
+    blocks: list[Block]
+    rate: int
+
+
 def _folder(context: StageContext) -> str:
     """Returns one folder for the partition, so that a single listing shows any change."""
     return join(cuts_folder(context.config.output), context.partition.key)
@@ -46,14 +53,36 @@ def _files(context: StageContext) -> Sequence[Entry]:
     return context.store.list(_folder(context)).files
 
 
-def _name(origin: Origin) -> str:
-    return f"{digest_of(_VERSION, origin.sha256, origin.start, origin.end)[:32]}.flac"
+def _name(sha256: str | None, start: float, end: float) -> str:
+    return f"{digest_of(_VERSION, sha256, start, end)[:32]}.flac"
+
+
+def _name_of(piece: Clip) -> str:
+    origin = _origin(piece)
+    return _name(origin.sha256, origin.start, origin.end)
+
+
+def _origin(piece: Clip) -> Origin:
+    return cast(Origin, piece.origin)
+
+
+def _cache(store: Store, output: str) -> Cache[_WrittenCut]:
+    return Cache(store, output, "cuts", _WrittenCut)
+
+
+def known_sound(
+    store: Store, output: str, sha256: str, start: float, end: float
+) -> AudioInfo | None:
+    """Returns what was measured of a cut, if the cache still holds it. Nothing is decoded."""
+    found = _cache(store, output).get(_name(sha256, start, end))
+    return found.sound if found else None
 
 
 def _run(context: StageContext, clips: Sequence[Clip]) -> Result[Clip]:
-    names = [_name(c.origin) if c.origin and c.origin_sound else "" for c in clips]
+    names = [_name_of(c) if c.origin and c.origin_sound else "" for c in clips]
     pieces = {name: clip for name, clip in zip(names, clips, strict=True) if name}
     written = _CutWriter(context).write(pieces) if pieces else {}
+    context.scratch.close()  # No later stage reads the sound.
 
     def with_audio(clip: Clip, name: str) -> Clip:
         blob, own = Blob(join(_folder(context), name)), written[name]
@@ -68,8 +97,8 @@ def _run(context: StageContext, clips: Sequence[Clip]) -> Result[Clip]:
 
 class _CutWriter:
     def __init__(self, context: StageContext) -> None:
-        self._work, self._store, self._folder = context, context.store, _folder(context)
-        self._cache = Cache(context.store, context.config.output, "cuts", _WrittenCut)
+        self._context, self._store, self._folder = context, context.store, _folder(context)
+        self._cache = _cache(context.store, context.config.output)
         self._stamps = {entry.name: entry.stamp for entry in _files(context)}
         self._requests = REQUESTS_AT_ONCE if is_url(self._folder) else 1
 
@@ -79,35 +108,38 @@ class _CutWriter:
         written = {name: intact for name, intact in found if intact}
         due: defaultdict[object, list[Clip]] = defaultdict(list)
         for piece in sorted((pieces[n] for n in pieces if n not in written), key=reading_order):
-            due[piece.blob, cast(Origin, piece.origin).id].append(piece)
+            due[piece.blob, _origin(piece).sha256].append(piece)
         seconds = sum(piece.seconds for some in due.values() for piece in some)
-        threads = min(core_count(), MAX_DECODERS)
+        decoders = decoder_count()
+        writers = max(decoders, self._requests)
         with (
-            self._work.progress.task("Cutting", seconds) as advance,
-            BlobReader(self._store, whole=True) as reader,
-            ThreadPoolExecutor(threads) as pool,
+            self._context.progress.task("Cutting", seconds) as advance,
+            SoundReader(self._store, self._context.scratch) as reader,
+            # The pieces of a recording are read in turn, but encoded on all cores.
+            ThreadPoolExecutor(writers) as writing,
+            ThreadPoolExecutor(decoders) as decoding,
         ):
 
-            def cut_up(read: tuple[Sequence[Clip], bytes]) -> None:
-                for name, own in map_threads(self._save, _encoded(*read), self._requests):
+            def cut_up(stretches: Iterator[_Stretch]) -> None:
+                for name, own in map_ahead(writing, self._save, stretches, ahead=writers):
                     written[name] = own
                     advance(own.sound.seconds)
 
-            reads = ((some, read_verified(reader, _whole(some[0]))) for some in due.values())
-            list(map_ahead(pool, cut_up, reads, ahead=threads))
+            recordings = (_stretches(reader, some) for some in due.values())
+            list(map_ahead(decoding, cut_up, recordings, ahead=decoders))
         return written
 
     def _intact(self, name: str) -> _WrittenCut | None:
         known = self._cache.get(name) if name in self._stamps else None
-        if known and (known.stamp != self._stamps[name] or self._work.rehash):
+        if known and (known.stamp != self._stamps[name] or self._context.rehash):
             data = self._store.read(join(self._folder, name))
             if hashlib.sha256(data).hexdigest() != known.sha256:
                 return None
             self._cache.put(name, replace(known, stamp=self._stamps[name]))
         return known
 
-    def _save(self, made: tuple[str, bytes, AudioInfo]) -> tuple[str, _WrittenCut]:
-        name, data, sound = made
+    def _save(self, stretch: _Stretch) -> tuple[str, _WrittenCut]:
+        name, (data, sound) = stretch.name, encode_cut(stretch.blocks, stretch.rate)
         location = join(self._folder, name)
         if name in self._stamps and self._store.read(location) != data:
             self._store.journal.damaged.add(location)
@@ -118,14 +150,15 @@ class _CutWriter:
         return name, own
 
 
-def _whole(piece: Clip) -> Clip:
-    return replace(piece, sha256=cast(Origin, piece.origin).sha256, sound=piece.origin_sound)
-
-
-def _encoded(pieces: Sequence[Clip], data: bytes) -> Iterator[tuple[str, bytes, AudioInfo]]:
-    origins = sorted((piece.origin for piece in pieces if piece.origin), key=lambda o: o.start)
-    files = cut(data, cast(AudioInfo, pieces[0].origin_sound), ((o.start, o.end) for o in origins))
-    return ((_name(origin), *file) for origin, file in zip(origins, files, strict=True))
+def _stretches(reader: SoundReader, pieces: Sequence[Clip]) -> Iterator[_Stretch]:
+    """Gives the sound of one recording's pieces. A piece has the same whichever others are due."""
+    pieces = sorted(pieces, key=lambda piece: _origin(piece).start)
+    sound = cast(AudioInfo, pieces[0].origin_sound)
+    whole = replace(pieces[0], sha256=_origin(pieces[0]).sha256, sound=sound)
+    rate = Rendition.FOR_CUTTING.rate(sound.sample_rate)
+    samples = (range(round(o.start * rate), round(o.end * rate)) for o in map(_origin, pieces))
+    found = stretches_of(reader.blocks(whole, Rendition.FOR_CUTTING), samples)
+    return (_Stretch(_name_of(piece), own, rate) for piece, own in zip(pieces, found, strict=True))
 
 
 CUTS: Stage[Clip, Clip] = Stage(

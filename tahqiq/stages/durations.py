@@ -1,4 +1,4 @@
-"""The `durations` stage decodes each clip once, and keeps what that shows."""
+"""The `durations` stage decodes each clip, measures it, and keeps its sound for later stages."""
 
 import hashlib
 from collections import deque
@@ -6,35 +6,47 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from itertools import islice
+from pathlib import Path
 
 from tahqiq.audio.limits import check_size
-from tahqiq.audio.workers import MeasureResult, shared_pool
+from tahqiq.audio.renditions import Rendition
+from tahqiq.audio.workers import MeasureResult, Request, shared_pool
+from tahqiq.config.sample_tars import SampleTarsConfig
+from tahqiq.config.speech import SpeechConfig
 from tahqiq.core.clips import Clip
 from tahqiq.core.digests import digest_of
 from tahqiq.core.errors import BadInputError, ItemError
 from tahqiq.core.items import Reason, Rejection
 from tahqiq.core.results import Result
-from tahqiq.core.sound import MEASURE_VERSION
+from tahqiq.core.sound import MEASURE_VERSION, AudioInfo
+from tahqiq.labels.limits import longest
 from tahqiq.stages.stage import Stage, StageContext
+from tahqiq.store import Store, is_url
 from tahqiq.store.cache import Cache
 from tahqiq.store.containers.blobs import BlobReader, reading_order
+from tahqiq.store.file_cache import cache_root
 from tahqiq.store.reading import is_unreadable
 
 _BYTES_AHEAD = 256 * 2**20
 BATCH_CLIPS = 8
 _BATCH_BYTES = 2**18
+_MOST_SECONDS_HELD = 60
+"""A decoder holds a clip's sound in memory until it knows whether the clip is too long."""
 
 _Read = tuple[Clip, bytes | Rejection]
 
 
 def _run(context: StageContext, clips: Sequence[Clip]) -> Result[Clip]:
-    cache = Cache(context.store, context.config.output, "sounds", MeasureResult)
-    live = [clip for clip in clips if not clip.rejection]
+    cache = _cache(context.store, context.config.output)
+    live = {clip.blob: clip for clip in clips if not clip.rejection}.values()
     hashed = [clip for clip in live if clip.sha256]
     cached = cache.get_many([_key(clip.sha256) for clip in hashed])
     outcomes = {clip.blob: found for clip, found in zip(hashed, cached, strict=True) if found}
     new = sorted((clip for clip in live if clip.blob not in outcomes), key=reading_order)
     if new:
+        if not context.config.cluster:  # There, the next stage runs in another process.
+            output = context.config.output
+            context.scratch.open(cache_root() if is_url(output) else Path(output))
         with context.progress.task("Decoding", len(new)) as advance:
             for clip, outcome in zip(new, _measure_all(context, cache, new), strict=True):
                 outcomes[clip.blob] = outcome
@@ -42,8 +54,45 @@ def _run(context: StageContext, clips: Sequence[Clip]) -> Result[Clip]:
     return Result([clip if clip.rejection else _with(clip, outcomes[clip.blob]) for clip in clips])
 
 
+def known_sound(store: Store, output: str, sha256: str) -> AudioInfo | None:
+    """Returns what was measured of a file, if the cache still holds it. Nothing is decoded."""
+    found = _cache(store, output).get(_key(sha256))
+    return found.measured.sound if found and found.measured else None
+
+
+def _cache(store: Store, output: str) -> Cache[MeasureResult]:
+    return Cache(store, output, "sounds", MeasureResult)
+
+
 def _key(sha256: str | None) -> str:
     return digest_of(MEASURE_VERSION, sha256)
+
+
+def _renditions(context: StageContext, clip: Clip) -> list[tuple[Rendition, float]]:
+    """Foresees which renditions later stages will read, if the clip is longer than some seconds.
+
+    A wrong guess costs only time.
+    """
+    config, source = context.config, context.partition.source
+    if not context.scratch.has_room:
+        return []
+    too_long = min(longest(config, source)[0], _MOST_SECONDS_HELD)
+    is_surah = source.has_reciter_partitions and clip.claim.aya is None
+    return [
+        (Rendition.FOR_HEARING, 0 if _is_heard(context, clip) else too_long),
+        (Rendition.FOR_CUTTING, 0 if is_surah else too_long),
+    ]
+
+
+def _is_heard(context: StageContext, clip: Clip) -> bool:
+    listen, source = context.config.listen, context.partition.source
+    if listen.transcribe_all:
+        return True
+    if source.has_reciter_partitions:
+        return listen.hears_every_clip
+    if isinstance(source, SampleTarsConfig | SpeechConfig):
+        return source.check_transcripts or not clip.claim.text
+    return not source.has_trusted_text
 
 
 def _measure_all(
@@ -58,7 +107,8 @@ def _measure_all(
         with BlobReader(context.store, whole=True) as reader:
             reads = ((clip, _read(context, reader, clip)) for clip in clips)
             while batch := _take_batch(reads):
-                pending.append((threads.submit(_measure_batch, cache, batch), _size(batch)))
+                future = threads.submit(_measure_batch, context, cache, batch)
+                pending.append((future, _size(batch)))
                 del batch
                 while len(pending) > at_once or sum(size for _, size in pending) > _BYTES_AHEAD:
                     yield from pending.popleft()[0].result()
@@ -81,22 +131,24 @@ def _size(batch: list[_Read]) -> int:
     return sum(len(data) for _, data in batch if isinstance(data, bytes))
 
 
-def _measure_batch(cache: Cache[MeasureResult], batch: list[_Read]) -> list[MeasureResult]:
+def _measure_batch(
+    context: StageContext, cache: Cache[MeasureResult], batch: list[_Read]
+) -> list[MeasureResult]:
     outcomes: dict[int, MeasureResult] = {}
-    keys, files = {}, []
+    requests = {}
     for at, (clip, data) in enumerate(batch):
         if isinstance(data, Rejection):
             outcomes[at] = MeasureResult(rejection=data)
         elif clip.sha256 in (None, sha256 := hashlib.sha256(data).hexdigest()):
-            keys[at] = _key(sha256)
-            files.append(data)
+            requests[at] = Request(data, sha256, _renditions(context, clip))
         else:
             detail = "The file changed after it was verified. Run again once it is complete."
             outcomes[at] = MeasureResult(rejection=Rejection(Reason.CHECKSUM, detail))
-    outcomes.update(zip(keys, shared_pool().measure_each(files), strict=True))
-    for at, key in keys.items():
-        if not outcomes[at].failure:
-            cache.put(key, outcomes[at])
+    results = shared_pool().measure_each(list(requests.values()), context.scratch)
+    for (at, request), result in zip(requests.items(), results, strict=True):
+        outcomes[at] = result
+        if not result.failure:
+            cache.put(_key(request.sha256), result)
     return [outcomes[at] for at in range(len(batch))]
 
 

@@ -1,22 +1,22 @@
 """Gives the frames of clips, from the cache or else from the acoustic model."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from itertools import groupby, islice
+from typing import NamedTuple
 
 from tahqiq.core.clips import Clip
 from tahqiq.core.digests import digest_of
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.parallel import map_ahead
-from tahqiq.core.progress import Advance
-from tahqiq.listen.feed import feed, feed_stretches
-from tahqiq.listen.frames import Frames, PackedFrames
+from tahqiq.listen.feed import SoundReader, feed, feed_stretches
+from tahqiq.listen.frame_cache import FrameCache
+from tahqiq.listen.frames import Frames
 from tahqiq.listen.interface import NUMERICS_VERSION, SAMPLE_RATE, AcousticModel, Wave
 from tahqiq.stages.stage import StageContext
-from tahqiq.store.backend import REQUESTS_AT_ONCE
-from tahqiq.store.cache import Cache
-from tahqiq.store.containers.blobs import BlobReader, reading_order
+from tahqiq.store.containers.blobs import reading_order
 
 PART_SECONDS = 240
 """A long recording is heard and cached in parts, which bounds memory and what a kill loses."""
@@ -25,97 +25,96 @@ _CONTEXT_SECONDS = 2
 _LOOKUPS_AT_ONCE = 256
 
 
+class _Part(NamedTuple):
+    clip: Clip
+    number: int
+
+    @property
+    def is_last(self) -> bool:
+        return self.number == _part_count(self.clip) - 1
+
+    @property
+    def samples(self) -> range:
+        """The model is given these, which reach a little into the parts on either side."""
+        start = max(self.number * PART_SECONDS - _CONTEXT_SECONDS, 0)
+        stop = (self.number + (2 if self.is_last else 1)) * PART_SECONDS + _CONTEXT_SECONDS
+        return range(start * SAMPLE_RATE, stop * SAMPLE_RATE)
+
+    def own(self, heard: Frames) -> Frames:
+        """Leaves out the frames that belong to the parts on either side."""
+        start = round(_CONTEXT_SECONDS * heard.rate) if self.number else 0
+        return heard[start : None if self.is_last else start + round(PART_SECONDS * heard.rate)]
+
+
 def frames_of(
     context: StageContext, model: AcousticModel, clips: Sequence[Clip], description: str
 ) -> Iterator[tuple[Clip, Frames]]:
     """Yields each clip once, in no set order. No sound is heard twice, under any name."""
-    by_content: dict[str | None, list[Clip]] = defaultdict(list)
+    copies: dict[str | None, list[Clip]] = defaultdict(list)
     for clip in clips:
-        by_content[clip.sha256].append(clip)
-    distinct = sorted((copies[0] for copies in by_content.values()), key=reading_order)
+        copies[clip.sha256].append(clip)
+    distinct = sorted((same[0] for same in copies.values()), key=reading_order)
+    parts = [_Part(clip, number) for clip in distinct for number in range(_part_count(clip))]
+    unfinished: dict[str | None, dict[int, Frames]] = defaultdict(dict)
     with context.progress.task(description, sum(clip.seconds for clip in distinct)) as advance:
-        for clip, frames in _FrameCache(context, model, advance).frames(distinct):
-            yield from ((copy, frames) for copy in by_content[clip.sha256])
+        for (clip, number), frames in _Hearing(context, model).frames(parts):
+            found, count = unfinished[clip.sha256], _part_count(clip)
+            found[number] = frames
+            advance(clip.seconds / count)
+            if len(found) == count:
+                del unfinished[clip.sha256]
+                whole = Frames.joined([found[number] for number in range(count)])
+                yield from ((copy, whole) for copy in copies[clip.sha256])
 
 
-class _FrameCache:
-    def __init__(self, context: StageContext, model: AcousticModel, advance: Advance) -> None:
-        self._store, self._model, self._advance = context.store, model, advance
-        self._cache = Cache(context.store, context.config.output, "frames", PackedFrames)
+class _Hearing:
+    def __init__(self, context: StageContext, model: AcousticModel) -> None:
+        self._model = model
+        self._reader = SoundReader(context.store, context.scratch)
+        self._cache = FrameCache(context.store, context.config.output)
 
-    def frames(self, clips: Sequence[Clip]) -> Iterator[tuple[Clip, Frames]]:
-        short = [clip for clip in clips if _parts(clip) == 1]
-        unheard = []
-        for start in range(0, len(short), _LOOKUPS_AT_ONCE):
-            some = short[start : start + _LOOKUPS_AT_ONCE]
-            for clip, packed in zip(
-                some, self._cache.get_many([*map(self._key, some)]), strict=True
-            ):
-                if packed:
-                    self._advance(clip.seconds)
-                    yield clip, packed.unpacked()
+    def frames(self, parts: Sequence[_Part]) -> Iterator[tuple[_Part, Frames]]:
+        unheard, left = [], iter(parts)
+        while some := list(islice(left, _LOOKUPS_AT_ONCE)):
+            cached = self._cache.get_many([self._key(part) for part in some])
+            for part, frames in zip(some, cached, strict=True):
+                if frames is None:
+                    unheard.append(part)
                 else:
-                    unheard.append(clip)
-        yield from self._hear_short(unheard)
-        with BlobReader(self._store, whole=True) as reader:
-            yield from ((c, self._hear_long(reader, c)) for c in clips if _parts(c) > 1)
-
-    def _hear_short(self, clips: Sequence[Clip]) -> Iterator[tuple[Clip, Frames]]:
-        def hear(batch: list[tuple[Clip, Wave]]) -> list[tuple[Clip, Frames]]:
-            heard = self._listen([wave for _, wave in batch])
-            return [(clip, frames) for (clip, _), frames in zip(batch, heard, strict=True)]
-
-        saved: Iterable[None] = ()
+                    yield part, frames
         with (
-            closing(feed(self._store, clips)) as batches,
-            # The model goes on while a batch is aligned and saved, which in a bucket takes long.
+            self._reader,
+            closing(self._batches(unheard)) as batches,
+            # The model goes on while the caller aligns the batch before.
             ThreadPoolExecutor(1) as listener,
-            ThreadPoolExecutor(REQUESTS_AT_ONCE) as savers,
+            self._cache.saving() as save,
         ):
-            for batch in map_ahead(listener, hear, batches, ahead=1):
-                list(saved)  # This raises what went wrong in saving the batch before.
-                keys = [self._key(clip) for clip, _ in batch]
-                saved = savers.map(self._cache.put, keys, [PackedFrames.of(f) for _, f in batch])
-                self._advance(sum(clip.seconds for clip, _ in batch))
+            for batch in map_ahead(listener, self._hear, batches, ahead=1):
+                save({self._key(part): frames for part, frames in batch})
                 yield from batch
-            list(saved)
 
-    def _hear_long(self, reader: BlobReader, clip: Clip) -> Frames:
-        count = _parts(clip)
-        found = self._cache.get_many([self._key(clip, part) for part in range(count)])
-        parts = {part: packed.unpacked() for part, packed in enumerate(found) if packed}
-        self._advance(clip.seconds * len(parts) / count)
-        if unheard := [part for part in range(count) if part not in parts]:
-            stretches = [_samples(part, is_last=part == count - 1) for part in unheard]
-            with closing(feed_stretches(reader, clip, stretches)) as waves:
-                for part, wave in zip(unheard, waves, strict=True):
-                    (frames,) = self._listen([wave])
-                    own = frames[round(_CONTEXT_SECONDS * frames.rate) if part else 0 :]
-                    parts[part] = own[
-                        : round(PART_SECONDS * own.rate) if part < count - 1 else None
-                    ]
-                    self._cache.put(self._key(clip, part), PackedFrames.of(parts[part]))
-                    self._advance(clip.seconds / count)
-        return Frames.joined([parts[part] for part in range(count)])
+    def _batches(self, parts: Sequence[_Part]) -> Generator[list[tuple[_Part, Wave]], None, None]:
+        """Yields the parts of long clips one by one, and then short clips, which end sooner."""
+        long = (part for part in parts if _part_count(part.clip) > 1)
+        for clip, own in groupby(long, lambda part: part.clip):
+            due = list(own)
+            waves = feed_stretches(self._reader, clip, [part.samples for part in due])
+            yield from ([pair] for pair in zip(due, waves, strict=True))
+        for batch in feed(self._reader, [p.clip for p in parts if _part_count(p.clip) == 1]):
+            yield [(_Part(clip, 0), wave) for clip, wave in batch]
 
-    def _listen(self, waves: Sequence[Wave]) -> list[Frames]:
-        if len(heard := self._model.frames(waves)) != len(waves):
+    def _hear(self, batch: list[tuple[_Part, Wave]]) -> list[tuple[_Part, Frames]]:
+        if len(heard := self._model.frames([wave for _, wave in batch])) != len(batch):
             raise ConfigError(
                 f"listen.aligner: {self._model.identity} gave {len(heard)} answers to "
-                f"{len(waves)} clips. It must give one for each."
+                f"{len(batch)} clips. It must give one for each."
             )
-        return heard
+        return [(part, part.own(frames)) for (part, _), frames in zip(batch, heard, strict=True)]
 
-    def _key(self, clip: Clip, part: int = 0) -> str:
-        return digest_of(NUMERICS_VERSION, self._model.identity, clip.sha256, part)
+    def _key(self, part: _Part) -> str:
+        return digest_of(NUMERICS_VERSION, self._model.identity, part.clip.sha256, part.number)
 
 
-def _parts(clip: Clip) -> int:
+def _part_count(clip: Clip) -> int:
     """Counts the parts. The last one is between a half and one and a half of the usual length."""
     return max(round(clip.seconds / PART_SECONDS), 1)
-
-
-def _samples(part: int, *, is_last: bool) -> range:
-    start = max(part * PART_SECONDS - _CONTEXT_SECONDS, 0)
-    stop = (part + 1 + is_last) * PART_SECONDS + _CONTEXT_SECONDS
-    return range(start * SAMPLE_RATE, stop * SAMPLE_RATE)

@@ -1,7 +1,6 @@
 """Has the listener transcribe clips, and never the same sound twice."""
 
-from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 
@@ -9,10 +8,9 @@ from tahqiq.core.clips import Clip
 from tahqiq.core.digests import digest_of
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.evidence import Evidence
-from tahqiq.listen.feed import feed
+from tahqiq.listen.feed import SoundReader, feed
 from tahqiq.listen.interface import NUMERICS_VERSION
 from tahqiq.stages.stage import StageContext
-from tahqiq.store.backend import REQUESTS_AT_ONCE
 from tahqiq.store.cache import Cache
 
 _WHOLE_CLIP = (0, None), ()
@@ -35,12 +33,11 @@ def transcribe(
     distinct = {key(clip): clip for clip in clips}
     texts = dict(zip(distinct, cache.get_many(list(distinct)), strict=True))
     unheard = [distinct[key] for key, text in texts.items() if text is None]
-    saved: Iterable[None] = ()
     with (
         context.progress.task("Transcribing", sum(clip.seconds for clip in unheard)) as advance,
-        closing(feed(context.store, unheard)) as batches,
-        # The model goes on meanwhile: in a bucket, saving takes longer than a GPU listens.
-        ThreadPoolExecutor(REQUESTS_AT_ONCE) as savers,
+        SoundReader(context.store, context.scratch) as reader,
+        closing(feed(reader, unheard)) as batches,
+        cache.saving() as save,
     ):
         for batch in batches:
             heard = listener.transcribe([wave for _, wave in batch], language)
@@ -49,12 +46,10 @@ def transcribe(
                     f"listen.model: {listener.identity} gave {len(heard)} answers to "
                     f"{len(batch)} clips. A listener must give one for each."
                 )
-            list(saved)  # This raises what went wrong in saving the batch before.
-            keys = [key(clip) for clip, _ in batch]
-            saved = savers.map(cache.put, keys, heard)
-            texts.update(zip(keys, heard, strict=True))
+            new = {key(clip): text for (clip, _), text in zip(batch, heard, strict=True)}
+            save(new)
+            texts.update(new)
             advance(sum(clip.seconds for clip, _ in batch))
-        list(saved)
     return {
         clip.id: replace(
             clip.evidence or Evidence(), model=listener.identity, transcript=texts[key(clip)]

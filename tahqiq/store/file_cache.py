@@ -19,12 +19,16 @@ FORMAT_VERSION = 1
 _REFILL_FROM = 0.9
 
 
+def cache_root() -> Path:
+    """Returns the folder on this machine for files that can be fetched or made again."""
+    return Path(os.environ.get("TAHQIQ_CACHE") or user_cache_dir("tahqiq")).expanduser().absolute()
+
+
 class FileCache:
     """Keeps each copy by its file's location and stamp. The least recently used go first."""
 
     def __init__(self, max_bytes: int) -> None:
-        root = os.environ.get("TAHQIQ_CACHE") or user_cache_dir("tahqiq")
-        self._folder = Path(root).expanduser().absolute() / f"copies-v{FORMAT_VERSION}"
+        self._folder = cache_root() / f"copies-v{FORMAT_VERSION}"
         self._files = self._folder / "files"
         self.max_bytes = max_bytes
 

@@ -1,6 +1,7 @@
 """The aligner's numerics, against plain and slow ways to the same result."""
 
 import itertools
+from dataclasses import astuple
 from functools import cache
 
 import numpy as np
@@ -13,7 +14,7 @@ from tahqiq.align import route
 from tahqiq.align.kernels import match_costs
 from tahqiq.align.script import quran_script
 from tahqiq.listen.acoustic.windows import frames_in_windows
-from tahqiq.listen.frames import Frames, PackedFrames
+from tahqiq.listen.frames import Frames
 from tahqiq.quran.formulas import FORMULAS, said_at
 from tahqiq.quran.mushaf import words_of
 from tahqiq.quran.phonemes import phonemes_of
@@ -92,7 +93,7 @@ def test_a_long_recording_is_followed_in_stretches_of_bounded_size(monkeypatch):
 def test_windows_give_each_frame_once(seconds):
     wave, model = chatter(seconds), ScriptedModel()
     (joined,) = frames_in_windows(model.frames, [wave], 25)
-    assert PackedFrames.of(joined) == PackedFrames.of(model.frames([wave])[0])
+    np.testing.assert_equal(astuple(joined), astuple(model.frames([wave])[0]))
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ import pytest
 from tahqiq.audio import workers
 from tahqiq.audio.limits import MAX_BYTES
 from tahqiq.audio.measure import measure
+from tahqiq.audio.scratch import Scratch
 from tahqiq.core.clips import Clip
 from tahqiq.core.errors import BadInputError, TransientError
 from tahqiq.core.items import Blob, Reason
@@ -149,7 +150,8 @@ def test_what_a_decoder_prints_is_not_taken_for_a_reply():
     """libsndfile remarks on this broken ALAC file to stdout, through a buffer of 4 KB."""
     data = bytearray(encoded(babble(1), format="CAF", subtype="ALAC_16"))
     data[data.index(b"pakt") + 43] = 255
-    outcomes = workers.shared_pool().measure_each([*[bytes(data)] * 50, GOOD])
+    requests = [workers.Request(file) for file in [*[bytes(data)] * 50, GOOD]]
+    outcomes = workers.shared_pool().measure_each(requests, Scratch())
     assert outcomes[-1].measured == measure(GOOD)
 
 

@@ -1,5 +1,7 @@
 """The acoustic model that ships."""
 
+from dataclasses import astuple
+
 import numpy as np
 import pytest
 import torch
@@ -7,7 +9,6 @@ import torch
 from tahqiq.config.listen import ListenConfig
 from tahqiq.core.errors import ConfigError
 from tahqiq.listen.acoustic.network import pack, unpack
-from tahqiq.listen.frames import PackedFrames
 from tahqiq.listen.load import ALIGNER_WEIGHTS, aligner_settings, open_aligner
 from tests.builders import babble
 from tests.labels.builders import label_reciter
@@ -31,7 +32,7 @@ def test_frames_are_bit_identical_whatever_the_batch_mates(waves, device):
     together = frames(waves, device=device)
     assert [len(each) for each in together] == [-(-len(wave) // 640) for wave in waves]
     alone = (frames([wave], device=device)[0] for wave in waves)
-    assert [*map(PackedFrames.of, together)] == [*map(PackedFrames.of, alone)]
+    np.testing.assert_equal([*map(astuple, together)], [*map(astuple, alone)])
 
 
 @pytest.mark.parametrize(

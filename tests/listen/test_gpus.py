@@ -1,5 +1,7 @@
 """Which GPUs are taken, and their code on fake tensors. test_cuda.py needs a real one."""
 
+from dataclasses import astuple
+
 import numpy as np
 import pytest
 import torch
@@ -8,7 +10,6 @@ from tahqiq.config.listen import ListenConfig
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.progress import LineProgress
 from tahqiq.cspace import CSpace
-from tahqiq.listen.frames import PackedFrames
 from tahqiq.listen.interface import AcousticModel, Query, Scorer
 from tahqiq.listen.load import aligner_settings, model_settings, open_aligner, open_listener
 from tahqiq.listen.replicas import AlignerReplicas, ListenerReplicas
@@ -147,4 +148,4 @@ def test_copies_share_the_sound_evenly_and_change_no_result():
 
     aligner, waves = open_aligner(ListenConfig(device="cpu")), [babble(2), babble(0.5), babble(1)]
     shared = AlignerReplicas([aligner] * 4).frames(waves)
-    assert [*map(PackedFrames.of, shared)] == [*map(PackedFrames.of, aligner.frames(waves))]
+    np.testing.assert_equal([*map(astuple, shared)], [*map(astuple, aligner.frames(waves))])

@@ -5,18 +5,19 @@ import subprocess
 import sys
 import tarfile
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import astuple, replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from tahqiq.audio.scratch import Scratch
 from tahqiq.core.clips import Clip
 from tahqiq.core.errors import BadInputError, ConfigError
 from tahqiq.core.items import Blob
 from tahqiq.core.progress import Progress
 from tahqiq.core.sound import AudioInfo
 from tahqiq.listen import feed
-from tahqiq.listen.frames import PackedFrames
 from tahqiq.listen.interface import SAMPLE_RATE
 from tahqiq.stages.frames import frames_of
 from tahqiq.stages.transcribing import transcribe
@@ -83,6 +84,11 @@ def frames(folder, clips, model=None):
     return {clip.id: frames for clip, frames in heard}
 
 
+def batches_of(clips):
+    with feed.SoundReader(Store(), Scratch()) as reader:
+        yield from feed.feed(reader, clips)
+
+
 @pytest.fixture
 def small_batches(monkeypatch):
     monkeypatch.setattr(feed, "SECONDS_PER_CORE", 1)
@@ -114,7 +120,7 @@ def test_cached_frames_are_exact_and_need_no_sound(tmp_path):
     fresh = frames(tmp_path, [clip])["a"]
     Path(clip.blob.path).unlink()
     cached = frames(tmp_path, [clip, replace(clip, id="copy")])
-    assert PackedFrames.of(cached["a"]) == PackedFrames.of(cached["copy"]) == PackedFrames.of(fresh)
+    np.testing.assert_equal([astuple(cached["a"]), astuple(cached["copy"])], [astuple(fresh)] * 2)
 
 
 def test_a_long_recording_resumes_at_its_part_and_gives_the_frames_of_the_whole(
@@ -134,7 +140,7 @@ def test_a_long_recording_resumes_at_its_part_and_gives_the_frames_of_the_whole(
     ScriptedModel.seconds_heard = 0
     joined = frames(tmp_path, [clip])["a"]
     assert ScriptedModel.seconds_heard < 30
-    assert PackedFrames.of(joined) == PackedFrames.of(ScriptedModel().frames([wave])[0])
+    np.testing.assert_equal(astuple(joined), astuple(ScriptedModel().frames([wave])[0]))
 
 
 @pytest.mark.usefixtures("small_batches")
@@ -177,7 +183,7 @@ def test_a_tar_is_read_in_its_own_order_and_never_far_ahead(tmp_path, monkeypatc
         BlobReader, "read", lambda *given: read.append(given[1]) or plain_read(*given)
     )
 
-    for count, [(clip, wave)] in enumerate(feed.feed(Store(), clips[::-1]), start=1):
+    for count, [(clip, wave)] in enumerate(batches_of(clips[::-1]), start=1):
         assert len(wave) == clip.sound.samples
         assert len(read) <= count + 1
     assert read == [clip.blob for clip in clips]
@@ -186,9 +192,9 @@ def test_a_tar_is_read_in_its_own_order_and_never_far_ahead(tmp_path, monkeypatc
 @pytest.mark.usefixtures("small_batches")
 def test_batches_are_even_and_a_long_clip_ends_its_own(tmp_path):
     clips = [make_clip(tmp_path, seconds) for seconds in (0.31, 0.32, 0.46, 0.47, 8.5, 9.5)]
-    assert [len(batch) for batch in feed.feed(Store(), clips[:4])] == [3, 1]
-    assert [len(batch) for batch in feed.feed(Store(), clips[1:4])] == [3]
-    assert [len(batch) for batch in feed.feed(Store(), clips[3:])] == [2, 1]
+    assert [len(batch) for batch in batches_of(clips[:4])] == [3, 1]
+    assert [len(batch) for batch in batches_of(clips[1:4])] == [3]
+    assert [len(batch) for batch in batches_of(clips[3:])] == [2, 1]
 
 
 @pytest.mark.parametrize("spoil", [Path.unlink, lambda path: path.write_bytes(encoded(babble(3)))])

@@ -11,9 +11,11 @@ import pyarrow.parquet as pq
 import pytest
 import soundfile
 
-from tahqiq.audio.cut import cut
+from tahqiq.audio.cut import encode_cut
 from tahqiq.audio.decode import decode
 from tahqiq.audio.measure import measure
+from tahqiq.audio.mono import mono_blocks
+from tahqiq.audio.renditions import Rendition, converted, stretches_of
 from tahqiq.cli.status import status
 from tahqiq.cli.why import why
 from tahqiq.config import load_config
@@ -103,15 +105,21 @@ def folder(tmp_path):
 def test_a_cut_holds_just_its_samples_and_is_measured_as_if_decoded(rate, own_rate):
     data = encoded(babble(20, rate=rate), rate)
     sound, whole = measure(data).sound, decode(data, own_rate).wave
-    stretches = [(0, 0.501), (0.501, 13.337), (17.2, 20.001)]
-    files = list(cut(data, sound, stretches))
+
+    def cut(stretches):
+        blocks = converted(mono_blocks(data, sound), Rendition.FOR_CUTTING.converter(rate))
+        samples = [range(round(a * own_rate), round(b * own_rate)) for a, b in stretches]
+        return [encode_cut(own, own_rate) for own in stretches_of(blocks, samples)]
+
+    stretches = [(0, 0.501), (0.501, 13.337), (1.5, 2.5), (17.2, 20.001)]
+    files = cut(stretches)
     for (start, end), (flac, own) in zip(stretches, files, strict=True):
         expected = whole[round(start * own_rate) : round(end * own_rate)]
         np.testing.assert_allclose(decode(flac).wave, expected, atol=2**-15)
         decoded = measure(flac).sound
         assert replace(own, fingerprint=decoded.fingerprint) == decoded
         assert find_copies([own.fingerprint, decoded.fingerprint]) == [(0, 1)]
-    assert list(cut(data, sound, stretches[2:])) == files[2:]
+    assert cut(stretches[2:]) == files[2:]
 
 
 def test_a_cut_is_flagged_for_its_own_sound_by_the_configured_thresholds(folder):

@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 
 from tahqiq.config import Config
 from tahqiq.config.partitions import Partition, stage_folder
+from tahqiq.core.collector import cycle_collector_paused
 from tahqiq.core.errors import ConfigError, StaleError, TahqiqError, TransientError
 from tahqiq.core.items import Item
 from tahqiq.pipeline import receipts
@@ -106,6 +107,7 @@ class StageTables:
             raise StaleError(self._key, stage)
         return [*earlier, receipt]
 
+    @cycle_collector_paused()
     def rows(self, record: type, chain: Sequence[Receipt]) -> list[Any]:
         """Returns the whole rows of the last stage in the chain."""
         names = field_names(record)

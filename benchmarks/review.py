@@ -27,7 +27,8 @@ from tahqiq.config import Config, parse_config
 from tahqiq.core.clips import Numbering, Riwaya
 from tahqiq.core.rows import RecitationRow, RejectedRow, Row
 from tahqiq.datasets.publish import dataset_settings
-from tahqiq.datasets.published import CARD, LISTS, Card
+from tahqiq.datasets.published import LISTS, Card
+from tahqiq.datasets.versions import CARD
 from tahqiq.labels.compose import label_for
 from tahqiq.pipeline.project import Project
 from tahqiq.quran.text import SURAS, ayah_count

@@ -13,7 +13,7 @@ import typer
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
-from tahqiq.cli.app import app
+from tahqiq.cli.app import CONFIG_HELP, app
 from tahqiq.config import Config
 from tahqiq.config.section import Section
 from tahqiq.config.source import SECTIONS, SourceConfig
@@ -25,20 +25,25 @@ PAGE = Path(__file__).with_name("reference.md")
 _OPENING = """\
 # Reference
 
-`make reference` writes this page from the code. Defaults are in brackets.
+This page lists every command, config key, row field and reason for rejection. `make reference`
+writes it from the code, so edit the descriptions there.
 
 ## Commands
 
-`-c` takes a config, its folder, or a run's output. The default is `TAHQIQ_CONFIG`, then
-`tahqiq.yaml`, then the last run into `./out`. `--help` explains each option.
+Most commands take `-c` (or `--config`), which names the project: give a config, its folder, or the
+output folder of a run. Without it, a command uses the variable `TAHQIQ_CONFIG`, then `tahqiq.yaml`,
+then the last run into `./out`. `tahqiq --version` prints the installed version.
+
+Square brackets mark what may be left out, and a default follows its option in parentheses.
 """
 
-_CONFIG = """
+_CONFIG = """\
 ## Config
 
-`tahqiq init FOLDER` writes a `tahqiq.yaml` to start from. Relative paths start at that file, and
-any path may be [on S3](storage.md). An unknown or repeated key is an error, and one with no value
-means its default.
+`tahqiq init FOLDER` writes a `tahqiq.yaml` to start from. Only `sources` is required. A relative
+path starts at the config file, and any path may be [on S3](storage.md). An unknown or repeated key
+is an error, and a key with no value gets its default. Below, the default follows each key in
+parentheses, with the other choices after it.
 
 ```yaml
 sources:
@@ -58,13 +63,28 @@ def _commands() -> Iterator[str]:
     group: Any = typer.main.get_command(app)
     for name, command in group.commands.items():
         usage = " ".join(["tahqiq", name, *map(_usage, command.params)])
-        yield f"- `{usage}`: {_first_paragraph(command.help)}"
+        yield f"### `{usage}`\n\n{_first_paragraph(command.help)}\n"
+        if options := [*map(_option, (p for p in command.params if p.help != CONFIG_HELP))]:
+            yield from (*options, "")
+
+
+def _option(parameter: Any) -> str:
+    is_argument = parameter.param_type_name == "argument"
+    name = _usage(parameter).strip("[].") if is_argument else "`, `".join(parameter.opts)
+    if not parameter.help:
+        raise ValueError(f"{name} needs a help text, to say what it means.")
+    if isinstance(parameter.show_default, str):
+        return f"- `{name}` ({parameter.show_default}): {parameter.help}"
+    if parameter.default is None or parameter.default is False:
+        return f"- `{name}`: {parameter.help}"
+    return f"- `{name}` ({_yaml(parameter.default)}): {parameter.help}"
 
 
 def _usage(parameter: Any) -> str:
     if parameter.param_type_name == "argument":
         shown = (parameter.metavar or parameter.name.upper()).strip("[]")
-        shown += "..." * (parameter.nargs < 0)
+        if parameter.nargs < 0:
+            shown += "..."
     else:
         shown = min(parameter.opts, key=len)
     return shown if parameter.required else f"[{shown}]"
@@ -73,13 +93,13 @@ def _usage(parameter: Any) -> str:
 def _config() -> Iterator[str]:
     sections = {name: _section_in(field) for name, field in Config.model_fields.items()}
     yield from _keys(Config, without={name for name, section in sections.items() if section})
-    yield "\n### sources\n"
+    yield "\n### sources\n\nEvery source has a `kind` and these keys:\n"
     yield from _keys(SourceConfig)
     for kind, section in SECTIONS.items():
         if not section.__module__.startswith("tahqiq."):
             continue
         if keys := [*_keys(section, without={"kind", *SourceConfig.model_fields})]:
-            yield from (f"\nWith `kind: {kind}`:\n", *keys)
+            yield from (f"\nA source of `kind: {kind}` also takes these:\n", *keys)
     for name, section in sections.items():
         if section:
             yield f"\n### {name}\n"
@@ -119,14 +139,14 @@ def _yaml(value: object) -> str:
 
 def _rows() -> Iterator[str]:
     titles = {
-        Row: "Every row",
-        SpeechRow: "Speech",
-        **{record: f"A `{kind}` dataset" for kind, record in ROW_TYPES.items()},
-        RejectedRow: "A rejected row",
+        Row: "Every row has these fields:",
+        SpeechRow: "A row of any kind of speech also has these:",
+        **{row: f"A row of a `{kind}` dataset also has these:" for kind, row in ROW_TYPES.items()},
+        RejectedRow: "A row of `rejected.jsonl` has the fields of every row, and these:",
     }
     for record, title in titles.items():
         inherited = getattr(record.__base__, "__struct_fields__", ())
-        yield f"{title}{' adds' * (record is not Row)}:\n"
+        yield f"{title}\n"
         yield from (
             f"- `{column.name}`: {column.description}"
             for column in record.columns()
@@ -136,7 +156,8 @@ def _rows() -> Iterator[str]:
 
 
 def _reasons() -> Iterator[str]:
-    yield "## Reasons\n\nWhere several apply, the first one found stands.\n"
+    yield "## Reasons\n"
+    yield "A rejected item has one of these reasons. If several apply, it has the first found.\n"
     yield from (f"- `{reason}`: {_meaning(Reason, reason.name)}" for reason in Reason)
 
 

@@ -3,7 +3,7 @@
 import os
 import sys
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, get_args
 
 import typer
 
@@ -26,22 +26,33 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
+CONFIG_HELP = "Use this config, or the one in this folder or in this output of a run."
 ConfigPath = Annotated[
     str | None,
     typer.Option(
         "-c",
         "--config",
-        help="A config, or the output folder of a run.",
+        help=CONFIG_HELP,
         show_default="tahqiq.yaml, or the last run into ./out",
     ),
 ]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the answer as JSON.")]
 DatasetName = Annotated[
-    str | None, typer.Option("--dataset", help="Its name.", show_default="the recitation dataset")
+    str | None,
+    typer.Option("--dataset", help="Use this dataset.", show_default="the recitation dataset"),
 ]
-Version = Annotated[str | None, typer.Option(help="Its start is enough.", show_default="the last")]
+Version = Annotated[
+    str | None,
+    typer.Option(
+        help="Use this version. Its first characters are enough.", show_default="the latest"
+    ),
+]
 ChosenRows = Annotated[
-    str | None, typer.Option(metavar="FILE", help="Only these: a filtered manifest, or its ids.")
+    str | None,
+    typer.Option(
+        metavar="FILE",
+        help="Use only the rows in this file, which is a filtered manifest or a list of ids.",
+    ),
 ]
 
 
@@ -66,23 +77,30 @@ def _finish(is_well: bool) -> None:
 def run(
     path: Annotated[
         str | None,
-        typer.Argument(help="A config, or a corpus, which needs none.", show_default="tahqiq.yaml"),
+        typer.Argument(
+            help="Run this config, or this corpus with the default settings.",
+            show_default="tahqiq.yaml",
+        ),
     ] = None,
     output: Annotated[
-        str | None, typer.Option("-o", "--output", help="A folder or an s3:// URL.")
+        str | None, typer.Option("-o", "--output", help="Write to this folder or s3:// URL.")
     ] = None,
     only: Annotated[
         list[str] | None,
-        typer.Option(metavar="KEY", help="Only this partition or source. May be repeated."),
+        typer.Option(metavar="KEY", help="Run only this partition or source. You can repeat it."),
     ] = None,
     rehash: Annotated[
         bool, typer.Option("--rehash", help="Hash every file again, to find bit rot.")
     ] = False,
     allow_missing: Annotated[
-        bool, typer.Option("--allow-missing", help="Publish without data that is out of reach.")
+        bool,
+        typer.Option(
+            "--allow-missing",
+            help="Publish even if files that the last version had are gone or unreadable.",
+        ),
     ] = False,
 ) -> None:
-    """Verify, measure, listen, label and split. Only what changed is redone."""
+    """Verify, hear, label and split a corpus. Only what has changed is done again."""
     from tahqiq.cli import run
 
     config = run.config_for(path, output)
@@ -90,8 +108,12 @@ def run(
 
 
 @app.command()
-def demo(folder: Annotated[str, typer.Argument(metavar="[DIR]")] = "demo") -> None:
-    """Make a small corpus with planted faults, and run the main job on it."""
+def demo(
+    folder: Annotated[
+        str, typer.Argument(metavar="[DIR]", help="Make it in this folder.")
+    ] = "demo",
+) -> None:
+    """Make a small corpus with planted faults, and run it."""
     from tahqiq.cli.demo import command
 
     _finish(command.demo(folder))
@@ -99,9 +121,9 @@ def demo(folder: Annotated[str, typer.Argument(metavar="[DIR]")] = "demo") -> No
 
 @app.command()
 def init(
-    path: Annotated[str, typer.Argument(help="A corpus, or a folder of corpora.")],
-    config: Annotated[str, typer.Option("-c", "--config", help="Where to write.")] = "tahqiq.yaml",
-    force: Annotated[bool, typer.Option("--force", help="Replace that file.")] = False,
+    path: Annotated[str, typer.Argument(help="Look at this corpus, or folder of corpora.")],
+    config: Annotated[str, typer.Option("-c", "--config", help="Write this file.")] = "tahqiq.yaml",
+    force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
 ) -> None:
     """Look at a corpus and write a commented config for it."""
     from tahqiq.cli import init
@@ -119,11 +141,14 @@ def status(config: ConfigPath = None, as_json: AsJson = False) -> None:
 
 @app.command()
 def why(
-    id_: Annotated[str, typer.Argument(metavar="ID", help="An id, its end, or a file's path.")],
+    id_: Annotated[
+        str,
+        typer.Argument(metavar="ID", help="Give the item's id, the end of its id, or its path."),
+    ],
     config: ConfigPath = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show one item's trail from checksum to split."""
+    """Show what happened to one item, from its checksum to its split."""
     from tahqiq.cli import why
 
     why.why(_project(config), id_, as_json=as_json)
@@ -133,11 +158,11 @@ def why(
 def verify(
     path: Annotated[
         str | None,
-        typer.Argument(help="A folder, shard set or release.", show_default="the config's sources"),
+        typer.Argument(help="Verify this corpus.", show_default="the config's sources"),
     ] = None,
     config: ConfigPath = None,
 ) -> None:
-    """Read every byte of a corpus and list every problem. Keeps nothing, and loads no model."""
+    """Read every byte of a corpus and list every problem. It stores nothing and loads no model."""
     from tahqiq.cli import run, verify
 
     _finish(verify.verify(run.config_for(path) if path else _project(config).config))
@@ -146,15 +171,15 @@ def verify(
 @app.command()
 def ui(
     config: ConfigPath = None,
-    port: Annotated[int, typer.Option(min=1, max=65535)] = 3000,
+    port: Annotated[int, typer.Option(min=1, max=65535, help="Serve on this port.")] = 3000,
     definitions: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="FILE|MODULE", help="Your own Dagster definitions too. May be repeated."
+            metavar="FILE|MODULE", help="Load your own Dagster definitions too. You can repeat it."
         ),
     ] = None,
 ) -> None:
-    """Open Dagster on the project, with the history of every run, and keep it up to date."""
+    """Serve Dagster's UI with the history of every run, and keep the project up to date."""
     from tahqiq.cli import ui
     from tahqiq.config.find import find_config
 
@@ -172,8 +197,10 @@ def report(config: ConfigPath = None) -> None:
 @app.command()
 def review(
     config: ConfigPath = None,
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 3001,
-    is_opened: Annotated[bool, typer.Option("--open", help="Open a browser on it.")] = False,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="Serve on this port. 0 takes a free one.")
+    ] = 3001,
+    is_opened: Annotated[bool, typer.Option("--open", help="Open the page in a browser.")] = False,
 ) -> None:
     """Serve a page on which to find, hear and decide on any clip."""
     from tahqiq.cli import review
@@ -184,22 +211,34 @@ def review(
 
 @app.command()
 def export(
-    format_: Annotated[ExportFormat, typer.Argument(metavar="FORMAT", case_sensitive=False)],
-    to: Annotated[str, typer.Option(metavar="DIR", help="A folder or an s3:// URL.")],
+    format_: Annotated[
+        ExportFormat,
+        typer.Argument(
+            metavar="FORMAT",
+            case_sensitive=False,
+            help=f"Choose from {', '.join(get_args(ExportFormat))}.",
+        ),
+    ],
+    to: Annotated[str, typer.Option(metavar="DIR", help="Write to this folder or s3:// URL.")],
     config: ConfigPath = None,
     dataset: DatasetName = None,
     split: Annotated[
-        list[Split] | None, typer.Option(case_sensitive=False, help="May be repeated.")
+        list[Split] | None,
+        typer.Option(case_sensitive=False, help="Write only this split. You can repeat it."),
     ] = None,
     copy_audio: Annotated[
         bool, typer.Option("--copy-audio", help="Write every clip anew, as 16 kHz mono.")
     ] = False,
-    tarred: Annotated[bool, typer.Option("--tarred", help="For nemo: its tarred form.")] = False,
-    shard_clips: Annotated[int | None, typer.Option(min=1, help="Clips in each tar.")] = None,
+    tarred: Annotated[
+        bool, typer.Option("--tarred", help="For nemo, pack the audio into tars.")
+    ] = False,
+    shard_clips: Annotated[
+        int | None, typer.Option(min=1, help="Put this many clips in each tar.")
+    ] = None,
     version: Version = None,
     rows: ChosenRows = None,
 ) -> None:
-    """Write a dataset as nemo, lhotse, kaldi, hf or webdataset expects it, or its timings."""
+    """Write a dataset in the format of a training toolkit, or write its word times."""
     from tahqiq.cli import derived
 
     given = {
@@ -215,10 +254,15 @@ def export(
 
 @app.command()
 def score(
-    file: Annotated[str, typer.Argument(help="JSON lines or CSV, of `id` and `text`.")],
+    file: Annotated[
+        str,
+        typer.Argument(help="Read hypotheses from this JSON lines or CSV file of `id` and `text`."),
+    ],
     config: ConfigPath = None,
     dataset: DatasetName = None,
-    split: Annotated[Split, typer.Option(case_sensitive=False)] = Split.TEST,
+    split: Annotated[
+        Split, typer.Option(case_sensitive=False, help="Score against this split.")
+    ] = Split.TEST,
     version: Version = None,
     rows: ChosenRows = None,
     as_json: AsJson = False,
@@ -232,8 +276,12 @@ def score(
 
 @app.command()
 def diff(
-    old: Annotated[str | None, typer.Argument(show_default="the version before")] = None,
-    new: Annotated[str | None, typer.Argument(show_default="the last version")] = None,
+    old: Annotated[
+        str | None, typer.Argument(help="Compare from this version.", show_default="the one before")
+    ] = None,
+    new: Annotated[
+        str | None, typer.Argument(help="Compare to this version.", show_default="the latest")
+    ] = None,
     config: ConfigPath = None,
     dataset: DatasetName = None,
     as_json: AsJson = False,
@@ -246,12 +294,14 @@ def diff(
 
 @app.command()
 def pin(
-    version: Annotated[str | None, typer.Argument(show_default="the last version")] = None,
+    version: Annotated[
+        str | None, typer.Argument(help="Pin this version.", show_default="the latest")
+    ] = None,
     config: ConfigPath = None,
     dataset: DatasetName = None,
-    remove: Annotated[bool, typer.Option("--remove", help="Let it go again.")] = False,
+    remove: Annotated[bool, typer.Option("--remove", help="Take the pin away.")] = False,
 ) -> None:
-    """Keep a version from `gc`."""
+    """Protect a version of a dataset from `tahqiq gc`."""
     from tahqiq.cli import versions
 
     versions.pin(_project(config), dataset, version, remove=remove)
@@ -260,10 +310,12 @@ def pin(
 @app.command()
 def gc(
     config: ConfigPath = None,
-    keep: Annotated[int, typer.Option(min=1, help="Newest versions to keep.")] = 1,
-    yes: Annotated[bool, typer.Option("--yes", help="Delete, and not only show.")] = False,
+    keep: Annotated[int, typer.Option(min=1, help="Keep this many of the newest versions.")] = 1,
+    yes: Annotated[
+        bool, typer.Option("--yes", help="Delete the files. Without it they are only listed.")
+    ] = False,
 ) -> None:
-    """Free old versions, cuts and cache entries."""
+    """Delete the old versions, cuts and cache entries that nothing needs."""
     from tahqiq.cli import versions
 
     versions.gc(_project(config), keep, deletes=yes)
@@ -271,20 +323,28 @@ def gc(
 
 @app.command()
 def fetch(
-    reciters: Annotated[list[str], typer.Argument(help="Folders, such as Husary_64kbps.")],
+    reciters: Annotated[
+        list[str], typer.Argument(help="Download these folders, such as Husary_64kbps.")
+    ],
     to: Annotated[
-        str | None, typer.Option(metavar="DIR", show_default="the config's reciters source")
+        str | None,
+        typer.Option(
+            metavar="DIR", help="Save them here.", show_default="the config's reciters source"
+        ),
     ] = None,
     surahs: Annotated[
-        str | None, typer.Option(help="Such as 1,93-114.", show_default="all")
+        str | None,
+        typer.Option(help="Download only these surahs, such as 1,93-114.", show_default="all"),
     ] = None,
     mirror: Annotated[
-        str | None, typer.Option(metavar="URL", help="In place of everyayah.")
+        str | None, typer.Option(metavar="URL", help="Use this site in place of everyayah.")
     ] = None,
-    workers: Annotated[int, typer.Option(min=1, help="Requests at once.")] = 4,
+    workers: Annotated[int, typer.Option(min=1, help="Make this many requests at once.")] = 4,
     accept_mismatch: Annotated[
         bool,
-        typer.Option("--accept-mismatch", help="Take files that the site's own list contradicts."),
+        typer.Option(
+            "--accept-mismatch", help="Keep files that do not match the site's checksums."
+        ),
     ] = False,
     config: ConfigPath = None,
 ) -> None:
@@ -297,22 +357,32 @@ def fetch(
 
 @app.command()
 def train(
-    manifests: Annotated[list[str], typer.Argument(help="Such as out/manifests/default.")],
-    to: Annotated[str, typer.Option(metavar="FILE", help="Such as aligner.safetensors.")],
+    manifests: Annotated[
+        list[str], typer.Argument(help="Train on these datasets, such as out/manifests/default.")
+    ],
+    to: Annotated[
+        str,
+        typer.Option(metavar="FILE", help="Write the weights here, such as aligner.safetensors."),
+    ],
     start: Annotated[
         str | None,
         typer.Option(
             "--from",
-            help="An aligner's file, or openai/whisper-tiny to start afresh.",
+            help="Start from this aligner's file, or afresh from openai/whisper-tiny.",
             show_default="Tahqiq's own",
         ),
     ] = None,
-    steps: Annotated[int, typer.Option(min=1, help="Each takes about 45 s of sound.")] = 1000,
-    seed: int = 0,
+    steps: Annotated[
+        int, typer.Option(min=1, help="Train for this many steps, each on about 45 s of sound.")
+    ] = 1000,
+    seed: Annotated[int, typer.Option(help="Seed the random choices.")] = 0,
     learning_rate: Annotated[
-        float | None, typer.Option(min=1e-8, max=1, show_default="1e-4, or 3e-4 afresh")
+        float | None,
+        typer.Option(
+            min=1e-8, max=1, help="Learn at this rate.", show_default="1e-4, or 3e-4 afresh"
+        ),
     ] = None,
-    device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
+    device: Annotated[str, typer.Option(help="Train on auto, cpu, cuda or cuda:N.")] = "auto",
 ) -> None:
     """Fit the aligner to the voices of published datasets. Run it again to resume."""
     from tahqiq.cli import train
@@ -322,10 +392,15 @@ def train(
 
 @app.command()
 def worker(
-    queue: Annotated[list[Queue], typer.Option(case_sensitive=False, help="May be repeated.")],
+    queue: Annotated[
+        list[Queue],
+        typer.Option(
+            case_sensitive=False, help="Serve the cpu or the gpu queue. You can repeat it."
+        ),
+    ],
     config: ConfigPath = None,
 ) -> None:
-    """Take a cluster's steps: listening from the gpu queue, and all else from the cpu queue."""
+    """Run a cluster's steps. The gpu queue has the listening, and the cpu queue all else."""
     from tahqiq.cli import worker
     from tahqiq.config.find import find_config
 

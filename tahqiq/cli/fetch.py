@@ -2,11 +2,14 @@
 
 import re
 
-from tahqiq import fetch as downloads
+from pydantic import TypeAdapter, ValidationError
+
 from tahqiq.cli.terminal import out, terminal_progress
 from tahqiq.config import load_config
 from tahqiq.config.find import find_config
+from tahqiq.config.recitations import Surahs
 from tahqiq.core.errors import ConfigError
+from tahqiq.fetch import everyayah
 from tahqiq.store import Store
 
 _NAMES_SHOWN = 10
@@ -23,14 +26,14 @@ def folder_in(config_path: str | None) -> str:
 
 
 def parse_surahs(text: str) -> list[int]:
-    surahs: list[int] = []
-    for part in re.split(r"[,;،\s]+", re.sub(r"\s*[-–]\s*", "-", text).strip(",; ")):
-        match = re.fullmatch(r"(\d{1,3})(?:-(\d{1,3}))?", part)
-        span = range(int(match[1]), int(match[2] or match[1]) + 1) if match else ()
-        if not span:
-            raise ConfigError(f"--surahs takes numbers and ranges, such as 1,93-114, not {part!r}.")
-        surahs += span
-    return surahs
+    """Reads `1, 93-114` as a config's list of surahs is read."""
+    parts = re.split(r"[,;،\s]+", re.sub(r"\s*[-–]\s*", "-", text).strip(",; "))
+    try:
+        return list(TypeAdapter(Surahs).validate_python(parts))
+    except ValidationError as error:
+        raise ConfigError(
+            f"--surahs takes numbers and ranges from 1 to 114, such as 1,93-114, not {text!r}."
+        ) from error
 
 
 def fetch(
@@ -44,8 +47,8 @@ def fetch(
 ) -> bool:
     """Returns whether every file asked for is now here."""
     wanted = parse_surahs(surahs) if surahs else []
-    site = mirror or downloads.EVERYAYAH
-    fetched = downloads.fetch(
+    site = mirror or everyayah.EVERYAYAH
+    fetched = everyayah.fetch(
         reciters,
         wanted,
         to,

@@ -12,7 +12,8 @@ from tahqiq.cli.instance import open_instance
 from tahqiq.cli.notes import detected_sources
 from tahqiq.cli.terminal import err, terminal_progress
 from tahqiq.config import Config, load_config, parse_config
-from tahqiq.config.find import CONFIG_NAME, LAST_RUN_NAME, find_config, find_review, is_config
+from tahqiq.config.find import CONFIG_NAME, find_config, find_review, is_config
+from tahqiq.config.load import LAST_RUN_NAME
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.names import some_of
 from tahqiq.pipeline.derived import DerivedOutputs, published_datasets, tensor_plan

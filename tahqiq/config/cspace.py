@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from tahqiq.config.recitations import Folder
-from tahqiq.config.section import AnyCase, Section
+from tahqiq.config.section import AnyCase, Section, Splits
 from tahqiq.core.items import Split
 from tahqiq.core.resonators import Resonators
 from tahqiq.core.windowing import Windowing
@@ -15,39 +15,40 @@ Precision = Literal["float32", "float16"]
 
 class CSpaceConfig(Section):
     max_gb: float | None = Field(default=None, ge=0)
-    """Bounds all stored tensors; 0 turns them off. By default they are a small sample."""
+    """All stored tensors together may take this many gigabytes, and 0 turns them off. By default a
+    small sample is stored."""
     reciters: tuple[Folder, ...] = ()
-    """Takes only these speakers."""
-    splits: tuple[Annotated[Split, AnyCase], ...] = Field(default=tuple(Split), min_length=1)
-    """Takes only these, and train first."""
+    """Only the clips of these speakers are stored. By default any may be."""
+    splits: Splits = tuple(Split)
+    """Only the clips of these splits are stored, and those of train come first."""
     seed: int = 0
-    """Seeds the ranking that chooses the clips."""
+    """Another seed chooses other clips."""
     precision: Annotated[Precision, AnyCase] = "float32"
-    """Halves the size at `float16`, which keeps three digits."""
+    """`float16` halves the size of the tensors, and keeps about three digits."""
     bidirectional: bool = False
-    """Adds the backward nodes."""
+    """If true, each resonator also runs backward in time, which doubles the nodes."""
 
     nodes: int = Resonators.nodes
-    """Counts the resonators."""
+    """The bank has this many resonators."""
     sample_rate: int = Resonators.sample_rate
-    """Is in hertz."""
+    """The audio is resampled to this rate, in hertz."""
     f_min: float = Resonators.f_min
-    """Tunes the first node."""
+    """This is the frequency of the first resonator, in hertz."""
     f_max: float | None = Resonators.f_max
-    """Tunes the last; half the rate by default."""
+    """This is the frequency of the last resonator. By default it is half the sample rate."""
     r_first: float = Resonators.r_first
-    """Gives the first node's radius."""
+    """This is the radius of the first resonator's pole. The nearer to 1, the longer it rings."""
     r_last: float = Resonators.r_last
-    """Gives the last one's."""
+    """This is the radius of the last resonator's pole."""
 
     segment_seconds: float = Windowing.segment_seconds
-    """Sets a window's length."""
+    """A window lasts this many seconds."""
     overlap: float = Windowing.overlap
-    """Gives the share that two windows have in common."""
+    """A window has this share in common with the next."""
     min_duration: float = Windowing.min_duration
-    """Leaves shorter clips out."""
+    """A clip of fewer seconds than this is left out."""
     max_duration: float | Annotated[Literal["none"], AnyCase] = 5.0
-    """Takes so many seconds of each clip, or with `none` all."""
+    """At most this many seconds of a clip are used. With `none`, all of it is."""
 
     @property
     def resonators(self) -> Resonators:

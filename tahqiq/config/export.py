@@ -4,22 +4,22 @@ from typing import Annotated
 
 from pydantic import Field
 
-from tahqiq.config.section import AnyCase, Section
+from tahqiq.config.section import AnyCase, Section, Splits
 from tahqiq.core.export_formats import ExportFormat
 from tahqiq.core.items import Split
 
 
 class ExportOptions(Section):
-    splits: tuple[Annotated[Split, AnyCase], ...] = Field(default=tuple(Split), min_length=1)
-    """Lists the splits to write."""
+    splits: Splits = tuple(Split)
+    """These splits are written."""
     copy_audio: bool = False
-    """Writes every clip anew, even where the trainer could read the original."""
+    """If true, every clip is written anew, even where the trainer could read the original."""
     tarred: bool = False
-    """Makes `nemo` pack the audio into tars."""
+    """If true, `nemo` packs the audio into tars."""
     shard_clips: int = Field(default=1000, ge=1)
-    """Bounds the number of clips in one tar."""
+    """One tar holds at most this many clips."""
 
 
 class ExportConfig(ExportOptions):
     formats: tuple[Annotated[ExportFormat, AnyCase], ...] = ()
-    """Lists the formats that each run keeps in `OUTPUT/exports`."""
+    """Each run keeps an export in each of these formats up to date, in `OUTPUT/exports`."""

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Self
 
 import msgspec
 from msgspec import inspect
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, model_validator
 
-from tahqiq.config.section import AnyCase, Section
+from tahqiq.config.section import Section, Splits
 from tahqiq.core.items import Split
 from tahqiq.core.rows import Row
 
@@ -20,15 +20,15 @@ _Values = Annotated[
 
 class FilterRule(Section):
     min: float | None = None
-    """Drops rows with less. A null passes, as it does `max`."""
+    """A row with a smaller value is dropped. A null passes."""
     max: float | None = None
-    """Drops rows with more."""
+    """A row with a larger value is dropped. A null passes."""
     keep: _Values = ()
-    """Drops rows with none of these values."""
+    """A row is dropped unless it has one of these values."""
     drop: _Values = ()
-    """Drops rows with any of these values."""
-    splits: tuple[Annotated[Split, AnyCase], ...] = Field(default=(Split.TRAIN,), min_length=1)
-    """Lists where the rule applies. Models compare fairly only on the same valid and test."""
+    """A row is dropped if it has any of these values."""
+    splits: Splits = (Split.TRAIN,)
+    """The rule applies to these splits. Models compare fairly only on the same valid and test."""
 
     @model_validator(mode="after")
     def _can_drop_and_pass(self) -> Self:

@@ -4,8 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from tahqiq.config.load import LAST_RUN_NAME as LAST_RUN_NAME
-from tahqiq.config.load import load_config
+from tahqiq.config.load import LAST_RUN_NAME, load_config
 from tahqiq.core.errors import ConfigError
 from tahqiq.store import is_url, join, resolve
 

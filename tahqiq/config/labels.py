@@ -9,9 +9,9 @@ from tahqiq.config.section import AnyCase, Section
 
 class ClipsConfig(Section):
     min_duration: float = Field(default=0.5, ge=0)
-    """Rejects clips of fewer seconds."""
+    """A clip of fewer seconds than this is rejected."""
     max_duration: float = Field(default=40, gt=0)
-    """Has longer clips cut, or else rejected."""
+    """A clip of more seconds than this is cut at its pauses, or rejected if it cannot be."""
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:
@@ -22,32 +22,39 @@ class ClipsConfig(Section):
 
 class TextConfig(Section):
     script: Annotated[Literal["uthmani", "imlai"], AnyCase] = "uthmani"
-    """Sets the spelling of `text`."""
+    """The field `text` has the Quran's printed spelling, or with `imlai` the everyday one."""
 
 
 class LabelsConfig(Section):
     """Holds the thresholds. Changing one judges again and listens to nothing."""
 
     min_fit: float = Field(default=0.3, le=1)
-    """Under this fit a crowd clip is rejected, and a studio clip is unsure."""
+    """Words that fit worse than this are not believed in a crowd clip, and make a studio clip
+    unsure."""
     min_studio_fit: float = Field(default=0.2, le=1)
-    """Under this fit a studio clip is rejected too."""
+    """Words that fit worse than this are not believed in a studio clip either."""
     sure_fit: float = Field(default=0.5, ge=0, le=1)
-    """Under this fit any clip is unsure."""
+    """Any clip that fits worse than this is flagged `label_unsure`."""
     min_formula_score: float = Field(default=-3.6, le=0)
-    """A formula counts as said from this log-probability per phoneme."""
+    """A formula, such as the basmala, counts as said if its log-probability per phoneme is at least
+    this."""
     claim_margin: float = Field(default=3, ge=0)
-    """In a clear recording, other words must be likelier than the claim by this many nats."""
+    """To replace a clip's claimed text, other words must be likelier by this many nats. The margin
+    is wider in a poor recording."""
     sequence_margin: float = Field(default=1.5, ge=0)
-    """The studio files beside a clip add up to this to the margin if right, or take it off."""
+    """That margin grows by up to this much if the studio files beside a clip are rightly named, and
+    shrinks if they are not."""
     second_opinion: bool = False
-    """Has `listen.model` transcribe the unsure clips, which clears those that it bears out."""
+    """If true, `listen.model` transcribes each unsure clip, and clears the flag if the transcript
+    agrees with the label."""
     max_distance: float = Field(default=0.35, ge=0)
-    """That transcript may differ from the label by this many edits per letter."""
+    """That transcript agrees if it is at most this many edits per letter from the label."""
     max_transcript_distance: float = Field(default=0.5, ge=0)
-    """Does the same for a sample's given transcript, under `check_transcripts`."""
+    """Under `check_transcripts` with no aligner, a given text is rejected if it is more than this
+    many edits per letter from what was heard."""
     max_word_error: float = Field(default=0.25, ge=0)
-    """Where that transcript is aligned, this share of its words may be wrong."""
+    """Under `check_transcripts` with an aligner, a given text is rejected if more than this share
+    of its words is wrong."""
 
     def least_fit(self, *, is_studio: bool) -> float:
         return self.min_studio_fit if is_studio else self.min_fit

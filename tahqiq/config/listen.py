@@ -23,23 +23,26 @@ ModelName = Annotated[str, Field(min_length=1), AfterValidator(_folder_from_conf
 
 class ListenConfig(Section):
     model: ModelName = "openai/whisper-base"
-    """Names a hub id, a folder (made absolute), a preset or `package.module:factory`."""
+    """This model transcribes. Give a hub id, a folder, a preset, or `package.module:factory`."""
     revision: str | None = None
-    """Pins a branch, tag or commit on the hub."""
+    """The model is taken at this branch, tag or commit on the hub."""
     base_model: ModelName | None = None
-    """Lends its tokenizer to a checkpoint that has none."""
+    """A checkpoint that has no tokenizer borrows this model's."""
     allow_pickle: bool = False
-    """Reads tensors, and nothing else, from `pytorch_model.bin`."""
+    """If true, a model may be read from `pytorch_model.bin`. Only its tensors are read."""
     device: Annotated[str, AnyCase] = "auto"
-    """Takes `cpu`, `cuda` (all GPUs) or `cuda:N`."""
+    """The models run on `cpu`, on `cuda` (all GPUs) or on `cuda:N`. `auto` takes the GPUs if there
+    are any."""
     precision: Annotated[Precision, AnyCase] = "auto"
-    """Sets the models' arithmetic."""
+    """The models compute in this precision. `auto` chooses one for the device."""
     studio: Annotated[Literal["none", "openings", "all"], AnyCase] = "all"
-    """Says which studio clips are heard."""
+    """This says which clips of a `reciters` source are heard. With `openings`, only each surah's
+    first ayah and a sample are. A clip that is not heard keeps the label that its name gives."""
     aligner: ModelName | None = None
-    """It stands in for Tahqiq's own: a file from `tahqiq train`, a CTC model, or a plug-in."""
+    """This model takes the place of Tahqiq's own aligner. Give a file from `tahqiq train`, a CTC
+    model, or a plug-in."""
     transcribe_all: bool = False
-    """Stores what was heard in every clip, and not only where a label needs it."""
+    """If true, every clip is transcribed into the field `heard`, even if it has a label."""
 
     @property
     def hears_every_clip(self) -> bool:

@@ -33,35 +33,38 @@ def _imported(module: str) -> str:
 
 class Config(Section):
     version: Literal[1] = 1
-    """Gives the version of this file's format."""
+    """This is the version of the config's format. You can leave it out."""
     name: Name = "default"
-    """Names the dataset that all recitation sources join."""
+    """All sources of recitation join one dataset, which has this name."""
     output: Location = Field(default="out", validate_default=True)
-    """Takes all that a run writes."""
+    """A run writes everything under this folder or URL."""
     plugins: tuple[Annotated[str, AfterValidator(_imported)], ...] = ()
-    """Names Python modules that add kinds of source."""
+    """These Python modules are imported first, so that they can add kinds of source."""
     sources: tuple[Annotated[SerializeAsAny[SourceConfig], BeforeValidator(read_source)], ...]
-    """Lists the corpora, each with a `kind`. They are only read."""
+    """This lists the corpora, each with a `kind`. Tahqiq only reads them."""
     listen: ListenConfig = ListenConfig()
     clips: ClipsConfig = ClipsConfig()
     quality: QualityConfig = QualityConfig()
     text: TextConfig = TextConfig()
     text_files: dict[UnpackagedRiwaya, Location] = Field(default_factory=dict)
-    """Names the King Fahd Complex's JSON file of each further [riwaya](riwayat.md)."""
+    """This gives the King Fahd Complex's JSON file for each [riwaya](riwayat.md) other than Hafs
+    and Warsh."""
     labels: LabelsConfig = LabelsConfig()
     review: Location | None = None
-    """Names a file of decisions, besides those in `OUTPUT/review`."""
+    """This file of decisions is read, as well as those in `OUTPUT/review`."""
     filter: dict[str, FilterRule] = Field(default_factory=dict)
-    """Gives any field of the rows a rule, as in `filter: {fit: {min: 0.6}}`."""
+    """This gives a rule to any field of the rows, as in `filter: {fit: {min: 0.6}}`. A rule takes
+    these keys:"""
     split: SplitConfig = SplitConfig()
     cspace: CSpaceConfig = CSpaceConfig()
     export: ExportConfig = ExportConfig()
     allow_incomplete: bool = False
-    """Lets a dataset be published without its failed partitions."""
+    """If true, a dataset is published without its failed partitions."""
     allow_missing: bool = False
-    """Publishes even if most of a partition's published files are gone or unreadable."""
+    """If true, a dataset is published even if most of a partition's published files are gone or
+    unreadable."""
     cache_gb: float = Field(default=20, ge=0)
-    """Bounds this machine's cache of remote files; 0 turns it off."""
+    """This machine's cache of remote files may take this many gigabytes, and 0 turns it off."""
     automation: AutomationConfig = AutomationConfig()
     cluster: ClusterConfig | None = None
 

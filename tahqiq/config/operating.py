@@ -51,30 +51,32 @@ def _timezone(name: str) -> str:
 
 class AutomationConfig(Section):
     watch: bool = True
-    """If true, a changed partition is redone at once, and not only when a schedule says."""
+    """If true, `tahqiq ui` redoes a partition as soon as it changes. Otherwise it waits for a
+    schedule."""
     poll_seconds: int = Field(default=30, ge=1)
-    """Spaces the listings of the sources."""
+    """The sources are listed this many seconds apart, to find changes."""
     settle_seconds: float = Field(default=60, ge=0)
-    """A partition's files must lie unchanged this long before they count as copied."""
+    """A partition is run only once its files have not changed for this many seconds, as a copy may
+    be under way."""
     cron: Annotated[str, AfterValidator(_cron)] | None = None
-    """At these times everything is brought up to date."""
+    """Everything is brought up to date at these times, such as `"0 2 * * *"`."""
     rehash_cron: Annotated[str, AfterValidator(_cron)] | None = None
-    """At these times every file is hashed again, to find bit rot."""
+    """Every file is hashed again at these times, to find bit rot."""
     timezone: Annotated[str, AfterValidator(_timezone)] = "UTC"
-    """Applies to both schedules."""
+    """Both schedules run in this time zone."""
 
 
 class ClusterConfig(Section):
     """Runs steps on Celery workers. `${NAME}` in a URL is read from the environment."""
 
     broker: str = Field(pattern=r"^(rediss?://|\$)")
-    """Gives the URL of Redis."""
+    """This is the URL of Redis. `${NAME}` in it is read from the environment."""
     database: str = Field(pattern=r"^(postgres(ql)?(\+psycopg2)?://|\$)")
-    """Gives the URL of PostgreSQL."""
+    """This is the URL of PostgreSQL. `${NAME}` in it is read from the environment."""
     runs_at_once: int = Field(default=16, ge=1)
-    """Bounds the open runs."""
+    """At most this many runs are open at once."""
     worker_timeout: float = Field(default=60, ge=1)
-    """After this many seconds of silence a worker counts as dead, and its step as failed."""
+    """A worker that is silent for this many seconds counts as dead, and its step as failed."""
 
     def broker_url(self) -> str:
         return _expand(self.broker)

@@ -8,13 +8,13 @@ from tahqiq.core.sound import AudioInfo
 
 class QualityConfig(Section):
     min_level_db: float = Field(default=-50, le=0)
-    """Under this `level_db` a clip is flagged `quiet`."""
+    """A clip whose `level_db` is under this is flagged `quiet`."""
     max_clipped_share: float = Field(default=0.01, ge=0, le=1)
-    """Over this `clipped_share` it is flagged `clipped`."""
+    """A clip whose `clipped_share` is over this is flagged `clipped`."""
     min_snr_db: float = 10
-    """Under this `snr_db` it is flagged `noisy`."""
+    """A clip whose `snr_db` is under this is flagged `noisy`."""
     min_bandwidth_hz: float = Field(default=2500, ge=0)
-    """Under this `bandwidth_hz` it is flagged `muffled`. A telephone reaches 3,400."""
+    """A clip whose `bandwidth_hz` is under this is flagged `muffled`. A telephone reaches 3,400."""
 
     def flags_of(self, sound: AudioInfo) -> list[str]:
         flags = {"quiet": sound.level_db < self.min_level_db}

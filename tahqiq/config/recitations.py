@@ -7,8 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from tahqiq.config.name_pattern import name_pattern
 from tahqiq.config.riwayat import NumberingName, RiwayaName
-from tahqiq.config.section import Encoding
-from tahqiq.config.source import SourceConfig
+from tahqiq.config.source import SourceConfig, TableConfig
 from tahqiq.core.clips import Numbering, Riwaya
 
 Sura = Annotated[int, Field(ge=1, le=114)]
@@ -20,12 +19,15 @@ def _with_ranges_spelt_out(given: object) -> object:
         return given
     surahs: list[object] = []
     for value in given:
-        ends = (
-            re.fullmatch(r"(\d{1,3}) ?[-–] ?(\d{1,3})", value) if isinstance(value, str) else None
-        )
-        if ends and not 1 <= int(ends[1]) <= int(ends[2]) <= 114:
-            raise ValueError(f"{value!r} must run upwards, between 1 and 114")
-        surahs.extend(range(int(ends[1]), int(ends[2]) + 1) if ends else [value])
+        if ends := re.fullmatch(r"(\d{1,3})(?: ?[-–] ?(\d{1,3}))?", str(value)):
+            first, last = int(ends[1]), int(ends[2] or ends[1])
+            if not 1 <= first <= last <= 114:
+                raise ValueError(
+                    f"{value!r} must be between 1 and 114, and a range must run upwards"
+                )
+            surahs += range(first, last + 1)
+        else:
+            surahs.append(value)
     return surahs
 
 
@@ -46,15 +48,18 @@ class RecitationConfig(SourceConfig):
 class RecitersConfig(RecitationConfig):
     kind: Literal["reciters"] = "reciters"
     reciters: tuple[Folder, ...] = ()
-    """Lists the folders to take; by default all are taken."""
+    """Only these reciters' folders are taken. By default all are."""
     surahs: Surahs = ()
-    """Lists the surahs to take, such as `[1, 112-114]`."""
+    """Only these surahs are taken, such as `[1, 112-114]`. By default all are."""
     riwaya: dict[Folder, RiwayaName] = Field(default_factory=dict)
-    """Gives a folder's riwaya, in place of the one that its name suggests."""
+    """This gives a folder its riwaya, as in `{Yassin: warsh}`, whatever its name or sound
+    suggests."""
     numbering: dict[Folder, NumberingName] = Field(default_factory=dict)
-    """Gives a folder's numbering, in place of the vote."""
+    """This says whose ayah numbers a folder's files carry, as in `{Yassin: hafs}`. By default
+    listening decides."""
     pattern: Annotated[str, Field(max_length=200), AfterValidator(_compiles)] | None = None
-    """Says how files are named, such as `"{sura}/{reciter}-{aya}.mp3"`."""
+    """This says how the files are named, such as `"{sura}/{reciter}-{aya}.mp3"`. The usual names
+    need no pattern."""
 
     has_reciter_partitions = True
 
@@ -65,21 +70,12 @@ class RecitersConfig(RecitationConfig):
         return self.numbering.get(partition)
 
 
-class LabelledConfig(RecitationConfig):
-    encoding: Encoding | None = None
-    """Gives that of CSV, TSV and text files, if not Unicode."""
-
-    @property
-    def table_encoding(self) -> str | None:
-        return self.encoding
-
-
-class CrowdConfig(LabelledConfig):
+class CrowdConfig(RecitationConfig, TableConfig):
     kind: Literal["crowd"] = "crowd"
     max_duration: float = Field(default=30, gt=0)
-    """Rejects clips of more seconds."""
+    """This source's clips may last this many seconds, if that is under `clips.max_duration`."""
     valid_fraction: float | None = Field(default=None, ge=0, le=1)
-    """Replaces `split.valid_fraction` for this source."""
+    """This takes the place of `split.valid_fraction` for this source."""
 
     has_benchmark_names = True
 
@@ -92,7 +88,7 @@ class CrowdConfig(LabelledConfig):
         return self.valid_fraction
 
 
-class SentencesConfig(LabelledConfig):
+class SentencesConfig(RecitationConfig, TableConfig):
     kind: Literal["sentences"] = "sentences"
 
     has_trusted_text = True

@@ -14,42 +14,45 @@ MAX_VIDEO_SIDE = 8192
 class ReleaseConfig(SourceConfig):
     kind: Literal["release"] = "release"
     split_by: Annotated[Literal["episode", "task"], AnyCase] = "episode"
-    """Says what stays in one split."""
+    """With `task`, all episodes of a task stay in one split."""
     other_files: Annotated[Literal["optional", "required", "ignored"], AnyCase] = "optional"
-    """Says what to do about an episode's files besides its core, such as the observations zip."""
+    """This is about an episode's files besides its core, such as the observations zip. A missing
+    one flags the episode if they are `optional`, and rejects it if they are `required`. With
+    `ignored` they are not read."""
 
 
 class MultiViewOptions(Section):
     """Says how shards become windows, both for the source and for `MultiViewDataset`."""
 
     data_keys: tuple[str, ...] = ()
-    """Replaces the wdinfo's list."""
+    """These data keys are read in place of those that the wdinfo lists."""
     camera_ids: tuple[str, ...] = ()
-    """Replaces the wdinfo's list."""
+    """These cameras are read in place of those that the wdinfo lists."""
     load_action: bool = True
-    """Is false for videos with no states."""
+    """Set this to false for videos that have no states, and so no actions."""
     state_key: str = "state"
-    """Names the annotation's states."""
+    """An annotation holds its states under this key."""
     gripper_key: str = "gripper_chunk"
-    """Names its gripper values."""
+    """An annotation holds its gripper values under this key."""
     fps_downsample_ratio: int = Field(default=1, ge=1, le=10_000)
-    """Spaces a window's frames."""
+    """A window takes one frame in this many."""
     num_action_per_chunk: int = Field(default=12, ge=1, le=MAX_ACTIONS_PER_WINDOW)
-    """Counts a window's frames, less one."""
+    """A window has this many actions, and one frame more."""
     stride: int = Field(default=1, ge=1)
-    """Counts the frames from the start of one window to the start of the next."""
+    """Each window starts this many frames after the one before."""
     accumulate_action: bool = False
-    """Measures each action from the last fourth frame, not the frame before."""
+    """If true, an action is measured from the first frame of its group of four. Otherwise it is
+    measured from the frame before."""
     gripper_rescale_factor: float = Field(default=1.0, ge=-1e6, le=1e6)
-    """Multiplies the gripper values."""
+    """The gripper values are multiplied by this."""
 
 
 class MultiViewConfig(MultiViewOptions, SourceConfig):
     kind: Literal["multiview"] = "multiview"
     root: Location | None = None
-    """Holds the tars, whatever the wdinfo at `path` says."""
+    """The tars lie under this folder or URL, whatever the wdinfo at `path` says."""
     more_wdinfos: dict[Name, Location] = Field(default_factory=dict)
-    """Lists further wdinfo files, each under a name that its shards' ids start with."""
+    """This adds further wdinfo files, as `{NAME: PATH}`. The name goes into their samples' ids."""
 
     @field_validator("path", mode="before")
     @classmethod

@@ -11,12 +11,14 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Field,
     StringConstraints,
     ValidationInfo,
     model_validator,
 )
 
 from tahqiq.config.migration import migrated
+from tahqiq.core.items import Split
 from tahqiq.store.locations import resolve
 
 
@@ -49,6 +51,8 @@ Name = Annotated[str, AfterValidator(_safe_name)]
 
 AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
 """Lets a choice among fixed words be typed in any letter case."""
+
+Splits = Annotated[tuple[Annotated[Split, AnyCase], ...], Field(min_length=1)]
 
 
 class Section(BaseModel):

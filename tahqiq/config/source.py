@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import ValidationInfo
 
-from tahqiq.config.section import Location, Name, Section
+from tahqiq.config.section import Encoding, Location, Name, Section
 from tahqiq.core.clips import Numbering, Riwaya
 
 SECTIONS: dict[str, type["SourceConfig"]] = {}
@@ -14,9 +14,10 @@ class SourceConfig(Section):
     """A subclass adds a `kind` and its own keys, and says how its items are to be treated."""
 
     name: Name
-    """Starts each id. Splits hash the ids, so renaming moves clips."""
+    """Each id of the source starts with this name. Splits are drawn from the ids, so a new name
+    moves clips between splits."""
     path: Location
-    """Locates the corpus."""
+    """This is the folder, file or URL of the corpus."""
     if TYPE_CHECKING:  # Each subclass declares it, as the order of keys is part of a signature.
         kind: str
 
@@ -55,6 +56,17 @@ class SourceConfig(Section):
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
         if "kind" in cls.model_fields:
             SECTIONS.setdefault(cls.model_fields["kind"].default, cls)
+
+
+class TableConfig(SourceConfig):
+    """This is a source whose labels are in tables, such as CSV files."""
+
+    encoding: Encoding | None = None
+    """CSV, TSV and text files are read in this encoding, such as `windows-1256`, if not Unicode."""
+
+    @property
+    def table_encoding(self) -> str | None:
+        return self.encoding
 
 
 def read_source(given: Any, info: ValidationInfo) -> Any:

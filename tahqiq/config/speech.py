@@ -1,23 +1,22 @@
-"""Configures the source of speech in a folder, with tables of `file` and `text`."""
+"""Configures the sources of speech in any language."""
 
 from typing import Literal
 
 from tahqiq.config.listen import ModelName
-from tahqiq.config.section import Encoding
-from tahqiq.config.source import SourceConfig
+from tahqiq.config.section import Section
+from tahqiq.config.source import TableConfig
 
 
-class SpeechConfig(SourceConfig):
-    kind: Literal["speech"] = "speech"
-    encoding: Encoding | None = None
-    """Gives that of CSV, TSV and text files, if not Unicode."""
+class TranscriptOptions(Section):
+    """These keys say how a source's speech is transcribed, and how its given text is checked."""
+
     language: str | None = None
-    """Gives the language to transcribe, such as `en`."""
+    """This is the language to transcribe, as a code such as `en`. By default it is detected."""
     check_transcripts: bool = False
-    """Has each clip heard, so that a wrong text is rejected."""
+    """If true, a clip that comes with a text is heard too, and rejected if the text is wrong."""
     aligner: ModelName | None = None
-    """Names a CTC model of the language, to check and cut with."""
+    """This CTC model of the language checks and cuts the clips, in place of `listen.aligner`."""
 
-    @property
-    def table_encoding(self) -> str | None:
-        return self.encoding
+
+class SpeechConfig(TranscriptOptions, TableConfig):
+    kind: Literal["speech"] = "speech"

@@ -16,29 +16,32 @@ _FOR_EVERY_RIWAYA = BeforeValidator(
 
 class SplitConfig(Section):
     valid_fraction: float = Field(default=0.005, ge=0, le=1)
-    """Gives valid's share of the clips outside test."""
+    """This share of the items outside test goes to valid."""
     test_fraction: float = Field(default=0, ge=0, le=1)
-    """Applies to the datasets with no reciters: sample tars, releases and multi-view shards."""
+    """This share of the items goes to test, in every dataset but that of recitation."""
     test_reciters: tuple[str, ...] = ()
-    """Lists the speakers who are wholly in test."""
+    """All clips of these speakers go to test."""
     speaker_aliases: dict[str, tuple[str, ...]] = Field(default_factory=dict)
-    """Maps a speaker's name to the other names under which the same voice occurs."""
+    """This joins names that are one person, as in `{Husary: [Husary_Mujawwad_64kbps]}`."""
     different_speakers: dict[str, tuple[str, ...]] = Field(default_factory=dict)
-    """Maps a speaker or a source to those who are other people, whatever their names suggest."""
+    """This says that speakers or sources are different people, as in `{Ali: [Ali_Jaber]}`, where
+    Tahqiq would take them for one."""
     warsh_test_surahs: Surahs = ()
-    """Lists the surahs whose Warsh clips are in test."""
+    """The Warsh clips of these surahs go to test."""
     test_surahs: Annotated[dict[RiwayaName, Surahs], _FOR_EVERY_RIWAYA] = Field(
         default_factory=dict
     )
-    """Does so for all riwayat, or for some: `{qalun: [93-114]}`."""
+    """The clips of these surahs go to test. Give a list for all riwayat, or one for each, as in
+    `{qalun: [93-114]}`."""
     max_hours_per_reciter: float | None = Field(default=None, gt=0)
-    """Caps one speaker in train and valid together."""
+    """One speaker may have this many hours in train and valid together."""
     by: Annotated[Literal["clip", "speaker", "text"], AnyCase] = "clip"
-    """Says what stays together when valid is drawn."""
+    """When valid is drawn, each clip is drawn alone, or with all clips of its speaker or of its
+    text."""
     exclude: tuple[Location, ...] = ()
-    """Names lists or folders of benchmark clips, which enter no split."""
+    """The clips in these benchmark lists or folders enter no split."""
     seed: int = 0
-    """Seeds the draws."""
+    """Another seed draws other items for valid and test."""
 
     def test_surahs_of(self, riwaya: Riwaya) -> tuple[int, ...]:
         surahs = self.test_surahs.get(riwaya, ())

@@ -26,13 +26,17 @@ class Column(NamedTuple):
 class Row(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     """Every row starts with these fields. One that is `UNSET` is left out of the JSON."""
 
-    id: Annotated[str, "The source's name, then the item's, wherever the corpus lies."]
-    source: Annotated[str, "The source's name in the config."]
-    path: Annotated[str, "The file, tar or Parquet file: absolute, or a URL."]
-    member: Annotated[str | None, "The name inside a tar, or `row/N` inside a Parquet file."]
-    offset: Annotated[int | UnsetType, "Where a member starts in the uncompressed tar."] = UNSET
-    size: Annotated[int | UnsetType, "A tar member's length in bytes."] = UNSET
-    sha256: Annotated[str | None, "The hash of the item's bytes, if they could be read."]
+    id: Annotated[
+        str, "This is the source's name and then the item's. It never depends on the path."
+    ]
+    source: Annotated[str, "This is the name of the item's source in the config."]
+    path: Annotated[str, "This absolute path or URL is the item's file, tar or Parquet file."]
+    member: Annotated[str | None, "This is its name inside a tar, or `row/N` in a Parquet file."]
+    offset: Annotated[int | UnsetType, "A member starts at this byte of the uncompressed tar."] = (
+        UNSET
+    )
+    size: Annotated[int | UnsetType, "A member of a tar has this many bytes."] = UNSET
+    sha256: Annotated[str | None, "This is the hash of the item's bytes, if they could be read."]
 
     @classmethod
     def columns(cls) -> list[Column]:
@@ -62,47 +66,53 @@ class Row(msgspec.Struct, frozen=True, kw_only=True, gc=False):
 
 
 class RejectedRow(Row, frozen=True, kw_only=True):
-    reason: Annotated[str, "Why the item is left out, such as `checksum`."]
-    detail: Annotated[str, "A sentence that says what is wrong and what to do."]
-    partition: Annotated[str | UnsetType, "The key of a clip's reciter or shard."] = UNSET
-    duration: Annotated[float | UnsetType | None, "A clip's length in seconds, if known."] = UNSET
-    origin: Annotated[Origin | UnsetType | None, "The stretch that a cut was made from."] = UNSET
-    reciter: Annotated[str | UnsetType | None, "A recitation's reciter, if known."] = UNSET
-    sura: Annotated[int | UnsetType | None, "The surah that it holds, or else claims."] = UNSET
-    aya: Annotated[int | UnsetType | None, "The first ayah that it holds, or else claims."] = UNSET
+    reason: Annotated[str, "This word, such as `checksum`, says why the item is left out."]
+    detail: Annotated[str, "This sentence says what is wrong and what to do."]
+    partition: Annotated[str | UnsetType, "This is the key of a clip's reciter or shard."] = UNSET
+    duration: Annotated[float | UnsetType | None, "A clip lasts this many seconds, if known."] = (
+        UNSET
+    )
+    origin: Annotated[Origin | UnsetType | None, "A cut was made from this stretch."] = UNSET
+    reciter: Annotated[str | UnsetType | None, "This is the reciter, if one is known."] = UNSET
+    sura: Annotated[int | UnsetType | None, "The clip holds or claims this surah."] = UNSET
+    aya: Annotated[int | UnsetType | None, "This is the first ayah that it holds or claims."] = (
+        UNSET
+    )
 
 
 class SpeechRow(Row, frozen=True, kw_only=True):
-    sha256: Annotated[str, "The hash of the audio's bytes."]
-    partition: Annotated[str, "The key of the clip's reciter or shard."]
-    duration: Annotated[float, "The decoded length in seconds."]
-    samples: Annotated[int, "The decoded length in samples, at the file's own rate."]
-    sample_rate: Annotated[int, "The file's own rate, in hertz."]
-    text: Annotated[str, "The label."]
-    text_diacritized: Annotated[str | None, "A recitation's label with its diacritics."]
-    heard: Annotated[str | None, "The listener's transcript, if one was made."]
-    flags: Annotated[tuple[str, ...], "What was odd about the clip, though it was kept."]
-    is_listened: Annotated[bool, "Whether the label was checked against the audio."]
-    fit: Annotated[float | None, "How well the sound bears out the text, from 0 to 1."] = None
-    origin: Annotated[Origin | None, "The stretch of a recording that a cut was made from."] = None
-    level_db: Annotated[float | None, "The root mean square, in dB below full scale."] = None
-    clipped_share: Annotated[float | None, "The share of the samples that are clipped."] = None
-    snr_db: Annotated[float | None, "An estimate of signal to noise, from -20 to 60 dB."] = None
-    bandwidth_hz: Annotated[int | None, "The highest frequency that the sound reaches."] = None
+    sha256: Annotated[str, "This is the hash of the audio's bytes."]
+    partition: Annotated[str, "This is the key of the clip's reciter or shard."]
+    duration: Annotated[float, "The decoded clip lasts this many seconds."]
+    samples: Annotated[int, "The decoded clip has this many samples, at the file's own rate."]
+    sample_rate: Annotated[int, "This is the file's own rate, in hertz."]
+    text: Annotated[str, "This is the label to train on."]
+    text_diacritized: Annotated[str | None, "This is a recitation's label with its diacritics."]
+    heard: Annotated[str | None, "This is the listener's transcript, if one was made."]
+    flags: Annotated[tuple[str, ...], "These words say what was odd about the kept clip."]
+    is_listened: Annotated[bool, "This is true if the label was checked against the audio."]
+    fit: Annotated[float | None, "This says from 0 to 1 how well the sound fits the text."] = None
+    origin: Annotated[Origin | None, "A cut was made from this stretch of a recording."] = None
+    level_db: Annotated[float | None, "This is the root mean square, in dB from full scale."] = None
+    clipped_share: Annotated[float | None, "This share of the samples is clipped."] = None
+    snr_db: Annotated[float | None, "This estimates signal to noise, from -20 to 60 dB."] = None
+    bandwidth_hz: Annotated[int | None, "The sound reaches up to this frequency."] = None
 
 
 class RecitationRow(SpeechRow, frozen=True, kw_only=True):
-    reciter: Annotated[str | None, "The reciter's folder, or a crowd speaker."]
-    riwaya: Annotated[str | None, "The reading, such as `hafs`."]
-    numbering: Annotated[str | None, "Whose ayah numbers the row uses."]
-    sura: Annotated[int | None, "The surah that the audio holds."]
-    aya: Annotated[int | None, "The first ayah that the audio holds."]
-    aya_end: Annotated[int | None, "The last ayah that the audio holds."]
-    has_basmala: Annotated[bool, "Whether the basmala is spoken, and so is in the text."]
-    has_istiadha: Annotated[bool, "Whether the isti'adha is spoken, and so is in the text."]
-    repair: Annotated[Repair | None, "The claim that the label replaced, and the evidence."]
-    word: Annotated[int | None, "For a part of an ayah, its first word in `aya`."] = None
-    word_end: Annotated[int | None, "For a part of an ayah, its last word in `aya_end`."] = None
+    reciter: Annotated[str | None, "This is the reciter's folder, or a crowd clip's speaker."]
+    riwaya: Annotated[str | None, "The text follows this reading, such as `hafs`."]
+    numbering: Annotated[str | None, "The row's ayah numbers are those of this riwaya."]
+    sura: Annotated[int | None, "The audio holds this surah."]
+    aya: Annotated[int | None, "This is the first ayah that the audio holds."]
+    aya_end: Annotated[int | None, "This is the last ayah that the audio holds."]
+    has_basmala: Annotated[bool, "This is true if the basmala is spoken, and so is in the text."]
+    has_istiadha: Annotated[bool, "This is true if the isti'adha is spoken, and so is in the text."]
+    repair: Annotated[
+        Repair | None, "If the label replaced a claim, this gives that and the reason."
+    ]
+    word: Annotated[int | None, "A part of an ayah starts at this word of `aya`."] = None
+    word_end: Annotated[int | None, "A part of an ayah ends at this word of `aya_end`."] = None
 
     @property
     def speaker(self) -> str | None:
@@ -110,9 +120,9 @@ class RecitationRow(SpeechRow, frozen=True, kw_only=True):
 
 
 class SampleTarRow(SpeechRow, frozen=True, kw_only=True):
-    channel: Annotated[str | None, "The channel, all of whose samples share a split."]
-    sample_id: Annotated[str | None, "The sample's id within its channel."]
-    members: Annotated[tuple[Blob, ...], "Where each of the sample's features lies."]
+    channel: Annotated[str | None, "This is the channel, all of whose samples share a split."]
+    sample_id: Annotated[str | None, "This is the sample's id within its channel."]
+    members: Annotated[tuple[Blob, ...], "This says where each of the sample's features lies."]
 
     @property
     def speaker(self) -> str | None:
@@ -120,17 +130,17 @@ class SampleTarRow(SpeechRow, frozen=True, kw_only=True):
 
 
 class SpeechFolderRow(SpeechRow, frozen=True, kw_only=True):
-    speaker: Annotated[str | None, "The speaker that the table names."]
+    speaker: Annotated[str | None, "This is the speaker that the table names."]
 
 
 class ReleaseRow(Row, frozen=True, kw_only=True):
-    episode_id: Annotated[str, "The episode's id in its release."]
-    method: Annotated[str | None, "The method that controlled the robot."]
-    task: Annotated[str | None, "The task that was attempted."]
-    steps: Annotated[int | None, "The number of control steps."]
-    decisions: Annotated[int | None, "The number of decisions."]
-    core: Annotated[str | None, "The core zip's path inside the release."]
-    flags: Annotated[tuple[str, ...], "What was odd about the episode, though it was kept."]
+    episode_id: Annotated[str, "This is the episode's id in its release."]
+    method: Annotated[str | None, "This method controlled the robot."]
+    task: Annotated[str | None, "The robot attempted this task."]
+    steps: Annotated[int | None, "The episode has this many control steps."]
+    decisions: Annotated[int | None, "The episode has this many decisions."]
+    core: Annotated[str | None, "This is the path of the core zip inside the release."]
+    flags: Annotated[tuple[str, ...], "These words say what was odd about the kept episode."]
 
 
 @dataclass(frozen=True, slots=True)
@@ -142,14 +152,14 @@ class PartLocation:
 
 
 class MultiViewRow(Row, frozen=True, kw_only=True):
-    key: Annotated[str, "The name that the sample's members share."]
-    frames: Annotated[int | None, "The number of frames in each video."]
-    cameras: Annotated[tuple[str, ...], "The cameras that filmed it."]
-    episode: Annotated[str | None, "The episode, all of whose samples share a split."]
-    windows: Annotated[int | None, "The number of windows under the source's settings."]
-    frame_ids: Annotated[tuple[int, ...] | None, "Its one window, where the data names one."]
-    shard: Annotated[str, "The shard, as the wdinfo lists it."]
-    parts: Annotated[dict[str, PartLocation], "Where each member lies, by data key."]
+    key: Annotated[str, "The sample's members share this name."]
+    frames: Annotated[int | None, "Each video has this many frames."]
+    cameras: Annotated[tuple[str, ...], "These cameras filmed the sample."]
+    episode: Annotated[str | None, "This is the episode, all of whose samples share a split."]
+    windows: Annotated[int | None, "The source's settings give the sample this many windows."]
+    frame_ids: Annotated[tuple[int, ...] | None, "This is its only window, if the data names one."]
+    shard: Annotated[str, "This is the shard, as the wdinfo lists it."]
+    parts: Annotated[dict[str, PartLocation], "This says where the member of each data key lies."]
 
 
 ROW_TYPES: dict[str, type[Row]] = {

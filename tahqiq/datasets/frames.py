@@ -15,14 +15,13 @@ from tahqiq.core.errors import BadInputError
 from tahqiq.core.items import Split
 from tahqiq.core.rows import RejectedRow, Row
 from tahqiq.datasets.published import (
-    CARD,
     REJECTED,
     WORDS,
     Card,
     Dataset,
     dataset_folder,
 )
-from tahqiq.datasets.versions import Versions
+from tahqiq.datasets.versions import CARD, Versions
 from tahqiq.datasets.words import WORDS_SCHEMA
 from tahqiq.store import Store, join, name_of, resolve
 

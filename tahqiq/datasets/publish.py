@@ -21,7 +21,6 @@ from tahqiq.datasets.checks import StagedVersion, check
 from tahqiq.datasets.draft import Builder, BuildInput, DatasetDraft
 from tahqiq.datasets.filtering import FieldFilter
 from tahqiq.datasets.published import (
-    CARD,
     LISTS,
     REJECTED,
     Card,
@@ -30,7 +29,7 @@ from tahqiq.datasets.published import (
     dataset_folder,
 )
 from tahqiq.datasets.settings import SHARED_SECTIONS, with_defaults
-from tahqiq.datasets.versions import VERSION_DIGITS, Versions
+from tahqiq.datasets.versions import CARD, VERSION_DIGITS, Versions
 from tahqiq.store import join
 from tahqiq.store.roots import Relocation, cuts_folder
 

@@ -21,8 +21,7 @@ from tahqiq.core.hours import Hours
 from tahqiq.core.items import Split
 from tahqiq.core.rows import ROW_TYPES, RejectedRow, Row, SpeechRow
 from tahqiq.datasets.locations import choose_roots, output_when_published, roots_of
-from tahqiq.datasets.versions import CARD as CARD
-from tahqiq.datasets.versions import Versions
+from tahqiq.datasets.versions import CARD, Versions
 from tahqiq.store import Store, join, name_of, parent_of, resolve
 from tahqiq.store.roots import CUTS_ROOT, Relocation, Roots, cuts_folder, moved_along
 from tahqiq.store.tables import from_table

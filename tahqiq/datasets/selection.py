@@ -20,7 +20,7 @@ from tahqiq.core.errors import BadInputError
 from tahqiq.core.items import Split
 from tahqiq.core.rows import ROW_TYPES, Row, SpeechRow
 from tahqiq.datasets.frames import ORIGIN, DatasetFrames
-from tahqiq.datasets.published import CARD, LISTS, Dataset, Kept, open_split
+from tahqiq.datasets.published import LISTS, Dataset, Kept, open_split
 from tahqiq.datasets.tokens import Tokens, recitation_alphabet
 from tahqiq.datasets.user_tables import (
     EXTENSIONS,
@@ -30,6 +30,7 @@ from tahqiq.datasets.user_tables import (
     is_frame,
     title_of,
 )
+from tahqiq.datasets.versions import CARD
 from tahqiq.sources.tables.split_names import split_named
 from tahqiq.store import Store, join, name_of, parent_of, resolve
 

@@ -1,5 +1,5 @@
 """Downloads reciters."""
 
-from tahqiq.fetch.everyayah import EVERYAYAH, Failure, Fetched, FetchedReciter, fetch
+from tahqiq.fetch.everyayah import fetch
 
-__all__ = ["EVERYAYAH", "Failure", "Fetched", "FetchedReciter", "fetch"]
+__all__ = ["fetch"]

@@ -12,9 +12,10 @@ from tahqiq.core.errors import ConfigError, ItemError
 from tahqiq.core.items import Blob
 from tahqiq.core.parallel import core_count, map_threads
 from tahqiq.core.rows import MultiViewRow
-from tahqiq.datasets.published import CARD, is_dataset
+from tahqiq.datasets.published import is_dataset
 from tahqiq.datasets.robots import sample_of
 from tahqiq.datasets.selection import Rows, raw_location, select_for_loader
+from tahqiq.datasets.versions import CARD
 from tahqiq.robots.documents import first_problem
 from tahqiq.robots.records import MultiViewSample, SamplePart
 from tahqiq.robots.samples import (

@@ -11,8 +11,9 @@ from tahqiq.core.errors import BadInputError, ItemError
 from tahqiq.core.items import Reason
 from tahqiq.core.parallel import core_count, map_threads
 from tahqiq.core.rows import ReleaseRow
-from tahqiq.datasets.published import CARD, is_dataset
+from tahqiq.datasets.published import is_dataset
 from tahqiq.datasets.selection import Rows, raw_location, select_for_loader
+from tahqiq.datasets.versions import CARD
 from tahqiq.robots.documents import incomplete
 from tahqiq.robots.episode import Episode
 from tahqiq.robots.manifest import (

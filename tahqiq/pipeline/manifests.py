@@ -12,8 +12,8 @@ from tahqiq.core.errors import BadInputError, ConfigError
 from tahqiq.datasets.draft import Builder, BuildInput
 from tahqiq.datasets.locations import roots_of
 from tahqiq.datasets.publish import CheckOutcome, dataset_settings, nothing_vanishes, publish
-from tahqiq.datasets.published import CARD, Card, Dataset, dataset_folder
-from tahqiq.datasets.versions import Versions
+from tahqiq.datasets.published import Card, Dataset, dataset_folder
+from tahqiq.datasets.versions import CARD, Versions
 from tahqiq.pipeline.artifacts import Artifact
 from tahqiq.pipeline.kinds import kind_of
 from tahqiq.pipeline.losses import HOW_TO_GO_ON, find_losses

@@ -45,7 +45,8 @@ def read_edition(data: bytes, riwaya: Riwaya) -> Edition:
             raise ValueError(f"its surah {sura} lacks words, or holds words of no riwaya")
         firsts = {*accumulate(map(len, own), initial=0)}
         for count, end in zip(counts, accumulate(counts), strict=True):
-            starts += [len(words)] * (count > 0 and end - count in firsts)
+            if count > 0 and end - count in firsts:
+                starts.append(len(words))
             words.append(" ".join(flat[end - count : end]))
     if (found := _identified(words, starts)) != riwaya:
         raise ValueError(f"it is the text of {found.title() if found else 'another riwaya'}")

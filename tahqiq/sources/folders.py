@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from tahqiq.config.find import LAST_RUN_NAME
+from tahqiq.config.load import LAST_RUN_NAME
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.names import is_audio, is_litter, printable, some_of
 from tahqiq.core.parallel import map_threads

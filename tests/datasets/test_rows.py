@@ -50,7 +50,7 @@ def test_dagster_shows_each_field_with_its_type_and_description():
     columns = {column.name: column for column in row_schema(RecitationRow).columns}
     assert columns.keys() >= ROW.to_dict().keys()
     assert (columns["repair"].type, columns["flags"].type) == ("Repair | None", "tuple[str, ...]")
-    assert columns["text"].description == "The label."
+    assert columns["text"].description == "This is the label to train on."
 
 
 def test_the_docs_name_every_field():

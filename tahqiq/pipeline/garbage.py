@@ -24,7 +24,7 @@ from tahqiq.pipeline.states import PartitionState, Status
 from tahqiq.stages.cuts import CUT_NAME, CUTS
 from tahqiq.store import Entry, is_url, join, name_of, parent_of, relative_to
 from tahqiq.store.backend import REQUESTS_AT_ONCE
-from tahqiq.store.cache import cache_folder
+from tahqiq.store.cache import cache_folder, entry_of
 from tahqiq.store.roots import CUTS_ROOT, cuts_folder
 
 _NOT_OF_STAGES = ("benchmarks", "cspace")
@@ -234,13 +234,13 @@ class _Search:
         for table in set(self._tables).difference(going):
             if (entries := load_cache_use(self._store, table.path)) is None:
                 unknown_until = max(unknown_until, table.modified)
-            used.update(entries or ())
+            used.update(map(entry_of, entries or ()))
         top = cache_folder(self._output)
         return [
             file
             for file in self._cache
             if file.modified > unknown_until
-            and (name := relative_to(file.path, top)) not in used
+            and entry_of(name := relative_to(file.path, top)) not in used
             and not name.startswith(_NOT_OF_STAGES)
         ]
 

@@ -68,7 +68,7 @@ def test_diff_then_gc_frees_just_what_the_last_version_does_not_need(kept):
     assert {task.phase for task in Planner(kept.project()).due(RunHistory())} <= {Phase.DERIVE}
 
     publish(scripted(kept.folder, output="afresh"))
-    needed = {file.name for file in (kept.folder / "afresh/cache").rglob("*.json")}
+    needed = {file.name for file in (kept.folder / "afresh/cache").rglob("*.*")}
     assert {file.rpartition("/")[2] for file in kept.files("cache")} == needed
 
 

@@ -79,7 +79,7 @@ def init(path: str, config_path: str, *, force: bool) -> None:
         for partition in own[:MAX_PARTITIONS]:
             out.print(f"  {partition.name}: {project.describe(partition)}")
         if len(own) > MAX_PARTITIONS:
-            out.print(f"  and {len(own) - MAX_PARTITIONS:,} more")
+            out.print(f"  and {len(own) - MAX_PARTITIONS:,} more, which `tahqiq status` lists")
         lines += [
             f"  - name: {_quoted(source['name'])}",
             f"    kind: {source['kind']}",

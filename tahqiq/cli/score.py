@@ -1,11 +1,12 @@
 """`tahqiq score` prints the error rates of a model's hypotheses."""
 
 import json
+from collections.abc import Sequence
 
 import pandas as pd
 
 from tahqiq.cli.terminal import out, show, table
-from tahqiq.core.names import counted, some_of
+from tahqiq.core.names import comma_separated, counted, shortened
 from tahqiq.datasets.published import Dataset
 from tahqiq.datasets.selection import select
 from tahqiq.training.scoring import results
@@ -29,13 +30,13 @@ def score(file: str, dataset: Dataset, rows: str | None, split: str, *, as_json:
         answered = found.by("is_missing").wer[False]
         out.print(
             f"Missing, and so counted as wrong: {counted(len(found.missing), 'clip')}, "
-            f"{some_of(found.missing)}. Without them, WER is {answered:.2%}.",
+            f"{_some(found.missing)}. Without them, WER is {answered:.2%}.",
             style="yellow",
         )
     if found.unknown:
         out.print(
             f"Unknown, and so ignored: {counted(len(found.unknown), 'id')}, "
-            f"{some_of(found.unknown)}.",
+            f"{_some(found.unknown)}.",
             style="yellow",
         )
     if (share := found.share_in_train) is not None:
@@ -50,6 +51,10 @@ def score(file: str, dataset: Dataset, rows: str | None, split: str, *, as_json:
     for clip in found.worst(_WORST_SHOWN).itertuples():
         out.print(f"\n{clip.id}: {clip.word_errors} errors in {clip.words} words")
         out.print(f"  label: {clip.text}\n  heard: {' '.join(clip.hypothesis.split())}")
+
+
+def _some(ids: Sequence[str]) -> str:
+    return shortened(comma_separated(ids), "the output of --json")
 
 
 def _show_groups(name: str, rates: pd.DataFrame) -> None:

@@ -62,8 +62,10 @@ class Hours:
     def __str__(self) -> str:
         reasons = ", ".join(f"{in_words(hours)} {reason}" for reason, hours in self.lost.items())
         parts = [f"{in_words(self.kept)} kept"]
-        parts += [f"{in_words(self.all_lost)} lost ({reasons})"] * bool(reasons)
-        parts += [f"{in_words(self.pauses)} of pauses between cuts"] * bool(self.pauses)
+        if reasons:
+            parts.append(f"{in_words(self.all_lost)} lost ({reasons})")
+        if self.pauses:
+            parts.append(f"{in_words(self.pauses)} of pauses between cuts")
         return f"{in_words(self.found)} found, {in_words(self.heard)} heard: {', '.join(parts)}"
 
 

@@ -2,12 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 AUDIO_EXTENSIONS = (
     *("mp3", "wav", "flac", "ogg", "opus", "m4a", "aac", "oga", "webm", "mp4", "m4b", "mka"),
     *("mp2", "wma", "aif", "aiff", "aifc", "caf", "amr", "3gp", "au", "wv", "ape", "spx", "wave"),
 )
+_LONGEST_LIST, _AT_EACH_END = 16, 5
 _LITTER = {".ds_store", "thumbs.db", "desktop.ini", "__macosx"}
 _ARTICLE = re.compile("[ae](l|[dnrstz]|[dst]h)")
 _EDITION = re.compile(
@@ -53,8 +54,22 @@ def some_of(names: Sequence[str], limit: int = 5) -> str:
     return printable(", ".join(names[:limit])) + more
 
 
+def comma_separated(names: Iterable[str]) -> str:
+    """Lists every name. Whoever shows a long list may cut it with `shortened`."""
+    return printable(", ".join(names))
+
+
+def shortened(text: str, whole_in: str) -> str:
+    """Cuts the middle out of a long list in a text, and says where the whole list is."""
+    parts = text.split(", ")
+    if len(parts) <= _LONGEST_LIST:
+        return text
+    start, end = (", ".join(some) for some in (parts[:_AT_EACH_END], parts[-_AT_EACH_END:]))
+    return f"{start} … {end} (The whole list is in {whole_in}.)"
+
+
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def letters_of(text: str) -> str:

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from tahqiq.core.names import some_of
 from tahqiq.datasets.published import LISTS, REJECTED, Dataset
 from tahqiq.datasets.settings import with_defaults
 from tahqiq.store.roots import Relocation
@@ -61,7 +60,7 @@ class Diff:
             if own := self.of_kind(kind):
                 went = kind in (ChangeKind.REMOVED, ChangeKind.REJECTED)
                 parts.append(f"{len(own):,} {kind}" + (f" ({_names(own)})" if went else ""))
-        cause = f"; changed {some_of([*self.settings], _NAMES_IN_A_LINE)}" if self.settings else ""
+        cause = f"; changed {', '.join(self.settings)}" if self.settings else ""
         what = ", ".join(parts) or "the same rows"
         return f"{self.dataset}: {self.old} → {self.new}: {what}{cause}."
 
@@ -164,4 +163,6 @@ def _names(changes: Sequence[Change]) -> str:
     if len(changes) <= _NAMES_IN_A_LINE:
         return ", ".join(change.id for change in changes)
     counts = Counter(change.partition for change in changes).most_common()
-    return some_of([f"{count:,} of {key}" for key, count in counts], _NAMES_IN_A_LINE)
+    if len(counts) > _NAMES_IN_A_LINE:
+        return f"of {len(counts):,} partitions, which `tahqiq diff --json` lists"
+    return ", ".join(f"{count:,} of {key}" for key, count in counts)

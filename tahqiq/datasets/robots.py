@@ -10,7 +10,7 @@ from tahqiq.config import Config
 from tahqiq.config.robots import MultiViewOptions, ReleaseConfig
 from tahqiq.core.digests import digest_of
 from tahqiq.core.items import Blob, Reason, Split
-from tahqiq.core.names import some_of
+from tahqiq.core.names import comma_separated
 from tahqiq.core.rows import MultiViewRow, PartLocation, ReleaseRow, Row, item_fields, rejected_row
 from tahqiq.datasets.checks import DatasetCheck, StagedVersion, check
 from tahqiq.datasets.draft import Builder, BuildInput, DatasetDraft, EncodedRow
@@ -105,7 +105,7 @@ def _build_multiview(gathered: BuildInput[MultiViewSample]) -> DatasetDraft:
     ]
     if copies := sorted({" and ".join(sorted(h.values())) for h in holders.values() if len(h) > 1}):
         warnings.append(
-            f"The same video lies in two splits: {some_of(copies)}. "
+            f"The same video lies in two splits: {comma_separated(copies)}. "
             "Give copies one episode_id in their annotations, or remove them."
         )
     files = {ACTION_STATISTICS: _action_statistics(gathered, trained)} if trained else {}

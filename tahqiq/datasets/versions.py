@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pydantic import BaseModel, ValidationError
 
 from tahqiq.core.errors import ConfigError
-from tahqiq.core.names import some_of
+from tahqiq.core.names import comma_separated
 from tahqiq.datasets.locations import receipt_location
 from tahqiq.store import Store, join, name_of, parent_of
 
@@ -54,7 +54,7 @@ class Versions:
         if len(fitting) != 1:
             raise ConfigError(
                 f"{len(fitting) or 'No'} versions of {name_of(self.folder)} start with {start!r}. "
-                f"From the newest, it has {some_of(self.published()[::-1], 10) or 'none'}."
+                f"From the newest, it has {comma_separated(self.published()[::-1]) or 'none'}."
             )
         return fitting[0]
 

@@ -50,11 +50,11 @@ def write_card(
         "configs": [{"config_name": "default", "data_files": files}],
         **({"dataset_info": {"features": features}} if features else {}),
     }
-    is_part = selection.chosen is not None
+    share = "the" if selection.chosen is None else "some rows of the"
     parts = [
         f"---\n{_yaml(header)}---",
         f"# {_cell(card.name) if card else 'Speech'}",
-        f"Made with Tahqiq {version('tahqiq')}, from {'some rows of ' * is_part}the "
+        f"Made with Tahqiq {version('tahqiq')}, from {share} "
         f"{selection.kind} dataset of version `{selection.version}`.",
         *_contents(splits),
         *(_provenance(card) if card else ()),

@@ -23,8 +23,8 @@ def write_timings(selection: Selection, destination: Destination) -> list[float]
         raise ConfigError("Word times lie in the dataset. Take the rows from `open_dataset`.")
     if WORDS not in dataset.card.files:
         raise ConfigError(
-            f"This version of {dataset.card.name} has no word times, as an older Tahqiq "
-            "published it. Run `tahqiq run`, and export again."
+            f"This version of {dataset.card.name} has no word times. "
+            "Run `tahqiq run`, and export again."
         )
     lines, lengths = [], []
     wanted = {(row.origin or row).id for _, row in selection.kept(SpeechRow)}
@@ -52,7 +52,7 @@ def _webvtt(timeline: Timeline) -> Iterator[str]:
     yield "WEBVTT"
     for number, segment in enumerate(timeline.segments, 1):
         stamped = (
-            f"<{_clock(word.start)}>" * (segment.start < word.start < segment.end)
+            (f"<{_clock(word.start)}>" if segment.start < word.start < segment.end else "")
             + _cue_text(word.text)
             for word in segment.words
         )

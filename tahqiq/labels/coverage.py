@@ -7,8 +7,6 @@ from tahqiq.core.clips import Clip, Numbering
 from tahqiq.core.results import Note
 from tahqiq.quran.text import SURAS, Passage, ayah_count
 
-_SHOWN = 30
-
 
 def coverage_notes(clips: Sequence[Clip], numbering: Numbering, suras: Sequence[int]) -> list[Note]:
     """Notes the ayat that have no kept clip, in `suras` or, if it is empty, in all surahs."""
@@ -28,9 +26,7 @@ def coverage_notes(clips: Sequence[Clip], numbering: Numbering, suras: Sequence[
         gap.sura for gap in gaps if gap.aya_end - gap.aya + 1 == ayah_count(gap.sura, numbering)
     ]
     names = [str(gap) for gap in gaps if gap.sura not in absent]
-    parts = [", ".join(names[:_SHOWN])] if names else []
-    if len(names) > _SHOWN:
-        parts[0] += f" and {len(names) - _SHOWN} more gaps"
+    parts = [", ".join(names)] if names else []
     if absent:
         spans = (
             f"{first}-{last}" if last > first else f"{first}" for first, last in _spans(absent)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from tahqiq.config.sample_tars import DEFAULT_PATTERN
 from tahqiq.core.errors import BadInputError, ConfigError, ItemError
 from tahqiq.core.items import Blob, Rejection
-from tahqiq.core.names import natural_order, some_of
+from tahqiq.core.names import comma_separated, natural_order
 from tahqiq.core.rows import SampleTarRow
 from tahqiq.datasets.published import is_dataset
 from tahqiq.datasets.selection import Rows, raw_location, select_for_loader
@@ -207,8 +207,8 @@ class SampleTars:
     def _require_selected(self, seen: set[str]) -> None:
         if seen and (unknown := sorted((self._selected or set()) - seen)):
             raise BadInputError(
-                f"No sample in {self._path or 'these rows'} has the feature {some_of(unknown)}. "
-                f"They have {some_of(sorted(seen), limit=20)}."
+                f"No sample in {self._path or 'these rows'} has the feature "
+                f"{comma_separated(unknown)}. They have {comma_separated(sorted(seen))}."
             )
 
     def _read(self, sample: _IndexedSample, opened: dict[str, TarReader]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
 from tahqiq.core.errors import BadInputError, ConfigError
-from tahqiq.core.names import counted, is_edition, printable, some_of
+from tahqiq.core.names import comma_separated, counted, is_edition, printable
 from tahqiq.core.results import Note
 from tahqiq.pipeline.kinds import KINDS
 from tahqiq.quran.riwaya_names import riwaya_called
@@ -102,14 +102,14 @@ class _Survey:
         folders = list(self._folders.walk(self._path))
         files = [own] if own else [e for f in folders for e in self._folders.list(f).files]
         endings = Counter("." + e.name.rpartition(".")[2].lower() for e in files if "." in e.name)
-        usual = some_of([f"{count:,} {ending}" for ending, count in endings.most_common()])
+        usual = comma_separated([f"{count:,} {ending}" for ending, count in endings.most_common()])
         audio = [entry for folder in folders for entry in self._folders.audio(folder)]
         tables = [entry for entry in files if is_index(entry.name) or is_unread_labels(entry.name)]
         tars = [self._short(entry) for entry in files if is_tar(entry.name)]
         faults = [self._why_not_labels(entry) for entry in islice(tables, _TABLES_EXPLAINED)]
         if tars:
             about_tars = (
-                f"{some_of(tars)} not being batch_*.tar there, give the source's `pattern`."
+                f"{comma_separated(tars)} not being batch_*.tar there, give the source's `pattern`."
             )
         else:
             about_tars = "there is no batch_*.tar."
@@ -197,7 +197,7 @@ class _Survey:
             return f"{self._short(table)} lies too deep: name its folder."
         return (
             f"{self._short(table)} gives neither `text` nor `sura` and `aya`. "
-            f"It has {some_of(list(labels.headings), 20)}.{next(faults, '')}"
+            f"It has {comma_separated(labels.headings)}.{next(faults, '')}"
         )
 
     def _short(self, entry: Entry) -> str:

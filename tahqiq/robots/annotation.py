@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tahqiq.config.robots import MultiViewOptions
-from tahqiq.core.names import some_of
+from tahqiq.core.names import shortened
 from tahqiq.robots.actions import Floats, relative_actions
 from tahqiq.robots.documents import damaged, incomplete
 
@@ -50,9 +50,9 @@ def parse_motion(annotation: dict[str, Any], options: MultiViewOptions) -> Motio
 
 def _field(annotation: dict[str, Any], key: str, option: str) -> Any:
     if annotation.get(key) is None:
+        fields = shortened(", ".join(name[:60] for name in annotation), "the annotation")
         raise incomplete(
-            f"Its annotation has no {key!r}. Set {option} to one of its fields: "
-            f"{some_of([name[:60] for name in annotation], 20)}."
+            f"Its annotation has no {key!r}. Set {option} to one of its fields: {fields}."
         )
     return annotation[key]
 

@@ -10,7 +10,7 @@ from typing import Literal
 
 from tahqiq.core.errors import BadInputError
 from tahqiq.core.items import Reason, Rejection
-from tahqiq.core.names import caseless, some_of, stem_of
+from tahqiq.core.names import caseless, comma_separated, stem_of
 from tahqiq.core.parallel import map_threads
 from tahqiq.core.results import Note
 from tahqiq.sources.folders import Folders, is_checksum_list
@@ -85,17 +85,15 @@ class Checksums:
 
     def notes(self, locations: Sequence[str]) -> list[Note]:
         """Says which of these files no list vouches for, and which lists are faulty."""
-        notes = [Note("Faulty checksum list", fault, is_warning=True) for fault in self.faults[:5]]
+        notes = [Note("Faulty checksum list", fault, is_warning=True) for fault in self.faults]
         unlisted = [name_of(location) for location in locations if location not in self.by_location]
         if unlisted:
-            notes.append(
-                Note(
-                    "Unverified",
-                    f"{len(unlisted)} of {len(locations)} files are unverified, as no checksum "
-                    f"list names them: {some_of(unlisted)}. Their SHA-256 is recorded, so that "
-                    "a later change shows.",
-                )
+            which = f": {comma_separated(unlisted)}" if len(unlisted) < len(locations) else ""
+            text = (
+                f"{len(unlisted)} of {len(locations)} files are unverified, as no checksum list "
+                f"names them{which}. Their SHA-256 is recorded, so that a later change shows."
             )
+            notes.append(Note("Unverified", text))
         return notes
 
 
@@ -222,7 +220,9 @@ class ChecksumReader:
                 fault=f"{entry.path} holds no MD5 or SHA-256 checksum. Copy it again."
             )
         fault = (
-            f"{entry.path}, line {some_of(unread)}: expected `DIGEST  NAME`." if unread else None
+            f"{entry.path}, line {comma_separated(unread)}: expected `DIGEST  NAME`."
+            if unread
+            else None
         )
         return _ParsedList(self._by_folder(entry, lines), fault)
 

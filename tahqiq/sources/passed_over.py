@@ -4,12 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Set
 from typing import NamedTuple
 
-from tahqiq.core.names import counted, natural_order, printable, some_of
+from tahqiq.core.names import comma_separated, counted, natural_order, printable
 from tahqiq.core.results import Note
 from tahqiq.sources.folders import Folders, is_hidden
 from tahqiq.store import Entry, join, name_of, parent_of, relative_to
-
-_GROUPS_NAMED = 30
 
 
 class Cause(NamedTuple):
@@ -46,7 +44,7 @@ def passed_over(
     for cause, by_folder in counts.items():
         named = [f"{name} ({by_folder[name]:,})" for name in sorted(by_folder, key=natural_order)]
         files = counted(by_folder.total(), "audio file")
-        text = f"{files} {cause.text}: {some_of(named, _GROUPS_NAMED)}. {cause.advice}"
+        text = f"{files} {cause.text}: {comma_separated(named)}. {cause.advice}"
         notes.append(Note("Passed over", text.strip(), cause.is_warning))
     return notes
 

@@ -8,7 +8,7 @@ from functools import cached_property
 from tahqiq.config.robots import ReleaseConfig
 from tahqiq.core.errors import BadInputError, ConfigError, ItemError
 from tahqiq.core.items import Blob
-from tahqiq.core.names import natural_order, some_of
+from tahqiq.core.names import comma_separated, natural_order
 from tahqiq.core.results import Note, Result
 from tahqiq.robots.manifest import (
     CORE,
@@ -155,7 +155,7 @@ def _notes(rollouts: Sequence[Rollout]) -> Iterator[Note]:
         yield Note(
             "Files not there",
             f"{len(partial)} of {len(rollouts)} episodes lack a listed file besides the core, "
-            f"such as the observations zip: {some_of(partial)}. "
+            f"such as the observations zip: {comma_separated(partial)}. "
             "Set `other_files: required` to reject them.",
         )
 

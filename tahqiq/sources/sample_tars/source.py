@@ -9,7 +9,7 @@ from tahqiq.config.sample_tars import DEFAULT_PATTERN, SampleTarsConfig
 from tahqiq.core.clips import Claim, Clip
 from tahqiq.core.collector import cycle_collector_paused
 from tahqiq.core.errors import BadInputError
-from tahqiq.core.names import natural_order, some_of, stem_of
+from tahqiq.core.names import comma_separated, natural_order, stem_of
 from tahqiq.core.results import Note, Result
 from tahqiq.sources.checksums import Checksums
 from tahqiq.sources.context import SourceContext
@@ -135,7 +135,8 @@ class SampleTarSource(Source[SampleTarsConfig, Clip]):
             and (not following or natural_order(other) < natural_order(following))
         ]
         if absent:
-            text = f"A checksum list names {some_of(absent)}, but no such tar is there. Copy it."
+            names = comma_separated(absent)
+            text = f"A checksum list names {names}, but no such tar is there. Copy it."
             yield Note("Missing tars", text, is_warning=True)
 
 

@@ -48,7 +48,6 @@ class FetchedReciter:
     downloaded: int
     present: int
     """This many files were here already."""
-    bytes_downloaded: int
     unverified: int
     """This many files are here that no checksum list names."""
     missing: tuple[str, ...]
@@ -113,7 +112,7 @@ def fetch(
 @dataclass(frozen=True, slots=True)
 class _FileResult:
     is_here: bool = False
-    bytes_downloaded: int = 0
+    is_new: bool = False
     fault: str | None = None
     is_mismatched: bool = False
 
@@ -147,13 +146,12 @@ class _Fetcher:
         existing = {file for file, outcome in outcomes.items() if outcome.exists}
         expected = promised | min(layouts, key=lambda files: len(files ^ (existing | promised)))
         here = [file for file, outcome in outcomes.items() if outcome.is_here]
-        sizes = [size for outcome in outcomes.values() if (size := outcome.bytes_downloaded)]
+        downloaded = sum(outcome.is_new for outcome in outcomes.values())
         return FetchedReciter(
             name=name,
             folder=folder,
-            downloaded=len(sizes),
-            present=len(here) - len(sizes),
-            bytes_downloaded=sum(sizes),
+            downloaded=downloaded,
+            present=len(here) - downloaded,
             unverified=len(set(here) - (in_list - mismatched)),
             missing=tuple(sorted(expected - existing)),
             failed=tuple(Failure(f, o.fault) for f, o in sorted(outcomes.items()) if o.fault),
@@ -215,7 +213,7 @@ class _Fetcher:
             is_match = _matches(data, location, listed)
             if is_match or (self.accept_mismatch and data in sent):
                 self.store.write(location, data)
-                return _FileResult(True, len(data), is_mismatched=not is_match)
+                return _FileResult(is_here=True, is_new=True, is_mismatched=not is_match)
             sent.add(data)
         advice = ". To take it unverified, add --accept-mismatch" if len(sent) == 1 else ""
         return _FileResult(fault=f"what the server sends does not match {_LIST}{advice}")

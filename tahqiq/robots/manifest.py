@@ -80,8 +80,6 @@ class _ManifestJson(JsonObject):
 @dataclass(frozen=True)
 class ReleaseManifest:
     root: str
-    fields: dict[str, Any]
-    """These are all but the episodes."""
     entries: dict[str, dict[str, Any]]
     """They are as written, by episode id."""
 
@@ -111,12 +109,12 @@ def parse_manifest(text: str, root: str) -> ReleaseManifest:
             f"{location} has the schema {outline.schema_name!r:.100}. Only {SCHEMA} can be read."
         )
     entries: dict[str, dict[str, Any]] = {}
-    for named, entry in zip(outline.episodes, fields.pop("episodes"), strict=True):
+    for named, entry in zip(outline.episodes, fields["episodes"], strict=True):
         if entries.setdefault(named.episode_id, entry) is not entry:
             raise BadInputError(
                 f"{location} lists {named.episode_id!r:.100} twice. Give each episode its own id."
             )
-    return ReleaseManifest(root, fields, entries)
+    return ReleaseManifest(root, entries)
 
 
 def _stays_inside(file: Path, root: Path) -> bool:

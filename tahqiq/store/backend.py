@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import BinaryIO
 
 from tahqiq.store.locations import name_of
@@ -61,10 +60,6 @@ class Backend(ABC):
 
         A remote file goes through the bounded local cache, and so crosses the network once.
         """
-
-    @abstractmethod
-    def local_copy(self, location: str) -> AbstractContextManager[Path]:
-        """Gives a path on this machine that holds the file, for memory maps and C libraries."""
 
     @abstractmethod
     def create(self, location: str) -> AbstractContextManager[BinaryIO]:

@@ -30,15 +30,13 @@ class FileCache:
     def __init__(self, max_bytes: int) -> None:
         self._folder = cache_root() / f"copies-v{FORMAT_VERSION}"
         self._files = self._folder / "files"
-        self.max_bytes = max_bytes
+        self._max_bytes = max_bytes
 
     def path_of(self, entry: Entry) -> Path:
         return self._files / digest_of(entry.path, entry.stamp, entry.size)
 
-    def open(
-        self, entry: Entry, download: Callable[[BinaryIO], None], *, overflow: bool = False
-    ) -> BinaryIO | None:
-        """Opens a copy, which stays while open. One too large is None, unless `overflow`."""
+    def open(self, entry: Entry, download: Callable[[BinaryIO], None]) -> BinaryIO | None:
+        """Opens a copy, which stays while it is open, or returns None if there is no room."""
         path = self.path_of(entry)
         if stream := _reopen(path, entry.size):
             return stream
@@ -46,17 +44,15 @@ class FileCache:
         self._files.mkdir(exist_ok=True)
         with self._lock(path.name[:2]):  # so that two processes do not both download it
             while not (stream := _reopen(path, entry.size)):
-                if not self._add(path, entry.size, download, overflow):
+                if not self._add(path, entry.size, download):
                     return None
         return stream
 
-    def _add(
-        self, path: Path, size: int, download: Callable[[BinaryIO], None], overflow: bool
-    ) -> bool:
+    def _add(self, path: Path, size: int, download: Callable[[BinaryIO], None]) -> bool:
         partial = path.with_suffix(".partial")
         try:
             with self._lock("usage"):
-                if not self._reserve(size, overflow):
+                if not self._reserve(size):
                     return False
                 sink = partial.open("wb")
                 pin(sink)
@@ -71,8 +67,8 @@ class FileCache:
             partial.unlink(missing_ok=True)
         return True
 
-    def _reserve(self, size: int, overflow: bool) -> bool:
-        if size > self.max_bytes and not overflow:
+    def _reserve(self, size: int) -> bool:
+        if size > self._max_bytes:
             return False
         # An upper bound: a failed download is still counted, until room is next made.
         usage_file = self._folder / "usage"
@@ -80,9 +76,9 @@ class FileCache:
             usage = int(usage_file.read_text())
         except (FileNotFoundError, ValueError):
             usage = None
-        if usage is None or usage + size > self.max_bytes:
-            usage = self._shrink(self.max_bytes - size)
-        if usage + size > self.max_bytes and not overflow:
+        if usage is None or usage + size > self._max_bytes:
+            usage = self._shrink(self._max_bytes - size)
+        if usage + size > self._max_bytes:
             return False
         usage_file.write_text(str(usage + size))
         return True
@@ -96,7 +92,7 @@ class FileCache:
                 copies.append((status.st_mtime_ns, status.st_size, path))
         usage = sum(size for _, size, _ in copies)
         for _, size, path in sorted(copies):
-            if usage <= min(room, _REFILL_FROM * self.max_bytes):
+            if usage <= min(room, _REFILL_FROM * self._max_bytes):
                 break
             if remove_unless_pinned(path):
                 usage -= size

@@ -5,7 +5,7 @@ import secrets
 import stat
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -62,9 +62,6 @@ class LocalBackend(Backend):
         return Path(location).open("rb")
 
     open_whole = open
-
-    def local_copy(self, location: str) -> AbstractContextManager[Path]:
-        return nullcontext(Path(location))
 
     @contextmanager
     def create(self, location: str) -> Iterator[BinaryIO]:

@@ -3,15 +3,12 @@
 import io
 from abc import abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
 from errno import ENOENT
-from pathlib import Path
 from typing import BinaryIO
 
 from tahqiq.store.backend import Backend, Entry, Listing
 from tahqiq.store.download import BUFFER_BYTES, ChangedError, Download, Response
 from tahqiq.store.file_cache import FileCache
-from tahqiq.store.pins import remove_unless_pinned
 
 
 class RemoteBackend(Backend):
@@ -59,30 +56,6 @@ class RemoteBackend(Backend):
         return io.BufferedReader(Download(self._get, location, read_ahead=True), BUFFER_BYTES)
 
     def open_whole(self, location: str) -> BinaryIO:
-        return self._open_copy(location, overflow=False) or self.open(location)
-
-    @contextmanager
-    def local_copy(self, location: str) -> Iterator[Path]:
-        stream = self._open_copy(location, overflow=True)
-        assert stream
-        path, is_too_large = (
-            Path(stream.name),
-            stream.seek(0, io.SEEK_END) > self._file_cache.max_bytes,
-        )
-        try:
-            with stream:
-                yield path
-        finally:
-            if is_too_large:
-                remove_unless_pinned(path)
-
-    def discard_partials(self, folder: str) -> None:
-        """Leaves killed uploads to the bucket's own rule, since they look like live ones."""
-
-    def remove_empty_folders(self, folder: str) -> None:
-        """Does nothing, since a folder here is only the start of some names."""
-
-    def _open_copy(self, location: str, *, overflow: bool) -> BinaryIO | None:
         listed = self._listed.get(location)
         entry = listed or self._stat(location)
         if entry is None:
@@ -93,12 +66,18 @@ class RemoteBackend(Backend):
                 sink.writelines(source.pieces())
 
         try:
-            return self._file_cache.open(entry, download, overflow=overflow)
+            return self._file_cache.open(entry, download) or self.open(location)
         except ChangedError:
             if not listed:
                 raise
         self._listed.pop(location, None)
-        return self._open_copy(location, overflow=overflow)
+        return self.open_whole(location)
+
+    def discard_partials(self, folder: str) -> None:
+        """Leaves killed uploads to the bucket's own rule, since they look like live ones."""
+
+    def remove_empty_folders(self, folder: str) -> None:
+        """Does nothing, since a folder here is only the start of some names."""
 
 
 def missing(location: str) -> FileNotFoundError:

@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, BinaryIO, Self
 
 from tahqiq.core.errors import ConfigError
@@ -86,9 +85,6 @@ class Store(Backend):
 
     def open_whole(self, location: str) -> BinaryIO:
         return self._backend(location).open_whole(location)
-
-    def local_copy(self, location: str) -> AbstractContextManager[Path]:
-        return self._backend(location).local_copy(location)
 
     def create(self, location: str) -> AbstractContextManager[BinaryIO]:
         return self._backend(location).create(location)

@@ -52,8 +52,6 @@ def test_ranges_end_where_the_file_does(place, data):
         assert store.read(location, offset, size) == data[offset:][:size]
     with store.open(location) as stream, store.open_whole(location) as whole:
         assert stream.read() == whole.read() == data
-    with store.local_copy(location) as path:
-        assert path.read_bytes() == data
 
 
 @everywhere

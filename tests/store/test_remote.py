@@ -6,6 +6,7 @@ import os
 import random
 import zipfile
 from functools import partial
+from pathlib import Path
 
 import pytest
 
@@ -91,8 +92,7 @@ def test_a_listed_file_crosses_the_network_once_with_no_other_request(place):
     assert list(copies) == [DATA] * 4
     assert [asked.sent for asked in served(place)] == [len(DATA)]
     place.proxy.reset()
-    with store.local_copy(location) as path:
-        assert path.read_bytes() == DATA
+    assert read_stream(store.open_whole(location)) == DATA
     assert place.proxy.requests == []
     assert read_stream(Store().open_whole(location)) == DATA
     assert len(place.proxy.requests) == 1  # a store that listed nothing asks for the stamp
@@ -103,9 +103,7 @@ def test_a_listed_file_crosses_the_network_once_with_no_other_request(place):
 def test_a_file_too_large_for_the_cache_is_still_read_and_not_kept(place):
     (location, _), store = file_on(place), Store(cache_gb=0.001)
     assert read_stream(store.open_whole(location)) == DATA
-    with store.local_copy(location) as path:
-        assert path.read_bytes() == DATA
-    assert list(path.parent.iterdir()) == []
+    assert list(Path(os.environ["TAHQIQ_CACHE"]).glob("*/files/*")) == []
 
 
 @where_remote

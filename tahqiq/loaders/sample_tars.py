@@ -2,8 +2,7 @@
 
 import itertools
 import warnings
-from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -61,7 +60,7 @@ class SampleTars:
         store: Store | None = None,
     ) -> None:
         self._store = store or Store()
-        self._reader = BlobReader(self._store, keep_open=MAX_OPEN_CONTAINERS)
+        self._reader = self._new_reader(whole=False)
         self._selected = None if features is None else frozenset(_as_names(features))
         self._naming = KeyFormat(_as_names(channels), id_length)
         self._rejected: dict[str, Rejection] = {}
@@ -79,19 +78,22 @@ class SampleTars:
         return len(self._index)
 
     def __getitem__(self, index: int) -> dict[str, Any]:
-        return self._read(self._index[index], {})
+        return _read(self._index[index], self._reader)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         """Yields the samples, and indexes new tars on the way, so that the first comes soon."""
-        opened: dict[str, TarReader] = {}
         if self._published is None and "_index" not in vars(self):
-            groups = self._scan(opened)
-        else:
-            groups = self._by_tar(opened)
-        with closing(groups):
-            for group in groups:
+            with self._new_reader(whole=True) as reader:
+                for sample in self._scan(reader):
+                    yield _read(sample, reader)
+            return
+        for home, samples in itertools.groupby(self._index, key=lambda sample: sample.home):
+            group = list(samples)
+            with self._new_reader(whole=self._is_mostly_wanted(home, group)) as reader:
                 for sample in group:
-                    yield self._read(sample, opened)
+                    # One that runs on into another tar is no reason to fetch that whole too.
+                    is_at_home = all(blob.path == home for blob in sample.features.values())
+                    yield _read(sample, reader if is_at_home else self._reader)
 
     @property
     def rejected(self) -> dict[str, Rejection]:
@@ -123,7 +125,11 @@ class SampleTars:
     def _index(self) -> list[_IndexedSample]:
         if self._published is not None:
             return self._published
-        return [sample for group in self._scan({}) for sample in group]
+        with self._new_reader(whole=True) as reader:
+            return list(self._scan(reader))
+
+    def _new_reader(self, *, whole: bool) -> BlobReader:
+        return BlobReader(self._store, whole=whole, keep_open=MAX_OPEN_CONTAINERS)
 
     def _read_manifest(self, source: Rows, split: str | None) -> list[_IndexedSample]:
         selection = select_for_loader(source, split, self._store)
@@ -138,27 +144,17 @@ class SampleTars:
         self._require_selected(seen)
         return samples
 
-    def _scan(self, opened: dict[str, TarReader]) -> Generator[list[_IndexedSample], None, None]:
-        """Yields the samples of each raw tar, while it and its neighbours are in `opened`."""
+    def _scan(self, reader: BlobReader) -> Iterator[_IndexedSample]:
+        """Yields the samples of each raw tar, while `reader` has it and its neighbours open."""
         tars, seen = list(self._tars.values()), set[str]()
-        shards = (self._shard(name, tar.path, opened) for name, tar in self._tars.items())
-        try:
-            before, shard = None, next(shards)
-            for place, after in enumerate(itertools.chain(shards, [None])):
-                yield self._kept(shard, before, after, seen)
-                if place:
-                    opened.pop(tars[place - 1].path).close()
-                before, shard = shard, after or shard
-        finally:
-            for reader in opened.values():
-                reader.close()
+        shards = (_contents(reader, name, tar.path) for name, tar in self._tars.items())
+        before, shard = None, next(shards)
+        for place, after in enumerate(itertools.chain(shards, [None])):
+            yield from self._kept(shard, before, after, seen)
+            if place:
+                reader.tar(tars[place - 1].path).close()  # so that the cache can reuse its room
+            before, shard = shard, after or shard
         self._require_selected(seen)
-
-    def _shard(self, name: str, path: str, opened: dict[str, TarReader]) -> TarContents:
-        reader = opened[path] = TarReader(self._store, path, whole=True)
-        return TarContents(
-            name, path, (_checked(reader, path, header) for header in reader.headers())
-        )
 
     def _kept(
         self,
@@ -185,19 +181,11 @@ class SampleTars:
             )
         return kept
 
-    def _by_tar(self, opened: dict[str, TarReader]) -> Generator[list[_IndexedSample], None, None]:
-        """Yields the indexed samples of each tar. One that is mostly wanted is fetched whole."""
-        for path, samples in itertools.groupby(self._index, key=lambda sample: sample.home):
-            group = list(samples)
-            if path is None:
-                yield group
-                continue
-            wanted = sum(blob.size or 0 for sample in group for blob in sample.features.values())
-            tar = self._store.stat(path) if is_url(path) else None
-            whole = tar is not None and 2 * wanted > tar.size
-            with closing(TarReader(self._store, path, whole=whole)) as opened[path]:
-                yield group
-            del opened[path]
+    def _is_mostly_wanted(self, home: str | None, group: Sequence[_IndexedSample]) -> bool:
+        """Says whether a remote tar is better fetched whole than a sample at a time."""
+        wanted = sum(blob.size or 0 for sample in group for blob in sample.features.values())
+        tar = self._store.stat(home) if home and is_url(home) else None
+        return tar is not None and 2 * wanted > tar.size
 
     def _select(self, features: dict[str, Blob]) -> dict[str, Blob]:
         if self._selected is None:
@@ -211,20 +199,19 @@ class SampleTars:
                 f"{comma_separated(unknown)}. They have {comma_separated(sorted(seen))}."
             )
 
-    def _read(self, sample: _IndexedSample, opened: dict[str, TarReader]) -> dict[str, Any]:
-        by_tar: dict[str, dict[str, Blob]] = {}
-        features: dict[str, str | bytes] = {}
-        for feature, blob in sample.features.items():
-            if sample.home is None:
-                features[feature] = self._reader.read(blob)
-            else:
-                by_tar.setdefault(blob.path, {})[feature] = blob
-        for path, blobs in by_tar.items():
-            contents = (opened.get(path) or self._reader.tar(path)).read_many(list(blobs.values()))
-            for (feature, blob), data in zip(blobs.items(), contents, strict=True):
-                name = blob.member or ""
-                features[feature] = decode_text(name, data) if is_text(name) else data
-        return {**sample.fields, "features": features}
+
+def _read(sample: _IndexedSample, reader: BlobReader) -> dict[str, Any]:
+    by_file: dict[str, dict[str, Blob]] = {}
+    for feature, blob in sample.features.items():
+        by_file.setdefault(blob.path, {})[feature] = blob
+    features: dict[str, str | bytes] = {}
+    for path, named in by_file.items():
+        blobs = list(named.values())
+        contents = reader.tar(path).read_many(blobs) if sample.home else map(reader.read, blobs)
+        for feature, blob, data in zip(named, blobs, contents, strict=True):
+            name = blob.member or ""
+            features[feature] = decode_text(name, data) if is_text(name) else data
+    return {**sample.fields, "features": features}
 
 
 def _stored_order(row: SampleTarRow) -> tuple[object, ...]:
@@ -232,6 +219,11 @@ def _stored_order(row: SampleTarRow) -> tuple[object, ...]:
     if row.origin:
         return natural_order(row.origin.path), 1, row.origin.id, row.origin.start
     return natural_order(row.path), 0, row.offset
+
+
+def _contents(reader: BlobReader, name: str, path: str) -> TarContents:
+    tar = reader.tar(path)
+    return TarContents(name, path, (_checked(tar, path, header) for header in tar.headers()))
 
 
 def _checked(reader: TarReader, path: str, header: TarHeader) -> IndexedMember:

@@ -12,7 +12,7 @@ from tahqiq.core.errors import ConfigError, TransientError
 from tahqiq.pipeline.project import Project
 from tahqiq.store import Store
 from tahqiq.store.backend import REQUESTS_AT_ONCE
-from tahqiq_dagster.resources.project import project_resources
+from tahqiq_dagster.resources.project import ProjectResource
 from tests.s3 import KEY, SECRET, client
 from tests.store.places import on
 
@@ -22,7 +22,7 @@ def store(request, place, tmp_path):
     path = tmp_path / "tahqiq.yaml"
     path.write_text(f"output: {place.root}/out\nsources: [{{name: a, kind: reciters, path: a}}]")
     if request.param == "asset":
-        with dg.build_resources(project_resources(str(path))) as resources:
+        with dg.build_resources({"project": ProjectResource(config_path=str(path))}) as resources:
             yield resources.project.store
     else:
         yield Project(load_config(str(path))).store if request.param == "project" else Store()

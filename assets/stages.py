@@ -12,7 +12,7 @@ from tahqiq.core.items import Reason
 from tahqiq.pipeline.chains import FILES, VERIFIED, Chain
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.receipts import Receipt
-from tahqiq.stages.review import load_review
+from tahqiq.stages.review_files import read_decisions
 from tahqiq.stages.stage import Stage
 
 from . import metadata
@@ -80,7 +80,7 @@ def _stage_asset(chain: Chain, stage: Stage[Any, Any], spec: dg.AssetSpec) -> dg
         with as_step(context):
             partition = Partition.from_key(project.config, context.partition_key)
             if stage.name == FILES:
-                load_review(project.config, project.store)  # A broken file stops the run at once.
+                read_decisions(project.config, project.store)  # A broken file stops the run now.
             done = [receipt.stage for receipt in project.state(partition).receipts]
             is_reused = stage.name in done and not is_rehash(context)
             if is_reused and is_planned(context):

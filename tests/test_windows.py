@@ -15,7 +15,9 @@ import pytest
 
 import tahqiq
 from tahqiq.cli import ui
-from tahqiq.store import locations
+from tahqiq.labels.decisions import ReviewDecision
+from tahqiq.review.decision_log import DecisionLog
+from tahqiq.store import Store, locations
 
 ROOT = Path(tahqiq.__file__).parent
 SIGNALS = "SIGABRT", "SIGFPE", "SIGILL", "SIGINT", "SIGSEGV", "SIGTERM"
@@ -54,6 +56,19 @@ def test_the_ui_is_stopped_by_what_windows_has(monkeypatch):
     assert handled == [signal.SIGINT, signal.SIGTERM]
     assert [name for name, *_ in server.method_calls] == ["send_signal", "wait", "kill"]
     server.send_signal.assert_called_with(CTRL_BREAK_EVENT)
+
+
+def test_a_decision_is_saved_though_no_folder_can_be_opened(monkeypatch, tmp_path):
+    def open_no_folder(path, *options, open_=os.open):
+        if Path(path).is_dir():
+            raise PermissionError(13, "Permission denied", path)
+        return open_(path, *options)
+
+    log = DecisionLog(Store(), str(tmp_path))
+    monkeypatch.setattr(sys, "platform", "win32")
+    monkeypatch.setattr(os, "open", open_no_folder)
+    log.add(ReviewDecision(sha256="a" * 64, action="reject"))
+    assert ["reject" in file.read_text() for file in tmp_path.glob("review/*")] == [True]
 
 
 @pytest.mark.parametrize(

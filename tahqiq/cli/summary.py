@@ -10,11 +10,13 @@ from tahqiq.core.items import Split
 from tahqiq.core.names import some_of
 from tahqiq.datasets.diff import diff
 from tahqiq.datasets.published import Card, Dataset
+from tahqiq.labels.decisions import not_taken_back
+from tahqiq.pipeline.applied import applied_decisions
 from tahqiq.pipeline.derived import DerivedOutputs
 from tahqiq.pipeline.manifests import DatasetState
 from tahqiq.pipeline.states import PartitionState
-from tahqiq.review.report.standing import unmatched
-from tahqiq.stages.review import load_review
+from tahqiq.stages.review import REVIEW_NOTE
+from tahqiq.stages.review_files import read_decisions
 
 MAX_SPEAKERS = 200
 _NOTE_WIDTH = 96
@@ -53,12 +55,19 @@ def show_outcome(derived: DerivedOutputs) -> None:
 
 
 def _show_review(derived: DerivedOutputs) -> None:
-    review = load_review(derived.project.config, derived.project.store)
-    if lost := unmatched(review, derived.datasets):
-        names = some_of([decision.id or decision.sha256 for decision in lost])
+    """Tells at every run of the decisions that could not be carried over."""
+    config, store = derived.project.config, derived.project.store
+    states = [state for dataset in derived.manifests for state in dataset.states]
+    for note in (note for state in states for note in state.notes if note.title == REVIEW_NOTE):
+        out.print(f"{note.title}: {note.text}", style="yellow")
+    decisions = not_taken_back(read_decisions(config, store))
+    if not decisions or any(dataset.missing for dataset in derived.manifests):
+        return
+    applied = applied_decisions(config, store, (state.partition.key for state in states))
+    if lost := [d.id or d.sha256 for d in decisions if d.digest not in applied]:
         out.print(
-            f"Review: {len(lost):,} of {len(review.standing):,} decisions match no clip: {names}. "
-            "Their audio has changed or gone. They are kept, and apply if it comes back.",
+            f"Review: {len(lost):,} of {len(decisions):,} decisions match no clip: "
+            f"{some_of(lost)}. Their sound is gone. They are kept, and apply if it comes back.",
             style="yellow",
         )
 

@@ -10,11 +10,11 @@ from tahqiq.core.clips import Clip, TimedWord
 from tahqiq.core.evidence import Evidence
 from tahqiq.core.items import Item, Origin
 from tahqiq.core.rows import RejectedRow
-from tahqiq.labels.decisions import ReviewDecision
+from tahqiq.labels.decisions import ReviewDecision, last_decision_on
 from tahqiq.labels.explain import Explanation, explain
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.trail import Trail, trail_of
-from tahqiq.stages.review import load_review
+from tahqiq.stages.review_files import read_decisions
 
 _CANDIDATES_SHOWN = 12
 
@@ -24,7 +24,7 @@ def why(project: Project, wanted: str, *, as_json: bool) -> None:
     explanation, decision = None, None
     if isinstance(clip := trail.item, Clip):
         explanation = explain(clip, project.config)
-        decision = load_review(project.config, project.store).decision_for(clip)
+        decision = last_decision_on(clip, read_decisions(project.config, project.store))
     if as_json:
         print(json.dumps(_as_data(trail, explanation, decision), indent=2, ensure_ascii=False))
         return

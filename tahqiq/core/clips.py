@@ -112,6 +112,18 @@ class Label:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class ClipReview:
+    """Tells the later stages what people's decisions made of a clip."""
+
+    decisions: tuple[str, ...] = ()
+    """These are the digests of the decisions that are on it, from the oldest."""
+    fingerprint: bytes | None = None
+    """If its recording was encoded anew, this is how the clip sounded to its reviewer."""
+    rules_out_copies: bool = False
+    """A person rejected its sound, and not just this copy of it."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Clip(Item):
     claim: Claim = Claim()
     speaker: str | None = None
@@ -128,6 +140,7 @@ class Clip(Item):
     label: Label | None = None
     origin_sound: AudioInfo | None = None
     """A piece has that of the whole recording, by which it is decoded and its copies are found."""
+    review: ClipReview | None = None
 
     @property
     def seconds(self) -> float:

@@ -118,6 +118,7 @@ def place_clips(
     placed: list[Placement] = []
     models: set[str] = set()
     fingerprints = dict(benchmarks.fingerprints)
+    rejected_by_people: list[Placement] = []
     with gathered.progress.task("Reading partitions", len(gathered.partitions)) as advance:
         for partition in gathered.partitions:
             key = partition.key
@@ -131,16 +132,32 @@ def place_clips(
                 placed.append(entry)
                 if clip.evidence:
                     models.update(filter(None, (clip.evidence.aligner, clip.evidence.model)))
-                # A benchmark clip that was rejected still rules out its copies.
-                if clip.sha256 and clip.sound and (not clip.rejection or benchmarks.origin(clip)):
+                is_ruled_out = bool(clip.review and clip.review.rules_out_copies)
+                if is_ruled_out:
+                    rejected_by_people.append(entry)
+                # Such a clip still rules out its copies, as a rejected benchmark clip does.
+                has_say = not clip.rejection or is_ruled_out or benchmarks.origin(clip)
+                if clip.sha256 and clip.sound and has_say:
                     fingerprints[clip.sha256] = clip.sound.fingerprint
                     if clip.origin and clip.origin.sha256 and clip.origin_sound:
                         fingerprints[clip.origin.sha256] = clip.origin_sound.fingerprint
             advance(1)
     recordings = match_recordings(fingerprints, benchmarks)
+    _drop_rejected_sound(placed, rejected_by_people, recordings)
     return PlacedClips(
         placed=placed, models=models, recordings=recordings, warnings=row_filter.warnings
     )
+
+
+def _drop_rejected_sound(
+    placed: Sequence[Placement], rejected: Sequence[Placement], recordings: Recordings
+) -> None:
+    """Finds the copies that no partition could, such as an ayah's own file beside its surah's."""
+    ids = {recordings.of(entry): entry.id for entry in rejected}
+    for entry in placed if ids else ():
+        if id_ := ids.get(recordings.of(entry)):
+            detail = f"It is the same recording as {id_}, which a reviewer rejected."
+            entry.reject(Reason.REVIEW, f"{detail} Undo that in `tahqiq review` to keep it.")
 
 
 def drop_benchmarks(placed: Sequence[Placement], recordings: Recordings) -> None:

@@ -1,21 +1,24 @@
-"""A decision is what a person found of one clip, and a review file holds many."""
+"""A decision is what a person found in a span of one recording. A review is a log of them."""
 
-import re
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from enum import StrEnum
-from pathlib import PurePath
 from typing import Annotated, Self
 
 from pydantic import AwareDatetime, Field, StringConstraints, model_validator
 
 from tahqiq.config.section import AnyCase, Section
-from tahqiq.core.clips import Numbering
-from tahqiq.core.items import Blob, Origin
+from tahqiq.core.clips import Clip, Numbering
+from tahqiq.core.digests import digest_of
+from tahqiq.core.items import Origin
 from tahqiq.quran.text import Passage
 
 MAX_TEXT_LENGTH = 10_000
 SHORTEST_CUT = 0.1
+
+Interval = tuple[float, float]
+"""It gives a start and an end, in seconds into a recording."""
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=MAX_TEXT_LENGTH)]
 
@@ -27,9 +30,9 @@ class Action(StrEnum):
     REJECT = "reject"
     RELABEL = "relabel"
     MOVE = "move"
-    """It sets a cut's edges, and leaves the rest to the model."""
+    """It sets a cut's edges, and leaves any earlier verdict on the cut as it is."""
     CLEAR = "clear"
-    """It takes back an earlier decision, which may lie in another file."""
+    """It takes back earlier decisions on its subject, which may lie in other files."""
 
 
 _DONE = {
@@ -42,25 +45,39 @@ _DONE = {
 
 
 class Subject(Section):
-    """A subject is the clip that a decision is on. Its hash finds it, under any name."""
+    """A subject names the sound that a person heard, by the bytes that it then had."""
 
     sha256: Annotated[str, StringConstraints(pattern="^[0-9a-f]{64}$"), AnyCase]
-    """For a cut, it is that of the whole recording, which no move of an edge changes."""
     cut: Annotated[str, StringConstraints(pattern=r"^\d+\.\d{3}-\d+\.\d{3}$")] | None = None
-    """It gives the seconds at which the model cut the piece."""
+    """It gives the seconds of the recording that were heard, unless all of it was."""
     only: Text | None = None
     """It names one of several copies, to spare the others."""
+
+    @staticmethod
+    def of(sha256: str | None, origin: Origin | None) -> "Subject":
+        """Returns the subject of a decision on a clip or row."""
+        if origin is None:
+            return Subject.model_construct(sha256=sha256 or "")
+        cut = f"{origin.start:.3f}-{origin.end:.3f}"
+        return Subject.model_construct(sha256=origin.sha256 or "", cut=cut)
 
     @property
     def key(self) -> str:
         return " ".join(filter(None, (self.sha256, self.cut, self.only)))
+
+    @property
+    def interval(self) -> Interval | None:
+        if self.cut is None:
+            return None
+        start, end = map(float, self.cut.split("-"))
+        return start, end
 
 
 class ReviewDecision(Subject):
     """Holds one decision. The page names the label in an `accept` too, so no model changes it."""
 
     id: str | None = None
-    """It is for people to read."""
+    """It is the clip's id at the time, and so tells where its recording lay."""
     action: Annotated[Action, AnyCase]
     sura: int | None = None
     aya: int | None = None
@@ -69,7 +86,7 @@ class ReviewDecision(Subject):
     has_basmala: bool = False
     has_istiadha: bool = False
     text: Text | None = None
-    """Stands in for the numbers, for what is not a whole ayah."""
+    """It gives the words of what is not whole ayat. Numbers then say only where they lie."""
     note: Text | None = None
     start: float | None = Field(default=None, ge=0)
     """It moves a cut's edge to this second of its recording, as `end` does."""
@@ -77,7 +94,9 @@ class ReviewDecision(Subject):
     is_audit: bool = False
     """Says that the clip was drawn at random, and so counts towards the error rate."""
     at: AwareDatetime | None = None
-    """Of two decisions on one subject, the later stands."""
+    """Where two decisions overlap, the later one counts."""
+    since: AwareDatetime | None = None
+    """A `clear` that has it spares the decisions that are older."""
 
     def __str__(self) -> str:
         label = self.text or self.passage(Numbering.HAFS)
@@ -89,8 +108,24 @@ class ReviewDecision(Subject):
         return self.at or _UNDATED
 
     @property
-    def has_edges(self) -> bool:
-        return self.start is not None or self.end is not None
+    def digest(self) -> str:
+        return digest_of(self.model_dump_json(exclude_defaults=True))[:16]
+
+    @property
+    def edges(self) -> Interval | None:
+        """Returns the span that the cut is to have."""
+        if (heard := self.interval) is None:
+            return None
+        start = heard[0] if self.start is None else self.start
+        return start, heard[1] if self.end is None else self.end
+
+    @property
+    def names_a_label(self) -> bool:
+        return self.sura is not None or bool(self.text)
+
+    @property
+    def is_moved(self) -> bool:
+        return self.edges != self.interval
 
     def passage(self, numbering: Numbering) -> Passage | None:
         """Returns the passage that it names, in `numbering` unless it names its own."""
@@ -108,44 +143,53 @@ class ReviewDecision(Subject):
         named = self.passage(Numbering.HAFS)
         if named and not any(p.exists for p in map(self.passage, Numbering) if p):
             raise ValueError(f"there is no ayah {named}")
-        if named and self.text:
-            raise ValueError("give either sura and aya, or text")
-        if self.action == Action.RELABEL and not (named or self.text):
+        if self.action == Action.RELABEL and not self.names_a_label:
             raise ValueError("relabel needs sura and aya, or text")
         return self
 
     @model_validator(mode="after")
     def _possible_edges(self) -> Self:
-        if not self.has_edges:
-            if self.action == Action.MOVE:
-                raise ValueError("move needs start or end")
-            return self
-        if self.cut is None:
+        heard, edges = self.interval, self.edges
+        has_edges = self.start is not None or self.end is not None
+        if self.action == Action.MOVE and not has_edges:
+            raise ValueError("move needs start or end")
+        if has_edges and not heard:
             raise ValueError("only a cut has edges to move: give cut")
-        first, last = map(float, self.cut.split("-"))
-        start, end = first if self.start is None else self.start, self.end or last
-        if round(min(end, last) - max(start, first), 3) < SHORTEST_CUT or self.end == 0:
+        if heard and edges and self.is_moved and overlap(heard, edges) < SHORTEST_CUT:
             raise ValueError(f"the new edges must keep {SHORTEST_CUT} s of the cut {self.cut}")
         return self
 
 
-Decisions = Mapping[str, ReviewDecision]
-"""They are keyed on their subjects."""
+def overlap(one: Interval, other: Interval) -> float:
+    """Returns the seconds that both hold, or else less than 0 by the gap between them."""
+    return round(min(one[1], other[1]) - max(one[0], other[0]), 3)
 
 
-def subjects_of(id_: str, sha256: str | None, blob: Blob, origin: Origin | None) -> list[Subject]:
-    """Returns each way to name a clip or its row, in pairs: this copy alone, then every copy."""
-    whole = origin or blob
-    # Publishing adds `~2` to an id that another shard has too.
-    name = re.sub(r"~\d+$", "", origin.id if origin else id_)
-    only = f"{name} in {PurePath(whole.path).name}" + f":{whole.member}" * bool(whole.member)
-    named: list[tuple[str | None, str | None]] = [(sha256, None)]
-    if origin:
-        start, end = origin.moved_from or (origin.start, origin.end)
-        named.insert(0, (origin.sha256, f"{start:.3f}-{end:.3f}"))
-    return [
-        Subject.model_construct(sha256=hash_, cut=cut, only=copy)
-        for hash_, cut in named
-        if hash_
-        for copy in (only, None)
-    ]
+def without(whole: Interval, holes: Sequence[Interval]) -> list[Interval]:
+    """Returns what is left of an interval, in order."""
+    left, (start, end) = [], whole
+    for first, last in sorted(hole for hole in holes if overlap(hole, whole) > 0):
+        left.append((start, first))
+        start = max(start, last)
+    return [(first, last) for first, last in (*left, (start, end)) if first < last]
+
+
+def not_taken_back(log: Sequence[ReviewDecision]) -> list[ReviewDecision]:
+    """Returns the decisions of a log, which is oldest first, that no `clear` has taken back."""
+    places: defaultdict[str, list[int]] = defaultdict(list)
+    for place, decision in enumerate(log):
+        own = places[decision.key]
+        if decision.action != Action.CLEAR:
+            own.append(place)
+            continue
+        while own and log[own[-1]].time >= (decision.since or _UNDATED):
+            own.pop()
+    return [log[place] for place in sorted(place for own in places.values() for place in own)]
+
+
+def last_decision_on(clip: Clip, log: Sequence[ReviewDecision]) -> ReviewDecision | None:
+    """Returns the last that a run has applied to the clip, or that names it and waits for one."""
+    applied = clip.review.decisions if clip.review else ()
+    key = Subject.of(clip.sha256, clip.origin).key
+    own = (d for d in reversed(not_taken_back(log)) if d.key == key or d.digest in applied)
+    return next(own, None)

@@ -27,7 +27,6 @@ from tahqiq.labels.cutting import LONG_SILENCE, Cutter, is_echoed, without_echoe
 from tahqiq.labels.limits import longest, within_frames
 from tahqiq.labels.numbering import how_to_settle, numbering_of
 from tahqiq.labels.pieces import Piece, cut_up
-from tahqiq.labels.review import Review
 from tahqiq.labels.second_opinion import is_confirmed
 from tahqiq.labels.spans import fit_of, joined
 from tahqiq.quran.formulas import FORMULAS, OPENING, text_among
@@ -42,9 +41,7 @@ _NO_SPEECH = "It holds noise or silence, and no speech. Replace the file, or rem
 _FEWEST_INTERRUPTIONS = 4
 
 
-def label_recitations(
-    config: Config, partition: Partition, review: Review, clips: Sequence[Clip]
-) -> Result[Clip]:
+def label_recitations(config: Config, partition: Partition, clips: Sequence[Clip]) -> Result[Clip]:
     """Labels the clips of a reciter or a crowd shard, and passes rejected ones through."""
     source, numbering = partition.source, numbering_of(config, partition, clips)
     usable = [clip for clip in clips if not clip.rejection and numbering.covers(clip)]
@@ -63,7 +60,7 @@ def label_recitations(
             rows.append(clip.rejected(Reason.NO_LABEL, unsettled))
         elif account := accounts.get(clip.id):
             labeller = _Labeller(config, source, clip, numbering.of(clip), account, has_echoes)
-            rows += labeller.rows(may_cut=not review.decision_for(clip))
+            rows += labeller.rows()
         else:
             rows.append(_as_claimed(config, clip, numbering.value))
     return Result(rows, _second_voice_notes(rows, has_echoes))
@@ -147,8 +144,8 @@ class _Labeller:
     def _riwaya(self) -> Riwaya:
         return self.clip.claim.riwaya or Riwaya.HAFS
 
-    def rows(self, *, may_cut: bool) -> list[Clip]:
-        """Gives the recording as one row, or its pieces. A person's decision keeps it whole."""
+    def rows(self) -> list[Clip]:
+        """Gives the recording as one row, or its pieces."""
         clip, spans, source = self.clip, self.account.spans, self.source
         if not self._text:
             return [self._without_text()]
@@ -166,8 +163,6 @@ class _Labeller:
         is_padded = max(spans[0].start, clip.seconds - spans[-1].end) > LONG_SILENCE
         if len(pieces) == 1 and clip.seconds <= cutter.max_seconds and not is_padded:
             return [self._labelled(clip, spans, 0.0)]
-        if not may_cut:
-            return [clip.rejected(Reason.WRONG_LABEL, f"It would be cut up. {_REVIEW}")]
         parts = [
             self._row_of(part, piece)
             for part, piece in zip(cut_up(clip, pieces), pieces, strict=True)

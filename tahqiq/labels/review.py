@@ -1,18 +1,18 @@
-"""Applies what people decided about clips, which outranks the model."""
+"""Applies what people decided about a recording to the clips that the model made of it."""
 
-import unicodedata
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from tahqiq.config import Config
-from tahqiq.config.readings import available
-from tahqiq.core.clips import Clip, Label, Numbering, Repair
-from tahqiq.core.digests import digest_of
-from tahqiq.core.items import Item, Reason, Rejection
-from tahqiq.core.rows import Row
-from tahqiq.labels.claims import Excerpt, Formulas
-from tahqiq.labels.compose import claimed_label, label_of
-from tahqiq.labels.decisions import MAX_TEXT_LENGTH, Action, Decisions, ReviewDecision, subjects_of
-from tahqiq.quran.spelling import folded, undiacritized
+from tahqiq.config import Config, SourceConfig
+from tahqiq.config.readings import available, reading_of
+from tahqiq.core.clips import Clip, ClipReview
+from tahqiq.core.errors import ItemError
+from tahqiq.core.items import Reason, Rejection
+from tahqiq.labels.decided_labels import decided_label
+from tahqiq.labels.decisions import SHORTEST_CUT, Action, Interval, overlap, without
+from tahqiq.labels.limits import within_duration, within_frames
+from tahqiq.labels.timed_text import TimedText, edges_of, retimed
+from tahqiq.labels.timeline import DecidedSpan, MatchedDecision, fold
 
 REVIEWED = "reviewed"
 """A clip that has a decision gets this flag."""
@@ -31,8 +31,23 @@ JUDGEMENTS = frozenset(
 )
 """A person who has listened may overrule these reasons. The others are facts."""
 
-_LETTERS = ("Lu", "Ll", "Lt", "Lo")
-_NUMBERS = ("sura", "aya", "aya_end", "numbering", "has_basmala", "has_istiadha")
+SOUND_CHANGED = Rejection(
+    Reason.REVIEW,
+    "A person decided on this recording, but it is no longer quite the sound that they heard. "
+    "Listen in `tahqiq review`, and either decide on it again or undo the old decision.",
+)
+
+_LEFT_OUT = Rejection(
+    Reason.REVIEW,
+    "A reviewer moved an edge, and so left these words out. "
+    "To keep them, accept them in `tahqiq review`, or move the next cut's edge over them.",
+)
+_WORDS_UNKNOWN = Rejection(
+    Reason.NO_LABEL,
+    "A reviewer's decision changed its edges, and the words between them are not certain. "
+    "In `tahqiq review`, move its edges into pauses, or listen and accept or relabel it.",
+)
+_OF_LENGTH = (Reason.DURATION, Reason.TOO_FAST)
 _OF_THE_MODELS_LABEL = (
     "few_words",
     "identified",
@@ -43,142 +58,199 @@ _OF_THE_MODELS_LABEL = (
 )
 
 
-@dataclass(frozen=True)
-class Review:
-    config: Config
-    decisions: Decisions
+def apply_review(
+    config: Config, source: SourceConfig, clips: Sequence[Clip], matches: Sequence[MatchedDecision]
+) -> list[Clip]:
+    """Takes one recording or all its pieces, and its decisions from the oldest.
 
-    @property
-    def standing(self) -> list[ReviewDecision]:
-        """Lists the decisions that were not taken back."""
-        return [decision for decision in self.decisions.values() if decision.action != Action.CLEAR]
-
-    @property
-    def digest(self) -> str:
-        return digest_of(sorted(self.decisions.items()))
-
-    def decision_for(self, clip: Item | Row) -> ReviewDecision | None:
-        if not self.decisions:
-            return None
-        found = (self.decisions.get(key) for key in keys_of(clip))
-        return next((d for d in found if d and d.action != Action.CLEAR), None)
-
-    def apply(self, clip: Clip) -> Clip:
-        """Returns the clip as its reviewer would have it. Audio that is damaged stays rejected."""
-        decision = self.decision_for(clip)
-        if decision is None or not can_be_kept(clip):
-            return clip
-        clip = clip.flagged(REVIEWED)
-        if decision.action == Action.MOVE:
-            return clip
-        if decision.action == Action.REJECT:
-            detail = f"{decision} Undo that in `tahqiq review` to keep it."
-            return replace(clip, rejection=Rejection(Reason.REVIEW, detail))
-        if clip.claim.riwaya and (problem := why_no_recitation(decision.text)):
-            return replace(clip, rejection=Rejection(Reason.NO_LABEL, f"{decision} {problem}"))
-        if self._keeps_label(clip, decision):
-            label = clip.label or self._claimed_label(clip)
-        else:
-            label = self._decided_label(clip, decision)
-            if clip.origin and clip.label:  # Words alone would not keep a test surah in test.
-                clip = replace(clip, claim=replace(clip.claim, sura=clip.label.sura))
-            clip = replace(
-                clip, flags=tuple(f for f in clip.flags if f not in _OF_THE_MODELS_LABEL)
-            )
-        if label is None:
-            detail = (
-                f"{decision} That names no ayah that it can hold, in a known numbering. "
-                "Relabel it in `tahqiq review`."
-            )
-            return replace(clip, rejection=Rejection(Reason.NO_LABEL, detail))
-        return replace(clip, label=label, rejection=None)
-
-    def acceptance(self, clip: Clip) -> ReviewDecision | None:
-        """Returns the decision that keeps a clip under its label or else its claim, if any."""
-        label = clip.label or self._claimed_label(clip)
-        if label is None or clip.sha256 is None:
-            return None
-        bare = ReviewDecision(sha256=clip.sha256, id=clip.id, action=Action.ACCEPT)
-        by_number = bare.model_copy(update={name: getattr(label, name) for name in _NUMBERS})
-        whole = self._numbered_label(clip, by_number)
-        if whole and whole.text == label.text:
-            return by_number
-        text = label.text_diacritized or label.text
-        return bare.model_copy(update={"text": text}) if len(text) <= MAX_TEXT_LENGTH else bare
-
-    def _keeps_label(self, clip: Clip, decision: ReviewDecision) -> bool:
-        """Says whether the decision names no label, or just the one that the clip has anyway."""
-        if decision.sura is None and not decision.text:
-            return True
-        own, compared = self.acceptance(clip), {"action", "text", *_NUMBERS}
-        return bool(
-            own and own.model_dump(include=compared) == decision.model_dump(include=compared)
-        )
-
-    def _claimed_label(self, clip: Clip) -> Label | None:
-        if clip.origin:
-            return None  # The claim is of the whole recording.
-        claim, numbering = clip.claim, _numbering(clip)
-        if claim.riwaya and numbering and (label := claimed_label(self.config, clip, numbering)):
-            return label
-        if not claim.text or (claim.riwaya and why_no_recitation(claim.text)):
-            return None
-        return self._worded_label(clip, claim.text)
-
-    def _decided_label(self, clip: Clip, decision: ReviewDecision) -> Label | None:
-        text, claim = decision.text, clip.claim
-        label = self._worded_label(clip, text) if text else self._numbered_label(clip, decision)
-        own = self._claimed_label(clip)
-        if label is None or (own and (own.text, own.aya) == (label.text, label.aya)):
-            return label
-        why = str(decision)
-        repair = Repair(sura=claim.sura, aya=claim.aya, aya_end=claim.aya_end, evidence=why)
-        return replace(label, repair=repair)
-
-    def _numbered_label(self, clip: Clip, decision: ReviewDecision) -> Label | None:
-        numbering = decision.numbering or _numbering(clip)
-        passage = decision.passage(numbering) if numbering else None
-        riwaya = clip.claim.riwaya
-        if not (riwaya and riwaya in available(self.config) and passage and passage.exists):
-            return None
-        formulas = Formulas(decision.has_istiadha, decision.has_basmala)
-        return label_of(self.config, riwaya, Excerpt(passage).after(formulas))
-
-    def _worded_label(self, clip: Clip, words: str) -> Label:
-        """Spells recitation as the dataset's other rows are, so that it needs no new token."""
-        if not clip.claim.riwaya:
-            return Label(text=" ".join(words.split()))
-        text = " ".join(filter(undiacritized, words.split()))
-        plain = (undiacritized if self.config.text.script == "imlai" else folded)(text)
-        return Label(text=plain, text_diacritized=text if plain != text else None)
-
-
-def why_no_recitation(text: str | None) -> str | None:
-    """Says why words cannot label a recitation, as `tokens.txt` holds only Arabic's letters."""
-    if not text:
-        return None
-    letters = (c for c in dict.fromkeys(text) if unicodedata.category(c) in _LETTERS)
-    if others := "".join(c for c in letters if not undiacritized(c)):
-        return f"A recitation's words must be in Arabic letters, and not {others[:20]!r}."
-    return None if undiacritized(text) else "A recitation's words must be in Arabic letters."
-
-
-def keys_of(clip: Item | Row) -> list[str]:
-    """Returns the keys of the decisions that may apply to a clip. The first that has one counts."""
-    origin = getattr(clip, "origin", None) or None
-    return [subject.key for subject in subjects_of(clip.id, clip.sha256, clip.blob, origin)]
+    Each decided span becomes a clip, and the model's clips are cut back to what lies between.
+    A piece that is returned has no sound of its own yet.
+    """
+    if not matches:
+        return list(clips)
+    if any(map(can_be_kept, clips)):
+        clips = _Recording(config, source, clips, matches).clips()
+    return _with_digests(clips, matches)
 
 
 def can_be_kept(clip: Clip) -> bool:
     """Says whether a decision has any say over the clip."""
-    return clip.sound is not None and (not clip.rejection or clip.rejection.reason in JUDGEMENTS)
+    has_sound = bool(clip.sound or clip.origin_sound)
+    return has_sound and (not clip.rejection or clip.rejection.reason in JUDGEMENTS)
 
 
-def _numbering(clip: Clip) -> Numbering | None:
-    """Returns the clip's numbering, but never guesses among several that it may have."""
-    if clip.label and clip.label.numbering:
-        return clip.label.numbering
-    if clip.evidence and clip.evidence.numbering:
-        return Numbering(clip.evidence.numbering)
-    possible = clip.claim.riwaya.file_numberings if clip.claim.riwaya else ()
-    return possible[0] if len(possible) == 1 else None
+class _Recording:
+    def __init__(
+        self,
+        config: Config,
+        source: SourceConfig,
+        clips: Sequence[Clip],
+        matches: Sequence[MatchedDecision],
+    ) -> None:
+        self._config, self._source = config, source
+        self._own = sorted(clips, key=edges_of)
+        self._by_edges = {edges_of(clip): clip for clip in clips}
+        self._matches = [match for match in matches if not match.is_lost]
+        self._is_changed = len(self._matches) < len(matches)
+        riwaya = clips[0].claim.riwaya
+        reading = reading_of(config, riwaya) if riwaya and riwaya in available(config) else None
+        self._text = TimedText(self._own, reading)
+        self._whole = self._uncut()
+        self._seconds = edges_of(self._whole)[1]
+
+    def clips(self) -> list[Clip]:
+        spans = fold(self._matches, self._seconds)
+        made, taken = [*map(self._decided, spans)], [span.edges for span in spans]
+        for heard in (match.heard for match in reversed(self._matches) if match.heard):
+            left = filter(self._text.has_words, without(heard, taken))
+            made += (replace(self._undecided(edges), rejection=_LEFT_OUT) for edges in left)
+            taken.append(heard)
+        for clip in self._own:
+            for edges in without(edges_of(clip), taken):
+                if edges == edges_of(clip) or self._is_worth_a_row(clip, edges):
+                    made.append(self._by_the_model(edges))
+        return list(self._laid_out(sorted(made, key=edges_of) or self._own))
+
+    def _is_worth_a_row(self, clip: Clip, left: Interval) -> bool:
+        """Tells whether what is left of a clip is more than a pause."""
+        if clip.label and clip.label.words:
+            return self._text.has_words(left)
+        return overlap(left, left) >= SHORTEST_CUT
+
+    def _decided(self, span: DecidedSpan) -> Clip:
+        if span.verdict is None:
+            return self._by_the_model(span.edges).flagged(REVIEWED)
+        decision, clip = span.verdict.decision, self._undecided(span.edges)
+        if not can_be_kept(clip):
+            return clip
+        if decision.action == Action.REJECT:
+            detail = f"{decision} Undo that in `tahqiq review` to keep it."
+            clip = replace(clip, review=ClipReview(rules_out_copies=not decision.only))
+            return replace(clip, rejection=Rejection(Reason.REVIEW, detail)).flagged(REVIEWED)
+        try:
+            clip = self._kept(span.verdict, span.edges)
+        except ItemError as error:
+            detail = f"{decision} {error.rejection.detail} Relabel it in `tahqiq review`."
+            return replace(clip, rejection=replace(error.rejection, detail=detail))
+        if span.verdict.fingerprint is not None:
+            fingerprint = span.placed_by.fingerprint or span.verdict.fingerprint
+            clip = replace(clip, review=ClipReview(fingerprint=fingerprint))
+        return clip.flagged(REVIEWED)
+
+    def _kept(self, verdict: MatchedDecision, edges: Interval) -> Clip:
+        """Gives the person's label, which is of the span as it was when they gave it."""
+        then, clip = verdict.within(self._seconds), self._undecided(edges)
+        judged = self._undecided(then)
+        decision = verdict.decision
+        if judged.origin and judged.rejection == _WORDS_UNKNOWN and not decision.names_a_label:
+            return judged
+        label = decided_label(self._config, judged, decision)
+        if self._text.holds_the_same(then, edges):
+            if label != judged.label:
+                flags = tuple(flag for flag in clip.flags if flag not in _OF_THE_MODELS_LABEL)
+                clip = replace(clip, flags=flags)
+            return replace(clip, label=retimed(label, then[0], edges), rejection=None)
+        is_the_models = clip.label and judged.label and judged.label.text == label.text
+        follows = is_the_models and self._text.is_exact(edges)
+        return replace(clip, rejection=None if follows else _WORDS_UNKNOWN)
+
+    def _by_the_model(self, edges: Interval) -> Clip:
+        clip = self._undecided(edges)
+        if self._is_changed and can_be_kept(clip):
+            return replace(clip, rejection=SOUND_CHANGED)
+        if clip.rejection or not clip.label or edges == edges_of(self._nearest(edges)):
+            return clip
+        return within_frames(within_duration(clip, self._config, self._source), clip.label.text)
+
+    def _undecided(self, edges: Interval) -> Clip:
+        """Makes the clip of a span, with the words that the model heard there."""
+        clip = self._nearest(edges)
+        before = edges_of(clip)
+        if edges == (0, self._seconds) and not all(match.heard for match in self._matches):
+            return self._whole
+        if edges == before:
+            return clip
+        origin = replace(self._whole.stretch(*edges), whole=self._seconds, moved_from=before)
+        evidence = clip.evidence and replace(clip.evidence, spans=(), rivals=())
+        clip = replace(clip, origin=origin, evidence=evidence, origin_sound=self._whole.sound)
+        clip = replace(clip, sha256=None, sound=None)
+        if clip.rejection and clip.rejection.reason in _OF_LENGTH and clip.label:
+            clip = replace(clip, rejection=None)
+        if clip.label and self._text.holds_the_same(before, edges):
+            return replace(clip, label=retimed(clip.label, before[0], edges))
+        label = self._text.label(edges)
+        if not (clip.rejection or (label and self._text.is_exact(edges))):
+            clip = replace(clip, rejection=_WORDS_UNKNOWN)
+        if label is None:  # The surah stays known, as it may be one that is held out.
+            claim = replace(clip.claim, sura=clip.label.sura) if clip.label else clip.claim
+            return replace(clip, claim=claim, label=None)
+        flags = {*clip.flags} - {"part_of_ayah", "repeats"}
+        if label.word:
+            flags.add("part_of_ayah")
+        places = [(word.aya, word.word, word.text) for word in label.words if word.word]
+        if len({*places}) < len(places):
+            flags.add("repeats")
+        return replace(clip, label=label, flags=tuple(sorted(flags)))
+
+    def _nearest(self, edges: Interval) -> Clip:
+        same = self._by_edges.get(edges)
+        return same or max(self._own, key=lambda clip: overlap(edges_of(clip), edges))
+
+    def _uncut(self) -> Clip:
+        """Returns the recording as one clip, as it was before the model cut it."""
+        first = self._own[0]
+        if (origin := first.origin) is None:
+            return first
+        claim, label = first.claim, None
+        if not claim.riwaya:  # Each piece of other speech claims its own words.
+            text = " ".join(filter(None, (clip.claim.text for clip in self._own)))
+            claim, label = replace(claim, text=text or None), self._text.label((0, origin.whole))
+        elif claim.sura is None:
+            suras = (clip.label.sura for clip in self._own if clip.label)
+            claim = replace(claim, sura=next(suras, None))
+        return replace(
+            first,
+            id=origin.id,
+            sha256=origin.sha256,
+            sound=first.origin_sound,
+            origin=None,
+            origin_sound=None,
+            claim=claim,
+            label=label,
+            flags=tuple(flag for flag in first.flags if flag not in _OF_THE_MODELS_LABEL),
+            rejection=_WORDS_UNKNOWN,
+        )
+
+    def _laid_out(self, clips: Sequence[Clip]) -> Iterator[Clip]:
+        """Gives each piece its pauses, and each id of the model's to the longest that has it."""
+        ranked = sorted(clips, key=lambda clip: (clip.rejection != _LEFT_OUT, clip.seconds))
+        owners = {clip.id: clip for clip in ranked}
+        ends = [0.0, *(edges_of(clip)[1] for clip in clips[:-1])]
+        for clip, reached in zip(clips, ends, strict=True):
+            if (origin := clip.origin) is None:
+                yield clip
+                continue
+            origin = replace(
+                origin,
+                pause_before=round(origin.start - reached, 3),
+                pause_after=round(self._seconds - origin.end, 3) if clip is clips[-1] else 0.0,
+            )
+            spare = f"{origin.id}/at{round(1000 * origin.start):08}"
+            yield replace(clip, id=clip.id if owners[clip.id] is clip else spare, origin=origin)
+
+
+def _with_digests(clips: Sequence[Clip], matches: Sequence[MatchedDecision]) -> list[Clip]:
+    """Notes each decision on the clip that holds most of its span, or on all if it has none."""
+    digests: list[list[str]] = [[] for _ in clips]
+    for match in matches:
+        places: Sequence[int] = range(len(clips))
+        if edges := match.edges:
+            places = [max(places, key=lambda at: overlap(edges_of(clips[at]), edges))]
+        for at in places:
+            digests[at].append(match.decision.digest)
+    return [
+        replace(clip, review=replace(clip.review or ClipReview(), decisions=tuple(own)))
+        if own
+        else clip
+        for clip, own in zip(clips, digests, strict=True)
+    ]

@@ -139,7 +139,7 @@ class _TimedText:
             zero, is_given = clip.origin.start, bool(given_text(clip))
             heard = replace(clip.evidence or Evidence(), transcript=None if is_given else text)
             claim = replace(clip.claim, text=text if is_given else None)
-            clip = replace(clip, claim=claim, evidence=replace(heard, unspelled=()), members=())
+            clip = replace(clip, claim=claim, evidence=replace(heard, unspelled=()))
             clip = replace(clip, id=f"{clip.id}/{round(1000 * zero):08}")
         if not said:
             detail = "This speech is not in the transcript. Add its words to keep it."

@@ -7,9 +7,8 @@ from typing import Any
 from tahqiq.core.results import Result
 from tahqiq.sources.source import Source
 from tahqiq.stages.durations import DURATIONS
-from tahqiq.stages.moves import MOVED_CUTS
 from tahqiq.stages.recitations import FOR_CLAIMS, FOR_RECITERS
-from tahqiq.stages.review import REVIEW
+from tahqiq.stages.review import DECIDED_CUTS, REVIEW
 from tahqiq.stages.robots import EPISODES, WINDOWS
 from tahqiq.stages.stage import Stage, StageContext
 from tahqiq.store import Entry
@@ -55,8 +54,8 @@ class Chain:
         return [listed, verified, *self.after_verifying]
 
 
-RECITERS = Chain("reciters", (DURATIONS, *FOR_RECITERS, MOVED_CUTS, REVIEW))
-SHARDS = Chain("shards", (DURATIONS, *FOR_CLAIMS, MOVED_CUTS, REVIEW))
+RECITERS = Chain("reciters", (DURATIONS, *FOR_RECITERS, DECIDED_CUTS, REVIEW))
+SHARDS = Chain("shards", (DURATIONS, *FOR_CLAIMS, DECIDED_CUTS, REVIEW))
 RELEASES = Chain("releases", (EPISODES,))
 ROBOT_SHARDS = Chain("robot_shards", (WINDOWS,))
 CHAINS = (RECITERS, SHARDS, RELEASES, ROBOT_SHARDS)

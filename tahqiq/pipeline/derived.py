@@ -12,7 +12,7 @@ from tahqiq.export.tensors.plan import TensorPlan, make_plan
 from tahqiq.pipeline.artifacts import Artifact
 from tahqiq.pipeline.manifests import DatasetState
 from tahqiq.pipeline.project import Project
-from tahqiq.stages.review import load_review
+from tahqiq.stages.review_files import read_decisions
 from tahqiq.store import join
 
 REPORT_VERSION = 2
@@ -71,7 +71,7 @@ class DerivedOutputs:
     def report(self) -> Artifact:
         versions = [dataset.card.version for dataset in self.datasets]
         evidence = [joined.artifact.signature for joined in self.manifests]
-        review = load_review(self.project.config, self.project.store).digest
+        review = read_decisions(self.project.config, self.project.store)
         signature = digest_of(REPORT_VERSION, versions, evidence, review)
         return Artifact(self.project, "report", signature)
 

@@ -14,7 +14,7 @@ from tahqiq.pipeline.kinds import chain_of
 from tahqiq.pipeline.manifests import DatasetState
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.states import PartitionState, Status
-from tahqiq.stages.review import load_review
+from tahqiq.stages.review_files import read_decisions
 
 PUBLISH = "publish"
 EXPORT = "export"
@@ -107,7 +107,7 @@ class Planner:
     def survey(self) -> None:
         """Reads the decisions and the state of each partition, which any run may have changed."""
         config = self.project.config
-        decisions = load_review(config, self.project.store).digest
+        decisions = read_decisions(config, self.project.store)
         with cycle_collector_paused():  # A survey may list half a million files.
             states = self.project.survey()
         self.states = {state.partition.key: state for state in states}

@@ -73,7 +73,7 @@ def _make(
     given = tables.rows(given_record, done) if done else []
     context = replace(context, store=context.store.counting_cache_use())
     with one_blas_thread():
-        result = stage.run(context, tuple(given))
+        result = stage.run(context, list(given))
     has_items = bool(given) and isinstance(given[0], Item)
     if has_items:
         _require_nothing_lost(stage, given, result.rows)
@@ -93,8 +93,14 @@ def _make(
 def _require_nothing_lost(
     stage: Stage[Any, Any], given: Sequence[Item], made: Sequence[Item]
 ) -> None:
-    """Requires that each item comes out once, or else as pieces, one of which may keep its id."""
-    balance = Counter(item.id for item in given)
+    """Requires that each item comes out once, or else as pieces, one of which may keep its id.
+
+    What was given as pieces may be cut anew, or joined. `seconds_add_up` checks those.
+    """
+    cut = {item.origin.id for item in given if item.origin}
+    lost = cut - {(item.origin or item).id for item in made}
+    given, made = ([i for i in items if (i.origin or i).id not in cut] for items in (given, made))
+    balance = Counter([*lost, *(item.id for item in given)])
     pieces = [
         (i.id, i.origin.id)
         for i in made

@@ -52,11 +52,7 @@ def context_after(
         place = [receipt.stage for receipt in done].index(stage)
         return tables.columns(stages[place].record, done[: place + 1], names)
 
-    def input_hashes() -> set[str]:
-        columns = earlier_columns(done[-1].stage, "sha256", "origin")
-        return {*columns["sha256"], *(origin.sha256 for origin in columns["origin"] if origin)}
-
-    return replace(context, earlier_columns=earlier_columns, input_hashes=input_hashes)
+    return replace(context, earlier_columns=earlier_columns)
 
 
 def input_signature(stage: Stage[Any, Any], context: StageContext, done: Sequence[Receipt]) -> str:

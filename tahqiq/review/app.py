@@ -21,10 +21,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from tahqiq.core.errors import BadInputError, TahqiqError, describe
 from tahqiq.labels.decisions import ReviewDecision
 from tahqiq.pipeline.project import Project
-from tahqiq.review.desk import Desk
 from tahqiq.review.playback import Playback
 from tahqiq.review.report.rendering import project_key
 from tahqiq.review.runner import Runner
+from tahqiq.review.session import ReviewSession
 from tahqiq.review.views import Views
 
 HOST = "127.0.0.1"
@@ -40,9 +40,9 @@ _HEADERS = {
 
 def make_app(project: Project, run_command: Sequence[str]) -> Starlette:
     """Reads the published datasets, and returns the app. Its button starts `run_command`."""
-    desk, runner = Desk(project), Runner(run_command)
+    session, runner = ReviewSession(project), Runner(run_command)
     sounds = tempfile.TemporaryDirectory(prefix="tahqiq-review-")
-    views = Views(desk, Playback(project.store, Path(sounds.name)))
+    views = Views(session, Playback(project.store, Path(sounds.name)))
 
     def require_own_page(request: Request) -> None:
         if request.headers.get("origin") != f"http://{request.headers['host']}":
@@ -55,7 +55,7 @@ def make_app(project: Project, run_command: Sequence[str]) -> Starlette:
 
     def state(request: Request) -> Response:
         require_project(request)
-        run, now = runner.state(), desk.refresh()  # A run that is done has then been taken in.
+        run, now = runner.state(), session.refresh()  # A run that is done has then been taken in.
         is_known = request.query_params.get("revision") == now.revision
         return JSONResponse(
             {"revision": now.revision, "run": run, **({} if is_known else now.content)}
@@ -70,7 +70,7 @@ def make_app(project: Project, run_command: Sequence[str]) -> Starlette:
         decision = ReviewDecision.model_validate_json(await request.body())
         if decision.at is None:
             raise BadInputError("A decision needs its time, `at`.")
-        await run_in_threadpool(desk.decide, decision)
+        await run_in_threadpool(session.decide, decision)
         return Response(status_code=204)
 
     def run(request: Request) -> Response:
@@ -84,7 +84,7 @@ def make_app(project: Project, run_command: Sequence[str]) -> Starlette:
             yield
             runner.stop()
 
-    of_a_clip = views.clip, views.sound, views.recording, views.edges, views.picture
+    of_a_clip = views.clip, views.sound, views.recording, views.edges, views.outcome, views.picture
     fetched = state, views.notes, views.rows, *of_a_clip
     return Starlette(
         routes=[

@@ -14,17 +14,18 @@ from tahqiq.core.clips import Numbering, Riwaya
 from tahqiq.core.errors import BadInputError, describe
 from tahqiq.cspace.transform import CSpace
 from tahqiq.export.tensors.picture import draw_window
+from tahqiq.labels.decisions import not_taken_back
 from tahqiq.pipeline.project import Project
-from tahqiq.review.desk import Desk
 from tahqiq.review.playback import Playback, WholeRecording
+from tahqiq.review.preview import preview
 from tahqiq.review.report.entries import entry_for
-from tahqiq.review.report.evidence import StoredClips
 from tahqiq.review.report.index import ListedRow
 from tahqiq.review.report.rendering import FONT, font_file, render, render_timeline, text_script
 from tahqiq.review.report.selection import KEPT, RowFilter, SortOrder
 from tahqiq.review.report.sounds import SAMPLE_RATE, may_play
 from tahqiq.review.report.stretches import ClipStretch, StretchKind, stretches_of
 from tahqiq.review.report.waveform import Waveform
+from tahqiq.review.session import ReviewSession
 
 ROWS_AT_A_TIME = 50
 PICTURE_SECONDS = 8
@@ -34,13 +35,13 @@ _BARS_AROUND_AN_EDGE = 240
 
 
 class Views:
-    def __init__(self, desk: Desk, playback: Playback) -> None:
-        self._desk, self._playback = desk, playback
-        self._config = desk.project.config
-        self._stored = StoredClips(self._config, desk.project.store)
+    def __init__(self, session: ReviewSession, playback: Playback) -> None:
+        self._session, self._playback = session, playback
+        self._config = session.project.config
+        self._stored = session.stored
 
     def page(self, request: Request) -> Response:
-        return HTMLResponse(self._desk.refresh().shelf.page)
+        return HTMLResponse(self._session.refresh().snapshot.page)
 
     def notes(self, request: Request) -> Response:
         """Tells what the sources leave unused. It lists them, so the page does not wait for it."""
@@ -48,12 +49,12 @@ class Views:
 
     def rows(self, request: Request) -> Response:
         """Lists the first rows, those `around` the open clip, or more `before` or `after` one."""
-        state, asked = self._desk.state, dict(request.query_params)
+        state, asked = self._session.state, dict(request.query_params)
         if is_audit := asked.get("view") == "audit":
             wanted = RowFilter(dataset=asked.get("dataset", ""), listed=KEPT, sort=SortOrder.RANDOM)
         else:
             wanted = msgspec.convert(asked, RowFilter)
-        finder, most = state.shelf.finder, ROWS_AT_A_TIME
+        finder, most = state.snapshot.finder, ROWS_AT_A_TIME
         mask = finder.matching(wanted)
         if is_audit:
             mask &= ~state.decided(with_audit=False)
@@ -82,8 +83,8 @@ class Views:
         return JSONResponse({"html": html, "count": int(mask.sum()), "more": more})
 
     def clip(self, request: Request) -> Response:
-        state, listed = self._desk.state, self._listed(request)
-        index, is_speech = state.shelf.index, listed.dataset.is_speech
+        state, listed = self._session.state, self._listed(request)
+        index, is_speech = state.snapshot.index, listed.dataset.is_speech
         clip = self._stored.clip_of(listed.row) if is_speech else None
         waveform, silence = None, None
         try:
@@ -92,7 +93,7 @@ class Views:
             silence = describe(error)
         html = render(
             "clip",
-            entry=entry_for(listed, clip, index, state.review),
+            entry=entry_for(listed, clip, index, self._config),
             waveform=waveform,
             silence=silence,
             sound=f"sound?{request.url.query}&sha256={listed.row.sha256}",
@@ -131,6 +132,16 @@ class Views:
         )
         return HTMLResponse(html)
 
+    def outcome(self, request: Request) -> Response:
+        """Shows the texts that a cut and its neighbours will have after the next run."""
+        listed = self._listed(request)
+        pieces = self._stored.pieces_of(listed.row, listed.origin) if listed.origin else []
+        if not (pieces and listed.origin):
+            raise HTTPException(404, f"The pieces of {listed.row.id} are not at hand.")
+        decisions, store = not_taken_back(self._session.log()), self._session.project.store
+        shown = preview(self._config, store, decisions, pieces, listed.origin)
+        return HTMLResponse(render("outcome", preview=shown))
+
     def picture(self, request: Request) -> Response:
         path, space = (
             self._sound(self._listed(request))[0],
@@ -153,7 +164,7 @@ class Views:
 
     def _listed(self, request: Request) -> ListedRow:
         address = request.query_params.get("clip", "")
-        listed = self._desk.state.shelf.index.find(address)
+        listed = self._session.state.snapshot.index.find(address)
         if listed is None or request.query_params.get("sha256") not in (None, listed.row.sha256):
             raise HTTPException(404, f"{address} is not in the published datasets, or has changed.")
         return listed

@@ -19,7 +19,6 @@ from tahqiq.labels.recitation import label_recitations, label_sentence
 from tahqiq.listen.load import aligner_settings, model_settings
 from tahqiq.quran.formulas import OPENING
 from tahqiq.stages.aligning import align
-from tahqiq.stages.review import decided_hashes, load_review
 from tahqiq.stages.riwaya import unless_disputed, with_riwaya_settled
 from tahqiq.stages.stage import Stage, StageContext
 from tahqiq.stages.transcribing import transcribe
@@ -95,7 +94,7 @@ def _in_doubt(context: StageContext, clips: Sequence[Clip]) -> list[Clip]:
 
 def _label_claims(context: StageContext, clips: Sequence[Clip]) -> Result[Clip]:
     config, partition = context.config, context.partition
-    labelled = label_recitations(config, partition, load_review(config, context.store), clips)
+    labelled = label_recitations(config, partition, clips)
     return within_limits(config, partition.source, labelled)
 
 
@@ -179,7 +178,7 @@ def _labels(run: Run, own_settings: Settings = lambda context: None) -> Stage[Cl
         config = context.config
         limit = longest(config, context.partition.source)
         rules = config.labels, config.text, config.clips, limit
-        return rules, decided_hashes(context), own_settings(context)
+        return rules, own_settings(context)
 
     return Stage(
         name="labels",

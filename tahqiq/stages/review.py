@@ -1,46 +1,121 @@
-"""The `reviewed` stage applies people's decisions to a partition's clips."""
+"""The `cuts` stage makes the clips as people decided, and `reviewed` checks the sound of those."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 
-from tahqiq.config import Config
 from tahqiq.core.clips import Clip
-from tahqiq.core.results import Result
-from tahqiq.labels.decisions import ReviewDecision
-from tahqiq.labels.review import Review
+from tahqiq.core.names import counted, some_of
+from tahqiq.core.results import Note, Result
+from tahqiq.datasets.splits.duplicates import has_the_same_words
+from tahqiq.labels.decisions import Action, ReviewDecision, not_taken_back
+from tahqiq.labels.review import SOUND_CHANGED, apply_review
+from tahqiq.labels.timeline import MatchedDecision
+from tahqiq.stages.cuts import CUTS
+from tahqiq.stages.decided_sounds import DecidedSounds
+from tahqiq.stages.decided_spans import Recording, match_decisions
 from tahqiq.stages.review_files import read_decisions
 from tahqiq.stages.stage import Stage, StageContext
-from tahqiq.store import Store
+
+REVIEW_NOTE = "Review"
 
 
-def load_review(config: Config, store: Store) -> Review:
-    return Review(config, read_decisions(config, store))
+def _decisions(context: StageContext) -> list[ReviewDecision]:
+    return not_taken_back(read_decisions(context.config, context.store))
 
 
-def _apply(context: StageContext, clips: Sequence[Clip]) -> Result[Clip]:
-    return Result([*map(load_review(context.config, context.store).apply, clips)])
-
-
-def own_decisions(context: StageContext) -> list[ReviewDecision]:
-    """Returns the decisions on this partition's clips. No other makes it stale."""
-    decisions = load_review(context.config, context.store).standing
-    hashes = context.input_hashes() if decisions else frozenset()
-    return sorted((d for d in decisions if d.sha256 in hashes), key=lambda d: d.key)
-
-
-def decided_hashes(context: StageContext) -> list[str]:
-    """Names the partition's recordings that a decision keeps whole."""
-    return [decision.key for decision in own_decisions(context) if not decision.cut]
+def _matches(
+    context: StageContext, decisions: Sequence[ReviewDecision], recordings: Sequence[Recording]
+) -> dict[str, list[MatchedDecision]]:
+    sounds = DecidedSounds(context.config, context.store)
+    sounds.trace(decisions)
+    with suppress(OSError):  # Someone who only asks for the status may have no right to write.
+        sounds.save()
+    return match_decisions(decisions, sounds, recordings)
 
 
 def _settings(context: StageContext) -> object:
-    own = [d.model_copy(update={"at": None, "is_audit": False}) for d in own_decisions(context)]
-    return (own, context.config.text) if own else None
+    """Covers the decisions on this partition's sound, so that no other makes it stale."""
+    if decisions := _decisions(context):
+        columns = context.earlier_columns("durations", "id", "blob", "sha256", "sound")
+        if matches := _matches(context, decisions, [*map(Recording, *columns.values())]):
+            config = context.config
+            return CUTS.settings(context), matches, config.text, config.clips
+    return CUTS.settings(context)
 
 
+def _cut_as_decided(context: StageContext, clips: Sequence[Clip]) -> Result[Clip]:
+    decisions = _decisions(context)
+    result = CUTS.run(context, _decided(context, decisions, clips) if decisions else clips)
+    if decisions:
+        _remember(context, decisions, result.rows)
+    # A cut is a file of its own, and no longer a sample with other members.
+    return replace(result, rows=[replace(c, members=()) if c.origin else c for c in result.rows])
+
+
+def _decided(
+    context: StageContext, decisions: Sequence[ReviewDecision], clips: Sequence[Clip]
+) -> list[Clip]:
+    groups: defaultdict[str, list[Clip]] = defaultdict(list)
+    for clip in clips:
+        groups[(clip.origin or clip).id].append(clip)
+    matches = _matches(context, decisions, [Recording.of(own[0]) for own in groups.values()])
+    config, source = context.config, context.partition.source
+    return [
+        clip
+        for id_, own in groups.items()
+        for clip in apply_review(config, source, own, matches.get(id_, ()))
+    ]
+
+
+def _remember(
+    context: StageContext, decisions: Sequence[ReviewDecision], clips: Sequence[Clip]
+) -> None:
+    """Saves how the decided clips sound, which is known of a moved cut only now."""
+    sounds = DecidedSounds(context.config, context.store)
+    sounds.trace(decisions, clips)
+    applied = {digest for clip in clips if clip.review for digest in clip.review.decisions}
+    for decision in decisions:
+        known = sounds.of(decision)
+        edges = known.cut or decision.edges
+        if edges and decision.action != Action.REJECT and decision.digest in applied:
+            sounds.fingerprint(known.sha256, edges)
+    sounds.save()
+
+
+def _check_sounds(context: StageContext, clips: Sequence[Clip]) -> Result[Clip]:
+    rows = [*map(_checked, clips)]
+    changed = [*dict.fromkeys((r.origin or r).id for r in rows if r.rejection == SOUND_CHANGED)]
+    return Result(rows, [_warning(changed)] if changed else [])
+
+
+def _checked(clip: Clip) -> Clip:
+    """Keeps a person's text on a recording that was encoded anew only if no word has changed."""
+    before = clip.review.fingerprint if clip.review else None
+    if before is None or clip.sound is None or has_the_same_words(before, clip.sound.fingerprint):
+        return clip
+    return replace(clip, rejection=clip.rejection or SOUND_CHANGED)
+
+
+def _warning(ids: Sequence[str]) -> Note:
+    text = (
+        f"The sound of {counted(len(ids), 'recording')} is no longer quite what a reviewer heard, "
+        f"so it is left out: {some_of(ids)}. In `tahqiq review`, find the reason `review`, listen, "
+        "and either decide again or undo the old decision."
+    )
+    return Note(REVIEW_NOTE, text, is_warning=True)
+
+
+DECIDED_CUTS = replace(
+    CUTS,
+    description="The clips as people decided, each piece in a file, and poor sound flagged.",
+    run=_cut_as_decided,
+    settings=_settings,
+)
 REVIEW: Stage[Clip, Clip] = Stage(
     name="reviewed",
-    description="Each clip after the decision that a person made on it, if any.",
+    description="Each clip, but for those that no longer sound as they did to their reviewer.",
     record=Clip,
-    run=_apply,
-    settings=_settings,
+    run=_check_sounds,
 )

@@ -3,7 +3,7 @@
 Each sitting has a file of its own, so no writer can erase another's. Reading merges them.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Literal
 
@@ -14,19 +14,19 @@ from tahqiq.config import Config
 from tahqiq.config.section import Section
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.names import is_litter
-from tahqiq.labels.decisions import Decisions, ReviewDecision
+from tahqiq.labels.decisions import Action, ReviewDecision
 from tahqiq.store import Entry, Store, join
 from tahqiq.store.reading import text_of
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_REVIEW_BYTES = 64 << 20
 
-_parsed: dict[str, tuple[Entry, Decisions]] = {}
+_parsed: dict[str, tuple[Entry, list[ReviewDecision]]] = {}
 """Each partition asks for the same files, so one is read again only when its stamp changes."""
 
 
 class _File(Section):
-    format_version: Literal[1]
+    format_version: Literal[1, 2]
     decisions: list[ReviewDecision] = Field(fail_fast=True)
 
 
@@ -34,8 +34,8 @@ def review_folder(output: str) -> str:
     return join(output, "review")
 
 
-def read_decisions(config: Config, store: Store) -> Decisions:
-    """Returns the last decision on each subject. Among undated ones, the config's file has it."""
+def read_decisions(config: Config, store: Store) -> list[ReviewDecision]:
+    """Returns all decisions from the oldest. Among undated ones, the config's file comes last."""
     files = [
         _listed(store, entry)
         for entry in store.list(review_folder(config.output)).files
@@ -43,27 +43,29 @@ def read_decisions(config: Config, store: Store) -> Decisions:
     ]
     if config.review:
         files.append(_named(store, config.review))
-    return files[0] if len(files) == 1 else latest(d for file in files for d in file.values())
+    return in_order(decision for file in files for decision in file)
 
 
-def latest(decisions: Iterable[ReviewDecision]) -> dict[str, ReviewDecision]:
-    return {decision.key: decision for decision in sorted(decisions, key=lambda d: d.time)}
+def in_order(decisions: Iterable[ReviewDecision]) -> list[ReviewDecision]:
+    """Sorts them by time, and keeps only the last of several that are equal."""
+    places = {decision: place for place, decision in enumerate(decisions)}
+    return sorted(places, key=lambda decision: (decision.time, places[decision]))
 
 
 def to_file(decisions: Iterable[ReviewDecision]) -> bytes:
-    content = _File(format_version=1, decisions=list(decisions))
+    content = _File(format_version=2, decisions=list(decisions))
     return f"{content.model_dump_json(indent=1, exclude_defaults=True)}\n".encode()
 
 
-def _listed(store: Store, entry: Entry) -> Decisions:
+def _listed(store: Store, entry: Entry) -> list[ReviewDecision]:
     known = _parsed.get(entry.path)
     if known is None or known[0] != entry:
         data = store.read(entry.path, size=MAX_REVIEW_BYTES + 1)
-        known = _parsed[entry.path] = entry, _by_subject(entry.path, data)
+        known = _parsed[entry.path] = entry, _parse(entry.path, data)
     return known[1]
 
 
-def _named(store: Store, location: str) -> Decisions:
+def _named(store: Store, location: str) -> list[ReviewDecision]:
     """Reads the config's file. A missing one is an error, lest a typing error undo a review."""
     try:
         return _last_named(location, store.read(location, size=MAX_REVIEW_BYTES + 1))
@@ -72,21 +74,6 @@ def _named(store: Store, location: str) -> Decisions:
             f"There is no file {location}, which `review:` names. "
             "Put it there, or remove that line."
         ) from error
-
-
-def _by_subject(location: str, data: bytes) -> Decisions:
-    decisions: dict[str, ReviewDecision] = {}
-    for decision in sorted(_parse(location, data), key=lambda d: d.time):
-        earlier = decisions.get(decision.key, decision)
-        if earlier.time == decision.time and earlier != decision:
-            raise ConfigError(
-                f"{location} has two decisions on {decision.id or decision.sha256}. Remove one."
-            )
-        decisions[decision.key] = decision
-    return decisions
-
-
-_last_named = lru_cache(maxsize=1)(_by_subject)
 
 
 def _parse(location: str, data: bytes) -> list[ReviewDecision]:
@@ -102,7 +89,7 @@ def _parse(location: str, data: bytes) -> list[ReviewDecision]:
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise ConfigError(f"{location} was saved by a newer Tahqiq. Upgrade to read it.")
     try:
-        return _File.model_validate(content).decisions
+        file = _File.model_validate(content)
     except ValidationError as error:
         problem = error.errors()[0]
         where = "".join(
@@ -112,3 +99,30 @@ def _parse(location: str, data: bytes) -> list[ReviewDecision]:
         )
         cause = problem["msg"].removeprefix("Value error, ")
         raise ConfigError(f"{location}{where}: {cause}.") from error
+    _require_an_order(location, file.decisions)
+    return file.decisions if version == FORMAT_VERSION else [*_from_version_1(file.decisions)]
+
+
+_last_named = lru_cache(maxsize=1)(_parse)
+
+
+def _require_an_order(location: str, decisions: Iterable[ReviewDecision]) -> None:
+    """Refuses two verdicts on one subject of which neither is the later."""
+    seen: dict[object, ReviewDecision] = {}
+    for decision in decisions:
+        key = decision.key, decision.time, decision.action == Action.MOVE
+        if decision.action != Action.CLEAR and seen.setdefault(key, decision) != decision:
+            raise ConfigError(
+                f"{location} has two decisions on {decision.id or decision.sha256}. Remove one."
+            )
+
+
+def _from_version_1(decisions: Iterable[ReviewDecision]) -> Iterator[ReviewDecision]:
+    """In version 1, an `accept` with new edges names the label that the old edges had."""
+    for decision in decisions:
+        if decision.action == Action.ACCEPT and decision.is_moved:
+            yield decision.model_copy(update={"start": None, "end": None})
+            kept = {"sha256", "cut", "only", "id", "start", "end", "is_audit", "at"}
+            yield ReviewDecision(**decision.model_dump(include=kept), action=Action.MOVE)
+        else:
+            yield decision

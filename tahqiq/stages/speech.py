@@ -1,6 +1,5 @@
 """Declares how the stages that label recitations treat speech in any language."""
 
-import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -21,7 +20,6 @@ from tahqiq.labels.word_times import aligned, as_given, speller, words_in
 from tahqiq.listen.load import aligner_settings, model_settings, open_aligner
 from tahqiq.stages.frames import frames_of
 from tahqiq.stages.recitations import FOR_CLAIMS
-from tahqiq.stages.review import load_review
 from tahqiq.stages.stage import Stage, StageContext
 from tahqiq.stages.transcribing import transcribe
 from tahqiq.store import Store
@@ -97,11 +95,9 @@ def _transcribe(context: StageContext, clips: Sequence[Clip]) -> Result[Clip]:
 
 def _label(context: StageContext, clips: Sequence[Clip]) -> Result[Clip]:
     most, _ = longest(context.config, context.partition.source)
-    review = load_review(context.config, context.store)
     rows: list[Clip] = []
     for clip in clips:
-        limit = math.inf if review.decision_for(clip) else most  # A decision keeps it whole.
-        rows += [clip] if clip.rejection else label_speech(clip, context.config.labels, limit)
+        rows += [clip] if clip.rejection else label_speech(clip, context.config.labels, most)
     return within_limits(
         context.config, context.partition.source, Result(rows, [*_notes(context, clips, rows)])
     )

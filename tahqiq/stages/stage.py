@@ -1,6 +1,6 @@
 """A stage is a function from one table of a partition to the next."""
 
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
@@ -22,8 +22,6 @@ class StageContext(SourceContext):
     """Call it only when there is something to listen to."""
     scratch: Scratch = field(default_factory=Scratch)
     """It holds the sound that `durations` decoded, for the later stages of the same run."""
-    input_hashes: Callable[[], Set[str]] = frozenset
-    """It reads the SHA-256 of each item that the stage is given, for the stage's `settings`."""
     earlier_columns: Callable[..., Columns] = lambda stage, *names: {name: [] for name in names}
     """Given an earlier stage's name and some fields' names, it reads those fields of its rows."""
 

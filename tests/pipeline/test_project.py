@@ -214,11 +214,11 @@ def test_a_decision_redoes_only_its_own_partition(folder):
         folder, hashlib.sha256((folder / "audio/B/112003.wav").read_bytes()).hexdigest(), "reject"
     )
     project = open_project(folder, review="review.json")
-    assert next_stages(project) == {"A": None, "B": "labels"}
+    assert next_stages(project) == {"A": None, "B": "cuts"}
     prepare(project)
     assert project.survey()[1].summary.rejections == {"review": 1}
-    assert project.survey()[1].receipts[-2].summary.rejections == {}
-    assert next_stages(open_project(folder)) == {"A": None, "B": "labels"}
+    assert project.survey()[1].receipts[-3].summary.rejections == {}
+    assert next_stages(open_project(folder)) == {"A": None, "B": "cuts"}
 
 
 def test_a_stage_runs_no_earlier_stage_that_is_due(folder):

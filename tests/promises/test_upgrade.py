@@ -7,13 +7,19 @@ import pytest
 
 from tahqiq.config import load_config
 from tahqiq.listen.load import open_listener
+from tahqiq.pipeline.manifests import DatasetState
 from tahqiq.pipeline.project import Project
 from tahqiq.store import Store
+from tests.audio.builders import ID3V1
 from tests.end_to_end.harness import tahqiq
 from tests.promises.stored import LISTS, only_with
 from tests.promises.surface import narrowed
 
-FIXED = {}
+_PART = {"numbering": "hafs", "word": 1, "word_end": 3}
+FIXED = {
+    "studio/Low/112003": {"sura": 112, "aya": 3, "aya_end": 3, **_PART},
+    "studio/Plain/114/114004": {"sura": 114, "aya": 4, "aya_end": 4, **_PART},
+}
 """Gives, by id, the fields of e6a911d's rows that a fix in CHANGELOG.md changes."""
 
 REWORDED = ("detail",)
@@ -107,6 +113,28 @@ def test_an_upgrade_reads_no_audio_and_keeps_the_decisions_and_the_rows(
     now = rows_by_id(stored.home, stored)
     assert_decisions_in_force(now)
     assert_the_same_rows(now, rows_by_id(stored.folder, stored))
+
+
+@only_with("e6a911d")
+def test_decisions_hold_though_every_tag_was_edited_before_the_upgrade(stored, tmp_path):
+    """The tables are gone, as after a run on the new tags. The manifests and the cache serve."""
+    moved = shutil.copytree(stored.folder, tmp_path / "moved")
+    shutil.rmtree(moved / "out/stages")
+    config = moved / "tahqiq.yaml"
+    config.write_text(config.read_text().replace(stored.home, "."))
+    for file in moved.glob("corpus/**/*.mp3"):
+        if file.parent.name in ("Low", "High", "Plain", "Twin"):
+            file.write_bytes(file.read_bytes() + ID3V1)
+    for listing in moved.glob("corpus/**/*.md5"):
+        listing.unlink()
+
+    run_every_stage(config)
+    project = Project(load_config(config))
+    for dataset in DatasetState.of(project, project.survey()):
+        dataset.publish()
+    now, then = rows_by_id(moved, stored), rows_by_id(stored.folder, stored)
+    assert now["studio/Low/001002"]["sha256"] != then["studio/Low/001002"]["sha256"]
+    assert_decisions_in_force(now)
 
 
 @only_with("53f6559")

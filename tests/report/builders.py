@@ -26,9 +26,9 @@ def report_config(folder, decisions=None, **settings):
     )
 
 
-def write_decisions(path, *decisions):
+def write_decisions(path, *decisions, version=1):
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps({"format_version": 1, "decisions": decisions}))
+    path.write_text(json.dumps({"format_version": version, "decisions": decisions}))
 
 
 def ayah(folder, sura, aya, riwaya=HAFS):

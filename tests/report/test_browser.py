@@ -11,7 +11,7 @@ from tahqiq.pipeline.derived import DerivedOutputs
 from tahqiq.pipeline.project import Project
 from tahqiq.review import views
 from tahqiq.review.report import page as report_page
-from tahqiq.stages.review import load_review
+from tahqiq.stages.review_files import read_decisions
 from tahqiq.store import Store
 from tests.end_to_end.harness import eventually, free_port, in_background, rows_of
 from tests.firefox import firefox_tab
@@ -200,7 +200,7 @@ def test_no_round_of_a_report_erases_another(workplace, tabs, monkeypatch):
 
     monkeypatch.chdir(workplace.folder / "audio")
     without_config = config_for(".", workplace.config.output)
-    assert len(load_review(without_config, Store()).decisions) == 3
+    assert len(read_decisions(without_config, Store())) == 4
 
 
 def test_a_decision_lands_on_its_own_clip(workplace, url, tabs, capsys):
@@ -214,7 +214,7 @@ def test_a_decision_lands_on_its_own_clip(workplace, url, tabs, capsys):
     expect_decision(page, "Relabelled as 112:2 · waits for the next run")
     expect_saved(page)
     rows = workplace.run()
-    assert (rows[COPY]["reason"], rows[ORDINARY]["list"]) == ("review", "train")
+    assert rows[COPY]["reason"] == rows[ORDINARY]["reason"] == "review"
 
     expect_tally(page, "3 decisions: 1 matching no clip.")
     expect(page.locator(".texts dt").first).to_have_text("Label 112:2")

@@ -12,38 +12,34 @@ from tahqiq.core.clips import Claim, Label, Riwaya, TimedWord
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.evidence import Span
 from tahqiq.core.items import Reason
-from tahqiq.labels.decisions import ReviewDecision, subjects_of
+from tahqiq.labels.decided_labels import acceptance
+from tahqiq.labels.decisions import ReviewDecision, Subject, not_taken_back
 from tahqiq.labels.pieces import cut_up
-from tahqiq.labels.review import Review
-from tahqiq.stages.cuts import _CutWriter
-from tahqiq.stages.moves import with_moved_edges
-from tahqiq.stages.review import load_review
+from tahqiq.labels.review import apply_review
+from tahqiq.labels.timeline import MatchedDecision
+from tahqiq.stages.review_files import read_decisions
 from tahqiq.store import Store
 from tests.end_to_end.harness import write_clip, write_config
 from tests.report.builders import ayah, recited, report_config, write_decisions
-from tests.report.corpus import CUT, ORDINARY
-from tests.splits.builders import make_clip
+from tests.splits.builders import make_clip, reviewed
 
 HASH = "a" * 64
 
 
 def decided(folder, clip, **decision):
     config = report_config(folder, [{"sha256": clip.sha256, **decision}])
-    return load_review(config, Store()).apply(clip)
+    (row,) = reviewed(config, [clip])
+    return replace(row, review=None)
 
 
 def loaded(folder, data):
     (folder / "review.json").write_bytes(data)
-    return load_review(report_config(folder, review="review.json"), Store())
+    return read_decisions(report_config(folder, review="review.json"), Store())
 
 
-def test_a_decision_follows_the_bytes_and_not_the_name(tmp_path):
-    clip = recited(tmp_path, 112, 1)
-    config = report_config(tmp_path, [{"sha256": clip.sha256, "action": "reject", "note": "Hum."}])
-    review, replaced = load_review(config, Store()), replace(clip, sha256=HASH)
-    rejection = review.apply(replace(clip, id="studio/B/renamed")).rejection
+def test_a_rejection_gives_the_reviewers_note(tmp_path):
+    rejection = decided(tmp_path, recited(tmp_path, 112, 1), action="reject", note="Hum.").rejection
     assert (rejection.reason, "Note: Hum." in rejection.detail) == (Reason.REVIEW, True)
-    assert review.apply(replaced) == replaced
 
 
 def test_accepting_a_rejected_clip_keeps_it_as_claimed(tmp_path):
@@ -61,11 +57,11 @@ def test_an_accepted_label_outranks_what_a_later_model_says(tmp_path):
 
 
 def test_relabelling_with_a_formula_or_with_words(tmp_path):
-    clip, basmala = recited(tmp_path, 112, 1), ayah(tmp_path, 1, 1)
+    clip, basmala = recited(tmp_path, 112, 1, seconds=3), ayah(tmp_path, 1, 1)
     label = decided(tmp_path, clip, action="relabel", sura=112, aya=1, has_basmala=True).label
     assert label.text == f"{basmala.text} {clip.label.text}"
     label = decided(tmp_path, clip, action="relabel", text=basmala.text_diacritized).label
-    assert (label.text, label.sura) == (basmala.text, None)
+    assert (label.text, label.sura) == (basmala.text, 1)
     talk = replace(clip, claim=Claim(), label=Label(text="helo"))
     assert decided(tmp_path, talk, action="relabel", text=" Hello,\nyou").label.text == "Hello, you"
 
@@ -91,7 +87,7 @@ def test_a_file_that_windows_or_a_merge_has_touched_reads_the_same(tmp_path):
     clean = loaded(tmp_path, file({"sha256": HASH, "action": "reject"}).encode())
     typed = {"sha256": HASH.upper(), "action": "Reject", "note": None}
     touched = loaded(tmp_path, file(typed, typed).replace("\n", "\r\n").encode("utf-8-sig"))
-    assert touched.digest == clean.digest != loaded(tmp_path, file().encode()).digest
+    assert touched == clean != loaded(tmp_path, file().encode())
 
 
 @pytest.mark.parametrize(
@@ -102,14 +98,14 @@ def test_a_file_that_windows_or_a_merge_has_touched_reads_the_same(tmp_path):
         ([{"action": "relabel"}], "needs sura and aya, or text"),
         ([{"action": "relabel", "sura": 2}], "both sura and aya"),
         ([{"action": "relabel", "sura": 112, "aya": 9}], "no ayah 112:9"),
-        ([{"action": "relabel", "sura": 1, "aya": 1, "text": "x"}], "either"),
+        ([{"action": "move", "cut": "1.000-2.000", "start": 1.95}], "must keep 0.1 s"),
         ([{"action": "reject"}, {"action": "accept"}], "two decisions"),
     ],
 )
 def test_a_wrong_decision_is_named(tmp_path, decisions, message):
     config = report_config(tmp_path, [{"sha256": HASH, **fields} for fields in decisions])
     with pytest.raises(ConfigError, match=rf"review\.json.*{message}"):
-        load_review(config, Store())
+        read_decisions(config, Store())
 
 
 @pytest.mark.parametrize(
@@ -119,7 +115,7 @@ def test_a_wrong_decision_is_named(tmp_path, decisions, message):
         (b"\xff\xfe", "not JSON"),
         (b"[" * 100_000, "not JSON"),
         (b'{"decisions": []}', "format_version"),
-        (b'{"format_version": 2, "decisions": [], "more": 1}', "newer"),
+        (b'{"format_version": 3, "decisions": [], "more": 1}', "newer"),
     ],
     ids=range(5),
 )
@@ -129,16 +125,16 @@ def test_a_wrong_file_is_named(tmp_path, data, message):
 
 
 def test_a_missing_file_is_an_error_only_if_the_config_names_it(tmp_path):
-    assert load_review(report_config(tmp_path), Store()).decisions == {}
+    assert read_decisions(report_config(tmp_path), Store()) == []
     with pytest.raises(ConfigError, match=r"no file .*reveiw\.json"):
-        load_review(report_config(tmp_path, review="reveiw.json"), Store())
+        read_decisions(report_config(tmp_path, review="reveiw.json"), Store())
 
 
 def test_accepting_part_of_an_ayah_never_widens_it_to_the_whole(tmp_path):
     whole = ayah(tmp_path, 2, 255)
     words = " ".join(whole.text.split()[:7])
     clip = recited(tmp_path, 2, 255, label=replace(whole, text=words, text_diacritized=None))
-    accept = load_review(report_config(tmp_path), Store()).acceptance(clip).model_dump()
+    accept = acceptance(report_config(tmp_path), clip).model_dump(exclude={"sha256"})
     assert decided(tmp_path, clip, **accept).label == clip.label
     assert decided(tmp_path, replace(clip, label=whole), **accept).label.text == words
 
@@ -147,6 +143,28 @@ def test_accepting_part_of_an_ayah_never_widens_it_to_the_whole(tmp_path):
 def test_a_recitation_takes_only_arabic_letters(tmp_path, text):
     rejection = decided(tmp_path, recited(tmp_path, 112, 1), action="relabel", text=text).rejection
     assert (rejection.reason, "Arabic letters" in rejection.detail) == (Reason.NO_LABEL, True)
+
+
+@pytest.mark.parametrize(
+    ("typed", "numbers"),
+    [
+        ("الله، الصمد.", (112, 2, None)),
+        ("لم يلد", (112, 3, 1)),
+        ("قل قل هو", (112, 1, None)),
+        ("من شر", (112, 1, None)),
+        ("ملك الناس", (114, 2, None)),
+    ],
+)
+def test_typed_words_keep_the_clips_numbers_unless_they_are_found(tmp_path, typed, numbers):
+    label = decided(tmp_path, recited(tmp_path, 112, 1), action="relabel", text=typed).label
+    assert (label.sura, label.aya, label.word) == numbers
+    assert (label.text_diacritized or label.text).replace(" ", "").isalpha()
+
+
+def test_no_clip_is_relabelled_with_more_than_anyone_can_say(tmp_path):
+    clip = recited(tmp_path, 112, 1, seconds=5.6)
+    rejection = decided(tmp_path, clip, action="relabel", sura=2, aya=1, aya_end=286).rejection
+    assert (rejection.reason, "in 5.6 s" in rejection.detail) == (Reason.TOO_FAST, True)
 
 
 def test_a_pasted_ayah_loses_its_number(tmp_path):
@@ -162,21 +180,21 @@ def test_the_later_decision_stands_whatever_file_it_lies_in(tmp_path):
     def on_day(action, day):
         return {"sha256": clip.sha256, "action": action, "at": day and f"2025-01-0{day}T00:00:00Z"}
 
-    def standing():
+    def last_action():
         config = report_config(tmp_path, [on_day("reject", None)])
-        return getattr(load_review(config, Store()).decision_for(clip), "action", None)
+        return [None, *(d.action for d in not_taken_back(read_decisions(config, Store())))][-1]
 
     write_decisions(folder / "z.json", on_day("accept", None))
-    assert standing() == "reject"
+    assert last_action() == "reject"
     write_decisions(folder / "b (1).JSON", on_day("accept", 2), on_day("reject", 1))
     write_decisions(folder / "c.json", on_day("reject", 1))
     (folder / "._c.json").write_bytes(b"\0")
-    assert standing() == "accept"
+    assert last_action() == "accept"
     write_decisions(folder / "a.json", on_day("clear", 3))
-    assert standing() is None
+    assert last_action() is None
 
 
-def test_a_run_on_a_folder_keeps_the_review_file_of_its_output(tmp_path, monkeypatch, capsys):
+def test_a_run_on_a_folder_keeps_the_review_file_of_its_output(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_clip(tmp_path / "audio/A/112001.wav")
     write_decisions(review := tmp_path / "mine.json")
@@ -192,56 +210,42 @@ def test_a_run_on_a_folder_keeps_the_review_file_of_its_output(tmp_path, monkeyp
     config.unlink()
     assert config_for("audio").review == str(review)
     review.unlink()
-    assert config_for("audio").review is None
-    assert "mine.json is gone" in capsys.readouterr().err
+    with pytest.raises(ConfigError, match=r"no file .*mine\.json"):
+        read_decisions(config_for("audio"), Store())
 
 
 EDGE = st.none() | st.integers(0, 1300).map(lambda hundredths: hundredths / 100)
 
 
-@given(st.lists(st.tuples(EDGE, EDGE), min_size=3, max_size=3))
-def test_however_edges_are_moved_the_pieces_and_pauses_add_up(moves):
+@given(st.lists(st.tuples(st.integers(0, 2), EDGE, EDGE), max_size=5))
+def test_however_edges_are_moved_the_seconds_add_up_and_the_words_follow(tmp_path_factory, moves):
+    times = {"a": (0.5, 2), "b": (2, 3.5), "c": (3.6, 5), "d": (5, 6.6), "e": (8, 9), "f": (9, 11)}
     spans = [[Span(position=0, start=start, end=start + 3, score=1)] for start in (0.5, 3.6, 8)]
-    word = TimedWord(text="a", start=0.3, end=2.9, score=1)
-    whole = make_clip("studio/A/1", seconds=12, label=Label(text="a", words=(word,)))
-    pieces, decisions = cut_up(whole, spans), {}
-    for piece, (start, end) in zip(pieces, moves, strict=True):
-        subject = subjects_of(piece.id, None, piece.blob, piece.origin)[1].model_dump()
+    pieces, matches = cut_up(make_clip("talks/1", seconds=12, claim=Claim()), spans), []
+    for at, letters in enumerate(["ab", "cd", "ef"]):
+        zero = pieces[at].origin.start
+        words = (
+            TimedWord(text=w, start=times[w][0] - zero, end=times[w][1] - zero, score=1)
+            for w in letters
+        )
+        label = Label(text=" ".join(letters), words=tuple(words))
+        pieces[at] = replace(pieces[at], id=f"talks/1/{at}", label=label)
+    for at, start, end in moves:
         with suppress(ValidationError):
-            decision = ReviewDecision(**subject, action="move", start=start, end=end)
-            decisions[decision.key] = decision
-    review = Review(None, decisions)
+            subject = Subject.of(None, pieces[at].origin).model_dump()
+            move = ReviewDecision(**subject, action="move", start=start, end=end)
+            matches.append(MatchedDecision(decision=move, heard=move.interval, edges=move.edges))
+    config = report_config(tmp_path_factory.getbasetemp())
 
-    reached = 0
-    for was, now in zip(pieces, with_moved_edges(review, pieces[::-1])[::-1], strict=True):
-        origin = now.origin
+    reached, clips = 0, apply_review(config, config.sources[0], pieces, matches)
+    for clip in clips:
+        origin = clip.origin
         assert origin.pause_before >= 0
         assert origin.start == pytest.approx(reached + origin.pause_before)
-        assert min(origin.end, was.origin.end) - max(origin.start, was.origin.start) > 0.099
-        assert review.decision_for(now) == review.decision_for(was)
-        for timed in now.label.words:
-            in_the_whole = max(was.origin.start + 0.3, origin.start)
-            assert origin.start + timed.start == pytest.approx(in_the_whole)
-            assert timed.start < timed.end <= now.seconds + 1e-9
         reached = origin.end + origin.pause_after
-    assert reached == pytest.approx(12)
-
-
-def test_decisions_made_during_a_run_neither_fail_it_nor_are_lost(workplace, monkeypatch):
-    rows, write = workplace.run(), _CutWriter.write
-    origin = rows[CUT]["origin"]
-    cut = {"sha256": origin["sha256"], "cut": f"{origin['start']:.3f}-{origin['end']:.3f}"}
-    write_decisions(workplace.decisions / "a.json", cut | {"action": "move", "end": 6.0})
-    later = [
-        cut | {"action": "move", "end": 6.25, "at": "2030-01-01T00:00:00Z"},
-        {"sha256": rows[ORDINARY]["sha256"], "action": "reject"},
-    ]
-
-    def write_while_someone_decides(*arguments):
-        if later:
-            write_decisions(workplace.decisions / f"{len(later)}.json", later.pop(0))
-        return write(*arguments)
-
-    monkeypatch.setattr(_CutWriter, "write", write_while_someone_decides)
-    rows = workplace.run()
-    assert (rows[CUT]["origin"]["end"], rows[ORDINARY]["reason"]) == (6.25, "review")
+        inside = [w for w, (a, b) in times.items() if origin.start <= (a + b) / 2 < origin.end]
+        assert clip.rejection or clip.label.text.split() == inside
+        for word in () if clip.rejection else clip.label.words:
+            start = max(times[word.text][0], origin.start)
+            assert origin.start + word.start == pytest.approx(start)
+    assert (reached, len({clip.id for clip in clips})) == (pytest.approx(12), len(clips))

@@ -3,7 +3,7 @@ from starlette.testclient import TestClient
 
 from tahqiq.review import decision_log
 from tahqiq.review.report.rendering import project_key
-from tahqiq.stages.review import load_review
+from tahqiq.stages.review_files import read_decisions
 from tahqiq.store import Store
 from tests.report.corpus import CUT, DAMAGED, ORDINARY, TALK, WRONG
 
@@ -23,7 +23,7 @@ def on(workplace, id_, action, at=NOON, **fields):
 
 
 def stored(workplace):
-    return [decision.action for decision in load_review(workplace.config, Store()).standing]
+    return [decision.action for decision in read_decisions(workplace.config, Store())]
 
 
 def test_only_its_own_page_may_write_and_only_its_own_names_may_read(workplace, client):
@@ -56,6 +56,7 @@ def test_it_serves_a_rows_sound_in_ranges_and_no_other_file(workplace, client):
     [
         ({"text": "qul a'udhu"}, "must be in Arabic letters"),
         ({"sura": 114, "aya": 9}, "no ayah 114:9"),
+        ({"sura": 2, "aya": 1, "aya_end": 286}, "Nobody says"),
         ({"text": "قل", "at": None}, "needs its time"),
         ({"text": "ق" * 200_000}, "at most"),
     ],
@@ -70,8 +71,8 @@ def test_a_decision_that_comes_late_or_twice_changes_nothing(workplace, client, 
     earlier = on(workplace, WRONG, "reject")
     for decision in earlier, earlier | {"action": "accept", "at": "2025-01-01T12:01:00Z"}, earlier:
         assert client.post("/decide", json=decision).status_code == 204
-    assert stored(workplace) == ["accept"]
-    assert len(list(workplace.decisions.iterdir())) == 3
+    assert stored(workplace) == ["reject", "accept"]
+    assert len([*workplace.decisions.glob("*.json")]) == 3
 
 
 def test_a_decision_that_cannot_be_written_is_not_said_to_be_saved(workplace, client):
@@ -79,6 +80,6 @@ def test_a_decision_that_cannot_be_written_is_not_said_to_be_saved(workplace, cl
     workplace.decisions.write_text("A file is in the folder's place.")
     try:
         assert client.post("/decide", json=decision).status_code == 503
-        assert client.get("/state").json()["decisions"] == {}
+        assert client.get("/state").json()["decisions"] == []
     finally:
         workplace.decisions.unlink()

@@ -15,7 +15,10 @@ from tahqiq.datasets.draft import BuildInput
 from tahqiq.datasets.publish import publish
 from tahqiq.datasets.published import LISTS
 from tahqiq.datasets.speech import RECITATION
-from tahqiq.stages.review import load_review
+from tahqiq.labels.decisions import not_taken_back
+from tahqiq.labels.review import apply_review
+from tahqiq.labels.timeline import MatchedDecision
+from tahqiq.stages.review_files import read_decisions
 from tahqiq.store import Store
 from tahqiq.store.containers.tar import index_tar
 from tests.containers.tars import write_tar
@@ -53,6 +56,17 @@ def make_clip(id, *, content=None, seconds=4, text="some words", sura=2, fingerp
     return Clip(id=id, source=source, **(defaults | fields))
 
 
+def reviewed(config, clips):
+    """Applies the config's decisions to the uncut clips whose bytes they name."""
+    decisions = not_taken_back(read_decisions(config, Store()))
+
+    def decided(clip):
+        own = [MatchedDecision(decision=d) for d in decisions if d.sha256 == clip.sha256]
+        return apply_review(config, config.sources[0], [clip], own)
+
+    return [row for clip in clips for row in decided(clip)]
+
+
 def publish_clips(config, clips, builder=RECITATION, missing=()):
     """`clips` is a list, parted by source and speaker, or a dict by partition key."""
     if not isinstance(clips, dict):
@@ -61,13 +75,12 @@ def publish_clips(config, clips, builder=RECITATION, missing=()):
             name = clip.speaker if clip.source == "studio" else "shard"
             clips.setdefault(f"{clip.source}/{name}", []).append(clip)
     partitions = {Partition.from_key(config, key).key: found for key, found in clips.items()}
-    review = load_review(config, Store())
     gathered = BuildInput(
         name="talks" if builder.kind == "sample_tars" else config.name,
         config=config,
         store=Store(),
         partitions=[Partition.from_key(config, key) for key in partitions],
-        read=lambda partition: [*map(review.apply, partitions[partition.key])],
+        read=lambda partition: reviewed(config, partitions[partition.key]),
         missing=missing,
     )
     return publish(builder, gathered, sum(map(len, clips.values())))

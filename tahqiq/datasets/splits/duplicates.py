@@ -1,6 +1,6 @@
 """Finds the clips that are one recording, in time that grows no faster than their number."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,10 @@ _LEAST_MOVES = 6
 _NEIGHBOURS = 6
 """A clip meets this many others with its key, those nearest in length. This bounds the work."""
 _AT_ONCE = 1024
+_MOST_APART = 0.3
+"""Codecs put two outlines up to 0.21 apart at some point, and a replaced word 0.32 or more."""
+_LONGEST_TO_COMPARE = 35 * FRAMES_PER_SECOND
+"""The outline of a longer clip is too coarse to show one word."""
 
 Integers = NDArray[np.int64]
 Reals = NDArray[np.floating[Any]]
@@ -49,16 +53,50 @@ def find_copies(fingerprints: Sequence[bytes]) -> list[tuple[int, int]]:
     for index, mark in enumerate(fingerprints):
         if mark and (earlier := first.setdefault(mark, index)) != index:
             pairs.append((earlier, index))
-    marks = sorted(mark for mark in first if len(mark) == RECORD.itemsize and mark[0] == VERSION)
+    for shorter, longer, _ in copies_among(first):
+        one, other = first[shorter], first[longer]
+        pairs.append((min(one, other), max(one, other)))
+    return sorted(pairs)
+
+
+def copies_among(fingerprints: Iterable[bytes]) -> Iterator[tuple[bytes, bytes, float]]:
+    """Yields two fingerprints of one recording, and how many seconds later the second says it."""
+    marks = sorted(set(filter(_is_readable, fingerprints)))
     candidates = _candidates(marks)
     for start in range(0, len(candidates), _AT_ONCE):
-        shorter, longer, shifts = candidates[start : start + _AT_ONCE].T
+        shorter, longer, ticks = candidates[start : start + _AT_ONCE].T
         sides = [[marks[index] for index in side.tolist()] for side in (shorter, longer)]
-        is_copy = _is_copy(_records(sides[0]), _records(sides[1]), shifts / TICKS_PER_FRAME)
-        for at in np.flatnonzero(is_copy).tolist():
-            one, other = first[sides[0][at]], first[sides[1][at]]
-            pairs.append((min(one, other), max(one, other)))
-    return sorted(pairs)
+        shifts = ticks / TICKS_PER_FRAME
+        for at in np.flatnonzero(_is_copy(_records(sides[0]), _records(sides[1]), shifts)).tolist():
+            yield sides[0][at], sides[1][at], float(shifts[at] / FRAMES_PER_SECOND)
+
+
+def has_the_same_words(one: bytes, other: bytes) -> bool:
+    """Tells whether two clips agree at every moment. Mere copies may differ by a word."""
+    if not (_is_readable(one) and _is_readable(other)):
+        return False
+    if one == other:
+        return True
+    marks = sorted((one, other))
+    shorter, longer = _records(marks[:1]), _records(marks[1:])
+    shift = np.append(_candidates(marks)[:, 2], 0)[:1] / TICKS_PER_FRAME
+    frames = [records["frames"].astype(np.int64) for records in (shorter, longer)]
+    *outlines, is_common = _lined_up(shorter, longer, shift)
+    is_comparable = frames[1] <= _LONGEST_TO_COMPARE and is_common.sum() >= _LEAST_MOVES
+    if not (is_comparable and _covers(frames[0], frames[1], shift)):
+        return False
+    first, second = (_normalized(outline[is_common]) for outline in outlines)
+    return bool(np.linalg.norm(first - second, axis=1).max() <= _MOST_APART)
+
+
+def _normalized(points: Reals) -> Reals:
+    centred = points - points.mean(axis=0)
+    scaled: Reals = centred / max(np.sqrt(np.square(centred).sum(axis=1).mean()), 1e-9)
+    return scaled
+
+
+def _is_readable(mark: bytes) -> bool:
+    return len(mark) == RECORD.itemsize and mark[0] == VERSION
 
 
 def _records(marks: Sequence[bytes]) -> Records:

@@ -5,13 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
-from tahqiq.core.clips import Claim, Clip, Label, Numbering, Riwaya
+from tahqiq.config import Config
+from tahqiq.core.clips import Claim, Clip, Numbering, Riwaya
 from tahqiq.core.evidence import Evidence
 from tahqiq.core.rows import Column, RecitationRow, RejectedRow, Row, SpeechRow
 from tahqiq.labels.compose import claimed_label
-from tahqiq.labels.decisions import ReviewDecision, Subject, subjects_of
+from tahqiq.labels.decided_labels import acceptance
+from tahqiq.labels.decisions import ReviewDecision, Subject
 from tahqiq.labels.explain import Alternative, explain
-from tahqiq.labels.review import JUDGEMENTS, REVIEWED, Review, can_be_kept
+from tahqiq.labels.review import JUDGEMENTS, can_be_kept
 from tahqiq.review.report.ayah_map import UNSETTLED
 from tahqiq.review.report.differences import TextSpan, compare
 from tahqiq.review.report.index import ListedRow, RowIndex
@@ -35,6 +37,8 @@ class ReviewOptions:
     """These tell the page's script what a person may decide about a clip."""
 
     subject: Subject
+    edges: dict[str, float] | None
+    seconds: float
     id: str
     can_keep: bool
     accept: ReviewDecision | None
@@ -88,8 +92,8 @@ def _columns(record: type[Row]) -> list[Column]:
     return record.columns()
 
 
-def entry_for(listed: ListedRow, clip: Clip | None, index: RowIndex, review: Review) -> ReviewEntry:
-    """Describes a row, given its clip as it was before any review."""
+def entry_for(listed: ListedRow, clip: Clip | None, index: RowIndex, config: Config) -> ReviewEntry:
+    """Describes a row, given its clip in the stage tables."""
     row = listed.row
     if clip is None:
         text = isinstance(row, SpeechRow) and (row.text_diacritized or row.text)
@@ -99,22 +103,19 @@ def entry_for(listed: ListedRow, clip: Clip | None, index: RowIndex, review: Rev
     if numbering and not (clip.evidence and clip.evidence.numbering):
         # A clip that was rejected unheard does not know which ayah its name stands for.
         clip = replace(clip, evidence=replace(clip.evidence or Evidence(), numbering=numbering))
-    reading = reading_at_hand(review.config, clip.claim.riwaya)
+    reading = reading_at_hand(config, clip.claim.riwaya)
     if clip.claim.riwaya and not reading:
-        return entry_for(listed, None, index, review)
-    candidates = explain(clip, review.config).candidates if numbering else ()
-    stretches, own = stretches_of(clip, reading), clip.label
-    if isinstance(row, SpeechRow) and REVIEWED in row.flags:
-        clip = replace(clip, label=_published_label(row))
+        return entry_for(listed, None, index, config)
+    candidates = explain(clip, config).candidates if numbering else ()
     return ReviewEntry(
         listed=listed,
         numbering=numbering,
         riwaya=clip.claim.riwaya,
-        lines=list(_lines(clip, numbering, review)),
-        stretches=stretches,
-        is_guessed=not (own and own.words and clip.label and clip.label.text == own.text),
+        lines=list(_lines(clip, numbering, config)),
+        stretches=stretches_of(clip, reading),
+        is_guessed=not (clip.label and clip.label.words),
         candidates=candidates[:MAX_CANDIDATES],
-        options=_options(listed, clip, numbering, index, review) if can_be_kept(clip) else None,
+        options=_options(listed, clip, numbering, config) if can_be_kept(clip) else None,
     )
 
 
@@ -139,29 +140,13 @@ def _settled_numbering(listed: ListedRow, clip: Clip, index: RowIndex) -> Number
     return Numbering(known) if known else possible[0] if len(possible) == 1 else None
 
 
-def _published_label(row: SpeechRow) -> Label:
-    label = Label(text=row.text, text_diacritized=row.text_diacritized)
-    if not (isinstance(row, RecitationRow) and row.numbering):
-        return label
-    return replace(
-        label,
-        numbering=Numbering(row.numbering),
-        sura=row.sura,
-        aya=row.aya,
-        aya_end=row.aya_end,
-        has_basmala=row.has_basmala,
-        has_istiadha=row.has_istiadha,
-        repair=row.repair,
-    )
-
-
-def _lines(clip: Clip, numbering: Numbering | None, review: Review) -> Iterator[TextLine]:
-    label, reading = clip.label, reading_at_hand(review.config, clip.claim.riwaya)
+def _lines(clip: Clip, numbering: Numbering | None, config: Config) -> Iterator[TextLine]:
+    label, reading = clip.label, reading_at_hand(config, clip.claim.riwaya)
     chosen = label and (label.text_diacritized or label.text)
     heard = clip.evidence.transcript if clip.evidence else None
     # A cut's claim is of the whole recording.
     claims = (
-        {} if clip.origin and not (label and label.repair) else _claims(clip, numbering, review)
+        {} if clip.origin and not (label and label.repair) else _claims(clip, numbering, config)
     )
     claimed = next(iter(claims), None)
     if chosen:
@@ -174,14 +159,14 @@ def _lines(clip: Clip, numbering: Numbering | None, review: Review) -> Iterator[
         yield TextLine("Heard", "", compare(heard, chosen or claimed, reading))
 
 
-def _claims(clip: Clip, numbering: Numbering | None, review: Review) -> dict[str, str]:
+def _claims(clip: Clip, numbering: Numbering | None, config: Config) -> dict[str, str]:
     """Returns each text that the claim may mean, with its numbers. No numbering is presumed."""
     claim = clip.claim
     possible = (numbering,) if numbering else claim.riwaya.file_numberings if claim.riwaya else ()
     texts = {
         each: label.text_diacritized or label.text
         for each in possible
-        if (label := claimed_label(review.config, clip, each))
+        if (label := claimed_label(config, clip, each))
     }
     if not texts:
         return {claim.text: ayat_of(claim)} if claim.text else {}
@@ -191,28 +176,18 @@ def _claims(clip: Clip, numbering: Numbering | None, review: Review) -> dict[str
 
 
 def _options(
-    listed: ListedRow, clip: Clip, numbering: Numbering | None, index: RowIndex, review: Review
+    listed: ListedRow, clip: Clip, numbering: Numbering | None, config: Config
 ) -> ReviewOptions:
-    row, riwaya = listed.row, clip.claim.riwaya
+    row, origin, riwaya = listed.row, listed.origin, clip.claim.riwaya
     return ReviewOptions(
-        subject=_subject(listed, index, review),
+        subject=listed.subject,
+        edges={"start": origin.start, "end": origin.end} if origin else None,
+        seconds=clip.seconds,
         id=row.id,
         can_keep=not isinstance(row, RejectedRow) or row.reason in JUDGEMENTS,
-        accept=review.acceptance(clip) if clip.label else None,
+        accept=acceptance(config, clip) if clip.label else None,
         riwaya=riwaya,
         numbering=numbering,
         numberings=riwaya.file_numberings if riwaya else (),
         claim=replace(clip.claim, text=None) if riwaya else clip.claim,
     )
-
-
-def _subject(listed: ListedRow, index: RowIndex, review: Review) -> Subject:
-    """Chooses whom a decision is on. That on a kept clip holds for its copies, but not in turn."""
-    row = listed.row
-    alone, every, *_ = subjects_of(row.id, row.sha256, row.blob, listed.origin)
-    if (decision := review.decision_for(row)) and decision.key == alone.key:
-        return alone
-    if decision and decision.id == row.id:
-        return every
-    has_copies = index.among("sha256", [row.sha256 or ""]).sum() > 1
-    return alone if has_copies and not listed.is_kept else every

@@ -25,29 +25,37 @@ class StoredClips:
         self._tables = lru_cache(4)(self._read)
 
     def clip_of(self, row: Row) -> Clip | None:
-        """Returns the row's clip before review, unless it has changed since."""
+        """Returns the row's clip, unless it has changed since."""
         for stage in "cuts", "labels":  # A run may have come only as far as `labels`.
-            for clip in self._named(row, stage):
+            for clip in self._named(row, stage, row.id):
                 if clip.sha256 == row.sha256:
                     return clip
         return None
 
+    def pieces_of(self, row: Row, origin: Origin) -> list[Clip]:
+        """Returns what the model made of the row's recording, before any review."""
+        named = self._named(row, "labels", origin.id, with_pieces=True)
+        whole = origin.id, origin.sha256
+        return [c for c in named if ((c.origin or c).id, (c.origin or c).sha256) == whole]
+
     def recording_of(self, row: Row, origin: Origin) -> Blob:
         """Returns where the whole lies. For a tar's member, only the uncut piece has the offset."""
-        uncut = self._named(row, "labels")
+        uncut = self.pieces_of(row, origin)
         return (
             replace(uncut[0].blob, path=origin.path) if uncut else Blob(origin.path, origin.member)
         )
 
-    def _named(self, row: Row, stage: str) -> list[Clip]:
+    def _named(self, row: Row, stage: str, name: str, *, with_pieces: bool = False) -> list[Clip]:
         key = partition_of(row)
         try:
             entry = self._store.stat(self._stage_tables(key).location(stage))
             ids, tables = self._tables(key, stage, entry) if entry else ([], [])
         except (ConfigError, TransientError):  # Its source is gone, or a run is replacing a table.
             return []
-        names = row.id, re.sub(r"~\d+$", "", row.id)
-        if not (places := [place for place, id_ in enumerate(ids) if id_ in names]):
+        names = name, re.sub(r"~\d+$", "", name)
+        starts = (f"{name}/",) if with_pieces else ()
+        places = [at for at, id_ in enumerate(ids) if id_ in names or id_.startswith(starts)]
+        if not places:
             return []
         return to_records(Clip, combine(Clip, narrowed(tables, places), field_names(Clip)))
 

@@ -18,7 +18,7 @@ from tahqiq.core.items import Origin
 from tahqiq.core.progress import Progress
 from tahqiq.core.rows import RecitationRow, RejectedRow, Row, SpeechRow
 from tahqiq.datasets.published import LISTS, REJECTED, Dataset
-from tahqiq.labels.review import keys_of
+from tahqiq.labels.decisions import Subject
 from tahqiq.quran.mushaf import Reading
 from tahqiq.quran.text import Passage, words_at
 from tahqiq.review.report.ayah_map import claims_of
@@ -75,9 +75,14 @@ class ListedRow:
     def tags(self) -> tuple[str, ...]:
         return tags_of(self.row)
 
-    @cached_property
+    @property
+    def subject(self) -> Subject:
+        return Subject.of(self.row.sha256, self.origin)
+
+    @property
     def keys(self) -> list[str]:
-        return keys_of(self.row) if self.dataset.is_speech else []
+        """The page files new decisions under the first, and those of runs under the second."""
+        return [self.subject.key, self.address] if self.dataset.is_speech else []
 
 
 class RowIndex:

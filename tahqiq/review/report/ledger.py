@@ -1,28 +1,47 @@
 """The ledger sets each decision beside the rows that it is on."""
 
 import math
-from collections.abc import Iterable
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
 from typing import Any
 
-from tahqiq.labels.decisions import Action, Decisions, ReviewDecision
+from tahqiq.config import Config
+from tahqiq.labels.decisions import Action, ReviewDecision, not_taken_back
+from tahqiq.pipeline.applied import applied_decisions
 from tahqiq.review.report.index import ListedRow, RowIndex
-from tahqiq.review.report.standing import Standing, standing_of
+from tahqiq.review.report.overview import partition_of
+from tahqiq.store import Store
 
 _Z_OF_95_PERCENT = 1.959964
-_MOST_PRESSING_FIRST = Standing.WAITING, Standing.IN_FORCE, Standing.OVERRULED
+
+
+class DecisionStatus(StrEnum):
+    IN_FORCE = "in_force"
+    WAITING = "waiting"
+    """The next run will apply it."""
+    OVERRULED = "overruled"
+    """The clip is left out all the same, as a duplicate is."""
+    UNMATCHED = "unmatched"
 
 
 @dataclass(frozen=True, slots=True)
 class LedgerEntry:
     decision: ReviewDecision
-    standing: Standing
+    status: DecisionStatus
     rows: list[ListedRow]
-    """No other decision comes before it on these."""
+    counts: bool
+    """It is false for a `clear`, and for what that has taken back."""
 
     def to_dict(self) -> dict[str, Any]:
-        decision = self.decision.model_dump(mode="json", exclude_defaults=True)
-        return {"decision": decision, "standing": self.standing}
+        return {
+            "decision": self.decision.model_dump(mode="json", exclude_defaults=True),
+            "status": self.status,
+            "clips": [row.address for row in self.rows],
+        }
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,38 +70,66 @@ class ErrorRate:
 
 
 class Ledger:
-    def __init__(self, index: RowIndex) -> None:
-        self._index = index
+    """It reads the tables once, so each run needs a new one."""
+
+    def __init__(self, config: Config, store: Store, index: RowIndex) -> None:
+        self._config, self._store, self._index = config, store, index
         self._looked_up: set[str] = set()
-        self._rows: dict[str, dict[int, ListedRow]] = {}
+        self._by_key: defaultdict[str, dict[int, ListedRow]] = defaultdict(dict)
 
-    def entries(self, decisions: Decisions) -> dict[str, LedgerEntry]:
-        self._look_up({decision.sha256 for decision in decisions.values()} - self._looked_up)
-        live = {key for key, decision in decisions.items() if decision.action != Action.CLEAR}
+    def entries(self, log: Sequence[ReviewDecision]) -> list[LedgerEntry]:
+        self._look_up({decision.sha256 for decision in log} - self._looked_up)
+        counting = set(not_taken_back(log))
+        applied = {decision: self._applied.get(decision.digest, []) for decision in log}
+        undone = {d.key: applied[d] for d in log if applied[d] and d not in counting}
 
-        def entry(key: str, decision: ReviewDecision) -> LedgerEntry:
-            matched = self._rows.get(key, {}).values()
-            rows = [row for row in matched if next((k for k in row.keys if k in live), key) == key]
-            found = {standing_of(decision, listed.row) for listed in rows}
-            usual = Standing.IN_FORCE if matched or key not in live else Standing.UNMATCHED
-            standing = next((s for s in _MOST_PRESSING_FIRST if s in found), usual)
-            return LedgerEntry(decision, standing, rows if key in live else [])
+        def entry(decision: ReviewDecision) -> LedgerEntry:
+            if decision not in counting:
+                rows = undone.get(decision.key, [])
+                status = DecisionStatus.WAITING if rows else DecisionStatus.IN_FORCE
+            elif rows := applied[decision]:
+                keeps = decision.action in (Action.ACCEPT, Action.RELABEL)
+                is_overruled = keeps and not any(row.is_kept for row in rows)
+                status = DecisionStatus.OVERRULED if is_overruled else DecisionStatus.IN_FORCE
+            else:
+                rows = [*self._by_key.get(decision.key, {}).values()]
+                is_there = decision.sha256 in self._by_key
+                status = DecisionStatus.WAITING if is_there else DecisionStatus.UNMATCHED
+            return LedgerEntry(decision, status, rows, decision in counting)
 
-        return {key: entry(key, decision) for key, decision in sorted(decisions.items())}
+        return [*map(entry, log)]
+
+    @cached_property
+    def _applied(self) -> dict[str, list[ListedRow]]:
+        partitions = filter(None, self._index.columns["partition"].dictionary.to_pylist())
+        applied = applied_decisions(self._config, self._store, partitions)
+        ids = {id_ for clips in applied.values() for _, id_ in clips}
+        # Publishing adds `~2` to an id that another shard has too.
+        named = self._index.among("id", ids) | self._index.holding("id", "~")
+        found = {
+            (partition_of(listed.row), re.sub(r"~\d+$", "", listed.row.id)): listed
+            for listed in self._index.rows(named)
+        }
+        return {
+            digest: [found[clip] for clip in sorted(clips) if clip in found]
+            for digest, clips in applied.items()
+        }
 
     def _look_up(self, hashes: set[str]) -> None:
-        if hashes:
-            for row in self._index.with_hashes(hashes):
-                for key in row.keys:
-                    self._rows.setdefault(key, {})[row.number] = row
-            self._looked_up |= hashes
+        for listed in self._index.with_hashes(hashes) if hashes else ():
+            whole = (listed.origin or listed.row).sha256
+            for key in {listed.subject.key, listed.row.sha256 or "", whole or ""}:
+                self._by_key[key][listed.number] = listed
+        self._looked_up |= hashes
 
 
 def error_rates(entries: Iterable[LedgerEntry]) -> dict[str, ErrorRate]:
     """Returns the audit's result for each dataset. Mending a clip does not take back its error."""
-    verdicts: dict[str, list[bool]] = {}
+    audited: defaultdict[tuple[str, int], list[ReviewDecision]] = defaultdict(list)
     for entry in entries:
-        if (decision := entry.decision).is_audit and entry.rows:
-            is_wrong = decision.action != Action.ACCEPT or decision.has_edges
-            verdicts.setdefault(entry.rows[0].dataset.card.name, []).append(is_wrong)
+        if entry.counts and entry.decision.is_audit and entry.rows:
+            audited[entry.rows[0].dataset.card.name, entry.rows[0].number].append(entry.decision)
+    verdicts: defaultdict[str, list[bool]] = defaultdict(list)
+    for (name, _), own in audited.items():
+        verdicts[name].append(own[-1].action != Action.ACCEPT or any(d.is_moved for d in own))
     return {name: ErrorRate(len(found), sum(found)) for name, found in verdicts.items()}

@@ -27,7 +27,7 @@ from tahqiq.review.report.rendering import (
 )
 from tahqiq.review.report.selection import RowFinder, SortOrder
 from tahqiq.review.report.terms import Doubt, term
-from tahqiq.stages.review import load_review
+from tahqiq.stages.review_files import read_decisions
 from tahqiq.store import Store, is_url, join
 
 MAX_SAMPLED = 400
@@ -53,15 +53,15 @@ def write_report(
     """Writes the page and returns its location. `notes` tell what each source leaves unused."""
     progress = progress or Progress()
     folder = join(config.output, "report")
-    review, index = load_review(config, store), RowIndex(config, datasets, progress)
-    ledger = Ledger(index).entries(review.decisions)
+    index = RowIndex(config, datasets, progress)
+    ledger = Ledger(config, store, index).entries(read_decisions(config, store))
     finder, sampled = RowFinder(index), sample_of(index)
-    decided = [row.number for entry in ledger.values() for row in entry.rows]
+    decided = [*dict.fromkeys(row.number for entry in ledger for row in entry.rows)]
     shown = finder.ordered(finder.mask_of([*sampled, *decided]), SortOrder.DOUBT).tolist()
     stored, entries = StoredClips(config, store), dict[int, ReviewEntry]()
     for listed in sorted((index[n] for n in shown), key=lambda listed: partition_of(listed.row)):
         clip = stored.clip_of(listed.row) if listed.dataset.is_speech else None
-        entries[listed.number] = entry_for(listed, clip, index, review)
+        entries[listed.number] = entry_for(listed, clip, index, config)
     heard = (entries[number].listed for number in (*sampled, *decided[:MAX_SAMPLED]))
     rows = [listed.row for listed in heard if listed.dataset.is_speech]
     cuts = {e.listed.origin.id: e.listed.origin for e in entries.values() if e.listed.origin}
@@ -74,7 +74,7 @@ def write_report(
             config,
             index,
             "static",
-            decisions={key: entry.to_dict() for key, entry in ledger.items()},
+            decisions=[entry.to_dict() for entry in ledger],
             notes=notes or {},
             rows=index,
             entries=[entries[number] for number in shown],

@@ -17,6 +17,7 @@ from tahqiq.core.digests import digest_of
 from tahqiq.core.hours import in_words
 from tahqiq.core.items import Origin, Split
 from tahqiq.labels.decisions import MAX_TEXT_LENGTH
+from tahqiq.labels.limits import FRAMES_PER_SECOND
 from tahqiq.quran.formulas import ISTIADHA, basmala
 from tahqiq.quran.mushaf import Reading, riwaya_of, words_of
 from tahqiq.quran.text import SURAS, Passage, ayah_count
@@ -44,7 +45,8 @@ def render_page(config: Config, index: RowIndex, backend: str, **values: Any) ->
         "project": project_key(config),
         "formatVersion": FORMAT_VERSION,
         "folder": review_folder(config.output),
-        "decisions": values.pop("decisions", {}),
+        "decisions": values.pop("decisions", []),
+        "mostCharactersASecond": FRAMES_PER_SECOND,
     }
     tags = {tag for view in overviews for tag in (*view.flags, *view.card.rejections)}
     partitions = index.columns["partition"].dictionary.to_pylist()

@@ -1,7 +1,7 @@
 // The open clip, and the buttons that decide on it.
 
-import { fragment, HELD } from "backend";
-import { decide, decisionFor, entryFor } from "decisions";
+import { fragment, HELD, outcomeOf } from "backend";
+import { decide, decisionFor, decisionsFor, entries, entriesFor } from "decisions";
 import { setUpEdges, showEdges } from "edges";
 import { DONE, rowOf } from "list";
 import { byId, newestOnly, notify, roving } from "page";
@@ -9,7 +9,7 @@ import { setUpPlayer, stop } from "player";
 import { askForLabel } from "relabel";
 import { route } from "route";
 
-const STANDINGS = {
+const STATUSES = {
   held: HELD,
   waiting: "waits for the next run",
   in_force: "in force",
@@ -18,8 +18,13 @@ const STANDINGS = {
 const viewer = byId("clip");
 let asked;
 let toPlay;
+let showOutcome;
 
 const message = (text) => Object.assign(document.createElement("p"), { textContent: text });
+
+const isMove = ({ action }) => action === "move";
+const verdictFor = (keys) => decisionsFor(keys).findLast((decision) => !isMove(decision));
+const areEdgesMoving = () => entries().some(({ decision, status }) => isMove(decision) && ["held", "waiting"].includes(status));
 
 const load = newestOnly(
   async (clip) => (clip ? fragment("clip", clip) : message("Choose a clip.")),
@@ -31,6 +36,7 @@ const load = newestOnly(
     if (!article) return;
     setUp(article);
     showDecision();
+    showOutcome();
     const isFocusLost = document.activeElement === document.body || !document.activeElement.checkVisibility();
     if (hadFocus || isFocusLost) article.firstElementChild.focus();
     if (toPlay === clip) article.querySelector(".play")?.click();
@@ -52,32 +58,53 @@ function setUp(article) {
   const [keys, options] = [article.dataset.keys, article.dataset.options].map((json) => JSON.parse(json));
   const [player, timeline, edges] = [".player", ".timeline", ".edges"].map((part) => article.querySelector(part));
 
-  /** Saves a verdict, with the edges that were set before. An audit counts only clips that it drew. */
-  function record(verdict) {
-    const last = decisionFor(keys);
+  /** It holds the cut's edges and its label as the next run will have them. */
+  let present = { ...options.edges, accept: options.accept };
+  const isChanged = ({ start, end }) => start !== options.edges?.start || end !== options.edges?.end;
+  const refresh = newestOnly(outcomeOf, (outcome) => {
+    if (outcome instanceof Error) return;
+    const next = JSON.parse(outcome.firstElementChild.dataset.present);
+    const isThere = Math.min(next.end, options.edges.end) - Math.max(next.start, options.edges.start) >= 0.1;
+    present = isThere && isChanged(next) ? next : { ...options.edges, accept: options.accept };
+    article.querySelector(".outcome").replaceChildren(edges.open || isChanged(next) ? outcome : "");
+    showEdges(edges, present);
+  });
+  let refreshing;
+  showOutcome = () => (refreshing = edges && (edges.open || isChanged(present) || areEdgesMoving()) && refresh(clip));
+
+  /** An audit counts only clips that it drew. */
+  function record(fields) {
     const isDrawn = route().view === "audit" && rowOf(clip) !== undefined;
-    const { sha256, cut, only, ...fields } = verdict;
-    const is_audit = last?.is_audit || isDrawn || undefined;
-    decide({ start: last?.start, end: last?.end, ...fields, ...options.subject, id: options.id, is_audit });
+    const is_audit = decisionFor(keys)?.is_audit || isDrawn || undefined;
+    decide(keys, { ...fields, start: present.start, end: present.end, ...options.subject, id: options.id, is_audit });
+  }
+
+  function move(edge) {
+    present = { ...present, ...edge };
+    record({ action: "move" });
   }
 
   const actions = {
-    accept() {
-      if (decisionFor(keys)?.action !== "relabel") return record(options.accept);
-      notify("It is kept with the label that you gave it. Undo takes that back.");
+    async accept() {
+      const isRelabelled = verdictFor(keys)?.action === "relabel";
+      if (refreshing) await refreshing;
+      if (isRelabelled && !(isChanged(present) && isMove(decisionFor(keys)))) notify("It is kept with the label that you gave it. Undo takes that back.");
+      else if (present.accept) record(present.accept);
+      else notify("No words are known between these edges. Relabel it.", { isTrouble: true });
     },
     reject: () => record({ action: "reject" }),
     relabel() {
-      const last = decisionFor(keys);
-      const shown = last?.action === "relabel" ? last : options.accept;
+      const last = verdictFor(keys);
+      const shown = last?.action === "relabel" && !isChanged(present) ? last : present.accept;
       const sound = player?.querySelector("audio").getAttribute("src");
+      const seconds = options.edges ? present.end - present.start : options.seconds;
       stop();
-      askForLabel(options, shown, sound, (label) => record({ action: "relabel", ...label }));
+      askForLabel({ ...options, seconds }, shown, sound, (label) => record({ action: "relabel", ...label }));
     },
     undo() {
-      const { sha256, cut, only, id } = decisionFor(keys);
+      const { sha256, cut, only, id, at } = decisionFor(keys);
       if (document.activeElement.value === "undo") article.firstElementChild.focus();
-      decide({ sha256, cut, only, id, action: "clear" });
+      decide(keys, { sha256, cut, only, id, action: "clear", since: at });
     },
   };
   for (const button of article.querySelectorAll(".decide button")) {
@@ -89,7 +116,7 @@ function setUp(article) {
     image.src = image.dataset.src;
     image.scrollIntoView({ block: "nearest" });
   });
-  if (edges) setUpEdges(edges, clip, keys, (edge) => record({ action: "move", ...decisionFor(keys), ...edge }));
+  if (edges) setUpEdges(edges, clip, move, () => (showEdges(edges, present), showOutcome()));
   if (timeline) {
     const own = [...timeline.children].find((piece) => piece.dataset.clip === clip);
     own.ariaCurrent = "true";
@@ -103,22 +130,24 @@ export function showDecision() {
   const article = viewer.querySelector("article:has(.decide)");
   if (!article) return;
   const keys = JSON.parse(article.dataset.keys);
-  const action = decisionFor(keys)?.action;
   for (const button of article.querySelectorAll(".decide button")) {
-    if (button.value === "undo") button.hidden = !action;
-    else button.ariaPressed = button.value === action;
+    if (button.value === "undo") button.hidden = !decisionFor(keys);
+    else button.ariaPressed = button.value === verdictFor(keys)?.action;
   }
   const output = article.querySelector(".decide output");
-  output.value = inWords(entryFor(keys)) || output.dataset.otherwise;
-  showEdges(article, keys);
+  output.value = inWords(keys) || output.dataset.otherwise;
 }
 
-function inWords(entry) {
-  if (!entry) return "";
-  const { action, sura, aya, aya_end, text, start, end } = entry.decision;
-  if (action === "clear") return entry.standing === "in_force" ? "" : `Undone · ${STANDINGS[entry.standing]}`;
+function inWords(keys) {
+  const status = entriesFor(keys).at(-1)?.status ?? "in_force";
+  const state = STATUSES[status] ?? STATUSES.waiting;
+  const decision = verdictFor(keys) ?? decisionFor(keys);
+  if (!decision) return status === "in_force" ? "" : `Undone · ${state}`;
+  const { action, sura, aya, aya_end, text } = decision;
   const label = text ? `\u2068${text}\u2069` : sura && `${sura}:${aya}${aya_end > aya ? `-${aya_end}` : ""}`;
-  const moved = action !== "move" && (start ?? end) !== undefined ? ", with its edges moved" : "";
-  const as = label && (action === "relabel" || sura) ? ` as ${label}` : "";
-  return `${DONE[action]}${as}${moved} · ${STANDINGS[entry.standing] ?? STANDINGS.waiting}`;
+  const moved = !isMove(decision) && decisionsFor(keys).some(isMove) ? ", with its edges moved" : "";
+  const as = label && (action === "relabel" || !text) ? ` as ${label}` : "";
+  return `${DONE[action]}${as}${moved} · ${state}`;
 }
+
+addEventListener("decisions", () => viewer.querySelector(".edges") && showOutcome());

@@ -1,4 +1,4 @@
-// The decisions that are known to be stored, and on top of them those that this browser holds.
+// The log of decisions: those that are known to be stored, and those that only this browser holds.
 // Each of the browser's has a storage key of its own, so no tab can overwrite another's.
 
 import { settings } from "page";
@@ -6,11 +6,13 @@ import { settings } from "page";
 const PREFIX = `tahqiq ${settings.project} `;
 const held = new Map();
 let stored = settings.decisions;
+let log = [];
+let byKey = new Map();
 let isStorageOff = false;
 
 const keyOf = ({ sha256, cut, only }) => [sha256, cut, only].filter(Boolean).join(" ");
 export const timeOf = (decision) => Date.parse(decision?.at) || 0;
-const announce = () => dispatchEvent(new Event("decisions"));
+const nameOf = (decision) => `${keyOf(decision)} ${decision.action} ${timeOf(decision)}`;
 
 export function withStorage(use) {
   try {
@@ -23,53 +25,66 @@ export function withStorage(use) {
 function recall() {
   withStorage((storage) => {
     const own = Object.keys(storage).filter((name) => name.startsWith(PREFIX));
-    for (const decision of own.map((name) => JSON.parse(storage.getItem(name)))) {
-      if (decision && timeOf(decision) >= timeOf(held.get(keyOf(decision)))) held.set(keyOf(decision), decision);
-    }
+    for (const name of own.filter((name) => !held.has(name))) held.set(name, JSON.parse(storage.getItem(name)));
   });
 }
 
-/** Returns the last decision under a key, and its standing. One that is not stored yet is `held`. */
-function entryAt(key) {
-  const own = held.get(key);
-  return own && timeOf(own) > timeOf(stored[key]?.decision) ? { decision: own, standing: "held" } : stored[key];
+/** Puts the log in order, marks what was taken back, and files each entry under its subject and its clips. */
+function fold() {
+  const known = new Set(stored.map(({ decision }) => nameOf(decision)));
+  const own = heldDecisions().filter((decision) => !known.has(nameOf(decision)));
+  log = [...stored, ...own.map((decision) => ({ decision, status: "held", clips: [] }))]
+    .sort((a, b) => timeOf(a.decision) - timeOf(b.decision))
+    .map((entry, place) => ({ ...entry, place, counts: entry.decision.action !== "clear" }));
+  byKey = new Map();
+  for (const entry of log) {
+    const key = keyOf(entry.decision);
+    const since = Date.parse(entry.decision.since) || 0;
+    const undone = entry.counts ? [] : (byKey.get(key) ?? []).filter(({ decision }) => timeOf(decision) >= since);
+    for (const earlier of undone) earlier.counts = false;
+    for (const name of new Set([key, ...[entry, ...undone].flatMap(({ clips }) => clips)])) {
+      byKey.set(name, [...(byKey.get(name) ?? []), entry]);
+    }
+  }
 }
 
-export const entries = () => [...new Set([...Object.keys(stored), ...held.keys()])].map(entryAt);
-export const unstored = () => [...held.keys()].map(entryAt).filter(({ standing }) => standing === "held").map(({ decision }) => decision);
-
-/** Returns the entry that counts for a clip with these keys, or else one that was taken back. */
-export function entryFor(keys) {
-  const found = keys.map(entryAt).filter(Boolean);
-  return found.find(({ decision }) => decision.action !== "clear") ?? found[0];
+function announce() {
+  fold();
+  dispatchEvent(new Event("decisions"));
 }
 
-export function decisionFor(keys) {
-  const decision = entryFor(keys)?.decision;
-  return decision?.action === "clear" ? undefined : decision;
+export const entries = () => log;
+export const heldDecisions = () => [...held.values()].filter(Boolean);
+export const unstored = () => log.filter(({ status }) => status === "held").map(({ decision }) => decision);
+
+/** Returns for each subject its last status, and whether any decision on it still counts. */
+export function subjects() {
+  const keys = new Set(log.map(({ decision }) => keyOf(decision)));
+  return [...keys].map((key) => byKey.get(key)).map((own) => ({ status: own.at(-1).status, isDecided: own.some(({ counts }) => counts) }));
 }
 
-export function decide(fields) {
+/** Returns the entries on a clip with these keys, from the oldest. */
+export const entriesFor = (keys) => [...new Set(keys.flatMap((key) => byKey.get(key) ?? []))].sort((a, b) => a.place - b.place);
+export const decisionsFor = (keys) => entriesFor(keys).filter(({ counts }) => counts).map(({ decision }) => decision);
+export const decisionFor = (keys) => decisionsFor(keys).at(-1);
+
+export function decide(keys, fields) {
   recall();
+  fold();
   // It must outrank the last one even if that was made by a clock that runs ahead.
-  const at = new Date(Math.max(Date.now(), timeOf(entryAt(keyOf(fields))?.decision) + 1)).toISOString();
-  hold({ ...fields, at });
+  const at = new Date(Math.max(Date.now(), timeOf(entriesFor(keys).at(-1)?.decision) + 1)).toISOString();
+  const decision = { ...fields, at };
+  held.set(PREFIX + nameOf(decision), decision);
+  withStorage((storage) => storage.setItem(PREFIX + nameOf(decision), JSON.stringify(decision)));
+  announce();
   dispatchEvent(new Event("decided"));
 }
 
-export function hold(decision) {
-  held.set(keyOf(decision), decision);
-  withStorage((storage) => storage.setItem(PREFIX + keyOf(decision), JSON.stringify(decision)));
-  announce();
-}
-
-/** Stops holding a decision, but not one that has taken its place meanwhile. */
 export function release(decision) {
-  const key = keyOf(decision);
-  recall();
-  if (held.get(key)?.at !== decision.at) return;
-  held.delete(key);
-  withStorage((storage) => storage.removeItem(PREFIX + key));
+  for (const [name] of [...held].filter(([, own]) => own === decision)) {
+    held.delete(name);
+    withStorage((storage) => storage.removeItem(name));
+  }
   announce();
 }
 
@@ -78,11 +93,10 @@ export function setStored(decisions) {
   announce();
 }
 
-export const heldDecisions = () => [...held.values()];
-
 addEventListener("storage", () => {
   recall();
   announce();
 });
 addEventListener("beforeunload", (event) => isStorageOff && unstored().length && event.preventDefault());
 recall();
+fold();

@@ -1,14 +1,13 @@
 // Moving a cut's two edges, on the recording around them.
 
 import { fragment } from "backend";
-import { decisionFor } from "decisions";
 import { follow, play } from "player";
 
 const SECONDS_TO_HEAR = 1.5;
 const SHORTEST_CUT = 0.1;
 
 /** Fills `details` when it is first opened. `move` takes the edge that has changed. */
-export function setUpEdges(details, clip, keys, move) {
+export function setUpEdges(details, clip, move, opened) {
   const body = details.lastElementChild;
   details.addEventListener("toggle", async () => {
     if (!details.open || body.querySelector("audio")) return;
@@ -20,14 +19,14 @@ export function setUpEdges(details, clip, keys, move) {
     }
     follow(body.querySelector("audio"));
     for (const edge of body.querySelectorAll(".edge")) setUpEdge(edge, body, move);
-    showEdges(details, keys);
+    opened();
   });
 }
 
-export function showEdges(details, keys) {
+export function showEdges(details, edges) {
   for (const edge of details.querySelectorAll(".edge:not(:has(:active))")) {
     const input = edge.querySelector("input");
-    input.value = decisionFor(keys)?.[input.name] ?? edge.dataset.published;
+    input.value = edges[input.name];
     draw(edge, input.valueAsNumber);
   }
 }

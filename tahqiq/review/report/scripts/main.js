@@ -2,7 +2,7 @@
 
 import { audits, start } from "backend";
 import { playOnOpening, showClip, showDecision } from "clip";
-import { entries } from "decisions";
+import { subjects } from "decisions";
 import "keys";
 import { markRows, neighbour, rowOf, showList } from "list";
 import "map";
@@ -30,7 +30,7 @@ function showView({ isStale = false } = {}) {
 function showDecisions() {
   markRows();
   showDecision();
-  byId("tally").textContent = tally(entries());
+  byId("tally").textContent = tally(subjects());
   byId("error-rate").textContent = audits[route().dataset] ?? "No clip is checked yet.";
   for (const line of document.querySelectorAll("[data-audit]")) {
     line.textContent = audits[line.dataset.audit] ?? line.textContent;
@@ -38,8 +38,8 @@ function showDecisions() {
 }
 
 function tally(all) {
-  const count = (...standings) => all.filter(({ standing }) => standings.includes(standing)).length;
-  const made = all.filter(({ decision }) => decision.action !== "clear").length;
+  const count = (...statuses) => all.filter(({ status }) => statuses.includes(status)).length;
+  const made = all.filter(({ isDecided }) => isDecided).length;
   const exceptions = Object.entries({
     "not yet in force": count("held", "waiting"),
     "on a clip that is left out anyway": count("overruled"),

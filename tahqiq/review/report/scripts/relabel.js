@@ -1,6 +1,6 @@
 // The dialog in which a clip gets another label, with its sound and a preview of the text.
 
-import { byId } from "page";
+import { byId, settings } from "page";
 import { follow } from "player";
 
 const dialog = byId("relabel");
@@ -8,6 +8,16 @@ const fields = dialog.querySelector("form").elements;
 const audio = dialog.querySelector("audio");
 const texts = new Map();
 let riwaya;
+let seconds;
+
+/** Keeps the letters and their marks, as a recitation's label has nothing else. */
+const recited = (text) => text.replace(/\p{Cf}/gu, "").replace(/[^\p{L}\p{M}]+/gu, " ").trim();
+
+function whyTooLong(text) {
+  const count = text.replace(/\p{M}/gu, "").replace(/\s+/g, " ").length;
+  const isTooLong = count > settings.mostCharactersASecond * seconds;
+  return isTooLong ? `Nobody says ${count.toLocaleString("en")} characters in ${seconds.toFixed(1)} s.` : "";
+}
 
 /** Returns a promise of the riwaya's ayat in a numbering. */
 function quranIn(numbering) {
@@ -24,13 +34,13 @@ function quranIn(numbering) {
 
 /** Opens the dialog on the label `shown`, and calls `relabel` with the new one. */
 export function askForLabel(options, shown, sound, relabel) {
-  ({ riwaya } = options);
+  ({ riwaya, seconds } = options);
   const start = shown ?? options.claim;
   const names = options.numberings.map((name) => new Option(name[0].toUpperCase() + name.slice(1), name));
   fields.numbering.replaceChildren(new Option("Choose…", ""), ...names);
   for (const name of ["sura", "aya", "text", "note"]) fields[name].value = start[name] ?? "";
   for (const name of ["has_istiadha", "has_basmala"]) fields[name].checked = Boolean(start[name]);
-  fields.numbering.value = (shown?.action === "relabel" && shown.numbering) || (options.numbering ?? "");
+  fields.numbering.value = shown?.numbering ?? options.numbering ?? "";
   fields.aya_end.value = start.aya_end > start.aya ? start.aya_end : "";
   fields.ayat.hidden = fields.preview.hidden = !riwaya;
   audio.hidden = !sound;
@@ -45,11 +55,14 @@ export function askForLabel(options, shown, sound, relabel) {
 }
 
 async function update() {
-  const text = fields.text.value.trim();
+  const typed = fields.text.value.trim();
+  const text = riwaya ? recited(typed) : typed;
   const isArabic = /\p{Script=Arabic}/u.test(text) && !/(?![\p{Script=Arabic}\u0640])\p{L}/u.test(text);
-  const problem = riwaya ? text && !isArabic && "A recitation’s words must be in Arabic letters." : !text && "Type what is said.";
-  fields.text.setCustomValidity(problem || "");
-  fields.ayat.disabled = !riwaya || text !== "";
+  const wrong = riwaya ? typed && !isArabic && "A recitation’s words must be in Arabic letters." : !text && "Type what is said.";
+  const problem = wrong || whyTooLong(text);
+  fields.text.setCustomValidity(problem);
+  fields.aya_end.setCustomValidity("");
+  fields.ayat.disabled = !riwaya || typed !== "";
   fields.copy.hidden = true;
   if (fields.ayat.disabled) return void (fields.preview.value = problem || text);
 
@@ -65,29 +78,32 @@ async function update() {
   }
   const said = ayat.slice(aya - 1, aya_end);
   const formulas = [has_istiadha && quran.istiadha, has_basmala && !(sura === 1 && said[0] === quran.basmala) && quran.basmala];
-  fields.preview.value = [...formulas, ...said].filter(Boolean).join(" ");
-  fields.copy.hidden = false;
+  const label = [...formulas, ...said].filter(Boolean).join(" ");
+  const tooLong = whyTooLong(label);
+  fields.aya_end.setCustomValidity(tooLong);
+  fields.preview.value = tooLong ? `${tooLong} Choose fewer ayat, or keep just the words that are said.` : label;
+  Object.assign(fields.copy, { hidden: label.length > fields.text.maxLength, value: label });
 }
 
 function typedLabel() {
   const note = fields.note.value.trim() || undefined;
-  if (fields.ayat.disabled) return { text: fields.text.value.trim(), note };
-  return {
+  const place = {
     sura: fields.sura.valueAsNumber,
     aya: fields.aya.valueAsNumber,
     aya_end: fields.aya_end.valueAsNumber || fields.aya.valueAsNumber,
     numbering: fields.numbering.value,
-    has_basmala: fields.has_basmala.checked,
-    has_istiadha: fields.has_istiadha.checked,
-    note,
   };
+  if (!fields.ayat.disabled) return { ...place, has_basmala: fields.has_basmala.checked, has_istiadha: fields.has_istiadha.checked, note };
+  const text = fields.text.value.trim();
+  const isPlaced = riwaya && place.numbering && place.sura && place.aya && place.aya <= place.aya_end;
+  return { ...(isPlaced && place), text: riwaya ? recited(text) : text, note };
 }
 
 follow(audio);
 dialog.addEventListener("input", update);
 dialog.addEventListener("close", () => audio.pause());
 fields.copy.addEventListener("click", () => {
-  fields.text.value = fields.preview.value;
+  fields.text.value = fields.copy.value;
   fields.text.focus();
   update();
 });

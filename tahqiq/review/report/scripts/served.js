@@ -46,6 +46,12 @@ async function send() {
   }
 }
 
+/** Returns what the next run will make of a cut, after every decision that has been made so far. */
+export async function outcomeOf(clip) {
+  await (sendings = sendings.then(send, send));
+  return fragment("outcome", clip);
+}
+
 async function look() {
   const state = await (await ask("state", { project: settings.project, revision })).json();
   if (state.decisions) {

@@ -26,6 +26,8 @@ export async function fragment(name, clip) {
   return found;
 }
 
+export const outcomeOf = () => Promise.reject(new Error("Only the server can tell."));
+
 /** Saves every decision that is known here, under a new name, so that no file replaces another. */
 function save() {
   const decisions = entries().map(({ decision }) => decision);

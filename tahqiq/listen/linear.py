@@ -1,111 +1,53 @@
-"""Runs a linear layer in int8, on oneDNN's private operators where they prove to work."""
-
-from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
+"""Runs a linear layer in int8, on ONNX Runtime's product of integer matrices."""
 
 import numba
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from onnx import GraphProto, TensorProto, helper, numpy_helper
 from torch import Tensor
 
-from tahqiq.listen.devices import cpu_has
-
-Floats = NDArray[np.float32]
+from tahqiq.listen.frames import Floats
+from tahqiq.listen.sessions import open_session
 
 _ZERO = 128
 _LARGEST_INPUT = 127
 # Without VNNI, x86 adds pairs of products in 16 bits. 2 x 255 x 63 fits, so no sum saturates.
 _LARGEST_WEIGHT = 63
 _LEAST_PEAK = 1e-12
-_POINTWISE = [1, 1], [0, 0], [1, 1], 1
-"""Stride, padding, dilation and groups."""
-_PLAIN_OUTPUT: tuple[object, ...] = 1.0, 0, torch.float32, "none", [], ""
-_USUAL_ROWS = 256
-_EXACT_TERMS = 1024
-"""So many products of 255 and 63 add up to less than 2 ** 24, so float32 holds their sum."""
-
-_Multiply = Callable[[NDArray[np.uint8]], Floats]
-_Pack = Callable[[Tensor, Tensor, Tensor, Tensor], _Multiply]
 
 
 class Int8Linear:
     """Each row of the input has its own scale, and sums are exact integers.
 
-    So a row's result is the same whichever rows come with it. torch's own dynamic quantization
-    takes one scale for the whole batch.
+    So a row's result is the same whichever rows come with it. The dynamic quantization of torch
+    and of ONNX Runtime takes one scale for the whole batch.
     """
 
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         scales = weight.abs().amax(1).clamp_(min=_LEAST_PEAK).div_(_LARGEST_WEIGHT)
         integers = (weight / scales[:, None]).round_()
-        # Takes the input's zero point back out. oneDNN would work this out anew in each call.
-        offsets = -_ZERO * integers.sum(1) * scales
-        zero_points = torch.zeros(len(weight), dtype=torch.int64)
-        self._multiply = _quickest_pack()(integers.to(torch.int8), scales, zero_points, offsets)
+        self._session = open_session(_product_with(integers.to(torch.int8).T))
+        self._scales = scales.numpy()
+        self._offsets = (-_ZERO * integers.sum(1) * scales).numpy()
+        """They take the input's zero point back out."""
         self._bias = np.zeros(len(weight), np.float32) if bias is None else bias.numpy()
 
     def __call__(self, inputs: Tensor) -> Tensor:
-        integers, scales = _quantize(inputs.contiguous().numpy().reshape(-1, inputs.shape[-1]))
-        sums = self._multiply(integers)
-        _rescale(sums, scales, self._bias)
-        return torch.from_numpy(sums.reshape(*inputs.shape[:-1], -1))
+        rows, row_scales = _quantize(inputs.contiguous().numpy().reshape(-1, inputs.shape[-1]))
+        (sums,) = self._session.run(["sums"], {"rows": rows})
+        outputs = _dequantize(sums, self._scales, self._offsets, row_scales, self._bias)
+        return torch.from_numpy(outputs.reshape(*inputs.shape[:-1], -1))
 
 
-@cache
-def _quickest_pack() -> _Pack:
-    """Tries the private operators on a known sum, as any torch may drop or alter them."""
-    pack = _as_product if cpu_has("avx512f") or cpu_has("avxvnni") else _as_convolution
-    weight = (torch.arange(16 * 64).view(16, 64) % 127 - _LARGEST_WEIGHT).to(torch.int8)
-    layer = weight, 0.5 ** torch.arange(16.0), torch.zeros(16, dtype=torch.int64), torch.ones(16)
-    rows = np.arange(256, dtype=np.uint8).reshape(4, 64)
-    with suppress(AttributeError, RuntimeError):
-        if np.array_equal(pack(*layer)(rows), _as_floats(*layer)(rows)):
-            return pack
-    return _as_floats
-
-
-def _as_floats(weight: Tensor, scales: Tensor, zero_points: Tensor, offsets: Tensor) -> _Multiply:
-    """Gets the same exact sums from torch's public product, on any CPU, at the speed of fp32."""
-    parts = [part.float().T for part in torch.split(weight, _EXACT_TERMS, dim=1)]
-
-    def multiply(rows: NDArray[np.uint8]) -> Floats:
-        terms = torch.split(torch.from_numpy(rows).float(), _EXACT_TERMS, dim=1)
-        first, *others = ((left @ right).int() for left, right in zip(terms, parts, strict=True))
-        return (sum(others, first) * scales + offsets).numpy()
-
-    return multiply
-
-
-def _as_product(weight: Tensor, scales: Tensor, zero_points: Tensor, offsets: Tensor) -> _Multiply:
-    """Packs for AVX-512, where a convolution packs anew in each call, at 50 times the cost."""
-    packed = torch.ops.onednn.qlinear_prepack(weight, [_USUAL_ROWS, weight.shape[1]])
-
-    def multiply(rows: NDArray[np.uint8]) -> Floats:
-        sums: Floats = torch.ops.onednn.qlinear_pointwise.default(
-            torch.from_numpy(rows), 1.0, 0, packed, scales, zero_points, offsets, *_PLAIN_OUTPUT
-        ).numpy()
-        return sums
-
-    return multiply
-
-
-def _as_convolution(
-    weight: Tensor, scales: Tensor, zero_points: Tensor, offsets: Tensor
-) -> _Multiply:
-    """Packs for AVX2, where it is the matrix product that packs anew in each call."""
-    kernel = weight[:, :, None, None]
-    packed = torch.ops.onednn.qconv_prepack(kernel, scales, 1.0, 0, *_POINTWISE, None)
-
-    def multiply(rows: NDArray[np.uint8]) -> Floats:
-        image: Floats = torch.ops.onednn.qconv2d_pointwise.default(
-            *(torch.from_numpy(rows[None, None].transpose(0, 3, 1, 2)), 1.0, 0),
-            *(packed, scales, zero_points, offsets, *_POINTWISE, *_PLAIN_OUTPUT),
-        ).numpy()
-        return image[0, :, 0].T
-
-    return multiply
+def _product_with(weight: Tensor) -> GraphProto:
+    return helper.make_graph(
+        [helper.make_node("MatMulInteger", ["rows", "weight"], ["sums"])],
+        "product",
+        [helper.make_tensor_value_info("rows", TensorProto.UINT8, [None, len(weight)])],
+        [helper.make_tensor_value_info("sums", TensorProto.INT32, None)],
+        [numpy_helper.from_array(weight.numpy(), "weight")],
+    )
 
 
 @numba.njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")
@@ -128,7 +70,18 @@ def _quantize(rows: Floats) -> tuple[NDArray[np.uint8], Floats]:
 
 
 @numba.njit(cache=True, nogil=True, fastmath={"contract"})
-def _rescale(sums: Floats, scales: Floats, bias: Floats) -> None:
-    for row, scale in enumerate(scales):
+def _dequantize(
+    sums: NDArray[np.int32], scales: Floats, offsets: Floats, row_scales: Floats, bias: Floats
+) -> Floats:
+    """Writes each output over its sum, while that is still in the cache."""
+    for row, row_scale in enumerate(row_scales):
         for column in range(len(bias)):
-            sums[row, column] = sums[row, column] * scale + bias[column]
+            centred = _rounded_twice(np.float32(sums[row, column]), scales[column], offsets[column])
+            sums[row, column] = np.float32(centred * row_scale + bias[column]).view(np.int32)
+    return sums.view(np.float32)
+
+
+@numba.njit(cache=True, nogil=True, fastmath=False)
+def _rounded_twice(value: np.float32, scale: np.float32, offset: np.float32) -> np.float32:
+    """Keeps these two steps apart. Fused, they give other last bits, and a few cuts would move."""
+    return value * scale + offset

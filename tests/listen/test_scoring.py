@@ -1,4 +1,7 @@
+import os
 import platform
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -7,7 +10,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tahqiq.core.progress import Progress
-from tahqiq.listen import linear
 from tahqiq.listen.compute import Compute, choose_computes
 from tahqiq.listen.interface import SAMPLE_RATE, Query, TextScore
 from tahqiq.listen.linear import Int8Linear
@@ -210,31 +212,17 @@ def test_an_int8_row_is_accurate_and_owes_nothing_to_other_rows(seed, rows, deca
     assert (errors < 0.1 * inputs.norm(dim=1) + 1e-6).all()
 
 
-def missing(*given):
-    raise AttributeError("'_OpNamespace' 'onednn' object has no attribute")
-
-
-def garbled(weight, *others):
-    return lambda rows: np.zeros((len(rows), len(weight)), np.float32)
-
-
-@pytest.mark.parametrize("operator", [missing, garbled])
-def test_int8_needs_no_private_operator(monkeypatch, operator):
-    torch.manual_seed(0)
-    weight, bias, inputs = torch.randn(48, 5120), torch.randn(48), torch.randn(2, 5, 5120)
-    weight[0], inputs[0, 0] = 1, 1  # the largest sum that there can be
-    expected = Int8Linear(weight, bias)(inputs)
-    for name in ("_as_product", "_as_convolution"):
-        monkeypatch.setattr(linear, name, operator)
-    monkeypatch.setattr(linear, "_quickest_pack", linear._quickest_pack.__wrapped__)
-    layer = Int8Linear(weight, bias)
-    torch.testing.assert_close(layer(inputs), expected, rtol=1e-6, atol=1e-4)
-    assert torch.equal(layer(inputs)[1, 2], layer(inputs[1, 2:3])[0])
-
-
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="oneDNN's int8 is for x86")
-def test_the_pinned_torch_has_the_quick_operators():
-    assert linear._quickest_pack() is not linear._as_floats
+def test_onnx_runtime_reports_nothing_to_its_makers(tmp_path):
+    """It would store an identifier for this machine in the user's cache folder."""
+    script = (
+        "import os, torch; from tahqiq.listen.linear import Int8Linear;"
+        "assert os.environ['ORT_DISABLE_TELEMETRY'] == '1';"
+        "Int8Linear(torch.ones(2, 2), None)(torch.ones(1, 2))"
+    )
+    settings = {name: value for name, value in os.environ.items() if not name.startswith("ORT_")}
+    home = {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", script], env=settings | home, check=True)
+    assert not any(tmp_path.rglob("*onnxruntime*"))
 
 
 def test_arm_runs_fp32_unless_int8_is_asked_for(monkeypatch):

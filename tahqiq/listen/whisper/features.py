@@ -26,8 +26,8 @@ def mel_power(waves: Tensor, bins: int) -> Tensor:
     """Gives the power in each band for each 10 ms, as [..., frames, bins]."""
     window = torch.hann_window(_FFT_SIZE, device=waves.device)
     spectrum = torch.stft(waves, _FFT_SIZE, _HOP, window=window, return_complex=True)
-    frames = spectrum.mT[..., :-1, :]
-    return (frames.real.square() + frames.imag.square()) @ _mel_filters(bins, waves.device)
+    squares = torch.view_as_real(spectrum.mT[..., :-1, :]).square_()
+    return (squares[..., 0] + squares[..., 1]) @ _mel_filters(bins, waves.device)
 
 
 @functools.cache

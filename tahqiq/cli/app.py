@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, get_args
 import typer
 
 from tahqiq.cli.terminal import err, out, terminal_progress
+from tahqiq.core.collector import tune_interpreter
 from tahqiq.core.errors import ConfigError, describe
 from tahqiq.core.export_formats import ExportFormat
 from tahqiq.core.items import Split
@@ -425,6 +426,7 @@ def _options(
 
 
 def main() -> None:
+    tune_interpreter()
     try:
         app()
     except Exception as error:

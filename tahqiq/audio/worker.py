@@ -11,6 +11,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
@@ -19,13 +20,17 @@ from tahqiq.audio.measure import measure
 from tahqiq.audio.renditions import Rendition
 from tahqiq.audio.stream import Samples
 from tahqiq.core.errors import ItemError
+from tahqiq.core.parallel import map_ahead
 
 HEADER = struct.Struct("<III")
 """A message opens with the place of its file in the request, its rendition and its size."""
 RESULTS = 0
 """The last message has this in place of a rendition."""
 
+
 _WATCH_SECONDS = 0.25
+_SECONDS_UNAIDED = 30
+"""For less sound than this, a helping thread costs more than it saves."""
 
 _Send = Callable[[int, bytes], None]
 
@@ -38,7 +43,7 @@ def serve(parent: int) -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
     def send(place: int, rendition: int, content: bytes) -> None:
-        replies.writelines([HEADER.pack(place, rendition, len(content)), content])
+        replies.write(HEADER.pack(place, rendition, len(content)) + content)
 
     while line := requests.readline():
         files = [(requests.read(size), wanted) for size, wanted in json.loads(line)]
@@ -51,11 +56,13 @@ def serve(parent: int) -> None:
 def _result(data: bytes, wanted: list[tuple[int, float]], send: _Send) -> dict[str, object]:
     def tap(blocks: Iterator[Samples], rate: int) -> Iterator[Samples]:
         for rendition, seconds in wanted:
-            blocks = _sending(blocks, rate, Rendition(rendition), seconds, send)
+            blocks = _sending(blocks, rate, Rendition(rendition), seconds, send, helper)
         return blocks
 
     try:
-        return {"measured": asdict(measure(data, tap=tap))}
+        # With one long recording to decode, this gives a second core something to do.
+        with ThreadPoolExecutor(1) as helper:
+            return {"measured": asdict(measure(data, tap=tap))}
     except ItemError as error:
         return {"rejection": asdict(error.rejection)}
     except MemoryError:
@@ -65,31 +72,37 @@ def _result(data: bytes, wanted: list[tuple[int, float]], send: _Send) -> dict[s
 
 
 def _sending(
-    blocks: Iterator[Samples], rate: int, rendition: Rendition, seconds: float, send: _Send
+    blocks: Iterator[Samples],
+    rate: int,
+    rendition: Rendition,
+    seconds: float,
+    send: _Send,
+    helper: Executor,
 ) -> Iterator[Samples]:
     """Hands the blocks on, and sends their rendition if they last longer than `seconds`.
 
     An empty message says that it begins, or begins anew, as it does when two channels cancel.
     """
     held: list[Samples] = []
-    while sum(map(len, held)) <= seconds * rate:
-        if (block := next(blocks, None)) is None:
-            return
+    for block in blocks:
         held.append(block)
-        yield block
-    send(rendition, b"")
+        if sum(map(len, held)) > max(seconds, _SECONDS_UNAIDED) * rate:
+            break
+    if sum(map(len, held)) <= seconds * rate:
+        yield from held
+        return
     convert = rendition.converter(rate)
 
-    def send_converted(block: Samples | None) -> None:
+    def hand_on(block: Samples) -> Samples:
         if content := convert(block).tobytes():
             send(rendition, content)
+        return block
 
-    while held:
-        send_converted(held.pop(0))
-    for block in blocks:
-        send_converted(block)
-        yield block
-    send_converted(None)
+    send(rendition, b"")
+    yield from map(hand_on, held)
+    yield from map_ahead(helper, hand_on, blocks, ahead=2)
+    if rest := convert(None).tobytes():
+        send(rendition, rest)
 
 
 def _exit_with(parent: int) -> None:

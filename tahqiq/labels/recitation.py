@@ -225,7 +225,8 @@ class _Labeller:
             detail = f"It is {_formulas_in(piece)}, which was cut from the recitation."
             return part.rejected(Reason.FORMULA_ONLY, f"{detail} Nothing needs doing.")
         what = "a second voice, or other speech" if self.has_echoes else "speech that is no ayah"
-        return part.rejected(Reason.OTHER_SPEECH, f"It is {what}, and was cut out. {_REVIEW}")
+        detail = f"The model took it for {what}, and cut it out. {_REVIEW}"
+        return part.rejected(Reason.OTHER_SPEECH, detail)
 
     def _labelled(self, row: Clip, piece: Piece, start: float) -> Clip:
         config, words = self.config, self._text_of(piece)

@@ -15,7 +15,7 @@ from tahqiq.pipeline.project import Project
 from tahqiq.stages.review_files import read_decisions
 from tahqiq.store import join
 
-REPORT_VERSION = 2
+REPORT_VERSION = 3
 EXPORT_VERSION = 2
 
 

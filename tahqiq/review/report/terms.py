@@ -50,8 +50,8 @@ _BY_DOUBT: dict[Doubt, dict[str, str]] = {
     Doubt.SLIGHT: {
         Reason.CHECKSUM: "Its bytes do not match their listed digest.",
         Reason.DAMAGED: "It cannot be read or decoded to its end.",
-        Reason.OTHER_SPEECH: "It is speech that is not the text, such as a translation, an advert "
-        "or a pupil's echo.",
+        Reason.OTHER_SPEECH: "The model could not match it to the text. It may be a translation, "
+        "an advert or a pupil's echo.",
         Reason.SILENT: "It holds no voice.",
         Reason.TOO_LARGE: "It is past a limit of size or length.",
         Reason.UNRECOGNIZED: "Its source cannot interpret its name or content.",

@@ -12,8 +12,6 @@ from tahqiq.core.errors import ConfigError
 from tahqiq.fetch import everyayah
 from tahqiq.store import Store
 
-_NAMES_SHOWN = 10
-
 
 def folder_in(config_path: str | None) -> str:
     """Returns the folder of the config's one source of reciters."""
@@ -66,8 +64,8 @@ def fetch(
             f"{reciter.unverified:,} unverified, in {reciter.folder}"
         )
         if reciter.missing:
-            some = ", ".join(reciter.missing[:_NAMES_SHOWN])
-            out.print(f"  The server lacks {len(reciter.missing):,}, such as {some}", style="red")
+            names = ", ".join(reciter.missing)
+            out.print(f"  The server lacks {len(reciter.missing):,}: {names}", style="red")
         for failure in reciter.failed:
             out.print(f"  {failure.name}: {failure.cause}", style="red")
     return fetched.is_complete

@@ -15,7 +15,6 @@ from tahqiq.config import Config, load_config, parse_config
 from tahqiq.config.find import CONFIG_NAME, find_config, find_review, is_config
 from tahqiq.config.load import LAST_RUN_NAME
 from tahqiq.core.errors import ConfigError
-from tahqiq.core.names import some_of
 from tahqiq.pipeline.derived import DerivedOutputs, published_datasets, tensor_plan
 from tahqiq.pipeline.planner import Phase, Planner, RunHistory, Task
 from tahqiq.pipeline.project import Project
@@ -100,8 +99,8 @@ def _launch(planner: Planner, folder: StateFolder, instance: Any) -> bool:
     history.close_abandoned(instance, folder, of_the_ui=is_alone)
     if is_alone and (others := history.started_runs(instance)):
         err.print(
-            f"Runs that Tahqiq did not start are open, and may hold its pools: {some_of(others)}. "
-            "If their processes are gone, terminate them in `tahqiq ui`.",
+            f"Runs that Tahqiq did not start are open, and may hold its pools: "
+            f"{', '.join(others)}. If their processes are gone, terminate them in `tahqiq ui`.",
             style="yellow",
         )
     launcher = definitions.launcher_on(planner, instance)

@@ -63,7 +63,10 @@ def _of_partition(state: PartitionState) -> dict[str, Any]:
         "rejected": summary.found - summary.kept,
         "hours": round(summary.seconds / 3600, 6),
         "audio_hours": asdict(summary.hours),
-        "notes": {note.title: note.text for note in state.notes},
+        "notes": {
+            note.title: " ".join(each.text for each in state.notes if each.title == note.title)
+            for note in state.notes
+        },
     }
 
 

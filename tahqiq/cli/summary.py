@@ -1,13 +1,12 @@
 """A run tells its user of each partition, and then of each dataset."""
 
 from collections.abc import Sequence
-from textwrap import shorten
 
 from tahqiq.cli.notes import show_notes
 from tahqiq.cli.terminal import err, out, show, table
 from tahqiq.core.errors import BadInputError
 from tahqiq.core.items import Split
-from tahqiq.core.names import some_of
+from tahqiq.core.names import shortened
 from tahqiq.datasets.diff import diff
 from tahqiq.datasets.published import Card, Dataset
 from tahqiq.labels.decisions import not_taken_back
@@ -17,9 +16,6 @@ from tahqiq.pipeline.manifests import DatasetState
 from tahqiq.pipeline.states import PartitionState
 from tahqiq.stages.review import REVIEW_NOTE
 from tahqiq.stages.review_files import read_decisions
-
-MAX_SPEAKERS = 200
-_NOTE_WIDTH = 96
 
 
 def show_partition(state: PartitionState, failure: str | None) -> None:
@@ -33,11 +29,7 @@ def show_partition(state: PartitionState, failure: str | None) -> None:
         reasons = "".join(f", {count:,} {reason}" for reason, count in summary.rejections.items())
         err.print(f"! {key}: 0 of {summary.found:,} kept{reasons}", style="yellow")
     for note in state.notes:
-        line = f"{note.title}: {note.text}"
-        if note.is_warning:
-            err.print(f"  {line}", style="yellow")
-        else:
-            err.print(f"  {shorten(line, _NOTE_WIDTH, placeholder=' …')}", style="dim")
+        err.print(f"  {note.title}: {note.brief}", style="yellow" if note.is_warning else "dim")
 
 
 def show_outcome(derived: DerivedOutputs) -> None:
@@ -59,7 +51,7 @@ def _show_review(derived: DerivedOutputs) -> None:
     config, store = derived.project.config, derived.project.store
     states = [state for dataset in derived.manifests for state in dataset.states]
     for note in (note for state in states for note in state.notes if note.title == REVIEW_NOTE):
-        out.print(f"{note.title}: {note.text}", style="yellow")
+        out.print(f"{note.title}: {note.brief}", style="yellow")
     decisions = not_taken_back(read_decisions(config, store))
     if not decisions or any(dataset.missing for dataset in derived.manifests):
         return
@@ -67,7 +59,7 @@ def _show_review(derived: DerivedOutputs) -> None:
     if lost := [d.id or d.sha256 for d in decisions if d.digest not in applied]:
         out.print(
             f"Review: {len(lost):,} of {len(decisions):,} decisions match no clip: "
-            f"{some_of(lost)}. Their sound is gone. They are kept, and apply if it comes back.",
+            f"{', '.join(lost)}. Their sound is gone. They are kept, and apply if it comes back.",
             style="yellow",
         )
 
@@ -114,13 +106,13 @@ def _show_dataset(dataset: DatasetState) -> None:
     if card.missing_partitions:
         out.print(f"Published without: {', '.join(card.missing_partitions)}", style="yellow")
     for warning in (*card.shortfalls, *card.warnings):
-        out.print(warning, style="yellow")
+        out.print(shortened(warning, "dataset.json"), style="yellow")
     out.print(f"Manifests: {dataset.folder}")
 
 
 def _show_hours(card: Card) -> None:
     hours = table("hours", *Split)
-    for speaker, spent in [*card.speaker_hours.items()][:MAX_SPEAKERS]:
+    for speaker, spent in card.speaker_hours.items():
         hours.add_row(speaker, *(_hours(spent[split]) for split in Split))
     hours.add_row("all", *(_hours(card.hours[split]) for split in Split), style="bold")
     show(hours)

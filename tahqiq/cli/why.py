@@ -16,8 +16,6 @@ from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.trail import Trail, trail_of
 from tahqiq.stages.review_files import read_decisions
 
-_CANDIDATES_SHOWN = 12
-
 
 def why(project: Project, wanted: str, *, as_json: bool) -> None:
     trail = trail_of(project, wanted)
@@ -33,7 +31,7 @@ def why(project: Project, wanted: str, *, as_json: bool) -> None:
         out.print(f"  {title:<10} {text}")
     if explanation and explanation.candidates:
         candidates = table("", "candidate", "text", "score", words=3)
-        for weighed in explanation.candidates[:_CANDIDATES_SHOWN]:
+        for weighed in explanation.candidates:
             mark = "✓" if weighed.is_chosen else ""
             candidates.add_row(mark, weighed.name, weighed.text[:60], f"{weighed.score:.2f}")
         out.print()
@@ -59,7 +57,7 @@ def _lines(
         fate = f", rejected as {piece.rejection.reason}" if piece.rejection else ""
         yield "cut into", f"{piece.id}, {_stretch(cast(Origin, piece.origin))}{fate}"
     for note in trail.state.receipts[1].notes:
-        yield "verified", f"{note.title}: {note.text}"
+        yield "verified", f"{note.title}: {note.brief}"
     if isinstance(item, Clip):
         yield from _of_clip(item)
     if explanation:

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from tahqiq.core.names import shortened
+
 Out = TypeVar("Out")
 
 
@@ -14,6 +16,10 @@ class Note:
     title: str
     text: str
     is_warning: bool = False
+
+    @property
+    def brief(self) -> str:
+        return shortened(self.text, "`tahqiq status --json`")
 
 
 @dataclass(frozen=True)

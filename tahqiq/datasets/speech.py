@@ -10,7 +10,7 @@ from tahqiq.core.clips import Clip
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.hours import Hours
 from tahqiq.core.items import Reason, Split
-from tahqiq.core.names import counted, some_of
+from tahqiq.core.names import comma_separated, counted
 from tahqiq.core.rows import Row
 from tahqiq.datasets import leaks
 from tahqiq.datasets.accounting import seconds_add_up
@@ -83,7 +83,7 @@ def _test_voices(placed: Sequence[Placement]) -> Iterator[str]:
     if names := sorted({entry.speaker or entry.source for entry in left_out}):
         yield (
             f"These may be voices of the test split, and are left out of train and valid: "
-            f"{some_of(names)}. Name any who are other people in split.different_speakers."
+            f"{comma_separated(names)}. Name any who are other people in split.different_speakers."
         )
 
 
@@ -98,7 +98,7 @@ def _shared_speakers(placed: Sequence[Placement]) -> Iterator[str]:
     if shared := sorted(name[:20] for s, name in held_out if (s, name, Split.TRAIN) in given):
         yield (
             f"The given splits are kept, but they put {counted(len(shared), 'speaker')} both in "
-            f"train and in valid or test: {some_of(shared)}."
+            f"train and in valid or test: {comma_separated(shared)}."
         )
 
 
@@ -126,7 +126,7 @@ def _check_speakers(
     names |= {entry.speaker for entry in placed if entry.speaker}
     problems, elsewhere = speakers.mistyped(names), ""
     if unread := [p.key for p in failed if not p.source.has_reciter_partitions]:
-        elsewhere = f"It may be in {some_of(unread)}, which failed."
+        elsewhere = f"It may be in {comma_separated(unread)}, which failed."
     elif not is_recitation and len(config.datasets) > 1:
         elsewhere = "It may be in another dataset."
     elif problems:

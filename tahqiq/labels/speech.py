@@ -12,7 +12,7 @@ from tahqiq.config.labels import LabelsConfig
 from tahqiq.core.clips import Clip, Label, TimedWord
 from tahqiq.core.evidence import Check, Evidence, Span
 from tahqiq.core.items import Reason
-from tahqiq.core.names import letters_of, some_of
+from tahqiq.core.names import comma_separated, letters_of
 from tahqiq.labels.pieces import SHORTEST_BREATH, Piece, cut_up, within
 from tahqiq.labels.recitation import UNSURE
 from tahqiq.labels.word_times import words_in
@@ -27,7 +27,6 @@ _WORDS_A_SECOND = 2.5
 _WORDS_FOR_A_CHARACTER = 2
 """A number or a symbol may stand for this much speech."""
 _SECONDS_OF_AN_ASIDE = 1.0
-_FAULTS_NAMED = 8
 
 
 def given_text(clip: Clip) -> str:
@@ -164,7 +163,7 @@ class _TimedText:
         if errors > max(self._rules.max_word_error * len(said), len(checked) > 1):
             return clip.rejected(
                 Reason.WRONG_LABEL,
-                f"The sound differs from the transcript at {some_of(faults, _FAULTS_NAMED)}. "
+                f"The sound differs from the transcript at {comma_separated(faults)}. "
                 "Correct the transcript, or raise labels.max_word_error.",
             )
         return _with_label(clip.flagged(UNSURE) if errors else clip, replace(label, fit=fit))

@@ -8,7 +8,7 @@ from tahqiq.audio.scratch import Scratch
 from tahqiq.config import Config, SourceConfig
 from tahqiq.config.partitions import Partition
 from tahqiq.core.errors import BadInputError, ConfigError
-from tahqiq.core.names import some_of
+from tahqiq.core.names import comma_separated
 from tahqiq.core.parallel import map_threads
 from tahqiq.core.progress import Progress
 from tahqiq.core.results import Note
@@ -153,4 +153,4 @@ class Project:
         """Names each damaged file that has been met, once."""
         if found := sorted(self.store.journal.damaged - self._told):
             self._told.update(found)
-            self.progress.say(f"Damaged, and so made again: {some_of(found, 10)}")
+            self.progress.say(f"Damaged, and so made again: {comma_separated(found)}")

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from tahqiq.config.load import LAST_RUN_NAME
 from tahqiq.core.errors import ConfigError
-from tahqiq.core.names import is_audio, is_litter, printable, some_of
+from tahqiq.core.names import comma_separated, is_audio, is_litter, printable
 from tahqiq.core.parallel import map_threads
 from tahqiq.core.results import Note
 from tahqiq.store import Entry, Listing, Store, is_url, name_of, parent_of
@@ -113,10 +113,11 @@ def with_printable_path(entry: Entry) -> Entry:
 
 def ignored_notes(names: Sequence[str]) -> Iterator[Note]:
     """Counts the files that are neither items nor lists."""
-    if litter := [name for name in names if is_litter(name)]:
-        text = f"Ignored {len(litter)} files left by an operating system: {some_of(litter)}."
-        yield Note("Litter", text)
-    if others := [name for name in names if not is_litter(name)]:
-        yield Note(
-            "Other files", f"Ignored {len(others)} files that are not audio: {some_of(others)}."
-        )
+    litter = [name for name in names if is_litter(name)]
+    others = [name for name in names if not is_litter(name)]
+    for title, what, own in (
+        ("Litter", "left by an operating system", litter),
+        ("Other files", "that are not audio", others),
+    ):
+        if own:
+            yield Note(title, f"Ignored {len(own)} files {what}: {comma_separated(own)}.")

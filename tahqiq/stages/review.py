@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from tahqiq.core.clips import Clip
-from tahqiq.core.names import counted, some_of
+from tahqiq.core.names import comma_separated, counted
 from tahqiq.core.results import Note, Result
 from tahqiq.datasets.splits.duplicates import has_the_same_words
 from tahqiq.labels.decisions import Action, ReviewDecision, not_taken_back
@@ -101,8 +101,8 @@ def _checked(clip: Clip) -> Clip:
 def _warning(ids: Sequence[str]) -> Note:
     text = (
         f"The sound of {counted(len(ids), 'recording')} is no longer quite what a reviewer heard, "
-        f"so it is left out: {some_of(ids)}. In `tahqiq review`, find the reason `review`, listen, "
-        "and either decide again or undo the old decision."
+        f"so it is left out: {comma_separated(ids)}. In `tahqiq review`, find the reason "
+        "`review`, listen, and either decide again or undo the old decision."
     )
     return Note(REVIEW_NOTE, text, is_warning=True)
 

@@ -11,7 +11,7 @@ from tahqiq.config.sample_tars import SampleTarsConfig
 from tahqiq.config.speech import SpeechConfig
 from tahqiq.core.clips import Clip, TimedWord
 from tahqiq.core.evidence import Check, Evidence
-from tahqiq.core.names import some_of
+from tahqiq.core.names import comma_separated
 from tahqiq.core.results import Note, Result
 from tahqiq.labels.limits import longest, within_limits
 from tahqiq.labels.recitation import UNSURE
@@ -117,15 +117,15 @@ def _notes(context: StageContext, clips: Sequence[Clip], rows: Sequence[Clip]) -
         yield Note("Trusted text", text)
     least = context.config.labels.min_fit
     doubts = [
-        f"{row.id} ({some_of([w.text for w in row.label.words if w.score < least]) or 'a gap'})"
+        f"{row.id} ({' '.join(w.text for w in row.label.words if w.score < least) or 'a gap'})"
         for row in rows
         if row.label and UNSURE in row.flags
     ]
     if doubts:
-        yield Note("Words in doubt", f"These are kept as {UNSURE}: {some_of(doubts)}.")
+        yield Note("Words in doubt", f"These are kept as {UNSURE}: {comma_separated(doubts)}.")
     if uncut := [c.id for c in _too_long(context, rows) if c.label and not c.label.words]:
-        text = f"{some_of(uncut)} cannot be cut without word times. Name the source's `aligner`."
-        yield Note("Long samples", text, is_warning=True)
+        why = "cannot be cut without word times. Name the source's `aligner`."
+        yield Note("Long samples", f"{comma_separated(uncut)} {why}", is_warning=True)
 
 
 def _section(context: StageContext) -> SampleTarsConfig | SpeechConfig:

@@ -13,8 +13,6 @@ from tahqiq.core.progress import Progress
 from tahqiq.listen.compute import Compute, choose_computes
 from tahqiq.listen.interface import SAMPLE_RATE, Query, TextScore
 from tahqiq.listen.linear import Int8Linear
-from tahqiq.listen.whisper import tree as trees
-from tahqiq.listen.whisper.features import log_mel
 from tahqiq.listen.whisper.listener import Whisper
 from tahqiq.listen.whisper.vocabulary import Vocabulary
 from tests.builders import babble
@@ -127,15 +125,9 @@ def test_scores_are_bit_identical_whatever_the_batch_mates_and_threads(precision
         torch.set_num_threads(before)
 
 
-def test_queries_on_one_wave_share_the_encoder_and_keep_their_scores(spoken, monkeypatch):
-    from tahqiq.listen.whisper import model
-
-    queries = [Query(spoken.wave, spoken.texts[:2]), Query(babble(1), spoken.texts[:1]), spoken]
-    expected = [listener().score([query])[0] for query in queries]
-    heard = []
-    monkeypatch.setattr(model, "log_mel", lambda *given: heard.append(1) or log_mel(*given))
-    assert listener().score(queries) == expected
-    assert len(heard) == 2
+def test_a_text_has_the_same_score_whichever_others_are_asked_about(spoken):
+    alone = listener().score([Query(spoken.wave, (text,)) for text in spoken.texts])
+    assert listener().score([spoken]) == [tuple(score for (score,) in alone)]
 
 
 @pytest.mark.parametrize("precision", ["int8", "bf16"])
@@ -152,14 +144,6 @@ def test_the_recited_ayah_scores_best(shared):
         own, *others = means(scores)
         assert own > -1.5
         assert own > max(others) + 0.5
-
-
-def test_many_texts_spread_over_trees_and_score_the_same(spoken, monkeypatch):
-    whole = listener(precision="fp32").score([spoken])[0]
-    monkeypatch.setattr(trees, "MAX_NODES", 20)
-    np.testing.assert_allclose(
-        means(listener(precision="fp32").score([spoken])[0]), means(whole), atol=1e-4
-    )
 
 
 def test_odd_queries():
@@ -185,19 +169,6 @@ def test_a_sharded_model_without_tokenizer_json_scores_the_same(tmp_path, spoken
         save_file(dict(tensors[shard - 1 :: 2]), folder / f"model-0000{shard}-of-00002.safetensors")
     (folder / "model.safetensors.index.json").write_text("{}")
     assert listener(str(folder)).score([spoken]) == listener().score([spoken])
-
-
-@given(st.lists(st.lists(st.integers(0, 2), min_size=1, max_size=6), min_size=1, max_size=8))
-def test_a_node_sees_exactly_its_own_prefix(sequences):
-    (tree,) = trees.grow_trees(sequences)
-    mask = tree.mask()
-    prefixes = {tuple(tokens[: stop + 1]) for tokens in sequences for stop in range(len(tokens))}
-    assert len(tree.tokens) == len(prefixes)
-    for tokens, path in zip(sequences, tree.paths, strict=True):
-        assert [tree.tokens[node] for node in path] == tokens
-        for depth, node in enumerate(path):
-            assert tree.depths[node] == depth
-            assert np.flatnonzero(mask[node]).tolist() == path[: depth + 1]
 
 
 @given(st.integers(0, 2**16), st.integers(1, 40), st.floats(-6, 4))

@@ -2,7 +2,6 @@
 
 import itertools
 import unicodedata
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,7 +11,6 @@ from torch import Tensor
 from tahqiq.listen.interface import SAMPLE_RATE, Query, TextScore, Wave
 from tahqiq.listen.whisper.model import POSITIONS_PER_SECOND, Model
 from tahqiq.listen.whisper.network import Memory
-from tahqiq.listen.whisper.tree import PrefixTree, grow_trees
 
 MIN_SILENCE_SECONDS = 0.6
 """After the clip, to tell the model that it has ended. More costs time, and ranks no better."""
@@ -51,58 +49,35 @@ class Scoring:
         return _Output(whole[kept].float(), is_kept.to(whole.device))
 
     def __call__(self, queries: Sequence[Query]) -> list[tuple[TextScore, ...]]:
-        """Queries that hold the very same array share its pass through the encoder."""
-        by_wave = defaultdict(list)
-        for query in queries:
-            by_wave[id(query.wave)].append(query)
         compute = self._model.compute
-        scores = compute.run(
+        return compute.run(
             self._score_batch,
-            list(by_wave.values()),
-            bucket=lambda group: self._positions(group[0].wave),
+            queries,
+            bucket=lambda query: self._positions(query.wave),
             total_length=0 if compute.is_exact else _BATCH_SECONDS * POSITIONS_PER_SECOND,
         )
-        answers = dict(zip(by_wave, map(iter, scores), strict=True))
-        return [next(answers[id(query.wave)]) for query in queries]
 
     def _positions(self, wave: Wave) -> int:
         return self._model.context(len(wave) / SAMPLE_RATE + MIN_SILENCE_SECONDS)
 
-    def _score_batch(
-        self, groups: list[list[Query]], rows: int
-    ) -> list[list[tuple[TextScore, ...]]]:
-        waves = [group[0].wave for group in groups]
+    def _score_batch(self, queries: list[Query], rows: int) -> list[tuple[TextScore, ...]]:
+        waves = [query.wave for query in queries]
         memory = self._model.hear(waves, rows, self._positions(waves[0]))
         return [
-            [self._score(query, [layer[:, row : row + 1] for layer in memory]) for query in group]
-            for row, group in enumerate(groups)
+            tuple(self._score(text, _row_of(memory, row)) for text in query.texts)
+            for row, query in enumerate(queries)
         ]
 
-    def _score(self, query: Query, memory: Memory) -> tuple[TextScore, ...]:
-        marked = [text for text in query.texts if any(map(unicodedata.combining, text))]
-        plain = [text for text in query.texts if text not in marked]
-        scores = self._score_among(self._plain, plain, memory)
-        scores += self._score_among(self._diacritized, marked, memory)
-        by_text = dict(zip(plain + marked, scores, strict=True))
-        return tuple(by_text[text] for text in query.texts)
-
-    def _score_among(self, output: _Output, given: list[str], memory: Memory) -> list[TextScore]:
-        texts = [self._words(text) for text in given]
-        sequences = [[*self._prompt, *itertools.chain(*words)] for words in texts]
-        scores: list[TextScore] = []
-        for tree in grow_trees(sequences):
-            chances, ends = self._weigh(tree, memory, output)
-            for path in tree.paths:
-                nodes = iter(path[len(self._prompt) :])
-                words = [[next(nodes) for _ in word] for word in texts[len(scores)]]
-                scores.append(
-                    TextScore(
-                        words=tuple(sum(chances[node] for node in word) for word in words),
-                        tokens=tuple(map(len, words)),
-                        ends=tuple(ends[word[-1]] for word in words),
-                    )
-                )
-        return scores
+    def _score(self, text: str, memory: Memory) -> TextScore:
+        words = self._words(text)
+        output = self._diacritized if any(map(unicodedata.combining, text)) else self._plain
+        chances, ends = self._weigh([*itertools.chain(*words)], memory, output)
+        edges = [*itertools.accumulate(map(len, words), initial=0)]
+        return TextScore(
+            words=tuple(sum(chances[start:stop]) for start, stop in itertools.pairwise(edges)),
+            tokens=tuple(map(len, words)),
+            ends=tuple(ends[stop] for stop in edges[1:]),
+        )
 
     def _words(self, text: str) -> Words:
         """The tokens of as many whole words as the decoder has room for."""
@@ -111,18 +86,20 @@ class Scoring:
         return words[: sum(total <= room for total in itertools.accumulate(map(len, words)))]
 
     def _weigh(
-        self, tree: PrefixTree, memory: Memory, output: _Output
+        self, text: list[int], memory: Memory, output: _Output
     ) -> tuple[list[float], list[float]]:
-        """For each node, the log-probability of its token, and of the end after it."""
+        """Gives the log-probability of each token, and of the end after each number of tokens."""
         decoder, device = self._model.decoder, self._model.compute.device
-        tokens, depths, parents = torch.tensor(
-            [tree.tokens, tree.depths, tree.parents], device=device
-        )
-        mask = torch.from_numpy(tree.mask()).to(device)
-        states = decoder(tokens[None], depths, memory, mask)[0].float()
+        sequence = torch.tensor([*self._prompt, *text], device=device)
+        positions = torch.arange(len(sequence), device=device)
+        states = decoder(sequence[None], positions, memory, positions <= positions[:, None])
+        states, tokens = states[0, len(self._prompt) - 1 :].float(), sequence[len(self._prompt) :]
         logits = states @ output.weights.T
         totals = logits.logsumexp(1)
-        own = (states[parents] * decoder.output[tokens].float()).sum(1)
-        before = totals[parents]
+        own, before = (states[:-1] * decoder.output[tokens].float()).sum(1), totals[:-1]
         chances = own - torch.where(output.is_kept[tokens], before, before.logaddexp(own))
         return chances.tolist(), (logits[:, -1] - totals).tolist()
+
+
+def _row_of(memory: Memory, row: int) -> Memory:
+    return [layer[:, row : row + 1] for layer in memory]

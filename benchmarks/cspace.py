@@ -121,7 +121,7 @@ def main() -> None:
         found = {
             "blob": Blob(str(path)),
             "sha256": hashlib.sha256(data).hexdigest(),
-            "sound": measure(data, with_fingerprint=False).sound,
+            "sound": measure(data).sound,
         }
         clips.append(make_clip(f"studio/{path.relative_to(reciters).with_suffix('')}", **found))
     with tempfile.TemporaryDirectory() as folder:

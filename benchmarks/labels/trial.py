@@ -140,6 +140,6 @@ class Trial:
 @cache
 def _measured(path: Path) -> Clip:
     data = path.read_bytes()
-    sound = measure(data, with_fingerprint=False).sound
+    sound = measure(data).sound
     sha256 = hashlib.sha256(data).hexdigest()
     return Clip(id="", source="shared", blob=Blob(str(path)), sha256=sha256, sound=sound)

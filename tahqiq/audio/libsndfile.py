@@ -48,7 +48,7 @@ def open_container(data: bytes) -> Stream:
 
 
 def open_frames(body: bytes, samples: int | None = None) -> Stream:
-    """Opens mP3 frames that hold `samples`, or else as many as their Xing header gives."""
+    """Opens MP3 frames that hold `samples`, or else as many as their Xing header gives."""
     file = _open(body)
     if file is None:
         raise damaged("The MP3 holds no frame that can be decoded")

@@ -1,6 +1,5 @@
 """Measures a clip in one pass over its sound."""
 
-from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import TypedDict
@@ -35,18 +34,13 @@ class Traits(TypedDict):
 def measure(
     data: bytes,
     *,
-    with_fingerprint: bool = True,
     tap: Callable[[Iterator[Samples], int], Iterator[Samples]] = lambda blocks, rate: blocks,
 ) -> Measured:
     """Decodes a file's bytes to their end, in bounded memory. Raises `ItemError`.
 
     `tap` is given the mono blocks and their rate, and hands the blocks on.
     """
-
-    def traits(blocks: Iterator[Samples], rate: int) -> Traits:
-        return traits_of(tap(blocks, rate), rate, with_fingerprint=with_fingerprint)
-
-    mono = read_mono(data, traits)
+    mono = read_mono(data, lambda blocks, rate: traits_of(tap(blocks, rate), rate))
     sound, flags = mono.sound, mono.flags
     if sound.seconds < MIN_SECONDS:
         raise damaged(f"The sound lasts only {sound.seconds:.3f} s, under {MIN_SECONDS} s")
@@ -60,16 +54,10 @@ def measure(
     return Measured(replace(sound, **mono.value), tuple(sorted(flags)))
 
 
-def traits_of(
-    blocks: Iterator[Samples], sample_rate: int, *, with_fingerprint: bool = True
-) -> Traits:
+def traits_of(blocks: Iterator[Samples], sample_rate: int) -> Traits:
     """Consumes mono blocks, and returns what they show beyond their length and level."""
     meter = QualityMeter(sample_rate)
-    blocks = map(meter.add, blocks)
-    if not with_fingerprint:
-        deque(blocks, maxlen=0)
-        return Traits(rise_db=None, fingerprint=b"", quality=meter.quality())
-    bands = band_powers(blocks, sample_rate)
+    bands = band_powers(map(meter.add, blocks), sample_rate)
     rise = _rise_db(bands)
     return Traits(rise_db=rise, fingerprint=fingerprint_of(bands), quality=meter.quality())
 

@@ -36,7 +36,7 @@ class MonoSound(Generic[Value]):
 
 
 def read_mono(data: bytes, consume: Callable[[Iterator[Samples], int], Value]) -> MonoSound[Value]:
-    """Hands the mono blocks and their rate to `keep`. Blocks that it leaves are not decoded.
+    """Hands the mono blocks and their rate to `consume`. Blocks that it leaves are not decoded.
 
     Only the end shows that two channels cancel. Then the file is played again, from the left one.
     """

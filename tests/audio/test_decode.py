@@ -238,7 +238,7 @@ def test_only_the_decoders_complaints_are_hidden(capfd):
 def test_every_shared_recording_is_sound(shared, capfd):
     paths = [path for path in shared.rglob("*") if path.suffix in (".mp3", ".wav", ".m4a")]
     paths = [path for path in paths if path.stat().st_size < 1_000_000]  # the rest take a minute
-    measured = {path: measure(path.read_bytes(), with_fingerprint=False) for path in paths}
+    measured = {path: measure(path.read_bytes()) for path in paths}
     flags = {path: own.flags for path, own in measured.items()}
     studio = [own.sound for path, own in measured.items() if "reciters" in path.parts]
     assert len(studio) > 600

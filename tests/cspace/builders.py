@@ -35,7 +35,7 @@ def write_clip(folder, name, seconds=2, data=None, **fields):
     found = {
         "blob": Blob(str(path), size=len(data)),
         "sha256": hashlib.sha256(data).hexdigest(),
-        "sound": measure(data, with_fingerprint=False).sound,
+        "sound": measure(data).sound,
     }
     return make_clip(f"studio/{name}", **(found | fields))
 

@@ -52,7 +52,7 @@ def _show_review(derived: DerivedOutputs) -> None:
     states = [state for dataset in derived.manifests for state in dataset.states]
     for note in (note for state in states for note in state.notes if note.title == REVIEW_NOTE):
         out.print(f"{note.title}: {note.brief}", style="yellow")
-    decisions = not_taken_back(read_decisions(config, store))
+    decisions = {d.key: d for d in not_taken_back(read_decisions(config, store))}.values()
     if not decisions or any(dataset.missing for dataset in derived.manifests):
         return
     applied = applied_decisions(config, store, (state.partition.key for state in states))

@@ -64,9 +64,9 @@ def _names_the_clips_own(config: Config, clip: Clip, decision: ReviewDecision) -
     """Tells whether the decision names no label, or accepts the one that the clip has anyway."""
     if not decision.names_a_label:
         return True
-    compared = {"action", "text"}
-    if decision.sura is not None:
-        compared |= {*_PLACE, "has_basmala", "has_istiadha"}
+    if decision.action == Action.ACCEPT and decision.sura is None and (label := clip.label):
+        return decision.text in (label.text, label.text_diacritized)
+    compared = {"action", "text", "has_basmala", "has_istiadha", *_PLACE}
     own = acceptance(config, clip)
     return bool(own and own.model_dump(include=compared) == decision.model_dump(include=compared))
 

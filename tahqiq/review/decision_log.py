@@ -16,8 +16,6 @@ _DECISIONS_IN_A_FILE = 1000
 
 class DecisionLog:
     def __init__(self, store: Store, output: str) -> None:
-        self.decisions: list[ReviewDecision] = []
-        """All of these are saved."""
         self._store, self._folder = store, review_folder(output)
         self._lock = threading.Lock()
         self._location, self._in_file = self._new_location(), list[ReviewDecision]()
@@ -35,7 +33,6 @@ class DecisionLog:
             if not is_url(self._folder) and sys.platform != "win32":  # Windows opens no folder.
                 _sync_folder(self._folder)
             self._in_file = in_file
-            self.decisions = [*self.decisions, decision]
 
     def _new_location(self) -> str:
         name = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(4)}.json"

@@ -17,7 +17,7 @@ from tahqiq.review.report.index import Mask, RowIndex
 from tahqiq.review.report.ledger import Ledger, LedgerEntry, error_rates
 from tahqiq.review.report.rendering import render_page
 from tahqiq.review.report.selection import RowFinder, SortOrder
-from tahqiq.stages.review_files import in_order, read_decisions
+from tahqiq.stages.review_files import read_decisions
 from tahqiq.store import join
 
 
@@ -92,12 +92,9 @@ class ReviewSession:
             decided_label(self.project.config, clip, decision)
         self._log.add(decision)
 
-    def log(self) -> list[ReviewDecision]:
-        stored = read_decisions(self.project.config, self.project.store)
-        return in_order([*stored, *self._log.decisions])
-
     def _with_decisions(self, snapshot: Snapshot, last: ReviewState | None) -> ReviewState:
-        config, store, log = self.project.config, self.project.store, self.log()
+        config, store = self.project.config, self.project.store
+        log = read_decisions(config, store)
         receipts = store.list(join(config.output, "receipts"))
         if not (last and (last.snapshot, last.receipts) == (snapshot, receipts)):
             last = ReviewState(snapshot, Ledger(config, store, snapshot.index), receipts, [])

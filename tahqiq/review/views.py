@@ -26,6 +26,7 @@ from tahqiq.review.report.sounds import SAMPLE_RATE, may_play
 from tahqiq.review.report.stretches import ClipStretch, StretchKind, stretches_of
 from tahqiq.review.report.waveform import Waveform
 from tahqiq.review.session import ReviewSession
+from tahqiq.stages.review_files import read_decisions
 
 ROWS_AT_A_TIME = 50
 PICTURE_SECONDS = 8
@@ -138,7 +139,8 @@ class Views:
         pieces = self._stored.pieces_of(listed.row, listed.origin) if listed.origin else []
         if not (pieces and listed.origin):
             raise HTTPException(404, f"The pieces of {listed.row.id} are not at hand.")
-        decisions, store = not_taken_back(self._session.log()), self._session.project.store
+        store = self._session.project.store
+        decisions = not_taken_back(read_decisions(self._config, store))
         shown = preview(self._config, store, decisions, pieces, listed.origin)
         return HTMLResponse(render("outcome", preview=shown))
 

@@ -9,7 +9,7 @@ from typing import Self
 from tahqiq.core.clips import Clip
 from tahqiq.core.items import Blob
 from tahqiq.core.sound import AudioInfo
-from tahqiq.datasets.splits.duplicates import copies_among, has_the_same_words
+from tahqiq.datasets.splits.duplicates import copies_among, is_alike_throughout
 from tahqiq.labels.decisions import Action, Interval, ReviewDecision
 from tahqiq.labels.timeline import MatchedDecision
 from tahqiq.stages.decided_sounds import DecidedSound, DecidedSounds
@@ -105,7 +105,7 @@ class _Finder:
         heir = self._in_its_place(known)
         if heir and heir.sound and all(shift is None for _, shift in found.values()):
             # A short clip may share no key with its own copy.
-            is_alike = has_the_same_words(known.fingerprint, heir.sound.fingerprint)
+            is_alike = is_alike_throughout(known.fingerprint, heir.sound.fingerprint)
             is_same = is_alike or known.is_exactly(heir.sound)
             found[heir.id] = heir, _shift(known, heir, 0.0) if is_same else None
         yield from found.values()

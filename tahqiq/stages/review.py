@@ -6,9 +6,10 @@ from contextlib import suppress
 from dataclasses import replace
 
 from tahqiq.core.clips import Clip
+from tahqiq.core.errors import TahqiqError
 from tahqiq.core.names import comma_separated, counted
 from tahqiq.core.results import Note, Result
-from tahqiq.datasets.splits.duplicates import has_the_same_words
+from tahqiq.datasets.splits.duplicates import is_alike_throughout
 from tahqiq.labels.decisions import Action, ReviewDecision, not_taken_back
 from tahqiq.labels.review import SOUND_CHANGED, apply_review
 from tahqiq.labels.timeline import MatchedDecision
@@ -20,6 +21,9 @@ from tahqiq.stages.stage import Stage, StageContext
 
 REVIEW_NOTE = "Review"
 
+_LONGEST_TO_COMPARE = 15.0
+"""A longer clip's fingerprint may not show a changed word, so the aligner must hear its text."""
+
 
 def _decisions(context: StageContext) -> list[ReviewDecision]:
     return not_taken_back(read_decisions(context.config, context.store))
@@ -30,7 +34,7 @@ def _matches(
 ) -> dict[str, list[MatchedDecision]]:
     sounds = DecidedSounds(context.config, context.store)
     sounds.trace(decisions)
-    with suppress(OSError):  # Someone who only asks for the status may have no right to write.
+    with suppress(OSError, TahqiqError):  # Someone who asks for the status may not write.
         sounds.save()
     return match_decisions(decisions, sounds, recordings)
 
@@ -93,9 +97,11 @@ def _check_sounds(context: StageContext, clips: Sequence[Clip]) -> Result[Clip]:
 def _checked(clip: Clip) -> Clip:
     """Keeps a person's text on a recording that was encoded anew only if no word has changed."""
     before = clip.review.fingerprint if clip.review else None
-    if before is None or clip.sound is None or has_the_same_words(before, clip.sound.fingerprint):
+    if before is None or clip.rejection or not (clip.sound and clip.label):
         return clip
-    return replace(clip, rejection=clip.rejection or SOUND_CHANGED)
+    can_tell = clip.seconds <= _LONGEST_TO_COMPARE or clip.label.fit is not None
+    is_same = can_tell and is_alike_throughout(before, clip.sound.fingerprint)
+    return clip if is_same else replace(clip, rejection=SOUND_CHANGED)
 
 
 def _warning(ids: Sequence[str]) -> Note:

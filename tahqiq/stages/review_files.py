@@ -5,6 +5,7 @@ Each sitting has a file of its own, so no writer can erase another's. Reading me
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import chain
 from typing import Literal
 
 from pydantic import Field, ValidationError
@@ -43,12 +44,8 @@ def read_decisions(config: Config, store: Store) -> list[ReviewDecision]:
     ]
     if config.review:
         files.append(_named(store, config.review))
-    return in_order(decision for file in files for decision in file)
-
-
-def in_order(decisions: Iterable[ReviewDecision]) -> list[ReviewDecision]:
-    """Sorts them by time, and keeps only the last of several that are equal."""
-    places = {decision: place for place, decision in enumerate(decisions)}
+    # A report saves all that it knows, so one decision may lie in several files.
+    places = {decision: place for place, decision in enumerate(chain(*files))}
     return sorted(places, key=lambda decision: (decision.time, places[decision]))
 
 

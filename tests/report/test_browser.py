@@ -220,8 +220,9 @@ def test_a_decision_lands_on_its_own_clip(workplace, url, tabs, capsys):
     expect(page.locator(".texts dt").first).to_have_text("Label 112:2")
     press(page, "Reject")
     press(page, "Accept")
-    expect_decision(page, "Accepted as 112:2 · in force")
+    expect_saved(page)
     assert workplace.run()[REPAIRED]["aya"] == 2
+    expect_decision(page, "Accepted as 112:2 · in force")
     summary.show_outcome(DerivedOutputs.of(Project(workplace.config)))
     assert "1 of 3 decisions match no clip: studio/A/gone." in capsys.readouterr().out
 

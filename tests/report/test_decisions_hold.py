@@ -5,7 +5,6 @@ import itertools
 import json
 import random
 import shutil
-from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -16,7 +15,8 @@ import soundfile
 
 from tahqiq.audio.decode import decode
 from tahqiq.cli import summary
-from tahqiq.core.errors import StaleError
+from tahqiq.cli.run import run
+from tahqiq.core.errors import ConfigError
 from tahqiq.pipeline.derived import DerivedOutputs
 from tahqiq.pipeline.garbage import collect, find_garbage
 from tests.audio.builders import bare_mp3, compressed, id3v2
@@ -33,7 +33,7 @@ from tests.labels.builders import (
     text,
     text_at,
 )
-from tests.pipeline.builders import prepare, publish, scripted
+from tests.pipeline.builders import publish, scripted
 from tests.report.builders import write_decisions
 
 RATE = 16_000
@@ -130,8 +130,6 @@ class Reviewer:
     def run(self, **changes):
         self.settings |= changes
         self.project = scripted(self.folder, **self.settings)
-        with suppress(StaleError):  # As in `tahqiq run`, what a stage has learnt gets its turn.
-            prepare(self.project)
         publish(self.project)
         return rows_of(self.folder / "out")
 
@@ -233,7 +231,6 @@ def test_a_hand_written_decision_outlives_its_bytes_and_the_cache(tmp_path):
     recital, reviewer = Recital(tmp_path / "audio/A/112.wav", 112, 4), Reviewer(tmp_path)
     second = recital.rows(reviewer.run())[1]
     write_decisions(tmp_path / "mine.json", {"sha256": second["sha256"], "action": "reject"})
-    shutil.rmtree(tmp_path / "out")  # The hash is a cut's, which only cutting can show.
     assert recital.rows(reviewer.run(review="mine.json"))[1]["reason"] == "review"
     for name in "A/112.flac", "B/112.wav":
         recital.save(name, title=name)
@@ -302,6 +299,21 @@ def test_decisions_on_a_real_surah_survive_codecs_but_not_a_replaced_word(tmp_pa
     assert (found, "no longer quite" in rows[third]["detail"]) == (["review", "review"], True)
 
 
+def test_a_long_clip_that_was_encoded_anew_keeps_only_a_text_that_is_heard(tmp_path):
+    recital, reviewer = Recital(tmp_path / "audio/A/110001.wav", 110, 3), Reviewer(tmp_path)
+    (row,) = recital.rows(reviewer.run())
+    assert row["duration"] > 15
+    reviewer.decide(row, "accept", text=row["text_diacritized"])
+    reviewer.decide(row, "relabel", text="الله الصمد")
+    recital.save(title="Only the tag is new.")
+    assert reviewer.run()[row["id"]]["text"] == "الله الصمد"
+    recital.late = 2 * HOP / RATE
+    recital.save()
+    assert "no longer quite" in reviewer.run()[row["id"]]["detail"]
+    reviewer.undo(reviewer.log[1])
+    assert reviewer.run()[row["id"]]["text"] == row["text"]
+
+
 def test_an_accept_of_format_1_with_a_moved_edge_gets_the_words_that_it_now_holds(tmp_path):
     recital, reviewer = Recital(tmp_path / "audio/A/112.wav", 112, 4), Reviewer(tmp_path)
     first, second, *_ = recital.rows(reviewer.run())
@@ -311,3 +323,18 @@ def test_an_accept_of_format_1_with_a_moved_edge_gets_the_words_that_it_now_hold
     rows = reviewer.run()
     assert rows[first["id"]]["text"] == f"{text(112, 1)} {text(112, 2).split()[0]}"
     assert [rows[second["id"]][key] for key in ("text", "word")] == [text(112, 2).split()[1], 2]
+
+
+def test_a_run_refuses_a_broken_review_file_at_once_and_learns_a_cuts_hash(tmp_path):
+    recital, reviewer = Recital(tmp_path / "audio/A/112.wav", 112, 4), Reviewer(tmp_path)
+    second = recital.rows(reviewer.run())[1]
+    shutil.rmtree(tmp_path / "out")
+    write_decisions(file := tmp_path / "out/review/mine.json", {"sha256": second["sha256"]})
+    with pytest.raises(ConfigError, match=r"mine\.json, decision 1, action"):
+        run(reviewer.project.config)
+    assert not (tmp_path / "out/stages").exists()
+
+    write_decisions(file, {"sha256": second["sha256"], "action": "reject"})
+    assert run(reviewer.project.config)
+    (version,) = tmp_path.glob("out/manifests/default/versions/*")
+    assert second["id"] in (version / "rejected.jsonl").read_text()

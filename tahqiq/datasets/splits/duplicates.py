@@ -33,9 +33,7 @@ _NEIGHBOURS = 6
 """A clip meets this many others with its key, those nearest in length. This bounds the work."""
 _AT_ONCE = 1024
 _MOST_APART = 0.3
-"""Codecs put two outlines up to 0.21 apart at some point, and a replaced word 0.32 or more."""
-_LONGEST_TO_COMPARE = 35 * FRAMES_PER_SECOND
-"""The outline of a longer clip is too coarse to show one word."""
+"""Codecs put two outlines up to 0.21 apart at some point, and a word in a short clip over 0.3."""
 
 Integers = NDArray[np.int64]
 Reals = NDArray[np.floating[Any]]
@@ -71,7 +69,7 @@ def copies_among(fingerprints: Iterable[bytes]) -> Iterator[tuple[bytes, bytes, 
             yield sides[0][at], sides[1][at], float(shifts[at] / FRAMES_PER_SECOND)
 
 
-def has_the_same_words(one: bytes, other: bytes) -> bool:
+def is_alike_throughout(one: bytes, other: bytes) -> bool:
     """Tells whether two clips agree at every moment. Mere copies may differ by a word."""
     if not (_is_readable(one) and _is_readable(other)):
         return False
@@ -82,8 +80,7 @@ def has_the_same_words(one: bytes, other: bytes) -> bool:
     shift = np.append(_candidates(marks)[:, 2], 0)[:1] / TICKS_PER_FRAME
     frames = [records["frames"].astype(np.int64) for records in (shorter, longer)]
     *outlines, is_common = _lined_up(shorter, longer, shift)
-    is_comparable = frames[1] <= _LONGEST_TO_COMPARE and is_common.sum() >= _LEAST_MOVES
-    if not (is_comparable and _covers(frames[0], frames[1], shift)):
+    if is_common.sum() < _LEAST_MOVES or not _covers(frames[0], frames[1], shift):
         return False
     first, second = (_normalized(outline[is_common]) for outline in outlines)
     return bool(np.linalg.norm(first - second, axis=1).max() <= _MOST_APART)

@@ -1,7 +1,8 @@
 """Defines the one record that every audio source yields, and that each stage adds to."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import Self
 
 from tahqiq.core.evidence import Evidence
 from tahqiq.core.items import Blob, Item, Split
@@ -147,6 +148,14 @@ class Clip(Item):
         if self.sound:
             return self.sound.seconds
         return self.origin.end - self.origin.start if self.origin else 0.0
+
+    @property
+    def whole(self) -> Self:
+        """Returns the recording of a piece that has no file of its own yet, or else the clip."""
+        if self.sound or not self.origin:
+            return self
+        sha256, sound = self.origin.sha256, self.origin_sound
+        return replace(self, sha256=sha256, sound=sound, origin=None, origin_sound=None)
 
     @property
     def is_heard(self) -> bool:

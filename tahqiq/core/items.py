@@ -93,13 +93,20 @@ class Origin:
     """It is in seconds, as `end` is."""
     end: float
     pause_before: float = 0.0
-    """These seconds since the piece before it, or since the item's start, hold no speech."""
+    """These seconds since the piece before it, or since the item's start, are in no piece.
+
+    They are negative where two rows of a table overlap.
+    """
     pause_after: float = 0.0
     """Only the last piece has any."""
     whole: float = 0.0
     """The length of the item, which its pieces and their pauses add up to."""
     moved_from: tuple[float, ...] = ()
     """Where a person's decision has moved the piece's edges, these are the model's."""
+
+    def steps(self, rate: float) -> range:
+        """Returns the stretch in samples or frames, of which a second has `rate`."""
+        return range(round(self.start * rate), round(self.end * rate))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

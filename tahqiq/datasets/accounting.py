@@ -27,7 +27,7 @@ def seconds_add_up(staged: StagedVersion) -> list[str]:
 def _first_break(pieces: Sequence[tuple[Origin, float]]) -> float | None:
     """Lays the files end to end, so that a gap and an overlap cannot cancel."""
     reached = 0.0
-    for origin, seconds in sorted(pieces, key=lambda piece: piece[0].start):
+    for origin, seconds in sorted(pieces, key=lambda p: (p[0].start, p[0].end, -p[0].pause_before)):
         if abs(reached + origin.pause_before - origin.start) > _ROUNDING_SECONDS:
             return reached
         reached = origin.start + seconds + origin.pause_after

@@ -1,8 +1,8 @@
-"""Each clip gets a split, or is left out as a benchmark, a copy or a test voice, or by the cap."""
+"""Each clip gets a split, or is left out as a benchmark, as a duplicate or by the cap."""
 
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count
 
@@ -43,8 +43,8 @@ class Placement:
     partition: str
     split: Split
     """The clip goes there unless it is rejected."""
-    own_split: Split | None
-    """This is the split that its corpus gives it, or test if that is drawn for its speaker."""
+    given_split: Split | None
+    """Its corpus has it there."""
     encoded: bytes
     """This is its row, should it be kept."""
     words: int | None
@@ -56,7 +56,7 @@ class Placement:
         label, sound = clip.label, clip.sound
         self.id, self.blob, self.sha256 = clip.id, clip.blob, clip.sha256
         self.partition, self.split, self.encoded = partition, split, encoded
-        self.own_split = _own_split(clip, split)
+        self.given_split = Split.TRAIN if clip.is_filed_under_train else clip.split
         self.rejection, self.origin = clip.rejection, clip.origin
         named = label if label and label.sura else clip.claim
         self.ayah = (named.sura, named.aya) if clip.claim.riwaya else None
@@ -67,6 +67,11 @@ class Placement:
         self.source = sys.intern(clip.source)
         self.speaker = clip.speaker and sys.intern(clip.speaker)
         self.text = sys.intern(label.text) if label else ""
+
+    @property
+    def holds_out_its_voice(self) -> bool:
+        """Tells whether it is in test for its speaker's sake, and not for its surah's."""
+        return self.split == Split.TEST and (self.given_split == Split.TEST or not self.ayah)
 
     def reject(self, reason: Reason, detail: str) -> None:
         self.rejection = self.rejection or Rejection(reason, detail)
@@ -89,13 +94,6 @@ class Placement:
         if self.ayah:
             known |= {"reciter": self.speaker, "sura": self.ayah[0], "aya": self.ayah[1]}
         return EncodedRow.of(rejected_row(item, **known))
-
-
-def _own_split(clip: Clip, split: Split) -> Split | None:
-    if clip.is_filed_under_train:
-        return Split.TRAIN
-    is_drawn_as_test = split == Split.TEST and not clip.claim.riwaya
-    return Split.TEST if is_drawn_as_test else clip.split
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -187,12 +185,6 @@ def drop_duplicates(placed: Sequence[Placement], recordings: Recordings) -> None
                 Reason.DUPLICATE,
                 f"It is the same recording as {first.id}. One copy is enough.",
             )
-
-
-def drop_test_voices(placed: Iterable[Placement], reasons: Mapping[str, str]) -> None:
-    for entry in placed:
-        if entry.split != Split.TEST and entry.id in reasons:
-            entry.reject(Reason.TEST_VOICE, reasons[entry.id])
 
 
 def cap_hours(placed: Iterable[Placement], config: SplitConfig, speakers: Speakers) -> None:

@@ -284,20 +284,6 @@ class Dataset:
         )
 
 
-def open_split(
-    path: str | os.PathLike[str], split: str | None = None, store: Store | None = None
-) -> tuple[Dataset, Split]:
-    """Opens `.../train.jsonl`, or a dataset's folder and a split, which is train by default."""
-    name = name_of(resolve(path))
-    named = name.removesuffix(".jsonl") if name.endswith(".jsonl") else None
-    if named and split and named != split:
-        raise BadInputError(f"{name} is not the {split} split. Give the dataset's folder instead.")
-    wanted = split or named or Split.TRAIN
-    if wanted not in tuple(Split):
-        raise BadInputError(f"{wanted!r} is no split. Use train, valid or test.")
-    return Dataset.open(path, store), Split(wanted)
-
-
 def _folder_of(path: str | os.PathLike[str]) -> str:
     location = resolve(path)
     return parent_of(location) if location.endswith((".json", ".jsonl", f"/{WORDS}")) else location

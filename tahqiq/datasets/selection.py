@@ -20,7 +20,7 @@ from tahqiq.core.errors import BadInputError
 from tahqiq.core.items import Split
 from tahqiq.core.rows import ROW_TYPES, Row, SpeechRow
 from tahqiq.datasets.frames import ORIGIN, DatasetFrames
-from tahqiq.datasets.published import LISTS, Dataset, Kept, open_split
+from tahqiq.datasets.published import LISTS, Dataset, Kept
 from tahqiq.datasets.tokens import Tokens, recitation_alphabet
 from tahqiq.datasets.user_tables import (
     EXTENSIONS,
@@ -152,9 +152,11 @@ def select(
         if _is_users_table(source, store):
             found = _of_table(source, store, dataset or _dataset_of(source, store), split)
             return found.within(named or found.splits)
-        is_manifest = resolve(source).endswith(".jsonl")
-        source, own = open_split(source, split, store)
-        named = [own] if is_manifest else named
+        if (name := name_of(resolve(source))).endswith(".jsonl"):
+            if split and name != f"{split}.jsonl":
+                raise BadInputError(f"{name} is not the {split} split. Give the dataset's folder.")
+            return select(Dataset.open(source, store), name.removesuffix(".jsonl"))
+        source = Dataset.open(source, store)
     splits = named or by_default
     return Selection(store=source.store, kind=source.card.kind, splits=splits, dataset=source)
 

@@ -1,7 +1,7 @@
 """These builders make the speech datasets: recitation, sample tars and folders of speech."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from tahqiq.config import Config
@@ -9,8 +9,7 @@ from tahqiq.config.partitions import Partition
 from tahqiq.core.clips import Clip
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.hours import Hours
-from tahqiq.core.items import Reason, Split
-from tahqiq.core.names import comma_separated, counted
+from tahqiq.core.names import comma_separated
 from tahqiq.core.rows import Row
 from tahqiq.datasets import leaks
 from tahqiq.datasets.accounting import seconds_add_up
@@ -20,7 +19,6 @@ from tahqiq.datasets.placing import (
     cap_hours,
     drop_benchmarks,
     drop_duplicates,
-    drop_test_voices,
     place_clips,
 )
 from tahqiq.datasets.published import WORDS
@@ -28,8 +26,8 @@ from tahqiq.datasets.speech_rows import recitation_row, sample_tar_row, speech_f
 from tahqiq.datasets.splits.assign import RecitationSplits, SpeakerSplits
 from tahqiq.datasets.splits.benchmark_lists import read_benchmark_list
 from tahqiq.datasets.splits.speakers import Speakers
-from tahqiq.datasets.splits.voices import held_out_clips, without_split
 from tahqiq.datasets.tokens import IMLAI_LETTERS, TOKENS, Tokens, tokens_cover_labels
+from tahqiq.datasets.voices import drop_test_voices, voice_warnings
 from tahqiq.datasets.words import WordSpool
 from tahqiq.quran.spelling import LETTERS, folded, undiacritized
 from tahqiq.store import Store
@@ -56,12 +54,11 @@ def _build(
         warnings = _check_speakers(gathered, placed, splits.speakers)
         drop_benchmarks(placed, recordings)
         drop_duplicates(placed, recordings)
-        held_out = held_out_clips(placed, splits.speakers, recordings)
-        drop_test_voices(placed, held_out)
+        held_out = drop_test_voices(placed, splits.speakers, recordings)
         if splits_of is RecitationSplits:
             cap_hours(placed, config.split, splits.speakers)
             warnings += _unnamed_speakers(config, placed)
-        warnings += [*_test_voices(placed), *_shared_speakers(placed)]
+        warnings += voice_warnings(placed)
         kept = [entry for entry in placed if not entry.rejection]
         tokens = Tokens.covering((entry.text for entry in kept), alphabet)
         timed = sorted((entry.id, entry.words) for entry in kept if entry.words is not None)
@@ -73,32 +70,8 @@ def _build(
             cuts=Counter(entry.origin.id for entry in placed if entry.origin),
             models=found.models,
             recordings=recordings,
-            held_out=held_out.keys(),
+            held_out=held_out,
             warnings=[*warnings, *found.warnings, *recordings.benchmarks.warnings],
-        )
-
-
-def _test_voices(placed: Sequence[Placement]) -> Iterator[str]:
-    left_out = (e for e in placed if e.rejection and e.rejection.reason == Reason.TEST_VOICE)
-    if names := sorted({entry.speaker or entry.source for entry in left_out}):
-        yield (
-            f"These may be voices of the test split, and are left out of train and valid: "
-            f"{comma_separated(names)}. Name any who are other people in split.different_speakers."
-        )
-
-
-def _shared_speakers(placed: Sequence[Placement]) -> Iterator[str]:
-    """Reports the speakers whom a corpus's own splits put both in train and in another split."""
-    given = {
-        (entry.source, without_split(entry.speaker), entry.own_split)
-        for entry in placed
-        if entry.speaker and entry.own_split and not entry.rejection
-    }
-    held_out = {(source, name) for source, name, split in given if split != Split.TRAIN}
-    if shared := sorted(name[:20] for s, name in held_out if (s, name, Split.TRAIN) in given):
-        yield (
-            f"The given splits are kept, but they put {counted(len(shared), 'speaker')} both in "
-            f"train and in valid or test: {comma_separated(shared)}."
         )
 
 

@@ -49,6 +49,9 @@ def needs_vote(config: Config, partition: Partition, clips: Sequence[Clip]) -> b
 
 
 def numbering_of(config: Config, partition: Partition, clips: Sequence[Clip]) -> ChosenNumbering:
+    """Takes clips of one riwaya. A table's numbers are in its own, and a sentence's in Hafs's."""
+    if not partition.source.has_reciter_partitions:
+        return ChosenNumbering(possible(clips)[0 if partition.source.has_trusted_text else -1])
     if not needs_vote(config, partition, clips):
         is_free = not any(clip.claim.aya for clip in clips)
         return ChosenNumbering(configured(partition) or possible(clips)[-1 if is_free else 0])

@@ -1,11 +1,13 @@
 """Decides where a recording is cut, and makes a clip of each piece. No audio is touched here."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
 from tahqiq.core.clips import Clip
 from tahqiq.core.evidence import Span
+from tahqiq.core.items import Origin
 
 SHORTEST_BREATH = 0.03
 """A shorter gap between two words is no place to cut."""
@@ -57,13 +59,27 @@ def cut_up(clip: Clip, pieces: Sequence[Piece]) -> list[Clip]:
     whole = round(clip.seconds, 3)
     ends.append(min(pieces[-1][-1].end + _AFTER, whole))
     made, bare = [], replace(clip, sha256=None, sound=None, origin_sound=clip.sound)
-    for index, (start, end) in enumerate(zip(starts, ends, strict=True)):
-        origin = replace(
-            clip.stretch(round(start, 3), round(end, 3)),
-            pause_before=round(start - (ends[index - 1] if index else 0), 3),
-            pause_after=round(whole - end, 3) if index == len(pieces) - 1 else 0.0,
-            whole=whole,
-        )
-        evidence = clip.evidence and replace(clip.evidence, spans=(), rivals=())
+    evidence = clip.evidence and replace(clip.evidence, spans=(), rivals=())
+    for start, end in zip(starts, ends, strict=True):
+        origin = replace(clip.stretch(round(start, 3), round(end, 3)), whole=whole)
         made.append(replace(bare, origin=origin, evidence=evidence))
-    return made
+    return with_pauses(made)
+
+
+def with_pauses(clips: Sequence[Clip]) -> list[Clip]:
+    """Gives each piece the seconds beside it that no piece holds, so its recording's add up."""
+    recordings: defaultdict[str, list[tuple[Origin, int]]] = defaultdict(list)
+    for at, clip in enumerate(clips):
+        if clip.origin:
+            recordings[clip.origin.id].append((clip.origin, at))
+    laid_out = list(clips)
+    for pieces in recordings.values():
+        pieces.sort(key=lambda piece: (piece[0].start, piece[0].end))
+        reached = 0.0
+        for origin, at in pieces:
+            after = round(origin.whole - origin.end, 3) if at == pieces[-1][1] else 0.0
+            placed = replace(
+                origin, pause_before=round(origin.start - reached, 3), pause_after=after
+            )
+            laid_out[at], reached = replace(clips[at], origin=placed), origin.end
+    return laid_out

@@ -94,7 +94,8 @@ def label_sentence(config: Config, clip: Clip) -> Clip:
     given = _with_claim(config, clip, words)
     has_other_speech = any(span.position is None for span in account.spans)
     if text_among(account.positions, words.positions) and not has_other_speech:
-        heard = label_of_spans(config, Riwaya.HAFS, Numbering.HAFS, account.spans, words.positions)
+        riwaya = clip.claim.riwaya or Riwaya.HAFS
+        heard = label_of_spans(config, riwaya, Numbering.HAFS, account.spans, words.positions)
         if given.label and heard.text == given.label.text:
             kept = replace(given, label=heard)
             return kept.flagged(UNSURE) if account.doubt else kept

@@ -1,6 +1,6 @@
 """Applies what people decided about a recording to the clips that the model made of it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from tahqiq.config import Config, SourceConfig
@@ -11,6 +11,7 @@ from tahqiq.core.items import Reason, Rejection
 from tahqiq.labels.decided_labels import decided_label
 from tahqiq.labels.decisions import SHORTEST_CUT, Action, Interval, overlap, without
 from tahqiq.labels.limits import within_duration, within_frames
+from tahqiq.labels.pieces import with_pauses
 from tahqiq.labels.timed_text import TimedText, edges_of, retimed
 from tahqiq.labels.timeline import DecidedSpan, MatchedDecision, fold
 
@@ -221,22 +222,16 @@ class _Recording:
             rejection=_WORDS_UNKNOWN,
         )
 
-    def _laid_out(self, clips: Sequence[Clip]) -> Iterator[Clip]:
+    def _laid_out(self, clips: Sequence[Clip]) -> list[Clip]:
         """Gives each piece its pauses, and each id of the model's to the longest that has it."""
         ranked = sorted(clips, key=lambda clip: (clip.rejection != _LEFT_OUT, clip.seconds))
         owners = {clip.id: clip for clip in ranked}
-        ends = [0.0, *(edges_of(clip)[1] for clip in clips[:-1])]
-        for clip, reached in zip(clips, ends, strict=True):
-            if (origin := clip.origin) is None:
-                yield clip
-                continue
-            origin = replace(
-                origin,
-                pause_before=round(origin.start - reached, 3),
-                pause_after=round(self._seconds - origin.end, 3) if clip is clips[-1] else 0.0,
-            )
-            spare = f"{origin.id}/at{round(1000 * origin.start):08}"
-            yield replace(clip, id=clip.id if owners[clip.id] is clip else spare, origin=origin)
+        named = []
+        for clip in clips:
+            if clip.origin and owners[clip.id] is not clip:
+                clip = replace(clip, id=f"{clip.origin.id}/at{round(1000 * clip.origin.start):08}")
+            named.append(clip)
+        return with_pauses(named)
 
 
 def _with_digests(clips: Sequence[Clip], matches: Sequence[MatchedDecision]) -> list[Clip]:

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, closing
 from itertools import accumulate, groupby
 from typing import cast
 
@@ -16,7 +16,7 @@ from tahqiq.core.clips import Clip
 from tahqiq.core.errors import BadInputError
 from tahqiq.core.parallel import core_count, map_ahead, map_threads
 from tahqiq.core.sound import AudioInfo
-from tahqiq.listen.interface import Wave
+from tahqiq.listen.interface import SAMPLE_RATE, Wave
 from tahqiq.store import Store
 from tahqiq.store.containers.blobs import BlobReader, reading_order
 
@@ -58,9 +58,17 @@ def feed(
         sounds = (reader.blocks(clip, Rendition.FOR_HEARING) for clip in some)
         return list(zip(some, map_threads(_joined, sounds, threads), strict=True))
 
+    ordered, seconds = sorted(clips, key=reading_order), SECONDS_PER_CORE * threads
     with ThreadPoolExecutor(1) as pool:
-        batches = _batches(sorted(clips, key=reading_order), SECONDS_PER_CORE * threads)
-        yield from map_ahead(pool, prepare, batches, ahead=1)
+        files = _batches([clip for clip in ordered if not clip.origin], seconds)
+        yield from map_ahead(pool, prepare, files, ahead=1)
+    stretches = ((clip, clip.origin.steps(SAMPLE_RATE)) for clip in ordered if clip.origin)
+    for _, own in groupby(stretches, lambda pair: pair[0].blob):
+        pieces, samples = zip(*sorted(own, key=lambda pair: pair[1].start), strict=True)
+        with closing(feed_stretches(reader, pieces[0].whole, samples)) as waves:
+            yield from (
+                [(clip, next(waves)) for clip in some] for some in _batches(pieces, seconds)
+            )
 
 
 def feed_stretches(

@@ -97,9 +97,14 @@ def _require_nothing_lost(
 
     What was given as pieces may be cut anew, or joined. `seconds_add_up` checks those.
     """
-    cut = {item.origin.id for item in given if item.origin}
-    lost = cut - {(item.origin or item).id for item in made}
-    given, made = ([i for i in items if (i.origin or i).id not in cut] for items in (given, made))
+    wholes = {item.id: item.origin.id for item in given if item.origin}
+
+    def whole_of(item: Item) -> str:
+        return item.origin.id if item.origin else wholes.get(item.id, item.id)
+
+    cut = set(wholes.values())
+    lost = cut - set(map(whole_of, made))
+    given, made = ([i for i in items if whole_of(i) not in cut] for items in (given, made))
     balance = Counter([*lost, *(item.id for item in given)])
     pieces = [
         (i.id, i.origin.id)

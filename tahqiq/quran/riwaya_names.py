@@ -27,6 +27,11 @@ def riwaya_called(name: str) -> Riwaya | None:
     return _among(words) if len(words) == 1 else None
 
 
+def riwaya_in(text: str) -> Riwaya | None:
+    """Returns the one riwaya that a text names among other words, as `Warsh 'an Nafi` does."""
+    return _among(_words(text))
+
+
 def riwaya_of_folder(name: str, above: str = "") -> Riwaya:
     """Returns the riwaya that a reciter's name suggests, as `qalun/X` or `X_Qaloon_64kbps` does.
 
@@ -34,8 +39,8 @@ def riwaya_of_folder(name: str, above: str = "") -> Riwaya:
     folder `above` may lie outside the corpus, so it counts only where listening might not tell.
     """
     parts = name.split("/")
-    found = [*map(riwaya_called, parts), *(_among(_words(part)) for part in reversed(parts))]
-    if (outer := _among(_words(above))) not in PACKAGED:
+    found = [*map(riwaya_called, parts), *map(riwaya_in, reversed(parts))]
+    if (outer := riwaya_in(above)) not in PACKAGED:
         found.append(outer)
     return next(filter(None, found), Riwaya.HAFS)
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Set
 from typing import Any
 
 from tahqiq.config.speech import SpeechConfig
-from tahqiq.core.names import some_of
+from tahqiq.core.names import comma_separated
 from tahqiq.sources.tables.columns import HEADINGS
 from tahqiq.sources.tables.label_files import LabelRow, row_of
 from tahqiq.sources.tables.shard_form import ShardFormat
@@ -31,7 +31,9 @@ class _SpeechFormat(ShardFormat):
         folder, slash, name = table.rpartition("/")
         better, why = _COMMON_VOICE.get(name, ((), ""))
         if there := [other for other in better if folder + slash + other in tables]:
-            return f"Only {name} names it, so it {why}. To use it, move {some_of(there)} away."
+            return (
+                f"Only {name} names it, so it {why}. To use it, move {comma_separated(there)} away."
+            )
         return None
 
 

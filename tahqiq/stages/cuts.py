@@ -153,11 +153,9 @@ class _CutWriter:
 def _stretches(reader: SoundReader, pieces: Sequence[Clip]) -> Iterator[_Stretch]:
     """Gives the sound of one recording's pieces. A piece has the same whichever others are due."""
     pieces = sorted(pieces, key=lambda piece: _origin(piece).start)
-    sound = cast(AudioInfo, pieces[0].origin_sound)
-    whole = replace(pieces[0], sha256=_origin(pieces[0]).sha256, sound=sound)
-    rate = Rendition.FOR_CUTTING.rate(sound.sample_rate)
-    samples = (range(round(o.start * rate), round(o.end * rate)) for o in map(_origin, pieces))
-    found = stretches_of(reader.blocks(whole, Rendition.FOR_CUTTING), samples)
+    rate = Rendition.FOR_CUTTING.rate(cast(AudioInfo, pieces[0].origin_sound).sample_rate)
+    samples = (_origin(piece).steps(rate) for piece in pieces)
+    found = stretches_of(reader.blocks(pieces[0].whole, Rendition.FOR_CUTTING), samples)
     return (_Stretch(_name_of(piece), own, rate) for piece, own in zip(pieces, found, strict=True))
 
 

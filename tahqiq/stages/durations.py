@@ -21,6 +21,7 @@ from tahqiq.core.results import Result
 from tahqiq.core.sound import MEASURE_VERSION, AudioInfo
 from tahqiq.labels.limits import longest
 from tahqiq.stages.stage import Stage, StageContext
+from tahqiq.stages.stretches import fitted_to_their_files
 from tahqiq.store import Store, is_url
 from tahqiq.store.cache import Cache
 from tahqiq.store.containers.blobs import BlobReader, reading_order
@@ -51,7 +52,8 @@ def _run(context: StageContext, clips: Sequence[Clip]) -> Result[Clip]:
             for clip, outcome in zip(new, _measure_all(context, cache, new), strict=True):
                 outcomes[clip.blob] = outcome
                 advance(1)
-    return Result([clip if clip.rejection else _with(clip, outcomes[clip.blob]) for clip in clips])
+    measured = [clip if clip.rejection else _with(clip, outcomes[clip.blob]) for clip in clips]
+    return Result(fitted_to_their_files(measured))
 
 
 def known_sound(store: Store, output: str, sha256: str) -> AudioInfo | None:
@@ -77,10 +79,10 @@ def _renditions(context: StageContext, clip: Clip) -> list[tuple[Rendition, floa
     if not context.scratch.has_room:
         return []
     too_long = min(longest(config, source)[0], _MOST_SECONDS_HELD)
-    is_surah = source.has_reciter_partitions and clip.claim.aya is None
+    is_cut = clip.origin or (source.has_reciter_partitions and clip.claim.aya is None)
     return [
         (Rendition.FOR_HEARING, 0 if _is_heard(context, clip) else too_long),
-        (Rendition.FOR_CUTTING, 0 if is_surah else too_long),
+        (Rendition.FOR_CUTTING, 0 if is_cut else too_long),
     ]
 
 

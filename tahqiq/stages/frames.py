@@ -52,8 +52,8 @@ def frames_of(
     """Yields each clip once, in no set order. No sound is heard twice, under any name."""
     copies: dict[str | None, list[Clip]] = defaultdict(list)
     for clip in clips:
-        copies[clip.sha256].append(clip)
-    distinct = sorted((same[0] for same in copies.values()), key=reading_order)
+        copies[clip.whole.sha256].append(clip)
+    distinct = sorted((same[0].whole for same in copies.values()), key=reading_order)
     parts = [_Part(clip, number) for clip in distinct for number in range(_part_count(clip))]
     unfinished: dict[str | None, dict[int, Frames]] = defaultdict(dict)
     with context.progress.task(description, sum(clip.seconds for clip in distinct)) as advance:
@@ -64,7 +64,16 @@ def frames_of(
             if len(found) == count:
                 del unfinished[clip.sha256]
                 whole = Frames.joined([found[number] for number in range(count)])
-                yield from ((copy, whole) for copy in copies[clip.sha256])
+                yield from ((copy, _own(whole, copy)) for copy in copies[clip.sha256])
+
+
+def _own(whole: Frames, clip: Clip) -> Frames:
+    """Gives a stretch of a recording its own frames, and at least one."""
+    if clip.origin is None:
+        return whole
+    steps = clip.origin.steps(whole.rate)
+    start = min(steps.start, len(whole) - 1)
+    return whole[start : max(steps.stop, start + 1)]
 
 
 class _Hearing:

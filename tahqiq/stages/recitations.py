@@ -19,13 +19,13 @@ from tahqiq.labels.recitation import label_recitations, label_sentence
 from tahqiq.listen.load import aligner_settings, model_settings
 from tahqiq.quran.formulas import OPENING
 from tahqiq.stages.aligning import align
-from tahqiq.stages.riwaya import unless_disputed, with_riwaya_settled
+from tahqiq.stages.riwaya import by_riwaya, unless_disputed, with_riwaya_settled
 from tahqiq.stages.stage import Stage, StageContext
+from tahqiq.stages.stretches import Run, labelling_stretches
 from tahqiq.stages.transcribing import transcribe
 
 ARABIC = "ar"
 
-Run = Callable[[StageContext, Sequence[Clip]], Result[Clip]]
 Settings = Callable[[StageContext], object]
 
 
@@ -133,8 +133,8 @@ def _hearing_settings(context: StageContext) -> object:
     return aligner_settings(listen), listen.hears_every_clip, given
 
 
-def _vote_settings(context: StageContext) -> object:
-    """Covers every text, as each is a rival. Later stages see their own text's hash in the rows."""
+def _first_hearing_settings(context: StageContext) -> object:
+    """Covers every text, as any may be needed. Later stages see their own in the rows."""
     return _hearing_settings(context), text_hashes(context.config, context.store)
 
 
@@ -184,27 +184,22 @@ def _labels(run: Run, own_settings: Settings = lambda context: None) -> Stage[Cl
         name="labels",
         description="Each clip's label, kept, repaired, cut up or rejected on the stored evidence.",
         record=Clip,
-        run=run,
+        run=labelling_stretches(run),
         settings=settings,
         version=3,
     )
 
 
-_HEARING = (
-    _alignments(_align_recitations, _hearing_settings),
-    _transcripts(_transcribe_recitations, _recitation_transcript_settings),
-)
 FOR_CLAIMS = (
-    *_HEARING,
-    _labels(
-        _label_claims,
-        lambda context: text_hashes(context.config, context.store),
-    ),
+    _alignments(by_riwaya(_align_recitations), _first_hearing_settings),
+    _transcripts(by_riwaya(_transcribe_recitations), _recitation_transcript_settings),
+    _labels(by_riwaya(_label_claims)),
 )
 """These listen to every clip, as its surah and ayah are only claimed."""
 FOR_RECITERS = (
-    replace(_formulas(_hear_openings_and_votes, _vote_settings), version=3),
-    *_HEARING,
+    replace(_formulas(_hear_openings_and_votes, _first_hearing_settings), version=3),
+    _alignments(_align_recitations, _hearing_settings),
+    _transcripts(_transcribe_recitations, _recitation_transcript_settings),
     _labels(_label_reciter, _reciter_settings),
 )
-FOR_SENTENCES = (_labels(_label_sentences),)
+FOR_SENTENCES = (_labels(by_riwaya(_label_sentences)),)

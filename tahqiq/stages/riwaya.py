@@ -1,6 +1,6 @@
 """Checks a folder's riwaya by the words on which the riwayat differ."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate, islice, permutations, repeat, takewhile
@@ -12,7 +12,7 @@ from tahqiq.config.readings import available, how_to_supply, reading_of, text_ha
 from tahqiq.core.clips import Clip, Numbering, Riwaya
 from tahqiq.core.digests import seeded_fraction
 from tahqiq.core.items import Reason
-from tahqiq.core.results import Note
+from tahqiq.core.results import Note, Result
 from tahqiq.labels.claims import expected_words
 from tahqiq.listen.frames import Frames, Tokens
 from tahqiq.quran.formulas import said_at
@@ -23,6 +23,7 @@ from tahqiq.quran.text import Passage, Word
 from tahqiq.stages.aligning import arabic_aligner
 from tahqiq.stages.frames import frames_of
 from tahqiq.stages.stage import StageContext
+from tahqiq.stages.stretches import Run
 
 MAX_WITNESSES = 40
 MAX_WITNESS_SECONDS = 900
@@ -60,6 +61,30 @@ def with_riwaya_settled(
         for clip in clips
     )
     return [clip.flagged(_UNSURE) if other else clip for clip in settled], notes
+
+
+def by_riwaya(run: Run) -> Run:
+    """Runs a stage on each riwaya's clips apart, as the rows of one table may be of several."""
+
+    def run_each(context: StageContext, clips: Sequence[Clip]) -> Result[Clip]:
+        groups: defaultdict[Riwaya, list[Clip]] = defaultdict(list)
+        for clip in clips:
+            groups[clip.claim.riwaya or Riwaya.HAFS].append(clip)
+        rows: list[Clip] = []
+        notes: list[Note] = []
+        for riwaya, own in sorted(groups.items()):
+            if riwaya not in available(context.config):
+                rows += (clip.rejected(Reason.UNRECOGNIZED, how_to_supply(riwaya)) for clip in own)
+                notes.append(Note(riwaya.title(), how_to_supply(riwaya), is_warning=True))
+                continue
+            if edition := text_hashes(context.config, context.store).get(riwaya):
+                own = [replace(clip, claim=replace(clip.claim, edition=edition)) for clip in own]
+            result = run(context, own)
+            rows += result.rows
+            notes += (note for note in result.notes if note not in notes)
+        return Result(rows, notes)
+
+    return run_each
 
 
 def unless_disputed(context: StageContext, row: Clip) -> Clip:

@@ -21,6 +21,7 @@ from tahqiq.listen.load import aligner_settings, model_settings, open_aligner
 from tahqiq.stages.frames import frames_of
 from tahqiq.stages.recitations import FOR_CLAIMS
 from tahqiq.stages.stage import Stage, StageContext
+from tahqiq.stages.stretches import labelling_stretches
 from tahqiq.stages.transcribing import transcribe
 from tahqiq.store import Store
 
@@ -38,7 +39,7 @@ def speech_stages(
     return [
         replace(usual["alignments"], run=partial(_time, given_times), settings=_timing_settings),
         replace(usual["transcripts"], run=_transcribe, settings=_transcript_settings),
-        replace(usual["labels"], run=_label),
+        replace(usual["labels"], run=labelling_stretches(_label)),
     ]
 
 

@@ -13,9 +13,6 @@ from tahqiq.listen.interface import NUMERICS_VERSION
 from tahqiq.stages.stage import StageContext
 from tahqiq.store.cache import Cache
 
-_WHOLE_CLIP = (0, None), ()
-"""Stored keys end with this."""
-
 
 def transcribe(
     context: StageContext, clips: Sequence[Clip], language: str | None
@@ -28,7 +25,8 @@ def transcribe(
 
     def key(clip: Clip) -> str:
         model = NUMERICS_VERSION, listener.identity, language
-        return digest_of(model, clip.sha256, *_WHOLE_CLIP)
+        stretch = (clip.origin.start, clip.origin.end) if clip.origin else (0, None)
+        return digest_of(model, clip.whole.sha256, stretch, ())
 
     distinct = {key(clip): clip for clip in clips}
     texts = dict(zip(distinct, cache.get_many(list(distinct)), strict=True))

@@ -61,7 +61,8 @@ def batches(examples: Sequence[Example], seed: int) -> Iterator[Batch]:
         for voice in random.choice(len(by_voice), _CLIPS_SORTED_TOGETHER, p=weights / sum(weights)):
             wave, said = _utterance(by_voice[voice], random)
             clip = augment(wave, len(said), random)
-            drawn += [(clip, said)] * (clip.frames < MAX_FRAMES - 32)
+            if clip.frames < MAX_FRAMES - 32:
+                drawn.append((clip, said))
         groups: list[list[tuple[Augmented, str]]] = [[]]
         for clip, said in sorted(drawn, key=lambda pair: -pair[0].frames):
             if groups[-1] and len(groups[-1]) * groups[-1][0][0].frames > FRAMES_PER_BATCH:

@@ -10,7 +10,8 @@ import pytest
 
 from tahqiq.core.errors import BadInputError
 from tahqiq.core.rows import Row
-from tahqiq.datasets.published import Dataset, open_split
+from tahqiq.datasets.published import Dataset
+from tahqiq.datasets.selection import select
 from tahqiq.datasets.speech import RECITATION
 from tahqiq.datasets.tokens import Tokens
 from tahqiq.store import Store
@@ -64,8 +65,8 @@ def test_an_old_version_stays_readable(config):
     old = publish_clips(config, CLIPS[:1]).dataset
     new = publish_clips(config, CLIPS).dataset
     assert Dataset.open(Path(new.folder, "train.jsonl")).card == new.card != old.card
-    reopened, split = open_split(old.location("train.jsonl"))
-    assert [row["id"] for row in reopened.rows(split)] == ["studio/A/3"]
+    reopened = select(old.location("train.jsonl"))
+    assert [row.id for _, row in reopened.kept(reopened.dataset.row_type)] == ["studio/A/3"]
 
 
 @pytest.mark.parametrize(
@@ -134,9 +135,9 @@ def test_an_edited_or_missing_vocabulary_is_noticed(config):
 
 def test_a_split_that_contradicts_the_file_is_refused(config):
     path = Path(publish_clips(config, CLIPS).dataset.folder, "valid.jsonl")
-    assert open_split(path, "valid")[1] == "valid"
+    assert select(path, "valid").splits == ["valid"]
     with pytest.raises(BadInputError, match=r"valid\.jsonl is not the train split"):
-        open_split(path, "train")
+        select(path, "train")
 
 
 def test_a_list_that_was_edited_or_cut_is_noticed(config):

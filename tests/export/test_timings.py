@@ -44,7 +44,7 @@ def test_timings_are_those_of_the_original_recording(tmp_path):
     cuts = [
         cut("formula", 1, 3).rejected(Reason.FORMULA_ONLY, "The basmala."),
         cut("z", 4, 7, label=label(("بسم", None, None), ("قل", 1, 1), ("هو", 1, 2))),
-        cut("y", 8, 11, label=label(("هو", 1, 2), ("احد", 1, 3), (ODD, 2, 1)), split=Split.TEST),
+        cut("y", 8, 11, label=label(("هو", 1, 2), ("احد", 1, 3), (ODD, 2, 1)), split=Split.VALID),
         cut("other", 3600, 3610).rejected(Reason.OTHER_SPEECH, "An advert."),
     ]
     files = [make_clip("studio/A/112001", label=label(("قل", 1, 1))), make_clip("studio/A/unheard")]

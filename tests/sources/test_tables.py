@@ -97,7 +97,17 @@ def test_a_given_split_is_held_out_as_named(tmp_path, kind):
     put(tmp_path / "corpus", "labels.csv", data=f"file,text,split,speaker\n{rows}")
     run = Run(tmp_path, kind)
     assert {c.speaker: c.split for c in run.clips() if c.speaker != "fold3"} == expected
-    assert "!Splits: These name no known split, and hold nothing out: fold3." in run.notes()
+    (unknown,) = (clip for clip in run.clips() if clip.rejection)
+    assert "`split` is none of train, valid and test" in unknown.rejection.detail
+    put(tmp_path / "corpus", "labels.csv", data=f"file,text,subset,speaker\n{rows}")
+    assert "hold nothing out: fold3." in Run(tmp_path, kind).notes()
+
+
+@pytest.mark.parametrize(("beside", "split"), [("train", "test"), ("other", None)])
+def test_a_source_that_is_the_test_folder_of_a_corpus_is_held_out(tmp_path, beside, split):
+    put(tmp_path, "test/a.wav", f"{beside}/b.wav")
+    put(tmp_path, "test/labels.csv", data=f"file,text\na.wav,{AYAH}\n")
+    assert [clip.split for clip in Run(tmp_path, "crowd", "test").clips()] == [split]
 
 
 @pytest.mark.parametrize(

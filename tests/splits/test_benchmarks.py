@@ -109,10 +109,10 @@ def test_another_datasets_manifest_is_a_list_and_is_measured_once(tmp_path, monk
 
 def test_files_that_cannot_be_heard_are_warned_of_and_still_match_by_hash(tmp_path):
     (tmp_path / "bad.mp3").write_text("not audio")
-    config = excluding(tmp_path, "bad.mp3\ngone.wav\n", "list.txt")
+    config = excluding(tmp_path, "bad.mp3\n", "list.txt")
     card = publish_clips(config, [make_clip("studio/A/1", content="not audio")]).dataset.card
     assert card.rejections == {"benchmark": 1}
-    assert "2 files of list.txt, such as gone.wav" in card.warnings[0]
+    assert "1 files of list.txt, such as bad.mp3" in card.warnings[0]
 
 
 def test_a_change_to_a_list_or_to_a_file_that_it_names_is_noticed(tmp_path):
@@ -131,7 +131,8 @@ def test_a_change_to_a_list_or_to_a_file_that_it_names_is_noticed(tmp_path):
     [
         ("", "names no clip"),
         ('{"id": "x_1", "source": "other"}', "names no clip"),
-        ("gone.wav", "not there, such as gone.wav"),
+        ("gone.wav", "not there.*: gone.wav"),
+        (ROW + "\ngone.wav", "not there.*: gone.wav"),
         (ROW + "\n" + ROW[:20], "line 2 of .* is not JSON"),
         ('{"a":' * 5000, "line 1 of .* is not JSON"),
         ("<html>", "line 1 of .* is no JSON object"),

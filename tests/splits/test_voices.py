@@ -148,6 +148,15 @@ def test_a_speaker_with_a_row_in_test_keeps_only_what_their_own_corpus_gives(tmp
         assert fates(parted, clips) == found
 
 
+def test_a_speaker_who_is_drawn_for_test_loses_the_rows_that_were_given_as_train(tmp_path):
+    clips = [
+        make_clip(f"talks/a-{split}", speaker="a", claim=Claim(), split=split)
+        for split in (None, Split.TRAIN)
+    ]
+    found = fates(speech_config(tmp_path, test_fraction=1), clips, SAMPLE_TARS)
+    assert found == {"talks/a-None": "test", "talks/a-train": "test_voice"}
+
+
 def test_a_test_reciter_is_held_out_of_the_projects_other_datasets(tmp_path):
     channels = {"Husary": "test", "Husary_Official": "test_voice", "News": "train"}
     clips = [make_clip(f"talks/{name}-1", speaker=name, claim=Claim()) for name in channels]

@@ -6,7 +6,7 @@ from typing import Any
 
 from tahqiq.core.errors import BadInputError, ConfigError
 from tahqiq.core.items import Blob
-from tahqiq.core.names import is_audio, is_litter, stem_of
+from tahqiq.core.names import comma_separated, is_audio, is_litter, stem_of
 from tahqiq.sources.checksums import parse_line
 from tahqiq.sources.text_tables import (
     COMMENTS,
@@ -39,7 +39,7 @@ class BenchmarkList:
     audio: list[tuple[Blob, str]] = field(default_factory=list)
     """Each comes with the stamp of the file that holds it."""
     absent: list[str] = field(default_factory=list)
-    """These files are named but not there, and no id stands for them."""
+    """These files are named but not there, and no id or hash stands for them."""
 
 
 def read_benchmark_list(store: Store, location: str) -> BenchmarkList:
@@ -59,10 +59,14 @@ def read_benchmark_list(store: Store, location: str) -> BenchmarkList:
         else:
             for row in _rows(store, entry):
                 _add_row(listed, row, store, parent_of(entry.path))
+    if listed.absent:
+        raise ConfigError(
+            f"split.exclude: {location} names files that are not there, so their copies could end "
+            f"in train: {comma_separated(listed.absent)}. "
+            "Restore them, give their SHA-256, or remove their lines."
+        )
     if not (listed.hashes or listed.ids or listed.audio):
         cause = "names no clip" if files else "is not there, or holds no audio"
-        if listed.absent:
-            cause = f"names only files that are not there, such as {listed.absent[0]}"
         raise ConfigError(
             f"split.exclude: {location} {cause}. Give a folder of audio, or a list of paths, "
             f"SHA-256 digests or `{HOLDOUT}` ids."
@@ -92,7 +96,7 @@ def _add_row(listed: BenchmarkList, row: Mapping[str, Any], store: Store, folder
     if is_readable and (entry := store.stat(path)):
         offset, size = (n if isinstance(n := row.get(k), int) else None for k in ("offset", "size"))
         listed.audio.append((Blob(path, words.get("member") or None, offset, size), entry.stamp))
-    elif not is_holdout:
+    elif not (is_holdout or words.get("sha256")):
         listed.absent.append(name_of(path))
 
 

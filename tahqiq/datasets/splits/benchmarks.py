@@ -80,7 +80,7 @@ def load_benchmarks(config: Config, store: Store, progress: Progress) -> Benchma
         listed, name = read_benchmark_list(store, location), name_of(location)
         found.hashes.update(dict.fromkeys(listed.hashes, name))
         found.ids.update(dict.fromkeys(listed.ids, name))
-        unheard = list(listed.absent)
+        unheard = []
         for blob, recording in _measured(listed, config, store, progress).items():
             if recording.sha256:
                 found.hashes[recording.sha256] = name
@@ -89,8 +89,8 @@ def load_benchmarks(config: Config, store: Store, progress: Progress) -> Benchma
                 unheard.append(name_of(blob.path))
         if unheard:
             found.warnings.append(
-                f"split.exclude: {len(unheard)} files of {name}, such as {unheard[0]}, are missing "
-                "or do not decode, so their copies cannot be found by sound."
+                f"split.exclude: {len(unheard)} files of {name}, such as {unheard[0]}, do not "
+                "decode, so only their exact copies can be found."
             )
     return found
 

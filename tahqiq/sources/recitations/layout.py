@@ -29,7 +29,7 @@ from tahqiq.sources.recitations.file_names import (
     surah_in,
 )
 from tahqiq.sources.tables.indexes import holds_labels, is_index
-from tahqiq.sources.tables.split_names import split_called
+from tahqiq.sources.tables.split_names import lies_beside_train, split_called
 from tahqiq.store import Entry, Store, join, name_of, parent_of, relative_to
 
 _SUPERSEDED = re.compile(
@@ -101,11 +101,8 @@ class Layout:
         """
         for folder in (self.root, *self.way_to(reciter.home)):
             if (split := split_called(name_of(folder))) in (Split.TEST, Split.VALID):
-                beside = map(name_of, self._folders.list(parent_of(folder)).folders)
-                if Split.TRAIN in map(split_called, beside) or folder not in (
-                    self.root,
-                    reciter.home,
-                ):
+                is_between = folder not in (self.root, reciter.home)
+                if is_between or lies_beside_train(self._folders, folder):
                     return split
         return None
 
@@ -259,6 +256,6 @@ def _is_superseded(folder: str) -> bool:
 
 
 def _is_riwaya(folder: str) -> bool:
-    """Leaves out the other spellings of Hafs, as such folders have always been plain ones."""
+    """Leaves out the other spellings of Hafs, whose folders are no part of a reciter's id."""
     name = name_of(folder)
     return name.lower() == Riwaya.HAFS or riwaya_called(name) not in (None, Riwaya.HAFS)

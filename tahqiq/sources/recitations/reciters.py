@@ -11,11 +11,11 @@ from tahqiq.core.errors import BadInputError, ConfigError
 from tahqiq.core.items import Blob, Reason, Rejection, Split
 from tahqiq.core.names import (
     AUDIO_EXTENSIONS,
+    comma_separated,
     counted,
     is_audio,
     natural_order,
     printable,
-    some_of,
     stem_of,
 )
 from tahqiq.core.results import Note, Result
@@ -125,8 +125,9 @@ class Reciters(Source[RecitersConfig, Clip]):
             f"{counted(n, 'file')} {unit}{examples.get(unit, '')}" for unit, n in counts.items()
         )
         riwaya, split = self._riwaya_of(name), self._split_of(name)
-        title = riwaya.title() + " (needs `text_files`)" * (riwaya not in PACKAGED)
-        return ", ".join((title, *held, *[f"all in {split}"] * bool(split)))
+        title = riwaya.title() if riwaya in PACKAGED else f"{riwaya.title()} (needs `text_files`)"
+        described = ", ".join((title, *held))
+        return f"{described}, all in {split}" if split else described
 
     def notes(self, read: Set[str]) -> list[Note]:
         homes = {f: each.home for each in self._layout.reciters.values() for f in each.folders}
@@ -143,7 +144,7 @@ class Reciters(Source[RecitersConfig, Clip]):
             for entry in unused
             if is_index(entry.name) and not is_checksum_list(entry.name)
         ]:
-            text = f"Not read, as a reciter's files are known by their names: {some_of(tables)}."
+            text = f"Not read, as a reciter's files go by their names: {comma_separated(tables)}."
             notes.append(Note("Other tables", text))
         return notes
 
@@ -209,7 +210,9 @@ class Reciters(Source[RecitersConfig, Clip]):
         folded = {known_name.casefold(): known_name for known_name in known}
         close = [option for option in folded if name.casefold() in option]
         close += difflib.get_close_matches(name.casefold(), folded, n=1)
-        hint = f"Did you mean {folded[close[0]]!r}?" if close else f"It has {some_of(known, 20)}."
+        hint = (
+            f"Did you mean {folded[close[0]]!r}?" if close else f"It has {comma_separated(known)}."
+        )
         return (
             f"`{key}` of the source {self.settings.name!r} names {name!r}, but "
             f"{self.settings.path} has no such reciter. {hint if known else 'It has none.'}"
@@ -223,8 +226,9 @@ class Reciters(Source[RecitersConfig, Clip]):
             count = len(own.recordings)
             if inner := [name for name, each in reciters.items() if len(each.recordings) < count]:
                 text = (
-                    f"{name_of(root)} holds recitation itself, and its folders {some_of(inner)} "
-                    "are taken as other reciters. To settle that, list the source's `reciters`."
+                    f"{name_of(root)} holds recitation itself, and its folders "
+                    f"{comma_separated(inner)} are taken as other reciters. "
+                    "To settle that, list the source's `reciters`."
                 )
                 yield Note("Reciters inside a reciter", printable(text), is_warning=True)
 
@@ -239,7 +243,7 @@ class Reciters(Source[RecitersConfig, Clip]):
             and self._is_selected(reciter, location)
         )
         if absent:
-            names = some_of([relative_to(location, reciter.home) for location in absent])
+            names = comma_separated([relative_to(location, reciter.home) for location in absent])
             text = f"The folder lacks {counted(len(absent), 'file')} of its checksum list: {names}."
             # A surah that is absent as a whole was left out on purpose, as `tahqiq fetch` can.
             present = (entry.path for entry in reciter.recordings.values())

@@ -25,10 +25,10 @@ class _SentencesFormat(ShardFormat):
         # `dev/0000.parquet` is of that split even where `dev` is the source's own folder.
         is_dev = name_of(parent_of(location)).lower() == "dev" and "train" not in name_of(location)
         given = {
+            **cells,
             "file": cells["audio"]["path"] if cells.get("id") is None else cells["id"],
             "text": cells["sentence"],
             "split": cells.get("split") or ("dev" if is_dev else None),
-            "speaker": cells.get("speaker"),
         }
         return row_of(place, given)
 

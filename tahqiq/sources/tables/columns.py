@@ -22,11 +22,12 @@ HEADINGS = {
     "speaker": ("speaker", "speaker_id", "client_id", "reciter", "reciter_id", "spk", "القارئ"),
     "split": ("split", "subset", "set"),
     "shard": ("shard",),
+    "riwaya": ("riwaya", "riwayat", "rewaya", "narration", "الرواية"),
+    "offset": ("offset", "start", "start_time"),
+    "duration": ("duration",),
+    "end": ("end", "end_time"),
 }
 """Lists each column's headings. Of several in one table, the first here is read."""
-
-FIRST_HEADINGS = {"file", "sura", "aya", "aya_end", "shard", "text", "speaker", "split"}
-"""Tahqiq 0.1 read only these."""
 
 
 @lru_cache(256)
@@ -43,4 +44,6 @@ def columns_of(headings: tuple[str, ...]) -> Mapping[str, str | None]:
     first = {next((h for h in own if h in present), None): c for c, own in HEADINGS.items()}
     if any(first.get(heading) == "aya" for heading in present):
         first = {heading: column for heading, column in first.items() if column != "label"}
+    if present.isdisjoint(HEADINGS["offset"]):  # A duration alone is the whole file's.
+        first = {heading: c for heading, c in first.items() if c not in ("duration", "end")}
     return {heading: first.get(spelled(heading)) for heading in headings}

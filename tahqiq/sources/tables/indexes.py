@@ -9,7 +9,7 @@ from tahqiq.core.errors import BadInputError
 from tahqiq.core.items import Split
 from tahqiq.core.names import AUDIO_EXTENSIONS
 from tahqiq.quran.search import find
-from tahqiq.sources.tables.columns import FIRST_HEADINGS, HEADINGS, spelled
+from tahqiq.sources.tables.columns import HEADINGS, spelled
 from tahqiq.sources.tables.label_files import (
     LABEL_EXTENSIONS,
     LabelFile,
@@ -78,7 +78,7 @@ def is_unrelated(name: str, text: str, labelled: Set[str] = frozenset()) -> bool
 def is_other_parquet(store: Store, entry: Entry, kind: str) -> bool:
     """Says whether it is a sound table of something else, and not a shard of `kind` gone wrong."""
     try:
-        with closing(ParquetAudio(store, entry.path, whole=True)) as parquet:
+        with closing(ParquetAudio(store, entry.path)) as parquet:
             return kind_of_columns(set(parquet.columns)) not in (kind, None)
     except (BadInputError, OSError) as error:
         return isinstance(error, NoAudioError)
@@ -116,8 +116,8 @@ def outranks_names(store: Store, entry: Entry) -> bool:
     """Says whether a table is to be read even where the files are named as everyayah's are."""
     if is_parquet(entry.name) or not (labels := _first_labels(store, entry)):
         return holds_labels(store, entry)
-    first = labels.columns & FIRST_HEADINGS.intersection(map(spelled, labels.headings))
-    if kind_of_columns(first) or "split" in labels.columns:
+    plainly_named = labels.columns.intersection(map(spelled, labels.headings))
+    if kind_of_columns(plainly_named) or labels.columns & {"split", "offset", "riwaya"}:
         return True
     return kind_of_index(store, entry) == "speech"
 

@@ -13,7 +13,8 @@ import pyarrow.parquet as pq
 
 from tahqiq.core.errors import BadInputError
 from tahqiq.core.names import AUDIO_EXTENSIONS
-from tahqiq.sources.tables.columns import columns_of, spelled
+from tahqiq.sources.tables.columns import HEADINGS, columns_of, spelled
+from tahqiq.sources.tables.split_names import split_named
 from tahqiq.sources.text_tables import (
     COMMENTS,
     CSV_EXTENSIONS,
@@ -31,7 +32,6 @@ MAX_ROW_CHARACTERS = 100_000
 
 LABEL_EXTENSIONS = (".jsonl", ".ndjson", *CSV_EXTENSIONS)
 
-_FIELDS = ("file", "sura", "aya", "aya_end", "shard", "text", "speaker", "split")
 _NO_VALUE = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"}
 _NO_TEXT = {"", "-", "NA", "N/A", "#N/A", "nan", "NaN", "NULL", "\\N"}
 """These must match in letter case, as `null` and `none` are words that people say."""
@@ -40,6 +40,7 @@ _NUMBER = re.compile(r"'?([+-]?\d{1,9}([.,]\d{1,2}|(\.\d{1,18})?[eE]\+?0?[0-8])?
 _AYAT = re.compile(
     r"'?(?:(?P<sura>\d{1,3}):)?(?P<aya>\d{1,3})(?:[-–—−](?:(?P=sura):)?(?P<aya_end>\d{1,3}))?"
 )
+_SECONDS = re.compile(r"'?(?:(?:(\d{1,3}):)?(\d{1,4}):)?(\d{0,9}[.,]?\d+(?:[eE][+-]?0?\d)?) ?s?")
 _FILE_THEN_LABEL = re.compile(
     rf"(.+?\.(?:{'|'.join(AUDIO_EXTENSIONS)}))\s*[\s|,;:]\s*([^\t|]+)", re.IGNORECASE
 )
@@ -59,8 +60,20 @@ class LabelRow:
     text: str | None = None
     speaker: str | None = None
     split: str | None = None
+    riwaya: str | None = None
+    offset: float | None = None
+    """The row is of a stretch that starts so many seconds into its file."""
+    duration: float | None = None
+    end: float | None = None
     fault: str | None = None
     """It says what is wrong with the row. The fields that could be read are still set."""
+
+    @property
+    def stretch_end(self) -> float | None:
+        """Says where the row's stretch ends, unless it runs to the end of its file."""
+        if self.offset is None:
+            return None
+        return self.end if self.duration is None else round(self.offset + self.duration, 3)
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,7 +117,7 @@ def parse_labels(location: str, text: str) -> LabelFile:
             f"{location} has no row that names a `file`{fault}. "
             "Correct it or, if it holds no labels, move it out of the source."
         )
-    has_value = (c for c in _FIELDS if any(getattr(r, c) is not None for r in rows))
+    has_value = (c for c in HEADINGS if any(getattr(r, c, None) is not None for r in rows))
     return LabelFile(rows, frozenset(has_value), headings)
 
 
@@ -122,15 +135,22 @@ def row_of(place: str, cells: Mapping[str, object]) -> LabelRow:
             for field, value in _values(column, cell).items():
                 if values.setdefault(field, value) != value:
                     raise ValueError("is given twice")
+            if spelled(heading) == "split" and not split_named(values.get("split", "train")):
+                raise ValueError("is none of train, valid and test, so it may be held out")
         except ValueError as error:
             values.setdefault("fault", f"`{column}` {error}: {cell!r:.60}")
-    return LabelRow(place=place, **values)
+    row = LabelRow(place=place, **values)
+    if row.offset is not None and row.stretch_end is not None and row.stretch_end <= row.offset:
+        return replace(row, fault=row.fault or "its stretch does not end after it starts")
+    return row
 
 
 def _values(column: str, cell: object) -> Mapping[str, object]:
     """Reads a cell, which may give several fields, as `2:1-3` does."""
     if column in ("sura", "aya", "aya_end", "shard"):
         return _numbers(column, str(cell))
+    if column in ("offset", "duration", "end"):
+        return _seconds(column, _visible(str(cell)).strip())
     if column == "label":
         return _ayat(str(cell))
     if isinstance(cell, float) and cell.is_integer():
@@ -159,6 +179,15 @@ def _numbers(column: str, cell: str) -> Mapping[str, int]:
         return ayat
     forms = ", nor ayat such as 1-3 or 2:255" if column == "aya" else ""
     raise ValueError(f"is not a whole number{forms}")
+
+
+def _seconds(column: str, text: str) -> Mapping[str, float]:
+    if text.lower() in (*_NO_VALUE, "-1", "-1.0"):
+        return {}
+    if not (match := _SECONDS.fullmatch(text)):
+        raise ValueError("is not a time in seconds, such as 12.5 or 0:01:12.5")
+    hours, minutes, seconds = (float((part or "0").replace(",", ".")) for part in match.groups())
+    return {column: round(3600 * hours + 60 * minutes + seconds, 3)}
 
 
 def _ayat(cell: str) -> dict[str, int]:

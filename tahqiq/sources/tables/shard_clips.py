@@ -5,13 +5,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 
-from tahqiq.core.clips import Claim, Clip
+from tahqiq.core.clips import Claim, Clip, Riwaya
 from tahqiq.core.digests import digest_of
 from tahqiq.core.errors import BadInputError
 from tahqiq.core.items import Blob, Reason, Split
 from tahqiq.core.names import is_audio, printable, stem_of
+from tahqiq.quran.riwaya_names import riwaya_in
 from tahqiq.sources.context import SourceContext
 from tahqiq.sources.hashing import FileDigest, Hasher, RowDigest
+from tahqiq.sources.tables.columns import HEADINGS
 from tahqiq.sources.tables.label_files import LabelRow
 from tahqiq.sources.tables.shard_form import ShardFormat
 from tahqiq.sources.tables.shard_layout import LocatedRow, Shard, ShardLayout
@@ -19,6 +21,7 @@ from tahqiq.store import Entry, name_of, parent_of
 from tahqiq.store.containers.parquet import ParquetAudio
 
 _ID_DIGITS = 12
+_OF_ANY_KIND = [h for column in ("riwaya", "offset", "duration", "end") for h in HEADINGS[column]]
 
 
 class ClipMaker:
@@ -27,7 +30,7 @@ class ClipMaker:
     def __init__(
         self, context: SourceContext, form: ShardFormat, shard: Shard, layout: ShardLayout
     ) -> None:
-        self._work, self._form, self._layout = context, form, layout
+        self._context, self._form, self._layout = context, form, layout
         self._rows = shard.rows
         self._table = printable(shard.index.path) if shard.index else ""
 
@@ -60,11 +63,11 @@ class ClipMaker:
                 )
                 clip = clip.rejected(Reason.INCOMPLETE, detail)
             clips.append(self._judged(clip, row))
-        return _with_distinct_ids(clips)
+        return _with_distinct_ids(_without_mixed_rows(clips))
 
     def from_parquet(self, hasher: Hasher) -> list[Clip]:
         path, required = self._table, self._form.parquet_labels
-        with closing(ParquetAudio(self._work.store, path)) as parquet:
+        with closing(ParquetAudio(self._context.store, path)) as parquet:
             if set(required).isdisjoint(parquet.columns):
                 raise BadInputError(
                     f"{path} has no column `{required[0]}`, which a source of the kind "
@@ -73,7 +76,9 @@ class ClipMaker:
             return _with_distinct_ids(list(self._parquet_clips(parquet, hasher.hash_rows(path))))
 
     def _parquet_clips(self, parquet: ParquetAudio, digests: Sequence[RowDigest]) -> Iterator[Clip]:
-        rows = parquet.rows((*self._form.parquet_labels, *self._form.parquet_columns))
+        rows = parquet.rows(
+            (*self._form.parquet_labels, *self._form.parquet_columns, *_OF_ANY_KIND)
+        )
         for number, (cells, audio) in enumerate(zip(rows, digests, strict=True)):
             row = self._form.row_in_parquet(self._table, f"row {number}", cells)
             blob = Blob(self._table, parquet.member(number), size=audio.size)
@@ -84,15 +89,14 @@ class ClipMaker:
             yield self._judged(clip, row)
 
     def _clip(self, row: LabelRow, blob: Blob, hashed: FileDigest) -> Clip:
-        source, shard = self._work.partition.source.name, self._work.partition.name
+        source, shard = self._context.partition.source.name, self._context.partition.name
         # By the file's true name, so that the id does not follow the row's letter case.
         named = blob.path if hashed.sha256 and not blob.member else row.file
         file_name = name_of((named or "row").replace("\\", "/"))[:255]
         stem = stem_of(file_name) if is_audio(file_name) else file_name
         digest = hashed.sha256 or digest_of(shard, row.file or row.place or name_of(blob.path))
-        table = (
-            self._table if row.place else ""
-        )  # A file that it does not name is not in its split.
+        # A file that the table does not name is not in the table's split.
+        table = self._table if row.place else ""
         placed = self._layout.split_of_place(table, f"{parent_of(blob.path)}/")
         split = self._form.split_of(row, placed)
         return Clip(
@@ -105,7 +109,7 @@ class ClipMaker:
             split=split,
             is_filed_under_train=split is None and placed is Split.TRAIN,
             claim=Claim(
-                riwaya=self._form.riwaya,
+                riwaya=self._form.riwaya and (riwaya_in(row.riwaya or "") or self._form.riwaya),
                 sura=row.sura,
                 aya=row.aya,
                 aya_end=row.aya_end,
@@ -114,13 +118,33 @@ class ClipMaker:
         )
 
     def _judged(self, clip: Clip, row: LabelRow) -> Clip:
-        given = {column for column in ("sura", "aya", "text") if getattr(row, column) is not None}
-        lack = self._form.needs_labels and self._form.missing_columns(given)
-        if fault := row.fault or (lack and f"it lacks {lack}"):
+        if fault := row.fault or self._fault(row):
             reason = Reason.NO_LABEL if clip.sha256 else Reason.UNRECOGNIZED
             detail = f"{name_of(self._table)}, {row.place}: {fault}. Correct the row."
-            return clip.rejected(reason, detail)
-        return clip
+            clip = clip.rejected(reason, detail)
+        if row.offset is None:
+            return clip
+        # A stretch with no end runs to that of its file, which only decoding can tell.
+        origin = None if clip.rejection else clip.stretch(row.offset, row.stretch_end or row.offset)
+        return replace(clip, id=f"{clip.id}-at{round(1000 * row.offset):08}", origin=origin)
+
+    def _fault(self, row: LabelRow) -> str | None:
+        given = {column for column in ("sura", "aya", "text") if getattr(row, column) is not None}
+        if lack := self._form.needs_labels and self._form.missing_columns(given):
+            return f"it lacks {lack}"
+        if self._form.riwaya and row.riwaya and not riwaya_in(row.riwaya):
+            return f"`riwaya` is none of {', '.join(Riwaya)}: {row.riwaya!r:.60}"
+        return None
+
+
+def _without_mixed_rows(clips: Sequence[Clip]) -> list[Clip]:
+    """Rejects a row with no `offset` among stretches, as its text is hardly the whole file's."""
+    cut = {clip.origin.id for clip in clips if clip.origin}
+    detail = "Its row has no `offset`, though other rows of this file do. Give it one, such as 0."
+    return [
+        replace(c, id=f"{c.id}-whole").rejected(Reason.NO_LABEL, detail) if c.id in cut else c
+        for c in clips
+    ]
 
 
 def _with_distinct_ids(clips: Sequence[Clip]) -> list[Clip]:
@@ -146,4 +170,4 @@ def _with_distinct_ids(clips: Sequence[Clip]) -> list[Clip]:
 
 
 def _labelling(clip: Clip) -> str:
-    return repr((clip.claim, clip.speaker, clip.split))
+    return repr((clip.claim, clip.speaker, clip.split, clip.origin and clip.origin.end))

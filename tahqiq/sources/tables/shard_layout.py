@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from tahqiq.core.items import Split
 from tahqiq.core.names import caseless, is_audio, natural_order, printable, stem_of
 from tahqiq.sources.folders import Folders
 from tahqiq.sources.tables.indexes import is_index, is_parquet
 from tahqiq.sources.tables.label_files import LabelRow
-from tahqiq.sources.tables.split_names import split_named
+from tahqiq.sources.tables.split_names import lies_beside_train, split_called, split_named
 from tahqiq.store import Entry, Store, is_url, join, name_of, parent_of, relative_to
 
 MAX_LABEL_DEPTH = 2
@@ -119,7 +120,13 @@ class ShardLayout:
         below = (
             relative_to(each, self.root) for each in locations if each.startswith(f"{self.root}/")
         )
-        return next(filter(None, map(split_named, below)), None)
+        return next(filter(None, map(split_named, below)), self._split_of_root)
+
+    @cached_property
+    def _split_of_root(self) -> Split | None:
+        split = split_called(name_of(self.root))
+        is_held_out = split in (Split.VALID, Split.TEST)
+        return split if is_held_out and lies_beside_train(self.folders, self.root) else None
 
     def _possible_homes(self, beside: str, audio_folder: str | None, written: str) -> list[str]:
         starts = [self._in_tree(beside, audio_folder), beside] if audio_folder else [beside]
@@ -163,7 +170,7 @@ def _by_name(files: Sequence[Entry]) -> dict[str, Entry]:
     """Keys files by name and, where that fits only one, by `/` and the name or stem in any case."""
     alike: dict[str, list[Entry]] = {}
     for entry in files:
-        for name in (entry.name, *[stem_of(entry.name)] * is_audio(entry.name)):
+        for name in (entry.name, stem_of(entry.name)) if is_audio(entry.name) else (entry.name,):
             alike.setdefault(f"/{caseless(name)}", []).append(entry)
     loosely = {key: entries[0] for key, entries in alike.items() if len(entries) == 1}
     return loosely | {entry.name: entry for entry in files}

@@ -9,7 +9,7 @@ from typing import ClassVar
 from tahqiq.core.clips import Clip
 from tahqiq.core.errors import BadInputError
 from tahqiq.core.items import Reason, Rejection, Split
-from tahqiq.core.names import counted, is_audio, natural_order, printable, some_of, stem_of
+from tahqiq.core.names import comma_separated, counted, is_audio, natural_order, printable, stem_of
 from tahqiq.core.results import Note, Result
 from tahqiq.sources.checksums import Checksums, sha256_and_md5
 from tahqiq.sources.context import SourceContext
@@ -138,7 +138,7 @@ class ShardSource(Source[Settings, Clip]):
         if held := [n for n in names if split_called(stem_of(n)) in (Split.VALID, Split.TEST)]:
             text = (
                 f"Only the names below a source's `path` give splits, so nothing is held out by "
-                f"{some_of(held)}. To heed that, make the folder around it the `path`."
+                f"{comma_separated(held)}. To heed that, make the folder around it the `path`."
             )
             yield Note("Splits", text, is_warning=True)
 
@@ -202,9 +202,9 @@ class ShardSource(Source[Settings, Clip]):
 
     def _splits_in(self, shard: Shard) -> list[Split | None]:
         """Returns the split that each row is given. A Parquet shard counts as one row."""
-        if not shard.rows:
-            return [split for split in [split_named(self._name_of(shard))] if split != Split.TRAIN]
         table = shard.index.path if shard.index else ""
+        if not shard.rows:
+            return [split for split in [self._layout.split_of_place(table)] if split != Split.TRAIN]
         folders = (f"{parent_of(located.location or table)}/" for located in shard.rows)
         placed = (self._layout.split_of_place(table, folder) for folder in folders)
         return list(map(self.form.split_of, (located.row for located in shard.rows), placed))

@@ -5,6 +5,8 @@ from functools import lru_cache
 
 from tahqiq.core.items import Split
 from tahqiq.core.names import stem_of
+from tahqiq.sources.folders import Folders
+from tahqiq.store import name_of, parent_of
 
 # The most guarded come first. `eval` is test, as it is for Hugging Face's `datasets`.
 _WORDS = {
@@ -35,3 +37,9 @@ def split_called(name: str) -> Split | None:
     """Reads a name that says nothing but its split."""
     match = _SPLIT.fullmatch(name)
     return Split(match.lastgroup) if match and match.lastgroup else None
+
+
+def lies_beside_train(folders: Folders, folder: str) -> bool:
+    """Tells a corpus's `test/` from a folder that is merely called so."""
+    beside = map(name_of, folders.list(parent_of(folder)).folders)
+    return Split.TRAIN in map(split_called, beside)

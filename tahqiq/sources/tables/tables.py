@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from tahqiq.core.errors import BadInputError
-from tahqiq.core.names import some_of
+from tahqiq.core.names import comma_separated
 from tahqiq.core.results import Note
 from tahqiq.sources.folders import is_checksum_list, with_printable_path
 from tahqiq.sources.tables.indexes import audio_name_in, is_parquet, is_unrelated, kind_of_columns
@@ -39,7 +39,7 @@ class Tables:
             if lack := form.missing_columns(labels.columns):
                 tables.faults[name] = (
                     f"No row of {indexes[name].path} has {lack}. Check its columns' names and "
-                    f"values. It has {some_of(list(labels.headings), 20)}."
+                    f"values. It has {comma_separated(list(labels.headings))}."
                 )
                 del tables.labels[name]
         labelled = tables._file_names() if doubtful else set()
@@ -49,14 +49,17 @@ class Tables:
 
     def notes(self, kind: str) -> Iterator[Note]:
         if others := sorted(name for name in self.others if not is_checksum_list(name_of(name))):
-            text = f"Not read, as they hold no labels of the kind {kind}: {some_of(others, 20)}."
+            text = (
+                f"Not read, as they hold no labels of the kind {kind}: {comma_separated(others)}."
+            )
             yield Note("Other tables", text)
         headings = (pair for labels in self.labels.values() for pair in labels.headings.items())
         if unused := sorted({heading for heading, column in headings if heading and not column}):
-            yield Note("Unused columns", f"{some_of(unused, 20)}.")
-        given = {row.split for labels in self.labels.values() for row in labels.rows if row.split}
+            yield Note("Unused columns", f"{comma_separated(unused)}.")
+        rows = (row for labels in self.labels.values() for row in labels.rows)
+        given = {row.split for row in rows if row.split and not row.fault}
         if unknown := sorted(name for name in given if not split_named(name)):
-            text = f"These name no known split, and hold nothing out: {some_of(unknown)}."
+            text = f"These name no known split, and hold nothing out: {comma_separated(unknown)}."
             yield Note("Splits", f"{text} Use train, valid or test.", is_warning=True)
 
     def _add(self, name: str, store: Store, entry: Entry, encoding: str | None) -> str:

@@ -7,30 +7,15 @@ one name in two sources, a like name, and a shared recording.
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence, Set
 from enum import Enum, auto
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
-from tahqiq.core.items import Split
-from tahqiq.datasets.splits.benchmarks import Traced
+from tahqiq.core.items import Reason, Split
+from tahqiq.core.names import comma_separated, counted
+from tahqiq.datasets.placing import Placement
 from tahqiq.datasets.splits.like_names import LikeNames
 from tahqiq.datasets.splits.recordings import Recordings
 from tahqiq.datasets.splits.speakers import Speakers
 from tahqiq.sources.tables.split_names import split_called
-
-
-class Spoken(Traced, Protocol):
-    @property
-    def source(self) -> str: ...
-
-    @property
-    def speaker(self) -> str | None: ...
-
-    @property
-    def text(self) -> str:
-        """It is empty where no label was found, as for a jingle or a lone basmala."""
-
-    @property
-    def own_split(self) -> Split | None:
-        """This is the split that its corpus gives it, or test if that is drawn for its speaker."""
 
 
 class _Person(NamedTuple):
@@ -47,25 +32,64 @@ class _Link(Enum):
     RECORDING = auto()
 
 
-def held_out_clips(
-    clips: Sequence[Spoken], speakers: Speakers, recordings: Recordings
-) -> dict[str, str]:
-    """Says, by its id, why each such clip may be in neither train nor valid.
+def drop_test_voices(
+    clips: Sequence[Placement], speakers: Speakers, recordings: Recordings
+) -> Set[str]:
+    """Rejects such clips outside test, and returns the ids of all of them.
 
     A clip is spared only where its own corpus puts its speaker both there and in test.
     """
-    if not (speakers.test_names or any(clip.own_split == Split.TEST for clip in clips)):
-        return {}
+    if not (speakers.test_names or any(clip.holds_out_its_voice for clip in clips)):
+        return set()
     people = _People(clips, speakers, recordings)
-    reasons = people.search()
-    return {
-        clip.id: reasons[person]
-        for clip, person in zip(clips, people.of_clips, strict=True)
-        if person in reasons and not (clip.own_split and person in people.given_as_test)
+    published = {person for clip, person in people.clips if clip.given_split == Split.TEST}
+    reached = people.search()
+    reasons = dict(_overlapping_test(clips)) | {
+        clip.id: reached[person]
+        for clip, person in people.clips
+        if person in reached and not (clip.given_split and person in published)
     }
+    for clip in clips:
+        if clip.split != Split.TEST and clip.id in reasons:
+            clip.reject(Reason.TEST_VOICE, reasons[clip.id])
+    return reasons.keys()
 
 
-def without_split(name: str) -> str:
+def voice_warnings(clips: Sequence[Placement]) -> Iterator[str]:
+    """Names who was left out, and whom a corpus's own splits put in train and in another split."""
+    left_out = (c for c in clips if c.rejection and c.rejection.reason == Reason.TEST_VOICE)
+    if names := sorted({clip.speaker or clip.source for clip in left_out}):
+        yield (
+            f"These may be voices of the test split, and are left out of train and valid: "
+            f"{comma_separated(names)}. Name any who are other people in split.different_speakers."
+        )
+    given = {
+        (clip.source, _without_split(clip.speaker), clip.given_split)
+        for clip in clips
+        if clip.speaker and clip.given_split and not clip.rejection
+    }
+    held_out = {(source, name) for source, name, split in given if split != Split.TRAIN}
+    if shared := sorted(name[:20] for s, name in held_out if (s, name, Split.TRAIN) in given):
+        yield (
+            f"The given splits are kept, but they put {counted(len(shared), 'speaker')} both in "
+            f"train and in valid or test: {comma_separated(shared)}."
+        )
+
+
+def _overlapping_test(clips: Sequence[Placement]) -> Iterator[tuple[str, str]]:
+    """Finds the stretches of a file that share seconds with one in test, as when two talk."""
+    tested = defaultdict(list)
+    for clip in clips:
+        if clip.origin and clip.holds_out_its_voice:
+            tested[clip.origin.id].append((clip.id, clip.origin))
+    for clip in clips:
+        if (own := clip.origin) and own.id in tested and clip.split != Split.TEST:
+            ids = (id_ for id_, at in tested[own.id] if at.start < own.end and own.start < at.end)
+            if first := min(ids, default=None):
+                yield clip.id, f"It overlaps {first}, which is in test. Shorten one of the rows."
+
+
+def _without_split(name: str) -> str:
     """Drops a folder such as `test/`, which is no part of a reciter's name."""
     return "/".join(part for part in name.split("/") if not split_called(part)) or name
 
@@ -73,15 +97,16 @@ def without_split(name: str) -> str:
 class _People:
     """Holds the speakers of a dataset, and the links between them."""
 
-    def __init__(self, clips: Sequence[Spoken], speakers: Speakers, recordings: Recordings) -> None:
+    def __init__(
+        self, clips: Sequence[Placement], speakers: Speakers, recordings: Recordings
+    ) -> None:
         self._speakers = speakers
         self._names: defaultdict[_Person, set[str]] = defaultdict(set)
-        self._named_as_test: set[_Person] = set()
+        self._seeds: set[_Person] = set()
         self._known: dict[tuple[str, str], _Person] = {}
-        self.of_clips = [self._person(clip) for clip in clips]
-        pairs = list(zip(clips, self.of_clips, strict=True))
-        self.given_as_test = {person for clip, person in pairs if clip.own_split == Split.TEST}
-        here = {person.voice for person in self._named_as_test}
+        self.clips = [(clip, self._person(clip)) for clip in clips]
+        here = {person.voice for person in self._seeds}
+        self._seeds.update(person for clip, person in self.clips if clip.holds_out_its_voice)
         for name in speakers.test_names:  # Such a one is in another dataset, or has failed.
             if speakers.voice(name) not in here:
                 self._add("", name)
@@ -92,11 +117,11 @@ class _People:
             for name in self._all_names(person):
                 self._by_name[name].append(person)
         self._like_names = LikeNames(self._by_name)
-        self._shared = _shared_recordings(pairs, recordings)
+        self._shared = _shared_recordings(self.clips, recordings)
 
     def search(self) -> dict[_Person, str]:
         """Returns the reason for each person that it reaches, by the shortest chain of links."""
-        seeds = sorted(self._named_as_test | self.given_as_test)
+        seeds = sorted(self._seeds)
         reasons = {seed: self._own_reason(seed) for seed in seeds if not self._differ(seed, seed)}
         queue = deque((seed, seed, False) for seed in seeds)
         seen = {(seed, is_namesake) for seed in seeds for is_namesake in (False, True)}
@@ -127,18 +152,18 @@ class _People:
                     for other in self._by_name[like]:
                         yield other, _Link.LIKE_NAME, "is named like"
 
-    def _person(self, clip: Spoken) -> _Person:
+    def _person(self, clip: Placement) -> _Person:
         if not clip.speaker:
             return _Person(clip.source, "", (clip.origin or clip).id)
         return self._known.get((clip.source, clip.speaker)) or self._add(clip.source, clip.speaker)
 
     def _add(self, source: str, speaker: str) -> _Person:
         is_aliased = self._speakers.aliases_of(speaker)
-        name = speaker if is_aliased else without_split(speaker)
+        name = speaker if is_aliased else _without_split(speaker)
         person = self._known[source, speaker] = _Person(source, self._speakers.voice(name))
         self._names[person].add(name)
         if self._speakers.is_test(speaker):
-            self._named_as_test.add(person)
+            self._seeds.add(person)
         return person
 
     def _all_names(self, person: _Person) -> list[str]:
@@ -178,11 +203,11 @@ class _People:
 
 
 def _shared_recordings(
-    clips: Sequence[tuple[Spoken, _Person]], recordings: Recordings
+    clips: Sequence[tuple[Placement, _Person]], recordings: Recordings
 ) -> Mapping[_Person, list[dict[_Person, str]]]:
     """Gives, for each person, all who have one of their recordings, with its id for each."""
 
-    def keys(clip: Spoken) -> Set[str]:
+    def keys(clip: Placement) -> Set[str]:
         return {recordings.of(clip), recordings.of_whole(clip)} if clip.text else set()
 
     firsts: dict[str, _Person] = {}

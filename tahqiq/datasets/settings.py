@@ -4,15 +4,18 @@ from collections.abc import Mapping
 from typing import Any
 
 from tahqiq.config import Config
+from tahqiq.config.migration import migrated
 from tahqiq.config.source import SECTIONS
 
 SHARED_SECTIONS = {"listen", "clips", "text", "labels", "split", "quality", "text_files"}
 
 
 def with_defaults(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Adds each key that a version does not list, as it was written before there was one."""
-    defaults = Config.model_construct().model_dump(mode="json", include=SHARED_SECTIONS)
-    shared = {name: section | settings.get(name, {}) for name, section in defaults.items()}
+    """Reads a version's settings as a config's are read, so that a missing key has its default."""
+    defaults = Config.model_construct()
+    shared = defaults.model_dump(mode="json", include=SHARED_SECTIONS)
+    for name, section in shared.items():
+        section |= migrated(type(getattr(defaults, name)).__name__, settings.get(name, {}))
     sources = [_defaults_of(source["kind"]) | source for source in settings["sources"]]
     return {**settings, **shared, "sources": sources}
 

@@ -65,8 +65,7 @@ class DatasetState:
         """A partition that is only out of date is waited for, lest it drop out of the dataset."""
         if not (self.project.config.allow_incomplete and self.done):
             return not self.missing
-        has_finished = self.project.has_ever_finished
-        return all(state.failed or not has_finished(state.partition) for state in self.missing)
+        return all(s.failed or not self.project.is_being_redone(s) for s in self.missing)
 
     @cached_property
     def losses(self) -> list[str]:

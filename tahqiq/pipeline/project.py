@@ -122,9 +122,11 @@ class Project:
     def tables(self, partition: Partition) -> StageTables:
         return StageTables(self.config, self.store, partition, self._last_read)
 
-    def has_ever_finished(self, partition: Partition) -> bool:
-        last = self.tables(partition).location(self.stages(partition)[-1].name)
-        return self.store.stat(last) is not None
+    def is_being_redone(self, state: PartitionState) -> bool:
+        """Tells an outdated partition from a new one, by the tables that an earlier run left."""
+        stages, tables = self.stages(state.partition), self.tables(state.partition)
+        later = stages[len(state.receipts) + 1 :] or stages[-1:]
+        return any(self.store.stat(tables.location(stage.name)) for stage in reversed(later))
 
     def rows(self, state: PartitionState, stage: str | None = None) -> list[Any]:
         """Returns the whole rows of a stage that is done, and by default of the last such stage."""

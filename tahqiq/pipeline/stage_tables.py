@@ -111,21 +111,26 @@ class StageTables:
     def rows(self, record: type, chain: Sequence[Receipt]) -> list[Any]:
         """Returns the whole rows of the last stage in the chain."""
         names = field_names(record)
-        needed = _needed(chain, names)
-        columns, unread = self._resume(record, needed)
+        unread = _needed(chain, names)
+        keys = [(record, receipt.digest) for receipt in unread]
+        last_key, columns = self._last_read.popitem() if self._last_read else (None, {})
+        if last_key in keys:
+            unread = unread[keys.index(last_key) + 1 :]
+        else:
+            columns = {}  # They are let go before the next rows are read.
         for receipt in unread:
             columns = self._read(receipt).apply(record, columns, names)
-        self._last_read[record, needed[-1].digest] = columns
+        self._last_read[keys[-1]] = columns
         return to_records(record, columns)
 
+    @cycle_collector_paused()
     def columns(self, record: type, chain: Sequence[Receipt], names: Collection[str]) -> Columns:
-        """Returns some fields of those rows. It fetches no others, and so checks no checksum."""
-        parts = [self._read_part(receipt, names) for receipt in _needed(chain, names)]
-        return combine(record, parts, names)
+        """Returns some fields of those rows, and decodes no others."""
+        return combine(record, self.undecoded(chain, names), names)
 
-    def undecoded(self, record: type, chain: Sequence[Receipt]) -> list[StoredTable]:
-        """Returns the tables that give those rows, for a reader that wants few of them."""
-        return [self._read(receipt) for receipt in _needed(chain, field_names(record))]
+    def undecoded(self, chain: Sequence[Receipt], names: Collection[str]) -> list[StoredTable]:
+        """Returns the tables that give these fields, for a reader that wants few of the rows."""
+        return [self._read(receipt) for receipt in _needed(chain, names)]
 
     def save(
         self,
@@ -153,14 +158,6 @@ class StageTables:
         write_table(self._store, self.location(receipt.stage), table, metadata)
         return receipt
 
-    def _resume(self, record: type, needed: list[Receipt]) -> tuple[Columns, list[Receipt]]:
-        """Takes the rows that were read last, if they serve, and lists the tables after them."""
-        key, columns = self._last_read.popitem() if self._last_read else (None, {})
-        for place, receipt in enumerate(needed):
-            if (record, receipt.digest) == key:
-                return columns, needed[place + 1 :]
-        return {}, needed
-
     def _digest_if_unchanged(self, stage: str, record: type, rows: Sequence[Any]) -> str | None:
         """Returns the digest of a whole table that already holds these rows.
 
@@ -173,6 +170,7 @@ class StageTables:
         return stored.digest if to_records(record, columns) == list(rows) else None
 
     def _read(self, receipt: Receipt) -> StoredTable:
+        """Reads the rows of `receipt`, and never those that another run has put there since."""
         location = self.location(receipt.stage)
         try:
             data = self._store.read(location)
@@ -180,30 +178,16 @@ class StageTables:
             raise StaleError(self._key, receipt.stage) from error
         try:
             file = pq.ParquetFile(pa.BufferReader(data))
-            _require_intact(data, file.metadata.metadata)
-            return self._described_by(receipt, file)
+            _require_intact(data, metadata := file.metadata.metadata)
+            table, stored = file.read(), read_receipt(metadata)
         except UNREADABLE as error:
             self._store.journal.damaged.add(location)
             with suppress(OSError, TahqiqError):  # A reader may have no right to write.
                 self._store.delete(location)
             raise StaleError(self._key, receipt.stage) from error
-
-    def _read_part(self, receipt: Receipt, names: Collection[str]) -> StoredTable:
-        with suppress(*UNREADABLE), self._store.open(self.location(receipt.stage)) as stream:
-            return self._described_by(receipt, pq.ParquetFile(stream), [*names, GIVEN_ROW])
-        return self._read(receipt)  # This tells a damaged table from a missing one.
-
-    def _described_by(
-        self, receipt: Receipt, file: pq.ParquetFile, names: list[str] | None = None
-    ) -> StoredTable:
-        """Reads the rows of `receipt`, and never those that another run has put there since."""
-        stored = read_receipt(file.metadata.metadata)
         if (stored.digest, stored.base) != (receipt.digest, receipt.base):
-            location = self.location(receipt.stage)
-            raise TransientError(
-                f"Another run replaced {location}. Run again when it has finished."
-            )
-        table = table_migrations.stage_rows(file.read(names), file.metadata.metadata[RECEIPT_KEY])
+            raise TransientError(f"Another run replaced {location}. Run again when it has ended.")
+        table = table_migrations.stage_rows(table, metadata[RECEIPT_KEY])
         return StoredTable(table, stored.base is None, Relocation(stored.roots, self._roots))
 
 

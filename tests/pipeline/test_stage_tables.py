@@ -74,7 +74,8 @@ def test_any_changes_give_back_whole_rows(tmp_path_factory, data):
     assert repr(tables.rows(Clip, chain)) == repr(rows)
     assert tables.columns(Clip, chain, ["label"]) == {"label": [row.label for row in rows]}
     places = data.draw(st.lists(st.integers(0, len(rows) - 1), max_size=3))
-    few = combine(Clip, narrowed(tables.undecoded(Clip, chain), places), field_names(Clip))
+    names = field_names(Clip)
+    few = combine(Clip, narrowed(tables.undecoded(chain, names), places), names)
     assert to_records(Clip, few) == [rows[place] for place in places]
 
 

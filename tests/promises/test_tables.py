@@ -59,3 +59,9 @@ def test_verifying_again_leaves_the_next_stage_done_and_the_same_rows_keep_their
             assert not any(outcome.problems for outcome in dataset.publish())
             assert dataset.published().card == before.card
             assert diff(before, dataset.published()).settings == {}
+
+
+def test_a_partition_that_has_yet_to_be_redone_is_waited_for(stored, in_place):
+    """Otherwise a run of one partition would publish the dataset without all the others."""
+    project = Project(load_config(in_place))
+    assert all(map(project.is_being_redone, project.survey()))

@@ -66,7 +66,7 @@ class StoredClips:
             chain = stored.chain(stage)
         except StaleError as error:
             raise TransientError(str(error)) from error
-        tables = stored.undecoded(Clip, chain)
+        tables = stored.undecoded(chain, field_names(Clip))
         return combine(Clip, tables, ["id"])["id"], tables
 
     def _stage_tables(self, key: str) -> StageTables:

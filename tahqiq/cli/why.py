@@ -56,8 +56,9 @@ def _lines(
     for piece in trail.pieces:
         fate = f", rejected as {piece.rejection.reason}" if piece.rejection else ""
         yield "cut into", f"{piece.id}, {_stretch(cast(Origin, piece.origin))}{fate}"
-    for note in trail.state.receipts[1].notes:
-        yield "verified", f"{note.title}: {note.brief}"
+    if trail.state and trail.stages:
+        for note in trail.state.receipts[1].notes:
+            yield "verified", f"{note.title}: {note.brief}"
     if isinstance(item, Clip):
         yield from _of_clip(item)
     if explanation:
@@ -72,12 +73,26 @@ def _lines(
     if decision:
         yield "review", str(decision)
     if rejection := _rejection(trail):
-        yield "rejected", "{reason}, at {stage}. {detail}".format(**rejection)
-    if trail.state.problem:
+        at = f", at {rejection['stage']}" if rejection["stage"] else ""
+        yield "rejected", f"{rejection['reason']}{at}. {rejection['detail']}"
+    if trail.state and trail.state.problem:
         yield "partition", trail.state.problem
-    unlisted = "as its pieces" if trail.pieces and trail.is_current else "not yet"
-    where = f"in {trail.listed_in}.jsonl of {trail.dataset}" if trail.listed_in else unlisted
-    yield "published", where + ("" if trail.is_current else "; `tahqiq run` has more to do")
+    yield "published", _whether_published(trail)
+
+
+def _whether_published(trail: Trail) -> str:
+    if trail.listed_in:
+        where = f"in {trail.listed_in}.jsonl of {trail.dataset}"
+    elif trail.pieces and (trail.is_current or trail.stale_version):
+        where = "as its pieces"
+    else:
+        where = "not yet"
+    if trail.stale_version:
+        return (
+            f"{where}. This answer is from version {trail.stale_version}, which is stale. "
+            "Run `tahqiq run` for the whole and present trail."
+        )
+    return where if trail.is_current else f"{where}; `tahqiq run` has more to do"
 
 
 def _stretch(origin: Origin) -> str:
@@ -112,9 +127,11 @@ def _of_clip(clip: Clip) -> Iterator[tuple[str, str]]:
         yield "repair", label.repair.evidence
 
 
-def _rejection(trail: Trail) -> dict[str, str] | None:
-    """The published row has the last word, as splitting rejects too."""
+def _rejection(trail: Trail) -> dict[str, str | None] | None:
+    """The published row has the last word, as splitting rejects too. It names no stage."""
     last = trail.item.rejection
+    if trail.stale_version:
+        return {"stage": None, **asdict(last)} if last else None
     at = next(
         (s for s, item in trail.stages.items() if last and item.rejection == last), "manifests"
     )
@@ -132,7 +149,7 @@ def _as_data(
     sound = item.sound if isinstance(item, Clip) else None
     return {
         "id": trail.id,
-        "partition": trail.state.partition.key,
+        "partition": trail.state.partition.key if trail.state else None,
         "path": item.blob.path,
         "member": item.blob.member,
         "sha256": item.sha256,
@@ -147,6 +164,7 @@ def _as_data(
         "rejection": _rejection(trail),
         "dataset": trail.dataset,
         "is_current": trail.is_current,
+        "stale_version": trail.stale_version,
         "list": trail.listed_in,
         "row": trail.row.to_dict() if trail.row else None,
     }

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Annotated, Self
@@ -190,6 +191,9 @@ def not_taken_back(log: Sequence[ReviewDecision]) -> list[ReviewDecision]:
 def last_decision_on(clip: Clip, log: Sequence[ReviewDecision]) -> ReviewDecision | None:
     """Returns the last that a run has applied to the clip, or that names it and waits for one."""
     applied = clip.review.decisions if clip.review else ()
-    key = Subject.of(clip.sha256, clip.origin).key
-    own = (d for d in reversed(not_taken_back(log)) if d.key == key or d.digest in applied)
+    keys = {Subject.of(clip.sha256, clip.origin).key}
+    if clip.origin and clip.origin.moved_from:
+        start, end = clip.origin.moved_from
+        keys.add(Subject.of(clip.sha256, replace(clip.origin, start=start, end=end)).key)
+    own = (d for d in reversed(not_taken_back(log)) if d.key in keys or d.digest in applied)
     return next(own, None)

@@ -26,8 +26,8 @@ from benchmarks.harness import best_of, show
 from tahqiq.config import Config, parse_config
 from tahqiq.core.clips import Numbering, Riwaya
 from tahqiq.core.rows import RecitationRow, RejectedRow, Row
-from tahqiq.datasets.publish import dataset_settings
 from tahqiq.datasets.published import LISTS, Card
+from tahqiq.datasets.settings import dataset_settings
 from tahqiq.datasets.versions import CARD
 from tahqiq.labels.compose import label_for
 from tahqiq.pipeline.project import Project

@@ -9,9 +9,7 @@ from operator import attrgetter
 from typing import Any
 
 import msgspec
-from pydantic_core import to_jsonable_python
 
-from tahqiq.config import Config
 from tahqiq.core.collector import cycle_collector_paused
 from tahqiq.core.digests import digest_of
 from tahqiq.core.errors import BadInputError
@@ -19,7 +17,6 @@ from tahqiq.core.items import Split
 from tahqiq.core.rows import RejectedRow
 from tahqiq.datasets.checks import StagedVersion, check
 from tahqiq.datasets.draft import Builder, BuildInput, DatasetDraft
-from tahqiq.datasets.filtering import FieldFilter
 from tahqiq.datasets.published import (
     LISTS,
     REJECTED,
@@ -28,7 +25,7 @@ from tahqiq.datasets.published import (
     Dataset,
     dataset_folder,
 )
-from tahqiq.datasets.settings import SHARED_SECTIONS, with_defaults
+from tahqiq.datasets.settings import dataset_settings, with_defaults
 from tahqiq.datasets.versions import CARD, VERSION_DIGITS, Versions
 from tahqiq.store import join
 from tahqiq.store.roots import Relocation, cuts_folder
@@ -153,16 +150,6 @@ def _write_version(new: Dataset, files: _Files) -> Dataset:
         with new.store.create(new.location(name)) as stream:
             stream.writelines(chunks)
     return new
-
-
-def dataset_settings(config: Config, name: str) -> dict[str, Any]:
-    """Returns the settings that bear on a dataset's rows."""
-    settings = {"sources": config.datasets[name], **config.model_dump(include=SHARED_SECTIONS)}
-    if rules := FieldFilter(config, name).rules:
-        settings["filter"] = {
-            field: rule.model_dump(exclude_defaults=True) for field, rule in rules.items()
-        }
-    return dict(to_jsonable_python(settings))
 
 
 def _point_at(dataset: Dataset, card: Card, files: _Files) -> None:

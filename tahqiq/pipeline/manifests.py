@@ -11,8 +11,9 @@ from tahqiq.core.digests import digest_of
 from tahqiq.core.errors import BadInputError, ConfigError
 from tahqiq.datasets.draft import Builder, BuildInput
 from tahqiq.datasets.locations import roots_of
-from tahqiq.datasets.publish import CheckOutcome, dataset_settings, nothing_vanishes, publish
+from tahqiq.datasets.publish import CheckOutcome, nothing_vanishes, publish
 from tahqiq.datasets.published import Card, Dataset, dataset_folder
+from tahqiq.datasets.settings import dataset_settings
 from tahqiq.datasets.versions import CARD, Versions
 from tahqiq.pipeline.artifacts import Artifact
 from tahqiq.pipeline.kinds import kind_of

@@ -97,25 +97,14 @@ def _require_nothing_lost(
 
     What was given as pieces may be cut anew, or joined. `seconds_add_up` checks those.
     """
-    wholes = {item.id: item.origin.id for item in given if item.origin}
-
-    def whole_of(item: Item) -> str:
-        return item.origin.id if item.origin else wholes.get(item.id, item.id)
-
-    cut = set(wholes.values())
-    lost = cut - set(map(whole_of, made))
-    given, made = ([i for i in items if whole_of(i) not in cut] for items in (given, made))
-    balance = Counter([*lost, *(item.id for item in given)])
-    pieces = [
-        (i.id, i.origin.id)
-        for i in made
-        if i.origin and (i.id not in balance or i.id == i.origin.id)
-    ]
-    balance.update({id_ for id_, _ in pieces})
-    balance.subtract({parent for _, parent in pieces})
-    balance.subtract(item.id for item in made)
-    if odd := [id_ for id_, count in balance.items() if count]:
+    wholes = {item.id: (item.origin or item).id for item in given}
+    odd = set(wholes.values()) ^ {wholes.get(item.id, (item.origin or item).id) for item in made}
+    before, after = (Counter(item.id for item in items) for items in (given, made))
+    odd |= {id_ for id_, count in after.items() if count != before.get(id_, 1)}
+    were_cut, are_cut = ({i.origin.id for i in items if i.origin} for items in (given, made))
+    odd |= {item.id for item in made if not item.origin} & (are_cut - were_cut)
+    if odd:
         raise TahqiqError(
-            f"The stage {stage.name} lost or invented {len(odd)} items, such as {odd[0]}. "
+            f"The stage {stage.name} lost or invented {len(odd)} items, such as {min(odd)}. "
             "This is a fault in Tahqiq: please report it."
         )

@@ -9,8 +9,9 @@ from tahqiq.core.clips import Label, Repair
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.items import Blob, Split
 from tahqiq.datasets.draft import BuildInput
-from tahqiq.datasets.publish import dataset_settings, publish
+from tahqiq.datasets.publish import publish
 from tahqiq.datasets.robots import RELEASE
+from tahqiq.datasets.settings import dataset_settings
 from tahqiq.robots.records import Rollout
 from tahqiq.store import Store
 from tests.splits.builders import fates, make_clip, publish_clips

@@ -98,15 +98,14 @@ def _history(
 
 def _published_trail(match: _Match, published: Dataset) -> Trail:
     listed_in, row = _listing(published, match.id)
-    rows = (row for _, row in _rows(published))
-    pieces = [_item_of(r, published) for r in rows if (o := _origin(r)) and o.id == match.id]
+    cuts = {origin: cut for _, cut in _rows(published) if (origin := _origin(cut))}
+    origins = sorted((one for one in cuts if one.id == match.id), key=lambda one: one.start)
+    pieces = [_item_of(cuts[origin], published) for origin in origins]
     if row:
         item = _item_of(row, published)
     else:  # A recording that was cut has no row of its own.
-        whole = pieces[0].origin
-        assert whole
-        record = type(pieces[0])
-        item = record(id=whole.id, source=pieces[0].source, blob=match.blob, sha256=whole.sha256)
+        source, sha256 = pieces[0].source, origins[0].sha256
+        item = type(pieces[0])(id=match.id, source=source, blob=match.blob, sha256=sha256)
     if isinstance(item, Clip) and item.label:
         words = next((words for id_, words in published.words() if id_ == item.id), ())
         item = replace(item, label=replace(item.label, words=words))

@@ -47,12 +47,11 @@ def test_a_published_item_is_told_from_its_version_and_called_stale(tmp_path, ve
     assert "stale" not in why(tmp_path, ASKED[0])
     change(tmp_path)
 
-    same = ("id", "path", "sha256", "origin", "flags", "words", "list", "row")
+    same = ("id", "path", "sha256", "origin", "pieces", "flags", "words", "list", "row")
     for wanted, then in zip(ASKED, before, strict=True):
         now = told(tmp_path, wanted)
         assert (now["stale_version"], now["is_current"]) == (version, False)
         assert {key: now[key] for key in same} == {key: then[key] for key in same}
-        assert sorted(now["pieces"]) == sorted(then["pieces"])
         assert f"version {version}, which is stale" in " ".join(why(tmp_path, wanted).split())
     assert len(before[2]["pieces"]) == 3
     assert "الله الصمد" in why(tmp_path, ASKED[0])

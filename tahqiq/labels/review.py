@@ -101,7 +101,8 @@ class _Recording:
 
     def clips(self) -> list[Clip]:
         spans = fold(self._matches, self._seconds)
-        made, taken = [*map(self._decided, spans)], [span.edges for span in spans]
+        taken = [span.edges for span in spans]
+        made = [self._decided(span) for span in spans if self._is_long_enough(span.edges)]
         for heard in (match.heard for match in reversed(self._matches) if match.heard):
             left = filter(self._text.has_words, without(heard, taken))
             made += (replace(self._undecided(edges), rejection=_LEFT_OUT) for edges in left)
@@ -116,7 +117,10 @@ class _Recording:
         """Tells whether what is left of a clip is more than a pause."""
         if clip.label and clip.label.words:
             return self._text.has_words(left)
-        return overlap(left, left) >= SHORTEST_CUT
+        return self._is_long_enough(left)
+
+    def _is_long_enough(self, edges: Interval) -> bool:
+        return round(edges[1] - edges[0], 3) >= min(SHORTEST_CUT, self._seconds)
 
     def _decided(self, span: DecidedSpan) -> Clip:
         if span.verdict is None:
@@ -141,8 +145,7 @@ class _Recording:
     def _kept(self, verdict: MatchedDecision, edges: Interval) -> Clip:
         """Gives the person's label, which is of the span as it was when they gave it."""
         then, clip = verdict.within(self._seconds), self._undecided(edges)
-        judged = self._undecided(then)
-        decision = verdict.decision
+        judged, decision = self._undecided(then), verdict.decision
         if judged.origin and judged.rejection == _WORDS_UNKNOWN and not decision.names_a_label:
             return judged
         label = decided_label(self._config, judged, decision)
@@ -237,9 +240,10 @@ class _Recording:
 def _with_digests(clips: Sequence[Clip], matches: Sequence[MatchedDecision]) -> list[Clip]:
     """Notes each decision on the clip that holds most of its span, or on all if it has none."""
     digests: list[list[str]] = [[] for _ in clips]
+    last = {match.decision.key: match for match in matches}
     for match in matches:
         places: Sequence[int] = range(len(clips))
-        if edges := match.edges:
+        if edges := last[match.decision.key].edges:
             places = [max(places, key=lambda at: overlap(edges_of(clips[at]), edges))]
         for at in places:
             digests[at].append(match.decision.digest)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from tahqiq.labels.decisions import SHORTEST_CUT, Action, Interval, ReviewDecision, overlap, without
+from tahqiq.labels.decisions import Action, Interval, ReviewDecision, overlap, without
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,12 +48,7 @@ def fold(matches: Sequence[MatchedDecision], seconds: float) -> list[DecidedSpan
         edges = _giving_way(match, seconds, spans)
         spans = [replace(s, edges=left) for s in spans for left in without(s.edges, [edges])]
         spans.append(DecidedSpan(edges=edges, placed_by=match, verdict=verdict))
-    return [span for span in spans if _is_long_enough(span)]
-
-
-def _is_long_enough(span: DecidedSpan) -> bool:
-    is_whole = span.edges[0] == 0 and not span.placed_by.heard
-    return is_whole or overlap(span.edges, span.edges) >= SHORTEST_CUT
+    return spans
 
 
 def _unreplaced(matches: Sequence[MatchedDecision]) -> list[MatchedDecision]:

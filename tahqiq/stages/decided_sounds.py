@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -22,7 +22,7 @@ from tahqiq.core.errors import BadInputError, ConfigError
 from tahqiq.core.sound import AudioInfo
 from tahqiq.datasets.published import LISTS, Dataset
 from tahqiq.datasets.versions import Versions
-from tahqiq.labels.decisions import Interval, ReviewDecision
+from tahqiq.labels.decisions import Action, Interval, ReviewDecision
 from tahqiq.stages import cuts, durations
 from tahqiq.stages.review_files import review_folder
 from tahqiq.store import Entry, Store, join
@@ -40,8 +40,8 @@ class DecidedSound(BaseModel):
     """It is that of the recording."""
     cut: Interval | None = None
     """The bytes were the file of this cut, and not the recording itself."""
-    id: str | None = None
-    """It is the id of the recording, or of one of its pieces."""
+    ids: tuple[str, ...] = ()
+    """The recording, or one of its pieces, has had each of these ids."""
     seconds: float = 0.0
     """It is 0 while the sound is not known."""
     level_db: float = 0.0
@@ -51,7 +51,10 @@ class DecidedSound(BaseModel):
 
     @property
     def is_complete(self) -> bool:
-        return bool(self.id and self.seconds)
+        return bool(self.ids and self.seconds)
+
+    def also_at(self, *ids: str) -> Self:
+        return self.model_copy(update={"ids": tuple(sorted({*self.ids, *ids}))})
 
     def is_exactly(self, sound: AudioInfo) -> bool:
         own = self.seconds, self.level_db, self.fingerprint
@@ -79,8 +82,9 @@ class DecidedSounds:
             if entry.name.endswith(".json") and not entry.name.startswith("."):
                 file = _read(store, entry)
                 for name, sound in file.sounds.items():
-                    if not (name in self._sounds and self._sounds[name].is_complete):
-                        self._sounds[name] = sound
+                    known = self._sounds.get(name, sound)
+                    best = known if known.is_complete else sound
+                    self._sounds[name] = best.also_at(*known.ids, *sound.ids)
                 self._cuts |= file.cuts
 
     def of(self, decision: ReviewDecision) -> DecidedSound:
@@ -109,16 +113,21 @@ class DecidedSounds:
         found = {}
         for name, decision in due.items():
             known = rows.get(name) or self.of(decision)
-            if not known.id and decision.id and decision.id.partition("/")[0] in sources:
-                known = known.model_copy(update={"id": decision.id})
+            if decision.id and decision.id.partition("/")[0] in sources:
+                known = known.also_at(decision.id)
             found[name] = self._measured(known)
         wanted = {name for name, known in found.items() if not known.is_complete}
         found |= {name: self._measured(known) for name, known in self._published(wanted)}
         for name, known in found.items():
             searched = "" if known.is_complete else self._versions_digest
-            sound = known.model_copy(update={"searched": searched})
-            if sound != self._sounds.get(name):
-                self._sounds[name] = self._new.sounds[name] = sound
+            self._put(name, known.model_copy(update={"searched": searched}))
+
+    def note(self, decision: ReviewDecision, recording_id: str) -> None:
+        """Takes in where a decision was applied, and how its cut sounds, once that is written."""
+        known = self.of(decision)
+        self._put(decision.sha256, known.also_at(recording_id))
+        if (edges := known.cut or decision.edges) and decision.action != Action.REJECT:
+            self.fingerprint(known.sha256, edges)
 
     def save(self) -> None:
         if self._new.sounds or self._new.cuts:
@@ -126,6 +135,10 @@ class DecidedSounds:
             name = f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}-{digest_of(data)[:8]}.json"
             self._store.write(join(self._folder, name), data.encode())
             self._new = _File(format_version=1)
+
+    def _put(self, name: str, sound: DecidedSound) -> None:
+        if sound != self._sounds.get(name):
+            self._sounds[name] = self._new.sounds[name] = sound
 
     def _measured(self, known: DecidedSound) -> DecidedSound:
         sound = durations.known_sound(self._store, self._config.output, known.sha256)
@@ -162,9 +175,9 @@ class DecidedSounds:
 
 def _sound_in(row: dict[str, Any], sha256: str) -> DecidedSound:
     if not (origin := row.get("origin")):
-        return DecidedSound(sha256=sha256, id=row["id"])
+        return DecidedSound(sha256=sha256, ids=(row["id"],))
     cut = None if origin["sha256"] == sha256 else (origin["start"], origin["end"])
-    return DecidedSound(sha256=origin["sha256"], id=origin["id"], cut=cut)
+    return DecidedSound(sha256=origin["sha256"], ids=(origin["id"],), cut=cut)
 
 
 def _rows_of(clips: Iterable[Clip], hashes: set[str]) -> dict[str, DecidedSound]:

@@ -102,17 +102,20 @@ class _Finder:
         """
         found = {r.id: (r, _shift(known, r, shift)) for r, shift in self._alike[known.fingerprint]}
         found |= {recording.id: (recording, 0.0) for recording in self._by_hash[known.sha256]}
-        heir = self._in_its_place(known)
-        if heir and heir.sound and all(shift is None for _, shift in found.values()):
-            # A short clip may share no key with its own copy.
-            is_alike = is_alike_throughout(known.fingerprint, heir.sound.fingerprint)
-            is_same = is_alike or known.is_exactly(heir.sound)
-            found[heir.id] = heir, _shift(known, heir, 0.0) if is_same else None
+        if all(shift is None for _, shift in found.values()):
+            for heir in filter(None, map(self._in_place_of, known.ids)):
+                found[heir.id] = heir, _shift(known, heir, 0.0) if _is_alike(known, heir) else None
         yield from found.values()
 
-    def _in_its_place(self, known: DecidedSound) -> Recording | None:
-        id_ = re.sub(r"~\d+$", "", known.id or "")  # Publishing adds `~2` to a repeated id.
+    def _in_place_of(self, id_: str) -> Recording | None:
+        id_ = re.sub(r"~\d+$", "", id_)  # Publishing adds `~2` to a repeated id.
         return self._by_id.get(id_) or self._by_id.get(id_.rpartition("/")[0])
+
+
+def _is_alike(known: DecidedSound, recording: Recording) -> bool:
+    """Compares the two directly, as a short clip may share no key with its own copy."""
+    fingerprint = recording.sound.fingerprint if recording.sound else b""
+    return _is_unchanged(known, recording) or is_alike_throughout(known.fingerprint, fingerprint)
 
 
 def _shift(known: DecidedSound, recording: Recording, shift: float) -> float | None:

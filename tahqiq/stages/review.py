@@ -10,7 +10,7 @@ from tahqiq.core.errors import TahqiqError
 from tahqiq.core.names import comma_separated, counted
 from tahqiq.core.results import Note, Result
 from tahqiq.datasets.splits.duplicates import is_alike_throughout
-from tahqiq.labels.decisions import Action, ReviewDecision, not_taken_back
+from tahqiq.labels.decisions import ReviewDecision, not_taken_back
 from tahqiq.labels.review import SOUND_CHANGED, apply_review
 from tahqiq.labels.timeline import MatchedDecision
 from tahqiq.stages.cuts import CUTS
@@ -76,15 +76,12 @@ def _decided(
 def _remember(
     context: StageContext, decisions: Sequence[ReviewDecision], clips: Sequence[Clip]
 ) -> None:
-    """Saves how the decided clips sound, which is known of a moved cut only now."""
     sounds = DecidedSounds(context.config, context.store)
     sounds.trace(decisions, clips)
-    applied = {digest for clip in clips if clip.review for digest in clip.review.decisions}
-    for decision in decisions:
-        known = sounds.of(decision)
-        edges = known.cut or decision.edges
-        if edges and decision.action != Action.REJECT and decision.digest in applied:
-            sounds.fingerprint(known.sha256, edges)
+    by_digest = {decision.digest: decision for decision in decisions}
+    for clip in clips:
+        for digest in clip.review.decisions if clip.review else ():
+            sounds.note(by_digest[digest], (clip.origin or clip).id)
     sounds.save()
 
 

@@ -244,20 +244,22 @@ def test_a_trimmed_or_replaced_recording_stays_out_until_a_person_has_heard_it(t
     rows = reviewer.run()
     reviewer.decide(recital.rows(rows)[1], "reject")
     reviewer.decide(rows["studio/A/114002"], "relabel", sura=114, aya=3)
-    recital.late = -0.4
+    recital.save("B/112.wav")
+    reviewer.run()
+    recital.late = -4
     recital.save()
     ayah.write_bytes(encoded(recited(114, 2, frames_each=5)))
     rows = reviewer.run()
     assert {row.get("reason") for row in rows.values()} == {"review"}
     told = reviewer.told(capsys)
-    assert "2 recordings is no longer quite what a reviewer heard" in told
-    assert "studio/A/112, studio/A/114002. In `tahqiq review`" in told
+    for id_ in "studio/B/112", "studio/A/114002":
+        assert f"no longer quite what a reviewer heard, so it is left out: {id_}. In `tahq" in told
 
-    reviewer.decide(recital.rows(rows)[0], "accept")
+    reviewer.decide(recital.rows(rows)[-1], "accept")
     reviewer.undo(reviewer.log[1])
     assert [row["text"] for row in in_train(reviewer.run().values())] == [
-        text(112, 1),
         text(114, 2),
+        text(112, 4),
     ]
 
 

@@ -7,13 +7,11 @@ import dagster as dg
 from tahqiq.config import Config, load_config
 from tahqiq.config.find import find_config
 from tahqiq.pipeline.chains import CHAINS
-from tahqiq.pipeline.planner import Planner
 from tahqiq.pipeline.project import Project
 from tahqiq.store import is_url
 from tahqiq_dagster.assets import derived, manifests, stages
 from tahqiq_dagster.assets.automation import Automation
 from tahqiq_dagster.assets.jobs import Jobs
-from tahqiq_dagster.assets.launcher import Launcher
 from tahqiq_dagster.resources.executor import executor_for
 from tahqiq_dagster.resources.project import ProjectResource
 from tahqiq_dagster.resources.tables import StageTableIOManager
@@ -28,11 +26,11 @@ With no corpus at hand, run `tahqiq demo` and then `tahqiq ui -c demo`."""
 
 def build_definitions(config: Config | None, project: Project | ProjectResource) -> dg.Definitions:
     """Builds every chain. The config adds its datasets and automation, and says where steps run."""
-    jobs, path = Jobs(manifests.dataset_keys(config)), find_config()
+    jobs, path = Jobs(config), find_config()
     automation = Automation(config, lambda: Project(load_config(path)), jobs) if config else None
     return dg.Definitions(
         assets=[
-            *(asset for chain in CHAINS for asset in stages.chain_assets(chain)),
+            *(stages.stage_asset(chain, stage) for chain in CHAINS for stage in chain.stages()),
             manifests.manifests_asset(config),
             *(derived.cspace_asset(chain) for chain in CHAINS if chain.is_audio),
             derived.exports,
@@ -48,24 +46,12 @@ def build_definitions(config: Config | None, project: Project | ProjectResource)
 
 def stage_tables() -> dg.Definitions:
     """Returns what another code location merges in to take stage tables as DataFrames."""
-    specs = [spec for chain in CHAINS for spec in stages.chain_specs(chain)]
+    specs = [stages.stage_spec(chain, stage) for chain in CHAINS for stage in chain.stages()]
     return dg.Definitions(assets=specs, resources=_io_managers())
 
 
 def _io_managers() -> dict[str, object]:
     return {stages.IO_MANAGER: StageTableIOManager(config_path=find_config())}
-
-
-def launcher_on(planner: Planner, instance: dg.DagsterInstance) -> Launcher:
-    """Returns a launcher whose local runs share one project, and so its model and workers."""
-    config = planner.project.config
-    local = build_definitions(config, planner.project)
-
-    def remote_job(name: str) -> object:
-        return dg.build_reconstructable_job("tahqiq_dagster.definitions", "job_named", (name,))
-
-    load_job = remote_job if config.cluster else local.resolve_job_def
-    return Launcher(planner, instance, Jobs(manifests.dataset_keys(config)), load_job)
 
 
 def job_named(name: str) -> dg.JobDefinition:

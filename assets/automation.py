@@ -16,7 +16,7 @@ import dagster as dg
 from tahqiq.config import Config
 from tahqiq.core.collector import cycle_collector_paused
 from tahqiq.core.errors import TahqiqError, describe
-from tahqiq.core.names import some_of
+from tahqiq.core.names import comma_separated, shortened
 from tahqiq.pipeline.chains import CHAINS, Chain
 from tahqiq.pipeline.kinds import chain_of
 from tahqiq.pipeline.planner import Phase, Planner, preparing_job
@@ -44,13 +44,6 @@ class _Round:
     schedule: str
     began: float
     tick_ended: float = 0.0
-
-    def covers(self, chain: Chain) -> bool:
-        return self.schedule.partition("_")[2] == chain.name
-
-    @property
-    def is_rehash(self) -> bool:
-        return self.schedule.startswith("rehash")
 
 
 class Automation:
@@ -141,7 +134,7 @@ class Automation:
             return dg.SensorResult([self._jobs.request(task, keys, linked) for task in tasks])
         reasons = planner.held[:3]
         if awaited := [keys[k] for k in planner.awaited] or [r.job_name for r in history.runs]:
-            reasons.append(f"Waiting for {some_of(awaited, 10)}.")
+            reasons.append(shortened(f"Waiting for {comma_separated(awaited)}.", "`tahqiq status`"))
         events = () if history.runs else runless_events(instance, planner, self._jobs, keys)
         reached = max((each.tick_ended for each in rounds), default=time.time())
         is_open = history.runs or history.has_terminated_run or planner.is_settling
@@ -157,7 +150,7 @@ class Automation:
         project = self._open_project()
         with cycle_collector_paused():  # This lists every file.
             keys = register(instance, project)
-        rehashes = [each for each in rounds if each.is_rehash]
+        rehashes = [each for each in rounds if each.schedule.startswith("rehash")]
         began = min((each.began for each in rehashes), default=since)
         history = InstanceHistory(instance, self._jobs, keys, since=since, rehash_began=began)
         chosen = None if project.config.automation.watch else _covered(project, rounds)
@@ -180,8 +173,8 @@ class Automation:
 
 
 def _covered(project: Project, rounds: Sequence[_Round]) -> set[str]:
-    partitions = project.partitions()
-    return {p.key for p in partitions if any(each.covers(chain_of(p.source)) for each in rounds)}
+    chains = {each.schedule.partition("_")[2] for each in rounds}
+    return {p.key for p in project.partitions() if chain_of(p.source).name in chains}
 
 
 def _start(context: Any, work: Callable[..., Any], *arguments: object) -> Future[Any]:

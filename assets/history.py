@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 import dagster as dg
 
 from tahqiq.pipeline.planner import RunHistory, Task
-from tahqiq.pipeline.state_folder import StateFolder
 
 from . import tags
 from .jobs import Jobs
@@ -97,24 +96,3 @@ class InstanceHistory(RunHistory):
 
 def unfinished_runs(instance: dg.DagsterInstance) -> Sequence[dg.DagsterRun]:
     return instance.get_runs(dg.RunsFilter(statuses=_UNFINISHED))
-
-
-def started_runs(instance: dg.DagsterInstance) -> list[str]:
-    return list(instance.get_run_ids(dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTED])))
-
-
-def close_abandoned(
-    instance: dg.DagsterInstance, folder: StateFolder, *, of_the_ui: bool = False
-) -> None:
-    """Fails the runs of a killed `tahqiq` command, which would hold their pools for ever.
-
-    Call it only while holding the `run` lock and, for `of_the_ui`, while no `tahqiq ui` serves.
-    """
-    for run in unfinished_runs(instance):
-        # Only `tahqiq ui` loads code with the state folder as its working directory.
-        code = run.job_code_origin and run.job_code_origin.repository_origin.code_pointer
-        is_of_ui = getattr(code, "working_directory", None) == str(folder.path)
-        is_launched = run.status is not dg.DagsterRunStatus.QUEUED
-        if run.tags.get(tags.OWNER) == folder.owner or (of_the_ui and is_of_ui and is_launched):
-            instance.report_run_failed(run, "Its process was stopped. Finished work is kept.")
-            instance.event_log_storage.free_concurrency_slots_for_run(run.run_id)

@@ -5,13 +5,14 @@ from typing import Any
 
 import dagster as dg
 
+from tahqiq.config import Config
 from tahqiq.pipeline import planner
 from tahqiq.pipeline.chains import CHAINS
 from tahqiq.pipeline.planner import Task
 
 from . import tags
 from .derived import CSPACE, exports, report
-from .manifests import MANIFESTS
+from .manifests import MANIFESTS, dataset_keys
 from .stages import stage_key
 
 
@@ -21,8 +22,8 @@ class Jobs:
     Dagster shows every selected check as failed when the run fails before reaching it.
     """
 
-    def __init__(self, datasets: Mapping[str, dg.AssetKey]) -> None:
-        self._datasets = datasets
+    def __init__(self, config: Config | None) -> None:
+        self._datasets = datasets = dataset_keys(config)
         self._assets: dict[str, list[dg.AssetKey]] = {}
         self.definitions: list[Any] = []
         for chain in CHAINS:

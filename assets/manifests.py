@@ -12,7 +12,6 @@ from tahqiq.core.digests import digest_of
 from tahqiq.core.errors import BadInputError, ConfigError, StaleError, TahqiqError
 from tahqiq.core.rows import Row
 from tahqiq.datasets.publish import CheckOutcome
-from tahqiq.datasets.published import Dataset
 from tahqiq.pipeline.chains import CHAINS, Chain
 from tahqiq.pipeline.derived import tensor_plan
 from tahqiq.pipeline.kinds import KINDS, chain_of, kind_of
@@ -21,7 +20,6 @@ from tahqiq.pipeline.planner import awaits_partitions
 from tahqiq.pipeline.project import Project
 
 from . import metadata, tags
-from .columns import row_schema
 from .stages import ON_CPU, last_key
 from .steps import as_step, is_planned, is_rehash
 
@@ -78,13 +76,11 @@ def manifests_asset(config: Config | None) -> dg.AssetsDefinition:
                 for dataset in datasets
                 if dataset.name in names or dataset.artifact.is_current()
             }
-            published = {d.name: found for d in datasets if (found := d.published())}
-            for name in names:
-                if keys.get(name) in selected:
-                    shown = [published[name]] if name in published else []
-                    yield from _results(context, keys[name], {name: outcomes[name]}, shown)
+            for dataset in datasets:
+                if dataset.name in names and (key := keys.get(dataset.name)) and key in selected:
+                    yield from _results(context, key, outcomes, [dataset])
             if MANIFESTS in selected:
-                yield from _results(context, MANIFESTS, outcomes, list(published.values()))
+                yield from _results(context, MANIFESTS, outcomes, datasets)
             tensor_plan(project).prune()  # A partition that is gone has no run of its own.
             _raise_failures(context, outcomes)
 
@@ -99,7 +95,7 @@ def _spec(key: dg.AssetKey, chains: Iterable[Chain], description: str) -> dg.Ass
         group_name=GROUP,
         kinds={"json"},
         code_version=".".join(str(kind.dataset.version) for kind in KINDS.values()),
-        metadata={"dagster/column_schema": row_schema(Row)},
+        metadata={"dagster/column_schema": metadata.row_schema(Row)},
     )
 
 
@@ -135,16 +131,16 @@ def _problems(outcomes: _Outcomes) -> dict[str, list[str]]:
 
 
 def _results(
-    context: dg.AssetExecutionContext, key: dg.AssetKey, outcomes: _Outcomes, shown: list[Dataset]
+    context: dg.AssetExecutionContext, key: dg.AssetKey, every: _Outcomes, own: list[DatasetState]
 ) -> Iterator[Any]:
+    outcomes = {dataset.name: every[dataset.name] for dataset in own if dataset.name in every}
     problems = _problems(outcomes)
     has_error = any(isinstance(outcome, TahqiqError) for outcome in outcomes.values())
     if key in context.selected_asset_keys and not has_error and not any(problems.values()):
-        yield dg.MaterializeResult(
-            asset_key=key,
-            metadata=metadata.of_datasets(shown),
-            data_version=dg.DataVersion("-".join(dataset.card.version for dataset in shown)),
-        )
+        published = [found for dataset in own if (found := dataset.published())]
+        version = dg.DataVersion("-".join(dataset.card.version for dataset in published))
+        shown = metadata.of_datasets(published)
+        yield dg.MaterializeResult(asset_key=key, metadata=shown, data_version=version)
     for name, found in problems.items():
         yield metadata.check_event(context, key, name, found)
 

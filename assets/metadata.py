@@ -1,6 +1,8 @@
 """This is what assets' pages show. Users' text goes into text and tables, never into Markdown."""
 
 import base64
+import inspect
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,11 +10,12 @@ import dagster as dg
 
 from tahqiq.config.partitions import Partition
 from tahqiq.core.hours import Hours
+from tahqiq.core.rows import Row
 from tahqiq.datasets.published import Dataset
 from tahqiq.pipeline.chains import FILES
 from tahqiq.pipeline.histogram import draw_lengths
 from tahqiq.pipeline.project import Project
-from tahqiq.pipeline.receipts import Receipt, table_location
+from tahqiq.pipeline.receipts import Receipt
 from tahqiq.store.tables import schema_of
 
 MAX_ROWS = 50
@@ -23,6 +26,9 @@ Metadata = dict[str, Any]
 def table(rows: Sequence[Mapping[str, Any]]) -> dg.TableMetadataValue:
     columns = [dg.TableColumn(name) for name in rows[0]]
     records = [dg.TableRecord(dict(row)) for row in rows[:MAX_ROWS]]
+    if len(rows) > MAX_ROWS:
+        more = f"{len(rows) - MAX_ROWS:,} more: `tahqiq status` and the report have them all."
+        records.append(dg.TableRecord(dict.fromkeys(rows[0]) | {columns[0].name: more}))
     return dg.MetadataValue.table(records, dg.TableSchema(columns))
 
 
@@ -36,11 +42,18 @@ def column_schema(record: type) -> dg.TableSchema:
     return dg.TableSchema([dg.TableColumn(f.name, str(f.type)) for f in schema_of(record)])
 
 
+def row_schema(row: type[Row]) -> dg.TableSchema:
+    columns = [
+        dg.TableColumn(name, re.sub(r"\w+\.(?=\w)", "", inspect.formatannotation(hint)), text)
+        for name, hint, text in row.columns()
+    ]
+    return dg.TableSchema(columns)
+
+
 def of_stage(
     project: Project, partition: Partition, receipt: Receipt, *, with_plot: bool = False
 ) -> Metadata:
-    (stage,) = (stage for stage in project.stages(partition) if stage.name == receipt.stage)
-    summary, location = receipt.summary, table_location(project.context(partition), stage)
+    summary, location = receipt.summary, project.tables(partition).location(receipt.stage)
     metadata: Metadata = {
         "dagster/partition_row_count": summary.found,
         "table": dg.MetadataValue.path(location),
@@ -52,7 +65,7 @@ def of_stage(
     if summary.hours.found:
         metadata |= _of_hours(summary.hours)
     for note in receipt.notes:  # The page wraps the cells of a table, and no plain text.
-        metadata[note.title] = table([{"note": note.text}])
+        metadata[note.title] = table([{"note": note.brief}])
     if with_plot and summary.lengths:
         metadata["lengths"] = picture(draw_lengths(summary.lengths))
     if summary.rejections:

@@ -44,14 +44,12 @@ def runless_events(
             if keys[key] not in recorded(asset):
                 shown = metadata.of_stage(planner.project, state.partition, receipt)
                 yield dg.AssetMaterialization(asset, _FOUND, shown, keys[key])
+    own = dataset_keys(planner.project.config)
     for task in planner.current:
         partition = keys[task.key] if task.key else None
         for asset in jobs.assets_of(task):
-            if partition in recorded(asset):
-                continue
-            own = dataset_keys(planner.project.config)
             datasets = [d for d in planner.datasets if asset in (MANIFESTS, own[d.name])]
-            if any(dataset.name not in task.datasets for dataset in datasets):
+            if partition in recorded(asset) or any(d.name not in task.datasets for d in datasets):
                 continue
             published = [found for dataset in datasets if (found := dataset.published())]
             shown = metadata.of_datasets(published) if published else {}

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import dagster as dg
@@ -40,31 +41,23 @@ def last_key(chain: Chain) -> dg.AssetKey:
     return stage_key(chain, chain.after_verifying[-1].name)
 
 
-def chain_specs(chain: Chain) -> list[dg.AssetSpec]:
-    specs: list[dg.AssetSpec] = []
-    for stage in chain.stages():
-        spec = dg.AssetSpec(
-            stage_key(chain, stage.name),
-            deps=[before.key for before in specs[-1:]],
-            description=stage.description,
-            group_name=chain.name,
-            kinds={"parquet", "pytorch"} if stage.listens else {"parquet"},
-            code_version=str(stage.version),
-            partitions_def=PARTITIONS[chain.name],
-            skippable=True,
-            metadata={"dagster/column_schema": metadata.column_schema(stage.record)},
-        )
-        specs.append(spec.with_io_manager_key(IO_MANAGER))
-    return specs
+def stage_spec(chain: Chain, stage: Stage[Any, Any]) -> dg.AssetSpec:
+    pairs = pairwise(chain.stages())
+    return dg.AssetSpec(
+        stage_key(chain, stage.name),
+        deps=[stage_key(chain, before.name) for before, after in pairs if after.name == stage.name],
+        description=stage.description,
+        group_name=chain.name,
+        kinds={"parquet", "pytorch"} if stage.listens else {"parquet"},
+        code_version=str(stage.version),
+        partitions_def=PARTITIONS[chain.name],
+        skippable=True,
+        metadata={"dagster/column_schema": metadata.column_schema(stage.record)},
+    ).with_io_manager_key(IO_MANAGER)
 
 
-def chain_assets(chain: Chain) -> list[dg.AssetsDefinition]:
-    pairs = zip(chain.stages(), chain_specs(chain), strict=True)
-    return [_stage_asset(chain, stage, spec) for stage, spec in pairs]
-
-
-def _stage_asset(chain: Chain, stage: Stage[Any, Any], spec: dg.AssetSpec) -> dg.AssetsDefinition:
-    is_checked = stage.name == VERIFIED
+def stage_asset(chain: Chain, stage: Stage[Any, Any]) -> dg.AssetsDefinition:
+    spec, is_checked = stage_spec(chain, stage), stage.name == VERIFIED
 
     @dg.multi_asset(
         name=spec.key.to_python_identifier(),

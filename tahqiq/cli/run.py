@@ -3,7 +3,6 @@
 import difflib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import yaml
 
@@ -16,10 +15,9 @@ from tahqiq.config.find import CONFIG_NAME, find_config, find_review, is_config
 from tahqiq.config.load import LAST_RUN_NAME
 from tahqiq.core.errors import ConfigError
 from tahqiq.pipeline.derived import DerivedOutputs, published_datasets, tensor_plan
-from tahqiq.pipeline.planner import Phase, Planner, RunHistory, Task
+from tahqiq.pipeline.planner import Planner, RunHistory
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.state_folder import StateFolder
-from tahqiq.pipeline.states import Status
 from tahqiq.store import Store, join, resolve
 
 
@@ -46,8 +44,10 @@ def run(
         before = published_datasets(project)
         is_well = True
         if any(planner.due(RunHistory())):
+            from tahqiq.cli.launcher import Launcher  # A run with nothing to do needs no Dagster.
+
             with open_instance(config, config_path) as instance:
-                is_well = _launch(planner, folder, instance)
+                is_well = Launcher(planner, instance).run()
             project.tell_damage()
         else:
             err.print("Nothing has changed.")
@@ -88,51 +88,3 @@ def _save_settings(config: Config, store: Store) -> str:
     text = yaml.safe_dump(settings, allow_unicode=True, sort_keys=False)
     store.write(location, f"# Written by each run: the settings that it used.\n{text}".encode())
     return location
-
-
-def _launch(planner: Planner, folder: StateFolder, instance: Any) -> bool:
-    from tahqiq_dagster import definitions  # A run with nothing to do needs no Dagster.
-    from tahqiq_dagster.assets import history
-
-    config = planner.project.config
-    is_alone = not config.cluster and not folder.is_running("ui")
-    history.close_abandoned(instance, folder, of_the_ui=is_alone)
-    if is_alone and (others := history.started_runs(instance)):
-        err.print(
-            f"Runs that Tahqiq did not start are open, and may hold its pools: "
-            f"{', '.join(others)}. If their processes are gone, terminate them in `tahqiq ui`.",
-            style="yellow",
-        )
-    launcher = definitions.launcher_on(planner, instance)
-    outcomes = [_launch_phase(planner, launcher, *phase) for phase in launcher.phases()]
-    if all(outcomes):  # No run failed, and yet the store may lack what they were to make.
-        for reason in planner.held:
-            err.print(reason, style="red")
-    return all(outcomes) and not planner.held
-
-
-def _launch_phase(planner: Planner, launcher: Any, phase: Phase, tasks: Sequence[Task]) -> bool:
-    project, is_well = planner.project, True
-    if phase is Phase.ENCODE:
-        plan = tensor_plan(project)
-        try:
-            plan.check_disk()
-        except ConfigError as error:  # The datasets are still worth exporting and reporting.
-            err.print(str(error), style="red")
-            launcher.give_up(tasks)
-            return False
-        err.print(plan.forecast)
-    keys = [task.key if phase is Phase.PREPARE else None for task in tasks]
-    sizes = [project.size(planner.states[key].partition) + 1 if key else 1 for key in keys]
-    title = f"{phase} ({len(tasks):,})" if phase is Phase.PREPARE else phase
-    with project.progress.task(title, sum(sizes)) as advance:
-        for failure, key, size in zip(launcher.launch(tasks), keys, sizes, strict=True):
-            if key:
-                state = project.state(planner.states[key].partition)
-                if failure or state.status is Status.DONE:  # Or else another run goes on with it.
-                    summary.show_partition(state, failure)
-            elif failure:
-                err.print(failure, style="red")
-            is_well &= not failure
-            advance(size)
-    return is_well

@@ -29,6 +29,7 @@ _SECONDS_BETWEEN_LOOKS = 5
 
 
 def serve(config: Config, config_path: str, port: int, definitions: Sequence[str] = ()) -> None:
+    from tahqiq.cli import launcher
     from tahqiq_dagster.assets import history
 
     folder = StateFolder.of(config)
@@ -43,7 +44,7 @@ def serve(config: Config, config_path: str, port: int, definitions: Sequence[str
         def close_abandoned(*, of_the_ui: bool = False) -> None:
             if history.unfinished_runs(instance):
                 with suppress(Timeout), folder.lock("run").acquire(blocking=False):
-                    history.close_abandoned(instance, folder, of_the_ui=of_the_ui)
+                    launcher.close_abandoned(instance, folder, of_the_ui=of_the_ui)
 
         close_abandoned(of_the_ui=not config.cluster)
         log, workspace = folder.path / "ui.log", folder.workspace

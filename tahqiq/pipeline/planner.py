@@ -148,7 +148,8 @@ class Planner:
             if not self._is_held(publish, history):
                 yield publish
                 return
-        encoding = self._to_encode(plan, unencoded, current, history)
+        published = [dataset for dataset in ready if dataset.name in names]
+        encoding = self._to_encode(plan, unencoded, published, history)
         for candidates in (encoding, self._to_derive()):
             for task, is_due in candidates:
                 if not is_due:
@@ -175,10 +176,8 @@ class Planner:
                     self.is_settling = True
 
     def _publishing(self, datasets: list[DatasetState], *, is_rehash: bool) -> Task:
-        # Losses count, so that the sensor tries again once they are dealt with.
-        given = [(d.artifact.signature, self._is_unattended and d.losses) for d in datasets]
         names = tuple(dataset.name for dataset in datasets)
-        signature = digest_of(self._inputs, given)
+        signature = digest_of(self._inputs, [dataset.artifact.signature for dataset in datasets])
         return Task(Phase.PUBLISH, PUBLISH, signature, datasets=names, is_rehash=is_rehash)
 
     def _to_encode(

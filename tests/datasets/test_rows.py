@@ -14,7 +14,7 @@ from tahqiq.core.errors import BadInputError
 from tahqiq.core.rows import ROW_TYPES, RecitationRow, RejectedRow
 from tahqiq.datasets.speech_rows import recitation_row
 from tahqiq.loaders import Release, SampleTars
-from tahqiq_dagster.assets.columns import row_schema
+from tahqiq_dagster.assets.metadata import row_schema
 from tests.splits.builders import make_clip, publish_clips, speech_config
 
 ROW = recitation_row(str, make_clip("studio/A/1"), "studio/A")

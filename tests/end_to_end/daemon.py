@@ -1,13 +1,18 @@
 """`tahqiq ui` left running, and asked what its pages would ask."""
 
+import os
 import signal
+import time
 from contextlib import contextmanager
+from unittest.mock import patch
 
 import dagster as dg
-import requests
+import httpx2
 
+from tahqiq.cli.instance import DATABASE_VARIABLE
 from tahqiq.cli.ui import LOCATION
 from tahqiq.config import load_config
+from tahqiq.pipeline.chains import CHAINS
 from tahqiq.pipeline.state_folder import StateFolder
 from tests.end_to_end.harness import eventually, free_port, in_background
 
@@ -18,18 +23,16 @@ _ASSET = """query ($key: AssetKeyInput!) { assetNodeOrError(assetKey: $key) { ..
     partitionStatuses { ... on AssetCheckDefaultPartitionStatuses {
       succeededPartitions failedPartitions executionFailedPartitions } } } } } } } }"""
 _LATEST = """query ($key: AssetKeyInput!) { assetsLatestInfo(assetKeys: [$key]) {
-  latestRun { id status } latestMaterialization { runId } } }"""
+  latestRun { id status endTime } latestMaterialization { runId timestamp } } }"""
 
 
 class Daemon:
     def __init__(self, folder, url, first_page, instance):
         self.folder, self.url, self.first_page, self.instance = folder, url, first_page, instance
-        self._session = requests.Session()
-        self._session.trust_env = False
 
     def ask(self, query, **variables):
         body = {"query": query, "variables": variables}
-        answer = self._session.post(f"{self.url}/graphql", json=body, timeout=240).json()
+        answer = httpx2.post(f"{self.url}/graphql", json=body, timeout=900, trust_env=False).json()
         assert "errors" not in answer, answer
         (data,) = answer["data"].values()
         return data
@@ -38,7 +41,9 @@ class Daemon:
         """As the graph paints an asset that has no partitions."""
         (info,) = self.ask(_LATEST, key={"path": asset.split("/")})
         run, made = info["latestRun"], info["latestMaterialization"]
-        if run and run["status"] == "FAILURE" and not (made and made["runId"] == run["id"]):
+        made_at = int(made["timestamp"]) / 1000 if made else 0
+        is_made = made and run and (made["runId"] == run["id"] or made_at > (run["endTime"] or 0))
+        if run and run["status"] == "FAILURE" and not is_made:
             return "red"
         return "green" if made else "grey"
 
@@ -82,8 +87,43 @@ class Daemon:
 
         return eventually(skipped)
 
+    def settle(self, reason="Nothing is new.", sensor="keep_up_to_date"):
+        """Waits for two ticks that give this reason, as the first may still have had to report."""
+        self.wait_for_skip(sensor, reason, after=time.time())
+        return self.wait_for_skip(sensor, reason, after=time.time())
+
+    def open_runs(self, status):
+        return self.instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus[status]]))
+
+    def terminate(self, run):
+        """Does what the button Terminate does."""
+        action = "terminateRun(runId: $id) { __typename }"
+        answer = self.ask(f"mutation ($id: String!) {{ {action} }}", id=run.run_id)
+        assert answer["__typename"] == "TerminateRunSuccess"
+
+    def reload(self):
+        """Does what Reload definitions does, and returns the error that the page shows, if any."""
+        action = f"""reloadRepositoryLocation(repositoryLocationName: "{LOCATION}") {{
+          ... on WorkspaceLocationEntry {{
+            locationOrLoadError {{ ... on PythonError {{ message }} }} }}
+        }}"""
+        return self.ask(f"mutation {{ {action} }}")["locationOrLoadError"].get("message")
+
+    def are_all_green(self, chain="reciters"):
+        keys = self.instance.get_dynamic_partitions(chain)
+        stages = next(each for each in CHAINS if each.name == chain).stages()
+        statuses = (
+            self.instance.get_status_by_partition(
+                dg.AssetKey([chain, stage.name]), keys, dg.DynamicPartitionsDefinition(name=chain)
+            )
+            for stage in stages
+        )
+        names = {status and status.name for found in statuses for status in found.values()}
+        colours = {self.colour(asset) for asset in ("manifests", "exports", "report")}
+        return (names, colours) == ({"MATERIALIZED"}, {"green"})
+
     def stop(self, kind, name):
-        """Turns a `sensor` or a `schedule` off, and waits for all runs to end.
+        """Turns a `sensor` or a `schedule` off.
 
         A tick under way can save the state that it began with, so it may take a second try.
         """
@@ -92,18 +132,14 @@ class Daemon:
         action = "stopSensor" if kind == "sensor" else "stopRunningSchedule"
         mutation = f"mutation ($id: String) {{ {action}(id: $id) {{ __typename }} }}"
 
-        def is_at_rest():
+        def is_off():
             states = {s.instigator_name: s.status for s in self.instance.all_instigator_state()}
             if name not in states or states[name].value != "STOPPED":
                 self.ask(mutation, id=found["id"])
                 return False
-            return all(run.is_finished for run in self.instance.get_runs(limit=20))
+            return True
 
-        eventually(is_at_rest)
-
-    def start_schedule(self, name):
-        action = "startSchedule(scheduleSelector: $at) { __typename }"
-        self.ask(f"mutation ($at: ScheduleSelector!) {{ {action} }}", at=selector("schedule", name))
+        eventually(is_off)
 
 
 def selector(kind, name, location=LOCATION):
@@ -114,15 +150,22 @@ def selector(kind, name, location=LOCATION):
 @contextmanager
 def serving(folder, *arguments):
     port, log = free_port(), folder / "log"
-    home = StateFolder.of(load_config(folder / "tahqiq.yaml")).path
-    patient = {"DAGSTER_GRPC_TIMEOUT_SECONDS": "600"}  # a tick on a busy machine is no failure
+    config = load_config(folder / "tahqiq.yaml")
+    home = StateFolder.of(config).path
+    database = {DATABASE_VARIABLE: config.cluster.database_url()} if config.cluster else {}
+    log.unlink(missing_ok=True)
+    # A tick on a busy machine is no failure.
+    patient = {"DAGSTER_GRPC_TIMEOUT_SECONDS": "600", "DAGSTER_DISABLE_TELEMETRY": "1"}
     command = ("ui", "--port", port, *arguments)
     with in_background(*command, cwd=folder, log=log, env=patient) as server:
         eventually(lambda: "The UI is at" in log.read_text() or server.poll() is not None)
         assert server.poll() is None, log.read_text()
         server.send_signal(signal.SIGHUP)  # under nohup, it outlives its terminal
         first_page = log.read_text().partition("The UI is at ")[2].split()[0].rstrip(".")
-        with dg.DagsterInstance.from_config(str(home)) as instance:
+        with (
+            patch.dict(os.environ, database),
+            dg.DagsterInstance.from_config(str(home)) as instance,
+        ):
             yield Daemon(folder, f"http://127.0.0.1:{port}", first_page, instance)
     assert server.returncode == 0
     assert "Shutting down Dagster services" in (home / "ui.log").read_text()

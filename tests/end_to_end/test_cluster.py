@@ -4,27 +4,51 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import dagster as dg
 import pytest
 import yaml
 
 from tahqiq.cli.demo.corpus import write_demo
+from tests.end_to_end.daemon import serving
 from tests.end_to_end.harness import (
     eventually,
     free_port,
     in_background,
+    rows_of,
     tahqiq,
     tahqiq_json,
     without_paths,
+    write_config,
+    write_reciter,
 )
 from tests.s3 import upload
 
 pytestmark = pytest.mark.services
 
 DATASETS = ("demo", "talks", "dojo", "arms")
+
+# dagster-celery imports a module of this name in each worker. It makes one step as long as wanted.
+LONG_STEP = """
+import time
+from pathlib import Path
+
+from tahqiq.pipeline.project import Project
+
+def run_stage(project, partition, name, run=Project.run_stage, **options):
+    while name == "durations" and Path("hold").exists():
+        Path("held").touch()
+        project.progress.say("Still at it.")
+        time.sleep(1)
+    return run(project, partition, name, **options)
+
+Project.run_stage = run_stage
+broker_transport_options = {"visibility_timeout": 1}
+"""
 
 
 @pytest.fixture(scope="module")
@@ -132,3 +156,40 @@ def test_two_workers_with_no_shared_folder(local_demo, seaweed, cluster, tmp_pat
     assert "transcripts" in logs["gpu"].read_text()
     assert "transcripts" not in logs["cpu"].read_text()
     assert "durations" not in logs["gpu"].read_text()
+
+
+def test_a_long_step_runs_once_and_can_be_terminated(cluster, tmp_path):
+    import kombu
+
+    write_reciter(tmp_path / "audio/A", ayat=[2])
+    write_config(tmp_path, cluster=cluster, automation={"settle_seconds": 0, "poll_seconds": 3})
+    (tmp_path / "hooks").mkdir()
+    (tmp_path / "hooks/dagster_celery_config.py").write_text(LONG_STEP)
+    (tmp_path / "hold").touch()
+    log, hooks = tmp_path / "worker.log", {"PYTHONPATH": str(tmp_path / "hooks")}
+    queues = ("--queue", "cpu", "--queue", "gpu")
+
+    with in_background("worker", *queues, cwd=tmp_path, log=log, env=hooks):
+        with serving(tmp_path) as daemon:
+            eventually((tmp_path / "held").exists)
+            time.sleep(2)
+            # Every idle worker does this now and then, for steps that are past the timeout.
+            options = {"visibility_timeout": 1}
+            with kombu.Connection(cluster["broker"], transport_options=options) as broker:
+                broker.default_channel.qos.restore_visible(interval=1)
+                assert broker.default_channel.queue_declare("cpu").message_count == 0
+
+            daemon.terminate(*daemon.open_runs("STARTED"))
+            eventually(lambda: not daemon.open_runs("CANCELING"))
+            # The worker has dropped the step by itself.
+            failure = dg.DagsterEventType.STEP_FAILURE
+            (run,) = daemon.instance.get_runs()
+            eventually(lambda: daemon.instance.all_logs(run.run_id, of_type=failure))
+            (tmp_path / "hold").unlink()
+            daemon.settle("of studio/A was terminated")
+            assert daemon.runs() == [("studio/A", "CANCELED")]
+            assert log.read_text().count("Step reciters__durations") == 1
+        with serving(tmp_path) as daemon:
+            daemon.settle()
+            assert daemon.are_all_green()
+    assert list(rows_of(tmp_path / "out")) == ["studio/A/112002"]

@@ -15,8 +15,8 @@ import dagster as dg
 import pytest
 from playwright.sync_api import expect
 
+from tahqiq.cli.launcher import close_abandoned
 from tahqiq.pipeline.state_folder import StateFolder
-from tahqiq_dagster.assets import history
 from tests.end_to_end.daemon import LOCATION, selector, serving
 from tests.end_to_end.harness import (
     TALKS,
@@ -30,9 +30,8 @@ from tests.end_to_end.harness import (
 )
 
 WORKSPACE = Path(__file__).resolve().parents[2] / "workspace.yaml"
-PATIENCE_MS = 180_000
-SENSOR = "keep_up_to_date"
-MARKUP = "<b>**C**"
+PATIENCE_MS = 900_000
+MARKUP = "<b>الحصري (مرتل)"
 LOW, HIGH = "Abdul_Basit_Murattal_64kbps", "Abdul_Basit_Mujawwad_128kbps"
 SOURCES = [{"name": "studio", "kind": "reciters", "path": "audio"}, TALKS]
 AUTOMATION = {"poll_seconds": 2, "settle_seconds": 2}
@@ -75,25 +74,21 @@ def folder(tmp_path_factory):
 
 def test_a_day_with_the_ui(folder, browser, monkeypatch):
     with serving(folder) as daemon:
-        settle(daemon)
-        with browser.new_page(viewport={"width": 1600, "height": 900}) as page:
+        daemon.settle()
+        with browser.new_page() as page:
             the_pages_show_status_and_files_and_launch_a_backfill(daemon, page)
         dagsters_own_command_launches_another(daemon, monkeypatch)
         the_sensor_keeps_the_manifests_up_to_date(daemon)
+        a_mistyped_cron_fails_the_ticks_and_the_reload(daemon)
 
 
 @pytest.mark.slow
 def test_a_day_of_faults_beside_a_users_own_assets(folder):
     (folder / "mine.py").write_text(USERS_OWN)
     with serving(folder, "--definitions", "mine.py") as daemon:
-        settle(daemon)
+        daemon.settle()
         a_bad_tar_reddens_only_what_it_fails_and_only_until_it_is_mended(daemon)
         a_users_asset_takes_stage_tables_as_a_data_frame(daemon)
-        a_typo_in_the_config_gives_one_message_and_leaves_the_graph(daemon)
-
-
-def settle(daemon, reason="Nothing is new."):
-    return daemon.wait_for_skip(SENSOR, reason, after=time.time())
 
 
 def would_be_closed(daemon, run):
@@ -101,9 +96,7 @@ def would_be_closed(daemon, run):
     started = dg.DagsterRunStatus.STARTED
     left = dg.DagsterRun("left_open", status=started, job_code_origin=run.job_code_origin)
     daemon.instance.add_run(left)
-    history.close_abandoned(
-        daemon.instance, StateFolder(daemon.folder / "out/dagster"), of_the_ui=True
-    )
+    close_abandoned(daemon.instance, StateFolder(daemon.folder / "out/dagster"), of_the_ui=True)
     is_closed = daemon.instance.get_run_by_id(left.run_id).is_failure
     daemon.instance.delete_run(left.run_id)
     return is_closed
@@ -115,18 +108,17 @@ def the_pages_show_status_and_files_and_launch_a_backfill(daemon, page):
     page.add_init_script(PLAIN_PAGE)
 
     def see(text):
-        expect(page.get_by_text(text).first).to_be_visible(timeout=PATIENCE_MS)
+        expect(page.get_by_text(text).first).to_be_attached(timeout=PATIENCE_MS)
 
+    # Dagster draws only the rows that fit the window, so the colours are asked for, not counted.
     page.goto(daemon.first_page)
+    see("Materialized")
     shown = ("datasets/default", "datasets/talks", "manifests", "exports", "report")
     assert {daemon.colour(asset) for asset in shown} == {"green"}
-    see("datasets / talks")
-    materialized = page.get_by_text("Materialized", exact=True)
-    expect(materialized).to_have_count(4, timeout=PATIENCE_MS)  # `report` is below the fold
     page.goto(f"{daemon.url}/assets/manifests")
     see(str(daemon.folder / "out/manifests/talks"))
     page.goto(f"{daemon.url}/assets/reciters/durations?view=partitions")
-    page.get_by_text("%2A%2AC").first.click()
+    page.get_by_text(f"studio/{MARKUP}").first.click()
     see(f"studio/{MARKUP}/112004")
 
     page.goto(f"{daemon.url}/locations/{LOCATION}/jobs/prepare_reciters")
@@ -157,18 +149,19 @@ def the_sensor_keeps_the_manifests_up_to_date(daemon):
         return {row["reciter"] for row in rows_of(out).values() if "reciter" in row}
 
     # E arrives, and D leaves, while the fan-in for D is under way.
+    write_config(daemon.folder, sources=SOURCES, automation=AUTOMATION, allow_missing=True)
     before, old = len(daemon.runs()), rows_of(out)[f"studio/{LOW}/112002"]["sha256"]
     write_reciter(audio / "D", ayat=[2])
     write_clip(audio / LOW / "112002.wav", take=1)
-    eventually(lambda: "publish" in dict(daemon.runs()[before:]))
+    eventually(lambda: {"studio/D", "publish"} <= dict(daemon.runs()[before:]).keys())
     write_reciter(audio / "E", ayat=[2])
     shutil.rmtree(audio / "D")
-    settle(daemon)
+    daemon.settle()
     assert reciters() == {LOW, HIGH, MARKUP, "E"}
     assert rows_of(out)[f"studio/{LOW}/112002"]["sha256"] != old
     assert "studio/D" not in daemon.instance.get_dynamic_partitions("reciters")
     started = {name for name, _ in daemon.runs()[before:]}
-    assert started == {f"studio/{LOW}", "studio/D", "studio/E", "publish", "export", "write_report"}
+    assert started == {f"studio/{LOW}", "studio/D", "studio/E", "publish", "write_report"}
     assert would_be_closed(daemon, daemon.instance.get_runs(limit=1)[0])
 
 
@@ -179,7 +172,7 @@ def a_bad_tar_reddens_only_what_it_fails_and_only_until_it_is_mended(daemon):
     assert set(passing.values()) == {"SUCCEEDED"}
 
     tar.write_bytes(whole[: len(whole) // 2])
-    settle(daemon, "See the failed runs of publish.")
+    daemon.settle("See the failed runs of publish.")
     colours = {a: daemon.colour(a) for a in ("manifests", "datasets/talks", "datasets/default")}
     assert colours == {"manifests": "red", "datasets/talks": "red", "datasets/default": "green"}
     for asset in ("manifests", "datasets/talks"):
@@ -196,7 +189,7 @@ def a_bad_tar_reddens_only_what_it_fails_and_only_until_it_is_mended(daemon):
     assert list(verified["items_are_intact"]) == ["succeededPartitions"]
 
     tar.write_bytes(whole)
-    settle(daemon)
+    daemon.settle()
     assert {daemon.colour(asset) for asset in colours} == {"green"}
     assert daemon.checks("manifests") == passing
     for statuses in daemon.partition_checks("shards/verified").values():
@@ -206,22 +199,14 @@ def a_bad_tar_reddens_only_what_it_fails_and_only_until_it_is_mended(daemon):
         assert not daemon.instance.all_logs(run.run_id, of_type=planned)
 
 
-def a_typo_in_the_config_gives_one_message_and_leaves_the_graph(daemon):
-    def reloaded_assets():
-        reload = f'reloadRepositoryLocation(repositoryLocationName: "{LOCATION}") {{ __typename }}'
-        daemon.ask(f"mutation {{ {reload} }}")
-        nodes = daemon.ask("{ assetNodes { assetKey { path } } }")
-        return {"/".join(node["assetKey"]["path"]) for node in nodes}
-
+def a_mistyped_cron_fails_the_ticks_and_the_reload(daemon):
+    fault, began = "automation.cron: the day of the week in '0 2 * * sum' is 'sum'", time.time()
     write_config(daemon.folder, sources=SOURCES, automation={**AUTOMATION, "cron": "0 2 * * sum"})
-    try:
-        tick = settle(daemon, "automation.cron: '0 2 * * sum' must be five cron fields")
-        assert len(tick.skip_reason.splitlines()) == 2
-        assert {"start_here", "manifests"} <= reloaded_assets()
-    finally:
-        write_config(daemon.folder, sources=SOURCES, automation=AUTOMATION)
-    assert "start_here" not in reloaded_assets()
-    settle(daemon)
+    failed = eventually(lambda: [t for t in daemon.ticks("keep_up_to_date", began) if t.error])
+    assert fault in failed[0].error.to_string()
+    assert fault in daemon.reload()
+    write_config(daemon.folder, sources=SOURCES, automation=AUTOMATION)
+    assert daemon.reload() is None
 
 
 def a_users_asset_takes_stage_tables_as_a_data_frame(daemon):

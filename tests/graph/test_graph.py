@@ -17,7 +17,6 @@ from tahqiq.config import load_config, parse_config
 from tahqiq.core.errors import ConfigError, TransientError
 from tahqiq.pipeline.chains import CHAINS
 from tahqiq.pipeline.project import Project
-from tahqiq.pipeline.receipts import table_location
 from tahqiq.store import Store
 from tahqiq.store.local import LocalBackend
 from tahqiq_dagster import definitions
@@ -126,6 +125,9 @@ def test_every_dataset_gets_an_asset_whatever_its_name():
 def test_the_workspace_loads_with_no_config_and_says_how_to_begin(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("TAHQIQ_CONFIG", raising=False)
+    monkeypatch.setenv("DAGSTER_HOME", str(tmp_path))
+    (tmp_path / "dagster.yaml").write_text("telemetry: {enabled: false}")
+    subprocess.run([Path(sys.executable).with_name("dg"), "check", "defs"], cwd=ROOT, check=True)
     command = ["dagster", "definitions", "validate", "-w", ROOT / "workspace.yaml"]
     subprocess.run([sys.executable, "-m", *command], check=True)
     specs = {s.key.to_user_string(): s for s in definitions.defs().resolve_all_asset_specs()}
@@ -159,7 +161,7 @@ def test_the_sensor_follows_every_change_and_only_asks_for_runs(deployment):
     assert tensors() == ["A", "B"]
 
     shutil.rmtree(audio / "B")
-    deployment.configure(cspace={"max_gb": 0})
+    deployment.configure(cspace={"max_gb": 0}, allow_missing=True)
     events = deployment.events()
     assert deployment.tick().run_requests
     assert tensors() == ["A", "B"]
@@ -183,7 +185,7 @@ def test_dagsters_record_names_every_stage_that_ran_and_no_other(deployment):
     project, clip = deployment.project(), deployment.folder / "audio/A/112002.wav"
     (partition,) = project.partitions()
     tables = {
-        stage.name: Path(table_location(project.context(partition), stage))
+        stage.name: Path(project.tables(partition).location(stage.name))
         for stage in project.stages(partition)
     }
 

@@ -1,1 +1,1 @@
-"""Decides what to ask the listener, and how to judge its answers."""
+"""Judges what was heard in a clip, and turns it into labelled rows."""

@@ -1,1 +1,1 @@
-"""Speech models behind one interface."""
+"""Runs the speech models, which turn sound into frames or transcripts."""

@@ -1,1 +1,1 @@
-"""Training the aligner on published manifests."""
+"""Trains the aligner on published manifests, and scores a model's transcripts."""

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 from tahqiq.config import Config
@@ -97,15 +98,14 @@ def _check_speakers(
     failed = [Partition.from_key(config, key) for key in gathered.missing]
     names = {p.name for p in (*gathered.partitions, *failed) if p.source.has_reciter_partitions}
     names |= {entry.speaker for entry in placed if entry.speaker}
-    problems, elsewhere = speakers.mistyped(names), ""
+    (problems, harmless), elsewhere = speakers.unknown_names(names), ""
     if unread := [p.key for p in failed if not p.source.has_reciter_partitions]:
         elsewhere = f"It may be in {comma_separated(unread)}, which failed."
     elif not is_recitation and len(config.datasets) > 1:
         elsewhere = "It may be in another dataset."
     elif problems:
         raise ConfigError("\n".join(problems))
-    aliases = [problem for problem in speakers.unknown_aliases(names) if problem not in problems]
-    return [*(f"{problem} {elsewhere}" for problem in problems), *aliases]
+    return [*(f"{problem} {elsewhere}" for problem in problems), *harmless]
 
 
 def _unnamed_speakers(config: Config, placed: Sequence[Placement]) -> list[str]:
@@ -122,32 +122,23 @@ def _outside_inputs(config: Config, store: Store) -> object:
     return [read_benchmark_list(store, location) for location in config.split.exclude]
 
 
-_SHARED_CHECKS = (
-    leaks.test_speakers_held_out,
-    seconds_add_up,
-    leaks.recordings_in_one_split,
-    leaks.no_benchmark_clips,
-    tokens_cover_labels,
-)
-
 RECITATION: Builder[Clip] = Builder(
     kind="recitation",
     build=_build_recitation,
-    checks=_SHARED_CHECKS,
+    checks=(
+        leaks.test_speakers_held_out,
+        seconds_add_up,
+        leaks.recordings_in_one_split,
+        leaks.no_benchmark_clips,
+        tokens_cover_labels,
+    ),
     outside_inputs=_outside_inputs,
     version=3,
 )
-SAMPLE_TARS: Builder[Clip] = Builder(
+SPEECH = replace(RECITATION, kind="speech", build=partial(_build, SpeakerSplits, speech_folder_row))
+SAMPLE_TARS = replace(
+    RECITATION,
     kind="sample_tars",
     build=partial(_build, SpeakerSplits, sample_tar_row),
-    checks=(leaks.channels_in_one_split, *_SHARED_CHECKS),
-    outside_inputs=_outside_inputs,
-    version=3,
-)
-SPEECH: Builder[Clip] = Builder(
-    kind="speech",
-    build=partial(_build, SpeakerSplits, speech_folder_row),
-    checks=_SHARED_CHECKS,
-    outside_inputs=_outside_inputs,
-    version=2,
+    checks=(leaks.channels_in_one_split, *RECITATION.checks),
 )

@@ -22,7 +22,6 @@ class _SpeechFormat(ShardFormat):
     kind = "speech"
     riwaya = None
     parquet_labels = HEADINGS["text"]
-    parquet_columns = (*HEADINGS["speaker"], *HEADINGS["split"])
 
     def row_in_parquet(self, location: str, place: str, cells: Mapping[str, Any]) -> LabelRow:
         return row_of(place, {**cells, "file": cells["audio"]["path"]})

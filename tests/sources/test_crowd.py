@@ -220,6 +220,13 @@ def test_tlog_parquet_is_read_in_place(tmp_path):
     assert kept == [b"one", b"two", b"three", b"four", b"five"]
 
 
+def test_a_parquet_shard_may_use_any_heading_that_a_label_file_may(tmp_path):
+    cells = {"Speaker ID": "s1", "subset": "test", "riwayah": "Warsh"}
+    put_parquet(tmp_path / "corpus/0.parquet", [tlog_row("1_1_1.wav", b"x") | cells])
+    (clip,) = Run(tmp_path, "crowd").clips()
+    assert (clip.speaker, clip.split, clip.claim.riwaya) == ("s1", "test", "warsh")
+
+
 def test_a_bad_parquet_shard_fails_only_its_partition(tmp_path):
     corpus = tmp_path / "corpus"
     for name in ("good", "listed"):

@@ -66,17 +66,16 @@ class Speakers:
         pairs = (frozenset(map(self.voice, pair)) for pair in product(one, other))
         return bool(self._different) and not self._different.isdisjoint(pairs)
 
-    def mistyped(self, names: Collection[str]) -> list[str]:
-        """Returns a sentence for each name in the config whose typo would leave a test voice in."""
-        slips = (
-            problem
-            for alias, problem in self._unknown_aliases(names)
-            if self.is_test(alias) and (meant := _closest(alias, names)) and not self.is_test(meant)
-        )
-        return [*self.unknown("split.test_reciters", self.test_names, names), *slips]
-
-    def unknown_aliases(self, names: Collection[str]) -> list[str]:
-        return [problem for _, problem in self._unknown_aliases(names)]
+    def unknown_names(self, names: Collection[str]) -> tuple[list[str], list[str]]:
+        """Describes the config's names that match nobody: those that may leak, then the rest."""
+        grave, harmless = self.unknown("split.test_reciters", self.test_names, names), list[str]()
+        known = set(map(_plain, names))
+        for alias in (alias for alias in self._alias_names if _plain(alias) not in known):
+            meant = _closest(alias, names)
+            is_grave = self.is_test(alias) and meant and not self.is_test(meant)
+            text = f"split.speaker_aliases: no speaker is named {alias!r}. {_hint(alias, names)}"
+            (grave if is_grave else harmless).append(text)
+        return grave, harmless
 
     def unknown(self, key: str, wanted: Collection[str], names: Collection[str]) -> list[str]:
         """Returns a sentence for each speaker that a key of the config names, and no clip has."""
@@ -85,14 +84,6 @@ class Speakers:
             f"{key}: no reciter is named {name!r}. {_hint(name, names)}"
             for name in wanted
             if self.voice(name) not in voices
-        ]
-
-    def _unknown_aliases(self, names: Collection[str]) -> list[tuple[str, str]]:
-        known = set(map(_plain, names))
-        return [
-            (alias, f"split.speaker_aliases: no speaker is named {alias!r}. {_hint(alias, names)}")
-            for alias in self._alias_names
-            if _plain(alias) not in known
         ]
 
 

@@ -20,7 +20,6 @@ class _CrowdFormat(ShardFormat):
     kind = "crowd"
     audio_folder = "tlog"
     parquet_labels = ("label",)
-    parquet_columns = ("speaker", "split")
     needs_labels = False
 
     def shard_of(self, row: LabelRow) -> str | None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from tahqiq.config.recitations import SentencesConfig
@@ -15,7 +16,6 @@ class _SentencesFormat(ShardFormat):
     kind = "sentences"
     audio_folder = "iqraeval"
     parquet_labels = ("sentence",)
-    parquet_columns = ("id", "split", "speaker")
 
     def shard_of(self, row: LabelRow) -> str | None:
         is_folder_name = row.split and re.fullmatch(r"\w[\w .-]{0,49}", row.split)
@@ -24,13 +24,9 @@ class _SentencesFormat(ShardFormat):
     def row_in_parquet(self, location: str, place: str, cells: Mapping[str, Any]) -> LabelRow:
         # `dev/0000.parquet` is of that split even where `dev` is the source's own folder.
         is_dev = name_of(parent_of(location)).lower() == "dev" and "train" not in name_of(location)
-        given = {
-            **cells,
-            "file": cells["audio"]["path"] if cells.get("id") is None else cells["id"],
-            "text": cells["sentence"],
-            "split": cells.get("split") or ("dev" if is_dev else None),
-        }
-        return row_of(place, given)
+        file = cells["audio"]["path"] if cells.get("id") is None else cells["id"]
+        row = row_of(place, {**cells, "file": file})
+        return replace(row, split=row.split or "dev") if is_dev else row
 
 
 class Sentences(ShardSource[SentencesConfig]):

@@ -13,7 +13,7 @@ from tahqiq.core.names import is_audio, printable, stem_of
 from tahqiq.quran.riwaya_names import riwaya_in
 from tahqiq.sources.context import SourceContext
 from tahqiq.sources.hashing import FileDigest, Hasher, RowDigest
-from tahqiq.sources.tables.columns import HEADINGS
+from tahqiq.sources.tables.columns import columns_of
 from tahqiq.sources.tables.label_files import LabelRow
 from tahqiq.sources.tables.shard_form import ShardFormat
 from tahqiq.sources.tables.shard_layout import LocatedRow, Shard, ShardLayout
@@ -21,7 +21,7 @@ from tahqiq.store import Entry, name_of, parent_of
 from tahqiq.store.containers.parquet import ParquetAudio
 
 _ID_DIGITS = 12
-_OF_ANY_KIND = [h for column in ("riwaya", "offset", "duration", "end") for h in HEADINGS[column]]
+_OF_ANY_KIND = {"speaker", "split", "riwaya", "offset", "duration", "end"}
 
 
 class ClipMaker:
@@ -63,7 +63,7 @@ class ClipMaker:
                 )
                 clip = clip.rejected(Reason.INCOMPLETE, detail)
             clips.append(self._judged(clip, row))
-        return _with_distinct_ids(_without_mixed_rows(clips))
+        return _with_distinct_ids(clips)
 
     def from_parquet(self, hasher: Hasher) -> list[Clip]:
         path, required = self._table, self._form.parquet_labels
@@ -76,9 +76,9 @@ class ClipMaker:
             return _with_distinct_ids(list(self._parquet_clips(parquet, hasher.hash_rows(path))))
 
     def _parquet_clips(self, parquet: ParquetAudio, digests: Sequence[RowDigest]) -> Iterator[Clip]:
-        rows = parquet.rows(
-            (*self._form.parquet_labels, *self._form.parquet_columns, *_OF_ANY_KIND)
-        )
+        columns = columns_of(tuple(parquet.columns))
+        others = (heading for heading, column in columns.items() if column in _OF_ANY_KIND)
+        rows = parquet.rows(("id", *self._form.parquet_labels, *others))
         for number, (cells, audio) in enumerate(zip(rows, digests, strict=True)):
             row = self._form.row_in_parquet(self._table, f"row {number}", cells)
             blob = Blob(self._table, parquet.member(number), size=audio.size)
@@ -152,6 +152,7 @@ def _with_distinct_ids(clips: Sequence[Clip]) -> list[Clip]:
 
     Those whose labels differ all go on, as only listening can tell which is right.
     """
+    clips = _without_mixed_rows(clips)
     counts = Counter(clip.id for clip in clips)
     repeats = [(place, clip) for place, clip in enumerate(clips) if counts[clip.id] > 1]
     repeats.sort(key=lambda pair: (bool(pair[1].rejection), _labelling(pair[1]), pair[1].blob.path))

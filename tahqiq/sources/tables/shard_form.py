@@ -18,8 +18,6 @@ class ShardFormat(ABC):
     """Names the folder under `../audio` that holds a folder for each shard."""
     parquet_labels: ClassVar[tuple[str, ...]]
     """A Parquet shard needs one of these columns."""
-    parquet_columns: ClassVar[tuple[str, ...]]
-    """These are read too, where they exist."""
     needs_labels: ClassVar[bool] = True
     """Otherwise a clip that has none is identified by listening."""
 

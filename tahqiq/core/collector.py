@@ -1,21 +1,29 @@
-"""Keeps Python from searching millions of objects for cycles again and again."""
+"""Changes those defaults of Python that suit small programs, and cost a run time or memory."""
 
 import atexit
+import ctypes
 import gc
+import math
+import platform
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from tahqiq.core.parallel import core_count
+
+_M_ARENA_MAX = -8
+
 
 def tune_interpreter() -> None:
-    """Suits Python to a command that imports large libraries, and computes on several threads.
-
-    With its defaults, a run spends about three seconds searching the libraries for cycles, half
-    of that as it exits. And whenever one thread runs Python, the others wait 5 ms after each step.
-    """
+    """Suits Python to a command that imports large libraries, and computes on several threads."""
+    # By default a run spends seconds searching the libraries for cycles, and again as it exits.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    # By default, while one thread runs Python, the model's threads wait 5 ms after each operator.
     sys.setswitchinterval(0.0002)
+    # By default each thread keeps the memory that it has freed, which adds up to 100 MB.
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, math.ceil(core_count() / 4))
 
 
 @contextmanager

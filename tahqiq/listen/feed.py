@@ -71,13 +71,9 @@ def feed(
             )
 
 
-def feed_stretches(
-    reader: SoundReader, clip: Clip, stretches: Sequence[range]
-) -> Generator[Wave, None, None]:
-    """Yields stretches of one long clip, given in samples. One is made ahead, no more."""
-    found = stretches_of(reader.blocks(clip, Rendition.FOR_HEARING), stretches)
-    with ThreadPoolExecutor(1) as pool:
-        yield from map_ahead(pool, lambda _: _joined(next(found)), stretches, ahead=1)
+def feed_stretches(reader: SoundReader, clip: Clip, stretches: Iterable[range]) -> Iterator[Wave]:
+    """Yields stretches of one long clip, given in samples, and holds little more than one."""
+    return map(_joined, stretches_of(reader.blocks(clip, Rendition.FOR_HEARING), stretches))
 
 
 def _joined(blocks: Iterable[Block]) -> Wave:

@@ -5,6 +5,7 @@ import pkgutil
 import re
 import threading
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 
 from tahqiq.config.listen import ListenConfig
@@ -60,6 +61,11 @@ def open_aligner(
             copies = _open_aligners(config, progress, key)
             _aligners[settings] = AlignerReplicas(copies) if copies[1:] else copies[0]
         return _aligners[settings]
+
+
+def import_own_aligner() -> None:
+    """Imports the libraries that Tahqiq's own aligner runs on, which takes a core some seconds."""
+    import_module("tahqiq.listen.linear")
 
 
 def _kind_of(device: str) -> str:

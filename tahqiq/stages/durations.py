@@ -20,6 +20,7 @@ from tahqiq.core.items import Reason, Rejection
 from tahqiq.core.results import Result
 from tahqiq.core.sound import MEASURE_VERSION, AudioInfo
 from tahqiq.labels.limits import longest
+from tahqiq.listen.load import import_own_aligner
 from tahqiq.stages.stage import Stage, StageContext
 from tahqiq.stages.stretches import fitted_to_their_files
 from tahqiq.store import Store, is_url
@@ -48,7 +49,12 @@ def _run(context: StageContext, clips: Sequence[Clip]) -> Result[Clip]:
         if not context.config.cluster:  # There, the next stage runs in another process.
             output = context.config.output
             context.scratch.open(cache_root() if is_url(output) else Path(output))
-        with context.progress.task("Decoding", len(new)) as advance:
+        with (
+            context.progress.task("Decoding", len(new)) as advance,
+            ThreadPoolExecutor(1) as importer,
+        ):
+            if _is_aligned_next(context, new[0]):  # This process only waits for its decoders.
+                importer.submit(import_own_aligner)
             for clip, outcome in zip(new, _measure_all(context, cache, new), strict=True):
                 outcomes[clip.blob] = outcome
                 advance(1)
@@ -84,6 +90,12 @@ def _renditions(context: StageContext, clip: Clip) -> list[tuple[Rendition, floa
         (Rendition.FOR_HEARING, 0 if _is_heard(context, clip) else too_long),
         (Rendition.FOR_CUTTING, 0 if is_cut else too_long),
     ]
+
+
+def _is_aligned_next(context: StageContext, clip: Clip) -> bool:
+    config = context.config
+    is_own = clip.claim.riwaya and not config.listen.aligner
+    return bool(is_own) and not config.cluster and _is_heard(context, clip)
 
 
 def _is_heard(context: StageContext, clip: Clip) -> bool:

@@ -241,6 +241,7 @@ def export(
 ) -> None:
     """Write a dataset in the format of a training toolkit, or write its word times."""
     from tahqiq.cli import derived
+    from tahqiq.pipeline.manifests import dataset_named
 
     given = {
         "splits": split,
@@ -249,7 +250,7 @@ def export(
         "shard_clips": shard_clips,
     }
     project = _project(config)
-    published = derived.speech_dataset(project, dataset, version)
+    published = dataset_named(project, dataset, version).version(version)
     derived.export(project, published, rows, format_, to, given)
 
 
@@ -269,9 +270,10 @@ def score(
     as_json: AsJson = False,
 ) -> None:
     """Give the word and letter error rates of a model's hypotheses."""
-    from tahqiq.cli import derived, score
+    from tahqiq.cli import score
+    from tahqiq.pipeline.manifests import dataset_named
 
-    published = derived.speech_dataset(_project(config), dataset, version)
+    published = dataset_named(_project(config), dataset, version).version(version)
     score.score(file, published, rows, split, as_json=as_json)
 
 

@@ -4,44 +4,25 @@ from collections.abc import Mapping
 
 from tahqiq.cli.terminal import err, out
 from tahqiq.config.export import ExportOptions
-from tahqiq.core.errors import ConfigError
 from tahqiq.core.export_formats import ExportFormat
 from tahqiq.datasets.published import Dataset
 from tahqiq.datasets.selection import select
 from tahqiq.export.formats import export_dataset
-from tahqiq.pipeline.derived import DerivedOutputs, published_datasets
-from tahqiq.pipeline.manifests import dataset_named
+from tahqiq.pipeline.derived import DerivedOutputs, require_published
 from tahqiq.pipeline.project import Project
 from tahqiq.review.report.page import refresh_report
 from tahqiq.store import resolve
 
-_NOTHING_YET = "Nothing is published in {output} yet. Run `tahqiq run` first."
-
 
 def report(project: Project) -> None:
+    require_published(project)
     derived = DerivedOutputs.of(project)
-    if not derived.datasets:
-        raise ConfigError(_NOTHING_YET.format(output=project.config.output))
     if not all(dataset.artifact.is_current() for dataset in derived.manifests):
         err.print(
             "This shows the last run. Sources or settings have changed since.", style="yellow"
         )
     refresh_report(derived)
     out.print(f"Report: {derived.report_page}")
-
-
-def speech_dataset(project: Project, name: str | None, version: str | None) -> Dataset:
-    """Opens the dataset that a command means: by default the only one of speech, or recitation."""
-    datasets = {dataset.card.name: dataset for dataset in published_datasets(project)}
-    if not datasets:
-        raise ConfigError(_NOTHING_YET.format(output=project.config.output))
-    speech = [known for known, dataset in datasets.items() if dataset.is_speech] or [*datasets]
-    if version:
-        name = dataset_named(project, name, version).name
-    name = name or (speech[0] if len(speech) == 1 else project.config.name)
-    if name not in datasets:
-        raise ConfigError(f"Choose a published dataset with --dataset: {', '.join(speech)}.")
-    return dataset_named(project, name).version(version)
 
 
 def export(

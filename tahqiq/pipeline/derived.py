@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from tahqiq.core.digests import digest_of
+from tahqiq.core.errors import ConfigError
 from tahqiq.core.export_formats import ExportFormat
 from tahqiq.datasets.published import Dataset
 from tahqiq.export.formats import export_dataset
@@ -85,6 +86,13 @@ def published_datasets(project: Project) -> list[Dataset]:
     return [
         found for joined in DatasetState.of(project, states=()) if (found := joined.published())
     ]
+
+
+def require_published(project: Project) -> list[Dataset]:
+    if datasets := published_datasets(project):
+        return datasets
+    output = project.config.output
+    raise ConfigError(f"Nothing is published in {output} yet. Run `tahqiq run` first.")
 
 
 def tensor_plan(project: Project) -> TensorPlan:

@@ -16,7 +16,7 @@ from tahqiq.datasets.published import Card, Dataset, dataset_folder
 from tahqiq.datasets.settings import dataset_settings
 from tahqiq.datasets.versions import CARD, Versions
 from tahqiq.pipeline.artifacts import Artifact
-from tahqiq.pipeline.kinds import kind_of
+from tahqiq.pipeline.kinds import chain_of, kind_of
 from tahqiq.pipeline.losses import HOW_TO_GO_ON, find_losses
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.states import PartitionState, Status
@@ -173,12 +173,14 @@ class DatasetState:
 
 
 def dataset_named(project: Project, name: str | None, version: str | None = None) -> DatasetState:
-    """Finds a dataset by its name or by a version of it, and looks at no source."""
+    """Finds a dataset by name or version. The default is the only one of speech, or recitation."""
     datasets = {dataset.name: dataset for dataset in DatasetState.of(project, states=())}
     if version and not name:
         holders = (d.name for d in datasets.values() if d.versions.fitting(version))
         name = next(holders, None)
-    name = name or (next(iter(datasets)) if len(datasets) == 1 else project.config.name)
+    speech = [n for n, (first, *_) in project.config.datasets.items() if chain_of(first).is_audio]
+    only, *others = speech or datasets
+    name = name or (project.config.name if others else only)
     if name not in datasets:
         raise ConfigError(f"Choose a dataset with --dataset: {', '.join(datasets)}.")
     return datasets[name]

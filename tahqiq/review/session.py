@@ -6,10 +6,9 @@ from functools import cached_property
 from typing import Any
 
 from tahqiq.core.digests import digest_of
-from tahqiq.core.errors import ConfigError
 from tahqiq.labels.decided_labels import decided_label
 from tahqiq.labels.decisions import Action, ReviewDecision
-from tahqiq.pipeline.derived import published_datasets
+from tahqiq.pipeline.derived import published_datasets, require_published
 from tahqiq.pipeline.project import Project
 from tahqiq.review.decision_log import DecisionLog
 from tahqiq.review.report.evidence import StoredClips
@@ -65,9 +64,7 @@ class ReviewSession:
         self._log = DecisionLog(project.store, project.config.output)
         self._lock = threading.Lock()
         self.stored = StoredClips(project.config, project.store)
-        if not (datasets := published_datasets(project)):
-            output = project.config.output
-            raise ConfigError(f"Nothing is published in {output} yet. Run `tahqiq run` first.")
+        datasets = require_published(project)
         index = RowIndex(project.config, datasets, project.progress)
         self.state = self._with_decisions(Snapshot(project, index), None)
 

@@ -8,8 +8,9 @@ import pytest
 
 from tahqiq.listen.frame_cache import FrameCache
 from tahqiq.listen.frames import Frames
+from tahqiq.pipeline.garbage import find_garbage
 from tahqiq.store import Store
-from tahqiq.store.cache import entry_of
+from tests.pipeline.builders import publish, scripted, write_recitals
 
 
 def random_frames(count, tokens=31, rate=25):
@@ -44,7 +45,7 @@ def test_a_damaged_entry_never_gives_other_frames(tmp_path):
     assert store.journal.damaged == {str(path)}
 
 
-def test_an_entry_of_version_1_is_converted_once_and_still_counts_as_the_same_entry(tmp_path):
+def test_an_entry_of_version_1_is_converted_once(tmp_path):
     frames = random_frames(40)
     rows = np.vstack([frames.costs.T, frames.voice, frames.level])
     data = base64.urlsafe_b64encode(zlib.compress(rows.tobytes())).decode()
@@ -57,4 +58,15 @@ def test_an_entry_of_version_1_is_converted_once_and_still_counts_as_the_same_en
         np.testing.assert_equal(astuple(found), astuple(frames))
     (new,) = files_in(tmp_path)
     assert new != old
-    assert entry_of(new.as_posix()) == entry_of(old.as_posix())
+
+
+def test_gc_frees_unused_frames_and_spares_those_that_were_converted_since_their_use(tmp_path):
+    write_recitals(tmp_path / "audio/A")
+    publish(project := scripted(tmp_path))
+    lists = [*tmp_path.glob("out/stages/**/*.cache.txt")]
+    assert any(FrameCache.suffix in path.read_text() for path in lists)
+    for path in lists:
+        path.write_text(path.read_text().replace(FrameCache.suffix, ".json"))
+    FrameCache(project.store, project.config.output).put("abcd", random_frames(3))
+    unused = find_garbage(scripted(tmp_path)).cache_entries
+    assert [entry.name for entry in unused] == [f"cd{FrameCache.suffix}"]

@@ -55,7 +55,7 @@ export function showClip(clip, { isStale = false } = {}) {
 
 function setUp(article) {
   const { clip } = article.dataset;
-  const [keys, options] = [article.dataset.keys, article.dataset.options].map((json) => JSON.parse(json));
+  const [keys, options] = [article.dataset.keys, article.dataset.options].map((json) => JSON.parse(json) ?? {});
   const [player, timeline, edges] = [".player", ".timeline", ".edges"].map((part) => article.querySelector(part));
 
   /** It holds the cut's edges and its label as the next run will have them. */

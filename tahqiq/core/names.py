@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 AUDIO_EXTENSIONS = (
     *("mp3", "wav", "flac", "ogg", "opus", "m4a", "aac", "oga", "webm", "mp4", "m4b", "mka"),
@@ -47,11 +47,6 @@ def natural_order(name: str) -> tuple[list[str | int], str]:
 def printable(name: str) -> str:
     """Writes bytes that are not UTF-8 as `\\xNN`, as no table or manifest could hold them."""
     return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
-
-
-def some_of(names: Sequence[str], limit: int = 5) -> str:
-    more = f" and {len(names) - limit} more" if len(names) > limit else ""
-    return printable(", ".join(names[:limit])) + more
 
 
 def comma_separated(names: Iterable[str]) -> str:

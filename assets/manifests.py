@@ -151,4 +151,4 @@ def _raise_failures(context: dg.AssetExecutionContext, outcomes: _Outcomes) -> N
             raise outcome
     if failed := [problem for found in _problems(outcomes).values() for problem in found]:
         context.instance.add_run_tags(context.run.run_id, {tags.REFUSED: "true"})
-        raise BadInputError("\n".join(["Not published:", *failed[: metadata.MAX_ROWS]]))
+        raise BadInputError("\n".join(["Not published:", *failed]))

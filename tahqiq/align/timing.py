@@ -94,7 +94,8 @@ class _Gaps:
             is_tail = before is not None and not gap.others and first - gap.end < dip
             if not (is_tail or is_head):
                 is_long = stop - first >= _SECONDS_OF_SPEECH_APART * self._rate
-                gap.others += [(first, stop)] * (is_long or len(sounds) >= _SOUNDS_OF_SPEECH_APART)
+                if is_long or len(sounds) >= _SOUNDS_OF_SPEECH_APART:
+                    gap.others.append((first, stop))
             elif len(sounds) >= _SOUNDS_OF_SPEECH_JOINED - (is_head and not is_tail):
                 begin = max(sounds[0] - _LEAD * self._rate, first) if is_tail else first
                 gap.others.append((begin, gap.start if is_head else stop))

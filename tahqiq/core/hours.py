@@ -47,7 +47,8 @@ class Hours:
             pauses = round((origin.pause_before + origin.pause_after) * 1e6) if origin else 0
             spent[item.rejection.reason if item.rejection else _KEPT] += own
             spent[_PAUSES] += pauses
-            spent[_HEARD] += (own + pauses) * item.is_heard
+            if item.is_heard:
+                spent[_HEARD] += own + pauses
         heard = _hours(spent.pop(_HEARD, 0))
         found = _hours(spent.total())
         kept, between = _hours(spent.pop(_KEPT, 0)), _hours(spent.pop(_PAUSES, 0))

@@ -136,7 +136,7 @@ def _verdict(
         if rejection:
             return ChangeKind.REJECTED, rejection
         return ChangeKind.RESTORED, f"It is no longer rejected as {before['reason']}."
-    # A field that only one of them has came with an upgrade.
+    # A field that only one of the two versions stores says nothing about the item.
     fields = [key for key in after if key in before and before[key] != after[key]]
     if "text" in fields:
         evidence = (after.get("repair") or {}).get("evidence", "")

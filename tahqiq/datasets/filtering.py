@@ -41,7 +41,9 @@ class FieldFilter:
                 value = getattr(value, key, None)
             if name in self._texts and value:
                 self._texts[name].update(value if isinstance(value, tuple) else [str(value)])
-            if not found and split in rule.splits and (fault := self._fault(name, rule, value)):
+            if found or split not in rule.splits:
+                continue
+            if fault := self._fault(name, rule, value):
                 detail = f"Its {name} {fault}. Change filter.{name} to keep it."
                 found = Rejection(Reason.FILTERED, detail)
         return found

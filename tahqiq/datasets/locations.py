@@ -67,7 +67,8 @@ def _sample(written: Roots, names: set[str], lines: Iterable[bytes]) -> dict[str
             root, _, file = decoder.decode(to_names.json(line)).path.partition(">")
         except ValueError:  # The file's hash is wrong, which is raised after its last line.
             continue
-        if (name := root.removeprefix("<")) in sampled and len(sampled[name]) < _SAMPLED_FILES:
+        name = root.removeprefix("<")
+        if name in sampled and len(sampled[name]) < _SAMPLED_FILES:
             sampled[name].add(file)
             if all(len(files) == _SAMPLED_FILES for files in sampled.values()):
                 break

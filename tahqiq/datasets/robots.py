@@ -116,7 +116,8 @@ def _held_out(gathered: BuildInput[MultiViewSample]) -> dict[str, tuple[Split, s
     """Gives, for what is held out, the split and id of a sample: one in test, or else in valid."""
     holders: dict[str, tuple[Split, str]] = {}
     for sample in gathered.items():
-        if not sample.rejection and (split := _split(gathered, sample.episode)) != Split.TRAIN:
+        split = _split(gathered, sample.episode)
+        if not sample.rejection and split != Split.TRAIN:
             content, own = _content(sample), (split, sample.id)
             holders[content] = min(holders.get(content, own), own)
     return holders

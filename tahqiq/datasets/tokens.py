@@ -63,9 +63,10 @@ def tokens_cover_labels(staged: StagedVersion) -> list[str]:
     if SEPARATOR in known:
         known.add(" ")
     uncovered = {t for t in {row.text for row in staged.rows} if not known.issuperset(t)}
+    lacking = {text: set(SEPARATOR.join(text.split())) - known for text in uncovered}
     return [
-        f"{row.id} has {''.join(sorted(lacking))!r} in its text, which {TOKENS} lacks. "
+        f"{row.id} has {''.join(sorted(lacking[row.text]))!r} in its text, which {TOKENS} lacks. "
         "No model could learn that label."
         for row in staged.rows
-        if row.text in uncovered and (lacking := set(SEPARATOR.join(row.text.split())) - known)
+        if lacking.get(row.text)
     ]

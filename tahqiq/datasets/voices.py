@@ -83,7 +83,8 @@ def _overlapping_test(clips: Sequence[Placement]) -> Iterator[tuple[str, str]]:
         if clip.origin and clip.holds_out_its_voice:
             tested[clip.origin.id].append((clip.id, clip.origin))
     for clip in clips:
-        if (own := clip.origin) and own.id in tested and clip.split != Split.TEST:
+        own = clip.origin
+        if own and own.id in tested and clip.split != Split.TEST:
             ids = (id_ for id_, at in tested[own.id] if at.start < own.end and own.start < at.end)
             if first := min(ids, default=None):
                 yield clip.id, f"It overlaps {first}, which is in test. Shorten one of the rows."

@@ -82,7 +82,7 @@ def accounts_of(
     floor = rules.least_fit(is_studio=is_studio)
     found = [_believable(clip, reading_for(clip), numbering, floor, rules) for clip in clips]
     claims = (ayah_words(clip.claim, numbering) for clip in clips)
-    support = [0, *(is_studio * _support(*pair) for pair in zip(found, claims, strict=True)), 0]
+    support = [0, *map(_support, found, claims), 0] if is_studio else [0] * (len(clips) + 2)
     accounts = [
         _most_probable(clip, account, numbering, floor, rules, before + after)
         for clip, account, before, after in zip(clips, found, support, support[2:], strict=False)
@@ -155,14 +155,16 @@ def _most_probable(
     is_partial = bool(text) and not is_whole(text[0], text[-1], numbering)
     best, lead = found, 0.0
     for rival in evidence.rivals:
-        favour = rules.claim_margin + rules.sequence_margin * support / 2
-        margin = noise + _NATS_FOR_A_WHOLE_AYAH * is_partial + favour * rival.is_claim
+        margin = noise + _NATS_FOR_A_WHOLE_AYAH if is_partial else noise
+        if rival.is_claim:
+            margin += rules.claim_margin + rules.sequence_margin * support / 2
         is_sure = rival.cost <= _UNSURE_SHARE_OF_MARGIN * margin
         if rival.is_claim and not is_sure:
             # The model misses sounds far more often than it invents them.
-            lacks_sounds = _letters(Account(rival.spans)) > _letters(found)
-            margin += _BENEFIT_OF_DOUBT * rules.sequence_margin * max(support, 0) * lacks_sounds
-            margin += _NATS_FOR_A_MUMBLED_WORD * _is_mumbled(found, rival.spans)
+            if _letters(Account(rival.spans)) > _letters(found):
+                margin += _BENEFIT_OF_DOUBT * rules.sequence_margin * max(support, 0)
+            if _is_mumbled(found, rival.spans):
+                margin += _NATS_FOR_A_MUMBLED_WORD
         is_vouched_for = rival.is_claim and support > 0 and rival.fit >= floor
         if (is_vouched_for or _is_credible(rival, floor)) and margin - rival.cost >= lead:
             doubt = None if is_sure else "Other words fit the sound a little better."
@@ -238,7 +240,8 @@ def _without_scraps(
         return account
     floor = rules.least_fit(is_studio=is_studio)
     rivals = [r for r in (clip.evidence or Evidence()).rivals if _is_credible(r, floor)]
-    if best := max(rivals, key=lambda r: r.fit + _FIT_FOR_THE_CLAIM * r.is_claim, default=None):
+    if rivals:
+        best = max(rivals, key=lambda r: r.fit + _FIT_FOR_THE_CLAIM if r.is_claim else r.fit)
         return Account(tuple(joined(best.spans)), "The recording is hard to make out.")
     text = {*text_among(account.positions, None)}
     spans = [replace(s, position=None) if s.position in text else s for s in account.spans]

@@ -17,7 +17,8 @@ class Formulas(NamedTuple):
     has_basmala: bool = False
 
     def words(self, riwaya: Reading) -> list[Word]:
-        return ISTIADHA * self.has_istiadha + basmala(riwaya) * self.has_basmala
+        istiadha = ISTIADHA if self.has_istiadha else []
+        return istiadha + (basmala(riwaya) if self.has_basmala else [])
 
 
 NO_FORMULAS = Formulas()
@@ -63,7 +64,7 @@ def quoted(claim: Claim) -> Excerpt | None:
     words = undiacritized(claim.text or "").split()
     opening = " ".join(word.imlai for word in basmala())
     for has_basmala in False, True:
-        skipped = len(BASMALA) * has_basmala
+        skipped = len(BASMALA) if has_basmala else 0
         if has_basmala and skeleton(" ".join(words[:skipped])) != skeleton(opening):
             break
         if found := find(" ".join(words[skipped:]), near=(claim.sura, claim.aya)):

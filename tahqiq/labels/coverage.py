@@ -11,10 +11,11 @@ from tahqiq.quran.text import SURAS, Passage, ayah_count
 def coverage_notes(clips: Sequence[Clip], numbering: Numbering, suras: Sequence[int]) -> list[Note]:
     """Notes the ayat that have no kept clip, in `suras` or, if it is empty, in all surahs."""
     wanted = sorted({*suras}) or range(1, SURAS + 1)
+    labels = (clip.label for clip in clips if not clip.rejection)
     held = {
         (label.sura, aya)
-        for clip in clips
-        if (label := clip.label) and label.aya and label.aya_end and not clip.rejection
+        for label in labels
+        if label and label.aya and label.aya_end
         for aya in range(label.aya, label.aya_end + 1)
     }
     gaps = [gap for sura in wanted for gap in _gaps(sura, numbering, held)]

@@ -36,7 +36,8 @@ class Cutter:
 
     def _short_enough(self, piece: Piece) -> list[Piece]:
         """Cuts between ayat before it cuts inside one."""
-        if piece[0].position is None or len(parts := within(piece, self.max_seconds)) == 1:
+        parts = [piece] if piece[0].position is None else within(piece, self.max_seconds)
+        if len(parts) == 1:
             return [piece]
         if self.is_by_ayah:
             return parts

@@ -64,8 +64,8 @@ def _names_the_clips_own(config: Config, clip: Clip, decision: ReviewDecision) -
     """Tells whether the decision names no label, or accepts the one that the clip has anyway."""
     if not decision.names_a_label:
         return True
-    if decision.action == Action.ACCEPT and decision.sura is None and (label := clip.label):
-        return decision.text in (label.text, label.text_diacritized)
+    if decision.action == Action.ACCEPT and decision.sura is None and clip.label:
+        return decision.text in (clip.label.text, clip.label.text_diacritized)
     compared = {"action", "text", "has_basmala", "has_istiadha", *_PLACE}
     own = acceptance(config, clip)
     return bool(own and own.model_dump(include=compared) == decision.model_dump(include=compared))
@@ -75,7 +75,8 @@ def _claimed_label(config: Config, clip: Clip) -> Label | None:
     if clip.origin:
         return None  # The claim is of the whole recording.
     claim, numbering = clip.claim, _numbering(clip)
-    if claim.riwaya and numbering and (label := claimed_label(config, clip, numbering)):
+    label = claimed_label(config, clip, numbering) if claim.riwaya and numbering else None
+    if label:
         return label
     if not claim.text or (claim.riwaya and _why_no_recitation(claim.text)):
         return None

@@ -71,5 +71,6 @@ def _name_of(run: Sequence[Span], numbering: Numbering) -> str:
     if opening and closing and last >= BASMALA.stop:
         is_part = max(first, BASMALA.stop) > opening.positions[0] or last < closing.positions[-1]
         end = f"-{closing.aya}" if closing.sura == opening.sura else f"-{closing}"
-        names.append("part of " * is_part + str(opening) + end * (closing != opening))
+        ayat = str(opening) if closing == opening else f"{opening}{end}"
+        names.append(f"part of {ayat}" if is_part else ayat)
     return " + ".join(names)

@@ -116,6 +116,6 @@ def _in_turn(heard: Sequence[tuple[Span, str]], words: Sequence[str]) -> list[Sp
     ).as_matching_blocks():
         places.update(zip(indices[a : a + size], positions[b : b + size], strict=True))
     return [
-        replace(span, position=places.get(at), score=span.score * (at in places))
+        replace(span, position=places.get(at), score=span.score if at in places else 0.0)
         for at, (span, _) in enumerate(heard)
     ]

@@ -49,8 +49,10 @@ def open_catalogue(
     store: Store, source: "Rows | Sequence[Rows]", split: str | None, given: dict[str, object]
 ) -> Catalogue:
     sources: list[Any] = [*source] if isinstance(source, list | tuple) else [source]
-    if len(sources) == 1 and (not (place := raw_location(sources[0])) or is_dataset(store, place)):
-        return _published(store, sources[0], split, given)
+    if len(sources) == 1:
+        location = raw_location(sources[0])
+        if location is None or is_dataset(store, location):
+            return _published(store, sources[0], split, given)
     locations = [*map(resolve, sources)]
     if split or not locations:
         raise ConfigError(f"Give wdinfo files with no split, or one folder that has a {CARD}.")

@@ -193,7 +193,8 @@ class SampleTars:
         return {name: blob for name, blob in features.items() if name in self._selected}
 
     def _require_selected(self, seen: set[str]) -> None:
-        if seen and (unknown := sorted((self._selected or set()) - seen)):
+        unknown = sorted((self._selected or set()) - seen)
+        if seen and unknown:
             raise BadInputError(
                 f"No sample in {self._path or 'these rows'} has the feature "
                 f"{comma_separated(unknown)}. They have {comma_separated(sorted(seen))}."

@@ -122,8 +122,9 @@ class _Survey:
             + (" ".join(faults) or "there is no CSV, TSV, JSONL, Parquet or labels.txt."),
             f"sample_tars: {about_tars}",
             "release, multiview: there is no manifest.json of a release, and no wdinfo.json.",
-            *["Unpack the archives first."] * any(e in endings for e in (".zip", ".rar", ".7z")),
         ]
+        if any(ending in endings for ending in (".zip", ".rar", ".7z")):
+            lines.append("Unpack the archives first.")
         return printable("\n  ".join(lines))
 
     def _kind_at(self, path: str) -> str | None:

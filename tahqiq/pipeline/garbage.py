@@ -191,13 +191,11 @@ class _Search:
                 yield OldVersion(dataset=dataset.name, version=name, files=files)
 
     def _unused_cuts(self, old: Sequence[OldVersion]) -> list[Entry]:
-        unused = {
-            file.path: file
-            for file in self._cuts
-            if CUT_NAME.fullmatch(file.name)
-            and (key := self._owner(file, cuts_folder(self._output))) is not None
-            if not (key and self._states[key].failed)
-        }
+        unused = {}
+        for file in (file for file in self._cuts if CUT_NAME.fullmatch(file.name)):
+            key = self._owner(file, cuts_folder(self._output))
+            if key is not None and not (key and self._states[key].failed):
+                unused[file.path] = file
         going = {(version.dataset, version.version) for version in old}
         for versions in self._all_versions if unused else ():
             for name in versions.published():
@@ -236,12 +234,11 @@ class _Search:
                 unknown_until = max(unknown_until, table.modified)
             used.update(map(entry_of, entries or ()))
         top = cache_folder(self._output)
+        known = {relative_to(f.path, top): f for f in self._cache if f.modified > unknown_until}
         return [
             file
-            for file in self._cache
-            if file.modified > unknown_until
-            and entry_of(name := relative_to(file.path, top)) not in used
-            and not name.startswith(_NOT_OF_STAGES)
+            for name, file in known.items()
+            if entry_of(name) not in used and not name.startswith(_NOT_OF_STAGES)
         ]
 
 

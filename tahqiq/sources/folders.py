@@ -74,7 +74,7 @@ class Folders:
         children = [
             child
             for child in self.list(folder).folders
-            if (name := name_of(child)) not in written and (with_hidden or not is_hidden(name))
+            if name_of(child) not in written and (with_hidden or not is_hidden(name_of(child)))
         ]
         if is_url(folder) and (unlisted := set(children) - self._listings.keys()):
             tuple(map_threads(self.list, unlisted, REQUESTS_AT_ONCE))  # Their waits then overlap.

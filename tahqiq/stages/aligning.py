@@ -81,7 +81,8 @@ def _rivals(
             cost = route.cost - found.cost + (0 if is_claim else script.toll_of(words, claim))
             # Where the model hears few sounds at all, as in music, it is against no text either.
             is_heard = route.cost <= _TIMES_THE_COST_OF_NO_WORDS * no_words
-            fit = is_heard * score_of(route.cost, sum(match.tokens for match in route.matches))
+            tokens = sum(match.tokens for match in route.matches)
+            fit = score_of(route.cost, tokens) if is_heard else 0.0
             spans = tuple(timed(frames, route.matches, clip.seconds, script))
             gain = round(no_words - alone.cost, 2)
             yield Rival(spans=spans, cost=round(cost, 2), fit=fit, is_claim=is_claim, gain=gain)

@@ -106,8 +106,8 @@ class DecidedSounds:
         due = {
             decision.sha256: decision
             for decision in decisions
-            if not (known := self.of(decision)).is_complete
-            and (decision.sha256 in rows or known.searched != self._versions_digest)
+            if not self.of(decision).is_complete
+            and (decision.sha256 in rows or self.of(decision).searched != self._versions_digest)
         }
         sources = {source.name for source in self._config.sources}
         found = {}
@@ -126,7 +126,8 @@ class DecidedSounds:
         """Takes in where a decision was applied, and how its cut sounds, once that is written."""
         known = self.of(decision)
         self._put(decision.sha256, known.also_at(recording_id))
-        if (edges := known.cut or decision.edges) and decision.action != Action.REJECT:
+        edges = known.cut or decision.edges
+        if edges and decision.action != Action.REJECT:
             self.fingerprint(known.sha256, edges)
 
     def save(self) -> None:

@@ -126,11 +126,12 @@ class SampleTarSource(Source[SampleTarsConfig, Clip]):
         if self._tars[name].path == self.settings.path:
             return
         previous, _, following = self._around[name]
+        root, pattern = self.settings.path, name_of(self.settings.pattern)
+        named = (relative_to(at, root) for at in listed.by_location if fits(name_of(at), pattern))
         absent = [
             other
-            for location in listed.by_location
-            if fits(name_of(location), name_of(self.settings.pattern))
-            and (other := relative_to(location, self.settings.path)) not in self._tars
+            for other in named
+            if other not in self._tars
             and (not previous or natural_order(other) > natural_order(name))
             and (not following or natural_order(other) < natural_order(following))
         ]

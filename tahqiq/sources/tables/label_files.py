@@ -171,11 +171,14 @@ def _values(column: str, cell: object) -> Mapping[str, object]:
 @lru_cache(4096)
 def _numbers(column: str, cell: str) -> Mapping[str, int]:
     text = _visible(cell).strip()
-    if (match := _NUMBER.fullmatch(text)) and (value := float(match[1].replace(",", "."))) % 1 == 0:
-        return {} if value == -1 else {column: int(value)}  # tlog writes -1 for "not known"
+    if match := _NUMBER.fullmatch(text):
+        value = float(match[1].replace(",", "."))
+        if value.is_integer():
+            return {} if value == -1 else {column: int(value)}  # tlog writes -1 for "not known"
     if text.lower() in _NO_VALUE:
         return {}
-    if (ayat := _ayat(text)) and (column == "aya" or (column == "sura" and "sura" in ayat)):
+    ayat = _ayat(text)
+    if ayat and (column == "aya" or (column == "sura" and "sura" in ayat)):
         return ayat
     forms = ", nor ayat such as 1-3 or 2:255" if column == "aya" else ""
     raise ValueError(f"is not a whole number{forms}")

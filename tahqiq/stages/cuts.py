@@ -26,7 +26,7 @@ from tahqiq.store.containers.blobs import reading_order
 from tahqiq.store.roots import cuts_folder
 
 _VERSION = 1
-"""Raise it when a stretch comes to give other bytes. Reviews of cuts then no longer apply."""
+"""Raise it when a stretch comes to give other bytes."""
 CUT_NAME = re.compile(r"[0-9a-f]{32}\.flac")
 
 

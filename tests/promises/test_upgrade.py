@@ -20,7 +20,7 @@ FIXED = {
     "studio/Low/112003": {"sura": 112, "aya": 3, "aya_end": 3, **_PART},
     "studio/Plain/114/114004": {"sura": 114, "aya": 4, "aya_end": 4, **_PART},
 }
-"""Gives, by id, the fields of e6a911d's rows that a fix in CHANGELOG.md changes."""
+"""Gives, by id, the fields of stored rows that a fix in CHANGELOG.md changes."""
 
 REWORDED = ("detail",)
 """These fields hold sentences for people, which any release may put better."""
@@ -159,7 +159,8 @@ def test_a_project_from_before_the_aligner_is_not_transcribed_or_measured_again(
     assert now.keys() == then.keys()
     for id_, row in then.items():
         if row["source"] in ("studio", "phones", "iqra"):
-            row = {key: row[key] for key in row if key not in judged}
+            fixed = row | FIXED.get(id_, {})
+            row = {key: fixed[key] for key in row if key not in judged}
         assert narrowed(now[id_], row) == row, id_
     # That release measured no noise, so a figure for it would come from measuring again.
     assert [row["snr_db"] for row in now.values() if "channel" in row] == [None, None]

@@ -49,7 +49,7 @@ class Chain:
             record=self.after_verifying[0].record,
             run=lambda context, entries: source().verify(context, entries),
             settings=lambda context: context.partition.source,
-            version=2,
+            version=3,
         )
         return [listed, verified, *self.after_verifying]
 

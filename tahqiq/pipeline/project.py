@@ -19,8 +19,7 @@ from tahqiq.pipeline.kinds import kind_of
 from tahqiq.pipeline.receipts import Receipt
 from tahqiq.pipeline.running import run_stage
 from tahqiq.pipeline.stage_tables import LastRead, StageTables
-from tahqiq.pipeline.staleness import state_of
-from tahqiq.pipeline.states import PartitionState
+from tahqiq.pipeline.states import PartitionState, state_of
 from tahqiq.stages.stage import Stage, StageContext
 from tahqiq.store import Entry, Listing, Store, is_url, join
 from tahqiq.store.backend import REQUESTS_AT_ONCE

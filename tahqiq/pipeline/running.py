@@ -20,7 +20,7 @@ from tahqiq.pipeline.cache_use import save_cache_use
 from tahqiq.pipeline.chains import VERIFIED
 from tahqiq.pipeline.receipts import Receipt
 from tahqiq.pipeline.stage_tables import StageTables
-from tahqiq.pipeline.staleness import context_after, input_signature, state_of, with_files
+from tahqiq.pipeline.states import context_after, input_signature, state_of, with_files
 from tahqiq.pipeline.summary import summarize
 from tahqiq.stages.stage import Stage, StageContext
 
@@ -44,7 +44,7 @@ def run_stage(
 
     context = replace(context_after(done, stages, context, tables), rehash=rehash)
     # Settings are read before the stage runs, so a change meanwhile leaves it stale.
-    signature = input_signature(stage, context, done) if stage.files else state.signature
+    signature = input_signature(stage, context, done)
     try:
         return _make(stages, done, signature, context, tables)
     except (ConfigError, StaleError):

@@ -50,7 +50,7 @@ class StageTables:
     """A stage's rows are read from its own table and from the earlier ones that it changes.
 
     So each reader takes a chain: the receipts of those stages in order, ending with its own. A
-    reader that meets a damaged table deletes it and raises `StaleError`, as its stage is then due.
+    reader that meets a damaged table empties it and raises `StaleError`, as its stage is then due.
 
     Stages that run one after another share `last_read`, so that each table is decoded once.
     """
@@ -159,15 +159,15 @@ class StageTables:
         return receipt
 
     def _digest_if_unchanged(self, stage: str, record: type, rows: Sequence[Any]) -> str | None:
-        """Returns the digest of a whole table that already holds these rows.
+        """Returns the digest of the stored table, if that gives just these rows.
 
-        Later stages then stay done, even if a new field has changed how the rows are encoded.
+        Later stages then stay done, however differently the rows are encoded now.
         """
-        stored = self.receipt(stage, check=True)
-        if not stored or stored.base or stored.failure or stored.summary.found != len(rows):
-            return None
-        columns = self._read(stored).apply(record, {}, field_names(record))
-        return stored.digest if to_records(record, columns) == list(rows) else None
+        with suppress(TahqiqError, *UNREADABLE):
+            stored = self.chain(stage)
+            if stored[-1].summary.found == len(rows) and self.rows(record, stored) == list(rows):
+                return stored[-1].digest
+        return None
 
     def _read(self, receipt: Receipt) -> StoredTable:
         """Reads the rows of `receipt`, and never those that another run has put there since."""
@@ -183,7 +183,7 @@ class StageTables:
         except UNREADABLE as error:
             self._store.journal.damaged.add(location)
             with suppress(OSError, TahqiqError):  # A reader may have no right to write.
-                self._store.delete(location)
+                self._store.write(location, b"")  # It still shows that the stage once ran.
             raise StaleError(self._key, receipt.stage) from error
         if (stored.digest, stored.base) != (receipt.digest, receipt.base):
             raise TransientError(f"Another run replaced {location}. Run again when it has ended.")

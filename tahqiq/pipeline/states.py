@@ -1,12 +1,22 @@
-"""Says what is done, stale or failed."""
+"""Says what is done, stale or failed.
 
-from dataclasses import dataclass
+A stage is stale where its table's signature is not that of what it would be given now.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import Any
 
 from tahqiq.config.partitions import Partition
+from tahqiq.core.digests import digest_of
+from tahqiq.core.errors import BadInputError, StaleError, describe
 from tahqiq.core.results import Note
 from tahqiq.pipeline.receipts import Receipt
+from tahqiq.pipeline.stage_tables import StageTables
 from tahqiq.pipeline.summary import Summary
+from tahqiq.stages.stage import Stage, StageContext
+from tahqiq.store.tables import Columns
 
 
 class Status(StrEnum):
@@ -53,3 +63,65 @@ class PartitionState:
         if self.next_stage:
             return f"{self.partition.key} is not up to date: run it from {self.next_stage} on."
         return None
+
+
+def state_of(
+    stages: Sequence[Stage[Any, Any]],
+    context: StageContext,
+    tables: StageTables,
+    before: str | None = None,
+) -> PartitionState:
+    """Returns how far the stored tables hold.
+
+    With `before`, it looks no further than that stage, and counts it as not done.
+    """
+    partition = context.partition
+    done: list[Receipt] = []
+    for stage in stages:
+        try:
+            given = context_after(done, stages, context, tables)
+            signature = with_files(input_signature(stage, given, done), stage, given)
+        except StaleError as error:  # Its settings read an earlier table, which proved damaged.
+            return state_of(stages, context, tables, before=error.stage)
+        stored = None if stage.name == before else tables.receipt(stage.name)
+        if stored is None or stored.signature != signature:
+            return PartitionState(partition, tuple(done), stage.name, signature)
+        if stored.failure:
+            return PartitionState(partition, tuple(done), stage.name, signature, stored)
+        done.append(stored)
+    return PartitionState(partition, tuple(done))
+
+
+def context_after(
+    done: Sequence[Receipt],
+    stages: Sequence[Stage[Any, Any]],
+    context: StageContext,
+    tables: StageTables,
+) -> StageContext:
+    """Returns the context of the stage that follows those that are done."""
+
+    def earlier_columns(stage: str, *names: str) -> Columns:
+        place = [receipt.stage for receipt in done].index(stage)
+        return tables.columns(stages[place].record, done[: place + 1], names)
+
+    return replace(context, earlier_columns=earlier_columns)
+
+
+def input_signature(stage: Stage[Any, Any], context: StageContext, done: Sequence[Receipt]) -> str:
+    """Digests the stage's version, its settings, and the rows that it is given."""
+    settings = _value_or_fault(stage.settings, context)
+    return digest_of(stage.version, settings, done[-1].digest if done else None)
+
+
+def with_files(signature: str, stage: Stage[Any, Any], context: StageContext) -> str:
+    """Adds the files that the stage has written, as they are now."""
+    return digest_of(signature, _value_or_fault(stage.files, context)) if stage.files else signature
+
+
+def _value_or_fault(read: Callable[[StageContext], object], context: StageContext) -> object:
+    try:
+        return read(context)
+    except StaleError:
+        raise
+    except (BadInputError, OSError) as error:  # Running the stage will meet it again, and say so.
+        return describe(error)

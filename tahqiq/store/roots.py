@@ -1,10 +1,12 @@
 """A root is a place that a config names. Paths under one follow it when it moves."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import PurePath
-from typing import Any, AnyStr
+from typing import Any
+
+import msgspec
 
 from tahqiq.core.names import printable
 from tahqiq.store.locations import is_url, join, name_of, parent_of
@@ -14,7 +16,10 @@ Roots = Mapping[str, str]
 
 CUTS_ROOT = "output/cuts"
 
-_PATH_KEY, _DETAIL_KEY = b'"path":"', b'"detail":"'
+# JSON escapes the quotes inside a string, so a label cannot pass for one of these keys.
+_JSON_FIELD = re.compile(rb'"(path|detail)":("[^"\\]*(?:\\.[^"\\]*)*")')
+# In a message a root starts a word, and is followed by the rest of a path or the end of a clause.
+_IN_MESSAGE = r"""(?<![^\s"'(])(?:{})(?=[/"']|[.,:;)]*(?:\s|$))"""
 _FILE = re.compile(r".*\.(jsonl?|[ct]sv|txt|parquet|t?gz|tar|bz2|xz|zst)", re.IGNORECASE)
 
 
@@ -71,8 +76,8 @@ class Relocation:
         pairs = [(printable(at), printable(new.get(name, at))) for name, at in old.items()]
         moves = {before: after for before, after in reversed(pairs) if before != "/"}
         self.is_needed = any(before != after for before, after in moves.items())
-        self._moves = sorted(moves.items(), key=lambda move: len(move[0]), reverse=True)
-        self._json_moves = [(_escaped(before), _escaped(after)) for before, after in self._moves]
+        self._moves = dict(sorted(moves.items(), key=lambda move: len(move[0]), reverse=True))
+        self._in_message = re.compile(_IN_MESSAGE.format("|".join(map(re.escape, self._moves))))
 
     @classmethod
     def to_names(cls, roots: Roots) -> "Relocation":
@@ -80,14 +85,16 @@ class Relocation:
         return cls(roots, {name: f"<{name}>" for name in roots})
 
     def path(self, path: str) -> str:
-        for before, after in self._moves:
+        for before, after in self._moves.items():
             if path == before or path.startswith(f"{before}/"):
                 return after + path[len(before) :]
         return path
 
     def message(self, text: str) -> str:
-        """Moves each root that starts a word of a message for people."""
-        return _words_moved(f" {text}", " ", self._moves)[1:]
+        """Moves each root that a message for people names."""
+        if not self.is_needed:
+            return text
+        return self._in_message.sub(lambda root: self._moves[root[0]], text)
 
     def field(self, name: str, values: Sequence[Any]) -> Sequence[Any]:
         """Moves the values of a field named `path`, or of a rejection's `detail`, and no others."""
@@ -97,16 +104,8 @@ class Relocation:
         return [move(value) if isinstance(value, str) else value for value in values]
 
     def json(self, line: bytes) -> bytes:
-        """Moves the same two fields in a manifest's line, many times faster than parsing it would.
-
-        JSON escapes the quotes inside a string, so a label cannot pass for one of these keys.
-        """
-        start, *paths = line.split(_PATH_KEY)
-        line = _PATH_KEY.join([start, *map(self._json_path, paths)])
-        start, key, detail = line.partition(_DETAIL_KEY)
-        return (
-            start + key + _words_moved(b" " + detail, b" ", self._json_moves)[1:] if key else line
-        )
+        """Moves the same two fields in a manifest's line, and parses no others."""
+        return _JSON_FIELD.sub(self._json_field, line)
 
     def settings(self, value: Any) -> Any:
         """Moves each setting that is a location, at any depth."""
@@ -116,24 +115,11 @@ class Relocation:
             return [self.settings(inner) for inner in value]
         return self.path(value) if isinstance(value, str) else value
 
-    def _json_path(self, rest_of_line: bytes) -> bytes:
-        for before, after in self._json_moves:
-            if rest_of_line.startswith((before + b"/", before + b'"')):
-                return after + rest_of_line[len(before) :]
-        return rest_of_line
-
-
-def _words_moved(text: AnyStr, space: AnyStr, moves: Sequence[tuple[AnyStr, AnyStr]]) -> AnyStr:
-    """Makes all the moves at once, so that none applies to what another has put in."""
-    if not moves:
-        return text
-    before, after = moves[0]
-    parts = [_words_moved(part, space, moves[1:]) for part in text.split(space + before)]
-    return (space + after).join(parts)
-
-
-def _escaped(text: str) -> bytes:
-    return json.dumps(text, ensure_ascii=False)[1:-1].encode()
+    def _json_field(self, found: re.Match[bytes]) -> bytes:
+        move = self.path if found[1] == b"path" else self.message
+        with suppress(ValueError):  # A damaged line is left for the file's hash to tell of.
+            return b'"%b":%b' % (found[1], msgspec.json.encode(move(msgspec.json.decode(found[2]))))
+        return found[0]
 
 
 UNMOVED = Relocation({}, {})

@@ -6,7 +6,6 @@ roots and no use of the cache, and have no checksum.
 """
 
 import json
-from collections import defaultdict
 from contextlib import suppress
 from typing import Any
 
@@ -14,7 +13,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from tahqiq.store.backend import Entry
 from tahqiq.store.locations import join, parent_of
 from tahqiq.store.roots import Relocation, Roots, placeholders
 from tahqiq.store.store import Store
@@ -50,45 +48,24 @@ def stage_rows(table: pa.Table, stored_receipt: bytes) -> pa.Table:
 
 
 def hashes(store: Store, location: str, source: str, roots: Roots) -> pa.Table | None:
-    """Turns a partition's `hashes-v1.parquet`, if it has one, into the table at `location`."""
-    old = store.stat(join(parent_of(location), "hashes-v1.parquet"))
-    if old is None or (table := _whole(store, old)) is None:
+    """Turns a partition's `hashes-v1.parquet`, if it has a whole one, into the table at `location`.
+
+    It has no digests of a Parquet shard's rows. Those in `verified` cannot stand in for them, as
+    nothing shows that they are of the shard that was hashed last.
+    """
+    old = join(parent_of(location), "hashes-v1.parquet")
+    if not store.stat(old) or (table := _unless_damaged(store.read(old))) is None:
         return None
     root = (table.schema.metadata or {}).get(b"root", b"").decode()
     written = {**roots, source: root or roots[source]}
     paths = Relocation(written, placeholders(roots)).field("path", table["path"].to_pylist())
     table = table.set_column(0, "path", pa.array(paths, pa.string())).replace_schema_metadata()
-    if rows := _row_digests(store, old, roots):
-        table = table.append_column("rows", pa.array([rows.get(path, []) for path in paths]))
     write_table(store, location, table)
-    store.delete(old.path)
+    store.delete(old)
     return table
 
 
-def _row_digests(store: Store, hashed: Entry, roots: Roots) -> dict[str, list[dict[str, Any]]]:
-    """Returns by path the digests of a Parquet shard's rows, which format 1 has only in `verified`.
-
-    If that table is the older of the two, it may be of a shard that has since been replaced.
-    """
-    verified = store.stat(join(parent_of(hashed.path), "verified.parquet"))
-    if verified is None or verified.modified < hashed.modified:
-        return {}
-    if (table := _whole(store, verified)) is None:
-        return {}
-    stored = json.loads((table.schema.metadata or {}).get(b"tahqiq", "{}"))
-    if stored.get("format_version") != 1:
-        return {}
-    relative = Relocation(stored.get("roots") or roots, placeholders(roots)).path
-    digests = defaultdict(list)
-    for blob, sha256 in zip(table["blob"].to_pylist(), table["sha256"].to_pylist(), strict=True):
-        if blob["offset"] is None and (blob["member"] or "").startswith("row/"):
-            digests[relative(blob["path"])].append({"sha256": sha256, "size": blob["size"]})
-    return digests
-
-
-def _whole(store: Store, entry: Entry) -> pa.Table | None:
-    """Reads a table, unless it is damaged."""
-    data = store.read(entry.path)
+def _unless_damaged(data: bytes) -> pa.Table | None:
     with suppress(*UNREADABLE):
         file = pq.ParquetFile(pa.BufferReader(data))
         if is_intact(data) or b"checksum" not in file.metadata.metadata:

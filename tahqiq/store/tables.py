@@ -13,6 +13,7 @@ from types import GenericAlias, NoneType, UnionType
 from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from tahqiq.store.roots import UNMOVED, Relocation
@@ -83,7 +84,7 @@ def to_cells(
 def from_cells(
     record: type, name: str, column: pa.ChunkedArray, relocation: Relocation
 ) -> list[tuple[Any] | None]:
-    return _values(_cell_hint(record, name), name, column.combine_chunks(), relocation)
+    return _values(_cell_hint(record, name), name, column, relocation)
 
 
 def _cell_hint(record: type, name: str) -> GenericAlias:
@@ -125,43 +126,32 @@ def to_columns(
     record: type, table: pa.Table, names: Collection[str], relocation: Relocation
 ) -> Columns:
     """Decodes some fields. One that the table lacks takes its default."""
-    arrays = {name: table[name].combine_chunks() for name in table.column_names if name in names}
-    return _columns(record, arrays, len(table), names, relocation)
-
-
-def _columns(
-    record: type,
-    arrays: Mapping[str, pa.Array],
-    length: int,
-    names: Collection[str],
-    relocation: Relocation,
-) -> Columns:
-    columns = {}
+    columns, stored = {}, table.column_names
     for field in (field for field in dataclasses.fields(record) if field.name in names):
         name = field.name
-        if name in arrays:
-            columns[name] = _values(_hints(record)[name], name, arrays[name], relocation)
+        if name in stored:
+            columns[name] = _values(_hints(record)[name], name, table[name], relocation)
         elif field.default is not dataclasses.MISSING:
-            columns[name] = [field.default] * length
+            columns[name] = [field.default] * len(table)
         elif field.default_factory is not dataclasses.MISSING:
-            columns[name] = [field.default_factory() for _ in range(length)]
+            columns[name] = [field.default_factory() for _ in range(len(table))]
         else:
             raise ValueError(f"The table lacks the column {name} of {record.__name__}")
     return columns
 
 
-def _values(hint: Any, name: str, array: pa.Array, relocation: Relocation) -> list[Any]:
+def _values(hint: Any, name: str, array: pa.ChunkedArray, relocation: Relocation) -> list[Any]:
     if array.null_count == len(array):
         return [None] * len(array)
     if array.null_count:
         present = iter(_values(hint, name, array.drop_null(), relocation))
         return [next(present) if is_valid else None for is_valid in array.is_valid().to_pylist()]
     if get_origin(hint) is tuple:
-        members = iter(_values(_without_none(get_args(hint)[0]), name, array.flatten(), relocation))
-        return [tuple(islice(members, length)) for length in array.value_lengths().to_pylist()]
+        member_hint, lengths = _without_none(get_args(hint)[0]), pc.list_value_length(array)
+        members = iter(_values(member_hint, name, pc.list_flatten(array), relocation))
+        return [tuple(islice(members, length)) for length in lengths.to_pylist()]
     if dataclasses.is_dataclass(hint) and isinstance(hint, type):
-        arrays = {field.name: array.field(field.name) for field in array.type}
-        return to_records(hint, _columns(hint, arrays, len(array), _hints(hint), relocation))
+        return from_table(hint, pa.Table.from_struct_array(array), relocation)
     values = relocation.field(name, array.to_pylist())
     return list(map(cache(hint), values) if issubclass(hint, Enum) else values)
 

@@ -10,10 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tahqiq.cli.instance import open_instance
+from tahqiq.core.clips import Clip
 from tahqiq.core.errors import StaleError
 from tahqiq.pipeline import stage_tables
 from tahqiq.pipeline.derived import DerivedOutputs
 from tahqiq.pipeline.planner import Planner, RunHistory
+from tahqiq.pipeline.receipts import Receipt
 from tahqiq.review.report.page import refresh_report
 from tahqiq.store import Store
 from tahqiq.store.cache import Cache
@@ -90,6 +92,20 @@ def test_a_reader_leaves_a_damaged_table_to_its_own_stage(folder, monkeypatch, r
     project.run_stage(project.partitions()[0], "durations")
     assert [state.next_stage for state in project.survey()] == [None]
     assert {file: file.read_bytes() for file in tables} == tables
+
+
+def test_a_partition_whose_last_table_was_damaged_is_waited_for(folder, monkeypatch):
+    write_recitals(folder / "audio/B", slowness=4)
+    publish(scripted(folder))
+    monkeypatch.setattr(stage_tables, "_SMALL_BYTES", 0)
+    project = scripted(folder, allow_incomplete=True)
+    tables = project.tables(project.partitions()[1])
+    last = Receipt(stage="reviewed", signature=tables.receipt("reviewed").signature)
+    last = tables.save(last, Clip, project.rows(project.survey()[1]))  # Whole, so that it is read.
+    zero_a_page(folder / "out/stages/studio/B/reviewed.parquet")
+    with pytest.raises(StaleError, match="run it from reviewed on"):
+        tables.columns(Clip, [last], ["id"])
+    assert not only_dataset(project).can_publish
 
 
 @pytest.mark.parametrize(

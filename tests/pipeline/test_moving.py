@@ -201,3 +201,13 @@ def test_roots_that_change_places_move_at_once_in_messages_and_settings():
         == "/b/1 repeats /a/1 and /a/c/1 in x/a."
     )
     assert moved.settings({"lists": ["/a", "/ab", 1]}) == {"lists": ["/b", "/ab", 1]}
+
+
+@given(_FOLDERS, _FOLDERS)
+def test_a_rejection_follows_its_root_wherever_the_message_names_it(old, new):
+    def line(root):
+        detail = f"{root}/a: ({root}/b), '{root}/c'\n{root}/d, and not {old}x/e in {root}."
+        row = {"detail": detail, "text": f"a {old}/f"}
+        return json.dumps(row, ensure_ascii=False, separators=(",", ":")).encode()
+
+    assert Relocation({"studio": old}, {"studio": new}).json(line(old)) == line(new)

@@ -17,7 +17,8 @@ from tahqiq.pipeline.changes import StoredTable, combine, narrowed
 from tahqiq.pipeline.data_frames import read_frame
 from tahqiq.pipeline.receipts import Receipt
 from tahqiq.pipeline.stage_tables import StageTables
-from tahqiq.store import Store
+from tahqiq.pipeline.summary import summarize
+from tahqiq.store import Entry, Store
 from tahqiq.store.tables import field_names, to_records
 from tests.builders import make_config
 from tests.pipeline.builders import prepare, scripted, write_recitals
@@ -50,7 +51,9 @@ def clips_in(folder):
 
 
 def save(tables, stage, rows, given=None):
-    return tables.save(Receipt(stage=stage, signature=""), Clip, rows, given)
+    return tables.save(
+        Receipt(stage=stage, signature="", summary=summarize(rows)), Clip, rows, given
+    )
 
 
 @settings(max_examples=25)
@@ -131,3 +134,31 @@ def test_a_run_stores_each_value_once_with_no_place_and_decodes_it_once(tmp_path
     assert list(frame["blob.path"]) == sorted(map(str, tmp_path.glob("audio/A/*")))
     assert frame["sound.samples"].notna().all()
     assert frame["evidence.aligner"].notna().all()
+
+
+def test_the_same_rows_keep_their_digest_however_they_were_stored(tmp_path):
+    """Or `gc`, which runs `cuts` again, would leave an upgraded project stale."""
+    tables, rows = tables_in(tmp_path), clips_in(tmp_path)
+    given, made = (save(tables, "0", rows), rows), [clip.flagged("quiet") for clip in rows]
+    whole = save(tables, "1", made)
+    assert [save(tables, "1", made, given).digest for _ in range(2)] == [whole.digest] * 2
+
+
+def test_a_table_of_another_record_is_replaced(tmp_path):
+    tables, rows = tables_in(tmp_path), clips_in(tmp_path)
+    files = [Entry(row.blob.path, 1, "", 0.0) for row in rows]
+    tables.save(Receipt(stage="0", signature="", summary=summarize(files)), Entry, files)
+    assert tables.rows(Clip, [save(tables, "0", rows)]) == rows
+
+
+@pytest.mark.parametrize(
+    "detail", ["${src}.wav is silent.", "HOME/corpus-old/a.wav is silent.", "It says ${src}x."]
+)
+def test_a_message_that_only_looks_like_a_root_stays_as_it_is(tmp_path, detail):
+    detail, blob = detail.replace("HOME", str(tmp_path)), f"{tmp_path}/corpus/${{src}}/a.wav"
+    label = Label(text=f"${{src}}/a {tmp_path}/corpus/a")
+    clip = Clip(id="a", source="s", blob=Blob(blob), label=label).rejected(Reason.SILENT, detail)
+    save(tables_in(tmp_path), "0", [clip])
+    moved = tables_in(tmp_path, "elsewhere")
+    blob = Blob(blob.replace("/corpus/", "/elsewhere/"))
+    assert moved.rows(Clip, moved.chain("0")) == [replace(clip, blob=blob)]

@@ -95,22 +95,22 @@ def test_the_rows_of_a_parquet_shard_are_hashed_once(tmp_path):
     assert Run(tmp_path, "crowd").clips()[1].sha256 == sha256("two")
 
 
-@pytest.mark.parametrize("is_verified_later", [True, False])
-def test_format_1_gives_the_hashes_of_a_shard_and_of_its_rows(tmp_path, is_verified_later):
+def test_format_1_gives_the_hash_of_a_shard_but_never_those_of_other_rows(tmp_path):
+    """A run was killed after it hashed a replaced shard, and the output has since been copied."""
+    put_shard(tmp_path, b"uno", None, b"tres")
+    replaced = Run(tmp_path, "crowd").clips()
     put_shard(tmp_path, b"one", None, b"three")
     clips = Run(tmp_path, "crowd").clips()
     (memo,) = (tmp_path / "out").rglob("hashes-v2.parquet")
     old = pq.read_table(memo).drop_columns("rows").replace_schema_metadata()
     old = old.set_column(0, "path", pa.array([clips[0].blob.path]))
     memo.unlink()
-    pq.write_table(old, old_memo := memo.with_name("hashes-v1.parquet"))
+    pq.write_table(old, memo.with_name("hashes-v1.parquet"))
     receipt = {"tahqiq": json.dumps({"format_version": 1})}
-    verified = memo.with_name("verified.parquet")
-    pq.write_table(to_table(Clip, clips).replace_schema_metadata(receipt), verified)
-    while not is_verified_later and old_memo.stat().st_mtime <= verified.stat().st_mtime:
-        old_memo.touch()
+    verified = to_table(Clip, replaced).replace_schema_metadata(receipt)
+    pq.write_table(verified, memo.with_name("verified.parquet"))
 
-    assert clips_and_hashing(tmp_path) == (clips, [] if is_verified_later else ["Reading rows"])
+    assert clips_and_hashing(tmp_path) == (clips, ["Reading rows"])
     assert clips_and_hashing(tmp_path) == (clips, [])
     assert [file.name for file in memo.parent.glob("hashes*")] == [memo.name]
 

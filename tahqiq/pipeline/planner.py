@@ -177,7 +177,9 @@ class Planner:
 
     def _publishing(self, datasets: list[DatasetState], *, is_rehash: bool) -> Task:
         names = tuple(dataset.name for dataset in datasets)
-        signature = digest_of(self._inputs, [dataset.artifact.signature for dataset in datasets])
+        # Losses count too, so that the sensor tries again once an emptied folder is deleted.
+        inputs = [(d.artifact.signature, self._is_unattended and d.losses) for d in datasets]
+        signature = digest_of(self._inputs, inputs)
         return Task(Phase.PUBLISH, PUBLISH, signature, datasets=names, is_rehash=is_rehash)
 
     def _to_encode(

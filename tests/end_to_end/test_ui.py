@@ -149,7 +149,7 @@ def the_sensor_keeps_the_manifests_up_to_date(daemon):
         return {row["reciter"] for row in rows_of(out).values() if "reciter" in row}
 
     # E arrives, and D leaves, while the fan-in for D is under way.
-    write_config(daemon.folder, sources=SOURCES, automation=AUTOMATION, allow_missing=True)
+    write_config(daemon.folder, sources=SOURCES, automation=AUTOMATION)
     before, old = len(daemon.runs()), rows_of(out)[f"studio/{LOW}/112002"]["sha256"]
     write_reciter(audio / "D", ayat=[2])
     write_clip(audio / LOW / "112002.wav", take=1)

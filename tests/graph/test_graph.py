@@ -161,7 +161,7 @@ def test_the_sensor_follows_every_change_and_only_asks_for_runs(deployment):
     assert tensors() == ["A", "B"]
 
     shutil.rmtree(audio / "B")
-    deployment.configure(cspace={"max_gb": 0}, allow_missing=True)
+    deployment.configure(cspace={"max_gb": 0})
     events = deployment.events()
     assert deployment.tick().run_requests
     assert tensors() == ["A", "B"]

@@ -1,4 +1,4 @@
-"""Losing most of a partition's files holds back the next version, in a folder or a bucket."""
+"""Data that is out of reach holds back the next version. Data that was deleted does not."""
 
 import shutil
 from pathlib import Path
@@ -9,6 +9,7 @@ from tahqiq.cli import summary
 from tahqiq.cli.status import status
 from tahqiq.core.errors import BadInputError
 from tahqiq.datasets.diff import diff
+from tahqiq.pipeline.planner import Planner, RunHistory
 from tahqiq.store import Store
 from tests.end_to_end.harness import manifest_bytes, write_reciter, write_talks
 from tests.pipeline.builders import only_dataset, prepare, publish, scripted, write_recitals
@@ -45,8 +46,6 @@ def emptied(folder):
 
 LOSSES = {
     "emptied": (4, emptied),
-    "deleted": (4, lambda folder: shutil.rmtree(folder / "audio/B")),
-    "mostly deleted": (3, lambda folder: [file.unlink() for file in files_of(folder)[1:]]),
     "a link to nothing": (4, lambda folder: link_to_nothing(folder / "audio/B")),
     "links to nothing": (4, lambda folder: [*map(link_to_nothing, files_of(folder))]),
     "unreadable": (3, lambda folder: [file.write_bytes(b"") for file in files_of(folder)[1:]]),
@@ -73,13 +72,14 @@ def test_the_last_dataset_stays_until_it_is_told_to_go_on(folder, how, capsys):
 @pytest.mark.parametrize(
     ("change", "said"),
     [
+        (lambda folder: shutil.rmtree(folder / "audio/B"), "4 removed (4 of studio/B)"),
+        (lambda folder: [f.unlink() for f in files_of(folder)[1:]], "3 removed (studio/B/112002, "),
         (lambda folder: (folder / "audio/B").rename(folder / "audio/C"), "4 removed (4 of studio"),
-        (lambda folder: [f.unlink() for f in files_of(folder)[2:]], "2 removed (studio/B/112003, "),
         (lambda folder: link_to_nothing(files_of(folder)[0]), "1 rejected (studio/B/112001)"),
         (lambda folder: [(folder / f"audio/B/11300{n}.wav").touch() for n in range(6)], "6 added"),
     ],
 )
-def test_a_new_name_or_a_few_deleted_or_bad_files_are_published_and_named(folder, change, said):
+def test_a_deletion_a_new_name_or_a_few_bad_files_are_published_and_named(folder, change, said):
     before = only_dataset(project(folder)).published()
     change(folder)
     assert said in str(diff(before, publish(project(folder))))
@@ -104,15 +104,17 @@ def test_a_link_above_the_reciters_and_an_empty_source_are_losses(tmp_path):
         publish(project(tmp_path))
 
 
-def test_a_source_that_is_no_longer_found_is_a_loss_unless_its_files_are_still_there(tmp_path):
-    for name in ("audio/A", "more/D"):
+def test_an_empty_mount_point_is_a_loss_whether_a_folder_of_reciters_or_a_source(tmp_path):
+    for name in ("audio/A", "audio/disk/B", "audio/disk/C", "more/D"):
         write_reciter(tmp_path / name, ayat=[2])
     sources = [{"name": name, "kind": "reciters", "path": name} for name in ("audio", "more")]
     publish(project(tmp_path, sources=sources))
-    (tmp_path / "more").rename(tmp_path / "away")
-    with pytest.raises(BadInputError, match="more/D: 1 of its 1"):
+    for name in ("audio/disk/B", "audio/disk/C", "more/D"):
+        shutil.rmtree(tmp_path / name)
+    with pytest.raises(BadInputError, match=r"(?s)audio/disk/B: 1 of.*more/D: 1 of"):
         publish(project(tmp_path, sources=sources[:1]))
-    (tmp_path / "away").rename(tmp_path / "more")
+    for name in ("audio/disk", "more"):
+        (tmp_path / name).rmdir()
     assert publish(project(tmp_path, sources=sources[:1])).card.counts["found"] == 1
 
 
@@ -131,7 +133,6 @@ def write_releases(folder):
     ("kind", "write", "lost"),
     [
         ("reciters", write_reciters, "B"),
-        ("sample_tars", write_talks, "batch_1.tar"),
         ("release", write_releases, "A"),
     ],
 )
@@ -153,6 +154,18 @@ def test_every_kind_of_source_is_protected_alike_in_a_folder_and_a_bucket(
     assert 0 < after.counts["found"] < before.counts["found"]
 
 
+@pytest.mark.parametrize("place", ["folder", "bucket"])
+def test_one_tar_that_is_deleted_is_a_plain_removal(tmp_path, request, place):
+    write_talks(tmp_path / "corpus")
+    path = str(tmp_path / "corpus")
+    if place == "bucket":
+        path = upload(tmp_path / "corpus", f"{request.getfixturevalue('s3')}/corpus")
+    sources = [{"name": "own", "kind": "sample_tars", "path": path}]
+    before = publish(project(tmp_path, sources=sources)).card.counts["found"]
+    Store().delete(f"{path}/batch_1.tar")
+    assert 0 < publish(project(tmp_path, sources=sources)).card.counts["found"] < before
+
+
 def test_files_that_a_cap_left_out_do_not_hide_a_loss(folder):
     capped = {"split": {"max_hours_per_reciter": 4 / 3600}}
     for row in publish(project(folder, **capped)).rows("train"):
@@ -170,6 +183,17 @@ def test_labelled_clips_that_are_all_gone_are_a_loss(tmp_path):
     shutil.rmtree(tmp_path / "crowd/clips")
     with pytest.raises(BadInputError, match="3 of its 3 published files"):
         publish(scripted(tmp_path, sources=sources))
+
+
+def test_the_sensor_tries_again_once_the_empty_folder_is_deleted(folder):
+    def task():
+        (due,) = Planner(project(folder), is_unattended=True).due(RunHistory())
+        return due
+
+    emptied(folder)
+    refused = task()
+    shutil.rmtree(folder / "audio/B")
+    assert (task().job, task().signature != refused.signature) == (refused.job, True)
 
 
 def test_keeping_nothing_and_an_empty_valid_split_are_warned_of(folder, capsys):

@@ -34,7 +34,7 @@ class Kept:
         write_recitals(folder / "audio/B", slowness=4)
         self.first = publish(self.project())
         shutil.move(folder / "audio/B", folder / "B")
-        self.second = publish(self.project(allow_missing=True))
+        self.second = publish(self.project())
         self.project()
 
     def project(self, **settings):

@@ -1,6 +1,7 @@
 """Digests depend on values alone, so they outlive changes to the code that holds those values."""
 
 import hashlib
+from typing import IO, Any, cast
 
 from pydantic_core import to_json
 
@@ -11,6 +12,12 @@ def digest_of(*parts: object) -> str:
     A section counts with all its values, so a default that changes makes its users stale.
     """
     return hashlib.sha256(to_json(parts, bytes_mode="base64")).hexdigest()
+
+
+def sha256_of(stream: IO[bytes]) -> str:
+    """Hashes a stream to its end, and closes it."""
+    with stream:
+        return hashlib.file_digest(cast(Any, stream), "sha256").hexdigest()
 
 
 def seeded_fraction(seed: int, purpose: str, identity: str) -> float:

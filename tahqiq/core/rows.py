@@ -4,8 +4,11 @@ A field is declared in one line, with its description. Give a new one a default,
 manifests open. Reading passes over unknown fields, so that newer ones open too.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, NamedTuple, get_type_hints
+from functools import cache
+from types import UnionType
+from typing import Annotated, Any, NamedTuple, get_args, get_type_hints
 
 import msgspec
 from msgspec import UNSET, UnsetType
@@ -21,6 +24,11 @@ class Column(NamedTuple):
     name: str
     type: Any
     description: str
+
+    @property
+    def types(self) -> tuple[Any, ...]:
+        """Lists the types that its values may have, such as `int` and `NoneType`."""
+        return get_args(self.type) if isinstance(self.type, UnionType) else (self.type,)
 
 
 class Row(msgspec.Struct, frozen=True, kw_only=True, gc=False):
@@ -39,7 +47,8 @@ class Row(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     sha256: Annotated[str | None, "This is the hash of the item's bytes, if they could be read."]
 
     @classmethod
-    def columns(cls) -> list[Column]:
+    @cache
+    def columns(cls) -> Sequence[Column]:
         hints = get_type_hints(cls, include_extras=True)
         declared = ((name, hints[name]) for name in cls.__struct_fields__)
         return [Column(name, hint.__origin__, *hint.__metadata__) for name, hint in declared]

@@ -1,15 +1,14 @@
 """The transform and its inverse take NumPy arrays and torch tensors."""
 
-import math
 import sys
 from dataclasses import asdict, dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tahqiq.core.resonators import Resonators
+from tahqiq.cspace.bank import Bank
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -19,32 +18,12 @@ Array = TypeVar("Array", "Tensor", NDArray[Any])
 
 
 @dataclass(frozen=True, kw_only=True)
-class CSpace(Resonators):
+class CSpace(Bank):
     """Each node is a fixed one-pole resonator, `F[n] = pole * F[n-1] + gain * x[n]`."""
 
     @classmethod
     def of(cls, resonators: Resonators) -> "CSpace":
         return cls(**asdict(resonators))
-
-    @cached_property
-    def frequencies(self) -> NDArray[np.float64]:
-        """Gives each node's frequency, in hertz."""
-        return np.geomspace(self.f_min, self.f_max or self.f_min, self.nodes, dtype=np.float64)
-
-    @cached_property
-    def radii(self) -> NDArray[np.float64]:
-        return np.linspace(self.r_first, self.r_last, self.nodes, dtype=np.float64)
-
-    @cached_property
-    def poles(self) -> NDArray[np.complex128]:
-        turns = np.exp(2j * math.pi * self.frequencies / self.sample_rate)
-        # sin(pi) is 1e-16 in floating point, and products with that would be denormal.
-        turns.imag[np.abs(turns.imag) < 1e-15] = 0
-        return np.asarray(self.radii * turns, np.complex128)
-
-    @cached_property
-    def gains(self) -> NDArray[np.float64]:
-        return (1 - self.radii) / (1 - self.radii**self.sample_rate)
 
     def encode(
         self,

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -76,16 +76,11 @@ class DatasetFrames:
         first, *others = columns = record.columns()
         frame = pd.DataFrame(list(rows), columns=[first.name, *added, *(c.name for c in others)])
         # Left to guess, pandas makes floats of whole numbers wherever one is null.
-        types = {column.name: (*get_args(column.type), column.type)[0] for column in columns}
         frame = frame.astype(
-            {c.name: _DTYPES[types[c.name]] for c in columns if _is_scalar(c.type, types[c.name])}
+            {c.name: _DTYPES[c.types[0]] for c in columns if c.types[0] in _DTYPES}
         )
         frame.attrs[ORIGIN] = self.dataset.location("")
         return frame
-
-
-def _is_scalar(declared: Any, first: Any) -> bool:
-    return first in _DTYPES and Ellipsis not in get_args(declared)
 
 
 def open_dataset(

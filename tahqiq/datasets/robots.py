@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, cast
 
@@ -42,12 +42,7 @@ def _release_group(config: Config, name: str) -> str:
 
 
 def _build_release(gathered: BuildInput[Rollout]) -> DatasetDraft:
-    row_filter = FieldFilter(gathered.config, gathered.name)
-    lines = [*_release_lines(gathered, row_filter)]
-    return DatasetDraft(lines=lines, warnings=row_filter.warnings)
-
-
-def _release_lines(gathered: BuildInput[Rollout], row_filter: FieldFilter) -> Iterator[EncodedRow]:
+    lines, row_filter = [], FieldFilter(gathered.config, gathered.name)
     group = _release_group(gathered.config, gathered.name)
     originals: dict[str | None, str] = {}
     for rollout in sorted(gathered.items(), key=lambda rollout: rollout.id):
@@ -55,7 +50,7 @@ def _release_lines(gathered: BuildInput[Rollout], row_filter: FieldFilter) -> It
             detail = f"Its core is a copy of that of {originals[rollout.sha256]}, which is kept."
             rollout = rollout.rejected(Reason.DUPLICATE, detail)
         if rollout.rejection:
-            yield EncodedRow.of(rejected_row(rollout))
+            lines.append(EncodedRow.of(rejected_row(rollout)))
             continue
         row = ReleaseRow(
             **item_fields(rollout),
@@ -69,9 +64,10 @@ def _release_lines(gathered: BuildInput[Rollout], row_filter: FieldFilter) -> It
         )
         split = _split(gathered, getattr(row, group))
         if rejection := row_filter.rejection(row, split):
-            yield EncodedRow.of(rejected_row(replace(rollout, rejection=rejection)))
+            lines.append(EncodedRow.of(rejected_row(replace(rollout, rejection=rejection))))
         else:
-            yield EncodedRow.of(row, split)
+            lines.append(EncodedRow.of(row, split))
+    return DatasetDraft(lines=lines, warnings=row_filter.warnings)
 
 
 def _build_multiview(gathered: BuildInput[MultiViewSample]) -> DatasetDraft:

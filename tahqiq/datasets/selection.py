@@ -8,9 +8,9 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from types import NoneType
-from typing import Any, TypeAlias, get_args
+from typing import Any, TypeAlias
 
 import msgspec
 import numpy as np
@@ -236,8 +236,8 @@ def _kind_of(columns: set[str]) -> str:
 def _row(record: type[Row], cells: Record, published: Record) -> Row:
     """Undoes what pandas does to a row: nulls for absent fields, numbers for `007`, and so on."""
     fields = dict(published)
-    for name, types in _types(record).items():
-        cell = cells.get(name)
+    for column in record.columns():
+        name, types, cell = column.name, column.types, cells.get(column.name)
         if isinstance(cell, np.ndarray):
             cell = cell.tolist()
         if str in types and isinstance(cell, int | float):
@@ -247,12 +247,3 @@ def _row(record: type[Row], cells: Record, published: Record) -> Row:
         if cell is not None or (name in cells and NoneType in types):
             fields[name] = cell
     return msgspec.convert(fields, record, strict=False)
-
-
-@cache
-def _types(record: type[Row]) -> dict[str, tuple[Any, ...]]:
-    """Gives the types that each field may have."""
-    return {
-        column.name: get_args(column.type) if NoneType in get_args(column.type) else (column.type,)
-        for column in record.columns()
-    }

@@ -32,6 +32,7 @@ def take_audio(destination: Destination, utterance: Utterance) -> bytes:
 
 
 def write_tar(path: Path, members: Iterable[tuple[str, bytes]]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
     with tarfile.open(path, "w", format=tarfile.USTAR_FORMAT) as tar:
         for name, data in members:
             header = tarfile.TarInfo(name)  # owned by root, and dated 1970

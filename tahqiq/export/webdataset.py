@@ -5,13 +5,13 @@ split. It fails where a field is null or empty in all of those, and has a value 
 So each split opens with the clips that show the most types, and they leave out any such field.
 """
 
-import hashlib
 from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import Any
 
 import pyarrow as pa
 from pydantic_core import to_json
 
+from tahqiq.core.digests import sha256_of
 from tahqiq.core.items import Split
 from tahqiq.export.card import features_of, write_card
 from tahqiq.export.format import ExportWriter
@@ -48,9 +48,7 @@ class WebDataset(ExportWriter):
         for number, shard in enumerate(shards):
             path = self.destination.index(f"{split}/{number:06d}.tar")
             write_tar(path, self._members(shard, trimmed))
-            with path.open("rb") as stream:
-                digest = hashlib.file_digest(stream, "sha256").hexdigest()
-            sums.append(f"{digest}  {path.name}".encode())
+            sums.append(f"{sha256_of(path.open('rb'))}  {path.name}".encode())
         self.destination.write_lines(f"{split}/SHA256SUMS", sums)
 
     def _members(

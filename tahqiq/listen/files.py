@@ -1,6 +1,5 @@
 """Finds a model's files: in a folder, in the hub's local cache, or else by download."""
 
-import hashlib
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from tahqiq.core.digests import digest_of
+from tahqiq.core.digests import digest_of, sha256_of
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.progress import Progress
 from tahqiq.listen.quiet import quiet
@@ -138,11 +137,7 @@ def _digest_of_folder(folder: Path, lacking: Lacking) -> str:
         raise ConfigError(f"{folder} is not a folder, nor a model's file. Check the path.")
     if lacked := lacking(_names_in(folder)):
         raise ConfigError(f"{folder} lacks {lacked}.")
-    digests = {}
-    for path in model_paths(folder):
-        with path.open("rb") as stream:
-            digests[path.name] = hashlib.file_digest(stream, "sha256").hexdigest()
-    return digest_of(digests)[:40]
+    return digest_of({path.name: sha256_of(path.open("rb")) for path in model_paths(folder)})[:40]
 
 
 def _download(model: str, revision: str | None, progress: Progress, lacking: Lacking) -> Path:

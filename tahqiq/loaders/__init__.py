@@ -4,36 +4,29 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tahqiq.loaders.clips import ClipDataset, collate_clips
-    from tahqiq.loaders.cspace import CSpaceDataset, collate_variable_length
-    from tahqiq.loaders.duration_batches import DurationBatchSampler
-    from tahqiq.loaders.multiview import MultiViewDataset
-    from tahqiq.loaders.release import Release
-    from tahqiq.loaders.sample_tars import SampleTars
-
-__all__ = [
-    "CSpaceDataset",
-    "ClipDataset",
-    "DurationBatchSampler",
-    "MultiViewDataset",
-    "Release",
-    "SampleTars",
-    "collate_clips",
-    "collate_variable_length",
-]
+    from tahqiq.loaders.clips import ClipDataset as ClipDataset
+    from tahqiq.loaders.clips import collate_clips as collate_clips
+    from tahqiq.loaders.cspace import CSpaceDataset as CSpaceDataset
+    from tahqiq.loaders.cspace import collate_variable_length as collate_variable_length
+    from tahqiq.loaders.duration_batches import DurationBatchSampler as DurationBatchSampler
+    from tahqiq.loaders.multiview import MultiViewDataset as MultiViewDataset
+    from tahqiq.loaders.release import Release as Release
+    from tahqiq.loaders.sample_tars import SampleTars as SampleTars
 
 _MODULES = {
-    "clips": ("ClipDataset", "collate_clips"),
-    "cspace": ("CSpaceDataset", "collate_variable_length"),
-    "duration_batches": ("DurationBatchSampler",),
-    "multiview": ("MultiViewDataset",),
-    "release": ("Release",),
-    "sample_tars": ("SampleTars",),
+    "CSpaceDataset": "cspace",
+    "ClipDataset": "clips",
+    "DurationBatchSampler": "duration_batches",
+    "MultiViewDataset": "multiview",
+    "Release": "release",
+    "SampleTars": "sample_tars",
+    "collate_clips": "clips",
+    "collate_variable_length": "cspace",
 }
+__all__ = list(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
-    for module, names in _MODULES.items():
-        if name in names:
-            return getattr(import_module(f"{__name__}.{module}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -1,12 +1,12 @@
 """`Release` reads a release of robot rollouts in place."""
 
 import copy
-import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, BinaryIO, Literal, cast
+from typing import Any, BinaryIO, Literal
 
+from tahqiq.core.digests import sha256_of
 from tahqiq.core.errors import BadInputError, ItemError
 from tahqiq.core.items import Reason
 from tahqiq.core.parallel import core_count, map_threads
@@ -134,8 +134,8 @@ class _EpisodeFiles:
         entry = self._sized(file)
         if (entry, file.sha256) not in self.verified:
             try:
-                with (self.store.open if fresh else self.store.open_whole)(entry.path) as stream:
-                    file.require_hash(hashlib.file_digest(cast(Any, stream), "sha256").hexdigest())
+                opener = self.store.open if fresh else self.store.open_whole
+                file.require_hash(sha256_of(opener(entry.path)))
             except (FileNotFoundError, PermissionError) as error:
                 raise file.unreadable() from error
             self.verified.add((entry, file.sha256))

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tahqiq.config.sample_tars import DEFAULT_PATTERN
+from tahqiq.core.digests import digest_of
 from tahqiq.core.errors import BadInputError, ConfigError, ItemError
 from tahqiq.core.items import Blob, Rejection
 from tahqiq.core.names import comma_separated, natural_order
@@ -25,7 +26,11 @@ from tahqiq.store.containers.tar_reader import TarReader
 if TYPE_CHECKING:
     import datasets
 
-_PUBLISHED_FIELDS = ("id", "channel", "sample_id", "text", "duration")
+_FIELDS = {"id": "string", "channel": "string", "sample_id": "string"}
+_PUBLISHED_FIELDS = {**_FIELDS, "text": "string", "duration": "float64"}
+_HUGGINGFACE_VERSION = 1
+_ROWS_AT_ONCE = 16
+"""`datasets` holds this many rows in memory, and a row may be a long recording."""
 
 
 class _IndexedSample(NamedTuple):
@@ -103,18 +108,23 @@ class SampleTars:
 
     def to_huggingface(self, cache_dir: str | None = None) -> "datasets.Dataset":
         """Writes a dataset to disk, with None for a feature that is lacking. Needs `datasets`."""
-        from tahqiq.loaders.huggingface import to_dataset
+        from datasets import Dataset, Features, Value
 
         blobs = [pair for sample in self._index for pair in sample.features.items()]
-        binary = {feature for feature, blob in blobs if not is_text(blob.member or "")}
-        tars = sorted({blob.path for _, blob in blobs})
-        return to_dataset(
-            self,
-            text={feature for feature, _ in blobs} - binary,
-            binary=binary,
-            is_published=self._published is not None,
-            identity=(self._index, [self._store.stat(tar) for tar in tars]),
+        kinds = {feature: "large_string" for feature, _ in blobs}
+        kinds |= {name: "large_binary" for name, blob in blobs if not is_text(blob.member or "")}
+        columns = _FIELDS if self._published is None else _PUBLISHED_FIELDS
+        schema = Features(
+            {name: Value(kind) for name, kind in columns.items()},
+            features={name: Value(kinds[name]) for name in sorted(kinds)},
+        )
+        tars = [self._store.stat(tar) for tar in sorted({blob.path for _, blob in blobs})]
+        return Dataset.from_generator(
+            lambda: ({**one, "features": dict.fromkeys(kinds) | one["features"]} for one in self),
+            schema,
             cache_dir=cache_dir,
+            fingerprint=digest_of(_HUGGINGFACE_VERSION, (self._index, tars)),
+            writer_batch_size=_ROWS_AT_ONCE,
         )
 
     def close(self) -> None:
@@ -170,7 +180,7 @@ class SampleTars:
                 continue
             named = {part.feature: part.blob for part in sample.parts}
             seen.update(named)
-            fields = {"id": sample.id, "channel": sample.channel, "sample_id": sample.sample_id}
+            fields = {name: getattr(sample, name) for name in _FIELDS}
             kept.append(_IndexedSample(fields, self._select(named), sample.parts[0].path))
         if rejected:
             self._rejected |= rejected

@@ -1,13 +1,12 @@
 """Finished partitions fan in to published datasets."""
 
-import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
-from tahqiq.core.digests import digest_of
+from tahqiq.core.digests import digest_of, sha256_of
 from tahqiq.core.errors import BadInputError, ConfigError
 from tahqiq.datasets.draft import Builder, BuildInput
 from tahqiq.datasets.locations import roots_of
@@ -147,8 +146,8 @@ class DatasetState:
                 self.artifact.forget()
 
     def _digest(self, file: str) -> str | None:
-        with suppress(FileNotFoundError), self.project.store.open(file) as stream:
-            return hashlib.file_digest(cast(Any, stream), "sha256").hexdigest()
+        with suppress(FileNotFoundError):
+            return sha256_of(self.project.store.open(file))
         return None
 
     @property

@@ -14,9 +14,9 @@ from pathlib import Path
 
 import yaml
 
-from tahqiq.cli.demo.robots import write_tar
 from tahqiq.datasets.published import LISTS, Dataset
 from tests.builders import babble, encoded
+from tests.containers.tars import write_tar
 
 COMMAND = [sys.executable, "-m", "tahqiq"]
 NO_MODEL = {"listen": {"studio": "none"}, "cspace": {"max_gb": 0}}

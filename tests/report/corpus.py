@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import uvicorn
 
-from tahqiq.cli.demo.robots import write_tar
 from tahqiq.config import load_config
 from tahqiq.pipeline.derived import DerivedOutputs
 from tahqiq.pipeline.manifests import DatasetState
@@ -18,6 +17,7 @@ from tahqiq.review.app import HOST, make_app
 from tahqiq.review.report.page import refresh_report
 from tahqiq.review.runner import run_command
 from tests.builders import babble, encoded
+from tests.containers.tars import write_tar
 from tests.end_to_end.harness import TALKS, rows_of, write_config
 from tests.labels.builders import (
     SCRIPTED,

@@ -15,6 +15,7 @@ from tahqiq.stages.robots import EPISODES, WINDOWS
 from tahqiq.store import Store
 from tahqiq.store.tables import from_table, to_table
 from tests.builders import make_config, make_context, publish_items
+from tests.containers.tars import write_tar
 
 KINDS = {
     "release": (ReleaseSource, EPISODES, RELEASE),
@@ -126,7 +127,7 @@ def write_shards(folder, *shards, **fields):
     names = [f"{number}.tar" for number in range(len(shards))]
     for name, shard in zip(names, shards, strict=True):
         for data_key, members in shard.items():
-            demo.write_tar(folder / data_key / name, members)
+            write_tar(folder / data_key / name, members)
     counts = [max(map(len, shard.values())) for shard in shards]
     cameras = [key.removeprefix("videos/") for key in shards[0] if key.startswith("videos/")]
     wdinfo = {

@@ -16,6 +16,7 @@ from tahqiq.robots import video as video_module
 from tahqiq.sources.robots import multiview
 from tahqiq.store import Store
 from tests.builders import publish_items
+from tests.containers.tars import write_tar
 from tests.robots.builders import Corpus, annotation, remuxed, tars, video, write_shards
 from tests.s3 import upload
 
@@ -256,7 +257,7 @@ def test_total_key_count_is_compared_with_what_is_there(tmp_path, claimed):
 def test_a_new_shard_reads_no_old_tar_again(tmp_path, monkeypatch):
     corpus_of(tmp_path, tars(["a"])).items()
     for key, members in tars(["b"]).items():
-        demo.write_tar(tmp_path / "corpus" / key / "1.tar", members)
+        write_tar(tmp_path / "corpus" / key / "1.tar", members)
     wdinfo = tmp_path / "corpus/wdinfo.json"
     wdinfo.write_text(wdinfo.read_text().replace('"0.tar"', '"0.tar", "1.tar"'))
     index_tar, read = multiview.index_tar, []

@@ -3,7 +3,6 @@
 import hashlib
 import io
 import json
-import tarfile
 import zipfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -13,10 +12,12 @@ import av
 import numpy as np
 from PIL import Image
 
+from tahqiq.export.shards import write_tar
 from tahqiq.robots.archives import Array
 from tahqiq.robots.episode import CAMERAS
 from tahqiq.robots.manifest import MANIFEST, SCHEMA
 from tahqiq.robots.wdinfo import WDINFO
+from tahqiq.store import Store
 
 VIEWS = ("base_0", "base_1", "wrist")
 _TICKS_PER_DECISION = 10
@@ -58,12 +59,12 @@ def write_multiview(folder: Path) -> list[str]:
                 for episode, frames in lengths.items()
                 if (camera, episode) != lost
             }
-            write_tar(folder / "videos" / camera / shard, videos)
+            write_tar(folder / "videos" / camera / shard, videos.items())
         annotations = {
             f"episode_{episode:03d}.json": json.dumps(annotation(frames, episode)).encode()
             for episode, frames in lengths.items()
         }
-        write_tar(folder / "annotations" / shard, annotations)
+        write_tar(folder / "annotations" / shard, annotations.items())
     wdinfo = {
         "root": ".",
         "data_list": list(shards),
@@ -84,8 +85,7 @@ def write_episode(
     listed = {}
     for name, data in files.items():
         path = f"episodes/{episode_id}/{name}.zip"
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        (folder / path).write_bytes(data)
+        Store().write(str(folder / path), data)
         listed[name] = {
             "path": path,
             "bytes": len(data),
@@ -180,15 +180,6 @@ def npz(**arrays: Any) -> bytes:
     file = io.BytesIO()
     np.savez(file, **arrays)
     return file.getvalue()
-
-
-def write_tar(path: Path, members: Mapping[str, bytes]) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tarfile.open(path, "w") as tar:
-        for name, data in members.items():
-            header = tarfile.TarInfo(name)
-            header.size = len(data)
-            tar.addfile(header, io.BytesIO(data))
 
 
 def _curves(rows: int, columns: int, seed: int) -> Array:

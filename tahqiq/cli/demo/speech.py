@@ -10,10 +10,11 @@ import numpy as np
 import soundfile
 from numpy.typing import NDArray
 
-from tahqiq.cli.demo.robots import write_tar
 from tahqiq.cli.demo.voice import MachineVoice
 from tahqiq.core.clips import Numbering, Riwaya
+from tahqiq.export.shards import write_tar
 from tahqiq.quran.text import Passage, ayah_count, words_at
+from tahqiq.store import Store
 
 _SURAS = (1, 108, 112, 114)
 _WHOLE_SURA = 113
@@ -92,7 +93,7 @@ def write_sample_tars(folder: Path, voice: MachineVoice) -> list[str]:
             members[f"{channel}-{number}-raw_audio.flac"] = _encoded(wave, voice, "FLAC")
             members[f"{channel}-{number}-transcribe_assembly.txt"] = sentence.encode()
     del members["garden-1-raw_audio.flac"], members["weather-0-transcribe_assembly.txt"]
-    write_tar(folder / "batch_0.tar", members)
+    write_tar(folder / "batch_0.tar", members.items())
     return ["garden-1 has no audio.", "weather-0 has no transcript."]
 
 
@@ -112,5 +113,4 @@ def _encoded(wave: NDArray[np.float32], voice: MachineVoice, container: str) -> 
 
 def _write(folder: Path, files: dict[str, bytes]) -> None:
     for name, data in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(data)
+        Store().write(str(folder / name), data)

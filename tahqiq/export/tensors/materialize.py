@@ -3,9 +3,8 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, cast
 
-from tahqiq.core.digests import digest_of
+from tahqiq.core.digests import digest_of, sha256_of
 from tahqiq.core.errors import TransientError
 from tahqiq.core.parallel import core_count
 from tahqiq.core.progress import Progress
@@ -70,7 +69,7 @@ def _materialize(plan: TensorPlan, key: str, progress: Progress, rehash: bool) -
     checksums = {
         name: checksum
         for name, checksum in zip(held, saved, strict=True)
-        if checksum and not (rehash and _has_rotted(plan, join(folder, name), checksum))
+        if checksum and not (rehash and sha256_of(store.open(join(folder, name))) != checksum)
     }
     clips = {settings.file_name(clip.sha256): clip for clip in plan.partitions.get(key, ())}
     missing = sizes.keys() - checksums.keys()
@@ -136,8 +135,3 @@ def _pieces(audio: bytes, samples: int, settings: TensorSettings) -> Iterator[by
             )
             state = states[-1]
             yield settings.pack(states)
-
-
-def _has_rotted(plan: TensorPlan, location: str, checksum: str) -> bool:
-    with plan.store.open(location) as stream:
-        return hashlib.file_digest(cast(Any, stream), "sha256").hexdigest() != checksum

@@ -3,12 +3,11 @@
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 
 from tahqiq.config import Config
 from tahqiq.core.clips import Claim, Clip, Numbering, Riwaya
 from tahqiq.core.evidence import Evidence
-from tahqiq.core.rows import Column, RecitationRow, RejectedRow, Row, SpeechRow
+from tahqiq.core.rows import Column, RecitationRow, RejectedRow, SpeechRow
 from tahqiq.labels.compose import claimed_label
 from tahqiq.labels.decided_labels import acceptance
 from tahqiq.labels.decisions import ReviewDecision, Subject
@@ -79,17 +78,12 @@ class ReviewEntry:
     def figures(self) -> list[tuple[Column, float]]:
         """Returns the row's measurements, each with the description of its field."""
         row = self.listed.row
-        values = ((column, getattr(row, column.name)) for column in _columns(type(row)))
+        values = ((column, getattr(row, column.name)) for column in row.columns())
         return [
             (column, value)
             for column, value in values
             if isinstance(value, float) or (value and column.name.endswith("_hz"))
         ]
-
-
-@cache
-def _columns(record: type[Row]) -> list[Column]:
-    return record.columns()
 
 
 def entry_for(listed: ListedRow, clip: Clip | None, index: RowIndex, config: Config) -> ReviewEntry:

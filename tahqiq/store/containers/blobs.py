@@ -21,8 +21,7 @@ Container = TypeVar("Container", TarReader, "ParquetAudio")
 
 def reading_order(item: Item) -> tuple[str, int, int, str]:
     """Returns a key that sorts items as they lie in their containers: `row/9` before `row/10`."""
-    member = item.blob.member or ""
-    return item.blob.path, item.blob.offset or 0, len(member), member
+    return item.blob.position
 
 
 class BlobReader(AbstractContextManager["BlobReader"]):

@@ -90,8 +90,6 @@ def score(
     hypotheses: "Mapping[str, str] | Table",
     reference: "Rows | None" = None,
     split: str | None = None,
-    *,
-    store: Store | None = None,
 ) -> Score:
     """Scores texts by id, or a table of `id` and `text`, against a dataset's test split.
 
@@ -99,8 +97,8 @@ def score(
     """
     place = raw_location(reference)
     if reference is None or (place and not place.endswith(".json")):
-        reference = open_dataset(place, store=store)
-    selection = select(reference, split, store, by_default=[Split.TEST])
+        reference = open_dataset(place)
+    selection = select(reference, split, by_default=[Split.TEST])
     heard = _read(hypotheses, selection.store)
     rows = {row.id: row for _, row in selection.kept(SpeechRow)}
     if heard.keys().isdisjoint(rows):

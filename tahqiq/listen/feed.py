@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager
 from itertools import accumulate, groupby
 from typing import cast
 
@@ -65,10 +65,8 @@ def feed(
     stretches = ((clip, clip.origin.steps(SAMPLE_RATE)) for clip in ordered if clip.origin)
     for _, own in groupby(stretches, lambda pair: pair[0].blob):
         pieces, samples = zip(*sorted(own, key=lambda pair: pair[1].start), strict=True)
-        with closing(feed_stretches(reader, pieces[0].whole, samples)) as waves:
-            yield from (
-                [(clip, next(waves)) for clip in some] for some in _batches(pieces, seconds)
-            )
+        waves = feed_stretches(reader, pieces[0].whole, samples)
+        yield from ([(clip, next(waves)) for clip in some] for some in _batches(pieces, seconds))
 
 
 def feed_stretches(reader: SoundReader, clip: Clip, stretches: Iterable[range]) -> Iterator[Wave]:

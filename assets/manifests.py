@@ -77,7 +77,8 @@ def manifests_asset(config: Config | None) -> dg.AssetsDefinition:
                 if dataset.name in names or dataset.artifact.is_current()
             }
             for dataset in datasets:
-                if dataset.name in names and (key := keys.get(dataset.name)) and key in selected:
+                key = keys.get(dataset.name)
+                if dataset.name in names and key and key in selected:
                     yield from _results(context, key, outcomes, [dataset])
             if MANIFESTS in selected:
                 yield from _results(context, MANIFESTS, outcomes, datasets)

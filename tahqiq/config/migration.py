@@ -1,6 +1,6 @@
-"""Reads the values that configs could once hold as those that mean the same today.
+"""Reads the retired values of a stored config as the valid ones that mean the same.
 
-No such value is valid now, so a config needs no `version` to be told apart, and is never rewritten.
+The two never overlap, so a config needs no `version` to be told apart, and is never rewritten.
 """
 
 from collections.abc import Callable
@@ -9,12 +9,12 @@ from typing import Any
 
 
 def _suspects_are_all(studio: Any) -> Any:
-    """Every clip is heard now, which includes the suspect ones."""
+    """Hearing every clip includes the suspect ones."""
     return "all" if str(studio).strip().lower() == "suspects" else studio
 
 
 def _from_tenfold_scale(fit: Any) -> Any:
-    """A fit once ran to 10, and now runs to 1."""
+    """A fit runs to 1, so one up to 10 is on the tenfold scale."""
     with suppress(TypeError, ValueError, OverflowError):  # The key's own check names the fault.
         if 1 < float(fit) <= 10:
             return float(fit) / 10
@@ -28,6 +28,6 @@ _STEPS: dict[str, dict[str, Callable[[Any], Any]]] = {
 
 
 def migrated(section: str, given: dict[str, Any]) -> dict[str, Any]:
-    """Returns the keys that were given to a section's class, with today's values."""
+    """Returns the keys that were given to a section's class, with no retired value."""
     steps = _STEPS.get(section, {})
     return {key: steps[key](value) if key in steps else value for key, value in given.items()}

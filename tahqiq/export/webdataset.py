@@ -31,7 +31,8 @@ class WebDataset(ExportWriter):
         for split, utterances in splits.items():
             self.write(split, utterances, filled)
         features: list[dict[str, Any]] = [{"name": "flac", "dtype": "audio"}]
-        for first, *_ in [*splits.values()][:1]:
+        if splits:
+            first = next(iter(splits.values()))[0]
             texts = dict.fromkeys(("txt", "__key__", "__url__"), pa.string())
             features += features_of(pa.schema({"json": pa.struct(first.schema()), **texts}))
         write_card(self, splits, "{split}/*.tar", features)

@@ -19,6 +19,7 @@ from tahqiq.quran.spelling import (
 )
 
 SURAS = 114
+MOST_AYAT = 286
 
 
 class Word(NamedTuple):

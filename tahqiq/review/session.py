@@ -82,7 +82,8 @@ class ReviewSession:
         """Saves the decision, even if its clip has gone, or raises `BadInputError`."""
         rows = self.state.snapshot.index.with_hashes([decision.sha256])
         row = next((listed.row for listed in rows if listed.subject.key == decision.key), None)
-        if decision.action == Action.RELABEL and row and (clip := self.stored.clip_of(row)):
+        clip = self.stored.clip_of(row) if row and decision.action == Action.RELABEL else None
+        if clip:
             if clip.origin and decision.edges:
                 start, end = decision.edges
                 clip = replace(clip, sound=None, origin=replace(clip.origin, start=start, end=end))

@@ -11,14 +11,13 @@ from tahqiq.config import Config
 from tahqiq.core.clips import Numbering, Riwaya
 from tahqiq.core.items import Reason
 from tahqiq.core.rows import RecitationRow, RejectedRow, Row
-from tahqiq.quran.text import SURAS, Passage, ayah_count, words_at
+from tahqiq.quran.text import MOST_AYAT, SURAS, Passage, ayah_count, words_at
 from tahqiq.review.report.spellings import reading_at_hand
 from tahqiq.sources.recitations.file_names import Numbers, are_everyayah_names, numbers_in
 from tahqiq.store import name_of, parent_of
 
 UNSETTLED = "numbering_unsure"
 
-_LONGEST_SURA = 286
 _ABSENT, _LOST, _PARTLY_KEPT, _KEPT = range(4)
 
 
@@ -44,7 +43,7 @@ class AyahMap:
         self.numbering: Numbering | None = None
         """It is None until a kept clip shows that it is settled."""
         self._config = config
-        self._states = [bytearray(_LONGEST_SURA + 1) for _ in range(SURAS + 1)]
+        self._states = [bytearray(MOST_AYAT + 1) for _ in range(SURAS + 1)]
         self._kept_words: defaultdict[tuple[int, int], set[int]] = defaultdict(set)
         self._searchable: set[tuple[int, int]] = set()
 
@@ -59,7 +58,7 @@ class AyahMap:
         for sura, first, last in claims_of(row):
             if sura and sura <= SURAS and first != 0:
                 self._searchable.add((sura, first or 0))
-                end = min(last or first or _LONGEST_SURA, _LONGEST_SURA)
+                end = min(last or first or MOST_AYAT, MOST_AYAT)
                 for aya in range(first or 1, end + 1):
                     self._mark(sura, aya, _LOST)
 

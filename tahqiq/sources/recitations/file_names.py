@@ -8,9 +8,8 @@ from typing import NamedTuple
 from tahqiq.core.clips import Numbering
 from tahqiq.core.names import consonants_of, stem_of
 from tahqiq.quran.mushaf import sura_names
-from tahqiq.quran.text import SURAS, ayah_count
+from tahqiq.quran.text import MOST_AYAT, SURAS, ayah_count
 
-_LONGEST_SURAH = 286
 _SURAH_WORD = r"(?:s|s(?:u|oo|ou)ra(?:h|te?)?|chapter|سورة)"
 _AYAH_WORD = r"(?:a|v|aya[ht]?|verset?|[آاأ]ية)"
 _SURAH_NUMBER = rf"[\W_]*(?:(?:.*[\W_])?{_SURAH_WORD}[\W_]*)?(\d{{1,3}})"
@@ -53,7 +52,7 @@ def numbers_in(name: str) -> Numbers:
 def are_everyayah_names(file_names: Iterable[str]) -> bool:
     """Says whether some are named as `002255.mp3` is, and do not just count from `000001.wav`."""
     stems = [stem for stem in map(stem_of, file_names) if _EVERYAYAH.fullmatch(stem)]
-    is_ayah = (1 <= int(stem[:3]) <= SURAS and int(stem[3:]) <= _LONGEST_SURAH for stem in stems)
+    is_ayah = (1 <= int(stem[:3]) <= SURAS and int(stem[3:]) <= MOST_AYAT for stem in stems)
     return 2 * sum(is_ayah) > len(stems)
 
 

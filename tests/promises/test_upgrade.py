@@ -46,6 +46,12 @@ def run_every_stage(config_file):
             project.run_stage(partition, stage.name)
 
 
+def publish(config_file):
+    project = Project(load_config(config_file))
+    for dataset in DatasetState.of(project, project.survey()):
+        assert not any(outcome.problems for outcome in dataset.publish())
+
+
 def rows_by_id(home, stored):
     """Returns the rows of every dataset, each with its list, as if they lay in the first home."""
     rows = {}
@@ -109,7 +115,10 @@ def test_an_upgrade_reads_no_audio_and_keeps_the_decisions_and_the_rows(
     run_every_stage(in_place)
     assert [get.path for get in s3_proxy.gets() if get.path.endswith((".mp3", ".flac"))] == []
 
-    tahqiq("run", in_place, cwd=tmp_path)
+    if keeps_tables:
+        tahqiq("run", in_place, cwd=tmp_path)
+    else:
+        publish(in_place)
     now = rows_by_id(stored.home, stored)
     assert_decisions_in_force(now)
     assert_the_same_rows(now, rows_by_id(stored.folder, stored))
@@ -129,9 +138,7 @@ def test_decisions_hold_though_every_tag_was_edited_before_the_upgrade(stored, t
         listing.unlink()
 
     run_every_stage(config)
-    project = Project(load_config(config))
-    for dataset in DatasetState.of(project, project.survey()):
-        dataset.publish()
+    publish(config)
     now, then = rows_by_id(moved, stored), rows_by_id(stored.folder, stored)
     assert now["studio/Low/001002"]["sha256"] != then["studio/Low/001002"]["sha256"]
     assert_decisions_in_force(now)

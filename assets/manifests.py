@@ -142,8 +142,8 @@ def _results(
         version = dg.DataVersion("-".join(dataset.card.version for dataset in published))
         shown = metadata.of_datasets(published)
         yield dg.MaterializeResult(asset_key=key, metadata=shown, data_version=version)
-    for name, found in problems.items():
-        yield metadata.check_event(context, key, name, found)
+    for name, faults in problems.items():
+        yield metadata.check_event(context, key, name, faults)
 
 
 def _raise_failures(context: dg.AssetExecutionContext, outcomes: _Outcomes) -> None:

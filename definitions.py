@@ -6,6 +6,7 @@ import dagster as dg
 
 from tahqiq.config import Config, load_config
 from tahqiq.config.find import find_config
+from tahqiq.core.errors import ConfigError
 from tahqiq.pipeline.chains import CHAINS
 from tahqiq.pipeline.project import Project
 from tahqiq.store import is_url
@@ -65,7 +66,10 @@ def defs() -> dg.Definitions:
     path = find_config()
     project = ProjectResource(config_path=path)
     if is_url(path) or Path(path).exists():
-        return build_definitions(load_config(path), project)
+        try:
+            return build_definitions(load_config(path), project)
+        except ConfigError as error:  # Dagster shows any other kind of error only as a cause.
+            raise dg.DagsterInvalidDefinitionError(str(error)) from None
     start = dg.AssetSpec(
         "start_here",
         description=HOW_TO_BEGIN,

@@ -8,13 +8,11 @@ from typing import Any
 
 import dagster as dg
 
-from tahqiq.config.partitions import Partition
 from tahqiq.core.hours import Hours
 from tahqiq.core.rows import Row
 from tahqiq.datasets.published import Dataset
 from tahqiq.pipeline.chains import FILES
 from tahqiq.pipeline.histogram import draw_lengths
-from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.receipts import Receipt
 from tahqiq.store.tables import schema_of
 
@@ -50,22 +48,18 @@ def row_schema(row: type[Row]) -> dg.TableSchema:
     return dg.TableSchema(columns)
 
 
-def of_stage(
-    project: Project, partition: Partition, receipt: Receipt, *, with_plot: bool = False
-) -> Metadata:
-    summary, location = receipt.summary, project.tables(partition).location(receipt.stage)
-    metadata: Metadata = {
-        "dagster/partition_row_count": summary.found,
-        "table": dg.MetadataValue.path(location),
-    }
+def of_stage(receipt: Receipt, *, with_plot: bool = False) -> Metadata:
+    """Shows no path, as the page cannot wrap one, and would widen every text to its length."""
+    summary = receipt.summary
+    metadata: Metadata = {"dagster/partition_row_count": summary.found}
     if receipt.stage != FILES:
         metadata |= {"kept": summary.kept, "rejected": summary.found - summary.kept}
     if summary.seconds:
         metadata["hours"] = round(summary.seconds / 3600, 4)
     if summary.hours.found:
         metadata |= _of_hours(summary.hours)
-    for note in receipt.notes:  # The page wraps the cells of a table, and no plain text.
-        metadata[note.title] = table([{"note": note.brief}])
+    for note in receipt.notes:
+        metadata[note.title] = dg.MetadataValue.text(note.brief)
     if with_plot and summary.lengths:
         metadata["lengths"] = picture(draw_lengths(summary.lengths))
     if summary.rejections:

@@ -42,8 +42,7 @@ def runless_events(
         for receipt in state.receipts:
             asset = stage_key(chain_of(state.partition.source), receipt.stage)
             if keys[key] not in recorded(asset):
-                shown = metadata.of_stage(planner.project, state.partition, receipt)
-                yield dg.AssetMaterialization(asset, _FOUND, shown, keys[key])
+                yield dg.AssetMaterialization(asset, _FOUND, metadata.of_stage(receipt), keys[key])
     own = dataset_keys(planner.project.config)
     for task in planner.current:
         partition = keys[task.key] if task.key else None

@@ -86,8 +86,7 @@ def stage_asset(chain: Chain, stage: Stage[Any, Any]) -> dg.AssetsDefinition:
                     yield metadata.check_event(context, spec.key, _IS_READABLE, [str(error)])
                 raise
             if context.selected_asset_keys:
-                is_last = spec.key == last_key(chain)
-                shown = metadata.of_stage(project, partition, receipt, with_plot=is_last)
+                shown = metadata.of_stage(receipt, with_plot=spec.key == last_key(chain))
                 if is_reused:
                     shown["reused"] = "The stored table still held."
                 version = dg.DataVersion(receipt.digest)

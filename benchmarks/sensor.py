@@ -1,7 +1,7 @@
-"""One tick of the real sensor over a bucket the size of everyayah, on a stub of S3 on loopback.
+"""The real sensor's ticks over a bucket the size of everyayah, on a stub of S3 on loopback.
 
 The stub only lists, and waits before each page as S3 does. The output is local and empty, so the
-tick also asks for a run of every reciter.
+last tick also asks for a run of every reciter.
 """
 
 import multiprocessing
@@ -71,14 +71,19 @@ def tick(config: Path) -> None:
             instance_ref=instance.get_ref(), repository_def=defs.get_repository_def()
         ) as context,
     ):
-        started, used = time.perf_counter(), time.process_time()
-        asked = defs.resolve_sensor_def("keep_up_to_date").evaluate_tick(context)
-        seconds, processor = time.perf_counter() - started, time.process_time() - used
+        sensor, ticks, used = defs.resolve_sensor_def("keep_up_to_date"), [], time.process_time()
+        while True:
+            started = time.perf_counter()
+            asked = sensor.evaluate_tick(context)
+            ticks.append(time.perf_counter() - started)
+            if asked.skip_message != "Still looking through the sources.":
+                break
+        processor = time.process_time() - used
     if len(asked.run_requests) != RECITERS:
         raise SystemExit(f"The tick asked for {len(asked.run_requests)} runs: {asked.skip_message}")
-    name = f"a tick over {RECITERS} reciters of {len(_OBJECTS):,} keys on S3"
-    show(name, seconds, "s", at_most=DAGSTERS_LIMIT / 2)
+    show(f"a survey of {RECITERS} reciters of {len(_OBJECTS):,} keys on S3", sum(ticks), "s")
     show("  of which on the processor", processor, "s")
+    show("  its longest tick", max(ticks), "s", at_most=DAGSTERS_LIMIT / 2)
 
 
 def main() -> None:

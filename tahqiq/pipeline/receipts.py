@@ -1,14 +1,12 @@
 """A receipt says what a stage's table was made from, and what came out."""
 
 from dataclasses import replace
-from typing import Any, Self
+from typing import Self
 
 from pydantic import BaseModel
 
 from tahqiq.core.results import Note
 from tahqiq.pipeline.summary import Summary
-from tahqiq.stages.stage import Stage, StageContext
-from tahqiq.store import join
 from tahqiq.store.roots import Relocation, Roots
 
 FORMAT_VERSION = 2
@@ -53,7 +51,3 @@ class Receipt(BaseModel, frozen=True):
             "roots": dict(roots),
         }
         return self.model_copy(update=update)
-
-
-def table_location(context: StageContext, stage: Stage[Any, Any]) -> str:
-    return join(context.folder, f"{stage.name}.parquet")

@@ -14,7 +14,7 @@ import pytest
 
 from tahqiq.cli.run import run
 from tahqiq.config import load_config, parse_config
-from tahqiq.core.errors import ConfigError, TransientError
+from tahqiq.core.errors import TransientError
 from tahqiq.pipeline.chains import CHAINS
 from tahqiq.pipeline.project import Project
 from tahqiq.store import Store
@@ -303,8 +303,11 @@ def test_keys_are_readable_and_a_history_keeps_those_that_it_has(deployment):
     assert (deployment.folder / "out/stages/studio/a%2Cb%205%25").is_dir()
 
 
-def test_the_manifests_have_only_checks_that_run(deployment):
+def test_pages_have_only_checks_that_run_and_no_path_that_widens_their_texts(deployment):
     deployment.settle()
+    (verified,) = deployment.recorded("reciters/verified")
+    shown = verified.asset_materialization.metadata.values()
+    assert not [value for value in shown if isinstance(value, dg.PathMetadataValue)]
     graph = deployment.repository.asset_graph
     for check in graph.get(dg.AssetKey("manifests")).check_keys:
         assert deployment.instance.get_latest_asset_check_evaluation_record(check).evaluation.passed
@@ -323,7 +326,7 @@ def test_the_manifests_have_only_checks_that_run(deployment):
 )
 def test_a_mistyped_cron_fails_the_loading_and_names_its_field(tmp_path, monkeypatch, cron, fault):
     monkeypatch.setenv("TAHQIQ_CONFIG", str(write_config(tmp_path, automation={"cron": cron})))
-    with pytest.raises(ConfigError, match=f"automation.cron: .*{fault}"):
+    with pytest.raises(dg.DagsterInvalidDefinitionError, match=f"automation.cron: .*{fault}"):
         definitions.defs()
 
 

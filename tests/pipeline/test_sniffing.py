@@ -1,0 +1,37 @@
+"""Listening tells recitation from other speech, and does so only once."""
+
+import pytest
+
+from tahqiq.pipeline import sniffing
+from tahqiq.pipeline.sniffing import sounds_like_recitation
+from tahqiq.store import Store
+from tests.builders import babble, encoded
+
+
+def sniffed(paths):
+    store = Store()
+    return sounds_like_recitation(store, [store.stat(str(path)) for path in paths])
+
+
+@pytest.mark.parametrize(
+    ("pattern", "is_recitation"),
+    [
+        ("speech/common_voice/clips/*", False),
+        ("speech/kaldi/WAVE/*/*", False),
+        ("crowd/retasy_*.wav", True),
+        ("reciters/Unknown_8kHz_8kbps/*.mp3", True),
+        ("rough/Rahmoun/088.mp3", True),
+    ],
+)
+def test_real_speech_is_told_from_poor_recitation(shared, pattern, is_recitation, monkeypatch):
+    paths = sorted(shared.glob(pattern))
+    assert sniffed(paths) is is_recitation
+    monkeypatch.setattr(sniffing, "decode", None)
+    assert sniffed(paths[::-1]) is is_recitation
+
+
+def test_sound_without_speech_gives_no_answer(tmp_path):
+    (tmp_path / "hum.wav").write_bytes(encoded(babble(30)))
+    (tmp_path / "page.mp3").write_text("<html>")
+    assert sniffed(tmp_path.iterdir()) is None
+    assert sniffed([]) is None

@@ -111,7 +111,7 @@ def only_the_link(hasher, entry, with_md5, digests=Hasher._digests):
 def test_an_old_version_stays_with_its_own_corpus(home):
     old = Dataset.open(home / "out/manifests/default")
     write_recitals(home / "other/A", slowness=5)
-    publish(scripted(home, "other", allow_missing=True))
+    publish(scripted(home, "other"))
     assert len(read_every_clip(Dataset.open(old.location("train.jsonl")))) == 10
     with pytest.raises(BadInputError, match=r"no source 'studoi'\. It has studio"):
         Dataset.open(old.folder, roots={"studoi": home})

@@ -61,15 +61,14 @@ class Config(Section):
     allow_incomplete: bool = False
     """If true, a dataset is published without its failed partitions."""
     allow_missing: bool = False
-    """If true, a dataset is published even if most of a partition's published files are gone or
-    unreadable."""
+    """If true, a dataset is published even if one of its folders was emptied or cannot be read."""
     cache_gb: float = Field(default=20, ge=0)
     """This machine's cache of remote files may take this many gigabytes, and 0 turns it off."""
     automation: AutomationConfig = AutomationConfig()
     cluster: ClusterConfig | None = None
 
     def dataset_of(self, source: SourceConfig) -> str:
-        return self.name if source.is_recitation else source.name
+        return self.name if source.is_recitation else source.dataset_name
 
     @property
     def datasets(self) -> dict[str, list[SourceConfig]]:
@@ -90,9 +89,9 @@ class Config(Section):
         for name, count in Counter(source.name for source in self.sources).items():
             if count > 1:
                 raise ValueError(f"{count} sources are named {name!r}: give each its own name")
-        joined = self.datasets.get(self.name, [])
-        if len(joined) > 1 and not all(s.is_recitation for s in joined):
-            raise ValueError(f"{self.name!r} would name two datasets: rename it or that source")
+        for name, joined in self.datasets.items():
+            if len({source.is_recitation or source.kind for source in joined}) > 1:
+                raise ValueError(f"{name!r} would name two datasets: rename it or that source")
         return self
 
     @model_validator(mode="after")

@@ -22,7 +22,7 @@ class SourceConfig(Section):
         kind: str
 
     is_recitation: ClassVar[bool] = False
-    """All such sources join one dataset. Any other makes a dataset of its own name."""
+    """All such sources join one dataset. Any other joins the one of its `dataset_name`."""
     has_reciter_partitions: ClassVar[bool] = False
     """Each partition is named for its one reciter, and its files follow the order of the text."""
     has_trusted_text: ClassVar[bool] = False
@@ -31,6 +31,10 @@ class SourceConfig(Section):
     """The source puts each clip in a split, so none is drawn."""
     has_benchmark_names: ClassVar[bool] = False
     """A benchmark list may name its clips by their file names."""
+
+    @property
+    def dataset_name(self) -> str:
+        return self.name
 
     @property
     def own_max_duration(self) -> float | None:

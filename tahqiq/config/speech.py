@@ -3,7 +3,7 @@
 from typing import Literal
 
 from tahqiq.config.listen import ModelName
-from tahqiq.config.section import Section
+from tahqiq.config.section import Name, Section
 from tahqiq.config.source import TableConfig
 
 
@@ -20,3 +20,10 @@ class TranscriptOptions(Section):
 
 class SpeechConfig(TranscriptOptions, TableConfig):
     kind: Literal["speech"] = "speech"
+    dataset: Name | None = None
+    """Sources of speech that give the same name here join one dataset, with one split and one
+    check for leaks. By default a source makes a dataset of its own name."""
+
+    @property
+    def dataset_name(self) -> str:
+        return self.dataset or self.name

@@ -23,6 +23,7 @@ from tahqiq.datasets.placing import (
     place_clips,
 )
 from tahqiq.datasets.published import WORDS
+from tahqiq.datasets.small_corpora import fill_valid
 from tahqiq.datasets.speech_rows import recitation_row, sample_tar_row, speech_folder_row
 from tahqiq.datasets.splits.assign import RecitationSplits, SpeakerSplits
 from tahqiq.datasets.splits.benchmark_lists import read_benchmark_list
@@ -47,6 +48,8 @@ def _build(
     row_of: Callable[[Clip, str], Row],
     gathered: BuildInput[Clip],
     alphabet: str = "",
+    *,
+    fills_valid: bool = False,
 ) -> DatasetDraft:
     config, splits = gathered.config, splits_of(gathered.config)
     with WordSpool() as spool:
@@ -60,6 +63,8 @@ def _build(
             cap_hours(placed, config.split, splits.speakers)
             warnings += _unnamed_speakers(config, placed)
         warnings += voice_warnings(placed)
+        if fills_valid:
+            warnings += fill_valid(placed, config.split, splits.speakers)
         kept = [entry for entry in placed if not entry.rejection]
         tokens = Tokens.covering((entry.text for entry in kept), alphabet)
         timed = sorted((entry.id, entry.words) for entry in kept if entry.words is not None)
@@ -135,7 +140,12 @@ RECITATION: Builder[Clip] = Builder(
     outside_inputs=_outside_inputs,
     version=3,
 )
-SPEECH = replace(RECITATION, kind="speech", build=partial(_build, SpeakerSplits, speech_folder_row))
+SPEECH = replace(
+    RECITATION,
+    kind="speech",
+    build=partial(_build, SpeakerSplits, speech_folder_row, fills_valid=True),
+    version=RECITATION.version + 1,
+)
 SAMPLE_TARS = replace(
     RECITATION,
     kind="sample_tars",

@@ -175,6 +175,6 @@ def test_drawn_splits_keep_a_speaker_together_and_given_ones_that_do_not_are_a_w
     assert not any(outcome.problems for outcome in only_dataset(project).publish())
     placed = {(row["speaker"], row["list"]) for row in rows_of(config.output, "speech").values()}
     assert len(placed) == 5 + 2
-    assert {split for speaker, split in placed if speaker != "both"} == {"train", "test"}
+    assert {split for speaker, split in placed if speaker != "both"} == {"train", "valid", "test"}
     (warning, *_) = only_dataset(project).published().card.warnings
     assert warning.endswith("1 speaker both in train and in valid or test: both.")

@@ -1,93 +1,140 @@
-"""Decodes AAC, WebM, AMR, and whatever else libsndfile refuses, with FFmpeg."""
+"""Decodes AAC, video and whatever else libsndfile refuses with FFmpeg, as a player plays it."""
 
 import itertools
-from collections.abc import Generator, Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from tahqiq.audio.limits import check_length
-from tahqiq.audio.stream import BLOCK_SAMPLES, Blocks, Stream, cut_short, damaged
-from tahqiq.store.containers.media import open_container
+from tahqiq.audio.demux import Demuxer
+from tahqiq.audio.limits import MAX_GAP_SECONDS, check_gaps
+from tahqiq.audio.stream import BLOCK_SAMPLES, Blocks, Gap, Stream, damaged
+from tahqiq.core.errors import ItemError
+from tahqiq.core.sound import AS_PLAYED
 
 if TYPE_CHECKING:
     from av import AudioFrame
 
-# Playlists are left out: FFmpeg would open the files and addresses that they name.
-_FORMATS = "aac,ac3,aiff,amr,ape,asf,au,avi,caf,flac,flv,matroska,mov,mp3,mpegts,ogg,w64,wav,wv"
-_STATES_ITS_LENGTH = ("flac", "matroska", "mov")
-"""Of the others, FFmpeg guesses the length from the bitrate."""
-_LENGTH_SLACK_SECONDS = 0.3
+LEAST_GAP_SECONDS = 0.1
+"""Timestamps waver, so sound counts as late only when it is this much and one frame behind."""
 
-
-def is_container(head: bytes) -> bool:
-    """Tells whether the file opens as a container, which may hold MP3 frames among others."""
-    return head[4:8] in (b"ftyp", b"moov", b"mdat") or head.startswith(
-        (b"\x1aE\xdf\xa3", b"0&\xb2u", b"FLV\x01")
-    )
+_RESTART_THEIR_CLOCKS = ("mpeg", "mpegts", "ogg")
+"""Files of these formats can be joined end to end, so their timestamps may leap anywhere."""
+_HAVE_CLOCKS = (*_RESTART_THEIR_CLOCKS, "asf", "avi", "flv", "matroska", "mov", "mxf", "nut", "rm")
+"""In the others FFmpeg makes timestamps up, or a gap in them is data that was lost."""
+_WRAP_MP3 = ("mpeg", "nut", "rm", "swf")
+"""A program that looks only for MP3 frames hears something else in these than a player does."""
 
 
 def open_ffmpeg(data: bytes) -> Stream:
-    frames = _decoded(data)
-    first = next(frames, None)
+    demuxer, flags = Demuxer(data), set[str]()
+    if not demuxer.is_first_track or demuxer.format in _WRAP_MP3:
+        flags.add(AS_PLAYED)
+    parts = _played(demuxer, flags)
+    opening = [*itertools.islice(parts, 2)]  # A gap may come first.
+    first = next((part for part in opening if not isinstance(part, float)), None)
     if first is None:
         raise damaged("The file has a header but no samples")
     return Stream(
         sample_rate=first.sample_rate,
         channels=first.layout.nb_channels,
-        blocks=_converted(first, frames),
+        blocks=_converted(first, itertools.chain(opening, parts)),
+        flags=flags,
     )
 
 
-def _decoded(data: bytes) -> Generator["AudioFrame", None, None]:
+def has_gaps(data: bytes) -> bool:
+    """Tells whether an Ogg file's packets last less long than its timestamps. It decodes none."""
     import av
 
-    options = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
-    try:
-        container = open_container(data, options)
-    except (av.FFmpegError, OSError, ValueError) as error:
-        if data[4:8] == b"ftyp":
-            raise damaged("The MP4 file is cut short or corrupt: its index is missing") from error
-        raise damaged("The file is not audio in any known format") from error
-    with container:
-        if not container.streams.audio:
-            raise damaged("The file has no sound track")
-        track = container.streams.audio[0]
-        promised = seconds = 0.0
-        if container.format.name.startswith(_STATES_ITS_LENGTH):
-            if track.duration and track.time_base:
-                promised = float(track.duration * track.time_base)
-            elif container.duration and len(container.streams) == 1:
-                promised = container.duration / av.time_base
-        check_length(round(promised), sample_rate=1, channels=1)
+    with suppress(ItemError, av.FFmpegError), (demuxer := Demuxer(data)).container:
+        track = demuxer.track
+        held = sum(packet.duration or 0 for packet in demuxer.container.demux(track))
+        return ((track.duration or 0) - held) * (track.time_base or 0) > LEAST_GAP_SECONDS
+    return False
+
+
+def _played(demuxer: Demuxer, flags: set[str]) -> Iterator["AudioFrame | float"]:
+    """Yields the frames, and before one that comes late the seconds of silence."""
+    import av
+
+    due = demuxer.others_start  # The next frame has this timestamp, unless there is a gap.
+    seconds = silence = 0.0
+    with demuxer.container:
+        frames = (frame for packet in demuxer.packets() for frame in packet.decode())
         try:
-            for frame in container.decode(track):
-                seconds += frame.samples / frame.sample_rate
+            for frame, following in itertools.pairwise(itertools.chain(frames, [None])):
+                assert frame is not None
+                length, time = frame.samples / frame.sample_rate, frame.time
+                if due is None:
+                    due = time or 0.0
+                leap = 0.0 if time is None else time - due
+                if abs(leap) > LEAST_GAP_SECONDS + length and not _is_stray(following, due, leap):
+                    if gap := _gap(demuxer, leap, seconds):
+                        silence += gap
+                        check_gaps(silence)
+                        flags.add(AS_PLAYED)
+                        yield gap
+                    seconds += gap if seconds else 0.0  # A track's length starts with its sound.
+                    due += leap
+                due += length
+                seconds += length
                 yield frame
         except (av.FFmpegError, OSError, ValueError) as error:
-            raise damaged(
-                f"The file is cut short or corrupt: it cannot be decoded past {seconds:.2f} s"
-            ) from error
-    if promised - seconds > _LENGTH_SLACK_SECONDS:
-        raise cut_short(seconds, promised)
+            raise _corrupt(seconds) from error
+        demuxer.check_whole(seconds)
 
 
-def _converted(first: "AudioFrame", rest: Iterator["AudioFrame"]) -> Blocks:
+def _is_stray(following: "AudioFrame | None", due: float, leap: float) -> bool:
+    """Tells that only one frame's timestamp is wrong, as the next is back where it was due."""
+    if following is None or following.time is None:
+        return False
+    return abs(following.time - due) < abs(following.time - due - leap)
+
+
+def _gap(demuxer: Demuxer, leap: float, seconds: float) -> float:
+    """Returns for how long a player is silent where the timestamps leap, after so many seconds."""
+    if leap < 0 or demuxer.format not in _HAVE_CLOCKS:
+        return 0.0
+    if leap > MAX_GAP_SECONDS and demuxer.format in _RESTART_THEIR_CLOCKS:
+        return 0.0
+    if demuxer.has_lost_data and seconds:
+        raise _corrupt(seconds)
+    return leap
+
+
+def _corrupt(seconds: float) -> ItemError:
+    return damaged(f"The file is cut short or corrupt: it cannot be decoded past {seconds:.2f} s")
+
+
+def _converted(first: "AudioFrame", parts: Iterator["AudioFrame | float"]) -> Blocks:
     """Converts to floats in the first frame's rate and channels, which joined files change."""
     import av
 
-    def shape(frame: "AudioFrame") -> tuple[str, str, int]:
-        return frame.format.name, frame.layout.name, frame.sample_rate
+    def shape(part: "AudioFrame | float") -> tuple[str, str, int] | float:
+        if isinstance(part, float):
+            return part
+        return part.format.name, part.layout.name, part.sample_rate
 
-    for _, alike in itertools.groupby(itertools.chain([first], rest), shape):
+    for key, alike in itertools.groupby(parts, shape):
+        if isinstance(key, float):
+            yield from _silence(round(key * first.sample_rate), first.layout.nb_channels)
+            continue
         resampler = av.AudioResampler("flt", first.layout, first.sample_rate)
-        for frame in itertools.chain(_joined(alike), [None]):
+        for frame in itertools.chain(_joined(cast("Iterator[AudioFrame]", alike)), [None]):
             try:
-                parts = resampler.resample(frame)
+                converted = resampler.resample(frame)
             except (av.FFmpegError, ValueError) as error:
                 raise damaged("The file is corrupt: its channels change midway") from error
-            for part in parts:
+            for part in converted:
                 yield np.asarray(part.to_ndarray(), np.float32).reshape(part.samples, -1)
+
+
+def _silence(samples: int, channels: int) -> Blocks:
+    step = BLOCK_SAMPLES // channels
+    for start in range(0, samples, step):
+        yield np.zeros((min(step, samples - start), channels), np.float32).view(Gap)
 
 
 def _joined(frames: Iterator["AudioFrame"]) -> Iterator["AudioFrame"]:

@@ -2,7 +2,8 @@
 
 import re
 
-from tahqiq.audio.ffmpeg import is_container, open_ffmpeg
+from tahqiq.audio.demux import is_container
+from tahqiq.audio.ffmpeg import open_ffmpeg
 from tahqiq.audio.libsndfile import MAGIC, open_container
 from tahqiq.audio.limits import check_size
 from tahqiq.audio.mp3 import open_mp3
@@ -13,6 +14,12 @@ from tahqiq.audio.tags import end_before_tags, skip_tags
 _HEAD_SIZE = 512
 _MARKUP = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:!|\?xml|[a-z]+[\s>0-9])", re.IGNORECASE)
 _GIT_LFS = b"version https://git-lfs"
+_ADTS = re.compile(rb"\xff[\xf0\xf1\xf8\xf9]")
+
+
+def is_adts(data: bytes) -> bool:
+    """Tells whether it is raw AAC, whose frames come with no header that states a length."""
+    return bool(_ADTS.match(data, skip_tags(data, 0)))
 
 
 def open_stream(data: bytes) -> Stream:

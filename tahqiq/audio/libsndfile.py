@@ -5,7 +5,7 @@ from typing import Literal
 
 import soundfile
 
-from tahqiq.audio.ffmpeg import open_ffmpeg
+from tahqiq.audio.ffmpeg import has_gaps, open_ffmpeg
 from tahqiq.audio.limits import check_length
 from tahqiq.audio.quiet import QUIET
 from tahqiq.audio.stream import BLOCK_SAMPLES, HEADER_MISMATCH, Blocks, Stream, cut_short, damaged
@@ -37,13 +37,15 @@ class _UnseekableFile(soundfile.SoundFile):  # type: ignore[misc]
 def open_container(data: bytes) -> Stream:
     if data.startswith(b"OggS") and _ends_inside_page(data):
         raise damaged("The file is cut short: it ends in the middle of an Ogg page")
+    if data.startswith(b"AVI ", 8) and len(data) < _riff_size(data) < _PLACEHOLDER_SIZE:
+        raise damaged(f"The file is cut short: it has {len(data):,} of {_riff_size(data):,} bytes")
     flags = _check_sound_chunk(data)
     file = _open(data)
     if file is not None and _reaches_the_end(file, data):
         stream = _stream(file, file.frames, is_exact=file.format == "FLAC")
     else:
         stream = open_ffmpeg(data)
-    stream.flags |= flags
+    stream.flags.update(flags)
     return stream
 
 
@@ -79,10 +81,10 @@ def _open(data: bytes) -> _UnseekableFile | None:
 
 
 def _reaches_the_end(file: _UnseekableFile, data: bytes) -> bool:
-    """Tells if libsndfile reads it all, as it does not chained Ogg streams or MP3 in a WAV."""
-    is_chained = file.format == "OGG" and data.count(_OGG_FIRST_PAGE) > 1
+    """Tells if libsndfile reads it all, unlike Ogg with chains or gaps, and MP3 in a WAV."""
+    is_broken_up = file.format == "OGG" and (data.count(_OGG_FIRST_PAGE) > 1 or has_gaps(data))
     is_guessed = file.subtype.startswith("MPEG")
-    return 0 < file.frames < _UNKNOWN_LENGTH and not (is_chained or is_guessed)
+    return 0 < file.frames < _UNKNOWN_LENGTH and not (is_broken_up or is_guessed)
 
 
 def _stream(file: _UnseekableFile, samples: int, *, is_exact: bool) -> Stream:
@@ -139,6 +141,10 @@ def _check_sound_chunk(data: bytes) -> set[str]:
             return {HEADER_MISMATCH} if size > held or not size else set()
         position += 8 + size + size % 2
     return set()
+
+
+def _riff_size(data: bytes) -> int:
+    return int.from_bytes(data[4:8], "little")
 
 
 def _ends_inside_page(data: bytes) -> bool:

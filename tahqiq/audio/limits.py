@@ -7,6 +7,8 @@ MAX_BYTES = 2**30
 MAX_SECONDS = 6 * 3600
 MAX_SAMPLES = 2**31
 """It counts all channels together: six hours of stereo at 48 kHz fit."""
+MAX_GAP_SECONDS = 30 * 60
+"""It counts all the gaps in a recording's timestamps together."""
 
 
 def check_size(size: int) -> None:
@@ -19,6 +21,15 @@ def check_length(samples: int, sample_rate: int, channels: int) -> None:
         raise _too_large(f"{MAX_SECONDS / 3600:g} hours")
     if samples * channels > MAX_SAMPLES:
         raise _too_large(f"{MAX_SAMPLES:,} samples")
+
+
+def check_gaps(seconds: float) -> None:
+    if seconds > MAX_GAP_SECONDS:
+        raise ItemError(
+            Reason.TOO_LARGE,
+            f"The gaps in its timestamps are past the limit of {MAX_GAP_SECONDS // 60} minutes. "
+            "Convert it to WAV or FLAC, which closes them.",
+        )
 
 
 def _too_large(limit: str) -> ItemError:

@@ -7,10 +7,18 @@ from typing import TypedDict
 import numpy as np
 
 from tahqiq.audio.fingerprint import band_powers, fingerprint_of
+from tahqiq.audio.formats import is_adts
 from tahqiq.audio.libsndfile import plain_length
 from tahqiq.audio.mono import read_mono
 from tahqiq.audio.quality import QualityMeter
-from tahqiq.audio.stream import HEADER_MISMATCH, MISLEADING_FILE, SKIPPED_DATA, Samples, damaged
+from tahqiq.audio.stream import (
+    HEADER_MISMATCH,
+    MISLEADING_FILE,
+    SKIPPED_DATA,
+    Gap,
+    Samples,
+    damaged,
+)
 from tahqiq.core.errors import ItemError
 from tahqiq.core.items import Reason
 from tahqiq.core.sound import Measured, Quality
@@ -49,15 +57,19 @@ def measure(
             Reason.SILENT,
             f"All {sound.seconds:.2f} s are digital silence. Replace the file, or remove it.",
         )
-    if flags & {HEADER_MISMATCH, SKIPPED_DATA} or plain_length(data) < sound.samples:
+    is_misread = sound.is_as_played or not (is_adts(data) or plain_length(data) >= sound.samples)
+    if is_misread or flags & {HEADER_MISMATCH, SKIPPED_DATA}:
         flags |= {MISLEADING_FILE}
     return Measured(replace(sound, **mono.value), tuple(sorted(flags)))
 
 
 def traits_of(blocks: Iterator[Samples], sample_rate: int) -> Traits:
-    """Consumes mono blocks, and returns what they show beyond their length and level."""
+    """Consumes mono blocks, and returns what they show beyond their length and level.
+
+    Gaps are left out, so that a video is still a copy of the sound that was extracted from it.
+    """
     meter = QualityMeter(sample_rate)
-    bands = band_powers(map(meter.add, blocks), sample_rate)
+    bands = band_powers((meter.add(b) for b in blocks if not isinstance(b, Gap)), sample_rate)
     rise = _rise_db(bands)
     return Traits(rise_db=rise, fingerprint=fingerprint_of(bands), quality=meter.quality())
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from tahqiq.audio.formats import open_stream
 from tahqiq.audio.limits import check_length
-from tahqiq.audio.stream import PHASE_INVERTED, RAGGED_END, Samples, damaged
-from tahqiq.core.sound import AudioInfo
+from tahqiq.audio.stream import PHASE_INVERTED, RAGGED_END, Gap, Samples, damaged
+from tahqiq.core.sound import AS_PLAYED, AudioInfo
 
 MIN_SAMPLE_RATE = 1_000
 MAX_SAMPLE_RATE = 768_000
@@ -89,7 +89,7 @@ class _MonoReader:
     def __init__(self, data: bytes, *, is_left_only: bool) -> None:
         self._stream = open_stream(data)
         self._is_left_only = is_left_only
-        self._samples = 0
+        self._samples = self._gaps = 0
         self._energy = self._stereo_energy = 0.0
         self._lowest, self._highest = math.inf, -math.inf
         self._ending: Samples = np.zeros(0, np.float32)
@@ -100,7 +100,7 @@ class _MonoReader:
             if not MIN_SAMPLE_RATE <= stream.sample_rate <= MAX_SAMPLE_RATE:
                 raise damaged(f"The header gives an impossible rate of {stream.sample_rate:,} Hz")
             value = consume(self._blocks(), stream.sample_rate)
-        power = self._energy / self._samples
+        power = self._energy / max(self._samples - self._gaps, 1)
         is_inverted = self._is_left_only or _cancels(self._energy, self._stereo_energy)
         sound = AudioInfo(
             samples=self._samples,
@@ -108,6 +108,7 @@ class _MonoReader:
             channels=stream.channels,
             level_db=level_db(power),
             is_phase_inverted=is_inverted,
+            is_as_played=AS_PLAYED in stream.flags,
         )
         flags = stream.flags | ({PHASE_INVERTED} if is_inverted else set())
         return MonoSound(value, sound, frozenset(flags), is_silent=self._is_silent())
@@ -125,6 +126,9 @@ class _MonoReader:
         stream = self._stream
         self._samples += len(block)
         check_length(self._samples, stream.sample_rate, stream.channels)
+        if isinstance(block, Gap):
+            self._gaps += len(block)
+            return _mixed(block).view(Gap)
         with np.errstate(all="ignore"):
             mono = _mixed(block[:, :1] if self._is_left_only else block)
             self._energy += _energy(mono)

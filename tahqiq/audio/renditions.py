@@ -15,6 +15,7 @@ from tahqiq.core.sound import HEARING_RATE
 
 HIGHEST_CUT_RATE = 24_000
 FULL_SCALE = 2**15
+_HIGHEST_FLAC_RATE = 384_000
 
 Block = NDArray[Any]
 Converter = Callable[[Samples | None], Block]
@@ -24,13 +25,20 @@ Converter = Callable[[Samples | None], Block]
 class Rendition(IntEnum):
     FOR_HEARING = 1
     FOR_CUTTING = 2
+    FOR_CUTTING_AT_OWN_RATE = 3
+
+    @staticmethod
+    def for_cutting(keeps_rate: bool) -> "Rendition":
+        return Rendition.FOR_CUTTING_AT_OWN_RATE if keeps_rate else Rendition.FOR_CUTTING
 
     @property
     def dtype(self) -> type[np.generic]:
         return np.float32 if self is Rendition.FOR_HEARING else np.int16
 
     def rate(self, own: int) -> int:
-        return HEARING_RATE if self is Rendition.FOR_HEARING else min(own, HIGHEST_CUT_RATE)
+        if self is Rendition.FOR_HEARING:
+            return HEARING_RATE
+        return min(own, HIGHEST_CUT_RATE if self is Rendition.FOR_CUTTING else _HIGHEST_FLAC_RATE)
 
     def converter(self, own: int) -> Converter:
         """Returns what makes this rendition of a recording whose own rate is given."""

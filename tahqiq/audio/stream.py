@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from tahqiq.core.errors import ItemError
 from tahqiq.core.items import Reason
+from tahqiq.core.sound import AS_PLAYED
 
 BLOCK_SAMPLES = 2**17
 """It counts all channels together. A block of this size stays in the processor's cache."""
@@ -17,11 +18,15 @@ MISLEADING_FILE = "misleading_file"
 PHASE_INVERTED = "phase_inverted"
 RAGGED_END = "ragged_end"
 SKIPPED_DATA = "skipped_data"
-FILE_FLAGS = (HEADER_MISMATCH, MISLEADING_FILE, PHASE_INVERTED, RAGGED_END, SKIPPED_DATA)
+FILE_FLAGS = (AS_PLAYED, HEADER_MISMATCH, MISLEADING_FILE, PHASE_INVERTED, RAGGED_END, SKIPPED_DATA)
 """They describe how a file is encoded, and so are not true of what is cut from it."""
 
 Samples = NDArray[np.float32]
 Blocks = Generator[Samples, None, None]
+
+
+class Gap(np.ndarray[tuple[int, ...], np.dtype[np.float32]]):
+    """This block is the silence of a gap in the timestamps, and so is no part of the recording."""
 
 
 @dataclass(kw_only=True)

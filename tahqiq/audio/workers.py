@@ -51,7 +51,7 @@ _ENVIRONMENT = {
 
 @dataclass(frozen=True, slots=True)
 class MeasureResult:
-    """A result has exactly one of its three fields set."""
+    """A result has exactly one of its first three fields set."""
 
     __pydantic_config__ = ConfigDict(ser_json_bytes="hex", val_json_bytes="hex")
 
@@ -59,6 +59,8 @@ class MeasureResult:
     rejection: Rejection | None = None
     failure: str | None = None
     """It says how the decoder itself broke down, which another version of it may not."""
+    format_version: int = 1
+    """It is that of the cache's entry."""
 
 
 class Request(NamedTuple):

@@ -12,6 +12,9 @@ class ClipsConfig(Section):
     """A clip of fewer seconds than this is rejected."""
     max_duration: float = Field(default=40, gt=0)
     """A clip of more seconds than this is cut at its pauses, or rejected if it cannot be."""
+    keep_sample_rate: bool = False
+    """If true, a cut keeps its recording's rate, as speech synthesis needs. Otherwise it has at
+    most 24 kHz."""
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:

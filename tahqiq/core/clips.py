@@ -6,7 +6,7 @@ from typing import Self
 
 from tahqiq.core.evidence import Evidence
 from tahqiq.core.items import Blob, Item, Split
-from tahqiq.core.sound import AudioInfo
+from tahqiq.core.sound import AudioInfo, sound_key
 
 
 class Numbering(StrEnum):
@@ -95,6 +95,8 @@ class Label:
 
     text: str
     text_diacritized: str | None = None
+    text_spoken: str | None = None
+    """If the text has numbers or abbreviations, this has them as they were said."""
     numbering: Numbering | None = None
     sura: int | None = None
     aya: int | None = None
@@ -148,6 +150,10 @@ class Clip(Item):
         if self.sound:
             return self.sound.seconds
         return self.origin.end - self.origin.start if self.origin else 0.0
+
+    @property
+    def sound_key(self) -> str:
+        return sound_key(self.sha256, is_as_played=bool(self.sound and self.sound.is_as_played))
 
     @property
     def whole(self) -> Self:

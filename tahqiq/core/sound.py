@@ -5,6 +5,9 @@ from dataclasses import dataclass
 HEARING_RATE = 16_000
 """Every model is given its sound at this rate."""
 
+AS_PLAYED = "as_played"
+"""A file gets this flag if its sound `is_as_played`."""
+
 MEASURE_VERSION = 3
 """Raise it with any change in what is measured, fingerprints and limits included."""
 
@@ -25,6 +28,8 @@ class AudioInfo:
     level_db: float
     """Gives the root mean square of the mono sound, in dB below full scale."""
     is_phase_inverted: bool = False
+    is_as_played: bool = False
+    """A player plays other sound than the file's first track, read from end to end, would give."""
     fingerprint: bytes = b""
     rise_db: float | None = None
     """Says how far the sound ever rises above its usual level. A short sound has none."""
@@ -33,6 +38,11 @@ class AudioInfo:
     @property
     def seconds(self) -> float:
         return self.samples / self.sample_rate
+
+
+def sound_key(sha256: str | None, *, is_as_played: bool) -> str:
+    """Names a file's sound in a cache, where the same bytes read end to end are another sound."""
+    return f"{sha256} as played" if is_as_played else f"{sha256}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from enum import StrEnum
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AwareDatetime, Field, StringConstraints, model_validator
 
@@ -92,6 +92,8 @@ class ReviewDecision(Subject):
     start: float | None = Field(default=None, ge=0)
     """It moves a cut's edge to this second of its recording, as `end` does."""
     end: float | None = Field(default=None, ge=0)
+    clock: Literal["player", "samples"] = "player"
+    """With `samples`, the person heard the file's first track with the gaps in it closed."""
     is_audit: bool = False
     """Says that the clip was drawn at random, and so counts towards the error rate."""
     at: AwareDatetime | None = None

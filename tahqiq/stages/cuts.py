@@ -9,15 +9,17 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, cast
 
 from tahqiq.audio.cut import encode_cut
-from tahqiq.audio.renditions import Block, Rendition, stretches_of
+from tahqiq.audio.renditions import HIGHEST_CUT_RATE, Block, Rendition, stretches_of
 from tahqiq.audio.stream import FILE_FLAGS
+from tahqiq.config import Config
 from tahqiq.core.clips import Clip
 from tahqiq.core.digests import digest_of
 from tahqiq.core.items import Blob, Origin
 from tahqiq.core.parallel import map_ahead, map_threads
 from tahqiq.core.results import Result
-from tahqiq.core.sound import AudioInfo
+from tahqiq.core.sound import AudioInfo, sound_key
 from tahqiq.listen.feed import SoundReader, decoder_count
+from tahqiq.stages import durations
 from tahqiq.stages.stage import Stage, StageContext
 from tahqiq.store import Entry, Store, is_url, join
 from tahqiq.store.backend import REQUESTS_AT_ONCE
@@ -53,13 +55,28 @@ def _files(context: StageContext) -> Sequence[Entry]:
     return context.store.list(_folder(context)).files
 
 
-def _name(sha256: str | None, start: float, end: float) -> str:
-    return f"{digest_of(_VERSION, sha256, start, end)[:32]}.flac"
+def _rendition(config: Config) -> Rendition:
+    return Rendition.for_cutting(config.clips.keep_sample_rate)
 
 
-def _name_of(piece: Clip) -> str:
+def _name(
+    config: Config, sha256: str | None, whole: AudioInfo | None, start: float, end: float
+) -> str:
+    """Names a cut for all that bears on its bytes. Its rate counts only if it is not the usual."""
+    parts = [
+        _VERSION,
+        sound_key(sha256, is_as_played=bool(whole and whole.is_as_played)),
+        start,
+        end,
+    ]
+    if whole and (rate := _rendition(config).rate(whole.sample_rate)) > HIGHEST_CUT_RATE:
+        parts.append(rate)
+    return f"{digest_of(*parts)[:32]}.flac"
+
+
+def _name_of(config: Config, piece: Clip) -> str:
     origin = _origin(piece)
-    return _name(origin.sha256, origin.start, origin.end)
+    return _name(config, origin.sha256, piece.origin_sound, origin.start, origin.end)
 
 
 def _origin(piece: Clip) -> Origin:
@@ -71,15 +88,16 @@ def _cache(store: Store, output: str) -> Cache[_WrittenCut]:
 
 
 def known_sound(
-    store: Store, output: str, sha256: str, start: float, end: float
+    store: Store, config: Config, sha256: str, start: float, end: float
 ) -> AudioInfo | None:
     """Returns what was measured of a cut, if the cache still holds it. Nothing is decoded."""
-    found = _cache(store, output).get(_name(sha256, start, end))
+    whole = durations.known_sound(store, config.output, sha256)
+    found = _cache(store, config.output).get(_name(config, sha256, whole, start, end))
     return found.sound if found else None
 
 
 def _run(context: StageContext, clips: Sequence[Clip]) -> Result[Clip]:
-    names = [_name_of(c) if c.origin and c.origin_sound else "" for c in clips]
+    names = [_name_of(context.config, c) if c.origin and c.origin_sound else "" for c in clips]
     pieces = {name: clip for name, clip in zip(names, clips, strict=True) if name}
     written = _CutWriter(context).write(pieces) if pieces else {}
     context.scratch.close()  # No later stage reads the sound.
@@ -125,7 +143,7 @@ class _CutWriter:
                     written[name] = own
                     advance(own.sound.seconds)
 
-            recordings = (_stretches(reader, some) for some in due.values())
+            recordings = (_stretches(self._context.config, reader, some) for some in due.values())
             list(map_ahead(decoding, cut_up, recordings, ahead=decoders))
         return written
 
@@ -150,13 +168,15 @@ class _CutWriter:
         return name, own
 
 
-def _stretches(reader: SoundReader, pieces: Sequence[Clip]) -> Iterator[_Stretch]:
+def _stretches(config: Config, reader: SoundReader, pieces: Sequence[Clip]) -> Iterator[_Stretch]:
     """Gives the sound of one recording's pieces. A piece has the same whichever others are due."""
     pieces = sorted(pieces, key=lambda piece: _origin(piece).start)
-    rate = Rendition.FOR_CUTTING.rate(cast(AudioInfo, pieces[0].origin_sound).sample_rate)
+    rendition = _rendition(config)
+    rate = rendition.rate(cast(AudioInfo, pieces[0].origin_sound).sample_rate)
     samples = (_origin(piece).steps(rate) for piece in pieces)
-    found = stretches_of(reader.blocks(pieces[0].whole, Rendition.FOR_CUTTING), samples)
-    return (_Stretch(_name_of(piece), own, rate) for piece, own in zip(pieces, found, strict=True))
+    found = stretches_of(reader.blocks(pieces[0].whole, rendition), samples)
+    names = (_name_of(config, piece) for piece in pieces)
+    return (_Stretch(name, own, rate) for name, own in zip(names, found, strict=True))
 
 
 CUTS: Stage[Clip, Clip] = Stage(
@@ -164,7 +184,7 @@ CUTS: Stage[Clip, Clip] = Stage(
     description="Each piece of a recording written as a FLAC file, and each poor sound flagged.",
     record=Clip,
     run=_run,
-    settings=lambda context: context.config.quality,
+    settings=lambda context: (context.config.quality, _rendition(context.config)),
     version=_VERSION,
     files=lambda context: [(file.path, file.size, file.stamp) for file in _files(context)],
 )

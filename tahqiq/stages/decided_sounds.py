@@ -94,7 +94,7 @@ class DecidedSounds:
         """Returns that of a span of a recording, if the span was ever written as a cut."""
         name = f"{sha256} {edges[0]:.3f}-{edges[1]:.3f}"
         if name not in self._cuts:
-            sound = cuts.known_sound(self._store, self._config.output, sha256, *edges)
+            sound = cuts.known_sound(self._store, self._config, sha256, *edges)
             if sound is None:
                 return b""
             self._cuts[name] = self._new.cuts[name] = sound.fingerprint

@@ -47,8 +47,7 @@ def match_decisions(
     finder = _Finder(recordings, {sounds.of(decision).fingerprint for decision in decisions})
     matches: defaultdict[str, list[MatchedDecision]] = defaultdict(list)
     for decision in decisions:
-        known = sounds.of(decision)
-        for recording, shift in finder.copies(known):
+        for recording, shift in finder.copies(sounds.of(decision)):
             if recording.is_named(decision.only):
                 matches[recording.id].append(_matched(decision, sounds, recording, shift))
     return dict(matches)
@@ -58,9 +57,13 @@ def _matched(
     decision: ReviewDecision, sounds: DecidedSounds, recording: Recording, shift: float | None
 ) -> MatchedDecision:
     known = sounds.of(decision)
-    if shift is None:
-        return MatchedDecision(decision=decision, is_lost=True)
     heard, edges = known.cut or decision.interval, known.cut or decision.edges
+    is_other_clock = (
+        decision.clock == "samples" and recording.sound and recording.sound.is_as_played
+    )
+    rejects_all = decision.action == Action.REJECT and not heard
+    if shift is None or (is_other_clock and not rejects_all):
+        return MatchedDecision(decision=decision, is_lost=True)
     match = MatchedDecision(
         decision=decision, heard=_shifted(heard, shift), edges=_shifted(edges, shift)
     )

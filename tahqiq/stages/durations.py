@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from itertools import islice
@@ -16,11 +16,12 @@ from tahqiq.config.speech import SpeechConfig
 from tahqiq.core.clips import Clip
 from tahqiq.core.digests import digest_of
 from tahqiq.core.errors import BadInputError, ItemError
-from tahqiq.core.items import Reason, Rejection
+from tahqiq.core.items import Blob, Reason, Rejection
 from tahqiq.core.results import Result
 from tahqiq.core.sound import MEASURE_VERSION, AudioInfo
 from tahqiq.labels.limits import longest
 from tahqiq.listen.load import import_own_aligner
+from tahqiq.stages.measure_migration import FORMAT_VERSION, holds_unseen, migrated
 from tahqiq.stages.stage import Stage, StageContext
 from tahqiq.stages.stretches import fitted_to_their_files
 from tahqiq.store import Store, is_url
@@ -36,6 +37,7 @@ _MOST_SECONDS_HELD = 60
 """A decoder holds a clip's sound in memory until it knows whether the clip is too long."""
 
 _Read = tuple[Clip, bytes | Rejection]
+_Results = Mapping[Blob, MeasureResult]
 
 
 def _run(context: StageContext, clips: Sequence[Clip]) -> Result[Clip]:
@@ -43,7 +45,8 @@ def _run(context: StageContext, clips: Sequence[Clip]) -> Result[Clip]:
     live = {clip.blob: clip for clip in clips if not clip.rejection}.values()
     hashed = [clip for clip in live if clip.sha256]
     cached = cache.get_many([_key(clip.sha256) for clip in hashed])
-    outcomes = {clip.blob: found for clip, found in zip(hashed, cached, strict=True) if found}
+    stored = {clip.blob: found for clip, found in zip(hashed, cached, strict=True) if found}
+    outcomes = {blob: found for blob, found in stored.items() if holds_unseen(found)}
     new = sorted((clip for clip in live if clip.blob not in outcomes), key=reading_order)
     if new:
         if not context.config.cluster:  # There, the next stage runs in another process.
@@ -55,7 +58,7 @@ def _run(context: StageContext, clips: Sequence[Clip]) -> Result[Clip]:
         ):
             if _is_aligned_next(context, new[0]):  # This process only waits for its decoders.
                 importer.submit(import_own_aligner)
-            for clip, outcome in zip(new, _measure_all(context, cache, new), strict=True):
+            for clip, outcome in zip(new, _measure_all(context, cache, new, stored), strict=True):
                 outcomes[clip.blob] = outcome
                 advance(1)
     measured = [clip if clip.rejection else _with(clip, outcomes[clip.blob]) for clip in clips]
@@ -88,7 +91,7 @@ def _renditions(context: StageContext, clip: Clip) -> list[tuple[Rendition, floa
     is_cut = clip.origin or (source.has_reciter_partitions and clip.claim.aya is None)
     return [
         (Rendition.FOR_HEARING, 0 if _is_heard(context, clip) else too_long),
-        (Rendition.FOR_CUTTING, 0 if is_cut else too_long),
+        (Rendition.for_cutting(config.clips.keep_sample_rate), 0 if is_cut else too_long),
     ]
 
 
@@ -110,7 +113,7 @@ def _is_heard(context: StageContext, clip: Clip) -> bool:
 
 
 def _measure_all(
-    context: StageContext, cache: Cache[MeasureResult], clips: Sequence[Clip]
+    context: StageContext, cache: Cache[MeasureResult], clips: Sequence[Clip], stored: _Results
 ) -> Iterator[MeasureResult]:
     """Reads on this thread, while others hash, wait for a worker, and save."""
     # Spare threads keep the workers busy while results are saved, which on S3 takes a while.
@@ -121,7 +124,7 @@ def _measure_all(
         with BlobReader(context.store, whole=True) as reader:
             reads = ((clip, _read(context, reader, clip)) for clip in clips)
             while batch := _take_batch(reads):
-                future = threads.submit(_measure_batch, context, cache, batch)
+                future = threads.submit(_measure_batch, context, cache, batch, stored)
                 pending.append((future, _size(batch)))
                 del batch
                 while len(pending) > at_once or sum(size for _, size in pending) > _BYTES_AHEAD:
@@ -146,7 +149,7 @@ def _size(batch: list[_Read]) -> int:
 
 
 def _measure_batch(
-    context: StageContext, cache: Cache[MeasureResult], batch: list[_Read]
+    context: StageContext, cache: Cache[MeasureResult], batch: list[_Read], stored: _Results
 ) -> list[MeasureResult]:
     outcomes: dict[int, MeasureResult] = {}
     requests = {}
@@ -154,16 +157,23 @@ def _measure_batch(
         if isinstance(data, Rejection):
             outcomes[at] = MeasureResult(rejection=data)
         elif clip.sha256 in (None, sha256 := hashlib.sha256(data).hexdigest()):
-            requests[at] = Request(data, sha256, _renditions(context, clip))
+            if clip.blob in stored and (known := migrated(stored[clip.blob], data)):
+                outcomes[at] = _saved(cache, sha256, known)
+            else:
+                requests[at] = Request(data, sha256, _renditions(context, clip))
         else:
             detail = "The file changed after it was verified. Run again once it is complete."
             outcomes[at] = MeasureResult(rejection=Rejection(Reason.CHECKSUM, detail))
     results = shared_pool().measure_each(list(requests.values()), context.scratch)
     for (at, request), result in zip(requests.items(), results, strict=True):
-        outcomes[at] = result
-        if not result.failure:
-            cache.put(_key(request.sha256), result)
+        outcomes[at] = _saved(cache, request.sha256, result)
     return [outcomes[at] for at in range(len(batch))]
+
+
+def _saved(cache: Cache[MeasureResult], sha256: str, result: MeasureResult) -> MeasureResult:
+    if not result.failure:
+        cache.put(_key(sha256), replace(result, format_version=FORMAT_VERSION))
+    return result
 
 
 def _read(context: StageContext, reader: BlobReader, clip: Clip) -> bytes | Rejection:
@@ -199,5 +209,5 @@ DURATIONS: Stage[Clip, Clip] = Stage(
     description="Each clip decoded to its end: length, quality, stereo phase and fingerprint.",
     record=Clip,
     run=_run,
-    version=MEASURE_VERSION,
+    version=MEASURE_VERSION + FORMAT_VERSION,
 )

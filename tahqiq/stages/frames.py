@@ -121,7 +121,7 @@ class _Hearing:
         return [(part, part.own(frames)) for (part, _), frames in zip(batch, heard, strict=True)]
 
     def _key(self, part: _Part) -> str:
-        return digest_of(NUMERICS_VERSION, self._model.identity, part.clip.sha256, part.number)
+        return digest_of(NUMERICS_VERSION, self._model.identity, part.clip.sound_key, part.number)
 
 
 def _part_count(clip: Clip) -> int:

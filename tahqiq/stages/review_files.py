@@ -115,11 +115,14 @@ def _require_an_order(location: str, decisions: Iterable[ReviewDecision]) -> Non
 
 
 def _from_version_1(decisions: Iterable[ReviewDecision]) -> Iterator[ReviewDecision]:
-    """In version 1, an `accept` with new edges names the label that the old edges had."""
-    for decision in decisions:
+    """In version 1, an `accept` with new edges names the label that the old edges had.
+
+    Its times count samples, which for most files is what a player does too.
+    """
+    for decision in (each.model_copy(update={"clock": "samples"}) for each in decisions):
         if decision.action == Action.ACCEPT and decision.is_moved:
             yield decision.model_copy(update={"start": None, "end": None})
-            kept = {"sha256", "cut", "only", "id", "start", "end", "is_audit", "at"}
+            kept = {"sha256", "cut", "only", "id", "start", "end", "clock", "is_audit", "at"}
             yield ReviewDecision(**decision.model_dump(include=kept), action=Action.MOVE)
         else:
             yield decision

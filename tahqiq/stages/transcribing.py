@@ -26,7 +26,7 @@ def transcribe(
     def key(clip: Clip) -> str:
         model = NUMERICS_VERSION, listener.identity, language
         stretch = (clip.origin.start, clip.origin.end) if clip.origin else (0, None)
-        return digest_of(model, clip.whole.sha256, stretch, ())
+        return digest_of(model, clip.whole.sound_key, stretch, ())
 
     distinct = {key(clip): clip for clip in clips}
     texts = dict(zip(distinct, cache.get_many(list(distinct)), strict=True))

@@ -74,3 +74,33 @@ COPIES = {
     "without its last 0.5 s": lambda wave, rate: encoded(trimmed(wave, rate, 0, 0.5), rate),
     "without 0.25 s at each end": lambda wave, rate: encoded(trimmed(wave, rate, 0.25, 0.25), rate),
 }
+
+
+def movie(
+    *tracks, format="mp4", codec="aac", rate=16_000, picture=0, video="mpeg4", default=0, **options
+):
+    """A container with `picture` seconds of video. A track maps seconds to the wave that starts."""
+    stream = io.BytesIO()
+    with av.open(stream, "w", format=format, options=options) as container:
+        sounds = [container.add_stream(codec, rate=rate, layout="mono") for _ in tracks]
+        if len(sounds) > 1:
+            sounds[default].disposition = av.stream.Disposition.default
+        packets = []
+        if picture:
+            screen = container.add_stream(video, rate=25, width=32, height=32)
+            frame = av.VideoFrame.from_ndarray(np.zeros((32, 32, 3), np.uint8), format="rgb24")
+            for frame.pts in range(25 * picture):
+                packets += screen.encode(frame)
+            packets += screen.encode(None)
+        for sound, track in zip(sounds, tracks, strict=True):
+            wave = np.concatenate([*track.values()])
+            frame = av.AudioFrame.from_ndarray(wave[None], format="flt", layout="mono")
+            frame.sample_rate, frame.pts = rate, 0
+            begun = np.cumsum([0, *map(len, track.values())])[:-1] / rate
+            for packet in (*sound.encode(frame), *sound.encode(None)):
+                part = max(begun.searchsorted(packet.pts * packet.time_base, "right") - 1, 0)
+                packet.pts += round(([*track][part] - begun[part]) / packet.time_base)
+                packet.dts = packet.pts
+                packets.append(packet)
+        container.mux(sorted(packets, key=lambda packet: packet.dts * packet.time_base))
+    return stream.getvalue()

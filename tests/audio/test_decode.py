@@ -47,7 +47,7 @@ def test_each_format_is_read_by_its_content(format):
     assert len(decode(FILES[format]).wave) == sound.samples
 
 
-@pytest.mark.parametrize("format", FILES)
+@pytest.mark.parametrize("format", sorted(FILES.keys() - {"adts"}))
 def test_a_file_is_misleading_if_libsndfile_would_not_read_it_whole(format):
     measured = measure(FILES[format])
     try:
@@ -55,6 +55,10 @@ def test_a_file_is_misleading_if_libsndfile_would_not_read_it_whole(format):
     except soundfile.LibsndfileError:
         plain = 0
     assert measured.flags == (() if plain == measured.sound.samples else ("misleading_file",))
+
+
+def test_raw_aac_has_no_length_to_mislead_with():
+    assert measure(FILES["adts"]).flags == measure(id3v2(b"title") + FILES["adts"]).flags == ()
 
 
 @pytest.mark.parametrize("format", FILES)
@@ -97,10 +101,17 @@ def test_each_bad_file_is_refused_with_its_own_cause(data, cause):
     assert cause in refusal(data)
 
 
-def test_a_playlist_does_not_lead_to_the_file_that_it_names(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    "playlist",
+    [
+        b"ffconcat version 1.0\nfile other.wav\n",
+        b"#EXTM3U\n#EXT-X-TARGETDURATION:3\n#EXTINF:3,\nother.wav\n#EXT-X-ENDLIST\n",
+    ],
+)
+def test_a_playlist_does_not_lead_to_the_file_that_it_names(tmp_path, monkeypatch, playlist):
     (tmp_path / "other.wav").write_bytes(FILES["wav"])
     monkeypatch.chdir(tmp_path)
-    assert "not audio" in refusal(b"ffconcat version 1.0\nfile other.wav\n")
+    assert "not audio" in refusal(playlist)
 
 
 @pytest.mark.parametrize("size", [b"\xff\xff\xff\xff", b"\0\0\0\0"])

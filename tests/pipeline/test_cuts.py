@@ -122,6 +122,17 @@ def test_a_cut_holds_just_its_samples_and_is_measured_as_if_decoded(rate, own_ra
     assert cut(stretches[2:]) == files[2:]
 
 
+def test_cuts_keep_the_rate_of_their_recording_if_asked_and_the_usual_ones_stay_valid(folder):
+    usual, written = run(folder)[FIRST], stamps(folder)
+    kept = run(folder, clips={"keep_sample_rate": True})[FIRST]
+    assert (usual["sample_rate"], kept["sample_rate"]) == (24_000, 44_100)
+    whole = decode((folder / "audio/A/002282.wav").read_bytes()).wave
+    start, end = (round(kept["origin"][edge] * 44_100) for edge in ("start", "end"))
+    np.testing.assert_array_equal(decode(Path(kept["path"]).read_bytes()).wave, whole[start:end])
+    assert run(folder)[FIRST] == usual
+    assert written.items() <= stamps(folder).items()
+
+
 def test_a_cut_is_flagged_for_its_own_sound_by_the_configured_thresholds(folder):
     wave = babble(13, seed=1)
     wave[8 * 16_000 :] *= 100

@@ -51,8 +51,8 @@ def test_verifying_again_leaves_the_next_stage_done_and_the_same_rows_keep_their
         project.run_stage(partition, "verified")
         if partition.source.name in ("dojo", "arms"):
             assert project.state(partition).next_stage is None
-        else:
-            assert len(project.state(partition).receipts) > 2, partition.key
+        else:  # This stage migrates the measurements.
+            assert project.state(partition).next_stage == "durations", partition.key
     for dataset in DatasetState.of(project, project.survey()):
         if dataset.name in ("dojo", "arms"):
             before = dataset.published()

@@ -113,7 +113,9 @@ def test_an_upgrade_reads_no_audio_and_keeps_the_decisions_and_the_rows(
         stored.put_back(moto_port, without=["stages/*/*/[!h]*", "stages/*/*/*/[!h]*"])
 
     run_every_stage(in_place)
-    assert [get.path for get in s3_proxy.gets() if get.path.endswith((".mp3", ".flac"))] == []
+    read = [get.path for get in s3_proxy.gets() if get.path.endswith((".mp3", ".flac"))]
+    # This one was rejected as cut short, and only its header shows that it is no paused recording.
+    assert [path for path in read if not path.endswith("/Low/112004.mp3")] == []
 
     if keeps_tables:
         tahqiq("run", in_place, cwd=tmp_path)

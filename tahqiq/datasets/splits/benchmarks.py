@@ -104,7 +104,7 @@ def _measured(
 
     def recording_of(reader: BlobReader, blob: Blob, stamp: str) -> _Recording:
         key = digest_of(blob, stamp, MEASURE_VERSION)
-        if known := cache.get(key):
+        if (known := cache.get(key)) and known.fingerprint is not None:
             return known
         recording = _Recording(None, None)
         try:

@@ -71,11 +71,11 @@ def _materialize(plan: TensorPlan, key: str, progress: Progress, rehash: bool) -
         for name, checksum in zip(held, saved, strict=True)
         if checksum and not (rehash and sha256_of(store.open(join(folder, name))) != checksum)
     }
-    clips = {settings.file_name(clip.sha256): clip for clip in plan.partitions.get(key, ())}
+    clips = {settings.file_name(clip.sound_key): clip for clip in plan.partitions.get(key, ())}
     missing = sizes.keys() - checksums.keys()
 
     def write(clip: WindowedClip, data: bytes) -> tuple[str, str]:
-        name, checksum = settings.file_name(clip.sha256), hashlib.sha256()
+        name, checksum = settings.file_name(clip.sound_key), hashlib.sha256()
         with store.create(join(folder, name)) as stream:
             for piece in _pieces(data, clip.samples, settings):
                 checksum.update(piece)

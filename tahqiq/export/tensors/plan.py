@@ -59,7 +59,7 @@ class TensorPlan:
         """Returns the name and size of each tensor file that a partition is to hold."""
         settings = self.settings
         return {
-            settings.file_name(r.sha256): settings.file_bytes(len(self._offsets(r)))
+            settings.file_name(r.sound_key): settings.file_bytes(len(self._offsets(r)))
             for r in self.partitions.get(key, ())
         }
 
@@ -71,7 +71,7 @@ class TensorPlan:
                 split=recording.split,
                 audio_sha256=recording.sha256,
                 offsets=list(self._offsets(recording)),
-                file=(name := self.settings.file_name(recording.sha256)),
+                file=(name := self.settings.file_name(recording.sound_key)),
                 sha256=checksums.get(name, ""),
             )
             for recording in self.partitions.get(key, ())

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from tahqiq.core.items import Blob, Split
 from tahqiq.core.rows import SpeechRow
+from tahqiq.core.sound import AS_PLAYED, sound_key
 from tahqiq.core.windowing import Windowing
 
 Wave = NDArray[np.float32]
@@ -24,11 +25,17 @@ class WindowedClip:
     sha256: str
     samples: int
     """They are counted at the rate of the windows, not of the file."""
+    is_as_played: bool = False
 
     @classmethod
     def from_row(cls, row: SpeechRow, split: Split, windowing: Windowing) -> Self:
         samples = windowing.resampled(row.samples, row.sample_rate)
-        return cls(row.id, row.partition, split, row.blob, row.sha256, samples)
+        is_as_played = AS_PLAYED in row.flags
+        return cls(row.id, row.partition, split, row.blob, row.sha256, samples, is_as_played)
+
+    @property
+    def sound_key(self) -> str:
+        return sound_key(self.sha256, is_as_played=self.is_as_played)
 
 
 def decode_opening(data: bytes, samples: int, windowing: Windowing) -> Wave:

@@ -78,9 +78,9 @@ class TensorSettings:
     def file_bytes(self, windows: int) -> int:
         return len(self.header(windows)) + windows * self.window_bytes
 
-    def file_name(self, audio_sha256: str) -> str:
+    def file_name(self, sound_key: str) -> str:
         """Names a file for its content, so that a new id or split keeps it."""
-        return f"{digest_of(FORMAT_VERSION, self.options, self.precision, audio_sha256)[:32]}.npy"
+        return f"{digest_of(FORMAT_VERSION, self.options, self.precision, sound_key)[:32]}.npy"
 
     def pack(self, states: NDArray[np.complex64]) -> memoryview:
         values = states.view(np.float32)

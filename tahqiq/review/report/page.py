@@ -88,7 +88,7 @@ def write_report(
         sounds.remove_other_sounds(store, folder, set(waveforms))
         if is_url(folder):  # With no lock, another run may have removed these in the meantime.
             held = {entry.name for entry in store.list(join(folder, sounds.FOLDER)).files}
-            gone = [r for r in rows if sounds.sound_name(r.sha256) in waveforms.keys() - held]
+            gone = [r for r in rows if sounds.sound_name(r) in waveforms.keys() - held]
             sounds.write_sounds(store, folder, gone, progress)
     return location
 

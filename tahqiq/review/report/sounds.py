@@ -10,11 +10,13 @@ import soundfile
 
 from tahqiq.audio.decode import decode
 from tahqiq.audio.stream import Samples
+from tahqiq.core.digests import digest_of
 from tahqiq.core.errors import BadInputError
 from tahqiq.core.items import Reason
 from tahqiq.core.parallel import core_count, map_threads
 from tahqiq.core.progress import Progress
 from tahqiq.core.rows import RejectedRow, Row
+from tahqiq.core.sound import AS_PLAYED, sound_key
 from tahqiq.datasets.contents import Listed, read_row
 from tahqiq.review.report.waveform import Waveform
 from tahqiq.store import Store, join
@@ -38,8 +40,11 @@ def read_wave(reader: BlobReader, row: Listed, seconds: float | None = None) -> 
     return np.clip(wave, -1, 1, out=wave)
 
 
-def sound_name(sha256: str | None) -> str:
-    return f"{sha256!s:.32}.flac"
+def sound_name(row: Row) -> str:
+    name = row.sha256
+    if AS_PLAYED in getattr(row, "flags", ()):
+        name = digest_of(sound_key(name, is_as_played=True))
+    return f"{name!s:.32}.flac"
 
 
 def write_sounds(
@@ -47,7 +52,7 @@ def write_sounds(
 ) -> dict[str, Waveform]:
     """Writes the files that are lacking, and returns the waveform of each by its name."""
     folder = join(report, FOLDER)
-    by_name = {sound_name(row.sha256): row for row in rows if may_play(row)}
+    by_name = {sound_name(row): row for row in rows if may_play(row)}
     held = {entry.name for entry in store.list(folder).files if entry.size}
     in_order = sorted(by_name, key=lambda name: by_name[name].blob.position)
     by_file = [list(names) for _, names in groupby(in_order, key=lambda name: by_name[name].path)]

@@ -68,6 +68,7 @@ _BY_DOUBT: dict[Doubt, dict[str, str]] = {
         WITH_FORMULA: "The basmala or the isti'adha comes before the ayah, and is in the text.",
         "muffled": "It lacks even the high frequencies that a telephone keeps.",
         "quiet": "It is very faint.",
+        "as_played": "It is read as a player plays it: its default track, with gaps as silence.",
         "header_mismatch": "Its header gives another length than its sound has.",
         "misleading_file": "Most trainers would misread the file, so exports encode it anew.",
         "phase_inverted": "Its two channels cancel each other, so only the left one is used.",

@@ -228,7 +228,7 @@ def export(
         typer.Option(case_sensitive=False, help="Write only this split. You can repeat it."),
     ] = None,
     copy_audio: Annotated[
-        bool, typer.Option("--copy-audio", help="Write every clip anew, as 16 kHz mono.")
+        bool, typer.Option("--copy-audio", help="Write every clip anew, in mono.")
     ] = False,
     tarred: Annotated[
         bool, typer.Option("--tarred", help="For nemo, pack the audio into tars.")

@@ -2,4 +2,4 @@
 
 from typing import Literal
 
-ExportFormat = Literal["nemo", "lhotse", "kaldi", "hf", "webdataset", "timings"]
+ExportFormat = Literal["nemo", "lhotse", "kaldi", "hf", "webdataset", "ljspeech", "timings"]

@@ -17,6 +17,7 @@ from tahqiq.export.format import ExportWriter
 from tahqiq.export.hf import AudioFolder
 from tahqiq.export.kaldi import Kaldi
 from tahqiq.export.lhotse import Lhotse
+from tahqiq.export.ljspeech import LJSpeech
 from tahqiq.export.nemo import Nemo
 from tahqiq.export.timings import write_timings
 from tahqiq.export.utterances import Utterance, prepare_audio
@@ -29,6 +30,7 @@ FORMATS: dict[ExportFormat, type[ExportWriter]] = {
     "kaldi": Kaldi,
     "hf": AudioFolder,
     "webdataset": WebDataset,
+    "ljspeech": LJSpeech,
 }
 
 
@@ -38,7 +40,7 @@ class ExportResult:
     clips: dict[str, int]
     """They are counted by split, and an empty one gets no files. Timings count `recordings`."""
     converted: int
-    """So many clips were written anew, at 16 kHz."""
+    """So many clips were written anew."""
     seconds: float
     indexes: tuple[str, ...]
     """A trainer opens these files to find the audio."""

@@ -16,7 +16,7 @@ _ROWS_IN_A_GROUP = 10_000
 
 class AudioFolder(ExportWriter):
     def plan(self) -> AudioPlan:
-        return AudioPlan(is_self_contained=True, folder="{split}")
+        return AudioPlan(is_self_contained=True, stem="{split}/{key:.2}/{key}")
 
     def write_all(self, splits: Mapping[Split, Sequence[Utterance]]) -> None:
         super().write_all(splits)

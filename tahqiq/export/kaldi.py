@@ -7,7 +7,14 @@ from collections.abc import Sequence
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.items import Split
 from tahqiq.export.format import ExportWriter
-from tahqiq.export.utterances import SAMPLE_RATE, AudioPlan, SourceFile, Utterance, words_of
+from tahqiq.export.utterances import (
+    SAMPLE_RATE,
+    AudioPlan,
+    SourceFile,
+    Utterance,
+    as_one_token,
+    words_of,
+)
 from tahqiq.store import is_url
 
 # Each character left in a speaker's name, `=` too, sorts after the `-` that ends it in an
@@ -51,7 +58,8 @@ class Kaldi(ExportWriter):
         ids = [utterance.row.id for utterance in utterances]
         return {
             id_: "".join(
-                f"1 {w.start:.3f} {w.end - w.start:.3f} {w.text} {w.score:.3f}\n" for w in words
+                f"1 {w.start:.3f} {w.end - w.start:.3f} {as_one_token(w)} {w.score:.3f}\n"
+                for w in words
             )
             for id_, words in zip(ids, words_of(self.selection, ids), strict=True)
             if words

@@ -9,7 +9,7 @@ from pydantic_core import to_json
 from tahqiq.core.clips import TimedWord
 from tahqiq.core.items import Split
 from tahqiq.export.format import ExportWriter
-from tahqiq.export.utterances import AudioPlan, Utterance, words_of
+from tahqiq.export.utterances import AudioPlan, Utterance, as_one_token, words_of
 from tahqiq.store import is_url
 
 _LHOTSES_OWN = {"id", "duration", "text", "samples", "sample_rate"}
@@ -31,7 +31,8 @@ class Lhotse(ExportWriter):
         span = {"id": row.id, "start": 0, "duration": row.duration, "channel": 0}
         said = {"recording_id": row.id, "text": row.text, "speaker": row.speaker}
         items = [
-            (w.text, w.start, round(min(w.end, row.duration) - w.start, 6), w.score) for w in words
+            (as_one_token(w), w.start, round(min(w.end, row.duration) - w.start, 6), w.score)
+            for w in words
         ]
         return {
             **span,

@@ -135,7 +135,7 @@ def _segments(row: SpeechRow, words: Sequence[TimedWord], said: set[object]) -> 
             end=spoken[-1].end,
             sura=sura if aya else None,
             aya=aya,
-            text=" ".join(word.text for word in spoken),
+            text=" ".join(word.text for word in spoken) if sura else row.text,
             clips=[row.id],
             words=spoken,
         )

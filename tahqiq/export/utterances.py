@@ -52,10 +52,12 @@ class AudioPlan:
     """It tells whether the trainer can use a source file."""
     is_self_contained: bool = False
     """If so, usable source files are copied into the export, and not pointed at."""
-    folder: str = "audio"
-    """It may hold `{split}`."""
+    stem: str = "audio/{key:.2}/{key}"
+    """It names a clip's file in the export, and may hold `{split}` too."""
     extension: str = "flac"
     """The clips that are written anew have this format."""
+    sample_rate: int | None = SAMPLE_RATE
+    """They have this rate, or with None their own."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,12 +104,12 @@ def prepare_audio(
         source, file = _source_file(row, data), row.path
         is_usable = source is not None and plan.reads(source)
         if not is_usable:
-            data, samples = _converted(data, plan.extension)
-            seconds = samples / SAMPLE_RATE
-            row = replace(row, duration=seconds, samples=samples, sample_rate=SAMPLE_RATE)
+            rate = plan.sample_rate or row.sample_rate
+            data, samples = _converted(data, plan.extension, rate)
+            row = replace(row, duration=samples / rate, samples=samples, sample_rate=rate)
         if not is_usable or plan.is_self_contained or (row.origin and not may_share_cuts):
             key, extension = _key(row.id), _extension(file) if is_usable else plan.extension
-            file = f"{plan.folder.format(split=split_of[row.id])}/{key[:2]}/{key}.{extension}"
+            file = f"{plan.stem.format(split=split_of[row.id], key=key)}.{extension}"
             destination.file(file).write_bytes(data)
         return Utterance(row, file, is_converted=not is_usable)
 
@@ -128,6 +130,11 @@ def words_of(dataset: Dataset | Selection, ids: Iterable[str]) -> Iterator[tuple
         while head and head[0] < id_:
             head = next(timed, None)
         yield head[1] if head and head[0] == id_ else ()
+
+
+def as_one_token(word: TimedWord) -> str:
+    """Closes the space before punctuation, as in `oui ?`, since a space ends a field of CTM."""
+    return "".join(word.text.split())
 
 
 def _key(id_: str) -> str:
@@ -157,7 +164,7 @@ def _source_file(row: SpeechRow, data: bytes) -> SourceFile | None:
     return SourceFile(row.path, header.format, header.subtype, header.samplerate)
 
 
-def _converted(data: bytes, extension: str) -> tuple[bytes, int]:
-    wave, stream = decode(data, SAMPLE_RATE).wave, io.BytesIO()
-    soundfile.write(stream, wave, SAMPLE_RATE, "PCM_16", format=extension)
+def _converted(data: bytes, extension: str, rate: int) -> tuple[bytes, int]:
+    wave, stream = decode(data, rate).wave, io.BytesIO()
+    soundfile.write(stream, wave, rate, "PCM_16", format=extension)
     return stream.getvalue(), len(wave)

@@ -99,3 +99,16 @@ def test_lhotse_and_kaldi_carry_the_words(publish_made, tmp_path, is_timed):
         assert cut_.supervisions[0].alignment == {"word": [("قل", 0.25, seconds, 0.5)]}
     expected = [f"A-studio/A/{n} 1 0.250 0.500 قل 0.500" for n in range(3)]
     assert ctm.read_text().splitlines() == expected
+
+
+def test_spaced_punctuation_adds_no_field_to_a_line_of_ctm(publish_made, tmp_path):
+    import lhotse
+
+    dataset = publish_made(1, label=label(("oui ? »", None, None)))
+    export_dataset(dataset, "kaldi", tmp_path / "kaldi")
+    export_dataset(dataset, "lhotse", tmp_path / "lhotse")
+    (cut_,) = lhotse.CutSet.from_file(tmp_path / "lhotse/cuts_train.jsonl.gz")
+    lhotse.SupervisionSet(cut_.supervisions).write_alignment_to_ctm(tmp_path / "ctm")
+    for ctm in tmp_path / "kaldi/train/ctm", tmp_path / "ctm":
+        assert ctm.read_text().split()[4:-1] == ["oui?»"]
+    assert cut_.supervisions[0].text == "oui ? »"

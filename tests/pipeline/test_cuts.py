@@ -254,7 +254,7 @@ def test_cuts_are_loaded_exported_encoded_and_played(folder, request, is_remote)
     for name in FORMATS:
         export_dataset(derived.datasets[0], name, folder / name)
     line = json.loads((folder / "nemo/train.json").read_bytes().splitlines()[0])
-    assert (line["audio_filepath"] == rows[FIRST]["path"]) != is_remote
+    assert Path(line["audio_filepath"]).is_relative_to(folder / "nemo")
     assert (line["text"], line["duration"]) == ("a b", 3.7)
 
     refresh_report(derived)

@@ -57,7 +57,14 @@ def bare_hash(path: Path) -> str:
 def verify(path: Path) -> int:
     """All that the `verified` stage does, with nothing stored from an earlier round."""
     with tempfile.TemporaryDirectory() as folder:
-        sources = [{"name": "talks", "kind": "sample_tars", "path": str(path.parent)}]
+        sources = [
+            {
+                "name": "talks",
+                "kind": "sample_tars",
+                "path": str(path.parent),
+                "check_transcripts": False,
+            }
+        ]
         config, store = parse_config({"sources": sources}, folder), Store()
         partition = Partition(config.sources[0], path.name)
         context = StageContext(config=config, store=store, partition=partition, listener=None)

@@ -15,7 +15,12 @@ from tahqiq.store import Store
 
 
 def make_config(folder, kind="reciters", path="corpus", source=None, **sections):
-    """A config with one source named `src`, whose paths start at `folder`."""
+    """A config with one source named `src`, whose paths start at `folder`.
+
+    Most tests give babble a text, so speech is not checked unless `source` says so.
+    """
+    if kind in ("speech", "sample_tars"):
+        source = {"check_transcripts": False, **(source or {})}
     sources = [{"name": "src", "kind": kind, "path": str(path), **(source or {})}]
     return parse_config({"sources": sources, **sections}, str(folder))
 

@@ -18,7 +18,10 @@ _OWN_KEYS = {
     "reciters": ['pattern:              # for other names, such as "{sura}/{reciter}-{aya}.mp3"'],
     "crowd": [_ENCODING],
     "sentences": [_ENCODING],
-    "speech": [_ENCODING, "check_transcripts: false"],
+    "speech": [
+        _ENCODING,
+        "check_transcripts:    # English is checked; false checks nothing, and true any language",
+    ],
 }
 
 _GENERAL = """\

@@ -56,8 +56,8 @@ class LabelsConfig(Section):
     """Under `check_transcripts` with no aligner, a given text is rejected if it is more than this
     many edits per letter from what was heard."""
     max_word_error: float = Field(default=0.25, ge=0)
-    """Under `check_transcripts` with an aligner, a given text is rejected if more than this share
-    of its words is wrong."""
+    """A given text that an aligner checks is rejected if more than this share of its words, or of
+    any 20 in a row, is wrong."""
 
     def least_fit(self, *, is_studio: bool) -> float:
         return self.min_studio_fit if is_studio else self.min_fit

@@ -11,9 +11,10 @@ class TranscriptOptions(Section):
     """These keys say how a source's speech is transcribed, and how its given text is checked."""
 
     language: str | None = None
-    """This is the language to transcribe, as a code such as `en`. By default it is detected."""
-    check_transcripts: bool = False
-    """If true, a clip that comes with a text is heard too, and rejected if the text is wrong."""
+    """This is the language of the speech, as a code such as `en`. By default it is detected."""
+    check_transcripts: bool | None = None
+    """By default a given text is checked against its sound if it is English or an `aligner` is
+    named. With `true` every text is checked, and with `false` none is."""
     aligner: ModelName | None = None
     """This CTC model of the language checks and cuts the clips, in place of `listen.aligner`."""
 

@@ -55,4 +55,8 @@ class Evidence:
     rivals: tuple[Rival, ...] = ()
     """Where that is not the claim, these are the likeliest accounts that hold whole ayat."""
     unspelled: tuple[int, ...] = ()
-    """These words of a given text, such as numbers, have no spelling in the aligner's letters."""
+    """These words of a given text, such as symbols, have no spelling in the aligner's letters."""
+    unclear: tuple[int, ...] = ()
+    """These words lie in a passage that fits as well as the aligner's own doubt lets it."""
+    spoken: tuple[str, ...] = ()
+    """If a given text has numbers or abbreviations, this holds each of its words as it was said."""

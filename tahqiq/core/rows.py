@@ -18,6 +18,7 @@ from tahqiq.core.items import Blob, Item, Origin
 
 # JSON allows these in a string, but `str.splitlines` would cut a row at them.
 _LINE_BREAKS = {mark.encode(): b"\\u%04x" % ord(mark) for mark in "\x85\u2028\u2029"}
+_SPOKEN = "If a checked text has numbers or abbreviations, this has them as they were said."
 
 
 class Column(NamedTuple):
@@ -132,6 +133,7 @@ class SampleTarRow(SpeechRow, frozen=True, kw_only=True):
     channel: Annotated[str | None, "This is the channel, all of whose samples share a split."]
     sample_id: Annotated[str | None, "This is the sample's id within its channel."]
     members: Annotated[tuple[Blob, ...], "This says where each of the sample's features lies."]
+    text_spoken: Annotated[str | None, _SPOKEN] = None
 
     @property
     def speaker(self) -> str | None:
@@ -140,6 +142,7 @@ class SampleTarRow(SpeechRow, frozen=True, kw_only=True):
 
 class SpeechFolderRow(SpeechRow, frozen=True, kw_only=True):
     speaker: Annotated[str | None, "This is the speaker that the table names."]
+    text_spoken: Annotated[str | None, _SPOKEN] = None
 
 
 class ReleaseRow(Row, frozen=True, kw_only=True):

@@ -40,6 +40,7 @@ class Placement:
     text: str
     is_repaired: bool
     is_heard: bool
+    is_listened: bool
     partition: str
     split: Split
     """The clip goes there unless it is rejected."""
@@ -63,6 +64,7 @@ class Placement:
         self.words = spool.add(label.words) if encoded and label and label.words else None
         self.seconds, self.sample_rate = clip.seconds, sound.sample_rate if sound else 0
         self.is_repaired, self.is_heard = bool(label and label.repair), clip.is_heard
+        self.is_listened = bool(label and label.is_listened)
         # One copy of each string that repeats. Every reciter says the same texts.
         self.source = sys.intern(clip.source)
         self.speaker = clip.speaker and sys.intern(clip.speaker)

@@ -66,6 +66,8 @@ def _build(
         if fills_valid:
             warnings += fill_valid(placed, config.split, splits.speakers)
         kept = [entry for entry in placed if not entry.rejection]
+        if splits_of is not RecitationSplits:
+            warnings += _unchecked_text(kept)
         tokens = Tokens.covering((entry.text for entry in kept), alphabet)
         timed = sorted((entry.id, entry.words) for entry in kept if entry.words is not None)
         return DatasetDraft(
@@ -121,6 +123,16 @@ def _unnamed_speakers(config: Config, placed: Sequence[Placement]) -> list[str]:
         "Add `speaker` to their label files to keep a voice in one split."
     )
     return [warning] if count and config.split.by == "speaker" else []
+
+
+def _unchecked_text(kept: Sequence[Placement]) -> list[str]:
+    count = sum(not entry.is_listened for entry in kept)
+    warning = (
+        f"The text of {count:,} of {len(kept):,} clips is unchecked: no model compared it with the "
+        "sound. To check it, name a CTC model of its language as the source's `aligner`, or set "
+        "`check_transcripts: true`."
+    )
+    return [warning] if count else []
 
 
 def _outside_inputs(config: Config, store: Store) -> object:

@@ -28,14 +28,19 @@ def recitation_row(spell: Callable[[str], str], clip: Clip, partition: str) -> R
 
 
 def sample_tar_row(clip: Clip, partition: str) -> SampleTarRow:
-    fields = _speech_fields(clip, partition, str)
+    fields = _worded_fields(clip, partition)
     return SampleTarRow(
         **fields, channel=clip.speaker, sample_id=clip.sample_id, members=clip.members
     )
 
 
 def speech_folder_row(clip: Clip, partition: str) -> SpeechFolderRow:
-    return SpeechFolderRow(**_speech_fields(clip, partition, str), speaker=clip.speaker)
+    return SpeechFolderRow(**_worded_fields(clip, partition), speaker=clip.speaker)
+
+
+def _worded_fields(clip: Clip, partition: str) -> dict[str, Any]:
+    spoken = cast(Label, clip.label).text_spoken
+    return _speech_fields(clip, partition, str) | {"text_spoken": spoken}
 
 
 def _speech_fields(clip: Clip, partition: str, spell: Callable[[str], str]) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Decides where a recording is cut, and makes a clip of each piece. No audio is touched here."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -15,14 +15,17 @@ SHORTEST_BREATH = 0.03
 _BEFORE, _AFTER = 0.25, 0.45
 """A piece takes in up to these seconds of the pauses around it, for breath and echo."""
 _LONG_ENOUGH_BREATH = 0.8
+_IN_A_SENTENCE = 3
+"""A cut inside a sentence is as bad as this many more pieces."""
 
 Piece = Sequence[Span]
 
 
-def within(piece: Piece, seconds: float) -> list[Piece]:
+def within(piece: Piece, seconds: float, in_sentences: Container[int | None] = ()) -> list[Piece]:
     """Cuts at pauses into the fewest pieces of at most that length, preferring long pauses.
 
-    A stretch that is too long and has no pause becomes a piece by itself.
+    A stretch that is too long and has no pause becomes a piece by itself. A cut before one of
+    the positions `in_sentences` is the last resort.
     """
     limit = seconds - _BEFORE - _AFTER
     pauses = {at: b.start - a.end for at, (a, b) in enumerate(pairwise(piece), 1)}
@@ -30,6 +33,8 @@ def within(piece: Piece, seconds: float) -> list[Piece]:
     best: list[tuple[float, int]] = [(0.0, 0)]
     for index, stop in enumerate(edges[1:], 1):
         doubt = 1.5 * (1 - min(pauses.get(stop, seconds) / _LONG_ENOUGH_BREATH, 1))
+        if stop < len(piece) and piece[stop].position in in_sentences:
+            doubt += _IN_A_SENTENCE
         options: list[tuple[float, int]] = []
         for first in range(index - 1, -1, -1):
             length = piece[stop - 1].end - piece[edges[first]].start

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import groupby, pairwise, starmap
 from statistics import fmean
 
 import numpy as np
@@ -15,6 +15,7 @@ from tahqiq.core.items import Reason
 from tahqiq.core.names import comma_separated, letters_of
 from tahqiq.labels.pieces import SHORTEST_BREATH, Piece, cut_up, within
 from tahqiq.labels.recitation import UNSURE
+from tahqiq.labels.spoken import sentence_starts
 from tahqiq.labels.word_times import words_in
 
 FEW_WORDS = "few_words"
@@ -26,21 +27,23 @@ _LEAST_BYTES_A_SECOND = 1.5
 _WORDS_A_SECOND = 2.5
 _WORDS_FOR_A_CHARACTER = 2
 """A number or a symbol may stand for this much speech."""
-_SECONDS_OF_AN_ASIDE = 1.0
+_SECONDS_OF_AN_ASIDE = 0.25
+_WORDS_OF_A_FLAW = 3
+"""So many wrong words close together are cut out of a long recording."""
+_WORDS_OF_A_SLIP = 4
+_WORDS_JUDGED_TOGETHER = 20
+"""The share of wrong words is taken among so many in a row, lest a long text hide a wrong line."""
+_SECONDS_OF_NO_WORD = 0.12
 
 
 def given_text(clip: Clip) -> str:
     return " ".join((clip.claim.text or "").split())
 
 
-def text_of(clip: Clip) -> str:
-    """Returns the given text, or else the listener's."""
-    return given_text(clip) or " ".join(((clip.evidence or Evidence()).transcript or "").split())
-
-
 def label_speech(clip: Clip, rules: LabelsConfig, max_seconds: float) -> list[Clip]:
     """Returns the clip with its label or rejection, or in its place the pieces cut from it."""
-    text, evidence, is_given = text_of(clip), clip.evidence or Evidence(), bool(given_text(clip))
+    evidence, is_given = clip.evidence or Evidence(), bool(given_text(clip))
+    text = given_text(clip) or " ".join((evidence.transcript or "").split())
     if not (is_given or letters_of(text)):
         detail = "It has no transcript, and no words were heard. Add one if it holds speech."
         return [clip.rejected(Reason.NO_LABEL, detail)]
@@ -86,9 +89,12 @@ class _TimedText:
 
     def __init__(self, clip: Clip, evidence: Evidence, rules: LabelsConfig) -> None:
         self._clip, self._evidence, self._rules = clip, evidence, rules
-        self._words, self._unspelled = words_in(text_of(clip)), set(evidence.unspelled)
+        self._words, self._unspelled = words_in(given_text(clip)), set(evidence.unspelled)
         self._errors: dict[Span, int] = {}
+        self._unheard: set[Span] = set()
+        self._slips: set[Span] = set()
         self._spans: list[Span] = []
+        self._unclear, self._is_checked = set(evidence.unclear), evidence.check == Check.ALIGNMENT
         others: list[Span] = []
         turn, end = 0, 0.0
         last = Span(position=len(self._words), start=clip.seconds, end=clip.seconds, score=0)
@@ -107,11 +113,49 @@ class _TimedText:
 
     def labelled(self, max_seconds: float) -> list[Clip]:
         if self._clip.seconds <= max_seconds:
-            return [self._judged(self._clip, self._spans)]
-        edges = [at for at, pair in enumerate(pairwise(self._spans), 1) if _parts_an_aside(*pair)]
-        runs = (self._spans[a:b] for a, b in pairwise([0, *edges, len(self._spans)]))
-        pieces = [piece for run in runs for piece in within(run, max_seconds)]
-        return list(map(self._judged, cut_up(self._clip, pieces), pieces))
+            return [self._judged(self._clip, self._spans, False)]
+        starts = sentence_starts(self._clip.claim.text or "", self._words)
+        in_sentences = set(range(len(self._words))) - starts
+        if not (spans := [*self._without_the_unsaid(starts)]):
+            return [self._judged(self._clip, self._spans, True)]
+        pieces, flaws = [], []
+        for run, is_flawed in self._around_flaws(spans, in_sentences, max_seconds):
+            pieces += (own := within(run, max_seconds, in_sentences))
+            flaws += [is_flawed] * len(own)
+        return list(map(self._judged, cut_up(self._clip, pieces), pieces, flaws))
+
+    def _without_the_unsaid(self, starts: set[int]) -> Iterator[Span]:
+        """Leaves out what only the text has, such as a heading or a line that was skipped.
+
+        Inside a sentence, and in a single word at its edge, the model may be the one at fault.
+        """
+
+        def is_unsaid(span: Span) -> bool:
+            is_squeezed = self._errors[span] and span.end - span.start < _SECONDS_OF_NO_WORD
+            return span.position is not None and bool(is_squeezed or span in self._unheard)
+
+        for are_unsaid, group in groupby(self._spans, is_unsaid):
+            run = list(group)
+            edges = len(starts & {run[0].position, (run[-1].position or 0) + 1})
+            if not (are_unsaid and self._is_checked and edges and edges + len(run) >= 3):
+                yield from run
+
+    def _around_flaws(
+        self, spans: Piece, in_sentences: set[int], max_seconds: float
+    ) -> Iterator[tuple[Piece, bool]]:
+        """Parts off each aside and run of wrong words, with the rest of its sentence."""
+        flawed = {at for at, span in enumerate(spans) if _is_an_aside(span) and self._wrong(span)}
+        wrong = [at for at, span in enumerate(spans) if self._is_checked and self._wrong(span)]
+        for near in np.split(np.array(wrong), np.flatnonzero(np.diff(wrong) > 2) + 1):
+            if sum(self._wrong(spans[at]) for at in near) >= _WORDS_OF_A_FLAW:
+                flawed.update(range(near[0], near[-1] + 1))
+        parts = _sentences(spans, in_sentences, max_seconds)
+        for is_flawed, group in groupby(parts, lambda part: not flawed.isdisjoint(part)):
+            yield [spans[at] for part in group for at in part], is_flawed
+
+    def _wrong(self, span: Span) -> int:
+        """Counts a span's wrong words, but for those that the model may have misheard."""
+        return 0 if span.position in self._unclear or span in self._slips else self._errors[span]
 
     def _gap(
         self, unheard: range, others: Sequence[Span], start: float, end: float
@@ -124,21 +168,25 @@ class _TimedText:
         if others and not unheard:
             yield (span := replace(others[0], end=end))
             self._errors[span] = max(extra, 1)
+            beside = {unheard.start - 1, unheard.start} - {-1, len(self._words)}
+            if beside <= self._unclear and extra <= _WORDS_OF_A_SLIP:
+                self._slips.add(span)
         excused = len(unheard) + _WORDS_FOR_A_CHARACTER * sum(map(len, unspelled))
         edges = np.linspace(start, end, len(unheard) + 1).round(3).tolist()
         for at, (first, last) in zip(unheard, pairwise(edges), strict=True):
             yield (span := Span(position=at, start=first, end=last, score=0.0))
+            if not others:
+                self._unheard.add(span)
             surplus = max(extra - excused, 0) if at == unheard.start else 0
             self._errors[span] = (at not in self._unspelled) + surplus
 
-    def _judged(self, clip: Clip, spans: Piece) -> Clip:
+    def _judged(self, clip: Clip, spans: Piece, is_flawed: bool) -> Clip:
         said = [(span, span.position) for span in spans if span.position is not None]
         text, zero = "".join(self._words[at] for _, at in said).strip(), 0.0
         if clip.origin:
-            zero, is_given = clip.origin.start, bool(given_text(clip))
-            heard = replace(clip.evidence or Evidence(), transcript=None if is_given else text)
-            claim = replace(clip.claim, text=text if is_given else None)
-            clip = replace(clip, claim=claim, evidence=replace(heard, unspelled=()))
+            zero, claim = clip.origin.start, replace(clip.claim, text=text)
+            heard = Evidence(aligner=self._evidence.aligner, check=self._evidence.check)
+            clip = replace(clip, claim=claim, evidence=replace(heard, model=self._evidence.model))
             clip = replace(clip, id=f"{clip.id}/{round(1000 * zero):08}")
         if not said:
             detail = "This speech is not in the transcript. Add its words to keep it."
@@ -153,20 +201,24 @@ class _TimedText:
             for span, at in said
         )
         label = Label(text=text, is_listened=bool(self._evidence.check), words=timed)
-        if self._evidence.check != Check.ALIGNMENT:
+        if not self._is_checked:
             return _with_label(clip, label)
         checked = [(s.score, len(self._words[at])) for s, at in said if at not in self._unspelled]
         fit = round(fmean(*zip(*checked, strict=True)), 3) if checked else None
-        errors = sum(self._errors[span] for span in spans)
+        errors = np.convolve([*map(self._wrong, spans)], np.ones(_WORDS_JUDGED_TOGETHER)).max()
+        allowed = self._rules.max_word_error * min(len(said), _WORDS_JUDGED_TOGETHER)
         faults = [self._name(span, zero) for span in spans if self._errors[span]]
         # One word may be a name that the model does not know, or an abbreviation.
-        if errors > max(self._rules.max_word_error * len(said), len(checked) > 1):
+        if is_flawed or errors > max(allowed, len(checked) > 1):
             return clip.rejected(
                 Reason.WRONG_LABEL,
                 f"The sound differs from the transcript at {comma_separated(faults)}. "
-                "Correct the transcript, or raise labels.max_word_error.",
+                f"Correct the transcript{'' if is_flawed else ', or raise labels.max_word_error'}.",
             )
-        return _with_label(clip.flagged(UNSURE) if errors else clip, replace(label, fit=fit))
+        forms = self._evidence.spoken or self._words
+        spoken = "".join(forms[at] for _, at in said).strip()
+        label = replace(label, fit=fit, text_spoken=None if spoken == text else spoken)
+        return _with_label(clip.flagged(UNSURE) if faults else clip, label)
 
     def _name(self, span: Span, zero: float) -> str:
         if span.position is None:
@@ -174,9 +226,21 @@ class _TimedText:
         return f'"{self._words[span.position].strip():.40}"'
 
 
-def _parts_an_aside(before: Span, after: Span) -> bool:
-    """Tells whether a pause lies between two spans, of which one is much other speech."""
-    return after.start - before.end >= SHORTEST_BREATH and any(
-        span.position is None and span.end - span.start >= _SECONDS_OF_AN_ASIDE
-        for span in (before, after)
-    )
+def _sentences(spans: Piece, in_sentences: set[int], max_seconds: float) -> Iterator[range]:
+    """Divides the spans at the pauses between sentences, and at any in one that is too long."""
+    is_inside, pauses, ends = False, set(), [len(spans)]
+    for at in range(len(spans) - 1, 0, -1):
+        if spans[at].position is not None:  # Other speech goes by the word after it.
+            is_inside = spans[at].position in in_sentences
+        if spans[at].start - spans[at - 1].end >= SHORTEST_BREATH:
+            pauses.add(at)
+            if not is_inside:
+                ends.append(at)
+    for start, stop in pairwise([0, *reversed(ends)]):
+        is_long = spans[stop - 1].end - spans[start].start > max_seconds
+        edges = [at for at in range(start + 1, stop) if is_long and at in pauses]
+        yield from starmap(range, pairwise([start, *edges, stop]))
+
+
+def _is_an_aside(span: Span) -> bool:
+    return span.position is None and span.end - span.start >= _SECONDS_OF_AN_ASIDE

@@ -2,22 +2,24 @@
 
 import re
 import unicodedata
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache
-from itertools import chain, pairwise
+from functools import cache, partial
+from itertools import chain, groupby, pairwise
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from tahqiq.align.follow import follow
-from tahqiq.align.route import Match
+from tahqiq.align.follow import STRETCH_SECONDS, follow
+from tahqiq.align.route import Match, forced_route
 from tahqiq.align.script import Script
-from tahqiq.align.timing import timed
+from tahqiq.align.timing import score_of, timed
 from tahqiq.core.clips import TimedWord
-from tahqiq.core.evidence import Span
+from tahqiq.core.evidence import Check, Evidence, Span
 from tahqiq.core.names import letters_of
-from tahqiq.listen.frames import Frames, Tokens
+from tahqiq.labels.spoken import sentence_starts
+from tahqiq.listen.frames import NEVER, Frames, Tokens
 from tahqiq.listen.interface import AcousticModel
 from tahqiq.quran.text import Word
 
@@ -32,6 +34,16 @@ _FEWEST_STRAY_LETTERS = 3
 _PAUSE_BETWEEN_STRAYS = 0.4
 _SECONDS_PAST_THE_END = 1.0
 _LEAST_SHARE_TIMED = 0.8
+
+_SECONDS_OF_ONE_PASSAGE = 15
+_LONGEST_PASSAGE_SECONDS = 120
+_ANCHOR_WORDS, _ANCHOR_SCORE = 4, 0.7
+"""So many words in a row that fit so well are surely in their place."""
+_NEIGHBOURS, _MOST_WORDS_AROUND = 2, 30
+_COST_IF_CLEAR, _COST_OF_DOUBT, _MOST_COST = 0.6, 7.0, 3.8
+"""A right text may cost the first of these in nats for each letter, and the second more for each
+nat of the model's entropy, which an accent, a child's voice or noise raises. Another sentence
+seldom costs less than the third."""
 
 
 def words_in(text: str) -> list[str]:
@@ -54,16 +66,41 @@ def speller(model: AcousticModel) -> Spell:
     return cache(lambda word: tokens(word.strip()) if all(map(is_spelled, word)) else ())
 
 
-def aligned(frames: Frames, words: Sequence[str], spell: Spell, seconds: float) -> list[Span]:
-    """Gives a span for each word that is heard in its turn, and for all other speech."""
-    script = Script(lambda at: spell(words[at]), len(words))
-    matches = _without_false_starts(follow(frames, script, [range(len(words))]).matches)
+def aligned(
+    frames: Frames,
+    text: str,
+    spell: Spell,
+    seconds: float,
+    readings: Callable[[str], Sequence[str]] | None = None,
+) -> Evidence:
+    """Gives a span for each word that is heard in its turn, and for all other speech.
+
+    `readings` lists the ways in which a word may be said, the likeliest first.
+    """
+    words = words_in(" ".join(text.split()))
+    ways, breaks = (
+        [*map(cache(readings or (lambda word: [word])), words)],
+        sentence_starts(text, words),
+    )
+
+    def align(spoken: Sequence[str]) -> tuple[Script, list[Match], list[int]]:
+        script = Script(lambda at: spell(spoken[at]), len(words), breaks)
+        return script, *_matches(frames, script)
+
+    script, matches, unclear = align(likeliest := [own[0] for own in ways])
+    if (spoken := _as_said(frames, matches, ways, spell)) != likeliest:
+        script, matches, unclear = align(spoken)
     matches = sorted([*matches, *_strays(frames, matches)], key=lambda match: match.first)
-    heard = [
-        (span, "" if span.position in (None, _STRAY) else words[span.position or 0])
-        for span in timed(frames, matches, seconds, script)
-    ]
-    return _in_turn(heard, [word if spell(word) else "" for word in words])
+    spans = timed(frames, matches, seconds, script)
+    return Evidence(
+        check=Check.ALIGNMENT,
+        spans=tuple(
+            replace(s, position=None, score=0) if s.position == _STRAY else s for s in spans
+        ),
+        unspelled=tuple(at for at in range(len(words)) if not script.spell(at)),
+        unclear=tuple(unclear),
+        spoken=() if spoken == words else tuple(spoken),
+    )
 
 
 def as_given(given: Sequence[TimedWord], words: Sequence[str], seconds: float) -> list[Span]:
@@ -83,16 +120,100 @@ def as_given(given: Sequence[TimedWord], words: Sequence[str], seconds: float) -
     return spans if is_own else []
 
 
-def _without_false_starts(matches: Sequence[Match]) -> list[Match]:
-    """Where a speaker goes back and then on, keeps the later saying, which joins what follows."""
-    jumps = [at for at, (a, b) in enumerate(pairwise(matches), 1) if b.position <= a.position]
-    kept: list[Match] = []
-    for start, stop in pairwise([0, *jumps, len(matches)]):
-        run = matches[start:stop]
-        while kept and run[0].position <= kept[-1].position <= run[-1].position:
-            kept.pop()
-        kept += run
-    return kept
+def _matches(frames: Frames, script: Script) -> tuple[list[Match], list[int]]:
+    """Returns the words that are said, in order, and those that only their passage bears out.
+
+    Following the speaker drops whatever the model mishears. So each passage between two anchors
+    is aligned again as it is written, and is taken so if it fits.
+    """
+    everything = range(script.size)
+    is_short = len(frames) <= _SECONDS_OF_ONE_PASSAGE * frames.rate
+    if is_short and (whole := _if_it_fits(frames, script, everything)):
+        return whole, [match.position for match in whole]
+    found = _in_order(follow(frames, script, [everything]).matches)
+    start, end = Match(-1, -1, -1, 0, 0), Match(script.size, len(frames), len(frames), 0, 0)
+    found, matches, unclear = [start, *found, end], list[Match](), list[int]()
+    for low, high in pairwise([0, *_anchors(found, script), len(found) - 1]):
+        before, after, passage = found[low], found[high], found[low + 1 : high]
+        words = range(before.position + 1, after.position)
+        if words and (own := _if_it_fits(frames[before.last + 1 : after.first], script, words)):
+            passage = [match.later(before.last + 1) for match in own]
+            unclear += words
+        matches += [*passage, after]
+    return matches[:-1], unclear
+
+
+def _in_order(matches: Sequence[Match]) -> list[Match]:
+    """Keeps the most words that follow the text's order, and of a repeat the later saying.
+
+    So a stray sound that is taken for an earlier word costs no word that lies between the two.
+    """
+    ends: list[int] = []  # the last match of the best chain of each length
+    previous: list[int | None] = []
+    for at, match in enumerate(matches):
+        length = bisect_left(ends, match.position, key=lambda end: matches[end].position)
+        previous.append(ends[length - 1] if length else None)
+        ends[length : length + 1] = [at]
+    kept, link = [], ends[-1] if ends else None
+    while link is not None:
+        kept.append(matches[link])
+        link = previous[link]
+    return kept[::-1]
+
+
+def _anchors(matches: Sequence[Match], script: Script) -> Iterator[int]:
+    """Finds the matches inside each run of words that fit well. Its ends go with what is beside."""
+
+    def is_sure(at: int) -> bool:
+        before, match = matches[at - 1], matches[at]
+        fits = score_of(match.cost, match.tokens) >= _ANCHOR_SCORE
+        return fits and (at == 1 or script.follows(before.position, match.position))
+
+    for are_sure, group in groupby(range(1, len(matches) - 1), is_sure):
+        if len(run := list(group)) >= _ANCHOR_WORDS and are_sure:
+            yield from run[1:-1]
+
+
+def _if_it_fits(frames: Frames, script: Script, words: range) -> list[Match]:
+    """Aligns just these words, unless they cost more than the model's doubt accounts for."""
+    if len(frames) > _LONGEST_PASSAGE_SECONDS * frames.rate or len(words) > len(frames):
+        return []
+    spikes, spelt = frames.spikes(), script.words(words)
+    letters = sum(len(tokens) for _, tokens in spelt)
+    if not (len(spikes) and letters <= len(frames) and (route := forced_route(frames, spelt))):
+        return []
+    chances = np.exp(-frames.nats()[spikes])
+    chances /= chances.sum(axis=1, keepdims=True)
+    entropy = -(chances * np.log(chances)).sum(axis=1).mean()
+    allowed = min(_COST_IF_CLEAR + _COST_OF_DOUBT * entropy, _MOST_COST)
+    return route.matches if route.cost <= allowed * letters else []
+
+
+def _as_said(
+    frames: Frames, matches: Sequence[Match], ways: Sequence[Sequence[str]], spell: Spell
+) -> list[str]:
+    """Chooses each word's reading by aligning it with a few heard words on either side."""
+    spoken = [own[0] for own in ways]
+    start, end = Match(0, 0, 0, 0, 0), Match(len(ways) - 1, len(frames), len(frames), 0, 0)
+
+    def cost(at: int, reading: str) -> float:
+        place = bisect_left(matches, at, key=lambda match: match.position)
+        before = matches[place - _NEIGHBOURS] if place >= _NEIGHBOURS else start
+        after = matches[place + _NEIGHBOURS] if place + _NEIGHBOURS < len(matches) else end
+        around, words = (
+            frames[before.first : after.last + 1],
+            range(before.position, after.position + 1),
+        )
+        if len(words) > _MOST_WORDS_AROUND or len(around) > STRETCH_SECONDS * frames.rate:
+            return NEVER
+        spelt = ((word, spell(reading if word == at else spoken[word])) for word in words)
+        route = forced_route(around, [word for word in spelt if word[1]])
+        return route.cost if route else NEVER
+
+    for at, own in enumerate(ways):
+        if own[1:]:
+            spoken[at] = min(own, key=partial(cost, at))
+    return spoken
 
 
 def _strays(frames: Frames, matches: Sequence[Match]) -> Iterator[Match]:

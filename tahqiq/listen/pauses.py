@@ -1,6 +1,6 @@
 """Cutting a long clip into windows, where a cut is least likely to split a word."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -36,6 +36,15 @@ def windows(wave: Wave, seconds: float) -> list[Wave]:
         pieces.append(wave[:cut])
         wave = wave[cut:]
     return [*pieces, wave]
+
+
+def window_lengths(blocks: Iterable[Wave], seconds: float) -> Iterator[int]:
+    """Counts the samples of each window of a sound that comes in blocks and is never whole."""
+    held: Wave = np.zeros(0, np.float32)
+    for block in blocks:
+        *done, held = windows(np.concatenate([held, block]), seconds)
+        yield from map(len, done)
+    yield len(held)
 
 
 def quietest(wave: Wave, start: int, stop: int) -> int:

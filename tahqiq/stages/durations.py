@@ -108,7 +108,7 @@ def _is_heard(context: StageContext, clip: Clip) -> bool:
     if source.has_reciter_partitions:
         return listen.hears_every_clip
     if isinstance(source, SampleTarsConfig | SpeechConfig):
-        return source.check_transcripts or not clip.claim.text
+        return source.check_transcripts is not False or not clip.claim.text
     return not source.has_trusted_text
 
 

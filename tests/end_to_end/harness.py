@@ -20,7 +20,7 @@ from tests.containers.tars import write_tar
 
 COMMAND = [sys.executable, "-m", "tahqiq"]
 NO_MODEL = {"listen": {"studio": "none"}, "cspace": {"max_gb": 0}}
-TALKS = {"name": "talks", "kind": "sample_tars", "path": "tars"}
+TALKS = {"name": "talks", "kind": "sample_tars", "path": "tars", "check_transcripts": False}
 
 
 def write_clip(path, take=0, seconds=3):

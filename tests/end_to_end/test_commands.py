@@ -94,7 +94,7 @@ def test_a_failed_partition_stops_its_own_dataset_alone(tmp_path):
     (tmp_path / "tars").mkdir()
     (tmp_path / "tars/batch_0.tar").write_bytes(b"no tar" * 200)
     sources = [
-        {"name": "talks", "kind": "sample_tars", "path": "tars"},
+        {"name": "talks", "kind": "sample_tars", "path": "tars", "check_transcripts": False},
         {"name": "studio", "kind": "reciters", "path": "audio"},
     ]
     write_config(tmp_path, sources=sources)

@@ -100,7 +100,8 @@ def test_trusted_text_is_kept_as_written_and_checked_with_no_model(tmp_path, mon
 def test_with_no_aligner_the_listener_checks_a_transcript_or_makes_one(tmp_path):
     texts = {"right": "The café opens at 9!", "wrong": "Rain is due tomorrow.", "none": " "}
     samples = {name: (babble(2), text) for name, text in texts.items()}
-    run = Run(tmp_path, samples, "the cafe opens at nine", source={"check_transcripts": True})
+    source = {"check_transcripts": True, "language": "cy"}
+    run = Run(tmp_path, samples, "the cafe opens at nine", source=source)
     assert [run.fates(name)[0] for name in texts] == [
         *("The café opens at 9!", "wrong_label", "the cafe opens at nine")
     ]
@@ -115,7 +116,7 @@ def test_an_aligner_checks_word_by_word_and_cuts_a_long_sample(tmp_path):
         "right": "I am going — to TAKE some bread!",
         "wrong": "I am not going to sell any bread",
         "lacking": "I am going to take bread",
-        "unspelled": "I am going to 3 хлеб bread",
+        "unspelled": "I am going to § хлеб bread",
     }
     samples = {name: (bread, text) for name, text in texts.items()}
     talk = np.concatenate([night, bread, night])
@@ -138,6 +139,57 @@ def test_an_aligner_checks_word_by_word_and_cuts_a_long_sample(tmp_path):
         "“The night will be cold!”",
     ]
     assert run["long"][2].origin.start == pytest.approx((len(talk) - len(night)) / RATE, abs=0.25)
+
+
+BY_DEFAULT = {"check_transcripts": None}
+
+
+def test_english_is_checked_unasked_and_a_learner_or_a_child_is_kept(tmp_path, shared):
+    folder = shared / "speech/kaldi"
+    texts = dict(line.split(None, 1) for line in (folder / "train/text").read_text().splitlines())
+    names = "000750015", "007390013", "014190006", "030210005", "096130001"
+    waves = [decode(next(folder.rglob(f"{n}.WAV")).read_bytes(), RATE).wave for n in names]
+    samples = {f"right{at}": (waves[at], texts[name]) for at, name in enumerate(names)}
+    samples |= {f"swapped{at}": (waves[at - 1], texts[name]) for at, name in enumerate(names)}
+    run = Run(tmp_path, samples, source=BY_DEFAULT)
+    assert [run.fates(name)[0] for name in samples] == [
+        *(texts[name] for name in names),
+        *["wrong_label"] * len(names),
+    ]
+    dataset = publish_items(run.config, SAMPLE_TARS, run["right0"]).dataset
+    assert not any("unchecked" in warning for warning in dataset.card.warnings)
+
+
+@pytest.mark.parametrize(
+    ("text", "source"),
+    [
+        ("Es ist kalt, und wir bleiben zu Hause.", BY_DEFAULT),
+        ("The night will be cold.", BY_DEFAULT | {"language": "de"}),
+        ("The night will be cold.", {"check_transcripts": False}),
+    ],
+)
+def test_a_dataset_says_that_its_text_is_unchecked(tmp_path, monkeypatch, text, source):
+    monkeypatch.setitem(sys.modules, "tahqiq.listen.compute", None)
+    run = Run(tmp_path, {"a": (babble(3), text)}, source=source)
+    card = publish_items(run.config, SAMPLE_TARS, run["a"]).dataset.card
+    assert any("The text of 1 of 1 clips is unchecked" in warning for warning in card.warnings)
+
+
+def test_a_run_without_the_english_model_says_how_to_get_it_or_do_without(tmp_path, monkeypatch):
+    monkeypatch.setattr("tahqiq.stages.speech.ENGLISH_ALIGNER", str(tmp_path / "absent"))
+    with pytest.raises(ConfigError, match=r"hf download .*absent.*`check_transcripts: false`"):
+        Run(tmp_path, {"a": (babble(1), "It is cold.")}, source=BY_DEFAULT)
+
+
+def test_a_long_sample_with_no_text_is_cut_at_pauses_and_transcribed(tmp_path):
+    wave = np.concatenate([np.pad(babble(9.5, seed), (0, RATE // 2)) for seed in range(7)])
+    run = Run(tmp_path, {"talk": (wave, " ")}, said := "so much was said in each of these pieces")
+    assert {(row.label.text, row.flags) for row in run["talk"]} == {(said, ("machine_transcript",))}
+    edges = [(row.origin.start, row.origin.end) for row in run["talk"]]
+    cuts = [start for start, _ in edges[1:]]
+    assert edges == list(zip([0, *cuts], [*cuts, 70], strict=True))
+    assert len(cuts) >= 2
+    assert all(cut % 10 > 9.5 for cut in cuts)
 
 
 @pytest.mark.parametrize(
@@ -216,5 +268,5 @@ def test_after_a_false_start_the_text_is_timed_by_its_later_saying():
     tokens = np.repeat([*pause, *spell("windyday"), *pause, *spell("windydaysgone"), *pause], 2)
     chances = np.where(np.eye(27)[tokens], 0, -20).astype("f")
     frames = Frames.of(chances, (tokens > 0).astype("f"), np.zeros(len(tokens), "f"), 50)
-    spans = aligned(frames, words_in("windy days gone"), spell, len(tokens) / 50)
+    spans = aligned(frames, "windy days gone", spell, len(tokens) / 50).spans
     assert [span.position for span in spans] == [None, 0, 1, 2]

@@ -160,7 +160,7 @@ def test_one_tar_that_is_deleted_is_a_plain_removal(tmp_path, request, place):
     path = str(tmp_path / "corpus")
     if place == "bucket":
         path = upload(tmp_path / "corpus", f"{request.getfixturevalue('s3')}/corpus")
-    sources = [{"name": "own", "kind": "sample_tars", "path": path}]
+    sources = [{"name": "own", "kind": "sample_tars", "path": path, "check_transcripts": False}]
     before = publish(project(tmp_path, sources=sources)).card.counts["found"]
     Store().delete(f"{path}/batch_1.tar")
     assert 0 < publish(project(tmp_path, sources=sources)).card.counts["found"] < before

@@ -128,7 +128,9 @@ def test_tensors_are_planned_from_where_the_corpus_is_now(home):
 
 def test_the_members_of_tars_follow_their_source(tmp_path):
     def run(path):
-        sources = [{"name": "talks", "kind": "sample_tars", "path": path}]
+        sources = [
+            {"name": "talks", "kind": "sample_tars", "path": path, "check_transcripts": False}
+        ]
         return publish(scripted(tmp_path, sources=sources))
 
     write_talks(tmp_path / "tars")

@@ -152,7 +152,7 @@ def test_a_transcript_is_of_the_stretch_alone(tmp_path):
     put(tmp_path / "corpus", "talk.wav", data=encoded(TALK))
     put(tmp_path / "corpus", "manifest.jsonl", data=jsonl(*ROWS))
     listen = {"model": f"{__name__}:Stopwatch", "transcribe_all": True}
-    rows = rows_of(published(tmp_path, "speech", listen=listen))
+    rows = rows_of(published(tmp_path, "speech", {"check_transcripts": False}, listen=listen))
     assert [row["heard"] for row in rows] == ["40000", "52000", "32000", "32000"]
 
 

@@ -1,3 +1,4 @@
+import re
 import tarfile
 from pathlib import Path
 
@@ -8,10 +9,16 @@ from tests.promises.stored import BUCKETS, StoredProject
 
 @pytest.fixture(scope="session", params=BUCKETS)
 def stored(request, tmp_path_factory):
-    """Unpacks the project of each release in turn."""
+    """Unpacks the project of each release in turn.
+
+    Its config takes the changelog's upgrade step that leaves English text unchecked.
+    """
     folder = tmp_path_factory.mktemp("stored")
     with tarfile.open(Path(__file__).parent / request.param / "project.tar.xz") as archive:
         archive.extractall(folder, filter="data")
+    config = folder / "tahqiq.yaml"
+    kinds = "kind: (sample_tars|speech),"
+    config.write_text(re.sub(kinds, r"\g<0> check_transcripts: false,", config.read_text()))
     return StoredProject(request.param, folder)
 
 

@@ -16,7 +16,11 @@ from tests.promises.examples import SURFACE, Block, released_blocks, still_to_ru
 
 RELEASED = json.loads(SURFACE.read_bytes())
 
-NEW_DEFAULTS = {"filter.fit.splits": ["train"]}
+NEW_DEFAULTS = {
+    "filter.fit.splits": ["train"],
+    "sources.3.check_transcripts": None,
+    "sources.4.check_transcripts": None,
+}
 """Gives each default that was changed on purpose. CHANGELOG.md has the upgrade step."""
 
 MIGRATED = {'listen.studio: "suspects"': '"all"'}

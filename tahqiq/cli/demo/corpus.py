@@ -16,7 +16,7 @@ output: out
 sources:
   - {name: studio, kind: reciters, path: corpus/reciters}
   - {name: phones, kind: crowd, path: corpus/crowd}
-  - {name: talks, kind: sample_tars, path: corpus/tars, language: en}
+  - {name: talks, kind: sample_tars, path: corpus/tars, language: en, check_transcripts: false}
   - {name: dojo, kind: release, path: corpus/release}
   - {name: arms, kind: multiview, path: corpus/multiview/wdinfo.json}
 split:

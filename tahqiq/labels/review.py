@@ -70,7 +70,7 @@ def apply_review(
     if not matches:
         return list(clips)
     if any(map(can_be_kept, clips)):
-        clips = _Recording(config, source, clips, matches).clips()
+        clips = _ReviewedRecording(config, source, clips, matches).clips()
     return _with_digests(clips, matches)
 
 
@@ -80,7 +80,7 @@ def can_be_kept(clip: Clip) -> bool:
     return has_sound and (not clip.rejection or clip.rejection.reason in JUDGEMENTS)
 
 
-class _Recording:
+class _ReviewedRecording:
     def __init__(
         self,
         config: Config,

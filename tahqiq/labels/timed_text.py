@@ -20,7 +20,7 @@ _SHARE_OF_A_WORD = 1 / 3
 
 
 @dataclass(frozen=True, slots=True)
-class _Word:
+class _PlacedWord:
     timed: TimedWord
     """Its times are those of the recording."""
     written: str
@@ -74,7 +74,7 @@ class TimedText:
         label = retimed(label, 0.0, edges)
         return _numbered(label, words, self._reading) if self._reading else label
 
-    def _within(self, edges: Interval) -> list[_Word]:
+    def _within(self, edges: Interval) -> list[_PlacedWord]:
         return [w for w in self._words if edges[0] <= (w.timed.start + w.timed.end) / 2 < edges[1]]
 
     def _is_unclear(self, spans: Sequence[Interval], edges: set[float]) -> bool:
@@ -94,7 +94,7 @@ def retimed(label: Label, zero: float, edges: Interval) -> Label:
     return replace(label, words=tuple(words))
 
 
-def _words_of(clip: Clip) -> Iterator[_Word]:
+def _words_of(clip: Clip) -> Iterator[_PlacedWord]:
     if not ((label := clip.label) and label.words):
         return
     zero, written = edges_of(clip)[0], words_in(f"{label.text} ")
@@ -106,10 +106,10 @@ def _words_of(clip: Clip) -> Iterator[_Word]:
         is_half = before and word.word and (before.aya, before.word) == (word.aya, word.word)
         is_half = is_half and before and before.text != word.text and before.end == word.start
         timed = replace(word, start=zero + word.start, end=zero + word.end)
-        yield _Word(timed, spelt, "" if is_half else next(printed, ""), label)
+        yield _PlacedWord(timed, spelt, "" if is_half else next(printed, ""), label)
 
 
-def _numbered(label: Label, words: Sequence[_Word], reading: Reading) -> Label | None:
+def _numbered(label: Label, words: Sequence[_PlacedWord], reading: Reading) -> Label | None:
     """Gives a recitation its numbers, if one `sura`, `aya` and `aya_end` can cover its words."""
     said = [(w.label, w.timed.aya, w.timed.word) for w in words if w.timed.aya and w.timed.word]
     surahs = {(own.numbering, own.sura) for own, _, _ in said}

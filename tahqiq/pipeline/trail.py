@@ -126,8 +126,13 @@ def _item_of(row: Row, published: Dataset) -> Item:
     """Returns as much of the item as its published row tells."""
     record = Clip if published.is_speech else Item
     item = record(
-        id=row.id, source=row.source, blob=row.blob, sha256=row.sha256, origin=_origin(row)
-    ).flagged(*getattr(row, "flags", ()))
+        id=row.id,
+        source=row.source,
+        blob=row.blob,
+        sha256=row.sha256,
+        origin=_origin(row),
+        flags=getattr(row, "flags", ()),
+    )
     if isinstance(row, RejectedRow):
         return item.rejected(Reason(row.reason), row.detail)
     if isinstance(row, SpeechRow) and isinstance(item, Clip):

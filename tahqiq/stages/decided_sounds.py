@@ -61,7 +61,7 @@ class DecidedSound(BaseModel):
         return own == (sound.seconds, sound.level_db, sound.fingerprint)
 
 
-class _File(BaseModel):
+class _SoundsFile(BaseModel):
     model_config = _JSON
 
     format_version: Literal[1]
@@ -75,7 +75,7 @@ class DecidedSounds:
     def __init__(self, config: Config, store: Store) -> None:
         self._config, self._store = config, store
         self._folder = join(review_folder(config.output), "sounds")
-        self._new = _File(format_version=1)
+        self._new = _SoundsFile(format_version=1)
         self._sounds: dict[str, DecidedSound] = {}
         self._cuts: dict[str, bytes] = {}
         for entry in store.list(self._folder).files:
@@ -135,7 +135,7 @@ class DecidedSounds:
             data = self._new.model_dump_json(exclude_defaults=True)
             name = f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}-{digest_of(data)[:8]}.json"
             self._store.write(join(self._folder, name), data.encode())
-            self._new = _File(format_version=1)
+            self._new = _SoundsFile(format_version=1)
 
     def _put(self, name: str, sound: DecidedSound) -> None:
         if sound != self._sounds.get(name):
@@ -190,13 +190,13 @@ def _rows_of(clips: Iterable[Clip], hashes: set[str]) -> dict[str, DecidedSound]
     }
 
 
-_parsed: dict[Entry, _File] = {}
+_parsed: dict[Entry, _SoundsFile] = {}
 
 
-def _read(store: Store, entry: Entry) -> _File:
+def _read(store: Store, entry: Entry) -> _SoundsFile:
     if entry not in _parsed:
         try:
-            _parsed[entry] = _File.model_validate_json(store.read(entry.path))
+            _parsed[entry] = _SoundsFile.model_validate_json(store.read(entry.path))
         except ValidationError as error:
             raise ConfigError(
                 f"{entry.path} is damaged, or was saved by a newer Tahqiq. It ties decisions to "

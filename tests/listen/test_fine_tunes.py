@@ -160,4 +160,4 @@ def test_a_ctc_model_hears_each_wave_unpadded_and_no_older_transcript_is_served(
     ear.transcribe([babble(0.13)], None)
     assert given[0].shape == (1, 2080)
     assert np.isclose(given[0].std(), 1, atol=0.01)
-    assert not ear.identity.endswith(" cpu fp32")  # as Tahqiq 0.1 named what it cached
+    assert not ear.identity.endswith(" cpu fp32")  # That name is of padded waves.

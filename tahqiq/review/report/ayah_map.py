@@ -31,7 +31,7 @@ class SurahCell:
 
 
 @dataclass(frozen=True, slots=True)
-class Gap:
+class MissingAyat:
     passage: Passage
     query: str
     """A search for this finds the clips that explain the gap."""
@@ -70,12 +70,12 @@ class AyahMap:
         ]
 
     @property
-    def lost(self) -> list[Gap]:
+    def lost(self) -> list[MissingAyat]:
         """Lists the ayat that a file is named for, and that no kept clip holds."""
         return self._gaps(_LOST)
 
     @property
-    def partly_kept(self) -> list[Gap]:
+    def partly_kept(self) -> list[MissingAyat]:
         return self._gaps(_PARTLY_KEPT)
 
     @property
@@ -104,12 +104,14 @@ class AyahMap:
         self._searchable.add((sura, aya))
         return len(self._kept_words[sura, aya]) >= count
 
-    def _gaps(self, state: int) -> list[Gap]:
+    def _gaps(self, state: int) -> list[MissingAyat]:
         def query(gap: Passage) -> str:
             is_one = gap.aya == gap.aya_end and (gap.sura, gap.aya) in self._searchable
             return str(gap) if is_one else f"{gap.sura}:"
 
-        return [Gap(gap, query(gap)) for each in self._suras() for gap in _runs(*each, state)]
+        return [
+            MissingAyat(gap, query(gap)) for each in self._suras() for gap in _runs(*each, state)
+        ]
 
     def _suras(self) -> Iterator[tuple[int, bytearray]]:
         for sura in range(1, SURAS + 1):

@@ -29,10 +29,13 @@ _MOST_WORDS_FILLED = 3
 _SKIP = JUMP_IN_A_SENTENCE + 10
 
 
-def follow(frames: Frames, script: Script, expected: Sequence[range] = ()) -> Route:
+def follow(
+    frames: Frames, script: Script, expected: Sequence[range] = (), sure_words: int = 1
+) -> Route:
     """Finds the words that are said, with their repeats, skips and asides.
 
     The speaker is thought to say one of the `expected` stretches, and is searched for otherwise.
+    It takes `sure_words` words in a row to show where the speaker is, so a stray misleads nothing.
     The cost is exact for one stretch. Beyond that it counts their overlaps twice.
     """
     size, undecided = (round(s * frames.rate) for s in (STRETCH_SECONDS, _UNDECIDED_SECONDS))
@@ -45,11 +48,18 @@ def follow(frames: Frames, script: Script, expected: Sequence[range] = ()) -> Ro
         found = [match for match in route.matches if is_last or match.first < size - undecided]
         matches += [match.later(start) for match in found]
         if is_last:
-            return Route(_by_the_shortest_jumps(matches, script), cost)
+            return Route(_by_the_shortest_jumps(matches, script, sure_words), cost)
         start += max(size - undecided, found[-1].last + 1 if found else 0)
-        if said := [match.position for match in found if match.position >= 0]:
+        said = [match.position for match in found if match.position >= 0]
+        while said and not _ends_in_a_run(said, sure_words, script):
+            said.pop()
+        if said:
             ends = {stretch.stop for stretch in expected} or {script.size}
             expected = [range(said[-1] + 1, max(end, said[-1] + 1)) for end in sorted(ends)]
+
+
+def _ends_in_a_run(said: Sequence[int], words: int, script: Script) -> bool:
+    return len(said) >= words and all(script.follows(*pair) for pair in pairwise(said[-words:]))
 
 
 def _in_stretch(frames: Frames, script: Script, expected: Sequence[range]) -> Route:
@@ -63,7 +73,7 @@ def _in_stretch(frames: Frames, script: Script, expected: Sequence[range]) -> Ro
     return _filled(frames, script, route) if route and route.cost < nothing.cost else nothing
 
 
-def _by_the_shortest_jumps(matches: list[Match], script: Script) -> list[Match]:
+def _by_the_shortest_jumps(matches: list[Match], script: Script, sure_words: int) -> list[Match]:
     """Moves words that occur more than once to where the speaker was, as any jump costs alike."""
     edges = [
         index
@@ -77,7 +87,7 @@ def _by_the_shortest_jumps(matches: list[Match], script: Script) -> list[Match]:
         if run and last is not None:
             onward = last + 1 - run[0]
             shift = next((s for s in (onward, onward - len(run)) if script.recurs(run, s)), 0)
-        if run and run[-1] >= 0:
+        if len(run) >= sure_words and run[-1] >= 0:
             last = run[-1] + shift
         moved += [match._replace(position=match.position + shift) for match in matches[start:stop]]
     return moved

@@ -126,11 +126,11 @@ def _matches(frames: Frames, script: Script) -> tuple[list[Match], list[int]]:
     Following the speaker drops whatever the model mishears. So each passage between two anchors
     is aligned again as it is written, and is taken so if it fits.
     """
-    everything = range(script.size)
     is_short = len(frames) <= _SECONDS_OF_ONE_PASSAGE * frames.rate
-    if is_short and (whole := _if_it_fits(frames, script, everything)):
+    if is_short and (whole := _if_it_fits(frames, script, range(script.size))):
         return whole, [match.position for match in whole]
-    found = _in_order(follow(frames, script, [everything]).matches)
+    # Only the start is expected. An expected end would draw the reader to a refrain near it.
+    found = _in_order(follow(frames, script, [range(0)], _ANCHOR_WORDS).matches)
     start, end = Match(-1, -1, -1, 0, 0), Match(script.size, len(frames), len(frames), 0, 0)
     found, matches, unclear = [start, *found, end], list[Match](), list[int]()
     for low, high in pairwise([0, *_anchors(found, script), len(found) - 1]):

@@ -131,3 +131,13 @@ def test_english_is_told_from_its_neighbours():
     assert not is_english("Het is koud vandaag, maar we gaan toch naar de markt of naar het bos.")
     assert not is_english("Was ist das? Ich will morgen mit meiner Schwester in die Stadt fahren.")
     assert not is_english("ذهبت إلى السوق صباحا")
+
+
+def test_a_stray_where_two_stretches_meet_does_not_lead_the_reader_to_another_refrain():
+    """The stray is the last thing heard in its stretch, and matches only a word far back."""
+    opening, verse = "Xylophones.", " ".join(LINES)
+    said = [opening, *LINES * 12, 1]
+    late = len(frames_of(said)) / 50 % 48
+    said = [*said, 96 - late - 8, "xylophones", 20, *LINES * 2]
+    text = f"{opening} {' '.join([verse] * 14)}"
+    assert kept(rows_of(said, text, 40)) == text

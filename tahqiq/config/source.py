@@ -44,10 +44,6 @@ class SourceConfig(Section):
     def own_valid_fraction(self) -> float | None:
         return None
 
-    @property
-    def table_encoding(self) -> str | None:
-        return None
-
     def riwaya_of(self, partition: str) -> Riwaya | None:
         """Returns the riwaya that the config gives to a partition, if it gives one."""
         return None
@@ -67,10 +63,6 @@ class TableConfig(SourceConfig):
 
     encoding: Encoding | None = None
     """CSV, TSV and text files are read in this encoding, such as `windows-1256`, if not Unicode."""
-
-    @property
-    def table_encoding(self) -> str | None:
-        return self.encoding
 
 
 def read_source(given: Any, info: ValidationInfo) -> Any:

@@ -12,9 +12,9 @@ from pydantic import BaseModel, StringConstraints, ValidationError
 
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.parallel import map_threads
+from tahqiq.sources.folders import EXPORT_RECORD
 from tahqiq.store import Store, is_url, join, name_of, parent_of
 
-RECORD = ".tahqiq-export.json"
 _STAGING = ".tahqiq-staging"
 _LOCK = ".tahqiq-lock"
 _REQUESTS_AT_ONCE = 8
@@ -40,7 +40,7 @@ def exports_folder(output: str) -> str:
 
 
 def read_record(store: Store, folder: str) -> ExportRecord | None:
-    location = join(folder, RECORD)
+    location = join(folder, EXPORT_RECORD)
     try:
         return ExportRecord.model_validate_json(store.read(location))
     except FileNotFoundError:
@@ -144,7 +144,7 @@ class Destination:
     ) -> None:
         listed = {"files": sorted(files), "indexes": sorted(indexes)}
         text = record.model_copy(update=listed).model_dump_json()
-        self._store.write(join(self.folder, RECORD), text.encode())
+        self._store.write(join(self.folder, EXPORT_RECORD), text.encode())
 
 
 @contextmanager
@@ -166,7 +166,7 @@ def open_destination(store: Store, folder: str) -> Iterator[Destination]:
             finally:
                 shutil.rmtree(staging, ignore_errors=True)
     finally:
-        if is_new and not (top / RECORD).exists():
+        if is_new and not (top / EXPORT_RECORD).exists():
             with suppress(OSError):
                 (top / _LOCK).unlink(missing_ok=True)
                 top.rmdir()

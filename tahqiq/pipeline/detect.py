@@ -3,12 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, partial
 from itertools import islice
 
 from tahqiq.core.errors import BadInputError, ConfigError
 from tahqiq.core.names import comma_separated, counted, is_edition, printable
 from tahqiq.core.results import Note
 from tahqiq.pipeline.kinds import KINDS
+from tahqiq.pipeline.sniffing import sounds_like_recitation
 from tahqiq.quran.riwaya_names import riwaya_called
 from tahqiq.sources.folders import Folders
 from tahqiq.sources.passed_over import Cause, Group, passed_over
@@ -16,20 +18,24 @@ from tahqiq.sources.recitations.file_names import are_everyayah_names
 from tahqiq.sources.recitations.layout import Layout, Reciter, is_video
 from tahqiq.sources.sample_tars.names import is_tar
 from tahqiq.sources.tables.indexes import (
+    are_quran,
     is_index,
     is_parquet,
     is_unread_labels,
-    is_unrelated,
+    may_be_labels,
     start_of,
 )
 from tahqiq.sources.tables.label_files import parse_labels, read_table_text
+from tahqiq.sources.tables.layouts.sidecars import cues_of, is_transcribed, sidecars_under
+from tahqiq.sources.tables.shard_layout import ShardLayout
 from tahqiq.store import Entry, Store, parent_of, relative_to
 
 MAX_CORPUS_DEPTH = 3
 """A corpus with labels, tars or episodes is looked for this many folders down."""
 
-_RECITERS = "reciters"
+_RECITERS, _SPEECH = "reciters", "speech"
 _TABLES_EXPLAINED = 5
+_SIDECARS_READ = 20
 _NO_SOURCE = Cause("that no source takes", "`tahqiq init` writes a config to add them to.", True)
 
 
@@ -75,26 +81,50 @@ def outside_notes(store: Store, path: str, sources: Sequence[Mapping[str, str]])
 class _Survey:
     def __init__(self, store: Store, path: str) -> None:
         self._store, self._path, self._folders = store, path, Folders(store)
+        self._sidecars = cache(partial(sidecars_under, self._folders))
 
     def kinds(self) -> dict[str, str]:
         """Returns the kind of each corpus, by its folder.
 
         Any recording might be a recitation, so folders that are not laid out as everyayah's are
-        taken for reciters only after all that a kind recognizes.
+        taken for reciters, or for speech without a table, only after all that a kind recognizes.
         """
         if kind := self._kind_at(self._path):
-            return {self._path: kind}
+            return self._heard({self._path: kind})
         children = list(self._folders.subfolders(self._path))
-        kinds = self._kinds_at(self._store.list(self._path).folders)
+        exports = list(filter(self._is_exported_layout, children))
+        children = [child for child in children if child not in exports]
+        kinds = self._kinds_at(
+            [f for f in self._store.list(self._path).folders if f not in exports]
+        )
         if any(kind != _RECITERS or self._is_collection(f) for f, kind in kinds.items()):
             others = (folder for folder in children if folder not in kinds)
-            return kinds | {f: _RECITERS for f in others if self._holds_reciters(f, is_alone=False)}
+            kinds |= {f: _RECITERS for f in others if self._holds_reciters(f, is_alone=False)}
+            return self._heard(kinds)
+        whole = {}
         if self._holds_reciters(self._path, is_alone=True):
-            return {self._path: _RECITERS}
+            whole = self._heard({self._path: _RECITERS})
+            if whole[self._path] == _RECITERS or self._texts_beside(self._path):
+                return whole
         for _ in range(MAX_CORPUS_DEPTH - 1):
             children = [inner for child in children for inner in self._folders.subfolders(child)]
-            kinds = kinds or self._kinds_at(children)
-        return kinds
+            kinds = kinds or self._kinds_at(
+                [c for c in children if not self._is_exported_layout(c)]
+            )
+        return kinds or whole or self._kinds_at(exports)
+
+    def _is_exported_layout(self, folder: str) -> bool:
+        """Tells an export that names the audio of the corpus beside it, and so only repeats it."""
+        if not self._folders.is_exported(folder, self._path):
+            return False
+        indexes = ShardLayout(self._store, self._folders, folder).indexes
+        return any(index.layout for index in indexes.values())
+
+    def _heard(self, kinds: Mapping[str, str]) -> dict[str, str]:
+        return {
+            folder: _SPEECH if kind == _RECITERS and self._is_speech(folder) else kind
+            for folder, kind in kinds.items()
+        }
 
     def why_nothing(self) -> str:
         """Says what lies in the folder, and why each kind of source does not take it."""
@@ -146,6 +176,8 @@ class _Survey:
 
     def _holds_reciters(self, folder: str, *, is_alone: bool) -> bool:
         """Takes names that tell nothing only where no other corpus lies, nor what may be labels."""
+        if self._texts_beside(folder):
+            return True
         layout = Layout(self._store, self._folders, folder)
 
         def is_unlabelled(reciter: Reciter) -> bool:
@@ -153,21 +185,32 @@ class _Survey:
             has_sound = not all(map(is_video, reciter.recordings))
             return has_sound and not any(map(self._may_be_labelled, around))
 
-        reciters = layout.reciters.values()
+        is_exported = self._folders.is_exported
+        reciters = (r for r in layout.reciters.values() if not is_exported(r.home, folder))
         return any(layout.is_named(each) or (is_alone and is_unlabelled(each)) for each in reciters)
 
     def _may_be_labelled(self, folder: str) -> bool:
-        return any(map(self._may_be_labels, self._folders.list(folder).files))
+        return any(may_be_labels(self._store, file) for file in self._folders.list(folder).files)
 
-    def _may_be_labels(self, file: Entry) -> bool:
-        if is_parquet(file.name) or not is_index(file.name):
-            return is_parquet(file.name) or is_unread_labels(file.name)
-        try:
-            start = start_of(self._store, file)
-        except (BadInputError, OSError):
-            return True
-        has_rows = len(start.strip().splitlines()) > 1
-        return not (has_rows and is_unrelated(file.name, start))
+    def _is_speech(self, folder: str) -> bool:
+        """Listens where it must, as the text beside a recitation may be its translation."""
+        texts = self._texts_beside(folder)
+        reciters = Layout(self._store, self._folders, folder).reciters.values()
+        named = (each.recordings for each in reciters if are_everyayah_names(each.recordings))
+        ayat = [entry for recordings in named for entry in recordings.values()]
+        if are_quran(texts) if texts else ayat:
+            return False
+        is_recitation = sounds_like_recitation(self._store, ayat or list(self._sidecars(folder)))
+        return bool(texts) and not ayat if is_recitation is None else not is_recitation
+
+    def _texts_beside(self, folder: str) -> list[str]:
+        """Returns the first few, if at least half of the folder's recordings have a text file."""
+        if not is_transcribed(sidecars := self._sidecars(folder)):
+            return []
+        files = islice(filter(None, sidecars.values()), _SIDECARS_READ)
+        cues = (cues_of(file, partial(start_of, self._store)) for file in files)
+        texts = (" ".join(cue.text for cue in own) for own in cues)
+        return [text for text in texts if any(map(str.isalpha, text))]
 
     def _why_not_reciters(self, audio: Sequence[Entry]) -> str:
         if not audio:
@@ -188,7 +231,7 @@ class _Survey:
         if is_unread_labels(table.name):
             return f"{self._short(table)} is not read: save it as CSV, or as JSON lines."
         if is_parquet(table.name):
-            return f"{self._short(table)} lacks the columns `audio` and `label` or `sentence`."
+            return f"{self._short(table)} lacks the columns `audio` and `text` or `label`."
         try:
             labels = parse_labels(table.path, read_table_text(self._store, table))
         except BadInputError as error:

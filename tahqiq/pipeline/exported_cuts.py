@@ -4,7 +4,8 @@ import gzip
 from contextlib import suppress
 from pathlib import Path
 
-from tahqiq.export.destination import RECORD, exports_folder, read_record
+from tahqiq.export.destination import exports_folder, read_record
+from tahqiq.sources.folders import EXPORT_RECORD
 from tahqiq.stages.cuts import CUT_NAME
 from tahqiq.store import Store, is_url, join
 
@@ -16,7 +17,7 @@ def exports_near(output: str) -> list[str]:
     if is_url(output):  # No trainer is pointed at a cut in a bucket.
         return []
     tops = Path(exports_folder(output)), Path(output).parent, Path.cwd()
-    patterns = RECORD, f"*/{RECORD}", f"*/*/{RECORD}"
+    patterns = EXPORT_RECORD, f"*/{EXPORT_RECORD}", f"*/*/{EXPORT_RECORD}"
     records = (path for top in tops for pattern in patterns for path in top.glob(pattern))
     return sorted({path.parent.as_posix() for path in records})
 

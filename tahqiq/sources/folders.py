@@ -14,6 +14,7 @@ from tahqiq.store.backend import REQUESTS_AT_ONCE
 from tahqiq.store.reading import is_unreadable, why_unreadable
 
 MAX_FOLDER_DEPTH = 64
+EXPORT_RECORD = ".tahqiq-export.json"
 
 _LIST_NAME = re.compile(
     r"(.*[ ._-])?((md5|sha-?256)(sums?)?|checksums?|hashes)([ ._-]?old)?(\.(txt|csv|tsv|sums?))?",
@@ -90,6 +91,14 @@ class Folders:
         for folder in holders - self._lists.keys():
             self._lists[folder] = [e for e in self.list(folder).files if is_checksum_list(e.name)]
         return [entry for folder in sorted(holders) for entry in self._lists[folder]]
+
+    def is_exported(self, folder: str, top: str) -> bool:
+        """Says whether it is, or lies in, an export of Tahqiq's that is below `top`."""
+        while folder not in (top, parent_of(folder)):
+            if any(entry.name == EXPORT_RECORD for entry in self.list(folder).files):
+                return True
+            folder = parent_of(folder)
+        return False
 
     def _is_output(self, folder: str) -> bool:
         """Tells an output by what it holds, as it may be that of another run or config."""

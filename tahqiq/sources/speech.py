@@ -1,4 +1,4 @@
-"""Reads speech in any language, from a folder of audio with tables of `file` and `text`."""
+"""Reads speech in any language, with its text in tables, in a known layout or nowhere."""
 
 from collections.abc import Mapping, Set
 from typing import Any
@@ -21,6 +21,7 @@ _COMMON_VOICE = {
 class _SpeechFormat(ShardFormat):
     kind = "speech"
     riwaya = None
+    has_sidecars = True
     parquet_labels = HEADINGS["text"]
 
     def row_in_parquet(self, location: str, place: str, cells: Mapping[str, Any]) -> LabelRow:

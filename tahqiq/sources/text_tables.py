@@ -15,13 +15,19 @@ from tahqiq.core.errors import BadInputError
 from tahqiq.store.reading import lines_of
 
 MAX_TITLE_LINES = 50
+MAX_ROW_CHARACTERS = 100_000
 CSV_EXTENSIONS = (".csv", ".tsv")
 COMMENTS = ("#", "//", "```")
 
 _SEPARATORS = ",;\t|"
+_LONGEST_TITLE_SEEN = 1000
 _QUOTED = re.compile(r'"([^"]|"")*"')
 _COMMON_VOICE = "client_id"
 """A table with this column quotes no cell, so a quote that opens a sentence may never close."""
+
+
+class LongTitleError(BadInputError):
+    """A table has a header, but too far down."""
 
 
 class TableRow(NamedTuple):
@@ -72,9 +78,15 @@ def csv_rows(
     lines = enumerate(lines_of(text), 1)
     # Spaces part the cells only of a plain text file, or a title could pass for a header.
     separators = f"{_SEPARATORS} " if location.lower().endswith(".txt") else _SEPARATORS
-    for _, line in islice(lines, MAX_TITLE_LINES + 1):
-        for separator in separators:
+    for number, line in islice(lines, _LONGEST_TITLE_SEEN + 1):
+        is_too_low = number > MAX_TITLE_LINES + 1
+        for separator in filter(line.__contains__, _SEPARATORS) if is_too_low else separators:
             if is_header(columns := list(map(column, _loose_cells(line, separator)))):
+                if is_too_low:
+                    raise LongTitleError(
+                        f"{location} has a title of {number - 1} lines above its header, which is "
+                        f"past the limit of {MAX_TITLE_LINES} lines. Shorten the title."
+                    )
                 is_bare = separator == "\t" and _COMMON_VOICE in columns and '"' not in line
                 return _rows_below(location, lines, separator, columns, column, is_bare=is_bare)
     return None
@@ -97,14 +109,18 @@ def _rows_below(
         try:
             cells, fault = _unquoted_cells(line) if is_bare else next(reader), None
         except csv.Error as error:
+            is_too_long = "field limit" in str(error)
+            too_long = f"a cell is past the limit of {MAX_ROW_CHARACTERS} characters"
             if reader.line_num > 1:  # There is no telling where the next row starts.
+                other_cause = f" Or else {too_long}." if is_too_long else ""
                 raise BadInputError(
-                    f"{location}, line {number}: a quote is not closed. Close it."
+                    f"{location}, line {number}: a quote is not closed. Close it.{other_cause}"
                 ) from error
             if separator == "\t" and line.count("\t") + 1 == len(columns):
                 cells, fault = _unquoted_cells(line), None
             else:
-                cells, fault = _loose_cells(line, separator), f"it is not CSV ({error})"
+                cells = _loose_cells(line, separator)
+                fault = too_long if is_too_long else f"it is not CSV ({error})"
         filled = [cell for cell in cells if cell.strip()]
         is_comment = len(filled) == 1 < len(columns) and filled[0].startswith(COMMENTS)
         is_header = len(cells) == len(columns) and all(map(eq, map(column, cells), columns))

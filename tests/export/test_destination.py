@@ -12,8 +12,8 @@ import pytest
 from tahqiq.config.export import ExportOptions
 from tahqiq.core.errors import BadInputError, ConfigError
 from tahqiq.core.evidence import Evidence
-from tahqiq.export.destination import RECORD
 from tahqiq.export.formats import FORMATS, export_dataset
+from tahqiq.sources.folders import EXPORT_RECORD
 from tahqiq.store import Store, relative_to
 
 
@@ -70,8 +70,8 @@ def test_a_ledger_cannot_claim_files_outside_its_folder(publish_made, tmp_path):
     to, mine = tmp_path / "to", tmp_path / "mine.txt"
     mine.write_text("mine")
     export_dataset(publish_made(), "nemo", to)
-    ledger = json.loads((to / RECORD).read_text())
-    (to / RECORD).write_text(json.dumps(ledger | {"files": ["../mine.txt"]}))
+    ledger = json.loads((to / EXPORT_RECORD).read_text())
+    (to / EXPORT_RECORD).write_text(json.dumps(ledger | {"files": ["../mine.txt"]}))
     with pytest.raises(ConfigError, match="is damaged"):
         export_dataset(publish_made(), "nemo", to)
     assert mine.exists()
@@ -126,7 +126,7 @@ def test_options_choose_splits_and_copy_the_audio(publish_made, tmp_path):
     copied = export_dataset(dataset, "nemo", tmp_path / "b", ExportOptions(copy_audio=True))
     assert copied.converted == 6
     export_dataset(dataset, "nemo", tmp_path / "c", ExportOptions(splits=["Test"]))
-    assert list(contents(tmp_path / "c")) == [RECORD, "tokens.txt"]
+    assert list(contents(tmp_path / "c")) == [EXPORT_RECORD, "tokens.txt"]
 
 
 def test_nemo_gets_what_was_heard_in_the_alphabet_of_the_labels(publish_made, tmp_path):
@@ -165,7 +165,7 @@ def test_manifests_on_s3_name_no_file_of_this_machine(publish_made, s3):
         export_dataset(dataset, format, f"{s3}/{format}")
     files = contents(f"{s3}/nemo")
     named = {json.loads(line)["audio_filepath"] for line in files["train.json"].splitlines()}
-    assert named == files.keys() - {RECORD, "train.json", "tokens.txt"}
+    assert named == files.keys() - {EXPORT_RECORD, "train.json", "tokens.txt"}
     cuts = gzip.decompress(contents(f"{s3}/lhotse")["cuts_train.jsonl.gz"]).splitlines()
     sources = [json.loads(cut)["recording"]["sources"][0] for cut in cuts]
     assert {(s["type"], s["source"]) for s in sources} == {

@@ -129,15 +129,15 @@ def test_reads_and_listings_do_not_grow_with_the_shards(tmp_path):
             calls[folder] += 1
             return super().list(folder)
 
-        def read(self, location, *more):
+        def read(self, location, *more, **options):
             calls[location] += 1
-            return super().read(location, *more)
+            return super().read(location, *more, **options)
 
     names = [f"{n}.wav" for n in range(20)]
     crowd(tmp_path, *(label(name, shard=n) for n, name in enumerate(names)), audio=names)
     put(tmp_path / "corpus", "SHA256SUMS", data="".join(f"{sha256(n)}  {n}\n" for n in names))
     assert reasons(Run(tmp_path, "crowd", store=Counting()).clips()) == dict.fromkeys(names)
-    assert calls.pop(str(tmp_path / "corpus/labels.jsonl")) == 2  # to parse it, and to hash it
+    assert calls.pop(str(tmp_path / "corpus/labels.jsonl")) == 3  # to tell, parse and hash it
     assert set(calls.values()) == {1}
 
 

@@ -21,7 +21,8 @@ def corpora(tmp_path_factory):
     put(top, "iqra/lists/iqra.jsonl", data=jsonl(row))
     put(top, "iqra/audio/iqraeval/dev/a.wav", "tables/broken.parquet")
     put_parquet(top / "tlog/data/0.parquet", [{"audio": b"x", "label": "words"}])
-    put_parquet(top / "iqra_hub/dev-0.parquet", [{"audio": b"x", "sentence": "words"}])
+    row = {"id": "1", "audio": b"x", "sentence": "ذهبت إلى السوق صباحا"}
+    put_parquet(top / "iqra_hub/dev-0.parquet", [row])
     put_parquet(top / "tables/steps.parquet", [{"step": 1}])
     return top
 

@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Mapping, Set
+from itertools import starmap
 from typing import Any
 
 from tahqiq.config.recitations import CrowdConfig
 from tahqiq.core.items import Split
 from tahqiq.sources.recitations.reciters import Reciters
+from tahqiq.sources.tables.columns import HEADINGS
 from tahqiq.sources.tables.indexes import outranks_names
-from tahqiq.sources.tables.label_files import LabelRow, row_of
+from tahqiq.sources.tables.label_files import Index, LabelRow, row_of
 from tahqiq.sources.tables.shard_form import ShardFormat
 from tahqiq.sources.tables.shards import ShardSource
+from tahqiq.sources.tables.split_names import split_named
 from tahqiq.store import Store, name_of
 
 _SURA_AYA_ID = re.compile(r"(?P<sura>-?[0-9]{1,9})_(?P<aya>-?[0-9]{1,9})_")
@@ -19,7 +22,7 @@ _SURA_AYA_ID = re.compile(r"(?P<sura>-?[0-9]{1,9})_(?P<aya>-?[0-9]{1,9})_")
 class _CrowdFormat(ShardFormat):
     kind = "crowd"
     audio_folder = "tlog"
-    parquet_labels = ("label",)
+    parquet_labels = ("label", *(heading for heading in HEADINGS["text"] if heading != "sentence"))
     needs_labels = False
 
     def shard_of(self, row: LabelRow) -> str | None:
@@ -28,7 +31,9 @@ class _CrowdFormat(ShardFormat):
     def row_in_parquet(self, location: str, place: str, cells: Mapping[str, Any]) -> LabelRow:
         path = cells["audio"]["path"]
         numbers = _SURA_AYA_ID.match(name_of(str(path)))
-        given = {**cells, "file": path, "text": cells["label"]}
+        given = {**cells, "file": path}
+        if "label" in cells:
+            given["text"] = cells["label"]
         return row_of(place, given | (numbers.groupdict() if numbers else {}))
 
     def missing_columns(self, columns: Set[str]) -> str | None:
@@ -46,6 +51,12 @@ class Crowd(ShardSource[CrowdConfig]):
     def recognizes(cls, store: Store, path: str) -> bool:
         """Leaves everyayah's layout to `reciters`, where a table only repeats the files' names."""
         tables = cls.tables_of_its_kind(store, path)
-        return any(outranks_names(store, table) for table in tables) or (
+
+        def outranks(name: str, index: Index) -> bool:
+            if index.layout and split_named(name) in (Split.VALID, Split.TEST):
+                return True
+            return not index.rows and outranks_names(store, index)
+
+        return any(starmap(outranks, tables.items())) or (
             bool(tables) and not Reciters.recognizes(store, path)
         )

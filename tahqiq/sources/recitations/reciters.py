@@ -30,6 +30,7 @@ from tahqiq.sources.recitations.file_names import are_everyayah_names, numbers_i
 from tahqiq.sources.recitations.layout import Layout, Reciter
 from tahqiq.sources.source import Source
 from tahqiq.sources.tables.indexes import is_index, outranks_names
+from tahqiq.sources.tables.label_files import Index
 from tahqiq.sources.tables.split_names import split_called
 from tahqiq.store import Entry, Store, name_of, parent_of, relative_to
 
@@ -50,7 +51,7 @@ class Reciters(Source[RecitersConfig, Clip]):
 
         def is_labelled(folder: str) -> bool:
             files = folders.list(folder).files
-            return any(is_index(entry.name) and outranks_names(store, entry) for entry in files)
+            return any(is_index(e.name) and outranks_names(store, Index.of(e)) for e in files)
 
         return not is_labelled(path) and any(
             are_everyayah_names(entry.name for entry in folders.audio(folder))

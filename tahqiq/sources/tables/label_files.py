@@ -1,12 +1,15 @@
 """Reads label files: tables that give each recording its ayah or its text."""
 
+import gzip
 import json
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any
+from itertools import islice
+from typing import Any, Self
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -18,6 +21,7 @@ from tahqiq.sources.tables.split_names import split_named
 from tahqiq.sources.text_tables import (
     COMMENTS,
     CSV_EXTENSIONS,
+    MAX_ROW_CHARACTERS,
     MAX_TITLE_LINES,
     TableRow,
     csv_rows,
@@ -25,10 +29,9 @@ from tahqiq.sources.text_tables import (
 )
 from tahqiq.store import Entry, Store
 from tahqiq.store.containers.parquet import MAX_PARQUET_ROWS
-from tahqiq.store.reading import lines_of, read_text
+from tahqiq.store.reading import lines_of, read_text, text_of
 
 MAX_LABEL_FILE_BYTES = 1 << 30
-MAX_ROW_CHARACTERS = 100_000
 
 LABEL_EXTENSIONS = (".jsonl", ".ndjson", *CSV_EXTENSIONS)
 
@@ -67,6 +70,10 @@ class LabelRow:
     end: float | None = None
     fault: str | None = None
     """It says what is wrong with the row. The fields that could be read are still set."""
+    exclusion: str | None = None
+    """It says why the corpus's publisher would have the recording left out."""
+    table: str | None = None
+    """It names the file that the row is in, where a partition has several."""
 
     @property
     def stretch_end(self) -> float | None:
@@ -85,12 +92,47 @@ class LabelFile:
     """Gives the column that each heading is read as, or None for one that is not used."""
 
 
+Read = Callable[[Entry], str]
+"""It returns the text of a file, or only its first lines while a corpus is being recognized."""
+
+
+@dataclass(frozen=True)
+class Index:
+    """Holds the labels of one partition: a table, a Parquet shard, or the files of a layout."""
+
+    path: str
+    """It names the partition, and relative paths start beside it. It need not be a file."""
+    files: tuple[Entry, ...]
+    layout: str | None = None
+    """It is the name of the layout, such as `Kaldi`. A plain table has none."""
+    rows: Callable[[Read], Iterable[LabelRow]] | None = None
+    """It reads files that are no plain table."""
+    has_free_paths: bool = False
+    """Its tool takes absolute paths, and starts relative ones wherever it is run."""
+    recordings: tuple[Entry, ...] = ()
+    """Where the files' names alone tell these, the rows are read only for their own partition."""
+    needs_text: bool = True
+    """Otherwise a recording that has no text is transcribed."""
+
+    @classmethod
+    def of(cls, table: Entry) -> Self:
+        return cls(table.path, (table,))
+
+    def labels(self, read: Read, most_rows: int | None = None) -> LabelFile:
+        """Stops a layout after `most_rows`, as it may have thousands of files to open."""
+        if self.rows:
+            return _label_file(list(islice(self.rows(read), most_rows)), {})
+        return parse_labels(self.path, read(self.files[0]))
+
+
 def read_table_text(store: Store, entry: Entry, encoding: str | None = None) -> str:
     """Returns a table as text, and one in Parquet as JSON lines. JSON is always Unicode."""
     name = entry.name.lower()
     if name.endswith(".parquet") and entry.size <= MAX_LABEL_FILE_BYTES:
         return _as_json_lines(store, entry)
-    if not name.endswith((*CSV_EXTENSIONS, ".txt")):
+    if name.endswith(".gz"):
+        return _unpacked_text(store, entry)
+    if name.endswith((".json", ".jsonl", ".ndjson", ".parquet")):
         return read_text(store, entry, MAX_LABEL_FILE_BYTES)
     try:
         return read_text(store, entry, MAX_LABEL_FILE_BYTES, encoding=encoding)
@@ -108,21 +150,31 @@ def parse_labels(location: str, text: str) -> LabelFile:
     rows: list[LabelRow] = []
     headings: dict[str, str | None] = {}
     for row in _table_rows(location, text):
-        label = row_of(f"line {row.number}", row.cells)
-        rows.append(replace(label, fault=row.fault) if row.fault else label)
+        rows.append(row_of(f"line {row.number}", row.cells, row.fault))
         headings.update(columns_of(tuple(row.cells)))
+    require_a_file(location, rows)
+    return _label_file(rows, headings)
+
+
+def require_a_file(location: str, rows: list[LabelRow]) -> None:
     if not any(row.file for row in rows):
         fault = next((f" ({row.place}: {row.fault})" for row in rows if row.fault), "")
         raise BadInputError(
             f"{location} has no row that names a `file`{fault}. "
             "Correct it or, if it holds no labels, move it out of the source."
         )
+
+
+def _label_file(rows: list[LabelRow], headings: Mapping[str, str | None]) -> LabelFile:
     has_value = (c for c in HEADINGS if any(getattr(r, c, None) is not None for r in rows))
     return LabelFile(rows, frozenset(has_value), headings)
 
 
-def row_of(place: str, cells: Mapping[str, object]) -> LabelRow:
-    values: dict[str, Any] = {}
+def row_of(
+    place: str, cells: Mapping[str, object], fault: str | None = None, table: str | None = None
+) -> LabelRow:
+    """Reads the cells by their headings. A `fault` that is given outranks any in the cells."""
+    values: dict[str, Any] = {"fault": fault} if fault else {}
     columns = columns_of(tuple(cells))
     for heading, column in columns.items():
         if column is None or (cell := cells[heading]) is None:
@@ -139,10 +191,14 @@ def row_of(place: str, cells: Mapping[str, object]) -> LabelRow:
                 raise ValueError("is none of train, valid and test, so it may be held out")
         except ValueError as error:
             values.setdefault("fault", f"`{column}` {error}: {cell!r:.60}")
-    row = LabelRow(place=place, **values)
+    row = LabelRow(place=place, table=table, **values)
     if row.offset is not None and row.stretch_end is not None and row.stretch_end <= row.offset:
         return replace(row, fault=row.fault or "its stretch does not end after it starts")
     return row
+
+
+def one_line(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def _values(column: str, cell: object) -> Mapping[str, object]:
@@ -164,8 +220,7 @@ def _values(column: str, cell: object) -> Mapping[str, object]:
         return {}
     if column == "file":
         return {column: text}
-    text = text if column == "text" else _visible(text)
-    return {column: " ".join(unicodedata.normalize("NFC", text).split())}
+    return {column: one_line(text if column == "text" else _visible(text))}
 
 
 @lru_cache(4096)
@@ -234,6 +289,22 @@ def _bare_rows(text: str) -> Iterator[TableRow] | None:
         elif line and not line.startswith(COMMENTS):
             rows.append(TableRow(number, line, {}, "it is not a file's name and then a label"))
     return iter(rows) if 2 * sum(not row.fault for row in rows) > len(rows) else None
+
+
+def _unpacked_text(store: Store, entry: Entry) -> str:
+    try:
+        with store.open(entry.path) as packed, gzip.open(packed) as stream:
+            data = stream.read(MAX_LABEL_FILE_BYTES + 1)
+        if len(data) > MAX_LABEL_FILE_BYTES:
+            raise BadInputError(
+                f"{entry.path} is past the limit of {MAX_LABEL_FILE_BYTES >> 20} MiB unpacked. "
+                "Split it."
+            )
+        return text_of(data)
+    except (gzip.BadGzipFile, zlib.error, EOFError, UnicodeDecodeError) as error:
+        raise BadInputError(
+            f"{entry.path} is not a whole gzip file of UTF-8 text. Copy it again."
+        ) from error
 
 
 def _as_json_lines(store: Store, entry: Entry) -> str:

@@ -13,7 +13,7 @@ from tahqiq.core.names import is_audio, printable, stem_of
 from tahqiq.quran.riwaya_names import riwaya_in
 from tahqiq.sources.context import SourceContext
 from tahqiq.sources.hashing import FileDigest, Hasher, RowDigest
-from tahqiq.sources.tables.columns import columns_of
+from tahqiq.sources.tables.columns import columns_of, spelled
 from tahqiq.sources.tables.label_files import LabelRow
 from tahqiq.sources.tables.shard_form import ShardFormat
 from tahqiq.sources.tables.shard_layout import LocatedRow, Shard, ShardLayout
@@ -33,6 +33,7 @@ class ClipMaker:
         self._context, self._form, self._layout = context, form, layout
         self._rows = shard.rows
         self._table = printable(shard.index.path) if shard.index else ""
+        self._needs_labels = form.needs_labels and (not shard.index or shard.index.needs_text)
 
     def from_files(
         self,
@@ -53,12 +54,14 @@ class ClipMaker:
             clip = self._clip(
                 row, Blob(path, size=sizes.get(path)), hashes.get(path, FileDigest(None))
             )
-            if not row.place and (self._form.needs_labels or not has_all_labels):
+            if row.exclusion:
+                clip = clip.rejected(Reason.EXCLUDED, row.exclusion)
+            elif not row.place and (self._needs_labels or not has_all_labels):
                 detail = f"No row of {name_of(self._table)} names it. Add one, or remove it."
                 clip = clip.rejected(Reason.NO_LABEL, detail)
             elif located.location and path not in sizes:
                 detail = self._layout.folders.fault(parent_of(located.location)) or (
-                    f"{name_of(self._table)} names it, but there is no such file. "
+                    f"{row.table or name_of(self._table)} names it, but there is no such file. "
                     "Copy it here, or remove its row."
                 )
                 clip = clip.rejected(Reason.INCOMPLETE, detail)
@@ -68,7 +71,7 @@ class ClipMaker:
     def from_parquet(self, hasher: Hasher) -> list[Clip]:
         path, required = self._table, self._form.parquet_labels
         with closing(ParquetAudio(self._context.store, path)) as parquet:
-            if set(required).isdisjoint(parquet.columns):
+            if set(required).isdisjoint(map(spelled, parquet.columns)):
                 raise BadInputError(
                     f"{path} has no column `{required[0]}`, which a source of the kind "
                     f"{self._form.kind!r} needs. It has {', '.join(parquet.columns):.200}."
@@ -78,7 +81,8 @@ class ClipMaker:
     def _parquet_clips(self, parquet: ParquetAudio, digests: Sequence[RowDigest]) -> Iterator[Clip]:
         columns = columns_of(tuple(parquet.columns))
         others = (heading for heading, column in columns.items() if column in _OF_ANY_KIND)
-        rows = parquet.rows(("id", *self._form.parquet_labels, *others))
+        labels = (heading for heading in columns if spelled(heading) in self._form.parquet_labels)
+        rows = parquet.rows(("id", *labels, *others))
         for number, (cells, audio) in enumerate(zip(rows, digests, strict=True)):
             row = self._form.row_in_parquet(self._table, f"row {number}", cells)
             blob = Blob(self._table, parquet.member(number), size=audio.size)
@@ -120,7 +124,8 @@ class ClipMaker:
     def _judged(self, clip: Clip, row: LabelRow) -> Clip:
         if fault := row.fault or self._fault(row):
             reason = Reason.NO_LABEL if clip.sha256 else Reason.UNRECOGNIZED
-            detail = f"{name_of(self._table)}, {row.place}: {fault}. Correct the row."
+            detail = f"{row.table or name_of(self._table)}, {row.place}: {fault}."
+            detail = printable(detail if ". " in fault else f"{detail} Correct the row.")
             clip = clip.rejected(reason, detail)
         if row.offset is None:
             return clip
@@ -130,7 +135,7 @@ class ClipMaker:
 
     def _fault(self, row: LabelRow) -> str | None:
         given = {column for column in ("sura", "aya", "text") if getattr(row, column) is not None}
-        if lack := self._form.needs_labels and self._form.missing_columns(given):
+        if lack := self._needs_labels and self._form.missing_columns(given):
             return f"it lacks {lack}"
         if self._form.riwaya and row.riwaya and not riwaya_in(row.riwaya):
             return f"`riwaya` is none of {', '.join(Riwaya)}: {row.riwaya!r:.60}"

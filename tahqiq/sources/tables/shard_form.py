@@ -20,6 +20,8 @@ class ShardFormat(ABC):
     """A Parquet shard needs one of these columns."""
     needs_labels: ClassVar[bool] = True
     """Otherwise a clip that has none is identified by listening."""
+    has_sidecars: ClassVar[bool] = False
+    """With no other labels, a recording's text is in the file beside it, or else is transcribed."""
 
     def shard_of(self, row: LabelRow) -> str | None:
         """Returns the name of the row's shard, which is also that of its audio's folder."""

@@ -1,6 +1,7 @@
 """Finds a corpus's labels and audio, and divides them into shards."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -8,7 +9,9 @@ from tahqiq.core.items import Split
 from tahqiq.core.names import caseless, is_audio, natural_order, printable, stem_of
 from tahqiq.sources.folders import Folders
 from tahqiq.sources.tables.indexes import is_index, is_parquet
-from tahqiq.sources.tables.label_files import LabelRow
+from tahqiq.sources.tables.label_files import Index, LabelRow
+from tahqiq.sources.tables.layouts.corpus import Corpus
+from tahqiq.sources.tables.layouts.known import indexes_of
 from tahqiq.sources.tables.split_names import lies_beside_train, split_called, split_named
 from tahqiq.store import Entry, Store, is_url, join, name_of, parent_of, relative_to
 
@@ -17,6 +20,10 @@ MAX_LABEL_DEPTH = 2
 
 _AUDIO_FOLDERS = {"audio", "audios", "clips", "recordings", "wav", "wavs"}
 """Audio that is not beside its table is looked for in these, as Common Voice has `clips`."""
+_ABSOLUTE = re.compile("([a-zA-Z]:)?/")
+_RECIPE_DEPTH = 3
+"""A tool may have been run this many folders above its index, as Kaldi is above `data/train`."""
+_LONGEST_TAIL = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,8 +35,8 @@ class LocatedRow:
 
 @dataclass
 class Shard:
-    index: Entry | None
-    """It is the label file, or the Parquet file. A folder with no labels has none."""
+    index: Index | None
+    """A crowd's folder with no labels has none."""
     rows: list[LocatedRow] = field(default_factory=list)
     audio: dict[str, Entry] = field(default_factory=dict)
     """Holds by location the files that its rows name, then those that no shard's row names."""
@@ -41,35 +48,49 @@ class Shard:
 
 
 class ShardLayout:
-    def __init__(self, store: Store, folders: Folders, path: str) -> None:
+    def __init__(
+        self, store: Store, folders: Folders, path: str, *, with_sidecars: bool = False
+    ) -> None:
         self.folders = folders
         self.named_file = store.stat(path)
         self.root = parent_of(path) if self.named_file else path
+        self._store, self._with_sidecars = store, with_sidecars
         self._homes: dict[tuple[str, str | None, str], list[str]] = {}
         self._files: dict[str, dict[str, Entry]] = {}
 
-    def indexes(self) -> dict[str, Entry]:
-        """Returns the label and Parquet files, by their names under the root, in natural order."""
-        found = [self.named_file] if self.named_file else self._search(self.root, MAX_LABEL_DEPTH)
-        named = {printable(relative_to(entry.path, self.root)): entry for entry in found}
+    @cached_property
+    def indexes(self) -> dict[str, Index]:
+        """Holds them by their names under the root, in natural order."""
+        own = self.named_file
+        files = list(self._search(self.root, 0 if own else MAX_LABEL_DEPTH))
+        # The tables beside a file that is named do not outrank it.
+        files = [e for e in files if not own or e.path == own.path or not is_index(e.name)]
+        corpus = Corpus(self._store, self.folders, self.root, files)
+        found = indexes_of(corpus, with_sidecars=self._with_sidecars and not own)
+        if own:
+            found = [index for index in found if index.path == own.path] or [Index.of(own)]
+        named = {printable(relative_to(index.path, self.root)): index for index in found}
         return {name: named[name] for name in sorted(named, key=natural_order)}
 
-    def add_row(self, shard: Shard, row: LabelRow, beside: str, audio_folder: str | None) -> None:
-        """Adds a row whose audio is in `audio_folder` under `../audio`, or `beside` its table."""
+    def add_row(self, shard: Shard, row: LabelRow, index: Index, audio_folder: str | None) -> None:
+        """Adds a row whose audio is in `audio_folder` under `../audio`, or beside its index."""
         if row.file is None:
             shard.rows.append(LocatedRow(replace(row, fault=row.fault or "it has no `file`"), None))
             return
         written, slash, name = row.file.replace("\\", "/").rpartition("/")
-        key = (beside, audio_folder, written + slash)
+        beside, key = parent_of(index.path), (index.path, audio_folder, written + slash)
         if key not in self._homes:
-            self._homes[key] = self._possible_homes(*key)
+            self._homes[key] = self._possible_homes(beside, audio_folder, written + slash)
+            if index.has_free_paths and not any(map(self.folders.audio, self._homes[key])):
+                self._homes[key] = self._free_homes(beside, written + slash) or self._homes[key]
         homes = self._homes[key]
         if not homes or name == "..":
             fault = f"`file` leads outside the corpus: {row.file!r:.100}"
             shard.rows.append(LocatedRow(replace(row, fault=fault), None))
             return
         for home in homes:
-            if entry := self._find(home, name):
+            entry = self._find(home, name)
+            if entry and (is_audio(entry.name) or self._is_inside(home, beside)):
                 shard.audio[entry.path] = entry
                 shard.rows.append(LocatedRow(row, entry.path))
                 return
@@ -77,12 +98,12 @@ class ShardLayout:
         home = next((home for home in homes if self.folders.audio(home)), homes[-1])
         shard.rows.append(LocatedRow(row, f"{home}/{name}"))
 
-    def assign_unlabelled(self, shards: dict[str, Shard], indexes: Mapping[str, Entry]) -> None:
+    def assign_unlabelled(self, shards: dict[str, Shard]) -> None:
         """Gives each audio file that no row names to one shard, so that none vanishes."""
         labelled = {location for shard in shards.values() for location in shard.audio}
         owners: dict[str, str] = {}
         around: dict[str, str] = {}
-        index_names = {entry.path: name for name, entry in indexes.items()}
+        index_names = {index.path: name for name, index in self.indexes.items()}
         for name in sorted(shards, key=natural_order):
             shard = shards[name]
             if not shard.index or shard.exclusion or is_parquet(shard.index.path):
@@ -90,7 +111,8 @@ class ShardLayout:
             beside = parent_of(shard.index.path)
             around.setdefault(beside, index_names[shard.index.path])
             for folder in sorted({parent_of(p.location) for p in shard.rows if p.location}):
-                owners.setdefault(folder, name)
+                if self._is_inside(folder, beside):
+                    owners.setdefault(folder, name)
                 if folder != beside and self._is_inside(parent_of(folder), beside):
                     around.setdefault(parent_of(folder), index_names[shard.index.path])
         for parent, name in around.items():
@@ -100,7 +122,7 @@ class ShardLayout:
             files = self.folders.list(folder).files
             spare = {e.path: e for e in files if is_audio(e.name) and e.path not in labelled}
             if spare and name not in shards:
-                shards[name] = Shard(indexes[name])
+                shards[name] = Shard(self.indexes[name])
             if name in shards:
                 shards[name].audio.update(spare)
                 shards[name].folders.append(folder)
@@ -139,6 +161,26 @@ class ShardLayout:
         homes = (join(start, written) for start in starts)
         return [home for home in homes if self._is_inside(home, beside)]
 
+    def _free_homes(self, beside: str, written: str) -> list[str]:
+        """Finds a folder where its tool would, or else where it lies in a corpus that has moved."""
+        if is_url(written):
+            return []
+        above = [beside]
+        for _ in range(_RECIPE_DEPTH):
+            above.append(parent_of(above[-1]))
+        if _ABSOLUTE.match(written):
+            names = written.split("/")[1:-1][-_LONGEST_TAIL:]
+            tails = ("/".join(names[at:]) for at in range(len(names)))
+            moved = (join(start, tail) for tail in tails for start in above)
+            homes = [home for home in moved if self._is_inside(home, beside)]
+            if not is_url(beside) and written.startswith("/"):
+                homes.insert(0, join(written))
+        else:
+            homes = [join(start, written) for start in above]
+            if is_url(beside) or not written:
+                homes = [home for home in homes if self._is_inside(home, beside)]
+        return [home for home in homes if self.folders.audio(home)][:1] or homes[:1]
+
     def _in_tree(self, beside: str, audio_folder: str) -> str:
         """Returns the folder under `../audio`, in the letter case that it has there."""
         wanted = f"{_audio_tree(beside)}/{audio_folder}"
@@ -151,7 +193,7 @@ class ShardLayout:
         return f"{location}/".startswith((f"{self.root.rstrip('/')}/", f"{_audio_tree(beside)}/"))
 
     def _search(self, folder: str, depth: int) -> Iterator[Entry]:
-        yield from (entry for entry in self.folders.list(folder).files if is_index(entry.name))
+        yield from self.folders.list(folder).files
         for child in self.folders.subfolders(folder) if depth else ():
             yield from self._search(child, depth - 1)
 

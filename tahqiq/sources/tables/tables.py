@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from tahqiq.core.errors import BadInputError
 from tahqiq.core.names import comma_separated
 from tahqiq.core.results import Note
-from tahqiq.sources.folders import is_checksum_list, with_printable_path
+from tahqiq.sources.folders import is_checksum_list
 from tahqiq.sources.tables.indexes import audio_name_in, is_parquet, is_unrelated, kind_of_columns
-from tahqiq.sources.tables.label_files import LabelFile, parse_labels, read_table_text
+from tahqiq.sources.tables.label_files import Index, LabelFile, Read, parse_labels, require_a_file
 from tahqiq.sources.tables.shard_form import ShardFormat
 from tahqiq.sources.tables.split_names import split_named
-from tahqiq.store import Entry, Store, name_of
+from tahqiq.store import name_of
 
 _LABEL_COLUMNS = {"sura", "aya", "text", "label", "split"}
 _START = 1 << 16
@@ -26,21 +26,18 @@ class Tables:
     others: list[str] = field(default_factory=list)
 
     @classmethod
-    def read(
-        cls, store: Store, indexes: Mapping[str, Entry], form: ShardFormat, encoding: str | None
-    ) -> "Tables":
+    def read(cls, indexes: Mapping[str, Index], form: ShardFormat, read: Read) -> "Tables":
         tables = cls()
         doubtful: dict[str, str] = {}
-        for name, entry in indexes.items():
-            if not is_parquet(name) and (text := tables._add(name, store, entry, encoding)):
+        for name, index in indexes.items():
+            if is_parquet(name) or index.recordings:
+                continue
+            if text := tables._add(name, index, read):
                 doubtful[name] = text
         tables._set_aside_other_kind(form.kind)
         for name, labels in list(tables.labels.items()):
             if lack := form.missing_columns(labels.columns):
-                tables.faults[name] = (
-                    f"No row of {indexes[name].path} has {lack}. Check its columns' names and "
-                    f"values. It has {comma_separated(list(labels.headings))}."
-                )
+                tables.faults[name] = f"No row of {indexes[name].path} has {lack}.{_why(labels)}"
                 del tables.labels[name]
         labelled = tables._file_names() if doubtful else set()
         unrelated = [name for name, text in doubtful.items() if is_unrelated(name, text, labelled)]
@@ -62,12 +59,15 @@ class Tables:
             text = f"These name no known split, and hold nothing out: {comma_separated(unknown)}."
             yield Note("Splits", f"{text} Use train, valid or test.", is_warning=True)
 
-    def _add(self, name: str, store: Store, entry: Entry, encoding: str | None) -> str:
+    def _add(self, name: str, index: Index, read: Read) -> str:
         """Reads a table, and returns its start if it may be about something other than labels."""
         text = ""
         try:
-            text = read_table_text(store, with_printable_path(entry), encoding)
-            labels = self.labels[name] = parse_labels(entry.path, text)
+            if index.rows:
+                require_a_file(index.path, (labels := index.labels(read)).rows)
+            else:
+                labels = parse_labels(index.path, text := read(index.files[0]))
+            self.labels[name] = labels
         except BadInputError as error:
             self.faults[name] = str(error)
             return text[:_START]
@@ -83,3 +83,10 @@ class Tables:
     def _file_names(self) -> set[str]:
         rows = (row for labels in self.labels.values() for row in labels.rows)
         return {name for row in rows if (name := audio_name_in(row.file or ""))}
+
+
+def _why(labels: LabelFile) -> str:
+    why = next((f" At {row.place}, {row.fault}." for row in labels.rows if row.fault), "")
+    if labels.headings:
+        why += f" Check its columns' names and values. It has {comma_separated(labels.headings)}."
+    return why

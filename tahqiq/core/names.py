@@ -4,10 +4,18 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+VIDEO_EXTENSIONS = (
+    *("mp4", "mkv", "mov", "m4v", "avi", "mpeg", "mpg", "wmv", "asf", "flv", "ogv", "vob", "mxf"),
+    *("ts", "mts", "m2ts"),
+)
 AUDIO_EXTENSIONS = (
     *("mp3", "wav", "flac", "ogg", "opus", "m4a", "aac", "oga", "webm", "mp4", "m4b", "mka"),
     *("mp2", "wma", "aif", "aiff", "aifc", "caf", "amr", "3gp", "au", "wv", "ape", "spx", "wave"),
+    *("3ga", "3gpp", "3g2", "awb", "ac3", "eac3", "dts", "mpga", "weba", "ra", "rm", "sph", "nist"),
+    *("w64", "rf64", "bwf", "snd", "voc", "gsm", "shn", "tta", "mpc", "dsf", "dss"),
+    *VIDEO_EXTENSIONS,
 )
+"""Of files that share a stem, the one whose extension comes first here keeps it as its id."""
 _LONGEST_LIST, _AT_EACH_END = 16, 5
 _LITTER = {".ds_store", "thumbs.db", "desktop.ini", "__macosx"}
 _ARTICLE = re.compile("[ae](l|[dnrstz]|[dst]h)")
@@ -27,6 +35,11 @@ def is_litter(name: str) -> bool:
 def is_audio(name: str) -> bool:
     stem, _, extension = name.rpartition(".")
     return bool(stem) and extension.lower() in AUDIO_EXTENSIONS and not is_litter(name)
+
+
+def is_video(name: str) -> bool:
+    """Says whether it may hold no sound, as a robot's cameras are `0.mp4` and `1.mp4`."""
+    return name.rpartition(".")[2].lower() in VIDEO_EXTENSIONS
 
 
 def stem_of(name: str) -> str:

@@ -7,15 +7,15 @@ from functools import cache, partial
 from itertools import islice
 
 from tahqiq.core.errors import BadInputError, ConfigError
-from tahqiq.core.names import comma_separated, counted, is_edition, printable
+from tahqiq.core.names import comma_separated, counted, is_edition, is_video, printable
 from tahqiq.core.results import Note
 from tahqiq.pipeline.kinds import KINDS
 from tahqiq.pipeline.sniffing import sounds_like_recitation
 from tahqiq.quran.riwaya_names import riwaya_called
 from tahqiq.sources.folders import Folders
-from tahqiq.sources.passed_over import Cause, Group, passed_over
+from tahqiq.sources.passed_over import Cause, Group, passed_over, unknown_files
 from tahqiq.sources.recitations.file_names import are_everyayah_names
-from tahqiq.sources.recitations.layout import Layout, Reciter, is_video
+from tahqiq.sources.recitations.layout import Layout, Reciter
 from tahqiq.sources.sample_tars.names import is_tar
 from tahqiq.sources.tables.indexes import (
     are_quran,
@@ -69,13 +69,17 @@ def outside_notes(store: Store, path: str, sources: Sequence[Mapping[str, str]])
     """Counts the audio under `path` that lies in none of the sources detected there."""
     folders, taken = Folders(store), {source["path"] for source in sources}
 
-    def outside(folder: str) -> Iterator[Entry]:
+    def outside(folder: str) -> Iterator[str]:
         if folder not in taken:
-            yield from (entry for entry in folders.audio(folder) if not is_video(entry.name))
+            yield folder
             for child in folders.subfolders(folder):
                 yield from outside(child)
 
-    return passed_over(path, outside(path), lambda entry: Group(parent_of(entry.path), _NO_SOURCE))
+    audio = (entry for folder in outside(path) for entry in folders.audio(folder))
+    return [
+        *passed_over(path, audio, lambda entry: Group(parent_of(entry.path), _NO_SOURCE)),
+        *unknown_files(path, folders, outside(path), set()),
+    ]
 
 
 class _Survey:
@@ -182,12 +186,17 @@ class _Survey:
 
         def is_unlabelled(reciter: Reciter) -> bool:
             around = (folder, *layout.way_to(reciter.home))
-            has_sound = not all(map(is_video, reciter.recordings))
-            return has_sound and not any(map(self._may_be_labelled, around))
+            return not any(map(self._may_be_labelled, around)) and self._has_sound(reciter)
 
         is_exported = self._folders.is_exported
         reciters = (r for r in layout.reciters.values() if not is_exported(r.home, folder))
         return any(layout.is_named(each) or (is_alone and is_unlabelled(each)) for each in reciters)
+
+    def _has_sound(self, reciter: Reciter) -> bool:
+        """Listens to a folder that has only videos, which may be a lecture's or a robot's."""
+        if not all(map(is_video, reciter.recordings)):
+            return True
+        return sounds_like_recitation(self._store, [*reciter.recordings.values()]) is not None
 
     def _may_be_labelled(self, folder: str) -> bool:
         return any(may_be_labels(self._store, file) for file in self._folders.list(folder).files)
@@ -214,10 +223,13 @@ class _Survey:
 
     def _why_not_reciters(self, audio: Sequence[Entry]) -> str:
         if not audio:
-            return "there is no folder of audio, such as FOLDER/001001.mp3 or FOLDER/112.mp3."
+            return (
+                "there is no folder of audio, such as FOLDER/001001.mp3 or FOLDER/112.mp3. If the "
+                "files are recordings, give them an extension such as .wav."
+            )
         layout = Layout(self._store, self._folders, self._path)
-        if all(is_video(entry.name) for entry in audio):
-            why = "its only recordings are .mp4 files, which may be silent"
+        if layout.reciters and not any(map(self._has_sound, layout.reciters.values())):
+            why = "its only recordings are videos, which are silent or hold too little speech"
         elif group := layout.group_of(audio[0]):
             why = f"{self._short(audio[0])} is among files {group.cause.text}"
         else:

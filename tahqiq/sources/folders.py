@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from tahqiq.config.load import LAST_RUN_NAME
-from tahqiq.core.errors import ConfigError
+from tahqiq.core.errors import BadInputError, ConfigError
 from tahqiq.core.names import comma_separated, is_audio, is_litter, printable
 from tahqiq.core.parallel import map_threads
 from tahqiq.core.results import Note
@@ -16,6 +17,7 @@ from tahqiq.store.reading import is_unreadable, why_unreadable
 MAX_FOLDER_DEPTH = 64
 EXPORT_RECORD = ".tahqiq-export.json"
 
+_SNIFFED_BYTES = 1 << 14
 _LIST_NAME = re.compile(
     r"(.*[ ._-])?((md5|sha-?256)(sums?)?|checksums?|hashes)([ ._-]?old)?(\.(txt|csv|tsv|sums?))?",
     re.IGNORECASE,
@@ -56,6 +58,12 @@ class Folders:
         if folder not in self._audio:
             self._audio[folder] = [e for e in self.list(folder).files if is_audio(e.name)]
         return self._audio[folder]
+
+    def is_text(self, entry: Entry) -> bool:
+        """Goes by its first bytes, of which some are zero in any file of sound."""
+        with suppress(BadInputError, OSError):
+            return b"\0" not in self._store.read(entry.path, size=_SNIFFED_BYTES)
+        return False
 
     def walk(self, top: str, *, with_hidden: bool = False) -> Iterator[str]:
         """Yields the folder and its `subfolders` at any depth, a level at a time."""
@@ -126,7 +134,7 @@ def ignored_notes(names: Sequence[str]) -> Iterator[Note]:
     others = [name for name in names if not is_litter(name)]
     for title, what, own in (
         ("Litter", "left by an operating system", litter),
-        ("Other files", "that are not audio", others),
+        ("Other files", "that are not named as audio", others),
     ):
         if own:
             yield Note(title, f"Ignored {len(own)} files {what}: {comma_separated(own)}.")

@@ -396,3 +396,26 @@ def test_a_gzipped_manifest_that_is_cut_or_too_large_says_so(tmp_path, monkeypat
     monkeypatch.setattr(label_files, "MAX_LABEL_FILE_BYTES", 4000)
     with pytest.raises(BadInputError, match="past the limit"):
         Run(tmp_path, "speech").clips()
+
+
+def test_any_container_is_read_and_any_other_file_that_may_hold_audio_is_named(tmp_path):
+    top, recordings = tmp_path / "corpus", ["a.mkv", "b.MOV", "c.mpeg", "d.3ga", "e.sph"]
+    put(top, *recordings, *(f"{name[0]}.txt" for name in recordings), "a.phn", "LICENSE")
+    put(top, "deep/er/f.raw", "more.zip", "cover.jpg", ".hidden", data=b"\0\1")
+    run = detected(tmp_path)
+    assert reasons(run.clips()) == dict.fromkeys(recordings)
+    assert "2 other files that may hold audio: deep/er/f.raw, more.zip. Unpack" in run.notes()
+
+    put(tmp_path, "corpus/t.csv", data="file,text\ndeep/er/f.raw,Hello")
+    assert "1 other file that may hold audio: more.zip." in detected(tmp_path).notes()
+    put(tmp_path, "rest.7z", "films/0.mp4", data=b"\0")
+    told = str(detect.outside_notes(Store(), str(tmp_path), [{"path": str(top)}]))
+    assert "rest.7z" in told
+    assert "films (1)" in told
+
+
+def test_a_folder_of_videos_is_what_it_sounds_like(tmp_path, monkeypatch):
+    put(tmp_path, "talks/one.mp4", "talks/two.mkv")
+    for is_recitation, kind in ((True, "reciters"), (False, "speech")):
+        monkeypatch.setattr(detect, "sounds_like_recitation", lambda *_, said=is_recitation: said)
+        assert kinds(tmp_path) == {kind: kind}

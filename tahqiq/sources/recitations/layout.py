@@ -13,7 +13,7 @@ from functools import cached_property
 from tahqiq.config.name_pattern import name_pattern
 from tahqiq.core.clips import Riwaya
 from tahqiq.core.items import Split
-from tahqiq.core.names import printable
+from tahqiq.core.names import is_video, printable
 from tahqiq.quran.riwaya_names import riwaya_called
 from tahqiq.sources.folders import Folders
 from tahqiq.sources.passed_over import Cause, Group
@@ -237,11 +237,6 @@ class Layout:
             return printable(f"{name_of(above)}/{name}")
         is_taken = not prefix and name in map(name_of, self._folders.subfolders(home))
         return "." if is_taken or not name else printable(name)
-
-
-def is_video(file_name: str) -> bool:
-    """Says whether it may hold no sound, as a robot's cameras are `0.mp4` and `1.mp4`."""
-    return file_name.lower().endswith(".mp4")
 
 
 def _without_rivals(parts: set[str]) -> set[str]:

@@ -25,7 +25,7 @@ from tahqiq.sources.checksums import Checksums
 from tahqiq.sources.context import SourceContext
 from tahqiq.sources.folders import Folders, ignored_notes, is_checksum_list, with_printable_path
 from tahqiq.sources.hashing import FileDigest, Hasher
-from tahqiq.sources.passed_over import Cause, Group, passed_over, unread_audio
+from tahqiq.sources.passed_over import Cause, Group, unread_notes
 from tahqiq.sources.recitations.file_names import are_everyayah_names, numbers_in
 from tahqiq.sources.recitations.layout import Layout, Reciter
 from tahqiq.sources.source import Source
@@ -137,8 +137,7 @@ class Reciters(Source[RecitersConfig, Clip]):
             return self._layout.group_of(entry) or Group(homes[parent_of(entry.path)], _UNSELECTED)
 
         root = self.settings.path
-        unread = unread_audio(self.folders, root, read)
-        notes = [*passed_over(root, unread, group_of), *self._inner_reciter_notes()]
+        notes = [*unread_notes(self.folders, root, read, group_of), *self._inner_reciter_notes()]
         unused = (entry for entry in self.folders.list(root).files if entry.path not in read)
         if tables := [
             entry.name

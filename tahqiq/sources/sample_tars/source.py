@@ -15,7 +15,7 @@ from tahqiq.sources.checksums import Checksums
 from tahqiq.sources.context import SourceContext
 from tahqiq.sources.folders import Folders, ignored_notes, with_printable_path
 from tahqiq.sources.hashing import Hasher
-from tahqiq.sources.passed_over import Cause, Group, passed_over, unread_audio
+from tahqiq.sources.passed_over import Cause, Group, unread_notes
 from tahqiq.sources.sample_tars.index import SampleIndex, index_of
 from tahqiq.sources.sample_tars.names import KeyFormat, find_tars, fits, is_tar
 from tahqiq.sources.sample_tars.samples import TarContents, TarSample, samples_of
@@ -75,9 +75,9 @@ class SampleTarSource(Source[SampleTarsConfig, Clip]):
         return Result(clips, notes)
 
     def notes(self, read: Set[str]) -> list[Note]:
-        root = self.settings.path
-        loose = () if is_tar(root) else unread_audio(self.folders, root, read)
-        return passed_over(root, loose, lambda entry: Group(parent_of(entry.path), _LOOSE))
+        if is_tar(root := self.settings.path):
+            return []
+        return unread_notes(self.folders, root, read, lambda e: Group(parent_of(e.path), _LOOSE))
 
     @cached_property
     def _tars(self) -> dict[str, Entry]:

@@ -17,7 +17,7 @@ from tahqiq.sources.checksums import Checksums, sha256_and_md5
 from tahqiq.sources.context import SourceContext
 from tahqiq.sources.folders import Folders, ignored_notes, is_checksum_list, with_printable_path
 from tahqiq.sources.hashing import FileDigest, Hasher
-from tahqiq.sources.passed_over import Cause, Group, passed_over, unread_audio
+from tahqiq.sources.passed_over import Cause, Group, unread_notes
 from tahqiq.sources.source import Source
 from tahqiq.sources.tables.columns import spelled
 from tahqiq.sources.tables.indexes import (
@@ -141,13 +141,12 @@ class ShardSource(Source[Settings, Clip]):
         return f"{', '.join(told)}. Columns: {', '.join(columns)}"
 
     def notes(self, read: Set[str]) -> list[Note]:
+        notes = [*self._tables.notes(self.form.kind), *self._unheeded_splits()]
+        if self._layout.named_file:
+            return notes
         root = self._layout.root
-        unread = () if self._layout.named_file else unread_audio(self.folders, root, read)
-        return [
-            *passed_over(root, unread, lambda entry: Group(parent_of(entry.path), _APART)),
-            *self._tables.notes(self.form.kind),
-            *self._unheeded_splits(),
-        ]
+        unread = unread_notes(self.folders, root, read, lambda e: Group(parent_of(e.path), _APART))
+        return [*unread, *notes]
 
     def _unheeded_splits(self) -> Iterator[Note]:
         """Warns where `path` is too narrow to see which clips the corpus holds out."""

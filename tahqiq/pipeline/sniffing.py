@@ -23,6 +23,8 @@ _RECORDINGS = 16
 _SECONDS = 60
 _PHONEMES_OF_A_PASSAGE = 24
 """Any speech sounds like a word or two of the Quran, but seldom like so much of it in a row."""
+_MOST_NATS_A_PHONEME = 2
+"""The aligner runs on through a passage in long speech of any kind, but it then fits badly."""
 _SHARE_OF_A_WHOLE_CLIP = 0.9
 _LEAST_SHARE_RECITED = 0.15
 _FEWEST_PHONEMES = 100
@@ -44,7 +46,8 @@ def sounds_like_recitation(store: Store, recordings: Sequence[Entry]) -> bool | 
     ordered = sorted(recordings, key=lambda entry: entry.path)
     chosen = ordered[:: max(-(-len(ordered) // _RECORDINGS), 1)]
     listen = ListenConfig(device="cpu")
-    key = digest_of(aligner_settings(listen), [(e.path, e.size, e.stamp) for e in chosen])
+    files = [(entry.path, entry.size, entry.stamp) for entry in chosen]
+    key = digest_of(aligner_settings(listen), _MOST_NATS_A_PHONEME, files)
     cache = Cache(Store(), str(cache_root()), "recited", _Verdict)
     with suppress(OSError):
         if known := cache.get(key):
@@ -77,8 +80,10 @@ def _is_recited(listen: ListenConfig, waves: Iterator[Wave]) -> bool | None:
     return False if heard >= max(_FEWEST_PHONEMES, _FEWEST_PHONEMES_A_SECOND * seconds) else None
 
 
-def _runs(matches: Sequence[Match]) -> list[int]:
-    """Counts the phonemes of each run of words that follow one another in the text."""
+def _runs(matches: Sequence[Match]) -> Iterator[int]:
+    """Counts the phonemes of each run of words that follow one another in the text, and fit."""
     jumps = [at for at, (a, b) in enumerate(pairwise(matches), 1) if b.position != a.position + 1]
-    edges = pairwise([0, *jumps, len(matches)])
-    return [sum(match.tokens for match in matches[start:stop]) for start, stop in edges]
+    for start, stop in pairwise([0, *jumps, len(matches)]):
+        phonemes = sum(match.tokens for match in matches[start:stop])
+        if sum(match.cost for match in matches[start:stop]) <= _MOST_NATS_A_PHONEME * phonemes:
+            yield phonemes

@@ -1,6 +1,8 @@
 """Listening tells recitation from other speech, and does so only once."""
 
+import numpy as np
 import pytest
+import soundfile
 
 from tahqiq.pipeline import sniffing
 from tahqiq.pipeline.sniffing import sounds_like_recitation
@@ -28,6 +30,14 @@ def test_real_speech_is_told_from_poor_recitation(shared, pattern, is_recitation
     assert sniffed(paths) is is_recitation
     monkeypatch.setattr(sniffing, "decode", None)
     assert sniffed(paths[::-1]) is is_recitation
+
+
+def test_a_long_reading_of_english_is_no_recitation(shared, tmp_path):
+    clips = shared / "speech/common_voice/clips"
+    read = [soundfile.read(clips / f"common_voice_en_{n}.mp3") for n in range(1, 66, 8)]
+    parts = [part for wave, rate in read for part in (wave, np.zeros(rate // 2))]
+    soundfile.write(tmp_path / "chapter1.flac", np.concatenate(parts), read[0][1])
+    assert sniffed([tmp_path / "chapter1.flac"]) is False
 
 
 def test_sound_without_speech_gives_no_answer(tmp_path):

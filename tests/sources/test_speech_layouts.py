@@ -205,6 +205,16 @@ def test_ljspeech_is_read_as_lhotses_recipe_reads_it(tmp_path):
     }
 
 
+@pytest.mark.parametrize(
+    "line",
+    ['a,"Oh, ""no""","Oh, no"', 'a;"Oh, ""no"""', 'a\t"Oh, ""no"""\t', '"a"|"Oh, ""no"""|"Oh"|'],
+)
+def test_ljspeech_as_a_spreadsheet_saves_it(tmp_path, line):
+    put(tmp_path, "corpus/wavs/a.wav")
+    put(tmp_path, "corpus/metadata.csv", data=line)
+    assert seen(detected(tmp_path).clips()) == {("a.wav", None, None, 'Oh, "no"', None, None)}
+
+
 def test_spontaneous_speech_leaves_out_what_is_reported_or_not_validated(tmp_path):
     splits = {"a": "train", "b": "dev", "c": "unassigned", "d": "test"}
     rows = "".join(f's{n}\t{n}.mp3\tWhy?\t"Well, um\t{split}\n' for n, split in splits.items())

@@ -112,11 +112,11 @@ def _row(
     times = {"offset": f"{max(cut_start + said.start, 0):.3f}", "duration": f"{said.duration:.3f}"}
     cells = {"text": said.text, "speaker": said.speaker, "riwaya": custom.get("riwaya"), **times}
     channels = {said.channel} if isinstance(said.channel, int) else set(said.channel)
-    sources = recording.sources if recording else []
-    source = next((each for each in sources if channels <= set(each.channels)), None)
-    if not (recording and source):
-        fault = f"no listed recording {said.recording_id!r:.60} has its channels in one file"
+    if not recording:
+        fault = f"no manifest of recordings has a whole line for {said.recording_id!r:.60}"
         return row_of(place, cells, fault)
+    if not (source := next((s for s in recording.sources if channels <= set(s.channels)), None)):
+        return row_of(place, cells, "no one file of its recording has all of its channels")
     if source.type not in ("file", "url"):
         what = COMMAND if source.type == "command" else "is not a file. Save it as one"
         return row_of(place, cells, f"its recording {source.source!r:.100} {what}")

@@ -21,6 +21,20 @@ def best_of(
     return best
 
 
+def processor_time() -> float:
+    """Adds up this process and its children, living or ended, on Linux."""
+    lists = Path("/proc/self/task").glob("*/children")
+    children = {child for listed in lists for child in listed.read_text().split()}
+    stats = (Path(f"/proc/{child}/stat").read_text().rpartition(")")[2] for child in children)
+    ticks = sum(int(field) for stat in stats for field in stat.split()[11:13])
+    ended = os.times().children_user + os.times().children_system
+    return time.process_time() + ended + ticks / os.sysconf("SC_CLK_TCK")
+
+
+def silence_mpg123() -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+
+
 def show(
     name: str,
     value: float,

@@ -5,16 +5,14 @@ all processes, which other work on the machine disturbs less than it does wall t
 """
 
 import multiprocessing
-import os
 import tempfile
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
 import soundfile
 from lhotse import Recording
 
-from benchmarks.harness import SHARED, best_of, show
+from benchmarks.harness import SHARED, best_of, processor_time, show, silence_mpg123
 from tahqiq.core.clips import Clip
 from tahqiq.core.items import Blob
 from tahqiq.core.parallel import core_count
@@ -32,19 +30,6 @@ def loaded(path: Path) -> float:
 def read(path: Path) -> float:
     wave, rate = soundfile.read(path, dtype="float32")
     return len(wave) / rate
-
-
-def silence_mpg123() -> None:
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-
-
-def processor_time() -> float:
-    """Adds up this process and its living children, on Linux."""
-    lists = Path("/proc/self/task").glob("*/children")
-    children = {child for listed in lists for child in listed.read_text().split()}
-    stats = (Path(f"/proc/{child}/stat").read_text().rpartition(")")[2] for child in children)
-    ticks = sum(int(field) for stat in stats for field in stat.split()[11:13])
-    return time.process_time() + ticks / os.sysconf("SC_CLK_TCK")
 
 
 def whole_stage(folder: str) -> Sequence[Clip]:

@@ -6,7 +6,7 @@ from tahqiq.cli.notes import show_notes
 from tahqiq.cli.terminal import err, out, show, table
 from tahqiq.core.errors import BadInputError
 from tahqiq.core.items import Split
-from tahqiq.core.names import shortened
+from tahqiq.core.names import counted, shortened
 from tahqiq.datasets.diff import diff
 from tahqiq.datasets.published import Card, Dataset
 from tahqiq.labels.decisions import not_taken_back
@@ -97,7 +97,8 @@ def _show_dataset(dataset: DatasetState) -> None:
     if card.audio_hours:
         out.print(f"Audio: {card.audio_hours}")
     if card.pieces:
-        out.print(f"Cut: {card.cut_recordings:,} recordings into {card.pieces:,} of these clips")
+        recordings = counted(card.cut_recordings, "recording")
+        out.print(f"Cut: {recordings} into {card.pieces:,} of these clips")
     if card.rejections:
         reasons = sorted(card.rejections.items(), key=lambda pair: -pair[1])
         out.print("Rejected: " + ", ".join(f"{count:,} {reason}" for reason, count in reasons))

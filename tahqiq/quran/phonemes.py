@@ -54,6 +54,19 @@ _MARKS = str.maketrans(
         "آ": "ا~",
     }
 )
+_VOWELLING = "[\u064b-\u0652\u0656\u0657\u065e\u0670\u06e1\u08f0-\u08f2]*"
+_SEATS = [
+    (re.compile(pattern), letters)
+    for pattern, letters in (
+        ("^آ", "ءَا"),
+        # A small letter is said in place of its seat, though Unicode puts it after its own vowel.
+        (f"\u0640({_VOWELLING})([\u0654\u0655\u06e7])", r"\2\1"),
+        (f"[وي]({_VOWELLING})\u0655", r"ء\1"),
+        (f"ص({_VOWELLING})\u06dc", r"س\1"),
+        # The vowel that a small letter adds to the pronoun falls away at a stop.
+        ("(ه[\u064f-\u0651]+)[\u06e5\u06e6]\u0653?(?=\\W*$)", r"\1-"),
+    )
+]
 _BARE = "(?![aiuAN02])"
 _RULES = [
     (re.compile(pattern), sounds)
@@ -66,13 +79,14 @@ _RULES = [
         # The joining hamza, as Hafs and Warsh print it, and the article's lam before a sun letter.
         ("^ا[aiu]\\*|^ا\\*[aiu]|(?<=i)ا(?!0)|(?<=a)ا(?=.[02]|ن[^aiu02*N])", "ٱ"),
         ("^((?:[وفكت]2?a)+)ا[aiu](?=.[02]|ل|ن[^aiu02*N])", r"\1ٱ"),  # Abu Amr's has a vowel
-        ("^((?:[وفكت]2?a)*)ا(?=ل)", r"\1ٱ"),
-        ("(?<=[ٱi])ل(?:2a|2|a)?(?:ل2?a?)?ه(?=[aiu]?(?:م2a)?$)", "لAه"),
+        ("^((?:[وفكت]2?a)*)ا(?=ل(?![iu][^ا]|N))", r"\1ٱ"),
+        ("(?<=[ٱi~])ل(?:2a|2|a)?(?:ل2?a?)?ه(?=[aiu]?(?:م2a)?$)", "لAه"),
         ("(?<=[ٱi])ل(?=[^aiu02]2)", ""),
+        # A consonant with no mark merges into the doubled one after it.
+        ("(?<=[aiu~])[تدطقكله](?=[^aiu02]2)", ""),
         ("(?<=[ٱi])ل(?=ذi|تi|ي0ل)", "لa"),
         # Letters that are written and not said.
         ("ا0|(?<=u)و0|(?<=i)ي0", ""),
-        ("(?<=ه[ui])[وي]~?$", ""),
         # Long vowels.
         ("^ا(?=[aiu])", ""),
         (f"[aN*]?[وىي]?\u0670|[aN*]?[اى]{_BARE}", "A"),
@@ -88,8 +102,10 @@ _RULES = [
 @cache
 def phonemes(word: str) -> str:
     """Spells a vowelled word in `PHONEMES`."""
-    sounds = re.sub("^آ", "ءَا", unicodedata.normalize("NFC", word)).translate(_MARKS)
-    sounds = re.sub("ص([2i]*)\u06dc(?=[2i]*ر)", r"س\1", sounds)  # Qunbul's "sirat"
+    sounds = unicodedata.normalize("NFC", word)
+    for pattern, replacement in _SEATS:
+        sounds = pattern.sub(replacement, sounds)
+    sounds = sounds.translate(_MARKS)
     sounds = re.sub("[\u0640\u06d6-\u06dc\u06e2-\u06e4\u06e9\u06ed\u200d]", "", sounds)
     for pattern, replacement in _RULES:
         sounds = pattern.sub(replacement, sounds)

@@ -1,5 +1,6 @@
 """Making a studio clip sound like other voices, rooms and telephones."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -10,14 +11,14 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from tahqiq.listen.acoustic.network import BINS, features
+from tahqiq.listen.acoustic.network import BINS
 from tahqiq.listen.interface import SAMPLE_RATE, Wave
 from tahqiq.listen.whisper.features import mel_power
 
 UNSURE = -1.0
 """The voice target of a frame that is neither clearly loud nor clearly quiet."""
 
-_STEPS_PER_FRAME = 4
+STEPS_PER_FRAME = 4
 """Spectra of 10 ms in one frame of the network."""
 _MOST_PHONEMES_PER_FRAME = 0.62
 _ROOM_SAMPLES = 16_000
@@ -31,37 +32,57 @@ class Augmented:
     is_voiced: Tensor
     """For each 10 ms, 1, 0 or `UNSURE`, as the clip showed before any noise was added."""
 
-    def padded(self, frames: int, random: np.random.Generator) -> tuple[Tensor, Tensor]:
-        """Gives features and voice targets for that many frames, with some bands masked."""
-        spare = frames * _STEPS_PER_FRAME - len(self.power)
-        heard = features(F.pad(self.power, (0, 0, 0, spare)))
-        for width in random.integers(0, 9, 2):
-            low = random.integers(0, BINS - width)
-            heard[:, low : low + width] = heard.mean()
-        return heard, F.pad(self.is_voiced, (0, spare))[::_STEPS_PER_FRAME]
+    def padded(self, frames: int) -> "Augmented":
+        spare = frames * STEPS_PER_FRAME - len(self.power)
+        return Augmented(F.pad(self.power, (0, 0, 0, spare)), F.pad(self.is_voiced, (0, spare)))
 
     @property
     def frames(self) -> int:
-        return -(-len(self.power) // _STEPS_PER_FRAME)
+        return -(-len(self.power) // STEPS_PER_FRAME)
 
 
-def augment(wave: Wave, phonemes: int, random: np.random.Generator) -> Augmented:
+@dataclass(frozen=True, slots=True)
+class Surroundings:
+    """Holds recordings that take turns with the rooms and noises that are made up."""
+
+    rooms: Sequence[Wave] = ()
+    """These are impulse responses."""
+    noises: Sequence[Wave] = ()
+
+
+def untouched(wave: Wave, random: np.random.Generator) -> Augmented:
+    clean = _with_margins(wave, random)
+    power = mel_power(clean, BINS)
+    return Augmented(power, _voice_targets(clean)[: len(power)])
+
+
+def augment(
+    wave: Wave, phonemes: int, random: np.random.Generator, around: Surroundings
+) -> Augmented:
     """Changes a clip's pitch, channel and tempo. With no phonemes, only the noise is left."""
     speed = random.choice([random.uniform(0.78, 1.12), random.uniform(1.1, 1.4)], p=[0.7, 0.3])
     wave = soxr.resample(wave, round(SAMPLE_RATE * speed, -2), SAMPLE_RATE, "LQ")
-    margins = (random.exponential(0.2, 2).clip(0.02, 1.5) * SAMPLE_RATE).astype(int)
-    clean = torch.from_numpy(np.pad(wave, margins))
-    clean = clean / clean.std().clamp(min=1e-5)
+    clean = _with_margins(wave, random)
     is_voiced = _voice_targets(clean)
     if not phonemes:
         clean, is_voiced = torch.zeros_like(clean), torch.zeros_like(is_voiced)
-    power = mel_power(_through_a_channel(clean, random), BINS)
+    power = mel_power(_through_a_channel(clean, random, around), BINS)
     if random.random() < 0.3:
         power = _at_a_speaking_pitch(power, random)
     if random.random() < 0.35:
         power = _denoised(power, random)
     steps = _retimed(power, phonemes, random)
     return Augmented(power[steps], is_voiced[steps])
+
+
+def _with_margins(wave: Wave, random: np.random.Generator) -> Tensor:
+    margins = (random.exponential(0.2, 2).clip(0.02, 1.5) * SAMPLE_RATE).astype(int)
+    padded = torch.from_numpy(np.pad(wave, margins))
+    return padded / padded.std().clamp(min=1e-5)
+
+
+def _white(size: int, random: np.random.Generator) -> Tensor:
+    return torch.from_numpy(random.standard_normal(size, np.float32))
 
 
 def _voice_targets(wave: Tensor) -> Tensor:
@@ -77,7 +98,7 @@ def _voice_targets(wave: Tensor) -> Tensor:
     return torch.where(is_loud, 1.0, torch.where(is_quiet, 0.0, UNSURE))
 
 
-def _through_a_channel(wave: Tensor, random: np.random.Generator) -> Tensor:
+def _through_a_channel(wave: Tensor, random: np.random.Generator, around: Surroundings) -> Tensor:
     """Adds a room, a microphone, noise and overload, each by chance."""
     if wave.any() and random.random() < 0.15:
         return wave
@@ -85,11 +106,10 @@ def _through_a_channel(wave: Tensor, random: np.random.Generator) -> Tensor:
     spectrum = torch.fft.rfft(wave, size)
     hertz = np.fft.rfftfreq(size, 1 / SAMPLE_RATE)
     if random.random() < 0.45:
-        spectrum = spectrum * torch.fft.rfft(_room(random), size)
+        spectrum = spectrum * torch.fft.rfft(_room(random, around.rooms), size)
     spectrum = spectrum * _curve(hertz, 5, random)
     if not wave.any() or random.random() < 0.75:
-        noise = torch.randn(len(hertz), dtype=torch.complex64) * _curve(hertz, 9, random)
-        noise *= torch.from_numpy((hertz + 100) ** -random.uniform(0, 1)).float()
+        noise = _noise(hertz, random, around.noises)
         level = spectrum.abs().square().mean().sqrt().clamp(min=1) / noise.std()
         spectrum = spectrum + noise * level * 10 ** (-random.uniform(4, 40) / 20)
     if random.random() < 0.35:
@@ -104,18 +124,36 @@ def _through_a_channel(wave: Tensor, random: np.random.Generator) -> Tensor:
         for start in random.integers(0, len(heard), 3):
             knock = heard[start : start + 1200]
             decay = torch.exp(-torch.arange(len(knock)) / random.uniform(30, 300))
-            knock += torch.randn(len(knock)) * decay * heard.std() * random.uniform(0.3, 3)
+            knock += _white(len(knock), random) * decay * heard.std() * random.uniform(0.3, 3)
     if random.random() < 0.12:
         heard = torch.tanh(heard / heard.std() * random.uniform(0.5, 2))
     return heard
 
 
-def _room(random: np.random.Generator) -> Tensor:
+def _noise(
+    hertz: NDArray[np.floating], random: np.random.Generator, recorded: Sequence[Wave]
+) -> Tensor:
+    """Gives the spectrum of a noise, at any level."""
+    if recorded and random.random() < 0.4:
+        wave = recorded[random.integers(len(recorded))]
+        looped = np.resize(np.roll(wave, random.integers(len(wave))), 2 * (len(hertz) - 1))
+        spectrum: Tensor = torch.fft.rfft(torch.from_numpy(looped))
+        return spectrum
+    slope = torch.from_numpy((hertz + 100) ** -random.uniform(0, 1)).float()
+    white = torch.view_as_complex(_white(2 * len(hertz), random).view(-1, 2))
+    return white * _curve(hertz, 9, random) * slope
+
+
+def _room(random: np.random.Generator, recorded: Sequence[Wave]) -> Tensor:
     """Makes an impulse response: the direct sound, a dying tail, and perhaps a mosque's echo."""
     seconds = torch.arange(_ROOM_SAMPLES) / SAMPLE_RATE
-    response: Tensor = torch.randn(len(seconds)) * 10 ** (
-        -3 * seconds / np.exp(random.uniform(-1.8, 1))
-    )
+    if recorded and random.random() < 0.5:
+        wave = recorded[random.integers(len(recorded))]
+        tail = wave[abs(wave).argmax() :][:_ROOM_SAMPLES]
+        response = torch.from_numpy(np.pad(tail, (0, _ROOM_SAMPLES - len(tail))))
+    else:
+        decay = 10 ** (-3 * seconds / np.exp(random.uniform(-1.8, 1)))
+        response = _white(_ROOM_SAMPLES, random) * decay
     response *= random.uniform(0.15, 1.1) / response.norm()
     response[0] = 1
     if random.random() < 0.3:
@@ -172,7 +210,7 @@ def _retimed(power: Tensor, phonemes: int, random: np.random.Generator) -> Tenso
     change = F.avg_pool1d(change[None], 5, 1, 2)[0].clamp(min=1e-4)
     weights = (change / change.mean()).clamp(max=1.2) ** random.choice([0, 0.7, 1.4])
     tempo = np.exp(random.uniform(np.log(0.8), np.log(1.45)))
-    needed = phonemes / _MOST_PHONEMES_PER_FRAME * _STEPS_PER_FRAME
+    needed = phonemes / _MOST_PHONEMES_PER_FRAME * STEPS_PER_FRAME
     count = int(max(float(weights.sum() / weights.max()) / tempo, needed, 8))
     clock = weights.cumsum(0)
     moments = torch.linspace(float(clock[0]), float(clock[-1]), count)

@@ -20,7 +20,7 @@ from tahqiq.quran.phonemes import phonemes, phonemes_of
 from tahqiq.quran.spelling import folded, is_disjoined
 from tahqiq.quran.text import words_at
 from tahqiq.store.containers.blobs import MAX_OPEN_CONTAINERS, BlobReader
-from tahqiq.training.trainer import Example
+from tahqiq.training.batches import Example
 
 LONGEST_SECONDS = 22
 """The network takes a little more, which leaves room for slowing a clip down."""

@@ -3,6 +3,7 @@
 import io
 import os
 import pickle
+import shutil
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
@@ -10,8 +11,6 @@ from statistics import fmean
 
 import torch
 from rapidfuzz.distance import Levenshtein
-from safetensors import SafetensorError
-from torch import Tensor
 
 from tahqiq.config.listen import ListenConfig
 from tahqiq.core.digests import digest_of
@@ -19,20 +18,17 @@ from tahqiq.core.errors import BadInputError, ConfigError
 from tahqiq.core.progress import Progress
 from tahqiq.listen.acoustic import network
 from tahqiq.listen.compute import choose_computes
-from tahqiq.listen.files import find_model
 from tahqiq.listen.load import ALIGNER_WEIGHTS, open_aligner
-from tahqiq.listen.whisper.model import read_shape
-from tahqiq.listen.whisper.network import StoredTensors
 from tahqiq.quran.phonemes import PHONEMES
 from tahqiq.store import Store, resolve
-from tahqiq.training.trainer import Example, Trainer, batches
+from tahqiq.training.augment import Surroundings
+from tahqiq.training.batches import Example
+from tahqiq.training.courses import Plan, course_from
+from tahqiq.training.trainer import Trainer
 
 STEPS_PER_CHECKPOINT = 100
 
-_RATE_AFRESH, _RATE_FROM_AN_ALIGNER = 3e-4, 1e-4
 _WARM_UP_SHARE = 0.06
-_BLANK_AT_FIRST = 4.0
-"""Most frames are blank, so a new output layer starts with this logit for it."""
 _CLIPS_HEARD_AT_ONCE = 32
 _QUIET = Progress()
 
@@ -45,30 +41,43 @@ def train(
     steps: int = 1000,
     seed: int = 0,
     learning_rate: float | None = None,
+    surroundings: Surroundings | None = None,
     device: str = "auto",
     progress: Progress = _QUIET,
 ) -> list[float]:
     """Writes a file for `listen.aligner`, and returns the loss of each step.
 
-    `start` is such a file, or the hub id or folder of a Whisper tiny, to start afresh. A run that
-    was killed goes on from its checkpoint, which lies beside `to`, and gives the same weights.
+    `start` is such a file, or a Whisper to start afresh from: tiny for the fast model, or small
+    for the large one. A run that was killed goes on from its checkpoint, which lies beside `to`,
+    and gives the same weights.
     """
     if not examples:
         raise BadInputError("There is no clip to train on. Give a dataset with rows in train.")
     store, target, start = Store(), resolve(to), os.fspath(start)
-    is_aligner = Path(start).is_file()
-    tensors = _from_an_aligner(Path(start)) if is_aligner else _from_whisper(start, progress)
-    peak = learning_rate or (_RATE_FROM_AN_ALIGNER if is_aligner else _RATE_AFRESH)
-    signature = digest_of([(e.phonemes, e.voice) for e in examples], start, steps, seed, peak)
+    signature = digest_of(
+        [(e.phonemes, e.voice) for e in examples], start, steps, seed, learning_rate
+    )
+    plan = Plan(
+        examples=examples,
+        surroundings=surroundings or Surroundings(),
+        steps=steps,
+        seed=seed,
+        device=device,
+        scratch=Path(f"{target}.encoded", signature[:16]),
+        progress=progress,
+    )
+    course = course_from(start, plan)
+    peak = learning_rate or course.learning_rate
     checkpoint, warm_up = f"{target}.checkpoint", _WARM_UP_SHARE * steps
     # The optimizer knows its tensors by their order, and a file gives them in none.
-    trainer = Trainer(dict(sorted(tensors.items())), choose_computes(device, "fp32", progress)[0])
+    tensors = dict(sorted(course.tensors.items()))
+    trainer = Trainer(tensors, course.network, choose_computes(device, "fp32", progress)[0])
     try:
         losses = _resume(trainer, store, checkpoint, signature, progress)
         with progress.task("Training", steps - trainer.steps) as advance:
             while trainer.steps < steps:
                 # Drawing anew at each checkpoint leaves no random state to be saved.
-                drawn = batches(examples, int(digest_of(seed, trainer.steps)[:8], 16))
+                drawn = course.batches(int(digest_of(seed, trainer.steps)[:8], 16))
                 for batch in islice(drawn, min(STEPS_PER_CHECKPOINT, steps - trainer.steps)):
                     share = min((trainer.steps + 1) / warm_up, 1) * (1 - trainer.steps / steps)
                     losses.append(trainer.step(batch, peak * share))
@@ -80,6 +89,7 @@ def train(
         torch.set_flush_denormal(False)
     store.write(target, network.pack(trainer.average))
     store.delete(checkpoint)
+    shutil.rmtree(plan.scratch.parent, ignore_errors=True)
     return losses
 
 
@@ -95,31 +105,6 @@ def phoneme_error(
             heard = "".join(PHONEMES[token - 1] for token in frames.greedy())
             edits += Levenshtein.distance(heard, example.phonemes)
     return edits / max(sum(len(example.phonemes) for example in examples), 1)
-
-
-def _from_an_aligner(path: Path) -> dict[str, Tensor]:
-    try:
-        tensors = network.unpack(path.read_bytes())
-    except SafetensorError:
-        tensors = {}
-    if len(tensors.get("output.bias", ())) != network.OUTPUTS:
-        raise ConfigError(f"--from: {path} is no aligner. Name a file that `tahqiq train` wrote.")
-    return tensors
-
-
-def _from_whisper(name: str, progress: Progress) -> dict[str, Tensor]:
-    is_local = Path(name).exists() or name.endswith(".safetensors")
-    files = find_model(resolve(name) if is_local else name, None, progress, key="--from")
-    shape = read_shape(files)
-    found = shape.num_mel_bins, shape.encoder_layers, shape.encoder_attention_heads
-    if found != (network.BINS, network.LAYERS, network.HEADS):
-        raise ConfigError(f"--from: {name} is not of the size of openai/whisper-tiny. Use that.")
-    stored = StoredTensors(files.weights)
-    tensors = {name: stored[name] for name in stored if name.startswith("encoder")}
-    tensors[network.POSITIONS] = tensors[network.POSITIONS][: network.MAX_FRAMES].clone()
-    tensors["output.weight"] = torch.zeros(network.OUTPUTS, shape.d_model)
-    tensors["output.bias"] = _BLANK_AT_FIRST * torch.eye(network.OUTPUTS)[0]
-    return tensors
 
 
 def _state_of(trainer: Trainer, signature: str, losses: list[float]) -> bytes:

@@ -1,101 +1,35 @@
 """Fitting the network to clips and their phonemes, with CTC."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from tahqiq.core.errors import BadInputError
-from tahqiq.listen.acoustic.network import MAX_FRAMES, POSITIONS, PhonemeNetwork
+from tahqiq.listen.acoustic.network import POSITIONS
 from tahqiq.listen.compute import Compute
 from tahqiq.listen.devices import cpu_has
-from tahqiq.listen.interface import SAMPLE_RATE, Wave
 from tahqiq.quran.phonemes import PHONEMES
-from tahqiq.training.augment import UNSURE, Augmented, augment
+from tahqiq.training.augment import UNSURE
+from tahqiq.training.batches import Batch
 
-FRAMES_PER_BATCH = 1100
-_CLIPS_SORTED_TOGETHER = 96
-_SHARE_OF_NOISE = 0.015
 _OUTPUT_RATE_FACTOR = 8
-"""The output layer may start from nothing, so it learns faster than the encoder."""
+"""The output layer may start from nothing, so it learns faster than an encoder under it."""
 _AVERAGED_STEPS = 150
 _PULL_TO_THE_START = 1.5
-"""Weights decay towards where they began, which knows far more voices than any training set."""
+"""An encoder decays towards where it began, which knows far more voices than any training set."""
+_DECAY_OF_A_HEAD = 0.1
 
-
-@dataclass(frozen=True, slots=True)
-class Example:
-    read: Callable[[], Wave]
-    phonemes: str
-    voice: str
-
-
-@dataclass(frozen=True, slots=True)
-class Batch:
-    features: Tensor
-    is_voiced: Tensor
-    phonemes: list[str]
-
-
-def batches(examples: Sequence[Example], seed: int) -> Iterator[Batch]:
-    """Draws augmented clips of like lengths, without end.
-
-    A voice is drawn by the fourth root of its number of clips, as more voices teach more than
-    more hours do.
-    """
-    random = np.random.default_rng(seed)
-    torch.manual_seed(seed)
-    voices: dict[str, list[Example]] = defaultdict(list)
-    for example in examples:
-        voices[example.voice].append(example)
-    by_voice = list(voices.values())
-    weights = np.array([len(own) ** 0.25 for own in by_voice])
-    while True:
-        drawn = []
-        for voice in random.choice(len(by_voice), _CLIPS_SORTED_TOGETHER, p=weights / sum(weights)):
-            wave, said = _utterance(by_voice[voice], random)
-            clip = augment(wave, len(said), random)
-            if clip.frames < MAX_FRAMES - 32:
-                drawn.append((clip, said))
-        groups: list[list[tuple[Augmented, str]]] = [[]]
-        for clip, said in sorted(drawn, key=lambda pair: -pair[0].frames):
-            if groups[-1] and len(groups[-1]) * groups[-1][0][0].frames > FRAMES_PER_BATCH:
-                groups.append([])
-            groups[-1].append((clip, said))
-        if not drawn:
-            raise BadInputError("The clips are too long to train on. Cut them under 22 s.")
-        yield from (_batch(groups[index], random) for index in random.permutation(len(groups)))
-
-
-def _utterance(examples: Sequence[Example], random: np.random.Generator) -> tuple[Wave, str]:
-    """Draws a clip, or two short ones in a row, which teaches pauses and to expect no sequel."""
-    first, second = (examples[index] for index in random.integers(len(examples), size=2))
-    wave = first.read()
-    if random.random() < _SHARE_OF_NOISE:
-        return wave, ""
-    if len(wave) < 6 * SAMPLE_RATE and len(second.phonemes) < 40 and random.random() < 0.6:
-        return np.concatenate([wave, second.read()]), first.phonemes + second.phonemes
-    return wave, first.phonemes
-
-
-def _batch(group: list[tuple[Augmented, str]], random: np.random.Generator) -> Batch:
-    # Few distinct shapes let the kernels that were compiled for one batch serve later ones.
-    frames = -(-group[0][0].frames // 16) * 16
-    features, is_voiced = zip(*(clip.padded(frames, random) for clip, _ in group), strict=True)
-    return Batch(torch.stack(features), torch.stack(is_voiced), [said for _, said in group])
+Network = Callable[[Mapping[str, Tensor], Compute], Callable[[Tensor], tuple[Tensor, Tensor]]]
 
 
 class Trainer:
     """Holds the weights in training, and their running average, which is the result."""
 
-    def __init__(self, tensors: Mapping[str, Tensor], compute: Compute) -> None:
-        self._compute = compute
+    def __init__(self, tensors: Mapping[str, Tensor], network: Network, compute: Compute) -> None:
+        self._network, self._compute = network, compute
         torch.set_flush_denormal(True)  # Sharp attention is full of them, and they are slow.
         self.tensors = {
             name: tensor.to(compute.device, copy=True).requires_grad_(name != POSITIONS)
@@ -107,8 +41,12 @@ class Trainer:
         }
         self.steps = 0
         output = [t for name, t in self.tensors.items() if name.startswith("output")]
-        encoder = [t for name, t in self.tensors.items() if name.startswith("encoder")]
-        groups = [{"params": encoder}, {"params": output}]
+        body = [t for name, t in self.tensors.items() if not name.startswith("output")]
+        decay = 0.0 if self.start else _DECAY_OF_A_HEAD
+        groups: list[dict[str, object]] = [
+            {"params": body, "weight_decay": decay},
+            {"params": output},
+        ]
         self.optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.0, fused=True)
 
     def step(self, batch: Batch, learning_rate: float) -> float:
@@ -118,7 +56,7 @@ class Trainer:
             torch.autocast(device.type, torch.bfloat16, enabled=_has_bf16(device)),
             _quickest_attention(device),
         ):
-            tokens, voice = PhonemeNetwork(self.tensors, self._compute)(batch.features.to(device))
+            tokens, voice = self._network(self.tensors, self._compute)(batch.inputs.to(device))
         wanted = [1 + PHONEMES.index(phoneme) for said in batch.phonemes for phoneme in said]
         spelling = F.ctc_loss(
             tokens.transpose(0, 1),
@@ -134,10 +72,9 @@ class Trainer:
         self.optimizer.zero_grad()
         torch.autograd.backward(spelling + 0.5 * voicing)
         torch.nn.utils.clip_grad_norm_(self.tensors.values(), 1.0)
-        for group, factor in zip(
-            self.optimizer.param_groups, (1, _OUTPUT_RATE_FACTOR), strict=True
-        ):
-            group["lr"] = learning_rate * factor
+        body, output = self.optimizer.param_groups
+        body["lr"] = learning_rate
+        output["lr"] = learning_rate * (_OUTPUT_RATE_FACTOR if self.start else 1)
         self.optimizer.step()
         for name, start in self.start.items():
             self.tensors[name].detach().lerp_(start, learning_rate * _PULL_TO_THE_START)

@@ -14,7 +14,7 @@ from tahqiq.quran.phonemes import phonemes_of
 from tahqiq.quran.text import Passage, words_at
 from tahqiq.training import train as training
 from tahqiq.training.examples import examples_of, phonemes_in
-from tahqiq.training.trainer import Example
+from tahqiq.training.batches import Example
 from tests.builders import babble, encoded
 from tests.splits.builders import make_clip, publish_clips, speech_config
 
@@ -23,8 +23,8 @@ WORD = Label(text="قل", text_diacritized="قُلْ")
 
 @pytest.fixture(autouse=True)
 def _small_batches(monkeypatch):
-    monkeypatch.setattr("tahqiq.training.trainer.FRAMES_PER_BATCH", 60)
-    monkeypatch.setattr("tahqiq.training.trainer._CLIPS_SORTED_TOGETHER", 8)
+    monkeypatch.setattr("tahqiq.training.batches.FRAMES_PER_BATCH", 60)
+    monkeypatch.setattr("tahqiq.training.batches._CLIPS_SORTED_TOGETHER", 8)
     monkeypatch.setattr(training, "STEPS_PER_CHECKPOINT", 4)
 
 

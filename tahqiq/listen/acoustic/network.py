@@ -34,9 +34,21 @@ _LEVELS = 63
 
 def features(power: Tensor) -> Tensor:
     """Turns mel power for each 10 ms into features for each 20 ms, the same at any loudness."""
-    pairs = torch.unflatten(power, -2, (-1, 2)).mean(-2)
-    relative = pairs / pairs.amax((-2, -1), keepdim=True).clamp(min=_QUIETEST_PEAK)
+    return under_the_peak(in_pairs(power))
+
+
+def in_pairs(frames: Tensor) -> Tensor:
+    return torch.unflatten(frames, -2, (-1, 2)).mean(-2)
+
+
+def under_the_peak(power: Tensor) -> Tensor:
+    relative = power / power.amax((-2, -1), keepdim=True).clamp(min=_QUIETEST_PEAK)
     return relative.clamp_(min=10.0**-_DECADES).log10_() / 4 + _PEAK_FEATURE
+
+
+def outputs_of(logits: Tensor) -> tuple[Tensor, Tensor]:
+    """Gives for each 40 ms the log-probability of each token, and the logit of a voice."""
+    return logits[..., :-1].float().log_softmax(-1), logits[..., -1].float()
 
 
 class PhonemeNetwork:
@@ -46,9 +58,7 @@ class PhonemeNetwork:
         self._output = functools.partial(F.linear, weight=weight, bias=bias)
 
     def __call__(self, batch: Tensor) -> tuple[Tensor, Tensor]:
-        """Gives for each 40 ms the log-probability of each token, and the logit of a voice."""
-        logits = self._output(self._encoder(batch).float()).float()
-        return logits[..., :-1].log_softmax(-1), logits[..., -1]
+        return outputs_of(self._output(self._encoder(batch).float()))
 
 
 def pack(tensors: Mapping[str, Tensor]) -> bytes:

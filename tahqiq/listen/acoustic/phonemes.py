@@ -1,15 +1,18 @@
-"""Tahqiq's own acoustic model, which hears the phonemes of recitation."""
+"""Tahqiq's own acoustic models, which hear the phonemes of recitation."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 
 from safetensors import SafetensorError
+from torch import Tensor
 
 from tahqiq.core.errors import ConfigError
+from tahqiq.listen.acoustic.large import FrozenEncoder, Head
 from tahqiq.listen.acoustic.network import BINS, PhonemeNetwork, features, unpack
 from tahqiq.listen.acoustic.windows import frames_in_windows, loudness
 from tahqiq.listen.compute import Compute
+from tahqiq.listen.files import ModelFiles
 from tahqiq.listen.frames import Frames, Tokens
 from tahqiq.listen.interface import SAMPLE_RATE, Wave
 from tahqiq.listen.whisper.features import mel_power
@@ -25,10 +28,19 @@ _LEAD_FRAMES = 3
 """Of silence before the sound, as in training. As much follows it."""
 
 
+Heard = tuple[Tensor, ...]
+"""Holds for each frame the tokens' log-probabilities, a voice's logit and perhaps its print."""
+
+
 class PhonemeModel:
-    def __init__(self, weights: Path, revision: str, compute: Compute) -> None:
-        self._path, self._compute = weights, compute
-        self.identity = f"tahqiq-phonemes@{revision} {compute.identity}"
+    """Runs a file of weights, which is the fast model or the head of the large one."""
+
+    def __init__(
+        self, weights: Path, revision: str, compute: Compute, encoder: ModelFiles | None = None
+    ) -> None:
+        self._path, self._compute, self._encoder = weights, compute, encoder
+        under = f"+{encoder.identity}" if encoder else ""
+        self.identity = f"tahqiq-phonemes@{revision}{under} {compute.identity}"
 
     @staticmethod
     def spell(word: Word) -> Tokens:
@@ -42,7 +54,7 @@ class PhonemeModel:
 
         def hear(batch: list[Wave], rows: int) -> list[Frames]:
             waves = compute.stack(batch, rows, self._bucket(batch[0]) * _HOP, _LEAD_FRAMES * _HOP)
-            tokens, voice = network(compute.place(features(mel_power(waves, BINS))))
+            tokens, voice = network(mel_power(waves, BINS))
             levels = [loudness(wave, RATE) for wave in batch]  # A GPU is still at work meanwhile.
             tokens, voice = tokens[:, _LEAD_FRAMES:].cpu(), voice[:, _LEAD_FRAMES:].sigmoid().cpu()
             return [
@@ -59,9 +71,15 @@ class PhonemeModel:
         return -(-round(seconds * RATE) // 8) * 8
 
     @cached_property
-    def _network(self) -> PhonemeNetwork:
+    def _network(self) -> Callable[[Tensor], Heard]:
+        compute = self._compute
         try:
-            return PhonemeNetwork(unpack(self._path.read_bytes()), self._compute)
+            tensors = unpack(self._path.read_bytes())
+            if self._encoder:
+                encoder, head = FrozenEncoder(self._encoder, compute), Head(tensors, compute)
+                return lambda power: head(encoder(power))
+            network = PhonemeNetwork(tensors, compute)
+            return lambda power: network(compute.place(features(power)))
         except (OSError, KeyError, SafetensorError) as error:
             raise ConfigError(
                 f"listen.aligner: {self._path} cannot be loaded ({error!r}). "

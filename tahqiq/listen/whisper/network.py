@@ -1,6 +1,7 @@
 """Whisper's encoder and decoder, with a context of any length and any attention mask."""
 
 import functools
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -162,17 +163,24 @@ class Encoder:
             (_SelfAttention(weights, layer, heads), _FeedForward(weights, layer))
             for layer in map("encoder.layers.{}".format, range(layers))
         ]
-        self._norm = weights.norm("encoder.layer_norm")
+        self.norm = weights.norm("encoder.layer_norm")
 
     def __call__(self, features: Tensor) -> Tensor:
         """[batch, frames, bins] to [batch, frames / 2, width]."""
+        (last,) = deque(self.layers(self.convolved(features)), maxlen=1)
+        return self.norm(last)
+
+    def convolved(self, features: Tensor) -> Tensor:
         states = F.gelu(self._first(_with_neighbours(features, stride=1)))
-        states = F.gelu(self._second(_with_neighbours(states, stride=2)))
-        states = states + self._positions[: states.shape[1]]
+        return F.gelu(self._second(_with_neighbours(states, stride=2)))
+
+    def layers(self, convolved: Tensor) -> Iterator[Tensor]:
+        """Yields the states after each layer, before the last norm."""
+        states = convolved + self._positions[: convolved.shape[1]]
         for attention, feed_forward in self._layers:
             states = states + attention(states)
             states = states + feed_forward(states)
-        return self._norm(states)
+            yield states
 
 
 def _with_neighbours(frames: Tensor, stride: int) -> Tensor:

@@ -1,0 +1,149 @@
+"""Lays out public recordings as corpora that `tahqiq run` labels.
+
+CLONES holds a git clone of each repository below, in a folder named OWNER+NAME. No voice of the
+blind set (benchmarks/blind.py) is among them.
+"""
+
+import argparse
+import io
+import random
+import subprocess
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path, PurePosixPath
+
+import av
+
+from benchmarks.harness import SHARED
+
+_MANHUW = "musa11971+manhuw"
+_READERS = "faraj-elahjal+quran-recitation-dataset"
+_PER_AYAH = {
+    "Lahdan": "quranstatic+ahmed-allhdan-1",
+    "Akhdar": "quranstatic+ibrahim-alakhdar-2",
+    "Salama": "quranstatic+yasser-salama-hadr-gapless-2",
+}
+_SURAHS = {
+    "train": {
+        "Khalafallah": ("Abdelrhman0911+Quran1", "audio", 25),
+        "Shoqanebi": ("husseinshoqanebi+Quran", "", 30),
+        "Tammar": ("alkarartech+quran-audio", "reciters/ maytham-altammar", 12),
+        "Abba_Zaria": ("martavajmr+goni-abba-zaria", "", 50),
+        "Ghamdi": ("AnifahmOlawale+gahmidi_part_two", "assets/audios", 20),
+        "Sudais": ("alvaronobility+QuranAudio-Abdur-Rahman-as-Sudays", "", 25),
+        "Lohaidan": ("emilbagirov30+Quran", "app/src/main/res/raw", 25),
+        "Minshawi": ("opeyemiademon+quran-tahalim", "", 20),
+        "Nufais": ("FarhaJamal+Quran-player", "sound", 15),
+        "Qasim": ("kep-sticker+myquran", "qasm", 20),
+        "Mazroey": ("kep-sticker+myquran", "mzroyee", 20),
+        "Suwaid": ("mohamedkholy+Quran_teacher_app", "app/src/main/res/raw", 12),
+        "Abdul_Basit": (_MANHUW, "audio/abdulbasit_abdulsamad", 8),
+        "Jaber": (_MANHUW, "audio/ali_jaber", 15),
+        "Abkar": (_MANHUW, "audio/idrees_abkr", 12),
+        "Sobhi": (_MANHUW, "audio/islam_sobhi", 5),
+        "Salimi": (_MANHUW, "audio/mansour_al_salimi", 12),
+        "Abbad": (_MANHUW, "audio/fares_abbad", 5),
+        "warsh/Husary": ("Op-Lib+hossari", "audio", 25),
+    },
+    "tuning": {
+        "Alamaal": ("Alamaal+quran", "", 12),
+        "Tunaiji": ("ajitiok+quran30Player", "assets", 8),
+        "Muaiqly": (_MANHUW, "audio/maher_al_muaiqly", 6),
+        "Otaibi": (_MANHUW, "audio/salman_al_otaibi", 8),
+    },
+}
+"""Gives each voice's repository, its folder there, and the minutes to take."""
+_LONGEST_SECONDS = 720
+_RESERVED_EVERY, _TUNING_EVERY, _COPY_OF_ANOTHER = 3, 7, 196
+
+
+class Clones:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self.paths = cache(self._paths)
+
+    def _git(self, repository: str, *arguments: str) -> bytes:
+        command = ["git", "-C", str(self._folder / repository), *arguments]
+        return subprocess.run(command, check=True, capture_output=True).stdout
+
+    def _paths(self, repository: str) -> list[PurePosixPath]:
+        names = self._git(repository, "ls-tree", "-r", "-z", "--name-only", "HEAD").decode()
+        return [PurePosixPath(name) for name in names.split("\0") if name]
+
+    def read(self, repository: str, path: PurePosixPath | str) -> bytes:
+        """Gives nothing for a file that the clone lacks."""
+        try:
+            return self._git(repository, "show", f"HEAD:{path}")
+        except subprocess.CalledProcessError:
+            return b""
+
+
+def _write(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(data)
+
+
+def _seconds(data: bytes) -> float:
+    try:
+        with av.open(io.BytesIO(data), metadata_errors="ignore") as container:
+            return (container.duration or 0) / av.time_base
+    except av.FFmpegError:
+        return 0
+
+
+def _surahs(
+    clones: Clones, repository: str, folder: str, seconds: float
+) -> Iterator[tuple[str, bytes]]:
+    paths = [path for path in clones.paths(repository) if path.parent == PurePosixPath(folder)]
+    random.Random(repository).shuffle(paths)
+    for number, path in enumerate(paths):
+        if path.suffix in (".mp3", ".m4a") and path.stem != "dua" and seconds > 0:
+            data = clones.read(repository, path)
+            if 0 < (length := _seconds(data)) <= _LONGEST_SECONDS:
+                seconds -= length
+                # Some repositories misnumber their surahs, so the name claims nothing.
+                yield f"take_{number + 1000}x{path.suffix}", data
+
+
+def _readers(clones: Clones, to: Path) -> None:
+    blind = {int(path.name.split("-")[0]) for path in (SHARED / "readers").glob("*-1.*")}
+    rows = {"train": ["file,sura,aya,speaker"], "tuning": ["file,sura,aya,speaker"]}
+    for path in clones.paths(_READERS):
+        reader, _, take = path.stem.partition("-")
+        if path.suffix in (".aac", ".ogg") and reader.isdecimal() and take in ("1", "3"):
+            number = int(reader)
+            if number % _RESERVED_EVERY and number not in (*blind, _COPY_OF_ANOTHER):
+                use = "train" if number % _TUNING_EVERY else "tuning"
+                _write(to / use / "readers" / path.name, clones.read(_READERS, path))
+                rows[use].append(f"{path.name},83,1-3,reader{number}")
+    for use, lines in rows.items():
+        _write(to / use / "readers/labels.csv", "\n".join(lines).encode())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("clones", type=Path)
+    parser.add_argument("to", type=Path)
+    parser.add_argument("--every", type=int, default=6, help="take one ayah in so many from a set")
+    options = parser.parse_args()
+    clones, to = Clones(options.clones), options.to
+    for turn, (voice, repository) in enumerate(_PER_AYAH.items()):
+        ayat = [path for path in clones.paths(repository) if path.suffix == ".mp3"]
+        for path in ayat[2 * turn :: options.every]:
+            _write(to / "train/reciters" / voice / path.name, clones.read(repository, path))
+    for use, voices in _SURAHS.items():
+        for voice, (repository, folder, minutes) in voices.items():
+            for name, data in _surahs(clones, repository, folder, 60 * minutes):
+                _write(to / use / "reciters" / voice / name, data)
+    _readers(clones, to)
+    for use in _SURAHS:
+        sources = "".join(
+            f"  - {{name: {name}, kind: {kind}, path: {name}}}\n"
+            for name, kind in (("reciters", "reciters"), ("readers", "crowd"))
+        )
+        config = f"output: out\nclips: {{max_duration: 18}}\nsources:\n{sources}"
+        _write(to / use / "tahqiq.yaml", config.encode())
+
+
+if __name__ == "__main__":
+    main()

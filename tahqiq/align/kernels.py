@@ -8,7 +8,8 @@ from tahqiq.listen.frames import NEVER, OUTSIDE, Floats, Indices
 
 Costs = NDArray[np.int16]
 
-_STAY, _STEP, _HOP, _ENTER = range(4)
+_IN_TOKEN, _IN_GAP, _ELSEWHERE = range(3)
+"""A speaker who has said a word is still in its last token, after it, or in other speech."""
 _FAR = 1 << 14
 
 
@@ -16,64 +17,103 @@ _FAR = 1 << 14
 def viterbi(
     emissions: Floats,
     columns: Indices,
-    steps: Floats,
     hops: Floats,
-    entries: Floats,
-    exits: Floats,
-    jump: float,
+    firsts: Indices,
+    boundaries: Floats,
+    arcs: Floats,
 ) -> tuple[Indices, float]:
     """Finds the cheapest state for each frame, and the cost of that path.
 
-    A state emits its column of `emissions`. It is reached from itself, from the state before it
-    or the one before that, or from outside the text, whose column is the last. The path starts
-    and ends outside, and pays `jump` each time that it comes back in.
+    A state emits its column of `emissions`, and other speech the last. Inside a word, a state is
+    reached from itself, from the one before it, or by a hop from the one before that. `firsts`
+    has each word's first state, and `boundaries` has a row for each of a node's other fields.
     """
-    frames, states = len(emissions), len(columns)
+    frames, states, words = len(emissions), len(columns), len(firsts) - 1
     moves = np.empty((frames, states), np.uint8)
-    left_from = np.full(frames + 1, OUTSIDE, np.int32)
-    is_first_entry = np.empty(frames, np.bool_)
+    sources = np.empty((frames, words), np.int32)
+    stages = np.empty((frames + 1, words), np.uint8)
+    has_left = np.empty((frames, words), np.uint8)
     last, costs = np.full(states + 2, NEVER, np.float32), np.full(states + 2, NEVER, np.float32)
-    ways_out = np.flatnonzero(exits < NEVER / 2)
-    before, after = np.float32(0), np.float32(NEVER)
+    elsewhere, said = np.full(words, NEVER, np.float32), np.empty(words, np.float32)
+    arrivals, before = np.empty(words, np.float32), np.float32(0)
     for frame in range(frames + 1):
-        for way in ways_out:
-            if last[way + 2] + exits[way] < after:
-                after, left_from[frame] = last[way + 2] + exits[way], way
+        for word in range(words):
+            token, gap = last[firsts[word + 1]], last[firsts[word + 1] + 1]
+            ended, stage = min(token, gap), _IN_TOKEN if token <= gap else _IN_GAP
+            said[word] = min(ended, elsewhere[word])
+            stages[frame, word] = stage if ended <= elsewhere[word] else _ELSEWHERE
+            if frame < frames:
+                leaving = ended + arcs[3]
+                has_left[frame, word] = stage if leaving < elsewhere[word] else _ELSEWHERE
+                elsewhere[word] = min(leaving, elsewhere[word]) + emissions[frame, -1]
         if frame == frames:
             break
-        is_first_entry[frame] = before <= after + jump
-        outside = np.float32(min(before, after + jump))
+        _arrive(said, before, boundaries, arcs, arrivals, sources[frame])
         emitted, moved = emissions[frame], moves[frame]
         for state in range(states):
-            stay, step = last[state + 2], last[state + 1] + steps[state]
-            hop, enter = last[state] + hops[state], outside + entries[state]
-            best = min(min(stay, step), min(hop, enter))
-            costs[state + 2] = best
-            moved[state] = (
-                _STAY
-                if best == stay
-                else _STEP
-                if best == step
-                else _HOP
-                if best == hop
-                else _ENTER
-            )
+            stay, step, hop = last[state + 2], last[state + 1], last[state] + hops[state]
+            costs[state + 2] = best = min(min(stay, step), hop)
+            moved[state] = 0 if best == stay else 1 if best == step else 2
+        for word in range(words):
+            state = firsts[word]
+            costs[state + 2] = min(last[state + 2], arrivals[word])
+            moved[state] = arrivals[word] < last[state + 2]
         for state in range(states):
             costs[state + 2] += emitted[np.uint32(columns[state])]
-        last, costs = costs, last
-        before, after = before + emitted[-1], after + emitted[-1]
+        last, costs, before = costs, last, before + emitted[-1]
 
-    path = np.full(frames, OUTSIDE, np.int32)
-    state = int(left_from[frames])
-    for frame in range(frames - 1, -1, -1):
-        path[frame] = state
-        if state != OUTSIDE and moves[frame, state] != _ENTER:
+    totals = said + boundaries[2]
+    word, path = int(totals.argmin()), np.full(frames, OUTSIDE, np.int32)
+    frame, stage = frames, stages[frames, word]
+    while word != OUTSIDE and frame and totals.min() < NEVER / 2:
+        while stage == _ELSEWHERE:
+            frame -= 1
+            stage = has_left[frame, word]
+        state = firsts[word + 1] - 2 + stage
+        while state >= firsts[word]:
+            frame -= 1
+            path[frame] = state
             state -= moves[frame, state]
-        elif state != OUTSIDE and is_first_entry[frame]:
-            break
+        word = sources[frame, word]
+        stage = stages[frame, word]
+    return path, float(totals.min())
+
+
+@numba.njit(cache=True, nogil=True, fastmath={"nnan", "ninf"})
+def _arrive(
+    said: Floats, before: float, boundaries: Floats, arcs: Floats, costs: Floats, sources: Indices
+) -> None:
+    """Finds the cheapest way to begin each word, given the cost of having just said each one.
+
+    A jump's cost grows by its distance, so one sweep in each direction finds the best of them all.
+    """
+    follows, starts, ends = boundaries[0], boundaries[1], boundaries[2]
+    entries, exits, rewards = boundaries[3], boundaries[4], boundaries[5]
+    repeat, skip, leap, per_word = arcs[0], arcs[1], arcs[2], arcs[4]
+    never, anew, left = np.float32(NEVER), np.float32(before), OUTSIDE
+    carried, source = never, OUTSIDE
+    for word in range(len(said) - 1, -1, -1):
+        if said[word] + ends[word] + leap < anew:
+            anew, left = said[word] + ends[word] + leap, word
+        if said[word] + exits[word] < carried:
+            carried, source = said[word] + exits[word], word
+        costs[word], sources[word] = carried + repeat + entries[word], source
+        carried = carried + per_word if follows[word] else never
+    carried = never
+    for word in range(len(said)):
+        if anew + starts[word] < costs[word]:
+            costs[word], sources[word] = anew + starts[word], left
+        if follows[word]:
+            if carried + skip + entries[word] < costs[word]:
+                costs[word], sources[word] = carried + skip + entries[word], source
+            if said[word - 1] <= costs[word]:
+                costs[word], sources[word] = said[word - 1], word - 1
+            carried += per_word
+            if said[word - 1] + exits[word - 1] < carried:
+                carried, source = said[word - 1] + exits[word - 1], word - 1
         else:
-            state = left_from[frame]
-    return path, float(after)
+            carried = never
+        costs[word] -= rewards[word]
 
 
 @numba.njit(cache=True, nogil=True)

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tahqiq.align.route import Match
-from tahqiq.align.script import Script
+from tahqiq.align.graph import AlignedWord
+from tahqiq.align.transcript import Transcript
 from tahqiq.core.evidence import Span
 from tahqiq.listen.frames import SHORTEST_PAUSE, Frames
 
@@ -43,9 +43,11 @@ def score_of(cost: float, tokens: int) -> float:
     return round(max(0.0, 1 - cost / max(tokens, 1) / COST_OF_NO_FIT), 3)
 
 
-def timed(frames: Frames, matches: Sequence[Match], seconds: float, script: Script) -> list[Span]:
-    """Gives a span for each match and for each stretch of other speech. The rest is pauses."""
-    gaps = _Gaps(frames, script)
+def timed(
+    frames: Frames, words: Sequence[AlignedWord], seconds: float, text: Transcript
+) -> list[Span]:
+    """Gives a span for each word and for each stretch of other speech. The rest is pauses."""
+    gaps = _Gaps(frames, text)
     spans: list[Span] = []
 
     def add(position: int | None, start: float, stop: float, score: float = 0.0) -> None:
@@ -53,7 +55,7 @@ def timed(frames: Frames, matches: Sequence[Match], seconds: float, script: Scri
         spans.append(Span(position=position, start=begin, end=end, score=score))
 
     start = 0.0
-    for before, after in zip([None, *matches], [*matches, None], strict=True):
+    for before, after in zip([None, *words], [*words, None], strict=True):
         gap = gaps.between(before, after)
         if before:
             strays = len(gaps.sounds_in(before.first, before.last + 1)) - before.tokens
@@ -77,12 +79,12 @@ class _Gap:
 
 
 class _Gaps:
-    def __init__(self, frames: Frames, script: Script) -> None:
-        self._frames, self._rate, self._script = frames, frames.rate, script
+    def __init__(self, frames: Frames, text: Transcript) -> None:
+        self._frames, self._rate, self._text = frames, frames.rate, text
         self._spikes: list[int] = frames.spikes().tolist()
         self._voiced = frames.breaths()
 
-    def between(self, before: Match | None, after: Match | None) -> _Gap:
+    def between(self, before: AlignedWord | None, after: AlignedWord | None) -> _Gap:
         low, high = before.last + 1 if before else 0, after.first if after else len(self._frames)
         pause = SHORTEST_PAUSE * self._rate
         gap = _Gap(low, [], max(high - _LEAD * self._rate, low - 0.5) if after else high)
@@ -109,11 +111,11 @@ class _Gaps:
         gap.end = min(gap.end, gap.start)
         return gap
 
-    def _without_a_clear_pause(self, before: Match, after: Match, start: float) -> _Gap:
+    def _without_a_clear_pause(self, before: AlignedWord, after: AlignedWord, start: float) -> _Gap:
         """Looks for a quick breath, which an echo all but hides, where a stop is likely."""
-        low, is_doubled = before.last + 1, self._script.starts_doubled(after.position)
-        is_jump = not self._script.follows(before.position, after.position)
-        is_break = is_jump or self._script.is_break(after.position)
+        low, is_doubled = before.last + 1, self._text.starts_doubled(after.position)
+        is_jump = not self._text.follows(before.position, after.position)
+        is_break = is_jump or self._text.is_break(after.position)
         is_drawn_out = after.first - low >= _DRAWN_OUT * self._rate and not is_doubled
         quiet = low + np.flatnonzero(~self._frames[low : after.first].is_voiced)
         if len(quiet) and (is_break or is_drawn_out):

@@ -123,6 +123,8 @@ def _of_clip(clip: Clip) -> Iterator[tuple[str, str]]:
         yield "holds", f"{label.sura}:{label.aya}{span} in {label.numbering} numbering{extras}"
     if label and label.fit is not None:
         yield "fit", f"{label.fit:.2f}"
+    if label and label.confidence is not None:
+        yield "confidence", f"{label.confidence:.2f}"
     if label and label.repair:
         yield "repair", label.repair.evidence
 

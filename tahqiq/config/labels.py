@@ -31,22 +31,16 @@ class TextConfig(Section):
 class LabelsConfig(Section):
     """Holds the thresholds. Changing one judges again and listens to nothing."""
 
+    min_confidence: float = Field(default=0.8, ge=0, le=1)
+    """A recitation that is less likely than this to be exactly its text is cut back to its sure
+    words, or rejected as `unsure`."""
     min_fit: float = Field(default=0.3, le=1)
-    """Words that fit worse than this are not believed in a crowd clip, and make a studio clip
-    unsure."""
+    """A crowd clip that fits worse than this is rejected as `unsure`, whatever its confidence. In
+    other speech, a word that fits worse is wrong."""
     min_studio_fit: float = Field(default=0.2, le=1)
-    """Words that fit worse than this are not believed in a studio clip either."""
+    """A studio clip that fits worse than this is rejected as `unsure` too."""
     sure_fit: float = Field(default=0.5, ge=0, le=1)
     """Any clip that fits worse than this is flagged `label_unsure`."""
-    min_formula_score: float = Field(default=-3.6, le=0)
-    """A formula, such as the basmala, counts as said if its log-probability per phoneme is at least
-    this."""
-    claim_margin: float = Field(default=3, ge=0)
-    """To replace a clip's claimed text, other words must be likelier by this many nats. The margin
-    is wider in a poor recording."""
-    sequence_margin: float = Field(default=1.5, ge=0)
-    """That margin grows by up to this much if the studio files beside a clip are rightly named, and
-    shrinks if they are not."""
     second_opinion: bool = False
     """If true, `listen.model` transcribes each unsure clip, and clears the flag if the transcript
     agrees with the label."""

@@ -41,6 +41,10 @@ class ListenConfig(Section):
     aligner: ModelName | None = None
     """This model takes the place of Tahqiq's own aligner. Give a file from `tahqiq train`, a CTC
     model, or a plug-in."""
+    large_aligner: ModelName = "auto"
+    """This model hears again what Tahqiq's own aligner is unsure of. With `auto` it is Tahqiq's
+    large model, whose encoder is downloaded when first needed. Give `none` to do without, or a file
+    from `tahqiq train`."""
     transcribe_all: bool = False
     """If true, every clip is transcribed into the field `heard`, even if it has a label."""
 

@@ -25,9 +25,12 @@ _STEPS: dict[str, dict[str, Callable[[Any], Any]]] = {
     "ListenConfig": {"studio": _suspects_are_all},
     "LabelsConfig": {"min_fit": _from_tenfold_scale, "min_studio_fit": _from_tenfold_scale},
 }
+_RETIRED_KEYS = {"LabelsConfig": ("claim_margin", "min_formula_score", "sequence_margin")}
+"""They tuned rules whose work `labels.min_confidence` does."""
 
 
 def migrated(section: str, given: dict[str, Any]) -> dict[str, Any]:
-    """Returns the keys that were given to a section's class, with no retired value."""
-    steps = _STEPS.get(section, {})
-    return {key: steps[key](value) if key in steps else value for key, value in given.items()}
+    """Returns the keys that were given to a section's class, with nothing retired."""
+    steps, retired = _STEPS.get(section, {}), _RETIRED_KEYS.get(section, ())
+    kept = ((key, value) for key, value in given.items() if key not in retired)
+    return {key: steps[key](value) if key in steps else value for key, value in kept}

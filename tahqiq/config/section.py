@@ -65,12 +65,12 @@ class Section(BaseModel):
     def _known_keys(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
+        given = migrated(cls.__name__, given)
         unknown = [str(key) for key in given if key not in cls.model_fields]
         if unknown:
             raise ValueError("; ".join(map(cls._suggestion, unknown[:10])))
         # A key with nothing after it, as left by commenting out its lines, means the default.
-        given = {key: value for key, value in given.items() if value is not None}
-        return migrated(cls.__name__, given)
+        return {key: value for key, value in given.items() if value is not None}
 
     @classmethod
     def _suggestion(cls, key: str) -> str:

@@ -61,6 +61,8 @@ class Claim:
     text: str | None = None
     edition: str | None = None
     """It is the SHA-256 of the riwaya's text file, so that a new text outdates only its clips."""
+    is_riwaya_given: bool = False
+    """A table states it, which outranks what is heard."""
     other_riwaya: Riwaya | None = None
     """Listening could not rule out that the folder is in this riwaya."""
 
@@ -87,6 +89,33 @@ class TimedWord:
     """It is in seconds into the clip, as `end` is."""
     end: float
     score: float
+    sura: int | None = None
+    confidence: float | None = None
+    """It is the chance that the sound is just this word."""
+
+
+class MistakeKind(StrEnum):
+    LEFT_OUT = "left_out"
+    ADDED = "added"
+    REPLACED = "replaced"
+    REPEATED = "repeated"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Mistake:
+    """Is a place where a recitation seems to differ from the Quran's text."""
+
+    sura: int
+    aya: int
+    word: int
+    kind: MistakeKind
+    expected: str
+    """It is that word as it is printed. Something that was added comes after it."""
+    heard: str | None
+    """These are the phonemes that the model heard there, as vowelled Arabic."""
+    start: float
+    """It is in seconds into the recording, as `end` is."""
+    end: float
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -112,6 +141,8 @@ class Label:
     fit: float | None = None
     """How well the sound bears out the text, from 0 to 1."""
     words: tuple[TimedWord, ...] = ()
+    confidence: float | None = None
+    """It is the chance that the text is exactly what is said."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -144,12 +175,13 @@ class Clip(Item):
     origin_sound: AudioInfo | None = None
     """A piece has that of the whole recording, by which it is decoded and its copies are found."""
     review: ClipReview | None = None
+    mistakes: tuple[Mistake, ...] = ()
 
     @property
     def seconds(self) -> float:
         if self.sound:
             return self.sound.seconds
-        return self.origin.end - self.origin.start if self.origin else 0.0
+        return self.origin.end - self.origin.start + self.origin.taken if self.origin else 0.0
 
     @property
     def sound_key(self) -> str:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from tahqiq.core.items import Stretch
+
 
 class Check(StrEnum):
     """Names the kind of evidence by which a clip's label is judged."""
@@ -21,26 +23,21 @@ class Span:
     end: float
     score: float
     """It says how well the sound bears the word out, from 0 to 1."""
+    confidence: float | None = None
+    """It is the chance that the sound is just that word. Only recitation has one."""
+    heard: str | None = None
+    """Where that is in doubt, or for other speech, these are the phonemes that were heard."""
 
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Rival:
-    """Is another account of a clip than the likeliest, which may yet be the more probable."""
-
-    spans: tuple[Span, ...]
-    cost: float
-    """It is less likely by this many nats."""
-    fit: float
-    """It is the fit of its words if they had to bear the cost of every frame."""
-    is_claim: bool = False
-    gain: float = 0.0
-    """Its ayat are likelier than no words at all by this many nats."""
+    def as_other_speech(self) -> "Span":
+        return Span(position=None, start=self.start, end=self.end, score=0.0, heard=self.heard)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Evidence:
     aligner: str | None = None
     """This names the acoustic model, as `model` does the listener."""
+    large_aligner: str | None = None
+    """This names the large model, if it heard a part again."""
     model: str | None = None
     """Gives the listener's identity: model, revision, device and precision."""
     check: Check | None = None
@@ -52,8 +49,12 @@ class Evidence:
     """Names the numbering in which the label was checked."""
     spans: tuple[Span, ...] = ()
     """This is the likeliest account of the clip. What lies between two spans is a pause."""
-    rivals: tuple[Rival, ...] = ()
-    """Where that is not the claim, these are the likeliest accounts that hold whole ayat."""
+    claim_fit: float | None = None
+    """Where that is not the claim, the claim's words would have this fit."""
+    stretches: tuple[Stretch, ...] = ()
+    """If a seam beside it was mended, the spans are timed on these stretches, laid end to end."""
+    voice: bytes | None = None
+    """It is the print of the voice that says its words."""
     unspelled: tuple[int, ...] = ()
     """These words of a given text, such as symbols, have no spelling in the aligner's letters."""
     unclear: tuple[int, ...] = ()

@@ -44,7 +44,9 @@ class Hours:
         spent: Counter[str] = Counter()  # Whole microseconds add up alike in any order.
         for item in items:
             own, origin = round(item.seconds * 1e6), item.origin
-            pauses = round((origin.pause_before + origin.pause_after) * 1e6) if origin else 0
+            pauses = 0
+            if origin:
+                pauses = round((origin.pause_before + origin.pause_after - origin.taken) * 1e6)
             spent[item.rejection.reason if item.rejection else _KEPT] += own
             spent[_PAUSES] += pauses
             if item.is_heard:

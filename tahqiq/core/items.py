@@ -51,6 +51,8 @@ class Reason(StrEnum):
     """It is past one of the [limits](limits.md) on size."""
     UNRECOGNIZED = "unrecognized"
     """Its name or content is not what this kind of source holds."""
+    UNSURE = "unsure"
+    """Its confidence is under `labels.min_confidence`, so a word may not be as its text has it."""
     WRONG_LABEL = "wrong_label"
     """The model did not hear the text that is claimed."""
 
@@ -82,8 +84,8 @@ class Blob:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Origin:
-    """A piece was cut from this stretch of another item."""
+class Stretch:
+    """Is a part of an item's sound."""
 
     id: str
     path: str
@@ -92,6 +94,16 @@ class Origin:
     start: float
     """It is in seconds, as `end` is."""
     end: float
+
+    def steps(self, rate: float) -> range:
+        """Returns the stretch in samples or frames, of which a second has `rate`."""
+        return range(round(self.start * rate), round(self.end * rate))
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Origin(Stretch):
+    """A piece was cut from this stretch of another item."""
+
     pause_before: float = 0.0
     """These seconds since the piece before it, or since the item's start, are in no piece.
 
@@ -103,10 +115,21 @@ class Origin:
     """The length of the item, which its pieces and their pauses add up to."""
     moved_from: tuple[float, ...] = ()
     """Where a person's decision has moved the piece's edges, these are the model's."""
+    taken_before: Stretch | None = None
+    """Where its publisher cut too late, the piece starts with this stretch of another file."""
+    taken_after: Stretch | None = None
+    """Likewise, the piece ends with this. The other file counts such seconds among its pauses."""
 
-    def steps(self, rate: float) -> range:
-        """Returns the stretch in samples or frames, of which a second has `rate`."""
-        return range(round(self.start * rate), round(self.end * rate))
+    @property
+    def lead(self) -> float:
+        """Returns the second of the piece at which its own file's stretch starts."""
+        return self.taken_before.end - self.taken_before.start if self.taken_before else 0.0
+
+    @property
+    def taken(self) -> float:
+        """Returns the seconds that the piece has from other files."""
+        after = self.taken_after
+        return self.lead + (after.end - after.start if after else 0.0)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -123,6 +123,9 @@ class RecitationRow(SpeechRow, frozen=True, kw_only=True):
     ]
     word: Annotated[int | None, "A part of an ayah starts at this word of `aya`."] = None
     word_end: Annotated[int | None, "A part of an ayah ends at this word of `aya_end`."] = None
+    confidence: Annotated[
+        float | None, "This is the chance that the text is just what is said."
+    ] = None
 
     @property
     def speaker(self) -> str | None:

@@ -30,5 +30,5 @@ def _first_break(pieces: Sequence[tuple[Origin, float]]) -> float | None:
     for origin, seconds in sorted(pieces, key=lambda p: (p[0].start, p[0].end, -p[0].pause_before)):
         if abs(reached + origin.pause_before - origin.start) > _ROUNDING_SECONDS:
             return reached
-        reached = origin.start + seconds + origin.pause_after
+        reached = origin.start + seconds - origin.taken + origin.pause_after
     return reached if abs(reached - pieces[0][0].whole) > _ROUNDING_SECONDS else None

@@ -14,7 +14,9 @@ from tahqiq.config.find import find_config, is_config
 from tahqiq.core.errors import BadInputError
 from tahqiq.core.items import Split
 from tahqiq.core.rows import RejectedRow, Row
+from tahqiq.datasets.mistakes import MISTAKES_SCHEMA
 from tahqiq.datasets.published import (
+    MISTAKES,
     REJECTED,
     WORDS,
     Card,
@@ -61,11 +63,19 @@ class DatasetFrames:
     @cached_property
     def words(self) -> "pd.DataFrame":
         """Gives a row for each timed word, whose `id` is that of its clip."""
+        return self._table(WORDS, WORDS_SCHEMA)
+
+    @cached_property
+    def mistakes(self) -> "pd.DataFrame":
+        """Gives a row for each word that seems to be left out, added, replaced or repeated."""
+        return self._table(MISTAKES, MISTAKES_SCHEMA)
+
+    def _table(self, name: str, schema: pa.Schema) -> "pd.DataFrame":
         import pandas as pd
 
-        table = WORDS_SCHEMA.empty_table()
-        if WORDS in self.card.files:
-            table = pq.read_table(pa.BufferReader(self.dataset.read(WORDS)))
+        table = schema.empty_table()
+        if name in self.card.files:
+            table = pq.read_table(pa.BufferReader(self.dataset.read(name)))
         return table.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
 
     def _frame(

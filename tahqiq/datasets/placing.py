@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import count
 
 from tahqiq.config.split import SplitConfig
-from tahqiq.core.clips import Clip
+from tahqiq.core.clips import Clip, Mistake
 from tahqiq.core.digests import seeded_fraction
 from tahqiq.core.items import Blob, Item, Origin, Reason, Rejection, Split
 from tahqiq.core.rows import Row, rejected_row
@@ -50,6 +50,7 @@ class Placement:
     """This is its row, should it be kept."""
     words: int | None
     """This is the number of its timed words in the spool."""
+    voice: bytes | None
 
     def __init__(
         self, clip: Clip, partition: str, split: Split, encoded: bytes, spool: WordSpool
@@ -65,6 +66,7 @@ class Placement:
         self.seconds, self.sample_rate = clip.seconds, sound.sample_rate if sound else 0
         self.is_repaired, self.is_heard = bool(label and label.repair), clip.is_heard
         self.is_listened = bool(label and label.is_listened)
+        self.voice = clip.evidence.voice if clip.evidence else None
         # One copy of each string that repeats. Every reciter says the same texts.
         self.source = sys.intern(clip.source)
         self.speaker = clip.speaker and sys.intern(clip.speaker)
@@ -103,6 +105,7 @@ class PlacedClips:
     placed: list[Placement]
     models: set[str]
     recordings: Recordings
+    mistakes: dict[tuple[str, Mistake], str]
     warnings: list[str]
 
 
@@ -119,6 +122,7 @@ def place_clips(
     models: set[str] = set()
     fingerprints = dict(benchmarks.fingerprints)
     rejected_by_people: list[Placement] = []
+    mistakes: dict[tuple[str, Mistake], str] = {}
     with gathered.progress.task("Reading partitions", len(gathered.partitions)) as advance:
         for partition in gathered.partitions:
             key = partition.key
@@ -130,8 +134,10 @@ def place_clips(
                 if row:  # before copies are dropped, so that one which passes is the one kept
                     entry.rejection = row_filter.rejection(row, entry.split)
                 placed.append(entry)
-                if clip.evidence:
-                    models.update(filter(None, (clip.evidence.aligner, clip.evidence.model)))
+                for mistake in clip.mistakes:
+                    mistakes.setdefault(((clip.origin or clip).id, mistake), clip.id)
+                if heard := clip.evidence:
+                    models.update(filter(None, (heard.aligner, heard.large_aligner, heard.model)))
                 is_ruled_out = bool(clip.review and clip.review.rules_out_copies)
                 if is_ruled_out:
                     rejected_by_people.append(entry)
@@ -145,7 +151,11 @@ def place_clips(
     recordings = match_recordings(fingerprints, benchmarks)
     _drop_rejected_sound(placed, rejected_by_people, recordings)
     return PlacedClips(
-        placed=placed, models=models, recordings=recordings, warnings=row_filter.warnings
+        placed=placed,
+        models=models,
+        recordings=recordings,
+        mistakes=mistakes,
+        warnings=row_filter.warnings,
     )
 
 

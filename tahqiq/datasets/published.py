@@ -28,6 +28,7 @@ from tahqiq.store.tables import from_table
 
 FORMAT_VERSION = 1
 WORDS = "words.parquet"
+MISTAKES = "mistakes.parquet"
 REJECTED = "rejected"
 LISTS = (*Split, REJECTED)
 

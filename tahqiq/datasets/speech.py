@@ -15,6 +15,7 @@ from tahqiq.core.rows import Row
 from tahqiq.datasets import leaks
 from tahqiq.datasets.accounting import seconds_add_up
 from tahqiq.datasets.draft import Builder, BuildInput, DatasetDraft
+from tahqiq.datasets.mistakes import mistakes_parquet
 from tahqiq.datasets.placing import (
     Placement,
     cap_hours,
@@ -22,7 +23,8 @@ from tahqiq.datasets.placing import (
     drop_duplicates,
     place_clips,
 )
-from tahqiq.datasets.published import WORDS
+from tahqiq.datasets.prints import group_unnamed_speakers
+from tahqiq.datasets.published import MISTAKES, WORDS
 from tahqiq.datasets.small_corpora import fill_valid
 from tahqiq.datasets.speech_rows import recitation_row, sample_tar_row, speech_folder_row
 from tahqiq.datasets.splits.assign import RecitationSplits, SpeakerSplits
@@ -56,6 +58,9 @@ def _build(
         found = place_clips(gathered, splits.split, row_of, spool)
         placed, recordings = found.placed, found.recordings
         warnings = _check_speakers(gathered, placed, splits.speakers)
+        if splits_of is RecitationSplits and config.split.by == "speaker":
+            drawn = {source.name for source in config.sources if not source.has_given_splits}
+            group_unnamed_speakers([entry for entry in placed if entry.source in drawn])
         drop_benchmarks(placed, recordings)
         drop_duplicates(placed, recordings)
         held_out = drop_test_voices(placed, splits.speakers, recordings)
@@ -70,9 +75,12 @@ def _build(
             warnings += _unchecked_text(kept)
         tokens = Tokens.covering((entry.text for entry in kept), alphabet)
         timed = sorted((entry.id, entry.words) for entry in kept if entry.words is not None)
+        files = {TOKENS: tokens.to_bytes(), WORDS: spool.to_parquet(timed)}
+        if splits_of is RecitationSplits:
+            files[MISTAKES] = mistakes_parquet(found.mistakes)
         return DatasetDraft(
             lines=(entry.line() for entry in placed),
-            files={TOKENS: tokens.to_bytes(), WORDS: spool.to_parquet(timed)},
+            files=files,
             milliseconds=_milliseconds(config, kept),
             audio_hours=Hours.of(placed),
             cuts=Counter(entry.origin.id for entry in placed if entry.origin),
@@ -119,8 +127,8 @@ def _unnamed_speakers(config: Config, placed: Sequence[Placement]) -> list[str]:
     drawn = {source.name for source in config.sources if not source.has_given_splits}
     count = sum(e.source in drawn and not (e.speaker or e.rejection) for e in placed)
     warning = (
-        f"{count} clips name no speaker, so `split.by: speaker` placed each by itself. "
-        "Add `speaker` to their label files to keep a voice in one split."
+        f"{count} clips name no speaker, so `split.by: speaker` grouped them by their sound, which "
+        "misses some. Add `speaker` to their label files to keep each voice in one split."
     )
     return [warning] if count and config.split.by == "speaker" else []
 
@@ -150,7 +158,7 @@ RECITATION: Builder[Clip] = Builder(
         tokens_cover_labels,
     ),
     outside_inputs=_outside_inputs,
-    version=3,
+    version=5,
 )
 SPEECH = replace(
     RECITATION,

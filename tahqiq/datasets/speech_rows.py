@@ -24,6 +24,7 @@ def recitation_row(spell: Callable[[str], str], clip: Clip, partition: str) -> R
         repair=label.repair,
         word=label.word,
         word_end=label.word_end,
+        confidence=label.confidence,
     )
 
 

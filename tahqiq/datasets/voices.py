@@ -1,7 +1,7 @@
 """Finds everyone who may be a speaker of the test split, so that none is in train or valid.
 
-The search starts at the speakers in test, and follows three kinds of link as far as they lead:
-one name in two sources, a like name, and a shared recording.
+The search starts at the speakers in test, and follows four kinds of link as far as they lead:
+one name in two sources, a like name, a shared recording, and a like sound.
 """
 
 from collections import defaultdict, deque
@@ -12,6 +12,7 @@ from typing import NamedTuple
 from tahqiq.core.items import Reason, Split
 from tahqiq.core.names import comma_separated, counted
 from tahqiq.datasets.placing import Placement
+from tahqiq.datasets.prints import Prints
 from tahqiq.datasets.splits.like_names import LikeNames
 from tahqiq.datasets.splits.recordings import Recordings
 from tahqiq.datasets.splits.speakers import Speakers
@@ -30,6 +31,7 @@ class _Link(Enum):
     SAME_NAME = auto()
     LIKE_NAME = auto()
     RECORDING = auto()
+    SOUND = auto()
 
 
 def drop_test_voices(
@@ -119,6 +121,7 @@ class _People:
                 self._by_name[name].append(person)
         self._like_names = LikeNames(self._by_name)
         self._shared = _shared_recordings(self.clips, recordings)
+        self._prints = Prints(self.clips)
 
     def search(self) -> dict[_Person, str]:
         """Returns the reason for each person that it reaches, by the shortest chain of links."""
@@ -129,7 +132,8 @@ class _People:
         while queue:
             person, seed, is_namesake = queue.popleft()
             for other, link, how in self._links(person, is_namesake):
-                by_name = link is _Link.LIKE_NAME or (link is _Link.SAME_NAME and is_namesake)
+                is_a_guess = link in (_Link.LIKE_NAME, _Link.SOUND)
+                by_name = is_a_guess or (link is _Link.SAME_NAME and is_namesake)
                 if (other, by_name) in seen or self._differ(person, other):
                     continue
                 seen.add((other, by_name))
@@ -139,7 +143,7 @@ class _People:
         return reasons
 
     def _links(self, person: _Person, is_namesake: bool) -> Iterator[tuple[_Person, _Link, str]]:
-        """Follows no like name after another, as `Yassin` would join two unrelated Yassins."""
+        """Follows no guess after another, as `Yassin` would join two unrelated Yassins."""
         for other in self._by_voice.get(person.voice, ()):
             yield other, _Link.SAME_NAME, f"of the source {other.source} has the name of"
         for sharers in self._shared.get(person, ()):
@@ -152,6 +156,8 @@ class _People:
                 for like in self._like_names.of(name):
                     for other in self._by_name[like]:
                         yield other, _Link.LIKE_NAME, "is named like"
+        for other in () if is_namesake else sorted(self._prints.like(person)):
+            yield other, _Link.SOUND, "sounds like"
 
     def _person(self, clip: Placement) -> _Person:
         if not clip.speaker:

@@ -9,7 +9,7 @@ from tahqiq.config.readings import available, reading_of
 from tahqiq.core.clips import Clip, Label, Numbering, Riwaya, TimedWord
 from tahqiq.core.evidence import Span
 from tahqiq.labels.claims import Excerpt, Formulas, claimed, quoted
-from tahqiq.labels.spans import fit_of
+from tahqiq.labels.spans import confidence_of, fit_of
 from tahqiq.quran.formulas import OPENING, said_at, text_among
 from tahqiq.quran.mushaf import BASMALA
 from tahqiq.quran.spelling import folded
@@ -106,6 +106,7 @@ def label_of_spans(
         word=first.word if is_part else None,
         word_end=last.word if is_part else None,
         fit=fit_of(spans),
+        confidence=confidence_of(spans),
         words=tuple(chain(*timed)),
     )
 
@@ -122,4 +123,6 @@ def _timed(text: str, span: Span, place: Place | None, origin: float) -> Iterato
             start=round(start + index * step, 3),
             end=round(start + (index + 1) * step, 3),
             score=span.score,
+            sura=place.sura if place else None,
+            confidence=None if span.confidence is None else span.confidence ** (1 / len(parts)),
         )

@@ -1,22 +1,19 @@
 """Divides what a recording holds into the pieces that become rows."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from tahqiq.core.clips import Numbering
 from tahqiq.core.evidence import Span
 from tahqiq.labels.pieces import SHORTEST_BREATH, Piece, within
-from tahqiq.labels.spans import breaths
+from tahqiq.labels.spans import confidence_of
 from tahqiq.quran.formulas import OPENING
 from tahqiq.quran.mushaf import BASMALA, Reading
 from tahqiq.quran.text import Passage, ayah_at, follows
 
 LONG_SILENCE = 10.0
 """A pause of more seconds is cut out, even from the middle of an ayah."""
-
-_ECHOED_SHARE = 0.4
-_FEWEST_ECHOED_WORDS = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,19 +76,23 @@ class Cutter:
         return own != other or first == own.positions[-1]
 
 
-def is_echoed(recordings: Iterable[Sequence[int]]) -> bool:
-    """Tells from the words of a folder's recordings whether much of it is said twice."""
-    distinct = again = 0
-    for positions in recordings:
-        distinct += len(set(positions))
-        again += len(positions) - len(set(positions))
-    return again >= max(_ECHOED_SHARE * distinct, _FEWEST_ECHOED_WORDS)
+def cut_back(piece: Piece, least: float) -> list[Piece]:
+    """Cuts out the breaths that are most in doubt, until all else has that confidence."""
+    pauses = (
+        at for at, (a, b) in enumerate(pairwise(piece), 1) if b.start - a.end >= SHORTEST_BREATH
+    )
+    edges = [*pairwise([0, *pauses, len(piece)])]
+    if len(edges) == 1 or is_sure(piece, least):
+        return [piece]
+    start, stop = min(edges, key=lambda edge: confidence_of(piece[edge[0] : edge[1]]) or 0)
+    before, after = (
+        cut_back(rest, least) if rest else [] for rest in (piece[:start], piece[stop:])
+    )
+    parts = [*before, piece[start:stop], *after]
+    # Two halves may each be sure enough, or all of it may be in doubt.
+    return parts if any(is_sure(part, least) for part in parts) else [piece]
 
 
-def without_echoes(spans: Sequence[Span], riwaya: Reading) -> Iterator[Span]:
-    """Takes each breath that says nothing new for the second voice, and so for other speech."""
-    said: set[int | None] = set()
-    for breath in breaths(spans, riwaya):
-        words = {span.position for span in breath}
-        yield from (replace(s, position=None, score=0.0) if words <= said else s for s in breath)
-        said |= words
+def is_sure(piece: Piece, least: float) -> bool:
+    confidence = confidence_of(piece)
+    return confidence is None or confidence >= least

@@ -1,5 +1,6 @@
 """A decision is what a person found in a span of one recording. A review is a log of them."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,7 +8,7 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Annotated, Literal, Self
 
-from pydantic import AwareDatetime, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, AwareDatetime, Field, StringConstraints, model_validator
 
 from tahqiq.config.section import AnyCase, Section
 from tahqiq.core.clips import Clip, Numbering
@@ -45,11 +46,17 @@ _DONE = {
 }
 
 
+def _in_milliseconds(cut: str) -> str:
+    if not (match := re.fullmatch(r"(\d+(?:\.\d+)?) ?- ?(\d+(?:\.\d+)?)", cut.strip())):
+        raise ValueError(f"{cut!r:.40} is not two times in seconds, such as 8.5-11.5")
+    return f"{float(match[1]):.3f}-{float(match[2]):.3f}"
+
+
 class Subject(Section):
     """A subject names the sound that a person heard, by the bytes that it then had."""
 
     sha256: Annotated[str, StringConstraints(pattern="^[0-9a-f]{64}$"), AnyCase]
-    cut: Annotated[str, StringConstraints(pattern=r"^\d+\.\d{3}-\d+\.\d{3}$")] | None = None
+    cut: Annotated[str, AfterValidator(_in_milliseconds)] | None = None
     """It gives the seconds of the recording that were heard, unless all of it was."""
     only: Text | None = None
     """It names one of several copies, to spare the others."""

@@ -16,7 +16,7 @@ from tahqiq.quran.text import ayah_at
 
 @dataclass(frozen=True, slots=True)
 class Alternative:
-    """Is one account of a clip's sound."""
+    """Is one reading of a clip's sound."""
 
     name: str
     """It is such as `the basmala + 2:1-2`."""
@@ -33,7 +33,7 @@ class Explanation:
     """It is the transcript, if one was made."""
     chosen: str | None
     candidates: tuple[Alternative, ...] = ()
-    """They are the likeliest account and its rivals, by the sound alone."""
+    """They are what was heard, and the claim if that differs."""
 
 
 def explain(clip: Clip, config: Config) -> Explanation:
@@ -51,14 +51,17 @@ def explain(clip: Clip, config: Config) -> Explanation:
         name = " + ".join(_name_of(run, numbering) for run in runs(spans, reading))
         return Alternative(name, text, fit_of(spans), text == chosen)
 
-    accounts = (
-        (evidence.spans, *(rival.spans for rival in evidence.rivals)) if evidence.check else ()
-    )
+    candidates = [alternative(evidence.spans)] if evidence.check and evidence.spans else []
+    if candidates and claim and evidence.claim_fit is not None:
+        name = f"{claim.sura}:{claim.aya}" + (
+            f"-{claim.aya_end}" if claim.aya_end != claim.aya else ""
+        )
+        candidates.append(Alternative(name, claim.text, evidence.claim_fit, claim.text == chosen))
     return Explanation(
         claimed=claim.text if claim else clip.claim.text,
         heard=evidence.transcript,
         chosen=chosen,
-        candidates=tuple(alternative(spans) for spans in accounts if spans),
+        candidates=tuple(candidates),
     )
 
 

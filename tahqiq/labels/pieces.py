@@ -64,7 +64,7 @@ def cut_up(clip: Clip, pieces: Sequence[Piece]) -> list[Clip]:
     whole = round(clip.seconds, 3)
     ends.append(min(pieces[-1][-1].end + _AFTER, whole))
     made, bare = [], replace(clip, sha256=None, sound=None, origin_sound=clip.sound)
-    evidence = clip.evidence and replace(clip.evidence, spans=(), rivals=())
+    evidence = clip.evidence and replace(clip.evidence, spans=(), stretches=())
     for start, end in zip(starts, ends, strict=True):
         origin = replace(clip.stretch(round(start, 3), round(end, 3)), whole=whole)
         made.append(replace(bare, origin=origin, evidence=evidence))

@@ -1,9 +1,11 @@
 """Turns what recitations hold into rows: labels, repairs, cuts, rejections and flags."""
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import groupby
 
 from tahqiq.config import Config, SourceConfig
 from tahqiq.config.partitions import Partition
@@ -12,7 +14,6 @@ from tahqiq.core.clips import Clip, Label, Numbering, Repair, Riwaya
 from tahqiq.core.evidence import Check, Evidence
 from tahqiq.core.items import Reason
 from tahqiq.core.results import Note, Result
-from tahqiq.labels.accounts import Account, accounts_of
 from tahqiq.labels.claims import (
     Excerpt,
     Formulas,
@@ -23,12 +24,14 @@ from tahqiq.labels.claims import (
     quoted,
 )
 from tahqiq.labels.compose import label_of, label_of_spans
-from tahqiq.labels.cutting import LONG_SILENCE, Cutter, is_echoed, without_echoes
+from tahqiq.labels.contents import Contents, contents_of
+from tahqiq.labels.cutting import LONG_SILENCE, Cutter, cut_back, is_sure
 from tahqiq.labels.limits import longest, within_frames
+from tahqiq.labels.mistakes import mistakes_in
 from tahqiq.labels.numbering import how_to_settle, numbering_of
 from tahqiq.labels.pieces import Piece, cut_up
 from tahqiq.labels.second_opinion import is_confirmed
-from tahqiq.labels.spans import fit_of, joined
+from tahqiq.labels.spans import fit_of
 from tahqiq.quran.formulas import FORMULAS, OPENING, text_among
 from tahqiq.quran.mushaf import BASMALA
 from tahqiq.quran.text import ayah_at, ayah_count
@@ -47,9 +50,7 @@ def label_recitations(config: Config, partition: Partition, clips: Sequence[Clip
     usable = [clip for clip in clips if not clip.rejection and numbering.covers(clip)]
     heard = [clip for clip in usable if clip.evidence and clip.evidence.check == Check.ALIGNMENT]
     is_studio = source.has_reciter_partitions
-    rules, readings = config.labels, partial(reading_for, config)
-    accounts = accounts_of(heard, numbering.value, rules, readings, is_studio=is_studio)
-    has_echoes = is_studio and is_echoed(account.positions for account in accounts.values())
+    found = contents_of(heard, numbering.value, partial(reading_for, config), is_studio=is_studio)
     unsettled = "Its ayah depends on the numbering, which is not settled. "
     unsettled += how_to_settle(partition, clips)
     rows: list[Clip] = []
@@ -58,25 +59,22 @@ def label_recitations(config: Config, partition: Partition, clips: Sequence[Clip
             clip = clip.flagged("numbering_unsure")
         if clip.rejection or not numbering.covers(clip):
             rows.append(clip.rejected(Reason.NO_LABEL, unsettled))
-        elif account := accounts.get(clip.id):
-            labeller = _Labeller(config, source, clip, numbering.of(clip), account, has_echoes)
-            rows += labeller.rows()
+        elif contents := found.get(clip.id):
+            rows += _Labeller(config, source, clip, numbering.of(clip), contents).rows()
         else:
             rows.append(_as_claimed(config, clip, numbering.value))
-    return Result(rows, _second_voice_notes(rows, has_echoes))
+    return Result(rows, _second_voice_notes(rows))
 
 
-def _second_voice_notes(rows: Sequence[Clip], has_echoes: bool) -> list[Note]:
+def _second_voice_notes(rows: Sequence[Clip]) -> list[Note]:
     cut = [row.rejection and row.rejection.reason for row in rows if row.origin]
     others, kept = cut.count(Reason.OTHER_SPEECH), sum(not row.rejection for row in rows)
-    if not has_echoes and others < max(kept / 2, _FEWEST_INTERRUPTIONS):
+    if others < max(kept / 2, _FEWEST_INTERRUPTIONS):
         return []
-    sign = (
-        "much of it is said twice, as when a pupil repeats after a teacher"
-        if has_echoes
-        else "other speech follows most ayat, as a translation does"
+    text = (
+        "This folder seems to have two voices: other speech follows most ayat, as a translation or "
+        f"a pupil does. That was cut out, in {others} pieces."
     )
-    text = f"This folder seems to have two voices: {sign}. That was cut out, in {others} pieces."
     return [Note("Two voices", text, is_warning=True)]
 
 
@@ -90,16 +88,33 @@ def label_sentence(config: Config, clip: Clip) -> Clip:
     if not evidence.spans:
         return clip.rejected(Reason.SILENT, _NO_SPEECH)
     readings = partial(reading_for, config)
-    account = accounts_of([clip], Numbering.HAFS, config.labels, readings, is_studio=False)[clip.id]
+    contents = contents_of([clip], Numbering.HAFS, readings, is_studio=False)[clip.id]
     given = _with_claim(config, clip, words)
-    has_other_speech = any(span.position is None for span in account.spans)
-    if text_among(account.positions, words.positions) and not has_other_speech:
+    has_other_speech = any(span.position is None for span in contents.spans)
+    if text_among(contents.positions, words.positions) and not has_other_speech:
         riwaya = clip.claim.riwaya or Riwaya.HAFS
-        heard = label_of_spans(config, riwaya, Numbering.HAFS, account.spans, words.positions)
+        heard = label_of_spans(config, riwaya, Numbering.HAFS, contents.spans, words.positions)
         if given.label and heard.text == given.label.text:
-            kept = replace(given, label=heard)
-            return kept.flagged(UNSURE) if account.doubt else kept
+            return _unless_unsure(
+                replace(given, label=heard), contents.spans, config, is_studio=False
+            )
     return given.rejected(Reason.WRONG_LABEL, f"It does not say just its given text. {_REVIEW}")
+
+
+def _unless_unsure(row: Clip, piece: Piece, config: Config, *, is_studio: bool) -> Clip:
+    rules, label = config.labels, row.label
+    if label is None or (
+        is_sure(piece, rules.min_confidence)
+        and fit_of(piece) >= rules.least_fit(is_studio=is_studio)
+    ):
+        return row
+    worst = min(label.words, key=lambda word: word.confidence or 0)
+    return row.rejected(
+        Reason.UNSURE,
+        f"Its confidence is {label.confidence or 0:.2f} and its fit {fit_of(piece):.2f}. The word "
+        f"most in doubt is {worst.text}, {worst.start:.1f} s in. Listen to it in `tahqiq review`, "
+        "and accept it if the text is right.",
+    )
 
 
 def _with_claim(config: Config, clip: Clip, claim: Excerpt) -> Clip:
@@ -138,8 +153,7 @@ class _Labeller:
     source: SourceConfig
     clip: Clip
     numbering: Numbering
-    account: Account
-    has_echoes: bool
+    contents: Contents
 
     @property
     def _riwaya(self) -> Riwaya:
@@ -147,12 +161,10 @@ class _Labeller:
 
     def rows(self) -> list[Clip]:
         """Gives the recording as one row, or its pieces."""
-        clip, spans, source = self.clip, self.account.spans, self.source
+        clip, spans, source = self.clip, self.contents.spans, self.source
         if not self._text:
             return [self._without_text()]
-        reading = reading_for(self.config, clip)
-        if self.has_echoes:
-            spans = tuple(joined([*without_echoes(spans, reading)]))
+        reading, least = reading_for(self.config, clip), self.config.labels.min_confidence
         has_no_ayah = clip.claim.aya is None and clip.claim.text is None
         cutter = Cutter(
             riwaya=reading,
@@ -160,19 +172,21 @@ class _Labeller:
             max_seconds=longest(self.config, source)[0],
             is_by_ayah=source.has_reciter_partitions and has_no_ayah,
         )
-        pieces = cutter.pieces(spans, clip.seconds)
+        pieces = [p for each in cutter.pieces(spans, clip.seconds) for p in cut_back(each, least)]
+        claim = ayah_words(clip.claim, self.numbering)
+        mistakes = mistakes_in(spans, claim, self.numbering, reading, least)
         is_padded = max(spans[0].start, clip.seconds - spans[-1].end) > LONG_SILENCE
         if len(pieces) == 1 and clip.seconds <= cutter.max_seconds and not is_padded:
-            return [self._labelled(clip, spans, 0.0)]
-        parts = [
-            self._row_of(part, piece)
-            for part, piece in zip(cut_up(clip, pieces), pieces, strict=True)
-        ]
+            return [replace(self._labelled(clip, spans, 0.0), mistakes=(*mistakes,))]
+        parts = [*map(self._row_of, cut_up(clip, pieces), pieces)]
+        ends = [piece[-1].end for piece in pieces[:-1]]
+        for at, own in groupby(mistakes, lambda m: bisect_left(ends, (m.start + m.end) / 2)):
+            parts[at] = replace(parts[at], mistakes=(*parts[at].mistakes, *own))
         return list(_named(parts, is_one_clip=not cutter.is_by_ayah))
 
     @cached_property
     def _text(self) -> list[int]:
-        return self._text_of(self.account.spans)
+        return self._text_of(self.contents.spans)
 
     def _text_of(self, piece: Piece) -> list[int]:
         """Gives the piece's words of the Quran. The basmala is one only where it is 1:1."""
@@ -183,7 +197,7 @@ class _Labeller:
         """Gives the basmala's words if the piece's is 1:1, which shows in what is said next."""
         if not any(span.position in BASMALA for span in piece) or not ayah_at(0, self.numbering):
             return None
-        later = (span.position or 0 for span in self.account.spans if span.start >= piece[0].start)
+        later = (span.position or 0 for span in self.contents.spans if span.start >= piece[0].start)
         following = next((position for position in later if position >= BASMALA.stop), None)
         if following is None:
             return BASMALA if self.clip.claim.sura == 1 else None
@@ -193,11 +207,11 @@ class _Labeller:
 
     def _without_text(self) -> Clip:
         clip, claim = self.clip, claimed(self.clip.claim, self.numbering)
-        if not self.account.spans:
+        if not self.contents.spans:
             return clip.rejected(Reason.SILENT, _NO_SPEECH)
-        spoken = [(span.position is None, span.end - span.start) for span in self.account.spans]
+        spoken = [(span.position is None, span.end - span.start) for span in self.contents.spans]
         if sum(-length if is_other else length for is_other, length in spoken) > 0:
-            detail = f"It holds {_formulas_in(self.account.spans)}, and no ayah."
+            detail = f"It holds {_formulas_in(self.contents.spans)}, and no ayah."
             return clip.rejected(Reason.FORMULA_ONLY, f"{detail} Replace it, or remove it.")
         if claim:
             detail = f"The model could not make out {claim.passage} in its speech. {self._nearest}"
@@ -225,17 +239,14 @@ class _Labeller:
         if piece[0].position is not None:
             detail = f"It is {_formulas_in(piece)}, which was cut from the recitation."
             return part.rejected(Reason.FORMULA_ONLY, f"{detail} Nothing needs doing.")
-        what = "a second voice, or other speech" if self.has_echoes else "speech that is no ayah"
-        detail = f"The model took it for {what}, and cut it out. {_REVIEW}"
+        detail = f"The model took it for a second voice, or for speech that is no ayah. {_REVIEW}"
         return part.rejected(Reason.OTHER_SPEECH, detail)
 
     def _labelled(self, row: Clip, piece: Piece, start: float) -> Clip:
         config, words = self.config, self._text_of(piece)
         counted = self._counted_basmala(piece)
         label = label_of_spans(config, self._riwaya, self.numbering, piece, counted, start)
-        is_unsure = self.account.is_unsure(config.labels, piece)
-        if is_unsure and self.has_echoes:
-            return row.rejected(Reason.WRONG_LABEL, f"It may hold both voices. {_REVIEW}")
+        is_unsure = self.contents.doubt or fit_of(piece) < config.labels.sure_fit
         flags = {
             "identified": self._is_identified,
             "part_of_ayah": label.word is not None,
@@ -243,9 +254,8 @@ class _Labeller:
             UNSURE: is_unsure and not is_confirmed(row, label, config.labels),
         }
         label = replace(label, repair=self._repair(label, words))
-        return replace(row, label=label).flagged(
-            *(flag for flag, is_set in flags.items() if is_set)
-        )
+        row = replace(row, label=label).flagged(*(flag for flag, is_set in flags.items() if is_set))
+        return _unless_unsure(row, piece, config, is_studio=self.source.has_reciter_partitions)
 
     @cached_property
     def _is_identified(self) -> bool:
@@ -276,12 +286,11 @@ class _Labeller:
         if label.aya_end != label.aya:
             held += f"-{label.aya_end}"
         grounds = f"The sound is {held}, with a fit of {label.fit:.2f}"
-        for rival in (self.clip.evidence or Evidence()).rivals:
-            if rival.is_claim:
-                grounds += f", against {fit_of(rival.spans):.2f} for {passage}"
+        if (claim_fit := (self.clip.evidence or Evidence()).claim_fit) is not None:
+            grounds += f", against {claim_fit:.2f} for {passage}"
         if claim.aya is None and passage:
             claim = replace(claim, sura=passage.sura, aya=passage.aya, aya_end=passage.aya_end)
-        why = " ".join(filter(None, (f"{grounds}.", self.account.doubt)))
+        why = " ".join(filter(None, (f"{grounds}.", self.contents.doubt)))
         return Repair(sura=claim.sura, aya=claim.aya, aya_end=claim.aya_end, evidence=why)
 
 
@@ -296,7 +305,7 @@ def _named(parts: Sequence[Clip], *, is_one_clip: bool) -> Iterator[Clip]:
     The one piece that is kept of a clip has the clip's id, and so its split.
     """
     seen: Counter[str] = Counter()
-    is_alone = is_one_clip and sum(part.label is not None for part in parts) == 1
+    kept = [part for part in parts if not part.rejection]
     for part in parts:
         if label := part.label:
             name = f"{label.sura:03}{label.aya:03}"
@@ -311,4 +320,4 @@ def _named(parts: Sequence[Clip], *, is_one_clip: bool) -> Iterator[Clip]:
         seen[name] += 1
         if seen[name] > 1:
             name += f"_{seen[name]}"
-        yield part if label and is_alone else replace(part, id=f"{part.id}/{name}")
+        yield part if is_one_clip and kept == [part] else replace(part, id=f"{part.id}/{name}")

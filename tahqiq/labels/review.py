@@ -1,6 +1,6 @@
 """Applies what people decided about a recording to the clips that the model made of it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from tahqiq.config import Config, SourceConfig
@@ -27,6 +27,7 @@ JUDGEMENTS = frozenset(
         Reason.OTHER_SPEECH,
         Reason.REVIEW,
         Reason.TOO_FAST,
+        Reason.UNSURE,
         Reason.WRONG_LABEL,
     }
 )
@@ -72,6 +73,26 @@ def apply_review(
     if any(map(can_be_kept, clips)):
         clips = _ReviewedRecording(config, source, clips, matches).clips()
     return _with_digests(clips, matches)
+
+
+def unless_it_takes_rejected_sound(
+    clip: Clip, matches: Mapping[str, Sequence[MatchedDecision]]
+) -> Clip:
+    """Takes the decisions of each recording, as a mended seam gives a clip some of another."""
+    taken = (clip.origin.taken_before, clip.origin.taken_after) if clip.origin else ()
+    for stretch in filter(None, taken):
+        own, edges = matches.get(stretch.id, ()), (stretch.start, stretch.end)
+        if any(match.is_lost for match in own) or any(
+            span.verdict and span.verdict.decision.action == Action.REJECT
+            for span in fold(own, stretch.end)
+            if overlap(span.edges, edges) > 0
+        ):
+            return clip.rejected(
+                Reason.REVIEW,
+                f"A part of its words lies in {stretch.id}, where a reviewer rejected that sound. "
+                "Undo that in `tahqiq review` to keep it.",
+            )
+    return clip
 
 
 def can_be_kept(clip: Clip) -> bool:
@@ -175,7 +196,7 @@ class _ReviewedRecording:
         if edges == before:
             return clip
         origin = replace(self._whole.stretch(*edges), whole=self._seconds, moved_from=before)
-        evidence = clip.evidence and replace(clip.evidence, spans=(), rivals=())
+        evidence = clip.evidence and replace(clip.evidence, spans=(), stretches=())
         clip = replace(clip, origin=origin, evidence=evidence, origin_sound=self._whole.sound)
         clip = replace(clip, sha256=None, sound=None)
         if clip.rejection and clip.rejection.reason in _OF_LENGTH and clip.label:

@@ -7,6 +7,7 @@ from statistics import fmean
 
 from tahqiq.core.clips import Clip, Label, TimedWord
 from tahqiq.labels.decisions import Interval, overlap, without
+from tahqiq.labels.spans import confidence_of
 from tahqiq.labels.word_times import words_in
 from tahqiq.quran.formulas import ISTIADHA, basmala
 from tahqiq.quran.mushaf import Reading
@@ -70,6 +71,7 @@ class TimedText:
             is_listened=all(word.label.is_listened for word in words),
             fit=round(fmean(scores, weights), 3) if checked else None,
             words=tuple(word.timed for word in words),
+            confidence=confidence_of(word.timed for word in words),
         )
         label = retimed(label, 0.0, edges)
         return _numbered(label, words, self._reading) if self._reading else label
@@ -97,7 +99,8 @@ def retimed(label: Label, zero: float, edges: Interval) -> Label:
 def _words_of(clip: Clip) -> Iterator[_PlacedWord]:
     if not ((label := clip.label) and label.words):
         return
-    zero, written = edges_of(clip)[0], words_in(f"{label.text} ")
+    zero = clip.origin.start - clip.origin.lead if clip.origin else 0.0
+    written = words_in(f"{label.text} ")
     if len(written) != len(label.words):
         written = [f"{word.text} " for word in label.words]
     printed = iter((label.text_diacritized or "").split())

@@ -11,10 +11,10 @@ from itertools import chain, groupby, pairwise
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from tahqiq.align.follow import STRETCH_SECONDS, follow
-from tahqiq.align.route import Match, forced_route
-from tahqiq.align.script import Script
+from tahqiq.align.decode import STRETCH_SECONDS, decode
+from tahqiq.align.graph import AlignedWord, forced_path
 from tahqiq.align.timing import score_of, timed
+from tahqiq.align.transcript import Transcript
 from tahqiq.core.clips import TimedWord
 from tahqiq.core.evidence import Check, Evidence, Span
 from tahqiq.core.names import letters_of
@@ -83,21 +83,21 @@ def aligned(
         sentence_starts(text, words),
     )
 
-    def align(spoken: Sequence[str]) -> tuple[Script, list[Match], list[int]]:
-        script = Script(lambda at: spell(spoken[at]), len(words), breaks)
-        return script, *_matches(frames, script)
+    def align(spoken: Sequence[str]) -> tuple[Transcript, list[AlignedWord], list[int]]:
+        transcript = Transcript(lambda at: spell(spoken[at]), len(words), breaks)
+        return transcript, *_matches(frames, transcript)
 
-    script, matches, unclear = align(likeliest := [own[0] for own in ways])
+    transcript, matches, unclear = align(likeliest := [own[0] for own in ways])
     if (spoken := _as_said(frames, matches, ways, spell)) != likeliest:
-        script, matches, unclear = align(spoken)
+        transcript, matches, unclear = align(spoken)
     matches = sorted([*matches, *_strays(frames, matches)], key=lambda match: match.first)
-    spans = timed(frames, matches, seconds, script)
+    spans = timed(frames, matches, seconds, transcript)
     return Evidence(
         check=Check.ALIGNMENT,
         spans=tuple(
             replace(s, position=None, score=0) if s.position == _STRAY else s for s in spans
         ),
-        unspelled=tuple(at for at in range(len(words)) if not script.spell(at)),
+        unspelled=tuple(at for at in range(len(words)) if not transcript.spell(at)),
         unclear=tuple(unclear),
         spoken=() if spoken == words else tuple(spoken),
     )
@@ -120,30 +120,32 @@ def as_given(given: Sequence[TimedWord], words: Sequence[str], seconds: float) -
     return spans if is_own else []
 
 
-def _matches(frames: Frames, script: Script) -> tuple[list[Match], list[int]]:
+def _matches(frames: Frames, transcript: Transcript) -> tuple[list[AlignedWord], list[int]]:
     """Returns the words that are said, in order, and those that only their passage bears out.
 
     Following the speaker drops whatever the model mishears. So each passage between two anchors
     is aligned again as it is written, and is taken so if it fits.
     """
     is_short = len(frames) <= _SECONDS_OF_ONE_PASSAGE * frames.rate
-    if is_short and (whole := _if_it_fits(frames, script, range(script.size))):
+    if is_short and (whole := _if_it_fits(frames, transcript, range(transcript.size))):
         return whole, [match.position for match in whole]
-    # Only the start is expected. An expected end would draw the reader to a refrain near it.
-    found = _in_order(follow(frames, script, [range(0)], _ANCHOR_WORDS).matches)
-    start, end = Match(-1, -1, -1, 0, 0), Match(script.size, len(frames), len(frames), 0, 0)
-    found, matches, unclear = [start, *found, end], list[Match](), list[int]()
-    for low, high in pairwise([0, *_anchors(found, script), len(found) - 1]):
+    found = _in_order(decode(frames, transcript, [range(0)]))
+    start, end = (
+        AlignedWord(-1, -1, -1, 0, 0),
+        AlignedWord(transcript.size, len(frames), len(frames), 0, 0),
+    )
+    found, matches, unclear = [start, *found, end], list[AlignedWord](), list[int]()
+    for low, high in pairwise([0, *_anchors(found, transcript), len(found) - 1]):
         before, after, passage = found[low], found[high], found[low + 1 : high]
         words = range(before.position + 1, after.position)
-        if words and (own := _if_it_fits(frames[before.last + 1 : after.first], script, words)):
+        if words and (own := _if_it_fits(frames[before.last + 1 : after.first], transcript, words)):
             passage = [match.later(before.last + 1) for match in own]
             unclear += words
         matches += [*passage, after]
     return matches[:-1], unclear
 
 
-def _in_order(matches: Sequence[Match]) -> list[Match]:
+def _in_order(matches: Sequence[AlignedWord]) -> list[AlignedWord]:
     """Keeps the most words that follow the text's order, and of a repeat the later saying.
 
     So a stray sound that is taken for an earlier word costs no word that lies between the two.
@@ -161,40 +163,43 @@ def _in_order(matches: Sequence[Match]) -> list[Match]:
     return kept[::-1]
 
 
-def _anchors(matches: Sequence[Match], script: Script) -> Iterator[int]:
+def _anchors(matches: Sequence[AlignedWord], transcript: Transcript) -> Iterator[int]:
     """Finds the matches inside each run of words that fit well. Its ends go with what is beside."""
 
     def is_sure(at: int) -> bool:
         before, match = matches[at - 1], matches[at]
         fits = score_of(match.cost, match.tokens) >= _ANCHOR_SCORE
-        return fits and (at == 1 or script.follows(before.position, match.position))
+        return fits and (at == 1 or transcript.follows(before.position, match.position))
 
     for are_sure, group in groupby(range(1, len(matches) - 1), is_sure):
         if len(run := list(group)) >= _ANCHOR_WORDS and are_sure:
             yield from run[1:-1]
 
 
-def _if_it_fits(frames: Frames, script: Script, words: range) -> list[Match]:
+def _if_it_fits(frames: Frames, transcript: Transcript, words: range) -> list[AlignedWord]:
     """Aligns just these words, unless they cost more than the model's doubt accounts for."""
     if len(frames) > _LONGEST_PASSAGE_SECONDS * frames.rate or len(words) > len(frames):
         return []
-    spikes, spelt = frames.spikes(), script.words(words)
+    spikes, spelt = frames.spikes(), transcript.words(words)
     letters = sum(len(tokens) for _, tokens in spelt)
-    if not (len(spikes) and letters <= len(frames) and (route := forced_route(frames, spelt))):
+    if not (len(spikes) and letters <= len(frames) and (path := forced_path(frames, spelt))):
         return []
     chances = np.exp(-frames.nats()[spikes])
     chances /= chances.sum(axis=1, keepdims=True)
     entropy = -(chances * np.log(chances)).sum(axis=1).mean()
     allowed = min(_COST_IF_CLEAR + _COST_OF_DOUBT * entropy, _MOST_COST)
-    return route.matches if route.cost <= allowed * letters else []
+    return path.words if path.cost <= allowed * letters else []
 
 
 def _as_said(
-    frames: Frames, matches: Sequence[Match], ways: Sequence[Sequence[str]], spell: Spell
+    frames: Frames, matches: Sequence[AlignedWord], ways: Sequence[Sequence[str]], spell: Spell
 ) -> list[str]:
     """Chooses each word's reading by aligning it with a few heard words on either side."""
     spoken = [own[0] for own in ways]
-    start, end = Match(0, 0, 0, 0, 0), Match(len(ways) - 1, len(frames), len(frames), 0, 0)
+    start, end = (
+        AlignedWord(0, 0, 0, 0, 0),
+        AlignedWord(len(ways) - 1, len(frames), len(frames), 0, 0),
+    )
 
     def cost(at: int, reading: str) -> float:
         place = bisect_left(matches, at, key=lambda match: match.position)
@@ -207,8 +212,8 @@ def _as_said(
         if len(words) > _MOST_WORDS_AROUND or len(around) > STRETCH_SECONDS * frames.rate:
             return NEVER
         spelt = ((word, spell(reading if word == at else spoken[word])) for word in words)
-        route = forced_route(around, [word for word in spelt if word[1]])
-        return route.cost if route else NEVER
+        path = forced_path(around, [word for word in spelt if word[1]])
+        return path.cost if path else NEVER
 
     for at, own in enumerate(ways):
         if own[1:]:
@@ -216,7 +221,7 @@ def _as_said(
     return spoken
 
 
-def _strays(frames: Frames, matches: Sequence[Match]) -> Iterator[Match]:
+def _strays(frames: Frames, matches: Sequence[AlignedWord]) -> Iterator[AlignedWord]:
     """Finds the letters between words. They are timed as a word is, since a short one matters."""
     spikes = frames.spikes()
     edges = spikes.searchsorted([*chain(*((m.first, m.last + 1) for m in matches))])
@@ -224,7 +229,7 @@ def _strays(frames: Frames, matches: Sequence[Match]) -> Iterator[Match]:
         pauses = np.flatnonzero(np.diff(gap) > _PAUSE_BETWEEN_STRAYS * frames.rate)
         for run in np.split(gap, pauses + 1):
             if len(run) >= _FEWEST_STRAY_LETTERS:
-                yield Match(_STRAY, int(run[0]), int(run[-1]), 0.0, len(run))
+                yield AlignedWord(_STRAY, int(run[0]), int(run[-1]), 0.0, len(run))
 
 
 def _in_turn(heard: Sequence[tuple[Span, str]], words: Sequence[str]) -> list[Span]:

@@ -160,6 +160,15 @@ class Compute:
                 if size == 1:
                     raise self._out_of_memory("on a single clip") from error
                 self.batch_size = size // 2
+            except RuntimeError as error:
+                if self.device == CPU:
+                    raise
+                # After most of CUDA's errors, the process can no longer use the card.
+                cause = str(error).strip().partition("\n")[0]
+                raise ConfigError(
+                    f"listen.device: {self.device} failed ({cause}). Nothing that was heard is "
+                    "lost. Run again, or choose another device."
+                ) from error
         return outputs
 
     def _out_of_memory(self, when: str) -> ConfigError:

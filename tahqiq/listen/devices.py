@@ -10,9 +10,11 @@ from tahqiq.core.progress import Progress
 
 CPU = torch.device("cpu")
 
+_BUSY_SHARE = 0.25
+
 
 def choose_devices(asked: str, progress: Progress) -> list[torch.device]:
-    """Returns the CPU, the one GPU that was named, or else all GPUs of the newest kind.
+    """Returns the CPU, the one GPU that was named, or else all free GPUs of the newest kind.
 
     Other kinds round differently, so a clip's result would depend on the card that it fell to.
     """
@@ -32,6 +34,11 @@ def choose_devices(asked: str, progress: Progress) -> list[torch.device]:
             raise ConfigError(f"listen.device: {fault}. Install a build that has, or use cpu.")
         progress.say(f"Running on the CPU, as {fault}. To use it, install a build that has.")
         return [CPU]
+    if not number and (busy := [card for card in usable if _is_busy(card)]) != usable:
+        usable = [card for card in usable if card not in busy]
+        cards = [card for card in cards if card not in busy]
+        if names := ", ".join(map(_describe, busy)):
+            progress.say(f"Other programs are using {names}, so that is left to them.")
     kind = torch.cuda.get_device_name(max(usable, key=torch.cuda.get_device_capability))
     chosen = [card for card in usable if torch.cuda.get_device_name(card) == kind]
     if others := ", ".join(_describe(card) for card in cards if card not in chosen):
@@ -48,6 +55,15 @@ def cpu_has(feature: str) -> bool:
         return bool(binding.get_host_cpu_features().get(feature))
     except RuntimeError:  # LLVM cannot read them on every system.
         return False
+
+
+def _is_busy(card: torch.device) -> bool:
+    """Tells whether other programs hold much of its memory, or all of the card."""
+    try:
+        free, total = torch.cuda.mem_get_info(card)
+    except RuntimeError:  # It is in exclusive mode, or too full to open.
+        return True
+    return bool(total - free - torch.cuda.memory_reserved(card) > _BUSY_SHARE * total)
 
 
 def _has_kernels(card: torch.device) -> bool:

@@ -29,6 +29,8 @@ class FrameCache(BaseCache[Frames]):
     def _encode(self, frames: Frames) -> bytes:
         # With a row for each token, the costs compress better.
         arrays = {"costs": frames.costs.T, "voice": frames.voice, "level": frames.level}
+        if frames.prints is not None:
+            arrays["prints"] = frames.prints.view(np.uint8)
         arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
         return gzip.compress(save({**arrays, "rate": np.array([frames.rate])}), 1, mtime=0)
 
@@ -38,7 +40,8 @@ class FrameCache(BaseCache[Frames]):
         except (OSError, EOFError, zlib.error, SafetensorError) as error:
             raise ValueError(error) from error
         costs = np.ascontiguousarray(arrays["costs"].T)
-        return Frames(costs, arrays["voice"], arrays["level"], arrays["rate"].item())
+        prints = arrays["prints"].view(np.int8) if "prints" in arrays else None
+        return Frames(costs, arrays["voice"], arrays["level"], arrays["rate"].item(), prints)
 
     def _migrated(self, key: str) -> Frames | None:
         """Converts the entry of format version 1, if there is one."""

@@ -36,6 +36,8 @@ class Frames:
     """The loudness, in half decibels above `QUIETEST_DB`."""
     rate: float
     """Frames in a second."""
+    prints: NDArray[np.int8] | None = None
+    """If the model tells voices apart, the mean of these rows is the print of who speaks."""
 
     @classmethod
     def of(cls, log_probabilities: Floats, voice: Floats, decibels: Floats, rate: float) -> Self:
@@ -49,13 +51,16 @@ class Frames:
     def joined(cls, parts: Sequence[Self]) -> Self:
         columns = zip(*((part.costs, part.voice, part.level) for part in parts), strict=True)
         costs, voice, level = map(np.concatenate, columns)
-        return cls(costs, voice, level, parts[0].rate)
+        prints = [part.prints for part in parts if part.prints is not None]
+        joined = np.concatenate(prints) if len(prints) == len(parts) else None
+        return cls(costs, voice, level, parts[0].rate, joined)
 
     def __len__(self) -> int:
         return len(self.voice)
 
     def __getitem__(self, span: slice) -> "Frames":
-        return Frames(self.costs[span], self.voice[span], self.level[span], self.rate)
+        prints = None if self.prints is None else self.prints[span]
+        return Frames(self.costs[span], self.voice[span], self.level[span], self.rate, prints)
 
     @property
     def is_voiced(self) -> NDArray[np.bool_]:

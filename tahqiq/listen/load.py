@@ -17,6 +17,7 @@ from tahqiq.listen.replicas import AlignerReplicas, ListenerReplicas, ScorerRepl
 from tahqiq.listen.sherpa import FASTCONFORMER, Sherpa
 
 ALIGNER_WEIGHTS = Path(__file__).parent / "acoustic" / "phonemes.safetensors"
+LARGE_WEIGHTS = ALIGNER_WEIGHTS.with_name("large.safetensors")
 PRESETS = {"fastconformer": FASTCONFORMER}
 
 _PLUG_IN = re.compile(r"[\w.]+:[\w.]+")
@@ -61,6 +62,15 @@ def open_aligner(
             copies = _open_aligners(config, progress, key)
             _aligners[settings] = AlignerReplicas(copies) if copies[1:] else copies[0]
         return _aligners[settings]
+
+
+def large_aligner_of(config: ListenConfig) -> ListenConfig | None:
+    """Returns the section that opens the large model, if there is one for this aligner's tokens."""
+    name, is_own = config.large_aligner, Path(config.aligner or ALIGNER_WEIGHTS).is_file()
+    if not is_own or name.lower() == "none":
+        return None
+    weights = str(LARGE_WEIGHTS) if name.lower() == "auto" else name
+    return None if weights == config.aligner else config.model_copy(update={"aligner": weights})
 
 
 def import_own_aligner() -> None:

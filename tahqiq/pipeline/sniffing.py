@@ -3,11 +3,9 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import pairwise
 
-from tahqiq.align.follow import follow
-from tahqiq.align.route import Match
-from tahqiq.align.script import quran_script
+from tahqiq.align.decode import decode as decode_words
+from tahqiq.align.transcript import quran_transcript
 from tahqiq.audio.decode import decode
 from tahqiq.config.listen import ListenConfig
 from tahqiq.core.clips import Riwaya
@@ -70,20 +68,14 @@ def _is_recited(listen: ListenConfig, waves: Iterator[Wave]) -> bool | None:
         model = open_aligner(listen)
         (frames,) = model.frames([wave])
         phonemes = len(frames.spikes())
-        runs = _runs(follow(frames, quran_script(Riwaya.HAFS, model.spell)).matches)
+        quran = quran_transcript(Riwaya.HAFS, model.spell)
         least = min(_PHONEMES_OF_A_PASSAGE, _SHARE_OF_A_WHOLE_CLIP * phonemes)
-        recited += sum(run for run in runs if run >= least)
+        for run in quran.runs(decode_words(frames, quran)):
+            tokens, cost = sum(word.tokens for word in run), sum(word.cost for word in run)
+            if tokens >= least and cost <= _MOST_NATS_A_PHONEME * tokens:
+                recited += tokens
         heard += phonemes
         seconds += frames.is_voiced.sum() / frames.rate
     if recited > _LEAST_SHARE_RECITED * heard:
         return True
     return False if heard >= max(_FEWEST_PHONEMES, _FEWEST_PHONEMES_A_SECOND * seconds) else None
-
-
-def _runs(matches: Sequence[Match]) -> Iterator[int]:
-    """Counts the phonemes of each run of words that follow one another in the text, and fit."""
-    jumps = [at for at, (a, b) in enumerate(pairwise(matches), 1) if b.position != a.position + 1]
-    for start, stop in pairwise([0, *jumps, len(matches)]):
-        phonemes = sum(match.tokens for match in matches[start:stop])
-        if sum(match.cost for match in matches[start:stop]) <= _MOST_NATS_A_PHONEME * phonemes:
-            yield phonemes

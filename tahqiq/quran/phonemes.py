@@ -16,6 +16,9 @@ CONSONANTS = "ءبتثجحخدذرزسشصضطظعغفقكلمنهوية"
 PHONEMES = CONSONANTS + "aiuAIU"
 """Capitals are the long vowels."""
 
+_VOWEL_MARKS = str.maketrans(
+    {"a": "\u064e", "i": "\u0650", "u": "\u064f", "A": "\u064eا", "I": "\u0650ي", "U": "\u064fو"}
+)
 _LETTER_NAMES = {
     "ا": "ءaلiف",
     "ح": "حA",
@@ -123,3 +126,8 @@ def phonemes_of(word: Word) -> str:
     if word.spoken.replace(" ", "") != word.imlai.replace(" ", ""):
         return "".join(_LETTER_NAMES[letter] for letter in folded(word.imlai))
     return "".join(map(phonemes, word.diacritized.split()))
+
+
+def vowelled(sounds: str) -> str:
+    """Writes phonemes in Arabic's own letters and marks, for people to read."""
+    return sounds.translate(_VOWEL_MARKS)

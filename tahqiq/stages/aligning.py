@@ -1,28 +1,50 @@
 """Aligns recitations with the Quran, and stores what that shows as their evidence."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from itertools import pairwise
+from dataclasses import dataclass, replace
 
-from tahqiq.align.follow import STRETCH_SECONDS, follow
-from tahqiq.align.route import Route, best_route, cost_without_words, forced_route
-from tahqiq.align.script import Script, quran_script
+import numpy as np
+from numpy.typing import NDArray
+
+from tahqiq.align.confidence import Values, confidences, features
+from tahqiq.align.decode import STRETCH_SECONDS, decode
+from tahqiq.align.graph import forced_path
 from tahqiq.align.timing import score_of, timed
+from tahqiq.align.transcript import Transcript, quran_transcript
+from tahqiq.align.voices import print_of, without_second_voice
 from tahqiq.config.readings import reading_for
+from tahqiq.core import voices
 from tahqiq.core.clips import Clip, Numbering
 from tahqiq.core.errors import ConfigError
-from tahqiq.core.evidence import Evidence, Rival
+from tahqiq.core.evidence import Evidence, Span
 from tahqiq.labels.claims import ayah_words, expected_words
+from tahqiq.labels.spans import breaths
+from tahqiq.listen.feed import SoundReader
 from tahqiq.listen.frames import Frames
 from tahqiq.listen.interface import AcousticModel
-from tahqiq.listen.load import open_aligner
+from tahqiq.listen.load import large_aligner_of, open_aligner
 from tahqiq.quran.formulas import basmala, text_among
-from tahqiq.quran.text import ayah_at
+from tahqiq.quran.mushaf import Reading
+from tahqiq.quran.phonemes import PHONEMES, phonemes_of, vowelled
 from tahqiq.stages.frames import frames_of
+from tahqiq.stages.rehearing import SURE, doubts, open_large, rehear
 from tahqiq.stages.stage import StageContext
+from tahqiq.stages.takes import File, Take, takes_of
 
-_TIMES_THE_COST_OF_NO_WORDS = 2
+_MOST_PHONEMES_NOTED = 60
+
+
+@dataclass(frozen=True, slots=True)
+class Decoded:
+    """Holds a take's spans, and for each word among them what its confidence came from."""
+
+    take: Take
+    reading: Reading
+    text: Transcript
+    spans: list[Span]
+    features: dict[str, Values]
+    is_reheard: NDArray[np.bool_]
+    large_aligner: str | None = None
 
 
 def arabic_aligner(context: StageContext) -> AcousticModel:
@@ -39,60 +61,90 @@ def align(
     context: StageContext, clips: Sequence[Clip], numberings: Sequence[Numbering], description: str
 ) -> dict[str, Evidence]:
     """Returns each clip's evidence by its id. Its numbers may be in any of these numberings."""
-    if not clips:
-        return {}
-    model, heard = arabic_aligner(context), {}
-    for clip, frames in frames_of(context, model, clips, description):
-        script = quran_script(reading_for(context.config, clip), model.spell)
-        expected = [words for each in numberings if (words := expected_words(clip.claim, each))]
-        route = follow(frames, script, expected)
-        spans = tuple(timed(frames, route.matches, clip.seconds, script))
-        evidence = replace(clip.evidence or Evidence(), aligner=model.identity, spans=spans)
-        if len(numberings) == 1 and clip.seconds <= STRETCH_SECONDS:
-            rivals = _rivals(clip, numberings[0], frames, script, route)
-            evidence = replace(evidence, rivals=tuple(rivals))
-        heard[clip.id] = evidence
+    heard = {}
+    for found in decode_all(context, clips, numberings, description):
+        model, frames = arabic_aligner(context), found.take.frames
+        spans = without_second_voice(frames, [*breaths(found.spans, found.reading)])
+        if _spells_phonemes(model):
+            spans = [_with_phonemes(span, frames) for span in spans]
+        for file, own, stretches in found.take.divided(spans, found.text):
+            voice = print_of(file.frames, own)
+            heard[file.clip.id] = replace(
+                file.clip.evidence or Evidence(),
+                aligner=model.identity,
+                large_aligner=found.large_aligner,
+                spans=tuple(own),
+                stretches=stretches,
+                claim_fit=_claim_fit(file, own, found.text, numberings[0]),
+                voice=None if voice is None else voices.to_bytes(voice),
+            )
     return heard
 
 
-def _rivals(
-    clip: Clip, numbering: Numbering, frames: Frames, script: Script, found: Route
-) -> Iterator[Rival]:
-    """Aligns the claim, its neighbours and the ayat that were found, each whole and just once.
-
-    In a poor recording a word or two always fits badly, and the likeliest route leaves it out.
-    """
-
-    def holds(route: Route, words: range) -> bool:
-        said = text_among([match.position for match in route.matches], words)
-        return said == [position for position, _ in script.words(words)]
-
-    claim = ayah_words(clip.claim, numbering)
-    if claim and holds(found, claim):
+def decode_all(
+    context: StageContext, clips: Sequence[Clip], numberings: Sequence[Numbering], description: str
+) -> Iterator[Decoded]:
+    """Decodes each take. One that leaves doubts is heard again there, and decoded anew."""
+    if not clips:
         return
-    no_words = cost_without_words(frames)
-    beside = [ayah_at(at, numbering) for at in (claim.start - 1, claim.stop)] if claim else []
-    others = [_whole_ayat(found, numbering), *(ayah.positions for ayah in beside if ayah)]
-    for words in filter(None, dict.fromkeys([claim, *others])):
-        if not holds(found, words) and (alone := forced_route(frames, script.words(words))):
-            route = best_route(frames, script.nodes([words], near=()))
-            route = route if route and holds(route, words) else alone
-            is_claim = words == claim
-            cost = route.cost - found.cost + (0 if is_claim else script.toll_of(words, claim))
-            # Where the model hears few sounds at all, as in music, it is against no text either.
-            is_heard = route.cost <= _TIMES_THE_COST_OF_NO_WORDS * no_words
-            tokens = sum(match.tokens for match in route.matches)
-            fit = score_of(route.cost, tokens) if is_heard else 0.0
-            spans = tuple(timed(frames, route.matches, clip.seconds, script))
-            gain = round(no_words - alone.cost, 2)
-            yield Rival(spans=spans, cost=round(cost, 2), fit=fit, is_claim=is_claim, gain=gain)
+    model, large = arabic_aligner(context), large_aligner_of(context.config.listen)
+    heard, in_doubt = frames_of(context, model, clips, description), []
+    with SoundReader(context.store, context.scratch) as reader:
+        takes: Iterator[Take] = (Take([File(clip, frames)]) for clip, frames in heard)
+        if context.partition.source.has_reciter_partitions and len(numberings) == 1:
+            takes = takes_of(clips, heard, numberings[0], reader)
+        for take in takes:
+            found = _decoded(context, model, take, numberings)
+            if large and (spans := doubts(found.spans)):
+                in_doubt.append((take, spans))
+            else:
+                yield found
+    if large and in_doubt:
+        rehear(context, second := open_large(context, large), in_doubt)
+        for take, _ in in_doubt:
+            yield replace(_decoded(context, model, take, numberings), large_aligner=second.identity)
 
 
-def _whole_ayat(route: Route, numbering: Numbering) -> range | None:
-    """Gives the ayat of which most words were found, if they follow one another."""
-    said = set(text_among([match.position for match in route.matches], None))
-    counts = Counter(ayah.positions for at in sorted(said) if (ayah := ayah_at(at, numbering)))
-    ayat = [words for words, count in counts.items() if 2 * count >= len(words)]
-    if not ayat or any(first.stop != second.start for first, second in pairwise(ayat)):
+def _decoded(
+    context: StageContext, model: AcousticModel, take: Take, numberings: Sequence[Numbering]
+) -> Decoded:
+    first, last = take.files[0].clip, take.files[-1].clip
+    reading, frames = reading_for(context.config, first), take.frames
+    text = quran_transcript(reading, model.spell)
+    claims = ((expected_words(c.claim, each) for c in (first, last)) for each in numberings)
+    expected = [range(start.start, end.stop) for start, end in claims if start and end]
+    words = decode(frames, text, expected)
+    spans = timed(frames, words, take.seconds, text)
+    is_reheard = take.is_reheard[[word.first for word in words]]
+    measured = features(frames, words, spans, text, expected) if words else {}
+    chances = iter(confidences(measured, is_reheard).round(4).tolist() if words else ())
+    spans = [s if s.position is None else replace(s, confidence=next(chances)) for s in spans]
+    return Decoded(take, reading, text, spans, measured, is_reheard)
+
+
+def _spells_phonemes(model: AcousticModel) -> bool:
+    word = basmala()[0]
+    return model.spell(word) == tuple(1 + PHONEMES.index(each) for each in phonemes_of(word))
+
+
+def _with_phonemes(span: Span, frames: Frames) -> Span:
+    if (span.confidence or 0) >= SURE:
+        return span
+    tokens = frames[round(span.start * frames.rate) : round(span.end * frames.rate)].greedy()
+    return replace(
+        span, heard=vowelled("".join(PHONEMES[t - 1] for t in tokens[:_MOST_PHONEMES_NOTED]))
+    )
+
+
+def _claim_fit(
+    file: File, spans: Sequence[Span], text: Transcript, numbering: Numbering
+) -> float | None:
+    """Measures a claim that was not borne out, for the person who asks why."""
+    claim = ayah_words(file.clip.claim, numbering)
+    if not claim or file.clip.seconds > STRETCH_SECONDS or len(claim) > len(file.frames):
         return None
-    return range(ayat[0].start, ayat[-1].stop)
+    said = text_among([span.position for span in spans if span.position is not None], claim)
+    if {at for at, _ in text.words(claim)} <= {*said}:
+        return None
+    path = forced_path(file.frames, text.words(claim))
+    return score_of(path.cost, sum(word.tokens for word in path.words)) if path else 0.0

@@ -14,7 +14,7 @@ from tahqiq.audio.stream import FILE_FLAGS
 from tahqiq.config import Config
 from tahqiq.core.clips import Clip
 from tahqiq.core.digests import digest_of
-from tahqiq.core.items import Blob, Origin
+from tahqiq.core.items import Blob, Origin, Stretch
 from tahqiq.core.parallel import map_ahead, map_threads
 from tahqiq.core.results import Result
 from tahqiq.core.sound import AudioInfo, sound_key
@@ -76,7 +76,9 @@ def _name(
 
 def _name_of(config: Config, piece: Clip) -> str:
     origin = _origin(piece)
-    return _name(config, origin.sha256, piece.origin_sound, origin.start, origin.end)
+    name = _name(config, origin.sha256, piece.origin_sound, origin.start, origin.end)
+    taken = [s and (s.sha256, s.start, s.end) for s in (origin.taken_before, origin.taken_after)]
+    return f"{digest_of(name, taken)[:32]}.flac" if origin.taken else name
 
 
 def _origin(piece: Clip) -> Origin:
@@ -99,7 +101,7 @@ def known_sound(
 def _run(context: StageContext, clips: Sequence[Clip]) -> Result[Clip]:
     names = [_name_of(context.config, c) if c.origin and c.origin_sound else "" for c in clips]
     pieces = {name: clip for name, clip in zip(names, clips, strict=True) if name}
-    written = _CutWriter(context).write(pieces) if pieces else {}
+    written = _CutWriter(context, clips).write(pieces) if pieces else {}
     context.scratch.close()  # No later stage reads the sound.
 
     def with_audio(clip: Clip, name: str) -> Clip:
@@ -114,7 +116,8 @@ def _run(context: StageContext, clips: Sequence[Clip]) -> Result[Clip]:
 
 
 class _CutWriter:
-    def __init__(self, context: StageContext) -> None:
+    def __init__(self, context: StageContext, clips: Sequence[Clip]) -> None:
+        self._recordings = {(clip.origin or clip).id: clip for clip in clips}
         self._context, self._store, self._folder = context, context.store, _folder(context)
         self._cache = _cache(context.store, context.config.output)
         self._stamps = {entry.name: entry.stamp for entry in _files(context)}
@@ -143,7 +146,7 @@ class _CutWriter:
                     written[name] = own
                     advance(own.sound.seconds)
 
-            recordings = (_stretches(self._context.config, reader, some) for some in due.values())
+            recordings = (self._stretches(reader, some) for some in due.values())
             list(map_ahead(decoding, cut_up, recordings, ahead=decoders))
         return written
 
@@ -167,16 +170,26 @@ class _CutWriter:
         self._cache.put(name, own)
         return name, own
 
+    def _stretches(self, reader: SoundReader, pieces: Sequence[Clip]) -> Iterator[_Stretch]:
+        """Gives the sound of one recording's pieces. Each has the same whichever others are due."""
+        pieces, config = sorted(pieces, key=lambda p: _origin(p).start), self._context.config
+        rendition = _rendition(config)
+        rate = rendition.rate(cast(AudioInfo, pieces[0].origin_sound).sample_rate)
 
-def _stretches(config: Config, reader: SoundReader, pieces: Sequence[Clip]) -> Iterator[_Stretch]:
-    """Gives the sound of one recording's pieces. A piece has the same whichever others are due."""
-    pieces = sorted(pieces, key=lambda piece: _origin(piece).start)
-    rendition = _rendition(config)
-    rate = rendition.rate(cast(AudioInfo, pieces[0].origin_sound).sample_rate)
-    samples = (_origin(piece).steps(rate) for piece in pieces)
-    found = stretches_of(reader.blocks(pieces[0].whole, rendition), samples)
-    names = (_name_of(config, piece) for piece in pieces)
-    return (_Stretch(name, own, rate) for name, own in zip(names, found, strict=True))
+        def taken(stretch: Stretch | None) -> list[Block]:
+            if stretch is None:
+                return []
+            blocks = reader.blocks(self._recordings[stretch.id].whole, rendition)
+            return next(stretches_of(blocks, [stretch.steps(rate)]))
+
+        origins = [*map(_origin, pieces)]
+        ends = [(taken(origin.taken_before), taken(origin.taken_after)) for origin in origins]
+        blocks = reader.blocks(pieces[0].whole, rendition)
+        found = stretches_of(blocks, (origin.steps(rate) for origin in origins))
+        return (
+            _Stretch(_name_of(config, piece), [*before, *own, *after], rate)
+            for piece, own, (before, after) in zip(pieces, found, ends, strict=True)
+        )
 
 
 CUTS: Stage[Clip, Clip] = Stage(

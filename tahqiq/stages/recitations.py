@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
+from tahqiq.align.confidence import fitted_digest
 from tahqiq.config.labels import LabelsConfig
 from tahqiq.config.readings import reading_for, text_hashes
 from tahqiq.config.recitations import RecitersConfig
@@ -12,14 +13,20 @@ from tahqiq.core.evidence import Check, Evidence
 from tahqiq.core.items import Reason
 from tahqiq.core.results import Note, Result
 from tahqiq.labels import numbering
-from tahqiq.labels.accounts import accounts_of
+from tahqiq.labels.contents import contents_of
 from tahqiq.labels.coverage import coverage_notes
 from tahqiq.labels.limits import longest, within_limits
 from tahqiq.labels.recitation import label_recitations, label_sentence
-from tahqiq.listen.load import aligner_settings, model_settings
+from tahqiq.labels.spans import fit_of
+from tahqiq.listen.load import aligner_settings, large_aligner_of, model_settings
 from tahqiq.quran.formulas import OPENING
 from tahqiq.stages.aligning import align
-from tahqiq.stages.riwaya import by_riwaya, unless_disputed, with_riwaya_settled
+from tahqiq.stages.riwaya import (
+    by_riwaya,
+    unless_disputed,
+    with_riwaya_settled,
+    with_speakers_settled,
+)
 from tahqiq.stages.stage import Stage, StageContext
 from tahqiq.stages.stretches import Run, labelling_stretches
 from tahqiq.stages.transcribing import transcribe
@@ -73,6 +80,12 @@ def _align_recitations(context: StageContext, clips: Sequence[Clip]) -> Result[C
     return Result(_with(clips, heard))
 
 
+def _align_claims(context: StageContext, clips: Sequence[Clip]) -> Result[Clip]:
+    settled = with_speakers_settled(context, clips)
+    aligned = by_riwaya(_align_recitations)(context, settled.rows)
+    return Result(aligned.rows, [*settled.notes, *aligned.notes])
+
+
 def _transcribe_recitations(context: StageContext, clips: Sequence[Clip]) -> Result[Clip]:
     wanted = _usable(clips)
     if not context.config.listen.transcribe_all:
@@ -88,14 +101,14 @@ def _in_doubt(context: StageContext, clips: Sequence[Clip]) -> list[Clip]:
         numbering.numbering_of(context.config, context.partition, clips).value,
         partial(reading_for, context.config),
     )
-    accounts = accounts_of(heard, chosen, rules, readings, is_studio=is_studio)
-    return [clip for clip in heard if accounts[clip.id].is_unsure(rules)]
+    found = contents_of(heard, chosen, readings, is_studio=is_studio)
+    return [c for c in heard if found[c.id].doubt or 0 < fit_of(found[c.id].spans) < rules.sure_fit]
 
 
 def _label_claims(context: StageContext, clips: Sequence[Clip]) -> Result[Clip]:
     config, partition = context.config, context.partition
-    labelled = label_recitations(config, partition, clips)
-    return within_limits(config, partition.source, labelled)
+    labelled = within_limits(config, partition.source, label_recitations(config, partition, clips))
+    return replace(labelled, rows=[unless_disputed(context, row) for row in labelled.rows])
 
 
 def _label_reciter(context: StageContext, clips: Sequence[Clip]) -> Result[Clip]:
@@ -104,7 +117,7 @@ def _label_reciter(context: StageContext, clips: Sequence[Clip]) -> Result[Clip]
         numbering.numbering_of(context.config, context.partition, clips),
         context.section(RecitersConfig).surahs,
     )
-    rows = [unless_disputed(context, _if_selected(row, surahs)) for row in labelled.rows]
+    rows = [_if_selected(row, surahs) for row in labelled.rows]
     return Result(rows, [*labelled.notes, *coverage_notes(rows, chosen.value, surahs)])
 
 
@@ -124,13 +137,15 @@ def _label_sentences(context: StageContext, clips: Sequence[Clip]) -> Result[Cli
 
 def _hearing_settings(context: StageContext) -> object:
     listen, source = context.config.listen, context.partition.source
+    large = large_aligner_of(listen)
+    models = aligner_settings(listen), large and aligner_settings(large), fitted_digest()
     if not source.has_reciter_partitions:
-        return aligner_settings(listen)
+        return models
     if listen.studio == "none":
         return None
     name = context.partition.name
     given = source.riwaya_of(name), source.numbering_of(name)
-    return aligner_settings(listen), listen.hears_every_clip, given
+    return models, listen.hears_every_clip, given
 
 
 def _first_hearing_settings(context: StageContext) -> object:
@@ -157,7 +172,7 @@ def _listening(name: str, description: str) -> Callable[[Run, Settings], Stage[C
         record=Clip,
         run=run,
         settings=settings,
-        version=2,
+        version=4,
         listens=True,
     )
 
@@ -186,18 +201,18 @@ def _labels(run: Run, own_settings: Settings = lambda context: None) -> Stage[Cl
         record=Clip,
         run=labelling_stretches(run),
         settings=settings,
-        version=3,
+        version=4,
     )
 
 
 FOR_CLAIMS = (
-    _alignments(by_riwaya(_align_recitations), _first_hearing_settings),
+    _alignments(_align_claims, _first_hearing_settings),
     _transcripts(by_riwaya(_transcribe_recitations), _recitation_transcript_settings),
     _labels(by_riwaya(_label_claims)),
 )
 """These listen to every clip, as its surah and ayah are only claimed."""
 FOR_RECITERS = (
-    replace(_formulas(_hear_openings_and_votes, _first_hearing_settings), version=3),
+    _formulas(_hear_openings_and_votes, _first_hearing_settings),
     _alignments(_align_recitations, _hearing_settings),
     _transcripts(_transcribe_recitations, _recitation_transcript_settings),
     _labels(_label_reciter, _reciter_settings),

@@ -11,7 +11,7 @@ from tahqiq.core.names import comma_separated, counted
 from tahqiq.core.results import Note, Result
 from tahqiq.datasets.splits.duplicates import is_alike_throughout
 from tahqiq.labels.decisions import ReviewDecision, not_taken_back
-from tahqiq.labels.review import SOUND_CHANGED, apply_review
+from tahqiq.labels.review import SOUND_CHANGED, apply_review, unless_it_takes_rejected_sound
 from tahqiq.labels.timeline import MatchedDecision
 from tahqiq.stages.cuts import CUTS
 from tahqiq.stages.decided_sounds import DecidedSounds
@@ -67,7 +67,7 @@ def _decided(
     matches = _matches(context, decisions, [Recording.of(own[0]) for own in groups.values()])
     config, source = context.config, context.partition.source
     return [
-        clip
+        unless_it_takes_rejected_sound(clip, matches)
         for id_, own in groups.items()
         for clip in apply_review(config, source, own, matches.get(id_, ()))
     ]

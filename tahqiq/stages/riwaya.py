@@ -1,22 +1,25 @@
 """Checks a folder's riwaya by the words on which the riwayat differ."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import accumulate, islice, permutations, repeat, takewhile
+from functools import lru_cache
+from itertools import accumulate, islice, takewhile
+from typing import NamedTuple
 
-from tahqiq.align.follow import follow
-from tahqiq.align.route import Match, forced_route
-from tahqiq.align.script import Script, quran_script
+from tahqiq.align.decode import decode
+from tahqiq.align.readings import Likelihoods, posterior, telling_words
+from tahqiq.align.transcript import quran_transcript
 from tahqiq.config.readings import available, how_to_supply, reading_of, text_hashes
 from tahqiq.core.clips import Clip, Numbering, Riwaya
 from tahqiq.core.digests import seeded_fraction
 from tahqiq.core.items import Reason
+from tahqiq.core.names import comma_separated
 from tahqiq.core.results import Note, Result
 from tahqiq.labels.claims import expected_words
-from tahqiq.listen.frames import Frames, Tokens
+from tahqiq.listen.frames import Tokens
 from tahqiq.quran.formulas import said_at
-from tahqiq.quran.mushaf import PACKAGED, Reading
+from tahqiq.quran.mushaf import Reading
 from tahqiq.quran.phonemes import phonemes_of
 from tahqiq.quran.riwaya_names import may_be_a_surname
 from tahqiq.quran.text import Passage, Word
@@ -29,18 +32,16 @@ MAX_WITNESSES = 40
 MAX_WITNESS_SECONDS = 900
 
 _UNSURE = "riwaya_unsure"
-_VOTES_OF_A_CLEAR_WORD = 3
-"""A word that differs only by a hamza has one vote, as the model often misses a hamza."""
-_DECISIVE_NATS = 2.0
-"""A word votes for the one of two riwayat whose reading of it is this much likelier."""
-_LEAD_TO_DOUBT, _LEAD_TO_OVERRULE = 3, 7
-_SHARE_TO_OVERRULE = 0.65
-_FEW_RIVALS = 2
-"""Of more, one misheard word would favour some."""
-_VOTES_OF_A_MIXTURE, _SHARE_OF_A_MIXTURE = 12, 0.2
+_PRIOR_OF_A_FOLDER, _PRIOR_OF_A_CROWD = 0.97, 0.99
+"""So often the riwaya that a path suggests is right, and so often a crowd's speaker reads Hafs."""
+_SURE, _RULED_OUT = 0.9, 0.01
+"""A riwaya needs the first confidence, and to overrule a claim it must leave that the second."""
 
-Votes = Counter[tuple[Riwaya, Riwaya]]
-"""Counts the votes for one riwaya against another. A word that they share says nothing of them."""
+
+class _Verdict(NamedTuple):
+    riwaya: Riwaya
+    other: Riwaya | None
+    """It could not be ruled out."""
 
 
 def with_riwaya_settled(
@@ -50,17 +51,46 @@ def with_riwaya_settled(
     claimed = next((clip.claim.riwaya for clip in clips if clip.claim.riwaya), Riwaya.HAFS)
     if claimed not in available(context.config):
         return _without_a_text(context, clips, claimed)
-    is_heard = context.config.listen.studio != "none"
-    votes = (
-        _listen(context, [c for c in clips if not c.rejection], claimed) if is_heard else Votes()
+    heard = [] if context.config.listen.studio == "none" else [c for c in clips if not c.rejection]
+    chances = _listen(context, {"": heard}, claimed, _PRIOR_OF_A_FOLDER)[""]
+    verdict = _verdict(chances, claimed)
+    notes = [_note(context, chances, claimed, verdict)] if len(chances) > 1 else []
+    if context.partition.source.riwaya_of(context.partition.name):
+        verdict = _Verdict(claimed, None)
+    edition = text_hashes(context.config, context.store).get(verdict.riwaya)
+    settled = (replace(clip, claim=replace(clip.claim, edition=edition)) for clip in clips)
+    return [_in(clip, verdict) for clip in settled], notes
+
+
+def with_speakers_settled(context: StageContext, clips: Sequence[Clip]) -> Result[Clip]:
+    """Does the same for each speaker of a crowd whose table does not give their riwaya."""
+
+    def speaker_of(clip: Clip) -> str | None:
+        is_open = not (clip.rejection or clip.claim.is_riwaya_given)
+        return (clip.speaker or clip.id) if is_open and clip.claim.riwaya == Riwaya.HAFS else None
+
+    speakers = defaultdict(list)
+    for clip in clips if not context.partition.source.has_trusted_text else ():
+        if speaker := speaker_of(clip):
+            speakers[speaker].append(clip)
+    heard = _listen(context, speakers, Riwaya.HAFS, _PRIOR_OF_A_CROWD)
+    verdicts = {speaker: _verdict(chances, Riwaya.HAFS) for speaker, chances in heard.items()}
+    rows = [_in(c, v) if (v := verdicts.get(speaker_of(c) or "")) else c for c in clips]
+    changed = [
+        f"{speaker} ({f'perhaps {v.other.title()}' if v.other else v.riwaya.title()})"
+        for speaker, v in sorted(verdicts.items())
+        if v != (Riwaya.HAFS, None)
+    ]
+    text = (
+        f"These do not sound like Hafs: {comma_separated(changed)}. Where that is not certain, the "
+        "ayat that differ are left out. To settle it, give their rows a column `riwaya`."
     )
-    riwaya, other, notes = _verdict(context, votes, claimed)
-    edition = text_hashes(context.config, context.store).get(riwaya)
-    settled = (
-        replace(clip, claim=replace(clip.claim, riwaya=riwaya, edition=edition, other_riwaya=other))
-        for clip in clips
-    )
-    return [clip.flagged(_UNSURE) if other else clip for clip in settled], notes
+    return Result(rows, [Note("Riwaya", text, is_warning=True)] if changed else [])
+
+
+def _in(clip: Clip, verdict: _Verdict) -> Clip:
+    claim = replace(clip.claim, riwaya=verdict.riwaya, other_riwaya=verdict.other)
+    return replace(clip, claim=claim).flagged(*([_UNSURE] if verdict.other else []))
 
 
 def by_riwaya(run: Run) -> Run:
@@ -98,10 +128,11 @@ def unless_disputed(context: StageContext, row: Clip) -> Clip:
     return row.rejected(
         Reason.NO_LABEL,
         f"Its words differ between {own.title()} and {other.title()}, and listening did not settle "
-        f"which this folder holds. Listen to it, and set {_setting(context, own)}, or `{other}`.",
+        f"which is recited. Listen to it, and set {_setting(context, own)}, or `{other}`.",
     )
 
 
+@lru_cache(1 << 14)
 def _differ(words: range, one: Reading, other: Reading) -> bool:
     first, second = ([*map(phonemes_of, said_at(words, reading))] for reading in (one, other))
     return first != second
@@ -125,23 +156,29 @@ def _without_a_text(
     return rejected, [Note("Riwaya", detail, is_warning=True)]
 
 
-def _listen(context: StageContext, clips: Sequence[Clip], claimed: Riwaya) -> Votes:
+def _listen(
+    context: StageContext, speakers: Mapping[str, Sequence[Clip]], claimed: Riwaya, prior: float
+) -> dict[str, Likelihoods]:
+    """Gives for each speaker the probability of each riwaya."""
     readings = {riwaya: reading_of(context.config, riwaya) for riwaya in available(context.config)}
-    drawn = sorted(clips, key=lambda clip: seeded_fraction(0, "riwaya", clip.id))
-    rivals = (reading for riwaya, reading in readings.items() if riwaya != claimed)
-    witnesses = {c.id: c for rival in rivals for c in _witnesses(drawn, readings[claimed], rival)}
-    votes = Votes()
-    if not witnesses:
-        return votes
-    model = arabic_aligner(context)
-    scripts = {riwaya: quran_script(reading, model.spell) for riwaya, reading in readings.items()}
-    numberings = dict.fromkeys([Numbering.HAFS, Numbering.WARSH, claimed.numbering])
-    hamza = model.spell(Word("ء", "ء", "ء"))
-    for clip, frames in frames_of(context, model, [*witnesses.values()], "Checking the riwaya"):
-        expected = [words for each in numberings if (words := expected_words(clip.claim, each))]
-        matches = follow(frames, scripts[claimed], expected).matches
-        votes.update(_votes_in(frames, matches, scripts, hamza))
-    return votes
+    witnesses = {
+        clip.id: (clip, speaker)
+        for speaker, clips in speakers.items()
+        for drawn in [sorted(clips, key=lambda clip: seeded_fraction(0, "riwaya", clip.id))]
+        for rival in readings.keys() - {claimed}
+        for clip in _witnesses(drawn, readings[claimed], readings[rival])
+    }
+    told: dict[str, list[tuple[frozenset[Tokens], Likelihoods]]] = defaultdict(list)
+    if witnesses:
+        model = arabic_aligner(context)
+        texts = {r: quran_transcript(reading, model.spell) for r, reading in readings.items()}
+        numberings = dict.fromkeys([Numbering.HAFS, Numbering.WARSH, claimed.numbering])
+        hamza, heard = model.spell(Word("ء", "ء", "ء")), [clip for clip, _ in witnesses.values()]
+        for clip, frames in frames_of(context, model, heard, "Checking the riwaya"):
+            expected = [words for each in numberings if (words := expected_words(clip.claim, each))]
+            words = decode(frames, texts[claimed], expected)
+            told[witnesses[clip.id][1]] += telling_words(frames, words, texts, hamza)
+    return {speaker: posterior(told[speaker], claimed, prior) for speaker in speakers}
 
 
 def _witnesses(clips: Sequence[Clip], claimed: Reading, rival: Reading) -> list[Clip]:
@@ -156,69 +193,36 @@ def _witnesses(clips: Sequence[Clip], claimed: Reading, rival: Reading) -> list[
     return able[: len([*takewhile(lambda start: start < MAX_WITNESS_SECONDS, starts)])]
 
 
-def _votes_in(
-    frames: Frames, matches: Sequence[Match], scripts: Mapping[Riwaya, Script], hamza: Tokens
-) -> Iterator[tuple[Riwaya, Riwaya]]:
-    """Aligns each word that the riwayat read differently in every reading."""
-    for index, match in enumerate(matches):
-        spelled = {riwaya: script.spell(match.position) for riwaya, script in scripts.items()}
-        if len(distinct := {*spelled.values()}) == 1:
-            continue
-        before, after = matches[index - 1 : index], matches[index + 1 : index + 2]
-        first = before[0].last + 1 if before else 0
-        around = frames[first : after[0].first if after else len(frames)]
-        routes = {t: forced_route(around, [(match.position, t)]) for t in distinct if t}
-        costs = {r: route.cost for r, tokens in spelled.items() if (route := routes.get(tokens))}
-        for pair in permutations(costs, 2):
-            if costs[pair[1]] - costs[pair[0]] >= _DECISIVE_NATS:
-                own, other = ([t for t in spelled[each] if t not in hamza] for each in pair)
-                yield from repeat(pair, 1 if own == other else _VOTES_OF_A_CLEAR_WORD)
+def _verdict(chances: Likelihoods, claimed: Riwaya) -> _Verdict:
+    best, *rest = sorted(filter(None, chances), key=lambda riwaya: -chances[riwaya])
+    if best != claimed and chances[claimed] > _RULED_OUT:
+        return _Verdict(claimed, best)
+    return _Verdict(best, None if chances[best] >= _SURE else rest[0])
 
 
-def _verdict(
-    context: StageContext, votes: Votes, claimed: Riwaya
-) -> tuple[Riwaya, Riwaya | None, list[Note]]:
-    """Returns the riwaya, and any other that it may be. One that the config names always stays."""
-
-    def lead(one: Riwaya, other: Riwaya) -> int:
-        return votes[one, other] - votes[other, one]
-
-    rivals = [each for each in Riwaya if votes[each, claimed] or votes[claimed, each]]
-    if not rivals:
-        return claimed, None, []
-    least = _LEAD_TO_DOUBT + (len(rivals) > _FEW_RIVALS)
-    ahead = [each for each in rivals if lead(each, claimed) >= least]
-    margins = {r: min(lead(r, o) for o in (claimed, *ahead) if o != r) for r in ahead or rivals}
-    rival = max(margins, key=lambda each: margins[each])
-    own, others = votes[claimed, rival], votes[rival, claimed]
-    tally = (
-        f"The words on which the riwayat differ give {own} votes to {claimed.title()} and "
-        f"{others} to {rival.title()}."
-    )
-    # Qalun and Duri read some words as Hafs does, and others as Warsh.
-    is_mixed = min(own, others) >= max(_VOTES_OF_A_MIXTURE, _SHARE_OF_A_MIXTURE * (own + others))
-    is_mixed = is_mixed and {claimed, rival} == {*PACKAGED}
-    if is_mixed:
-        tally += " So it may be a third riwaya, such as Qalun. `text_files` lets Tahqiq check that."
-    if not (ahead or is_mixed):
-        return claimed, None, [Note("Riwaya", tally)]
-    riwaya, other, keeping = claimed, None, _setting(context, claimed)
+def _note(context: StageContext, chances: Likelihoods, claimed: Riwaya, verdict: _Verdict) -> Note:
+    best = max(chances, key=chances.__getitem__)
+    name = best.title() if best else "a third riwaya, such as Qalun, which `text_files` can supply"
+    text = f"The words on which the riwayat differ speak for {name}, with a confidence of "
+    text += f"{min(chances[best], 0.999):.3f}."
+    if verdict == (claimed, None):
+        return Note("Riwaya", text)
+    riwaya, other = verdict
     if context.partition.source.riwaya_of(context.partition.name):
-        outcome = f"It keeps {claimed.title()}'s text, because of {keeping}. Listen to it."
-    elif others - own < _LEAD_TO_OVERRULE or others < _SHARE_TO_OVERRULE * (own + others):
-        outcome, other = f"It keeps {claimed.title()}'s text for now.", rival
-    else:
-        outcome, riwaya = f"So it gets {rival.title()}'s text. To undo that, set {keeping}.", rival
-        close = (each for each in ahead if each != rival and lead(rival, each) < _LEAD_TO_DOUBT)
-        other = next(close, claimed if is_mixed else None)
-    if other:
-        outcome += (
+        text += f" It keeps {claimed.title()}'s text, because of {_setting(context, claimed)}."
+    elif other:
+        likelier, rival = sorted([riwaya, other], key=lambda each: -chances[each])
+        text += (
             f" The ayat on which {riwaya.title()} and {other.title()} differ are left out until "
-            f"you listen and set {_setting(context, riwaya)}, or `{other}`."
+            f"you listen and set {_setting(context, likelier)}, or `{rival}`."
         )
-    return riwaya, other, [Note("Riwaya", f"{tally} {outcome}", is_warning=True)]
+    else:
+        text += f" So it gets that text. To undo that, set {_setting(context, claimed)}."
+    return Note("Riwaya", text, is_warning=True)
 
 
 def _setting(context: StageContext, riwaya: Riwaya) -> str:
     partition = context.partition
+    if not partition.source.has_reciter_partitions:
+        return f"its column `riwaya` to `{riwaya}`"
     return f"`riwaya: {{{partition.name!r}: {riwaya}}}` in the source {partition.source.name!r}"

@@ -3,13 +3,14 @@
 Such a row is a piece from the start: its origin names the file, and the `cuts` stage writes it.
 """
 
+import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import cast
 
 from tahqiq.core.clips import Clip
-from tahqiq.core.items import Origin, Reason
+from tahqiq.core.items import Origin, Reason, Stretch
 from tahqiq.core.results import Result
 from tahqiq.core.sound import AudioInfo
 from tahqiq.labels.pieces import with_pauses
@@ -30,15 +31,18 @@ def fitted_to_their_files(clips: Sequence[Clip]) -> list[Clip]:
 
 
 def labelling_stretches(label: Run) -> Run:
-    """Lets a stage label each stretch, and cut it further, as if it were a file of its own."""
+    """Lets a stage label each stretch, and cut it further, as if it were a file of its own.
+
+    The same goes for a file whose seams were mended, with what it takes from those beside it.
+    """
 
     def run(context: StageContext, clips: Sequence[Clip]) -> Result[Clip]:
-        stretches = {clip.id: clip for clip in clips if clip.origin}
-        if not stretches:
+        laid_out = {clip.id: clip for clip in clips if _stretches_of(clip)}
+        if not laid_out:
             return label(context, clips)
-        result = label(context, [_as_a_file(clip) if clip.origin else clip for clip in clips])
+        result = label(context, [_as_a_file(c) if c.id in laid_out else c for c in clips])
         rows = [
-            _as_a_piece(row, stretch) if (stretch := stretches.get((row.origin or row).id)) else row
+            _as_a_piece(row, given) if (given := laid_out.get((row.origin or row).id)) else row
             for row in result.rows
         ]
         return replace(result, rows=with_pauses(rows))
@@ -66,20 +70,46 @@ def _fitted(clip: Clip, rows_on_its_file: int) -> Clip:
     return replace(clip, origin=origin, origin_sound=clip.sound, sha256=None, sound=None)
 
 
-def _as_a_file(stretch: Clip) -> Clip:
-    sound = cast(AudioInfo, stretch.origin_sound)
-    samples = round(stretch.seconds * sound.sample_rate)
-    return replace(stretch.whole, sound=replace(sound, samples=samples))
+def _stretches_of(clip: Clip) -> Sequence[Stretch]:
+    return (clip.origin,) if clip.origin else clip.evidence.stretches if clip.evidence else ()
 
 
-def _as_a_piece(row: Clip, stretch: Clip) -> Clip:
-    origin = _origin(stretch)
-    if row.origin:
-        start, end = (round(origin.start + time, 3) for time in (row.origin.start, row.origin.end))
-        origin = replace(origin, start=start, end=min(end, origin.end))
-    evidence = row.evidence and replace(row.evidence, spans=(), rivals=())
-    piece = replace(row, sha256=None, sound=None, evidence=evidence)
-    return replace(piece, origin=origin, origin_sound=stretch.origin_sound)
+def _as_a_file(given: Clip) -> Clip:
+    sound, seconds = _sound(given), sum(s.end - s.start for s in _stretches_of(given))
+    return replace(given.whole, sound=replace(sound, samples=round(seconds * sound.sample_rate)))
+
+
+def _as_a_piece(row: Clip, given: Clip) -> Clip:
+    """Takes a row that is timed on the stretches laid end to end, and times it on their files."""
+    origin = given.origin or replace(given.stretch(0, 0), whole=round(given.seconds, 3))
+    start, end = (row.origin.start, row.origin.end) if row.origin else (0, math.inf)
+    stretches, parts, zero = _stretches_of(given), [], 0.0
+    for stretch in stretches:
+        first, last = (
+            round(min(max(stretch.start + time - zero, stretch.start), stretch.end), 3)
+            for time in (start, end)
+        )
+        parts.append(replace(stretch, start=first, end=last))
+        zero += stretch.end - stretch.start
+    at = [stretch.id for stretch in stretches].index(origin.id)
+    before, after = (
+        next((part for part in side if part.end > part.start), None)
+        for side in (parts[:at], parts[at + 1 :])
+    )
+    own = parts[at]
+    origin = replace(origin, start=own.start, end=own.end, taken_before=before, taken_after=after)
+    shift = stretches[at].start - sum(s.end - s.start for s in stretches[:at])
+    mistakes = (
+        replace(m, start=round(max(m.start + shift, 0), 3), end=round(max(m.end + shift, 0), 3))
+        for m in row.mistakes
+    )
+    evidence = row.evidence and replace(row.evidence, spans=(), stretches=())
+    piece = replace(row, sha256=None, sound=None, evidence=evidence, mistakes=(*mistakes,))
+    return replace(piece, origin=origin, origin_sound=_sound(given))
+
+
+def _sound(clip: Clip) -> AudioInfo:
+    return cast(AudioInfo, clip.whole.sound)
 
 
 def _origin(piece: Clip) -> Origin:

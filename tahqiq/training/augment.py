@@ -66,7 +66,7 @@ def augment(
     is_voiced = _voice_targets(clean)
     if not phonemes:
         clean, is_voiced = torch.zeros_like(clean), torch.zeros_like(is_voiced)
-    power = mel_power(_through_a_channel(clean, random, around), BINS)
+    power = mel_power(through_a_channel(clean, random, around), BINS)
     if random.random() < 0.3:
         power = _at_a_speaking_pitch(power, random)
     if random.random() < 0.35:
@@ -98,7 +98,7 @@ def _voice_targets(wave: Tensor) -> Tensor:
     return torch.where(is_loud, 1.0, torch.where(is_quiet, 0.0, UNSURE))
 
 
-def _through_a_channel(wave: Tensor, random: np.random.Generator, around: Surroundings) -> Tensor:
+def through_a_channel(wave: Tensor, random: np.random.Generator, around: Surroundings) -> Tensor:
     """Adds a room, a microphone, noise and overload, each by chance."""
     if wave.any() and random.random() < 0.15:
         return wave

@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tahqiq.align import follow as following
-from tahqiq.align import route
+from tahqiq.align import decode as decoding
+from tahqiq.align import graph
 from tahqiq.align.kernels import match_costs
-from tahqiq.align.script import quran_script
+from tahqiq.align.transcript import quran_transcript
 from tahqiq.listen.acoustic.windows import frames_in_windows
 from tahqiq.listen.frames import Frames
 from tahqiq.quran.formulas import FORMULAS, said_at
@@ -37,8 +37,70 @@ def test_a_forced_word_costs_the_least_of_all_frame_labellings_that_spell_it(wor
         for labels in itertools.product(range(4), repeat=length)
         if [token for token, _ in itertools.groupby(labels) if token] == word
     ]
-    found = route.forced_route(frames, [(0, tuple(word))])
+    found = graph.forced_path(frames, [(0, tuple(word))])
     assert (found and found.cost) == (pytest.approx(min(costs)) if costs else None)
+
+
+@given(
+    st.lists(st.lists(tokens, min_size=1, max_size=2), min_size=1, max_size=3), st.integers(0, 999)
+)
+def test_the_best_path_costs_the_least_of_all_ways_through_the_graph(spellings, seed):
+    random = np.random.default_rng(seed)
+    frames = Frames.of(
+        random.uniform(-9, 0, (5, 4)).astype(np.float32), np.ones(5), np.zeros(5), 25
+    )
+    nodes = [
+        graph.Node(at, tuple(spelling), at > 0, *random.integers(0, 4, 4).tolist())
+        for at, spelling in enumerate(spellings)
+    ]
+    arcs, emissions = graph.Arcs(*random.integers(0, 4, 4).tolist()), graph._emissions(frames)
+
+    @cache
+    def word_cost(at, start, stop):
+        """The word's tokens take just these frames."""
+        costs = [
+            emissions[range(start, stop), labels].sum()
+            for labels in itertools.product(range(4), repeat=stop - start)
+            if labels[0] and labels[-1]
+            if [token for token, _ in itertools.groupby(labels) if token] == spellings[at]
+        ]
+        return min(costs, default=np.inf) - graph.REWARD * len(spellings[at])
+
+    def gap_cost(start, stop):
+        def leaving_at(at):
+            left = arcs.other_speech if at < stop else 0
+            return emissions[start:at, -2].sum() + left + emissions[at:stop, -1].sum()
+
+        return min(map(leaving_at, range(start, stop + 1)))
+
+    def move_cost(a, b):
+        jump = (
+            arcs.repeat + graph.PER_WORD * (a - b)
+            if b <= a
+            else arcs.skip + graph.PER_WORD * (b - a - 2)
+        )
+        onward = 0 if b == a + 1 else nodes[a].exit + jump + nodes[b].entry
+        return min(onward, nodes[a].end + arcs.leap + nodes[b].start)
+
+    def ways_on(frame):
+        spans = itertools.combinations(range(frame, 6), 2)
+        return itertools.product(range(len(nodes)), spans)
+
+    @cache
+    def rest(at, frame):
+        onward = (
+            gap_cost(frame, start) + move_cost(at, b) + word_cost(b, start, stop) + rest(b, stop)
+            for b, (start, stop) in ways_on(frame)
+        )
+        return min([gap_cost(frame, 5) + nodes[at].end, *onward])
+
+    least = min(
+        emissions[:start, -1].sum() + nodes[b].start + word_cost(b, start, stop) + rest(b, stop)
+        for b, (start, stop) in ways_on(0)
+    )
+    found = graph.best_path(frames, nodes, arcs)
+    earned = graph.REWARD * sum(word.tokens for word in found.words)
+    assert found.cost - earned == pytest.approx(least, abs=1e-3)
 
 
 @given(st.integers(1, 48), st.lists(tokens, min_size=1, max_size=60), st.integers(0, 99))
@@ -63,7 +125,7 @@ def test_the_search_gives_the_least_cost_of_ending_at_each_place(sounds, text, s
 
 
 def test_the_search_finds_an_ayah_of_which_each_sound_is_only_the_second_likeliest():
-    script, words = quran_script(HAFS, ScriptedModel.spell), positions(93, 6)
+    script, words = quran_transcript(HAFS, ScriptedModel.spell), positions(93, 6)
     (frames,) = ScriptedModel().frames([said(words)])
     spikes, costs = frames.spikes(), frames.costs.copy()
     right = costs[spikes].argmin(1)
@@ -74,17 +136,17 @@ def test_the_search_finds_an_ayah_of_which_each_sound_is_only_the_second_likelie
 
 
 def test_a_long_recording_is_followed_in_stretches_of_bounded_size(monkeypatch):
-    sizes, plain = [], route.best_route
+    sizes, plain = [], graph.best_path
 
     def noted(frames, nodes):
         sizes.append(len(frames) * len(nodes))
         return plain(frames, nodes)
 
-    monkeypatch.setattr(following, "best_route", noted)
+    monkeypatch.setattr(decoding, "best_path", noted)
     words = positions(18, 1, 110)
     (frames,) = ScriptedModel().frames([said(words)])
-    found = following.follow(frames, quran_script(HAFS, ScriptedModel.spell), [words])
-    assert [match.position for match in found.matches] == [*words]
+    found = decoding.decode(frames, quran_transcript(HAFS, ScriptedModel.spell), [words])
+    assert [word.position for word in found] == [*words]
     assert len(sizes) > 20
     assert max(sizes) < 2 * min(sizes[:-1])
 
@@ -100,6 +162,7 @@ def test_windows_give_each_frame_once(seconds):
     ("numbers", "riwaya", "sounds"),
     [
         ((1, 1), HAFS, "بiسم لAه رaحمAن رaحIم"),
+        ((2, 39), HAFS, "وaلaذIن كaفaرU وaكaذaبU بiءAيAتiنA ءuلAءiك ءaصحAب نAر هuم فIهA خAلiدUن"),
         ((1, 4), HAFS, "مAلiك يaوم دIن"),
         ((1, 4), WARSH, "مaلiك يaوم دIن"),
         ((2, 1), WARSH, "ءaلiفلAممIم"),

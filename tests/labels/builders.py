@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 
@@ -40,7 +41,10 @@ def text(*numbers, riwaya=HAFS, numbering=HAFS):
 
 
 class ScriptedModel:
-    """Hears scripted sound, in which the level of each frame is its token, and 0 is a pause."""
+    """Hears scripted sound, in which the level of each frame is its token, and 0 is a pause.
+
+    A second voice has the opposite sign.
+    """
 
     identity = "scripted"
     seconds_heard = 0.0
@@ -57,10 +61,13 @@ class ScriptedModel:
         return [self._frames(np.rint(wave[HOP // 2 :: HOP] * 64).astype(int)) for wave in waves]
 
     @staticmethod
-    def _frames(levels):
+    def _frames(signed):
+        levels = abs(signed)
         scores = np.full((len(levels), 1 + len(PHONEMES)), -10, np.float32)
         scores[np.arange(len(levels)), (levels - 1).clip(0, len(PHONEMES))] = 0
-        return Frames.of(scores, levels > 0, np.where(levels > 0, -20, -90), RATE)
+        frames = Frames.of(scores, levels > 0, np.where(levels > 0, -20, -90), RATE)
+        has_two = signed.min(initial=0) < 0
+        return replace(frames, prints=np.sign(signed).astype(np.int8)[:, None] if has_two else None)
 
 
 def pause(seconds):
@@ -171,10 +178,10 @@ def label_reciter(folder, waves, aligner=SCRIPTED, *, riwaya=HAFS, studio="all",
     return Labelled(make_context(config, listener=listener), clips, FOR_RECITERS)
 
 
-def label_shard(folder, kind, rows, aligner=SCRIPTED, **sections):
+def label_shard(folder, kind, rows, aligner=SCRIPTED, speaker=None, **sections):
     """Each row is a wave and the fields of its claim."""
     clips = {
-        index: clip_of(folder, f"clip{index}", wave, riwaya=HAFS, **claim)
+        index: replace(clip_of(folder, f"clip{index}", wave, riwaya=HAFS, **claim), speaker=speaker)
         for index, (wave, claim) in enumerate(rows)
     }
     config = make_config(folder, kind, listen={"aligner": aligner}, **sections)

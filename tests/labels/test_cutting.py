@@ -106,12 +106,37 @@ def test_a_long_silence_is_cut_out(tmp_path):
 
 @pytest.mark.parametrize("is_whole", [True, False])
 def test_a_second_voice_that_repeats_each_ayah_is_cut_out_with_one_warning(tmp_path, is_whole):
-    echoed = {key: np.r_[wave, wave] for key, wave in whole_sura(97).items()}
+    echoed = {key: np.r_[wave, -wave] for key, wave in whole_sura(97).items()}
     waves = {(97, None): np.concatenate([*echoed.values()])} if is_whole else echoed
     clips = label_reciter(tmp_path, waves)
     texts = [each for key in waves for each in clips.texts(key)]
     assert texts == [each for aya in range(1, 6) for each in (text(97, aya), Reason.OTHER_SPEECH)]
     assert clips.notes["Two voices"].is_warning
+
+
+def test_a_surah_that_one_voice_says_three_times_is_kept_three_times(tmp_path):
+    clips = label_reciter(tmp_path, {(97, None): np.tile(surah(97), 3)})
+    assert held(clips.pieces[97, None]) == 3 * ayat(97, 5)
+    assert "Two voices" not in clips.notes
+
+
+def test_a_juz_keeps_the_first_ayat_that_a_basmala_runs_into(tmp_path):
+    parts = []
+    for sura in range(93, 115):
+        first, *rest = whole_sura(sura).values()
+        parts += [
+            said([*range(4), *positions(sura, 1)]) if sura > 108 else np.r_[basmala, first],
+            *rest,
+        ]
+    pieces = label_reciter(tmp_path, {(None, None): np.concatenate(parts)}).pieces[None, None]
+    assert held(pieces) == [(s, a, a) for sura in range(93, 115) for s, a in whole_sura(sura)]
+    assert not any("part_of_ayah" in piece.flags for piece in pieces)
+
+
+def test_a_prayer_that_borrows_words_of_an_ayah_is_other_speech(tmp_path):
+    wave = np.r_[surah(114), chatter(6), said(positions(2, 127)[-7:]), chatter(9, seed=1)]
+    clips = label_reciter(tmp_path, {(114, None): wave})
+    assert clips.texts((114, None)) == [*(text(114, a) for a in range(1, 7)), Reason.OTHER_SPEECH]
 
 
 def test_a_translation_after_each_ayah_is_cut_out_with_one_warning(tmp_path):

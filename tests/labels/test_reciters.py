@@ -176,12 +176,13 @@ def test_an_ayah_over_two_files_is_kept_as_its_parts(tmp_path):
     assert [(c.label.word, c.label.word_end) for c in clips.values()] == [(1, 4), (5, 7)]
 
 
-def test_a_word_that_is_misheard_costs_a_clip_a_flag_and_not_its_label(tmp_path):
+def test_a_sound_that_is_misheard_lowers_the_confidence_and_keeps_the_label(tmp_path):
     first, second, *rest = (ScriptedModel.spell(w) for w in said_at(positions(97, 3), HAFS))
-    garbled = [*first, *second[:-2], 1, 2, *(token for word in rest for token in word)]
+    garbled = [*first, *second[:-1], 2, *(token for word in rest for token in word)]
     clips = label_reciter(tmp_path, {(97, 3): sounded(garbled)})
     assert clips.texts((97, 3)) == [text(97, 3)]
     assert 0.7 < clips[97, 3].label.fit < 1
+    assert clips[97, 3].label.confidence < 0.999
 
 
 class Hearsay:
@@ -285,18 +286,18 @@ def test_rejected_clips_pass_through_unheard(tmp_path):
 
 def test_a_changed_threshold_judges_stored_evidence_again_without_a_model(tmp_path):
     clips = label_reciter(tmp_path, whole_sura(94) | {(94, 6): recited(94, 5)})
-    changed = {"labels": {"claim_margin": 500}, "clips": {"max_duration": 99}}
+    changed = {"labels": {"min_confidence": 1}, "clips": {"max_duration": 99}}
     context = make_context(make_config(tmp_path, listen={"aligner": SCRIPTED}, **changed))
     same = [stage.settings(context) == stage.settings(clips.context) for stage in FOR_RECITERS]
     assert same == [True, True, True, False]
     stored = from_table(Clip, to_table(Clip, clips.heard))
     assert list(LABELS.run(clips.context, stored).rows) == list(clips.values())
     assert clips.changes == {(94, 6): (94, 5, 5)}
-    assert LABELS.run(context, stored).rows[5].label.aya == 6
+    assert LABELS.run(context, stored).rows[5].rejection.reason == Reason.UNSURE
 
 
 def test_thresholds_on_the_first_releases_scale_still_keep_right_labels(tmp_path):
-    rules = {"min_fit": 4, "min_studio_fit": -0.7, "min_formula_score": -2.4}
+    rules = {"min_fit": 4, "min_studio_fit": -0.7, "min_formula_score": -2.4, "claim_margin": 5}
     clips = label_reciter(tmp_path, whole_sura(112), labels=rules)
     assert not any(clip.flags or clip.rejection for clip in clips.values())
 

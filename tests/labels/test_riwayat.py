@@ -72,7 +72,7 @@ def test_ayat_that_differ_stay_out_while_the_riwaya_is_in_doubt(tmp_path):
 
 
 def test_qalun_filed_as_hafs_is_suspected_even_without_its_text(tmp_path, files):
-    places = (89, 15), (89, 16), (89, 19), (85, 8), (85, 10), (87, 16)
+    places = (89, 15), (89, 16), (89, 19), (85, 8), (85, 10), (87, 16), (1, 4), (2, 9)
     waves = {place: recited(*place, riwaya=reading(files, QALUN)) for place in places}
     note = label_reciter(tmp_path, waves, studio="openings").notes["Riwaya"]
     assert (note.is_warning, "a third riwaya" in note.text) == (True, True)

@@ -90,12 +90,27 @@ def test_a_clip_with_no_label_is_identified_and_flagged_if_its_words_recur(tmp_p
     assert clips.changes == {2: Reason.OTHER_SPEECH, 3: Reason.SILENT}
 
 
-def test_a_word_of_the_next_ayah_that_a_recorder_caught_is_cut_off(tmp_path):
+def test_a_word_of_the_next_ayah_that_a_recorder_broke_off_is_in_no_kept_row(tmp_path):
     words = positions(100, 1)
-    wave = said(range(words.start, words.stop + 1))
+    wave = np.r_[recited(100, 1), said([words.stop])[:-12_000]]
     clips = label_shard(tmp_path, "crowd", [(wave, {"sura": 100, "aya": 1})])
-    assert clips.texts(0) == [text(100, 1), Reason.OTHER_SPEECH]
+    assert [piece.label.text for piece in clips.pieces[0] if not piece.rejection] == [text(100, 1)]
     assert (clips[0].id, clips.changes) == ("clip0", {})
+    assert clips[0].origin.end < len(recited(100, 1)) / 16_000 + 0.2
+
+
+@pytest.mark.parametrize(("riwaya", "is_given"), [(WARSH, False), (HAFS, True)])
+def test_a_speaker_who_reads_warsh_gets_its_text_unless_the_table_says_otherwise(
+    tmp_path, riwaya, is_given
+):
+    places = (1, 4), (2, 9), (98, 6), (98, 7), (99, 2), (99, 6), (87, 16), (85, 8)
+    rows = [
+        (recited(s, a, riwaya=WARSH), {"sura": s, "aya": a, "is_riwaya_given": is_given})
+        for s, a in places
+    ]
+    clips = label_shard(tmp_path, "crowd", rows, speaker="one")
+    assert {clip.claim.riwaya for clip in clips.values()} == {riwaya}
+    assert ("Riwaya" in clips.notes) != is_given
 
 
 def test_a_very_short_and_a_very_long_clip_leave_the_others_alone(tmp_path):
@@ -105,7 +120,7 @@ def test_a_very_short_and_a_very_long_clip_leave_the_others_alone(tmp_path):
     assert clips.changes == {0: Reason.SILENT, 2: Reason.WRONG_LABEL}
 
 
-def test_explain_shows_the_claim_the_choice_and_its_rivals(tmp_path):
+def test_explain_shows_the_claim_the_choice_and_how_each_fits(tmp_path):
     clips = label_shard(tmp_path, "crowd", [(recited(93, 6), {"sura": 93, "aya": 5})])
     told = explain(clips[0], clips.context.config)
     assert (told.claimed, told.chosen) == (text(93, 5), text(93, 6))

@@ -29,7 +29,7 @@ _ENTRIES = (
 """A mode holds for one thread, and these are where a model's threads begin."""
 
 
-def install(patch, *cards, builds=("sm_75", "sm_80", "sm_86", "sm_90")):
+def install(patch, *cards, builds=("sm_75", "sm_80", "sm_86", "sm_90"), busy=()):
     """Has torch find these cards, each a name and a compute capability, and opens models anew."""
 
     def card(device):
@@ -40,6 +40,8 @@ def install(patch, *cards, builds=("sm_75", "sm_80", "sm_86", "sm_90")):
     patch.setattr(torch.cuda, "get_arch_list", lambda: list(builds))
     patch.setattr(torch.cuda, "get_device_name", lambda device: card(device)[0])
     patch.setattr(torch.cuda, "get_device_capability", lambda device: card(device)[1])
+    patch.setattr(torch.cuda, "mem_get_info", lambda device: (1 if device.index in busy else 9, 10))
+    patch.setattr(torch.cuda, "memory_reserved", lambda device: 0)
     patch.setattr(load, "_opened", {})
     patch.setattr(load, "_aligners", {})
 

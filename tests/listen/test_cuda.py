@@ -1,5 +1,6 @@
 """Parity of a real GPU with the CPU. `make gpu` runs these, with nothing downloaded."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -7,8 +8,12 @@ import pytest
 import torch
 from rapidfuzz.distance import Levenshtein
 
+from tahqiq.config.listen import ListenConfig
 from tahqiq.core.errors import ConfigError
+from tahqiq.listen.acoustic import large
+from tahqiq.listen.acoustic.network import pack
 from tahqiq.listen.interface import SAMPLE_RATE
+from tahqiq.listen.load import open_aligner
 from tests.listen.builders import (
     TINY,
     ayah,
@@ -73,3 +78,13 @@ def test_transcripts_match_the_cpu(model):
     expected = listener(model, "fp32").transcribe(waves, None)
     assert all(expected)
     assert Levenshtein.normalized_distance(" ".join(heard), " ".join(expected)) < 0.1
+
+
+def test_the_large_model_matches_the_cpu(tmp_path, monkeypatch):
+    monkeypatch.setattr(large, "ENCODER", whisper := str(random_whisper(tmp_path)))
+    width = 3 * json.loads(Path(whisper, "config.json").read_text())["d_model"]
+    (head := tmp_path / "head.safetensors").write_bytes(pack(large.new_head(width)))
+    wave = np.resize(speech(ayah(114, 2), "ar"), round(3.75 * SAMPLE_RATE))
+    configs = (ListenConfig(aligner=str(head), device=d, precision="fp32") for d in ("cpu", "cuda"))
+    on_cpu, on_card = (open_aligner(config).frames([wave])[0].nats() for config in configs)
+    assert abs(on_cpu - on_card).mean() < 0.25

@@ -1,6 +1,8 @@
 """Which GPUs are taken, and their code on fake tensors. test_cuda.py needs a real one."""
 
+import json
 from dataclasses import astuple
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +12,10 @@ from tahqiq.config.listen import ListenConfig
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.progress import LineProgress
 from tahqiq.cspace import CSpace
+from tahqiq.listen.acoustic import large
+from tahqiq.listen.acoustic.network import pack
+from tahqiq.listen.compute import choose_computes
+from tahqiq.listen.devices import choose_devices
 from tahqiq.listen.interface import AcousticModel, Query, Scorer
 from tahqiq.listen.load import aligner_settings, model_settings, open_aligner, open_listener
 from tahqiq.listen.replicas import AlignerReplicas, ListenerReplicas
@@ -149,3 +155,34 @@ def test_copies_share_the_sound_evenly_and_change_no_result():
     aligner, waves = open_aligner(ListenConfig(device="cpu")), [babble(2), babble(0.5), babble(1)]
     shared = AlignerReplicas([aligner] * 4).frames(waves)
     np.testing.assert_equal([*map(astuple, shared)], [*map(astuple, aligner.frames(waves))])
+
+
+@pytest.mark.parametrize(("busy", "expected"), [({0}, [1]), ({0, 1}, [0, 1]), (set(), [0, 1])])
+def test_a_card_that_others_use_is_left_to_them_unless_all_are(monkeypatch, busy, expected):
+    cards.install(monkeypatch, H100, H100, busy=busy)
+    said = []
+    assert [card.index for card in choose_devices("auto", LineProgress(said.append))] == expected
+    assert len(said) == (len(expected) == 1)
+
+
+def test_a_card_that_fails_is_named(monkeypatch):
+    def fail(batch, rows):
+        raise RuntimeError("CUDA error: an illegal memory access was encountered\nMore advice")
+
+    cards.install(monkeypatch, H100)
+    (compute,) = choose_computes("auto", "auto", LineProgress(print))
+    with pytest.raises(
+        ConfigError, match=r"cuda:0 failed \(CUDA error: an illegal .*encountered\)"
+    ):
+        compute.run(fail, [1], lambda value: value)
+
+
+@on_fake_tensors
+def test_the_large_model_runs_on_a_card(monkeypatch, whisper, tmp_path):
+    cards.install(monkeypatch, H100)
+    traffic = cards.fake_kernels(monkeypatch)
+    monkeypatch.setattr(large, "ENCODER", whisper)
+    width = 3 * json.loads(Path(whisper, "config.json").read_text())["d_model"]
+    (head := tmp_path / "head.safetensors").write_bytes(pack(large.new_head(width)))
+    (frames,) = open_aligner(ListenConfig(aligner=str(head))).frames([babble(2)])
+    assert (len(frames), traffic.read_from) == (50, {0})

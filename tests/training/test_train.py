@@ -13,8 +13,8 @@ from tahqiq.quran.mushaf import PACKAGED, words_of
 from tahqiq.quran.phonemes import phonemes_of
 from tahqiq.quran.text import Passage, words_at
 from tahqiq.training import train as training
-from tahqiq.training.examples import examples_of, phonemes_in
 from tahqiq.training.batches import Example
+from tahqiq.training.examples import examples_of, phonemes_in
 from tests.builders import babble, encoded
 from tests.splits.builders import make_clip, publish_clips, speech_config
 

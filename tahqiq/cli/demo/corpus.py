@@ -19,6 +19,8 @@ sources:
   - {name: talks, kind: sample_tars, path: corpus/tars, language: en, check_transcripts: false}
   - {name: dojo, kind: release, path: corpus/release}
   - {name: arms, kind: multiview, path: corpus/multiview/wdinfo.json}
+listen:
+  large_aligner: none  # It would have to be downloaded.
 split:
   valid_fraction: 0.15
   test_fraction: 0.15

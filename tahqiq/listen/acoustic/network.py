@@ -53,12 +53,15 @@ def outputs_of(logits: Tensor) -> tuple[Tensor, Tensor]:
 
 class PhonemeNetwork:
     def __init__(self, tensors: Mapping[str, Tensor], compute: Compute) -> None:
-        self._encoder = Encoder(Weights(tensors, compute), LAYERS, HEADS)
+        self.encoder = Encoder(Weights(tensors, compute), LAYERS, HEADS)
         weight, bias = (tensors[f"output.{part}"].to(compute.device) for part in ("weight", "bias"))
         self._output = functools.partial(F.linear, weight=weight, bias=bias)
 
     def __call__(self, batch: Tensor) -> tuple[Tensor, Tensor]:
-        return outputs_of(self._output(self._encoder(batch).float()))
+        return self.above(self.encoder.convolved(batch))
+
+    def above(self, convolved: Tensor) -> tuple[Tensor, Tensor]:
+        return outputs_of(self._output(self.encoder.above(convolved).float()))
 
 
 def pack(tensors: Mapping[str, Tensor]) -> bytes:

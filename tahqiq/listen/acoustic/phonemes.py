@@ -1,19 +1,21 @@
 """Tahqiq's own acoustic models, which hear the phonemes of recitation."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 
 from safetensors import SafetensorError
 from torch import Tensor
 
 from tahqiq.core.errors import ConfigError
+from tahqiq.listen.acoustic import voices
 from tahqiq.listen.acoustic.large import FrozenEncoder, Head
 from tahqiq.listen.acoustic.network import BINS, PhonemeNetwork, features, unpack
 from tahqiq.listen.acoustic.windows import frames_in_windows, loudness
 from tahqiq.listen.compute import Compute
 from tahqiq.listen.files import ModelFiles
-from tahqiq.listen.frames import Frames, Tokens
+from tahqiq.listen.frames import Floats, Frames, Tokens
 from tahqiq.listen.interface import SAMPLE_RATE, Wave
 from tahqiq.listen.whisper.features import mel_power
 from tahqiq.quran.phonemes import PHONEMES, phonemes_of
@@ -39,7 +41,7 @@ class PhonemeModel:
         self, weights: Path, revision: str, compute: Compute, encoder: ModelFiles | None = None
     ) -> None:
         self._path, self._compute, self._encoder = weights, compute, encoder
-        under = f"+{encoder.identity}" if encoder else ""
+        under = f"+{encoder.identity}" if encoder else f"+voices@{voices.REVISION}"
         self.identity = f"tahqiq-phonemes@{revision}{under} {compute.identity}"
 
     @staticmethod
@@ -54,12 +56,13 @@ class PhonemeModel:
 
         def hear(batch: list[Wave], rows: int) -> list[Frames]:
             waves = compute.stack(batch, rows, self._bucket(batch[0]) * _HOP, _LEAD_FRAMES * _HOP)
-            tokens, voice = network(mel_power(waves, BINS))
+            tokens, voice, *prints = network(mel_power(waves, BINS))
             levels = [loudness(wave, RATE) for wave in batch]  # A GPU is still at work meanwhile.
-            tokens, voice = tokens[:, _LEAD_FRAMES:].cpu(), voice[:, _LEAD_FRAMES:].sigmoid().cpu()
+            heard = (tokens, voice.sigmoid(), *prints)
+            columns = (column[:, _LEAD_FRAMES:].cpu().numpy() for column in heard)
             return [
-                Frames.of(own[: len(level)], voiced[: len(level)], level, RATE)
-                for own, voiced, level in zip(tokens.numpy(), voice.numpy(), levels, strict=False)
+                _frames(level, *(column[: len(level)] for column in row))
+                for level, *row in zip(levels, *columns, strict=False)
             ]
 
         # On a CPU one window already fills the core, and stays in its caches.
@@ -78,10 +81,24 @@ class PhonemeModel:
             if self._encoder:
                 encoder, head = FrozenEncoder(self._encoder, compute), Head(tensors, compute)
                 return lambda power: head(encoder(power))
-            network = PhonemeNetwork(tensors, compute)
-            return lambda power: network(compute.place(features(power)))
+            return partial(
+                _fast, PhonemeNetwork(tensors, compute), voices.shipped(compute), compute
+            )
         except (OSError, KeyError, SafetensorError) as error:
             raise ConfigError(
                 f"listen.aligner: {self._path} cannot be loaded ({error!r}). "
                 "Name a file that `tahqiq train` wrote."
             ) from error
+
+
+def _fast(
+    network: PhonemeNetwork, printer: voices.VoiceNetwork, compute: Compute, power: Tensor
+) -> Heard:
+    heard = compute.place(features(power))
+    convolved = network.encoder.convolved(heard)
+    return *network.above(convolved), printer(voices.inputs_of(heard, convolved))
+
+
+def _frames(level: Floats, tokens: Floats, voice: Floats, prints: Floats | None = None) -> Frames:
+    frames = Frames.of(tokens, voice, level, RATE)
+    return frames if prints is None else replace(frames, prints=voices.pooled(prints, voice))

@@ -163,12 +163,15 @@ class Encoder:
             (_SelfAttention(weights, layer, heads), _FeedForward(weights, layer))
             for layer in map("encoder.layers.{}".format, range(layers))
         ]
-        self.norm = weights.norm("encoder.layer_norm")
+        self._norm = weights.norm("encoder.layer_norm")
 
     def __call__(self, features: Tensor) -> Tensor:
         """[batch, frames, bins] to [batch, frames / 2, width]."""
-        (last,) = deque(self.layers(self.convolved(features)), maxlen=1)
-        return self.norm(last)
+        return self.above(self.convolved(features))
+
+    def above(self, convolved: Tensor) -> Tensor:
+        (last,) = deque(self.layers(convolved), maxlen=1)
+        return self._norm(last)
 
     def convolved(self, features: Tensor) -> Tensor:
         states = F.gelu(self._first(_with_neighbours(features, stride=1)))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from tahqiq.config import Config
-from tahqiq.core.clips import Claim, Clip, Numbering, Riwaya
+from tahqiq.core.clips import Claim, Clip, Mistake, Numbering, Riwaya
 from tahqiq.core.evidence import Evidence
 from tahqiq.core.rows import Column, RecitationRow, RejectedRow, SpeechRow
 from tahqiq.labels.compose import claimed_label
@@ -59,6 +59,8 @@ class ReviewEntry:
     is_guessed: bool = False
     """Says that the timed words are not those of the label that is shown."""
     candidates: Sequence[Alternative] = ()
+    mistakes: Sequence[Mistake] = ()
+    """They are timed on the clip."""
     options: ReviewOptions | None = None
 
     @property
@@ -109,8 +111,15 @@ def entry_for(listed: ListedRow, clip: Clip | None, index: RowIndex, config: Con
         stretches=stretches_of(clip, reading),
         is_guessed=not (clip.label and clip.label.words),
         candidates=candidates[:MAX_CANDIDATES],
+        mistakes=_mistakes(clip),
         options=_options(listed, clip, numbering, config) if can_be_kept(clip) else None,
     )
+
+
+def _mistakes(clip: Clip) -> list[Mistake]:
+    zero = clip.origin.start - clip.origin.lead if clip.origin else 0.0
+    timed = (replace(m, start=m.start - zero, end=m.end - zero) for m in clip.mistakes)
+    return [m for m in timed if m.end >= 0 and m.start <= clip.seconds]
 
 
 def ayat_of(named: object) -> str:

@@ -32,6 +32,7 @@ class Term(NamedTuple):
 _BY_DOUBT: dict[Doubt, dict[str, str]] = {
     Doubt.MUCH: {
         Reason.WRONG_LABEL: "The model could not make out the text that it claims, nor another.",
+        Reason.UNSURE: "A word may not be as its text has it. If the text is right, accept it.",
         "label_unsure": "The sound bears out the text only weakly, or those words occur elsewhere.",
         REPAIRED: "It holds other words than its name or label says, and is labelled as heard.",
     },

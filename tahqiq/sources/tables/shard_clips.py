@@ -114,6 +114,7 @@ class ClipMaker:
             is_filed_under_train=split is None and placed is Split.TRAIN,
             claim=Claim(
                 riwaya=self._form.riwaya and (riwaya_in(row.riwaya or "") or self._form.riwaya),
+                is_riwaya_given=bool(self._form.riwaya and row.riwaya),
                 sura=row.sura,
                 aya=row.aya,
                 aya_end=row.aya_end,

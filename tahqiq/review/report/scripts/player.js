@@ -60,5 +60,9 @@ export function setUpPlayer(player) {
   for (const { element, start, end } of tiles) {
     element.addEventListener("click", () => play(audio, start, element.textContent ? end : Infinity));
   }
+  for (const mistake of player.parentElement.querySelectorAll(".mistakes button")) {
+    const { start, end } = mistake.dataset; // A word that is left out takes no time.
+    mistake.addEventListener("click", () => play(audio, Math.max(start - 1, 0), Number(end) + 1));
+  }
   roving(player.querySelector(".tiles"), "button:is(.word, .repeated, .foreign)");
 }

@@ -6,7 +6,7 @@ from itertools import chain, pairwise
 
 import numpy as np
 
-from tahqiq.align.route import JUMP, Node
+from tahqiq.align.graph import PER_WORD, AlignedWord, Node
 from tahqiq.align.search import likeliest_places
 from tahqiq.core.clips import Numbering, Riwaya
 from tahqiq.listen.frames import NEVER, Frames, Indices, Tokens
@@ -15,19 +15,19 @@ from tahqiq.quran.mushaf import Reading, riwaya_of, starts_of, words_of
 from tahqiq.quran.phonemes import leans_back
 from tahqiq.quran.text import Word
 
-# The nats that it costs to enter or leave the text at each kind of place.
-_AT_A_BREAK = 2.0
-_IN_A_SENTENCE = 4.0
-_FAR_AWAY = 8.0
-"""Besides, for words that only a search found: of so many, some fit anything a little."""
-_ASIDE_ENTRY, _ASIDE_EXIT = 5.0, -3.0
-
-JUMP_IN_A_SENTENCE = JUMP + 2 * _IN_A_SENTENCE
-
+_IN_A_SENTENCE = 8.0
+"""It costs this to start, end or jump anywhere but between two sentences."""
+_NEARBY = 5.0
+"""Starting away from the expected place costs by its distance, and at most this. Ending costs
+half as much, so that an expected end never draws a speaker to a refrain near it."""
+_FAR_AWAY = 12.0
+"""Starting at words that only a search found costs this: of so many, some fit anything a little."""
+_ASIDE = 2.0
+"""Starting a formula costs this."""
 _WORDS_AROUND_A_HIT = 10
 
 
-class Script:
+class Transcript:
     """Words lie at the positions from 0 to `size`. One with no tokens is passed over."""
 
     def __init__(
@@ -38,12 +38,13 @@ class Script:
         asides: Sequence[range] = (),
         starts_doubled: Callable[[int], bool] = lambda position: False,
     ) -> None:
-        """`breaks` are where sentences start. `asides` may be said anywhere, each as a whole."""
+        """`breaks` are where sentences start. `asides` come first, and may be said anywhere."""
         self.spell = cache(spell)
         self.size = size
         self.starts_doubled = starts_doubled
         self._breaks = breaks
         self._asides = asides
+        self._asides_end = max((aside.stop for aside in asides), default=0)
 
     def words(self, positions: Iterable[int]) -> list[tuple[int, Tokens]]:
         return [(at, tokens) for at in positions if (tokens := self.spell(at))]
@@ -53,13 +54,6 @@ class Script:
         if position == before + 1:
             return True
         return 0 <= before < position and not any(map(self.spell, range(before + 1, position)))
-
-    def recurs(self, positions: Sequence[int], shift: int) -> bool:
-        """Tells whether the same words stand that much further on."""
-        return all(
-            at >= 0 and 0 <= at + shift < self.size and self.spell(at) == self.spell(at + shift)
-            for at in positions
-        )
 
     def reach(self, position: int, tokens: int) -> range:
         """Gives the words on either side of a position that hold this many tokens each."""
@@ -75,34 +69,34 @@ class Script:
     def nodes(
         self, expected: Sequence[range], near: Iterable[range], far: Iterable[range] = ()
     ) -> list[Node]:
-        """Offers the words of these stretches, with free ways in and out of the expected ones."""
-        tolls = dict.fromkeys(chain(*far), _FAR_AWAY) | dict.fromkeys(chain(*near), 0.0)
-        entries = {at: toll + self._toll(at) for at, toll in tolls.items()}
-        exits = {at: self._toll(at + 1) for at in tolls}
-        for aside in self._asides:
-            if aside not in expected:
-                entries |= dict.fromkeys(aside[1:], NEVER)
-            entries[aside[0]] = min(entries.get(aside[0], NEVER), _ASIDE_ENTRY)
-            exits[aside[-1]] = _ASIDE_EXIT
-        for stretch in expected:
-            entries[stretch.start] = 0.0
-            exits[stretch.stop - 1] = min(exits.get(stretch.stop - 1, 0.0), 0.0)
-        words = self.words(sorted({*tolls, *chain(*self._asides)}))
-        return [
-            Node(at, tokens, self.follows(last, at), entries.get(at, NEVER), exits.get(at, NEVER))
-            for (last, _), (at, tokens) in pairwise([(self.size, ()), *words])
-        ]
+        """Offers the words of these stretches, and the asides, with what their boundaries cost."""
+        near = {*chain(*near)}
+        offered = near.union(*far)
+        starts, stops = [each.start for each in expected], [each.stop for each in expected]
+        nodes, last = [], self.size
+        for at, tokens in self.words(sorted(offered.union(*self._asides))):
+            entry, exit_ = (0.0 if self.is_break(edge) else _IN_A_SENTENCE for edge in (at, at + 1))
+            start = _off(at, starts, entry, _NEARBY) if at in near else entry + _FAR_AWAY
+            end = _off(at + 1, stops, exit_, _NEARBY / 2)
+            for aside in self._asides if self.is_aside(at) else ():
+                if at in aside and not any(at in each for each in expected):
+                    start, entry = (_ASIDE, _ASIDE) if at == aside[0] else (NEVER, NEVER)
+                    end = exit_ = 0.0 if at == aside[-1] else NEVER
+            nodes.append(Node(at, tokens, self.follows(last, at), start, end, entry, exit_))
+            last = at
+        return nodes
 
-    def toll_of(self, sentences: range, expected: range | None) -> float:
-        """Gives what `nodes` charges for saying these whole sentences in place of the expected."""
-        is_near = expected and sentences.start <= expected.stop and expected.start <= sentences.stop
-        return 2 * _AT_A_BREAK + (0 if is_near else _FAR_AWAY)
+    def is_aside(self, position: int) -> bool:
+        return position < self._asides_end
+
+    def runs(self, words: Sequence[AlignedWord]) -> list[Sequence[AlignedWord]]:
+        """Divides the words at each jump."""
+        pairs = enumerate(pairwise(words), 1)
+        jumps = [at for at, (a, b) in pairs if not self.follows(a.position, b.position)]
+        return [words[a:b] for a, b in pairwise([0, *jumps, len(words)]) if a < b]
 
     def is_break(self, position: int) -> bool:
         return position in self._breaks
-
-    def _toll(self, position: int) -> float:
-        return _AT_A_BREAK if self.is_break(position) else _IN_A_SENTENCE
 
     def search(self, frames: Frames) -> list[range]:
         """Finds the stretches of the whole text that are most like some part of what was heard."""
@@ -121,11 +115,17 @@ class Script:
         return np.fromiter(chain(*words), np.int32), np.cumsum(lengths, dtype=np.int32) - lengths
 
 
+def _off(position: int, edges: Sequence[int], boundary: float, most: float) -> float:
+    """Gives the cost of starting or ending here, where one of the edges is expected."""
+    distance = min((abs(position - edge) for edge in edges), default=0)
+    return boundary + min(PER_WORD * distance, most) if distance or not edges else 0.0
+
+
 @cache
-def quran_script(riwaya: Reading, spell: Callable[[Word], Tokens]) -> Script:
-    """Makes the script of a riwaya. An ayah of its own, or of Hafs or Warsh, is a sentence."""
+def quran_transcript(riwaya: Reading, spell: Callable[[Word], Tokens]) -> Transcript:
+    """Makes the transcript of a riwaya. An ayah of its own, or of Hafs or Warsh, is a sentence."""
     spell, numberings = cache(spell), (Numbering.HAFS, Numbering.WARSH, riwaya_of(riwaya).numbering)
-    return Script(
+    return Transcript(
         lambda at: tuple(chain(*map(spell, said_at((at,), riwaya)))),
         size=len(words_of(riwaya)),
         breaks={start for each in numberings for sura in starts_of(each) for start in sura},

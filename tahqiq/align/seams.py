@@ -1,0 +1,76 @@
+"""Finds where a publisher cut a recording into files inside its speech, and where to cut it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from tahqiq.align.transcript import Transcript
+from tahqiq.core.evidence import Span
+from tahqiq.listen.frames import Frames
+from tahqiq.listen.interface import SAMPLE_RATE, Wave
+
+EDGE_SECONDS = 0.2
+"""An MP3 encoder adds less silence than this at either end of a file."""
+
+_QUIETER_DECIBELS = 12
+"""A voice that was cut off is at most so much under its usual level."""
+_PADDING_SHARE = 0.02
+"""Samples under this share of the loudest one near the edge are the encoder's."""
+_REACH_SECONDS = 2.0
+"""A cut that is further than this from the end of an ayah was not meant for it."""
+_SLACK_SECONDS, _ONSET_SECONDS = 0.08, 0.4
+"""The times of words are no better than the first, and a word may sound for the second before its
+first token."""
+
+
+def is_cut_off(frames: Frames, *, at_the_end: bool) -> bool:
+    """Tells whether a voice sounds to the very end of a file, or from its very start."""
+    return _drop(frames, at_the_end=at_the_end) < _QUIETER_DECIBELS
+
+
+def runs_on(before: Frames, after: Frames) -> bool:
+    """Tells whether one file's sound goes on in the next. One side may be in a soft consonant."""
+    drops = _drop(before, at_the_end=True) + _drop(after, at_the_end=False)
+    return drops < 3 * _QUIETER_DECIBELS
+
+
+def _drop(frames: Frames, *, at_the_end: bool) -> float:
+    """Gives the decibels by which a file's edge is quieter than its voice."""
+    edge, voiced = round(EDGE_SECONDS * frames.rate / 2) + 1, frames.level[frames.is_voiced]
+    levels = frames.level[-edge:] if at_the_end else frames.level[:edge]
+    return max(float(np.median(voiced) - levels.max()) / 2, 0) if len(voiced) else np.inf
+
+
+def padding(edge: Wave) -> float:
+    """Gives the seconds of silence that a sound starts with. Reverse it for those at its end."""
+    sizes = abs(edge)
+    return round(float(np.argmax(sizes >= _PADDING_SHARE * sizes.max())) / SAMPLE_RATE, 3)
+
+
+def joined(parts: Sequence[Frames]) -> Frames:
+    """Lays files end to end. No seam is left to look like a pause."""
+    whole = Frames.joined(parts)
+    voice = whole.voice.copy()
+    for seam in np.cumsum([len(part) for part in parts[:-1]]):
+        around = voice[max(seam - 3, 0) : seam + 3]
+        around[:] = around.max()
+    return replace(whole, voice=voice)
+
+
+def cut_for(seam: float, spans: Sequence[Span], text: Transcript) -> float:
+    """Gives the second at which to part two files: the seam itself, unless that is in speech."""
+    gaps = []
+    for before, after in pairwise(spans):
+        distance = max(before.end - seam, seam - after.start, 0)
+        if distance <= _REACH_SECONDS:
+            position = after.position
+            is_between_ayat = position is not None and text.is_break(position)
+            gaps.append((not is_between_ayat, distance, before.end, after.start))
+    if not gaps:
+        return seam
+    _, distance, end, start = min(gaps)
+    # With no pause to go by, what follows the seam may just be the next word's slow start.
+    slack = _ONSET_SECONDS if seam < end == start else _SLACK_SECONDS
+    return seam if distance <= slack else round((end + start) / 2, 3)

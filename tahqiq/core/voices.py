@@ -1,0 +1,29 @@
+"""A voice print is a short vector that points the same way whenever one person recites."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Print = NDArray[np.float32]
+
+SAME_PERSON = 0.8
+"""Prints of two sets of recordings that are this alike are taken for one person's."""
+SAME_IN_A_RECORDING = 0.5
+"""Two parts of one recording that are less alike are in two voices."""
+
+
+def likeness(one: Print, other: Print) -> float:
+    """Gives the cosine of the two, which is 1 for the same sound and near 0 for strangers."""
+    return float(unit(one) @ unit(other))
+
+
+def unit(prints: Print) -> Print:
+    scaled: Print = prints / np.linalg.norm(prints, axis=-1, keepdims=True).clip(min=1e-9)
+    return scaled
+
+
+def to_bytes(voice: Print) -> bytes:
+    return np.rint(127 * unit(voice)).astype(np.int8).tobytes()
+
+
+def from_bytes(stored: bytes) -> Print:
+    return np.frombuffer(stored, np.int8) / np.float32(127)

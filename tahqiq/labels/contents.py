@@ -1,0 +1,102 @@
+"""Settles which words each recording holds, from its spans and the files beside it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from statistics import median
+
+from tahqiq.core.clips import Clip, Numbering
+from tahqiq.core.evidence import Evidence, Span
+from tahqiq.labels.claims import ayah_words, expected_words
+from tahqiq.labels.spans import joined, runs
+from tahqiq.labels.twins import Sighting, placements
+from tahqiq.quran.formulas import text_among
+from tahqiq.quran.mushaf import BASMALA, Reading
+from tahqiq.quran.text import ayah_at
+
+
+@dataclass(frozen=True, slots=True)
+class Contents:
+    spans: tuple[Span, ...]
+    doubt: str | None = None
+    """It says why their place in the Quran is not certain."""
+
+    @property
+    def positions(self) -> list[int]:
+        return [span.position for span in self.spans if span.position is not None]
+
+
+def contents_of(
+    clips: Sequence[Clip],
+    numbering: Numbering,
+    reading_for: Callable[[Clip], Reading],
+    *,
+    is_studio: bool,
+) -> dict[str, Contents]:
+    """Takes aligned clips. A studio's files are taken to follow the order of the text."""
+    clips = sorted(clips, key=lambda clip: (clip.claim.sura or 0, clip.claim.aya or 0, clip.id))
+    found = []
+    for clip in clips:
+        spans = [*_without_chance_words((clip.evidence or Evidence()).spans, reading_for(clip))]
+        expected = expected_words(clip.claim, numbering) or range(0)
+        found.append(Contents((*joined([*_without_quotations(spans, expected, numbering)]),)))
+    placed = _with_twins_placed(clips, found, numbering, is_studio=is_studio)
+    return {clip.id: contents for clip, contents in zip(clips, placed, strict=True)}
+
+
+def _without_chance_words(spans: Sequence[Span], riwaya: Reading) -> Iterator[Span]:
+    """Takes a run for other speech if most of its words are likelier to be wrong than right."""
+    for run in runs(spans, riwaya):
+        is_chance = median(span.confidence or 0 for span in run) < 1 / 2
+        yield from map(Span.as_other_speech, run) if is_chance else run
+
+
+def _without_quotations(
+    spans: Sequence[Span], expected: range, numbering: Numbering
+) -> Iterator[Span]:
+    """Takes for other speech the words that a prayer or a talk borrows from the Quran.
+
+    Those are less than an ayah, of a surah that is not recited here, amid more of other speech.
+    """
+    said = {span.position for span in spans}
+    ayat = {at: ayah_at(at, numbering) for at in said if at is not None and at >= BASMALA.stop}
+    recited = {
+        ayah.sura
+        for at, ayah in ayat.items()
+        if ayah and (at in expected or {ayah.positions[0], ayah.positions[-1]} <= said)
+    }
+    borrowed = {at for at, ayah in ayat.items() if ayah and ayah.sura not in recited}
+    others = sum(span.end - span.start for span in spans if span.position is None)
+    for is_borrowed, group in groupby(spans, lambda span: span.position in borrowed):
+        words = list(group)
+        is_quoted = is_borrowed and words[-1].end - words[0].start < others
+        yield from map(Span.as_other_speech, words) if is_quoted else words
+
+
+def _with_twins_placed(
+    clips: Sequence[Clip], found: Sequence[Contents], numbering: Numbering, *, is_studio: bool
+) -> list[Contents]:
+    """Lets a clip's words move unless they are its claim, and even then amid a shifted run."""
+    claims = [ayah_words(clip.claim, numbering) for clip in clips]
+    texts = [text_among(own.positions, claim) for own, claim in zip(found, claims, strict=True)]
+    are_shifted = [
+        bool(claim and text) and not all(at in (claim or ()) for at in (text[0], text[-1]))
+        for text, claim in zip(texts, claims, strict=True)
+    ]
+    beside, files = [False, *are_shifted, False], []
+    for index, (clip, text, claim) in enumerate(zip(clips, texts, claims, strict=True)):
+        is_amid_a_shift = is_studio and beside[index] and beside[index + 2]
+        may_move = (are_shifted[index] or is_amid_a_shift) if claim else not clip.claim.sura
+        words = range(min(text), max(text) + 1) if text else range(0)
+        files.append(Sighting(words, claim, may_move))
+    placed = list(found)
+    for index, shift, places in placements(files, numbering, is_in_order=is_studio):
+        spans = (
+            replace(span, position=span.position + shift)
+            if span.position is not None and span.position in files[index].words
+            else span
+            for span in found[index].spans
+        )
+        doubt = f"These words occur {places} times, and no file beside it tells which is meant."
+        placed[index] = Contents(tuple(spans), doubt if places > 1 else None)
+    return placed

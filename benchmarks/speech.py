@@ -20,9 +20,9 @@ import numpy as np
 import soundfile
 from rapidfuzz.distance import LCSseq, Levenshtein
 
-from tahqiq.align.route import forced_route
-from tahqiq.align.script import Script
+from tahqiq.align.graph import forced_path
 from tahqiq.align.timing import timed
+from tahqiq.align.transcript import Transcript
 from tahqiq.audio.decode import decode
 from tahqiq.config import parse_config
 from tahqiq.config.listen import ListenConfig
@@ -113,9 +113,9 @@ def true_words(sentences, frames):
     spell, lengths = speller(model()), [len(sentence.wave) / RATE for sentence in sentences]
     for sentence, own, zero in zip(sentences, frames, accumulate(lengths, initial=0), strict=False):
         words = words_in(sentence.text)
-        script = Script(lambda at, words=words: spell(words[at]), len(words))
-        route = forced_route(own, script.words(range(len(words))))
-        for span in timed(own, route.matches, len(sentence.wave) / RATE, script):
+        script = Transcript(lambda at, words=words: spell(words[at]), len(words))
+        path = forced_path(own, script.words(range(len(words))))
+        for span in timed(own, path.words, len(sentence.wave) / RATE, script):
             if span.position is not None:
                 yield words[span.position].strip(), zero + span.start, zero + span.end
 

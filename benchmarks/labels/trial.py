@@ -107,23 +107,34 @@ class Trial:
         settings = {"sources": sources, "listen": {"aligner": self.aligner}}
         return parse_config(settings, str(self.folder))
 
-    def _run(
-        self, config: Config, name: str, cases: Sequence[Case], stages: Sequence
-    ) -> list[Outcome]:
+    def rows(self, kind: str, clips: Sequence[Clip], **source: object) -> list[Clip]:
+        """Labels clips that are measured already, as those of one reciter or of a crowd."""
+        stages = FOR_RECITERS if kind == "reciters" else FOR_CLAIMS
+        return self._labelled(self._config({"kind": kind, **source}), "part", clips, stages)
+
+    def _labelled(
+        self, config: Config, name: str, clips: Sequence[Clip], stages: Sequence
+    ) -> list[Clip]:
         context = StageContext(
             config=config,
             store=Store(),
             partition=Partition(config.sources[0], name),
             listener=lambda: open_listener(config.listen),
         )
-        clips = [
-            replace(_measured(case.path), id=f"{index:05}", claim=case.claim)
-            for index, case in enumerate(cases)
-        ]
         self.notes = []
         for stage in stages:
             result = stage.run(context, clips)
             clips, self.notes = result.rows, [*self.notes, *result.notes]
+        return list(clips)
+
+    def _run(
+        self, config: Config, name: str, cases: Sequence[Case], stages: Sequence
+    ) -> list[Outcome]:
+        clips = [
+            replace(measured(case.path), id=f"{index:05}", claim=case.claim)
+            for index, case in enumerate(cases)
+        ]
+        clips = self._labelled(config, name, clips, stages)
         rows = defaultdict(list)
         for clip in clips:
             rows[int(clip.id[:5])].append(clip)
@@ -138,7 +149,7 @@ class Trial:
 
 
 @cache
-def _measured(path: Path) -> Clip:
+def measured(path: Path) -> Clip:
     data = path.read_bytes()
     sound = measure(data).sound
     sha256 = hashlib.sha256(data).hexdigest()

@@ -1,0 +1,147 @@
+"""Fits the words' confidence to the models that ship, on tuning voices with planted faults."""
+
+import argparse
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from benchmarks.harness import SHARED
+from benchmarks.labels import voices
+from benchmarks.labels.faults import wave_of
+from benchmarks.planting import Said, Spoken, WordFaults, spoken
+from recipes.aligner import COMMANDS, commands, surroundings, wave_in
+from recipes.gather import Clones
+from recipes.voices import LEARNERS
+from tahqiq.align import confidence
+from tahqiq.audio.decode import decode
+from tahqiq.config import parse_config
+from tahqiq.config.partitions import Partition
+from tahqiq.core.clips import Claim, Numbering, Riwaya
+from tahqiq.core.rows import RecitationRow
+from tahqiq.datasets.published import Dataset
+from tahqiq.listen.interface import SAMPLE_RATE
+from tahqiq.stages.aligning import Decoded, decode_all
+from tahqiq.stages.stage import StageContext
+from tahqiq.store import Store
+from tahqiq.training.augment import through_a_channel
+
+FAULT_WEIGHT = 0.2
+"""A faulty clip counts for this much, so a confidence assumes that about one in six has a fault."""
+_LONGEST_SECONDS, _PENALTY = 14, 0.02
+_FAULTS = "dropped", "replaced", "added", "dropped", "replaced", "cut_short", "misfiled", "repeated"
+_MAY_HELP = {"bias", "tokens", "usual_cost", "usual_edits"}
+"""Every other feature can only speak against a word, however unlike the tuning a recording is."""
+
+
+def _clean(corpus: Path) -> Iterator[Spoken | None]:
+    for _, row in Dataset.open(str(corpus / "out/manifests/default")).kept(RecitationRow):
+        if row.word is None and (row.duration <= _LONGEST_SECONDS or not row.origin):
+            claim = Claim(riwaya=Riwaya.HAFS, sura=row.sura, aya=row.aya, aya_end=row.aya_end)
+            wave = decode(Path(row.path).read_bytes(), SAMPLE_RATE).wave
+            yield spoken(row.reciter, wave, claim, Numbering.HAFS)
+    studio = [voices.reciter(SHARED / name) for name in voices.STUDIO["tuning"][:2]]
+    for case in (*studio[0], *studio[1], *voices.phones("tuning")):
+        yield spoken(case.path.parent.name, wave_of(case.path), case.claim, Numbering.HAFS)
+
+
+def cases(clones: Clones, corpus: Path) -> list[Spoken]:
+    """Gives clean clips and faulty ones, some of each in a poor room, and speech of other kinds."""
+    random, around, faults = np.random.default_rng(0), surroundings(clones), WordFaults(0)
+    clean = [*filter(None, _clean(corpus))]
+    found = [*clean, *faults.planted(clean, *_FAULTS), *faults.planted(clean[1:], *_FAULTS)]
+    english = clones.read(LEARNERS, "train/wav.scp").decode().split()[1::100]
+    others = [wave_in(clones, LEARNERS, path) for path in english]
+    others += [example.read() for example in commands(clones)[::40]]
+    others.append(wave_in(clones, COMMANDS, "background_noise/boiler.wav")[: 8 * SAMPLE_RATE])
+    for wave, clip in zip(others, clean[::7], strict=False):
+        said = tuple(Said(None, at / 4, at / 4) for at in range(2, 4 * len(wave) // SAMPLE_RATE))
+        other = replace(clip, wave=wave * (clip.wave.std() / wave.std()), said=said, fault="speech")
+        found += other, replace(clip + other, fault="speech")
+
+    def roughened(clip: Spoken) -> Spoken:
+        wave = torch.from_numpy(clip.wave / clip.wave.std())
+        for _ in range(2):
+            wave = through_a_channel(wave, random, around)
+        return replace(clip, wave=(wave / wave.abs().max()).numpy(), voice=f"rough {clip.voice}")
+
+    return [*found, *map(roughened, clean[::2]), *map(roughened, found[len(clean) :: 5])]
+
+
+def decoded(clips: Sequence[Spoken], folder: Path, large: str) -> list[tuple[Spoken, Decoded]]:
+    source = {"name": "shared", "kind": "crowd", "path": "."}
+    config = parse_config({"sources": [source], "listen": {"large_aligner": large}}, str(folder))
+    partition = Partition(config.sources[0], "tuning")
+    context = StageContext(config=config, store=Store(), partition=partition, listener=None)
+    written = [clip.as_clip(folder / "sounds", str(at)) for at, clip in enumerate(clips)]
+    found = decode_all(context, written, [Numbering.HAFS], "")
+    return [(clips[int(each.take.files[0].clip.id)], each) for each in found]
+
+
+def rows_of(clip: Spoken, found: Decoded) -> Iterator[tuple[range, bool]]:
+    """Yields the words between two stretches of other speech, and whether they are exact."""
+    first = 0
+    for is_other, group in groupby(found.spans, lambda span: span.position is None):
+        if not is_other and (spans := list(group)):
+            said = clip.between(spans[0].start - 0.1, spans[-1].end + 0.1)
+            heard = [span.position for span in spans]
+            spell = found.text.spell
+            is_exact = None not in said and [*map(spell, said)] == [*map(spell, heard)]
+            yield range(first, first := first + len(spans)), is_exact
+
+
+def fit(heard: Sequence[tuple[Spoken, Decoded]], *, is_large: bool) -> dict[str, float]:
+    """Fits one model's weights. The words that the other model heard keep their confidence."""
+    heard = [(clip, found) for clip, found in heard if found.features]
+    names = list(heard[0][1].features)
+    values = torch.tensor(np.concatenate([np.stack([*f.features.values()], 1) for _, f in heard]))
+    is_own = torch.tensor(np.concatenate([f.is_reheard == is_large for _, f in heard]))
+    known = torch.tensor(
+        [s.confidence for _, f in heard for s in f.spans if s.position is not None]
+    )
+    rows = [(c, len(words), exact) for c, f in heard for words, exact in rows_of(c, f)]
+    owners = torch.repeat_interleave(torch.tensor([size for _, size, _ in rows]))
+    is_exact = torch.tensor([exact for _, _, exact in rows])
+    shares = torch.tensor([1 if clip.fault == "none" else FAULT_WEIGHT for clip, _, _ in rows])
+    weights = torch.zeros(len(names), dtype=torch.float64)
+    weights[0] = 4
+    most = torch.tensor([np.inf if name in _MAY_HELP else 0 for name in names])
+    optimizer = torch.optim.Adam([weights.requires_grad_()], 0.05)
+    for _ in range(2000):
+        logs = torch.nn.functional.logsigmoid(values @ weights)
+        logs = torch.where(is_own, logs, known.clamp(min=1e-4).log())
+        row = (
+            torch.zeros(len(rows), dtype=torch.float64).index_add(0, owners, logs).clamp(max=-1e-6)
+        )
+        # One label in two hundred is taken to be wrong, so that no single clip bends the fit.
+        chance = 0.005 + 0.99 * torch.where(is_exact, row.exp(), 1 - row.exp())
+        optimizer.zero_grad()
+        (-(shares * chance.log()).sum() + _PENALTY * weights[1:].square().sum()).backward()
+        optimizer.step()
+        weights.data = torch.minimum(weights.data, most)
+    return {name: round(weight, 3) for name, weight in zip(names, weights.tolist(), strict=True)}
+
+
+def save(**fitted: dict[str, float]) -> None:
+    weights = json.loads(confidence.WEIGHTS.read_bytes()) | fitted
+    confidence.WEIGHTS.write_text(json.dumps(weights, indent=2) + "\n")
+    confidence.fitted.cache_clear()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("clones", type=Path)
+    parser.add_argument("corpus", type=Path, help="the folder `tuning`, once it has been run")
+    options = parser.parse_args()
+    clips, folder = cases(Clones(options.clones), options.corpus), options.corpus / "planted"
+    save(fast=fit(decoded(clips, folder, "none"), is_large=False))
+    # The large model hears only what the fast one doubts, and is fitted on just that.
+    save(large=fit(decoded(clips, folder, "auto"), is_large=True))
+
+
+if __name__ == "__main__":
+    main()

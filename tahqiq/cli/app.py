@@ -371,7 +371,8 @@ def train(
         str | None,
         typer.Option(
             "--from",
-            help="Start from this aligner's file, or afresh from openai/whisper-tiny.",
+            help="Start from this aligner's file, or afresh from openai/whisper-tiny. "
+            "openai/whisper-small starts a large model.",
             show_default="Tahqiq's own",
         ),
     ] = None,

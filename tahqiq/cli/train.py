@@ -12,7 +12,8 @@ from tahqiq.config.listen import ListenConfig
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.items import Split
 from tahqiq.datasets.published import Dataset
-from tahqiq.listen.load import ALIGNER_WEIGHTS
+from tahqiq.listen.acoustic import large
+from tahqiq.listen.load import ALIGNER_WEIGHTS, LARGE_WEIGHTS
 from tahqiq.store import is_url, resolve
 from tahqiq.training import train as training
 from tahqiq.training.examples import LONGEST_SECONDS, examples_of
@@ -52,17 +53,22 @@ def train(
         return errors
 
     # New weights have to beat those that they would replace, and not only those they start from.
-    rivals = {str(ALIGNER_WEIGHTS): "of Tahqiq's own aligner"}
+    is_large = start == large.ENCODER or large.is_head(Path(start))
+    rivals = {str(LARGE_WEIGHTS if is_large else ALIGNER_WEIGHTS): "of Tahqiq's own aligner"}
     if Path(start).is_file():
         rivals[start] = "before"
     before = [measure(weights, when) for weights, when in rivals.items()]
     progress = terminal_progress()
     training.train(found.usable, target, start=start, device=device, progress=progress, **options)
-    out.print(_advice(target, before, measure(target, "after")))
+    out.print(
+        _advice(
+            target, before, measure(target, "after"), "large_aligner" if is_large else "aligner"
+        )
+    )
 
 
 def _advice(
-    target: str, before: Sequence[Mapping[Split, float]], after: Mapping[Split, float]
+    target: str, before: Sequence[Mapping[Split, float]], after: Mapping[Split, float], key: str
 ) -> str:
     keep = f"Keep the aligner that you have. The new weights are in {target}."
     if not after:
@@ -76,4 +82,4 @@ def _advice(
     if after == best:
         return f"It hears the held-out clips no better. {keep}"
     quoted = json.dumps(target, ensure_ascii=False)
-    return f"It hears better. To use it, put this in the config:\n\nlisten: {{aligner: {quoted}}}"
+    return f"It hears better. To use it, put this in the config:\n\nlisten: {{{key}: {quoted}}}"

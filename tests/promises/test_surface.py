@@ -23,6 +23,9 @@ NEW_DEFAULTS = {
 }
 """Gives each default that was changed on purpose. CHANGELOG.md has the upgrade step."""
 
+RETIRED = "claim_margin", "min_formula_score", "sequence_margin"
+"""These keys of `labels` are still taken, and have no effect. CHANGELOG.md says so."""
+
 MIGRATED = {'listen.studio: "suspects"': '"all"'}
 """Gives what an old choice is now read as."""
 
@@ -110,11 +113,11 @@ def test_every_asset_check_job_sensor_and_schedule_is_there(tmp_path, monkeypatc
 
 def test_every_config_key_is_taken_and_keeps_its_value():
     present = parse_config(RELEASED["config"]).model_dump(mode="json")
-    assert surface.narrowed(present, RELEASED["config"]) == RELEASED["config"]
+    assert surface.narrowed(present, kept := with_values(RELEASED["config"], {})) == kept
 
 
 def with_values(settings, values):
-    """Returns a copy of the settings, in which each dotted key has its new value."""
+    """Returns a copy of the settings, with each dotted key's new value and no retired key."""
     settings = copy.deepcopy(settings)
     for key, value in values.items():
         *sections, last = (int(part) if part.isdigit() else part for part in key.split("."))
@@ -122,6 +125,7 @@ def with_values(settings, values):
         for name in sections:
             section = section[name]
         section[last] = value
+    settings["labels"] = {k: v for k, v in settings["labels"].items() if k not in RETIRED}
     return settings
 
 

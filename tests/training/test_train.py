@@ -9,6 +9,7 @@ from tahqiq.core.clips import Label, Numbering, Riwaya, TimedWord
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.items import Blob, Split
 from tahqiq.core.progress import Progress
+from tahqiq.listen.acoustic import large
 from tahqiq.quran.mushaf import PACKAGED, words_of
 from tahqiq.quran.phonemes import phonemes_of
 from tahqiq.quran.text import Passage, words_at
@@ -16,6 +17,7 @@ from tahqiq.training import train as training
 from tahqiq.training.batches import Example
 from tahqiq.training.examples import examples_of, phonemes_in
 from tests.builders import babble, encoded
+from tests.listen.builders import random_whisper
 from tests.splits.builders import make_clip, publish_clips, speech_config
 
 WORD = Label(text="قل", text_diacritized="قُلْ")
@@ -134,3 +136,18 @@ def test_a_long_row_is_divided_between_its_timed_words_or_else_counted(tmp_path)
     parts = [(example.phonemes, len(example.read()) / 16_000) for example in found.usable]
     assert parts == [(phonemes_in(printed[0]), 14.5), (phonemes_in(printed[1]), 15.5)]
     assert found.too_long == 1
+
+
+def test_the_large_models_head_learns_and_a_killed_run_encodes_nothing_again(tmp_path, monkeypatch):
+    (folder := tmp_path / "whisper").mkdir()
+    monkeypatch.setattr(large, "ENCODER", whisper := str(random_whisper(folder)))
+    examples, target = [Example(lambda: babble(0.6), "قuل", "voice")], tmp_path / "head.safetensors"
+    options = {"start": whisper, "steps": 24, "device": "cpu"}
+    with pytest.raises(KeyboardInterrupt):
+        training.train(examples, target, progress=Killing(), **options)
+    with monkeypatch.context() as patch:
+        patch.delattr(large.FrozenEncoder, "__call__")
+        losses = training.train(examples, target, **options)
+    assert sum(losses[-3:]) < sum(losses[:3]) / 2
+    assert sorted(tmp_path.iterdir()) == [target, folder]
+    assert training.phoneme_error(target, examples, "cpu") <= 1

@@ -21,12 +21,12 @@ UNSEEN_IN_TRAIN = (
     "Abbad", "Abkar", "Jaber", "Khalafallah", "Mazroey", "Nufais", "Qasim", "Salimi", "Suwaid",
     "Tammar",
 )  # fmt: skip
-"""The layers that tell voices apart never heard these, though the model under them has."""
+"""The whitening of voice prints was fitted without these, though the fast model has heard them."""
 _BLIND = (
     "surahs/Alafasy", "surahs/Shuraim", "reciters/Hudhaify_64kbps", "rough/Rahmoun",
     "reciters/warsh/Aboul_Barakat_64kbps", "surahs/qalun/Trabulsi", "reciters/Unknown_8kHz_8kbps",
 )  # fmt: skip
-_SECONDS_OF_A_FILE, _FILES = 30, 6
+_SECONDS_OF_A_FILE, _FILES = 60, 12
 
 
 def _folders(corpus: Path) -> Iterator[Path]:

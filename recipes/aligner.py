@@ -14,6 +14,7 @@ from tahqiq.cli.terminal import terminal_progress
 from tahqiq.core.items import Split
 from tahqiq.datasets.published import Dataset
 from tahqiq.listen.acoustic.large import ENCODER
+from tahqiq.listen.acoustic.network import pack, unpack
 from tahqiq.listen.interface import SAMPLE_RATE, Wave
 from tahqiq.listen.load import ALIGNER_WEIGHTS
 from tahqiq.training.augment import Surroundings
@@ -87,6 +88,7 @@ def main() -> None:
     for at, each in enumerate(recitations(options.corpus)):
         is_reader = each.voice.startswith("reader")
         examples.append(replace(each, voice=str(at % _POOLS_OF_READERS)) if is_reader else each)
+    before = unpack(ALIGNER_WEIGHTS.read_bytes())
     train(
         examples,
         options.to,
@@ -96,6 +98,10 @@ def main() -> None:
         surroundings=surroundings(clones),
         progress=terminal_progress(),
     )
+    if options.model == "fast":
+        # Halfway between the two, it keeps what it knew of voices that this corpus lacks.
+        after = unpack(options.to.read_bytes())
+        options.to.write_bytes(pack({name: (before[name] + after[name]) / 2 for name in after}))
 
 
 if __name__ == "__main__":

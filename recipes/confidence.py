@@ -16,7 +16,6 @@ from benchmarks.labels.faults import wave_of
 from benchmarks.planting import Said, Spoken, WordFaults, spoken
 from recipes.aligner import COMMANDS, commands, surroundings, wave_in
 from recipes.gather import Clones
-from recipes.voices import LEARNERS
 from tahqiq.align import confidence
 from tahqiq.audio.decode import decode
 from tahqiq.config import parse_config
@@ -30,6 +29,7 @@ from tahqiq.stages.stage import StageContext
 from tahqiq.store import Store
 from tahqiq.training.augment import through_a_channel
 
+LEARNERS = "jimbozhang+speechocean762"
 FAULT_WEIGHT = 0.2
 """A faulty clip counts for this much, so a confidence assumes that about one in six has a fault."""
 _LONGEST_SECONDS, _PENALTY = 14, 0.02

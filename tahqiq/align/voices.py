@@ -5,17 +5,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from tahqiq.core.evidence import Span
-from tahqiq.core.voices import SAME_IN_A_RECORDING, Print, likeness
+from tahqiq.core.voices import Print, likeness
 from tahqiq.listen.frames import Frames
 
 _SHORTEST_SECONDS = 1.5
 """Less of a voice tells too little of whose it is."""
+_SAME_VOICE, _HALF_SURE_SECONDS = 0.8, 4.0
+"""Long parts of a recording are this alike if one voice says them, and parts of so many seconds
+half as alike."""
 
 
 def print_of(frames: Frames, spans: Sequence[Span]) -> Print | None:
     """Gives the print of whoever says the words among these spans."""
     words = [span for span in spans if span.position is not None]
-    if frames.prints is None or sum(w.end - w.start for w in words) < _SHORTEST_SECONDS:
+    if frames.prints is None or _seconds(words) < _SHORTEST_SECONDS:
         return None
     own = [frames.prints[round(w.start * frames.rate) : round(w.end * frames.rate)] for w in words]
     mean: Print = np.concatenate(own).mean(0, np.float32)
@@ -32,7 +35,9 @@ def without_second_voice(frames: Frames, breaths: Sequence[Sequence[Span]]) -> l
         (repeats if positions <= said else firsts).extend(breath)
         said |= positions
     own, other = print_of(frames, firsts), print_of(frames, repeats)
-    if own is None or other is None or likeness(own, other) >= SAME_IN_A_RECORDING:
+    seconds = min(_seconds(firsts), _seconds(repeats))
+    least = _SAME_VOICE * seconds / (seconds + _HALF_SURE_SECONDS)
+    if own is None or other is None or likeness(own, other) >= least:
         return [span for breath in breaths for span in breath]
     spans, repeated = list[Span](), {*repeats}
     for breath in breaths:
@@ -42,3 +47,7 @@ def without_second_voice(frames: Frames, breaths: Sequence[Sequence[Span]]) -> l
             is_other = likeness(voice, other) > likeness(voice, own)
         spans += map(Span.as_other_speech, breath) if is_other else breath
     return spans
+
+
+def _seconds(spans: Sequence[Span]) -> float:
+    return sum(span.end - span.start for span in spans if span.position is not None)

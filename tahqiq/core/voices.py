@@ -5,10 +5,8 @@ from numpy.typing import NDArray
 
 Print = NDArray[np.float32]
 
-SAME_PERSON = 0.8
+SAME_PERSON = 0.62
 """Prints of two sets of recordings that are this alike are taken for one person's."""
-SAME_IN_A_RECORDING = 0.5
-"""Two parts of one recording that are less alike are in two voices."""
 
 
 def likeness(one: Print, other: Print) -> float:

@@ -31,7 +31,7 @@ _LEAD_FRAMES = 3
 
 
 Heard = tuple[Tensor, ...]
-"""Holds for each frame the tokens' log-probabilities, a voice's logit and perhaps its print."""
+"""Has for each frame the tokens' log-probabilities, a voice's logit, and a print's inputs."""
 
 
 class PhonemeModel:
@@ -56,9 +56,9 @@ class PhonemeModel:
 
         def hear(batch: list[Wave], rows: int) -> list[Frames]:
             waves = compute.stack(batch, rows, self._bucket(batch[0]) * _HOP, _LEAD_FRAMES * _HOP)
-            tokens, voice, *prints = network(mel_power(waves, BINS))
+            tokens, voice, *rest = network(mel_power(waves, BINS))
             levels = [loudness(wave, RATE) for wave in batch]  # A GPU is still at work meanwhile.
-            heard = (tokens, voice.sigmoid(), *prints)
+            heard = (tokens, voice.sigmoid(), *rest)
             columns = (column[:, _LEAD_FRAMES:].cpu().numpy() for column in heard)
             return [
                 _frames(level, *(column[: len(level)] for column in row))
@@ -81,9 +81,7 @@ class PhonemeModel:
             if self._encoder:
                 encoder, head = FrozenEncoder(self._encoder, compute), Head(tensors, compute)
                 return lambda power: head(encoder(power))
-            return partial(
-                _fast, PhonemeNetwork(tensors, compute), voices.shipped(compute), compute
-            )
+            return partial(_fast, PhonemeNetwork(tensors, compute), compute)
         except (OSError, KeyError, SafetensorError) as error:
             raise ConfigError(
                 f"listen.aligner: {self._path} cannot be loaded ({error!r}). "
@@ -91,14 +89,14 @@ class PhonemeModel:
             ) from error
 
 
-def _fast(
-    network: PhonemeNetwork, printer: voices.VoiceNetwork, compute: Compute, power: Tensor
-) -> Heard:
+def _fast(network: PhonemeNetwork, compute: Compute, power: Tensor) -> Heard:
     heard = compute.place(features(power))
     convolved = network.encoder.convolved(heard)
-    return *network.above(convolved), printer(voices.inputs_of(heard, convolved))
+    return *network.above(convolved), voices.inputs_of(heard, convolved)
 
 
-def _frames(level: Floats, tokens: Floats, voice: Floats, prints: Floats | None = None) -> Frames:
+def _frames(level: Floats, tokens: Floats, voice: Floats, inputs: Floats | None = None) -> Frames:
     frames = Frames.of(tokens, voice, level, RATE)
-    return frames if prints is None else replace(frames, prints=voices.pooled(prints, voice))
+    if inputs is None:
+        return frames
+    return replace(frames, prints=voices.prints(inputs, frames.is_voiced & voices.is_loud(level)))

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 Print = NDArray[np.float32]
 
-SAME_PERSON = 0.62
+SAME_PERSON = 0.65
 """Prints of two sets of recordings that are this alike are taken for one person's."""
 
 

@@ -91,7 +91,10 @@ def features(
     edits = np.array([Levenshtein.distance(*pair) for pair in pairs], np.float64)
     extra = np.array([len(heard) - LCSseq.similarity(heard, spelt) for heard, spelt in pairs])
     usual_edits = (_around(edits) + 1) / (_around(tokens) + 8)
-    runs = text.runs(words)
+    after_others = np.cumsum(is_word)[~is_word].tolist()
+    runs = [
+        run for a, b in pairwise([0, *after_others, len(words)]) for run in text.runs(words[a:b])
+    ]
     edges = np.cumsum([0, *map(len, runs)])
     gains = within(other_speech(frames), firsts, stops) + REWARD * tokens - costs
     gain = np.repeat([gains[a:b].sum() for a, b in pairwise(edges)], np.diff(edges))

@@ -10,9 +10,8 @@ from tahqiq.listen.frames import Frames
 
 _SHORTEST_SECONDS = 1.5
 """Less of a voice tells too little of whose it is."""
-_SAME_VOICE, _HALF_SURE_SECONDS = 0.8, 4.0
-"""Long parts of a recording are this alike if one voice says them, and parts of so many seconds
-half as alike."""
+_SAME_VOICE, _SURE_SECONDS = 0.72, 8.0
+"""Two parts of a recording in one voice are this alike, or less so if they are shorter."""
 
 
 def print_of(frames: Frames, spans: Sequence[Span]) -> Print | None:
@@ -36,7 +35,7 @@ def without_second_voice(frames: Frames, breaths: Sequence[Sequence[Span]]) -> l
         said |= positions
     own, other = print_of(frames, firsts), print_of(frames, repeats)
     seconds = min(_seconds(firsts), _seconds(repeats))
-    least = _SAME_VOICE * seconds / (seconds + _HALF_SURE_SECONDS)
+    least = _SAME_VOICE * min(seconds / _SURE_SECONDS, 1) ** 0.75
     if own is None or other is None or likeness(own, other) >= least:
         return [span for breath in breaths for span in breath]
     spans, repeated = list[Span](), {*repeats}

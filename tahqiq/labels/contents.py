@@ -56,16 +56,23 @@ def _without_quotations(
 ) -> Iterator[Span]:
     """Takes for other speech the words that a prayer or a talk borrows from the Quran.
 
-    Those are less than an ayah, of a surah that is not recited here, amid more of other speech.
+    Those are less than an ayah, apart from all that is recited, amid more of other speech.
     """
-    said = {span.position for span in spans}
-    ayat = {at: ayah_at(at, numbering) for at in said if at is not None and at >= BASMALA.stop}
-    recited = {
-        ayah.sura
-        for at, ayah in ayat.items()
-        if ayah and (at in expected or {ayah.positions[0], ayah.positions[-1]} <= said)
+    ayat: dict[int, range] = {}
+    recited = [expected]
+    for _, group in groupby(spans, lambda span: span.position is None):
+        said = {span.position for span in group if span.position is not None}
+        own = {
+            at: a.positions for at in said if at >= BASMALA.stop and (a := ayah_at(at, numbering))
+        }
+        recited += (words for words in {*own.values()} if {words[0], words[-1]} <= said)
+        ayat |= own
+    edges = {edge for words in recited for edge in (words.start, words.stop)}
+    borrowed = {
+        at
+        for at, words in ayat.items()
+        if at not in expected and edges.isdisjoint((words.start, words.stop))
     }
-    borrowed = {at for at, ayah in ayat.items() if ayah and ayah.sura not in recited}
     others = sum(span.end - span.start for span in spans if span.position is None)
     for is_borrowed, group in groupby(spans, lambda span: span.position in borrowed):
         words = list(group)

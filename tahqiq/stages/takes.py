@@ -76,8 +76,8 @@ class Take:
         moves = [0.0]
         for (before, after), seam in zip(pairwise(self.files), self.starts[1:], strict=True):
             move = seams.cut_for(seam, spans, text) - seam
-            shorter = min(file.end - file.start for file in (before, after))
-            moves.append(move if abs(move) < shorter / 2 else 0.0)
+            giver = before if move < 0 else after
+            moves.append(move if abs(move) < (giver.end - giver.start) / 2 else 0.0)
         moves.append(0.0)
         cuts = [*map(sum, zip([*self.starts, self.seconds], moves, strict=True))]
         for at, file in enumerate(self.files):

@@ -12,7 +12,7 @@ RELEASE = "0.2.0"
 """This is the first heading of CHANGELOG.md."""
 
 _SOURCE = ("pyproject.toml", "definitions.py", "assets/**/*", "resources/**/*", "tahqiq/**/*")
-_SUFFIXES = {".css", ".html", ".js", ".py", ".safetensors", ".toml"}
+_SUFFIXES = {".css", ".html", ".js", ".json", ".py", ".safetensors", ".toml"}
 
 
 def _hash_of_source(root: Path) -> str:

@@ -29,6 +29,8 @@ _NEIGHBOURS = 8
 """So many words on either side show how well the recording usually fits, and how fast it goes."""
 _BESIDE_SECONDS = 1.0
 """A stray sound counts against the words that are this near to it."""
+_BEATS_OF_A_HELD_VOWEL = 8
+"""A vowel with a madda lasts as long as so many phonemes, and one before a pause half as long."""
 _SURE_GAIN = 40.0
 """A passage that beats other speech by so many nats is surely there."""
 
@@ -74,6 +76,11 @@ def features(
         unexplained[round(other.start * frames.rate) : round(other.end * frames.rate) + 1] = 0
     is_word = np.array([span.position is not None for span in spans])
     times = np.array([(span.start, span.end) for span in spans])[is_word]
+    heard_from = np.rint(times * frames.rate).astype(int)
+    for at in np.flatnonzero(times[:, 0] > [-1, *times[:-1, 1]]):
+        if text.starts_doubled(words[at].position):  # After a pause, its joining hamza is said.
+            unexplained[heard_from[at, 0] : firsts[at]] = 0
+            heard_from[at, 0] = firsts[at]
     seconds = times[:, 1] - times[:, 0] + 1 / frames.rate
 
     def within(values: NDArray[np.floating], starts: object, ends: object) -> Values:
@@ -84,9 +91,12 @@ def features(
     usual = (_around(costs) + 2) / (_around(tokens) + 4)
     doubt = within((chances * nats).sum(1) / chances.sum(1), firsts, stops)
     strays = within(unexplained, lows, firsts) + within(unexplained, stops, highs)
-    pace = np.log(seconds / tokens * (_around(tokens) + 2) / (_around(seconds) + 0.3))
+    is_before_a_pause = times[:, 1] < [*times[1:, 0], np.inf]
+    held = np.array([text.held_vowels(word.position) for word in words])
+    beats = tokens + _BEATS_OF_A_HELD_VOWEL * (held + is_before_a_pause / 2)
+    pace = np.log(seconds / beats * (_around(beats) + 2) / (_around(seconds) + 0.3))
     spikes, sounds = frames.spikes(), frames.greedy().tolist()
-    own = spikes.searchsorted(np.rint(times * frames.rate)).tolist()
+    own = spikes.searchsorted(heard_from).tolist()
     pairs = [(sounds[a:b], text.spell(w.position)) for w, (a, b) in zip(words, own, strict=True)]
     edits = np.array([Levenshtein.distance(*pair) for pair in pairs], np.float64)
     extra = np.array([len(heard) - LCSseq.similarity(heard, spelt) for heard, spelt in pairs])

@@ -14,11 +14,13 @@ from tahqiq.quran.mushaf import PACKAGED
 Likelihoods = dict[Riwaya | None, float]
 """Gives a log-likelihood for each riwaya. None is an unknown one, between Hafs and Warsh."""
 
-_MISHEARD, _HAMZA_MISHEARD = 0.1, 0.35
+_PRIOR = 0.99
+"""So often a folder is in the riwaya that its path suggests, and a crowd's speaker in Hafs."""
+_MISHEARD, _HAMZA_MISHEARD = 0.08, 0.18
 """So often a word tells nothing of its reading. It is oftener where only a hamza differs."""
-_OVERCONFIDENCE = 2.0
+_OVERCONFIDENCE = 1.5
 """The model's costs are so many times too large to be taken for log-likelihoods."""
-_HOW_COMMON: dict[Riwaya | None, float] = {Riwaya.HAFS: 20, Riwaya.WARSH: 6, None: 2}
+_HOW_COMMON: dict[Riwaya | None, float] = {Riwaya.HAFS: 20, Riwaya.WARSH: 6, None: 1.5}
 """If a claim is wrong, these are so many times likelier to be the truth than any other."""
 
 
@@ -47,9 +49,9 @@ def telling_words(
 
 
 def posterior(
-    told: Sequence[tuple[frozenset[Tokens], Likelihoods]], claimed: Riwaya, prior: float
+    told: Sequence[tuple[frozenset[Tokens], Likelihoods]], claimed: Riwaya
 ) -> Likelihoods:
-    """Gives each riwaya's probability, where the claim had `prior` before anything was heard.
+    """Gives each riwaya's probability.
 
     A model mishears one word in the same way each time, so n sayings count as the root of n.
     """
@@ -59,8 +61,8 @@ def posterior(
     if not sayings:
         return {claimed: 1.0}
     others = {each: _HOW_COMMON.get(each, 1) for each in told[0][1] if each != claimed}
-    scores = {r: log((1 - prior) * own / sum(others.values())) for r, own in others.items()}
-    scores[claimed] = log(prior)
+    scores = {r: log((1 - _PRIOR) * own / sum(others.values())) for r, own in others.items()}
+    scores[claimed] = log(_PRIOR)
     for same in sayings.values():
         for riwaya in scores:
             scores[riwaya] += sum(each[riwaya] for each in same) / len(same) ** 0.5

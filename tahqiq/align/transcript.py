@@ -17,9 +17,9 @@ from tahqiq.quran.text import Word
 
 _IN_A_SENTENCE = 8.0
 """It costs this to start, end or jump anywhere but between two sentences."""
-_NEARBY = 5.0
-"""Starting away from the expected place costs by its distance, and at most this. Ending costs
-half as much, so that an expected end never draws a speaker to a refrain near it."""
+_ELSEWHERE, _NEARBY = 4.0, 5.0
+"""Starting at another sentence than the expected costs the first, and more by its distance, up to
+the second. Ending costs half as much, so that an expected end draws no speaker to a refrain."""
 _FAR_AWAY = 12.0
 """Starting at words that only a search found costs this: of so many, some fit anything a little."""
 _ASIDE = 2.0
@@ -37,11 +37,13 @@ class Transcript:
         breaks: Collection[int] = (),
         asides: Sequence[range] = (),
         starts_doubled: Callable[[int], bool] = lambda position: False,
+        held_vowels: Callable[[int], int] = lambda position: 0,
     ) -> None:
         """`breaks` are where sentences start. `asides` come first, and may be said anywhere."""
         self.spell = cache(spell)
         self.size = size
         self.starts_doubled = starts_doubled
+        self.held_vowels = cache(held_vowels)
         self._breaks = breaks
         self._asides = asides
         self._asides_end = max((aside.stop for aside in asides), default=0)
@@ -76,8 +78,8 @@ class Transcript:
         nodes, last = [], self.size
         for at, tokens in self.words(sorted(offered.union(*self._asides))):
             entry, exit_ = (0.0 if self.is_break(edge) else _IN_A_SENTENCE for edge in (at, at + 1))
-            start = _off(at, starts, entry, _NEARBY) if at in near else entry + _FAR_AWAY
-            end = _off(at + 1, stops, exit_, _NEARBY / 2)
+            start = _off(at, starts, entry, 1) if at in near else entry + _FAR_AWAY
+            end = _off(at + 1, stops, exit_, 1 / 2)
             for aside in self._asides if self.is_aside(at) else ():
                 if at in aside and not any(at in each for each in expected):
                     start, entry = (_ASIDE, _ASIDE) if at == aside[0] else (NEVER, NEVER)
@@ -115,10 +117,12 @@ class Transcript:
         return np.fromiter(chain(*words), np.int32), np.cumsum(lengths, dtype=np.int32) - lengths
 
 
-def _off(position: int, edges: Sequence[int], boundary: float, most: float) -> float:
+def _off(position: int, edges: Sequence[int], boundary: float, share: float) -> float:
     """Gives the cost of starting or ending here, where one of the edges is expected."""
     distance = min((abs(position - edge) for edge in edges), default=0)
-    return boundary + min(PER_WORD * distance, most) if distance or not edges else 0.0
+    if edges and not distance:
+        return 0.0
+    return max(boundary, share * _ELSEWHERE) + share * min(PER_WORD * distance, _NEARBY)
 
 
 @cache
@@ -131,4 +135,5 @@ def quran_transcript(riwaya: Reading, spell: Callable[[Word], Tokens]) -> Transc
         breaks={start for each in numberings for sura in starts_of(each) for start in sura},
         asides=list(FORMULAS.values()),
         starts_doubled=lambda at: leans_back(said_at((at,), Riwaya.HAFS)[0].diacritized),
+        held_vowels=lambda at: said_at((at,), Riwaya.HAFS)[0].diacritized.count("\u0653"),
     )

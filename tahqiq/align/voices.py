@@ -42,7 +42,7 @@ def without_second_voice(frames: Frames, breaths: Sequence[Sequence[Span]]) -> l
     for breath in breaths:
         voice = print_of(frames, breath)
         is_other = breath[0] in repeated
-        if voice is not None:
+        if voice is not None and seconds >= _SURE_SECONDS:  # The model may have missed the teacher.
             is_other = likeness(voice, other) > likeness(voice, own)
         spans += map(Span.as_other_speech, breath) if is_other else breath
     return spans

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import chain
 from statistics import median
 
 from tahqiq.core.clips import Clip, Numbering
@@ -11,7 +11,7 @@ from tahqiq.labels.claims import ayah_words, expected_words
 from tahqiq.labels.spans import joined, runs
 from tahqiq.labels.twins import Sighting, placements
 from tahqiq.quran.formulas import text_among
-from tahqiq.quran.mushaf import BASMALA, Reading
+from tahqiq.quran.mushaf import Reading
 from tahqiq.quran.text import ayah_at
 
 
@@ -39,7 +39,11 @@ def contents_of(
     for clip in clips:
         spans = [*_without_chance_words((clip.evidence or Evidence()).spans, reading_for(clip))]
         expected = expected_words(clip.claim, numbering) or range(0)
-        found.append(Contents((*joined([*_without_quotations(spans, expected, numbering)]),)))
+        found.append(
+            Contents(
+                (*joined([*_without_quotations(spans, expected, numbering, reading_for(clip))]),)
+            )
+        )
     placed = _with_twins_placed(clips, found, numbering, is_studio=is_studio)
     return {clip.id: contents for clip, contents in zip(clips, placed, strict=True)}
 
@@ -52,32 +56,30 @@ def _without_chance_words(spans: Sequence[Span], riwaya: Reading) -> Iterator[Sp
 
 
 def _without_quotations(
-    spans: Sequence[Span], expected: range, numbering: Numbering
+    spans: Sequence[Span], expected: range, numbering: Numbering, riwaya: Reading
 ) -> Iterator[Span]:
     """Takes for other speech the words that a prayer or a talk borrows from the Quran.
 
-    Those are less than an ayah, apart from all that is recited, amid more of other speech.
+    Those are less than an ayah, amid more of other speech, and far either from every ayah that is
+    expected or recited whole, or from the words on both sides.
     """
-    ayat: dict[int, range] = {}
-    recited = [expected]
-    for _, group in groupby(spans, lambda span: span.position is None):
-        said = {span.position for span in group if span.position is not None}
-        own = {
-            at: a.positions for at in said if at >= BASMALA.stop and (a := ayah_at(at, numbering))
-        }
-        recited += (words for words in {*own.values()} if {words[0], words[-1]} <= said)
-        ayat |= own
-    edges = {edge for words in recited for edge in (words.start, words.stop)}
-    borrowed = {
-        at
-        for at, words in ayat.items()
-        if at not in expected and edges.isdisjoint((words.start, words.stop))
-    }
+    groups = [*runs(spans, riwaya)]
+    said = [text_among([s.position for s in own if s.position is not None], None) for own in groups]
+    ayat = [{a.positions for at in own if (a := ayah_at(at, numbering))} for own in said]
+    whole = [{a for a in own if {a[0], a[-1]} <= {*at}} for own, at in zip(ayat, said, strict=True)]
+    recited, with_words = {expected}.union(*whole), [at for at, own in enumerate(ayat) if own]
     others = sum(span.end - span.start for span in spans if span.position is None)
-    for is_borrowed, group in groupby(spans, lambda span: span.position in borrowed):
-        words = list(group)
-        is_quoted = is_borrowed and words[-1].end - words[0].start < others
-        yield from map(Span.as_other_speech, words) if is_quoted else words
+
+    def touch(some: set[range], more: set[range]) -> bool:
+        return any(a.start <= b.stop and b.start <= a.stop for a in some for b in more)
+
+    for turn, at in enumerate(with_words):
+        if not whole[at] and groups[at][-1].end - groups[at][0].start < others:
+            beside = [ayat[o] for o in with_words[max(turn - 1, 0) : turn + 2] if o != at]
+            is_alone = len(beside) == 2 and not touch(ayat[at], set().union(*beside))
+            if is_alone or not touch(ayat[at], recited):
+                groups[at] = [span.as_other_speech() for span in groups[at]]
+    return chain(*groups)
 
 
 def _with_twins_placed(

@@ -15,6 +15,9 @@ from tahqiq.quran.text import Passage, ayah_at, follows
 LONG_SILENCE = 10.0
 """A pause of more seconds is cut out, even from the middle of an ayah."""
 
+_WORTH_A_ROW = 2.0
+"""So many seconds of sure words are worth a cut where there is no pause."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Cutter:
@@ -77,20 +80,26 @@ class Cutter:
 
 
 def cut_back(piece: Piece, least: float) -> list[Piece]:
-    """Cuts out the breaths that are most in doubt, until all else has that confidence."""
-    pauses = (
-        at for at, (a, b) in enumerate(pairwise(piece), 1) if b.start - a.end >= SHORTEST_BREATH
-    )
-    edges = [*pairwise([0, *pauses, len(piece)])]
-    if len(edges) == 1 or is_sure(piece, least):
+    """Cuts out the word that is most in doubt, and goes on until all else has that confidence."""
+    if is_sure(piece, least):
         return [piece]
-    start, stop = min(edges, key=lambda edge: confidence_of(piece[edge[0] : edge[1]]) or 0)
-    before, after = (
-        cut_back(rest, least) if rest else [] for rest in (piece[:start], piece[stop:])
-    )
+    worst = min(range(len(piece)), key=lambda at: piece[at].confidence or 0)
+    start = worst - _words_lost(piece[worst::-1])
+    stop = worst + _words_lost(piece[worst:]) + 1
+    before, after = (cut_back(own, least) if own else [] for own in (piece[:start], piece[stop:]))
     parts = [*before, piece[start:stop], *after]
-    # Two halves may each be sure enough, or all of it may be in doubt.
     return parts if any(is_sure(part, least) for part in parts) else [piece]
+
+
+def _words_lost(onward: Piece) -> int:
+    """Counts the words that go with a doubtful one, which is the first of these.
+
+    They reach to the next pause. If that is far, one word is enough to keep the doubt out.
+    """
+    gaps = (max(b.start - a.end, a.start - b.end) for a, b in pairwise(onward))
+    words = next((at for at, gap in enumerate(gaps) if gap >= SHORTEST_BREATH), len(onward) - 1)
+    spared = sum(word.end - word.start for word in onward[2 : words + 1])
+    return 1 if spared >= _WORTH_A_ROW else words
 
 
 def is_sure(piece: Piece, least: float) -> bool:

@@ -27,9 +27,12 @@ from tahqiq.quran.formulas import basmala, text_among
 from tahqiq.quran.mushaf import Reading
 from tahqiq.quran.phonemes import PHONEMES, phonemes_of, vowelled
 from tahqiq.stages.frames import frames_of
-from tahqiq.stages.rehearing import SURE, doubts, open_large, rehear
+from tahqiq.stages.rehearing import open_large, rehear
 from tahqiq.stages.stage import StageContext
 from tahqiq.stages.takes import File, Take, takes_of
+
+SURE = 0.95
+"""A word whose confidence is lower is heard again, as all other speech is."""
 
 _MOST_PHONEMES_NOTED = 60
 
@@ -44,6 +47,7 @@ class Decoded:
     spans: list[Span]
     features: dict[str, Values]
     is_reheard: NDArray[np.bool_]
+    expected: list[range]
     large_aligner: str | None = None
 
 
@@ -95,7 +99,7 @@ def decode_all(
             takes = takes_of(clips, heard, numberings[0], reader)
         for take in takes:
             found = _decoded(context, model, take, numberings)
-            if large and (spans := doubts(found.spans)):
+            if large and (spans := _doubts(found)):
                 in_doubt.append((take, spans))
             else:
                 yield found
@@ -119,7 +123,21 @@ def _decoded(
     measured = features(frames, words, spans, text, expected) if words else {}
     chances = iter(confidences(measured, is_reheard).round(4).tolist() if words else ())
     spans = [s if s.position is None else replace(s, confidence=next(chances)) for s in spans]
-    return Decoded(take, reading, text, spans, measured, is_reheard)
+    return Decoded(take, reading, text, spans, measured, is_reheard, expected)
+
+
+def _doubts(found: Decoded) -> list[Span]:
+    """Gives the spans that are unsure, and the words at which the text is skipped or left."""
+    doubts = [span for span in found.spans if (span.confidence or 0) < SURE]
+    last, was_expected = None, True
+    for span in found.spans:
+        if (at := span.position) is not None and not found.text.is_aside(at):
+            is_expected = not found.expected or any(at in own for own in found.expected)
+            is_skip = last is not None and last < at and not found.text.follows(last, at)
+            if is_skip or (was_expected and not is_expected):
+                doubts.append(span)
+            last, was_expected = at, is_expected
+    return doubts
 
 
 def _spells_phonemes(model: AcousticModel) -> bool:

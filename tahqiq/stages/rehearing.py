@@ -19,24 +19,17 @@ from tahqiq.listen.load import open_aligner
 from tahqiq.stages.stage import StageContext
 from tahqiq.stages.takes import Take
 
-SURE = 0.95
-"""A word whose confidence is lower is heard again, as all other speech is."""
-
 _MARGIN_SECONDS = 1.6
 """So much is heard on either side. The two models' frames are joined in its outer half."""
 
 
-class _Stretch(NamedTuple):
+class _Doubt(NamedTuple):
     take: Take
     frames: range
 
     @property
     def seconds(self) -> float:
         return len(self.frames) / self.take.frames.rate
-
-
-def doubts(spans: Sequence[Span]) -> list[Span]:
-    return [span for span in spans if (span.confidence or 0) < SURE]
 
 
 def open_large(context: StageContext, listen: ListenConfig) -> AcousticModel:
@@ -56,7 +49,7 @@ def rehear(
     """Puts the model's frames in place of each take's own, around these spans."""
     cache = FrameCache(context.store, context.config.output)
 
-    def key(stretch: _Stretch) -> str:
+    def key(stretch: _Doubt) -> str:
         parts = stretch.take.samples(stretch.frames)
         sound = [(clip.sound_key, own.start, own.stop) for clip, own in parts]
         return digest_of(NUMERICS_VERSION, model.identity, sound)
@@ -82,7 +75,7 @@ def rehear(
                 advance(stretch.seconds)
 
 
-def _stretches(take: Take, spans: Sequence[Span]) -> Iterator[_Stretch]:
+def _stretches(take: Take, spans: Sequence[Span]) -> Iterator[_Doubt]:
     rate, is_due = take.frames.rate, np.zeros(len(take.frames), np.bool_)
     step, margin = round(SECONDS_PER_CORE * rate), round(_MARGIN_SECONDS * rate)
     for span in spans:
@@ -90,10 +83,10 @@ def _stretches(take: Take, spans: Sequence[Span]) -> Iterator[_Stretch]:
     for own in _runs(is_due):
         # Whatever is long is heard in parts, which bounds memory and what a kill loses.
         for first in range(0, max(len(own) - margin, 1), step):
-            yield _Stretch(take, own[first : first + step + margin])
+            yield _Doubt(take, own[first : first + step + margin])
 
 
-def _waves(reader: SoundReader, stretches: Sequence[_Stretch]) -> Iterator[Wave]:
+def _waves(reader: SoundReader, stretches: Sequence[_Doubt]) -> Iterator[Wave]:
     """Gives each stretch its sound, across any seams, and reads each recording once."""
     parts = [[*stretch.take.samples(stretch.frames)] for stretch in stretches]
     groups = ([*own] for _, own in groupby(chain(*parts), lambda part: part[0].id))
@@ -104,9 +97,9 @@ def _waves(reader: SoundReader, stretches: Sequence[_Stretch]) -> Iterator[Wave]
 
 
 def _batches(
-    reader: SoundReader, stretches: Sequence[_Stretch]
-) -> Iterator[list[tuple[_Stretch, Wave]]]:
-    batch: list[tuple[_Stretch, Wave]] = []
+    reader: SoundReader, stretches: Sequence[_Doubt]
+) -> Iterator[list[tuple[_Doubt, Wave]]]:
+    batch: list[tuple[_Doubt, Wave]] = []
     for pair in zip(stretches, _waves(reader, stretches), strict=True):
         batch.append(pair)
         if sum(stretch.seconds for stretch, _ in batch) > SECONDS_PER_CORE:
@@ -116,7 +109,7 @@ def _batches(
         yield batch
 
 
-def _splice(stretch: _Stretch, heard: Frames) -> None:
+def _splice(stretch: _Doubt, heard: Frames) -> None:
     """Changes over where neither model hears a token, as each may place one a frame apart."""
     take, zero = stretch.take, stretch.frames.start
     size = min(len(stretch.frames), len(heard))

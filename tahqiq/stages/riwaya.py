@@ -32,13 +32,11 @@ MAX_WITNESSES = 40
 MAX_WITNESS_SECONDS = 900
 
 _UNSURE = "riwaya_unsure"
-_PRIOR_OF_A_FOLDER, _PRIOR_OF_A_CROWD = 0.97, 0.99
-"""So often the riwaya that a path suggests is right, and so often a crowd's speaker reads Hafs."""
-_SURE, _RULED_OUT = 0.9, 0.01
-"""A riwaya needs the first confidence, and to overrule a claim it must leave that the second."""
+_SURE = 0.9
+"""A riwaya needs this confidence."""
 
 
-class _Verdict(NamedTuple):
+class _Settled(NamedTuple):
     riwaya: Riwaya
     other: Riwaya | None
     """It could not be ruled out."""
@@ -52,11 +50,11 @@ def with_riwaya_settled(
     if claimed not in available(context.config):
         return _without_a_text(context, clips, claimed)
     heard = [] if context.config.listen.studio == "none" else [c for c in clips if not c.rejection]
-    chances = _listen(context, {"": heard}, claimed, _PRIOR_OF_A_FOLDER)[""]
+    chances = _listen(context, {"": heard}, claimed)[""]
     verdict = _verdict(chances, claimed)
     notes = [_note(context, chances, claimed, verdict)] if len(chances) > 1 else []
     if context.partition.source.riwaya_of(context.partition.name):
-        verdict = _Verdict(claimed, None)
+        verdict = _Settled(claimed, None)
     edition = text_hashes(context.config, context.store).get(verdict.riwaya)
     settled = (replace(clip, claim=replace(clip.claim, edition=edition)) for clip in clips)
     return [_in(clip, verdict) for clip in settled], notes
@@ -73,7 +71,7 @@ def with_speakers_settled(context: StageContext, clips: Sequence[Clip]) -> Resul
     for clip in clips if not context.partition.source.has_trusted_text else ():
         if speaker := speaker_of(clip):
             speakers[speaker].append(clip)
-    heard = _listen(context, speakers, Riwaya.HAFS, _PRIOR_OF_A_CROWD)
+    heard = _listen(context, speakers, Riwaya.HAFS)
     verdicts = {speaker: _verdict(chances, Riwaya.HAFS) for speaker, chances in heard.items()}
     rows = [_in(c, v) if (v := verdicts.get(speaker_of(c) or "")) else c for c in clips]
     changed = [
@@ -88,7 +86,7 @@ def with_speakers_settled(context: StageContext, clips: Sequence[Clip]) -> Resul
     return Result(rows, [Note("Riwaya", text, is_warning=True)] if changed else [])
 
 
-def _in(clip: Clip, verdict: _Verdict) -> Clip:
+def _in(clip: Clip, verdict: _Settled) -> Clip:
     claim = replace(clip.claim, riwaya=verdict.riwaya, other_riwaya=verdict.other)
     return replace(clip, claim=claim).flagged(*([_UNSURE] if verdict.other else []))
 
@@ -157,7 +155,7 @@ def _without_a_text(
 
 
 def _listen(
-    context: StageContext, speakers: Mapping[str, Sequence[Clip]], claimed: Riwaya, prior: float
+    context: StageContext, speakers: Mapping[str, Sequence[Clip]], claimed: Riwaya
 ) -> dict[str, Likelihoods]:
     """Gives for each speaker the probability of each riwaya."""
     readings = {riwaya: reading_of(context.config, riwaya) for riwaya in available(context.config)}
@@ -178,7 +176,7 @@ def _listen(
             expected = [words for each in numberings if (words := expected_words(clip.claim, each))]
             words = decode(frames, texts[claimed], expected)
             told[witnesses[clip.id][1]] += telling_words(frames, words, texts, hamza)
-    return {speaker: posterior(told[speaker], claimed, prior) for speaker in speakers}
+    return {speaker: posterior(told[speaker], claimed) for speaker in speakers}
 
 
 def _witnesses(clips: Sequence[Clip], claimed: Reading, rival: Reading) -> list[Clip]:
@@ -193,14 +191,14 @@ def _witnesses(clips: Sequence[Clip], claimed: Reading, rival: Reading) -> list[
     return able[: len([*takewhile(lambda start: start < MAX_WITNESS_SECONDS, starts)])]
 
 
-def _verdict(chances: Likelihoods, claimed: Riwaya) -> _Verdict:
+def _verdict(chances: Likelihoods, claimed: Riwaya) -> _Settled:
     best, *rest = sorted(filter(None, chances), key=lambda riwaya: -chances[riwaya])
-    if best != claimed and chances[claimed] > _RULED_OUT:
-        return _Verdict(claimed, best)
-    return _Verdict(best, None if chances[best] >= _SURE else rest[0])
+    if chances[best] >= _SURE:
+        return _Settled(best, None)
+    return _Settled(claimed, best) if rest[0] == claimed else _Settled(best, rest[0])
 
 
-def _note(context: StageContext, chances: Likelihoods, claimed: Riwaya, verdict: _Verdict) -> Note:
+def _note(context: StageContext, chances: Likelihoods, claimed: Riwaya, verdict: _Settled) -> Note:
     best = max(chances, key=chances.__getitem__)
     name = best.title() if best else "a third riwaya, such as Qalun, which `text_files` can supply"
     text = f"The words on which the riwayat differ speak for {name}, with a confidence of "

@@ -135,7 +135,7 @@ def _runs_on(before: File, after: File, numbering: Numbering) -> bool:
         return False
     first, second = (ayah_words(clip.claim, numbering) for clip in (one, other))
     rates = {cast(AudioInfo, clip.sound).sample_rate for clip in (one, other)}
-    is_next = first and second and first.stop == second.start and one.claim.sura == other.claim.sura
+    is_next = first and second and first.stop == second.start
     return bool(is_next and len(rates) == 1 and seams.runs_on(before.frames, after.frames))
 
 

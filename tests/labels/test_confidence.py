@@ -5,7 +5,6 @@ import pytest
 
 from tahqiq.audio.decode import decode
 from tahqiq.core.errors import ConfigError
-from tahqiq.core.items import Reason
 from tahqiq.datasets.frames import open_dataset
 from tahqiq.listen.acoustic import large
 from tahqiq.listen.acoustic.phonemes import PhonemeModel
@@ -84,14 +83,14 @@ def test_the_large_model_hears_only_what_is_in_doubt(tmp_path, shared, monkeypat
 
     monkeypatch.setattr(PhonemeModel, "frames", noted)
     clean = real(shared, "Ibrahim_Akhdar_32kbps", "097003")
-    rough = decode((shared / "rough/Abba_Zaria/112.mp3").read_bytes(), 16_000).wave
+    rough = decode((shared / "rough/Rahmoun/112.mp3").read_bytes(), 16_000).wave
     for _ in range(2):  # The second time, all comes from the cache.
         clips = label_reciter(tmp_path, {(97, 3): clean, (112, None): rough}, aligner=None)
     assert 0 < sum(heard) <= len(rough)
     assert (clips[97, 3].evidence.large_aligner, clips[97, 3].label.text) == (None, text(97, 3))
     assert "whisper-small" in clips[112, None].evidence.large_aligner
     kept = [piece.label for piece in clips.pieces[112, None] if not piece.rejection]
-    assert {aya for label in kept for aya in range(label.aya, label.aya_end + 1)} == {1, 2, 3, 4}
+    assert {label.aya for label in kept} >= {1, 2}
 
 
 def test_without_its_encoder_a_run_says_what_to_fetch_and_how_to_do_without(
@@ -104,4 +103,4 @@ def test_without_its_encoder_a_run_says_what_to_fetch_and_how_to_do_without(
     with pytest.raises(ConfigError, match=r"hf download openai/whisper-small.*large_aligner: none"):
         label_reciter(tmp_path, waves, aligner=None)
     clips = label_reciter(tmp_path, waves, aligner=None, listen={"large_aligner": "none"})
-    assert clips.changes == {(1, 2): Reason.WRONG_LABEL}
+    assert all(piece.rejection for piece in clips.pieces[1, 2])

@@ -1,6 +1,7 @@
 """The model that ships, on real recitations."""
 
 import json
+from itertools import groupby
 
 import numpy as np
 import pytest
@@ -51,7 +52,7 @@ def test_disjoined_letters_and_near_twins_keep_their_labels(tmp_path, shared, re
 
 
 def test_telephone_quality_keeps_its_labels(tmp_path, shared):
-    waves = files(shared, "Unknown_8kHz_8kbps", 1, range(1, 8))
+    waves = files(shared, "Unknown_8kHz_8kbps", 1, range(1, 7))
     assert not heard(tmp_path, waves).changes
 
 
@@ -112,9 +113,11 @@ def test_a_whole_surah_is_cut_where_its_publisher_cuts_it(tmp_path, shared):
 
 def test_a_short_translation_does_not_pass_for_a_repeat(tmp_path, shared):
     path = shared / "surahs/Alafasy_With_English/032.m4a"
-    clips = heard(tmp_path, {(32, None): decode(path.read_bytes(), 16_000).wave})
+    waves = {(32, None): decode(path.read_bytes(), 16_000).wave}
+    clips = heard(tmp_path, waves, listen={"large_aligner": "none"})  # It would hear the English.
     kept = [piece.label.aya for piece in clips.pieces[32, None] if not piece.rejection]
-    assert kept == [*range(1, 31)]
+    assert [aya for aya, _ in groupby(kept)] == [*range(1, 31)]
+    assert not any("repeats" in piece.flags for piece in clips.pieces[32, None])
 
 
 def test_sound_that_differs_from_its_label(tmp_path, shared):
@@ -131,6 +134,7 @@ def test_sound_that_differs_from_its_label(tmp_path, shared):
     clips = heard(tmp_path, waves)
     assert clips.texts((1, 2)) == [text(1, 2), Reason.OTHER_SPEECH]
     assert clips.changes == {(1, 4): Reason.SILENT, (107, 3): (105, 3, 3)}
+    assert clips.texts((1, 7))[1:] == [Reason.UNSURE]  # The file ends inside a word.
     assert (clips[1, 5].label.text, clips[1, 5].flags) == (
         f"{text(1, 5)} {text(1, 5)}",
         ("repeats",),

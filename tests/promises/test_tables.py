@@ -11,7 +11,7 @@ from tahqiq.store.tables import to_table
 from tests.promises.stored import only_with
 from tests.promises.surface import narrowed
 
-RETIRED = ("opening", "opening_transcript", "readings")
+RETIRED = ("opening", "opening_transcript", "readings", "rivals")
 """No rule reads these scores now. Their stages are made again, from the aligner's frames."""
 
 

@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --quiet --constraint constraints.txt
 SERVICES := $(CURDIR)/.services
-BENCHMARKS := release measure importing duplicates listen runtimes labels blind seams phonemes surahs proof splits stage_tables tars multiview cspace pipeline sensor review
+BENCHMARKS := one_file release measure importing duplicates listen runtimes labels blind seams phonemes surahs proof splits stage_tables tars multiview cspace pipeline sensor review
 
 .PHONY: install demo test test-services test-slow lint reference bench gpu faults
 

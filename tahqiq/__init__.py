@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tahqiq.datasets.frames import open_dataset
     from tahqiq.export.formats import export_dataset
+    from tahqiq.pipeline.one_file import align_audio
     from tahqiq.training.scoring.results import score
 
-__all__ = ["export_dataset", "open_dataset", "score"]
+__all__ = ["align_audio", "export_dataset", "open_dataset", "score"]
 
 # Each is imported when first named, so that `tahqiq --help` stays quick.
 _MODULES = {
+    "align_audio": "pipeline.one_file",
     "export_dataset": "export.formats",
     "open_dataset": "datasets.frames",
     "score": "training.scoring.results",

@@ -10,7 +10,7 @@ import typer
 from tahqiq.cli.terminal import err, out, terminal_progress
 from tahqiq.core.collector import tune_interpreter
 from tahqiq.core.errors import ConfigError, describe
-from tahqiq.core.export_formats import ExportFormat
+from tahqiq.core.export_formats import ExportFormat, TimelineFormat
 from tahqiq.core.items import Split
 
 if TYPE_CHECKING:
@@ -106,6 +106,48 @@ def run(
 
     config = run.config_for(path, output)
     _finish(run.run(config, only or (), rehash=rehash, allow_missing=allow_missing))
+
+
+@app.command()
+def align(
+    file: Annotated[str, typer.Argument(help="Time the words of this recitation.")],
+    to: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE",
+            help="Write this .json, .srt, .vtt or .TextGrid file.",
+            show_default="a table of the ayat on the screen",
+        ),
+    ] = None,
+    format_: Annotated[
+        TimelineFormat | None,
+        typer.Option(
+            "--format", case_sensitive=False, help="Print json, srt, vtt or textgrid instead."
+        ),
+    ] = None,
+    text: Annotated[
+        str | None,
+        typer.Option(
+            help="Expect these words, or a place such as 112, 2:255 or 2:1-5.",
+            show_default="what the file's name says, or anything",
+        ),
+    ] = None,
+    riwaya: Annotated[
+        str | None, typer.Option(help="Use this riwaya's text.", show_default="the one heard")
+    ] = None,
+    large_aligner: Annotated[
+        str | None,
+        typer.Option(metavar="MODEL", help="Hear doubtful words again with this model, or none."),
+    ] = None,
+    config: Annotated[
+        str | None,
+        typer.Option("-c", "--config", help="Take the models and the texts from this config."),
+    ] = None,
+) -> None:
+    """Find the ayat in one recording and time each word. It needs no project."""
+    from tahqiq.cli import align
+
+    align.align(file, to, format_, text, riwaya, align.settings_of(config, large_aligner))
 
 
 @app.command()

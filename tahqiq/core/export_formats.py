@@ -3,3 +3,4 @@
 from typing import Literal
 
 ExportFormat = Literal["nemo", "lhotse", "kaldi", "hf", "webdataset", "ljspeech", "timings"]
+TimelineFormat = Literal["json", "srt", "vtt", "textgrid"]

@@ -10,6 +10,7 @@ from typing import Annotated, Literal
 from filelock import FileLock
 from pydantic import BaseModel, StringConstraints, ValidationError
 
+from tahqiq.core.digests import digest_of
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.parallel import map_threads
 from tahqiq.sources.folders import EXPORT_RECORD
@@ -18,6 +19,8 @@ from tahqiq.store import Store, is_url, join, name_of, parent_of
 _STAGING = ".tahqiq-staging"
 _LOCK = ".tahqiq-lock"
 _REQUESTS_AT_ONCE = 8
+_LONGEST_NAME = 50
+"""So many characters of four bytes still fit in a file's name."""
 
 # No part starts with a dot, so nothing outside the folder can be claimed.
 _Inside = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*(/\w[\w.-]*)*$")]
@@ -37,6 +40,13 @@ class ExportRecord(BaseModel):
 
 def exports_folder(output: str) -> str:
     return join(output, "exports")
+
+
+def safe_path(name: str) -> str:
+    """Keeps a name that is a safe path. Any other also gets a hash, so that no two meet."""
+    plain = "".join(c if c.isalpha() or c.isdecimal() or c in "/-" else "_" for c in name)
+    path = "/".join(part.lstrip("-")[:_LONGEST_NAME] or "_" for part in plain.split("/"))
+    return path if path == name else f"{path}.{digest_of(name)[:8]}"
 
 
 def read_record(store: Store, folder: str) -> ExportRecord | None:

@@ -1,29 +1,49 @@
-"""Puts a dataset's clips and words back into the recordings that they came from."""
+"""Puts clips and their words back into the recording that they came from."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import groupby
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, pairwise
+from math import prod
 from operator import attrgetter
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from tahqiq.core.clips import TimedWord
 from tahqiq.core.items import Origin, Reason
-from tahqiq.core.rows import RecitationRow, RejectedRow, SpeechRow
-from tahqiq.datasets.published import REJECTED, Dataset
-from tahqiq.export.utterances import words_of
+from tahqiq.labels.pieces import SHORTEST_BREATH
 
-_TimedClip = tuple[SpeechRow, Sequence[TimedWord]]
+
+class TimedClip(NamedTuple):
+    id: str
+    origin: Origin
+    sura: int | None
+    text: str
+    text_diacritized: str | None
+    words: Sequence[TimedWord]
 
 
 class SpokenWord(Struct, kw_only=True):
     text: str
+    text_diacritized: str | None
+    """Where `text` writes a printed word as two, the first has all of it, and the second none."""
     word: int | None
     start: float
     end: float
     score: float
+    confidence: float | None
     is_repeat: bool
+
+    @property
+    def shown(self) -> str:
+        return self.text if self.text_diacritized is None else self.text_diacritized
+
+
+class Breath(Struct):
+    """Is a run of words with no pause between them."""
+
+    start: float
+    end: float
+    text: str
 
 
 class Segment(Struct, kw_only=True):
@@ -33,9 +53,12 @@ class Segment(Struct, kw_only=True):
     sura: int | None = None
     aya: int | None = None
     text: str = ""
+    text_diacritized: str | None = None
+    confidence: float | None = None
     reason: str | None = None
     clips: list[str]
     words: list[SpokenWord] = []
+    breaths: list[Breath] = []
 
     @property
     def title(self) -> str:
@@ -57,77 +80,90 @@ class Timeline(Struct, kw_only=True):
     segments: list[Segment]
 
 
-def timelines(dataset: Dataset) -> Iterator[Timeline]:
-    """Yields one for each recording with a timed word, and holds no other's words meanwhile."""
-    rows = sorted((row for _, row in dataset.kept(SpeechRow)), key=attrgetter("id"))
-    left_out = defaultdict(list)
-    for cut in dataset.records(REJECTED):
-        if isinstance(cut, RejectedRow) and cut.origin:
-            left_out[cut.origin.id].append(_left_out(cut, cut.origin))
-    counts = Counter(_origin(row).id for row in rows)
-    begun: dict[str, list[_TimedClip]] = defaultdict(list)
-    for row, words in zip(rows, words_of(dataset, (row.id for row in rows)), strict=True):
-        id_ = _origin(row).id
-        begun[id_].append((row, words))
-        if len(begun[id_]) == counts[id_]:
-            clips = sorted(begun.pop(id_), key=lambda clip: _origin(clip[0]).start)
-            if any(words for _, words in clips):
-                yield _timeline(clips, left_out[id_])
-
-
-def _origin(row: SpeechRow) -> Origin:
-    """Takes a file that was not cut for the one piece of itself."""
-    end = round(row.duration, 3)
-    return row.origin or Origin(
-        id=row.id, path=row.path, member=row.member, sha256=row.sha256, start=0, end=end, whole=end
-    )
-
-
-def _left_out(row: RejectedRow, at: Origin) -> Segment:
+def left_out(id_: str, reason: str, at: Origin) -> Segment:
     kind: Literal["formula", "rejected"]
-    kind = "formula" if row.reason == Reason.FORMULA_ONLY else "rejected"
-    return Segment(type=kind, start=at.start, end=at.end, reason=row.reason, clips=[row.id])
+    kind = "formula" if reason == Reason.FORMULA_ONLY else "rejected"
+    return Segment(type=kind, start=at.start, end=at.end, reason=reason, clips=[id_])
 
 
-def _timeline(clips: Sequence[_TimedClip], left_out: Sequence[Segment]) -> Timeline:
+def timeline_of(
+    clips: Sequence[TimedClip],
+    others: Sequence[Segment],
+    *,
+    speaker: str | None,
+    riwaya: str | None,
+    numbering: str | None,
+) -> Timeline:
+    """Takes the clips of one recording in order, and the stretches of it that have no words."""
     said: set[object] = set()
-    found = [segment for row, words in clips for segment in _segments(row, words, said)]
+    found = [segment for clip in clips for segment in _segments(clip, said)]
     segments: list[Segment] = []
-    for segment in sorted([*found, *left_out], key=attrgetter("start")):
+    for segment in sorted([*found, *others], key=attrgetter("start")):
         if segments and _goes_on(last := segments[-1], segment):
             last.end, last.text = segment.end, f"{last.text} {segment.text}"
             last.clips += segment.clips
             last.words += segment.words
         else:
             segments.append(segment)
-    row = clips[0][0]
-    origin, recited = _origin(row), row if isinstance(row, RecitationRow) else None
+    for segment in segments:
+        _sum_up(segment)
+    origin = clips[0].origin
     return Timeline(
         id=origin.id,
         path=origin.path,
         member=origin.member,
         sha256=origin.sha256,
         duration=origin.whole,
-        speaker=row.speaker,
-        riwaya=recited.riwaya if recited else None,
-        numbering=recited.numbering if recited else None,
+        speaker=speaker,
+        riwaya=riwaya,
+        numbering=numbering,
         segments=segments,
     )
 
 
-def _segments(row: SpeechRow, words: Sequence[TimedWord], said: set[object]) -> Iterator[Segment]:
+def printed_words(clip: TimedClip) -> Sequence[str | None]:
+    """Gives each timed word its `text_diacritized`, if the clip has one that fits them."""
+    printed, words = (clip.text_diacritized or "").split(), clip.words
+    if len(printed) == len(words):
+        return printed
+    are_halves = [False]
+    for before, word in pairwise(words):
+        is_same = word.word is not None and (before.aya, before.word) == (word.aya, word.word)
+        are_halves.append(is_same and before.text != word.text and not are_halves[-1])
+    if are_halves.count(False) != len(printed):
+        return [None] * len(words)
+    left = iter(printed)
+    return ["" if is_half else next(left) for is_half in are_halves]
+
+
+def _segments(clip: TimedClip, said: set[object]) -> Iterator[Segment]:
     """Divides a clip by ayah, and adds its words to those that the recording has `said`."""
-    at, sura = _origin(row), row.sura if isinstance(row, RecitationRow) else None
-    if not words:
-        yield Segment(type="speech", start=at.start, end=at.end, text=row.text, clips=[row.id])
-    for aya, own in groupby(words, attrgetter("aya")):
+    at, sura = clip.origin, clip.sura
+    if not clip.words:
+        yield Segment(type="speech", start=at.start, end=at.end, text=clip.text, clips=[clip.id])
+        return
+
+    def in_recording(time: float) -> float:
+        """What a mended clip has taken from the files beside it lies outside its own."""
+        return min(max(round(at.start - at.lead + time, 3), at.start), at.end)
+
+    pairs = zip(clip.words, printed_words(clip), strict=True)
+    for aya, own in groupby(pairs, lambda pair: pair[0].aya):
         spoken = []
-        for word in own:
+        for word, printed in own:
             place = sura, aya, word.word, word.text  # One word may be written as two.
-            start, end = (min(round(at.start + time, 3), at.end) for time in (word.start, word.end))
-            facts = {"start": start, "end": end, "score": round(word.score, 3)}
-            is_repeat = bool(aya) and place in said
-            spoken.append(SpokenWord(text=word.text, word=word.word, is_repeat=is_repeat, **facts))
+            spoken.append(
+                SpokenWord(
+                    text=word.text,
+                    text_diacritized=printed,
+                    word=word.word,
+                    start=in_recording(word.start),
+                    end=in_recording(word.end),
+                    score=round(word.score, 3),
+                    confidence=None if word.confidence is None else round(word.confidence, 4),
+                    is_repeat=bool(aya) and place in said,
+                )
+            )
             said.add(place)
         yield Segment(
             type="ayah" if aya else "formula" if sura else "speech",
@@ -135,8 +171,8 @@ def _segments(row: SpeechRow, words: Sequence[TimedWord], said: set[object]) -> 
             end=spoken[-1].end,
             sura=sura if aya else None,
             aya=aya,
-            text=" ".join(word.text for word in spoken) if sura else row.text,
-            clips=[row.id],
+            text=" ".join(word.text for word in spoken) if sura else clip.text,
+            clips=[clip.id],
             words=spoken,
         )
 
@@ -144,3 +180,23 @@ def _segments(row: SpeechRow, words: Sequence[TimedWord], said: set[object]) -> 
 def _goes_on(before: Segment, after: Segment) -> bool:
     """Tells whether they are two cuts of one ayah."""
     return bool(before.aya) and (before.sura, before.aya) == (after.sura, after.aya)
+
+
+def _sum_up(segment: Segment) -> None:
+    """Fills in what follows from a segment's words."""
+    if not (words := segment.words):
+        return
+    if all(word.text_diacritized is not None for word in words):
+        segment.text_diacritized = _shown(words)
+    chances = [word.confidence for word in words if word.confidence is not None]
+    if len(chances) == len(words):
+        segment.confidence = round(prod(chances), 4)
+    pauses = (
+        at for at, (a, b) in enumerate(pairwise(words), 1) if b.start - a.end >= SHORTEST_BREATH
+    )
+    groups = (words[first:stop] for first, stop in pairwise([0, *pauses, len(words)]))
+    segment.breaths = [Breath(own[0].start, own[-1].end, _shown(own)) for own in groups]
+
+
+def _shown(words: Iterable[SpokenWord]) -> str:
+    return " ".join(word.shown for word in words if word.shown)

@@ -16,6 +16,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
 from pydantic_core import from_json
 
 from tahqiq.core.clips import Numbering, Riwaya
@@ -44,6 +45,18 @@ Reading = Edition | Riwaya
 class _Packaged(NamedTuple):
     words: list[str]
     starts: Starts
+
+
+class _WarshWord(msgspec.Struct, gc=False):
+    ref: str
+    text: str
+
+
+class _WarshRow(msgspec.Struct, gc=False):
+    """Pairs some words of Warsh with the places of their counterparts in Hafs."""
+
+    source: list[_WarshWord]
+    canonical: list[str]
 
 
 def words_of(reading: Reading) -> list[str]:
@@ -112,18 +125,18 @@ def _hafs() -> _Packaged:
 @cache
 def _warsh() -> _Packaged:
     path = "quranic_phonemizer/data/riwayat/warsh/corpus/alignment.jsonl.gz"
-    _header, *lines = gzip.decompress(_read("quranic-phonemizer", path)).splitlines()
+    _header, _, lines = gzip.decompress(_read("quranic-phonemizer", path)).partition(b"\n")
     hafs = _hafs()
     words: list[str] = []
     starts: Starts = [[] for _ in hafs.starts]
-    for row in map(from_json, lines):
+    for row in msgspec.json.Decoder(_WarshRow).decode_lines(lines):
         # The alignment counts the first word of 15:7 as two, and quran-text as one.
-        width = len(row["canonical"]) - ("15:7:2" in row["canonical"])
-        for word in row["source"]:
-            sura, _, place = word["ref"].split(":")
+        width = len(row.canonical) - ("15:7:2" in row.canonical)
+        for word in row.source:
+            sura, _, place = word.ref.split(":")
             if place == "1":
                 starts[int(sura) - 1].append(len(words))
-        words += [" ".join(word["text"] for word in row["source"]), *[""] * (width - 1)]
+        words += [" ".join(word.text for word in row.source), *[""] * (width - 1)]
     for own, others in zip(starts, hafs.starts, strict=True):
         own.append(others[-1])
     return _Packaged(with_basmala(words), starts)

@@ -278,6 +278,9 @@ def export(
     shard_clips: Annotated[
         int | None, typer.Option(min=1, help="Put this many clips in each tar.")
     ] = None,
+    letters: Annotated[
+        bool, typer.Option("--letters", help="For timings, hear the clips again to time letters.")
+    ] = False,
     version: Version = None,
     rows: ChosenRows = None,
 ) -> None:
@@ -290,6 +293,7 @@ def export(
         "copy_audio": copy_audio,
         "tarred": tarred,
         "shard_clips": shard_clips,
+        "letters": letters,
     }
     project = _project(config)
     published = dataset_named(project, dataset, version).version(version)

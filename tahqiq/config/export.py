@@ -18,6 +18,8 @@ class ExportOptions(Section):
     """If true, `nemo` packs the audio into tars."""
     shard_clips: int = Field(default=1000, ge=1)
     """One tar holds at most this many clips."""
+    letters: bool = False
+    """If true, timings have the time of each letter too, for which every clip is heard again."""
 
 
 class ExportConfig(ExportOptions):

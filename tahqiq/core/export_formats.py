@@ -2,5 +2,16 @@
 
 from typing import Literal
 
-ExportFormat = Literal["nemo", "lhotse", "kaldi", "hf", "webdataset", "ljspeech", "timings"]
+ExportFormat = Literal[
+    "nemo",
+    "lhotse",
+    "kaldi",
+    "hf",
+    "webdataset",
+    "ljspeech",
+    "timings",
+    "quran-com",
+    "qul",
+    "quran-align",
+]
 TimelineFormat = Literal["json", "srt", "vtt", "textgrid"]

@@ -14,6 +14,7 @@ from tahqiq.core.names import comma_separated
 from tahqiq.core.rows import Row
 from tahqiq.datasets import leaks
 from tahqiq.datasets.accounting import seconds_add_up
+from tahqiq.datasets.copies import DUPLICATES, duplicates_jsonl
 from tahqiq.datasets.draft import Builder, BuildInput, DatasetDraft
 from tahqiq.datasets.mistakes import mistakes_parquet
 from tahqiq.datasets.placing import (
@@ -78,6 +79,8 @@ def _build(
         files = {TOKENS: tokens.to_bytes(), WORDS: spool.to_parquet(timed)}
         if splits_of is RecitationSplits:
             files[MISTAKES] = mistakes_parquet(found.mistakes)
+            if copies := duplicates_jsonl(placed, spool):
+                files[DUPLICATES] = copies
         return DatasetDraft(
             lines=(entry.line() for entry in placed),
             files=files,
@@ -158,7 +161,7 @@ RECITATION: Builder[Clip] = Builder(
         tokens_cover_labels,
     ),
     outside_inputs=_outside_inputs,
-    version=5,
+    version=6,
 )
 SPEECH = replace(
     RECITATION,

@@ -39,6 +39,11 @@ class WordSpool(AbstractContextManager["WordSpool"]):
         self._edges.append(self._edges[-1] + size)
         return len(self._edges) - 2
 
+    def words(self, number: int) -> list[TimedWord]:
+        _, *columns = self._read("", number)
+        rows = (dict(zip(_WORD.names, row, strict=True)) for row in zip(*columns, strict=True))
+        return msgspec.convert([*rows], list[TimedWord])
+
     def to_parquet(self, clips: Sequence[tuple[str, int]]) -> bytes:
         """Returns the table for these ids and numbers, in their order."""
         sink = io.BytesIO()

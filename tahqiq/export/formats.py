@@ -19,7 +19,8 @@ from tahqiq.export.kaldi import Kaldi
 from tahqiq.export.lhotse import Lhotse
 from tahqiq.export.ljspeech import LJSpeech
 from tahqiq.export.nemo import Nemo
-from tahqiq.export.timings import write_timings
+from tahqiq.export.recordings import timelines
+from tahqiq.export.timings import TIMING_FORMATS, write_timings
 from tahqiq.export.utterances import Utterance, prepare_audio
 from tahqiq.export.webdataset import WebDataset
 from tahqiq.store import join, resolve
@@ -46,6 +47,11 @@ class ExportResult:
     """A trainer opens these files to find the audio."""
 
 
+def is_exportable(kind: str, format: ExportFormat) -> bool:
+    """Tells whether a speech dataset of that kind fits the format. Those of apps number ayat."""
+    return kind == "recitation" or format in (*FORMATS, "timings")
+
+
 def export_dataset(
     dataset: Rows,
     format: ExportFormat,
@@ -65,7 +71,9 @@ def export_dataset(
     if not issubclass(selection.require(Row), SpeechRow):
         kind = selection.kind
         raise ConfigError(f"{name or 'This'} is a {kind} dataset. Only speech can be exported.")
-    if selection.has_unplaced and format != "timings":
+    if not is_exportable(selection.kind, format):
+        raise ConfigError(f"{name or 'This'} holds no recitation, which {format} needs.")
+    if selection.has_unplaced and format in FORMATS:
         raise BadInputError(
             "Some of these rows name no split, so test rows could end in train. Give them a "
             "`split` column, as `frame.assign(split='train')` does."
@@ -77,8 +85,9 @@ def export_dataset(
                 f"{folder} holds the {last.format} export of {last.dataset or 'other rows'}. "
                 "Remove it, or export to another folder."
             )
-        if format == "timings":
-            lengths = write_timings(selection, destination)
+        if format in TIMING_FORMATS:
+            found = timelines(selection, letters=options.letters, progress=progress)
+            lengths = write_timings(found, format, destination)
             counts, converted = {"recordings": len(lengths)}, 0
         else:
             writer = FORMATS[format](selection.within(options.splits), destination, options)

@@ -1,7 +1,7 @@
 """Puts clips and their words back into the recording that they came from."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, zip_longest
 from math import prod
 from operator import attrgetter
 from typing import Literal, NamedTuple
@@ -13,6 +13,14 @@ from tahqiq.core.items import Origin, Reason
 from tahqiq.labels.pieces import SHORTEST_BREATH
 
 
+class Letter(Struct):
+    """Is one printed letter with its marks. A silent one ends where it starts."""
+
+    text: str
+    start: float
+    end: float
+
+
 class TimedClip(NamedTuple):
     id: str
     origin: Origin
@@ -20,6 +28,8 @@ class TimedClip(NamedTuple):
     text: str
     text_diacritized: str | None
     words: Sequence[TimedWord]
+    letters: Sequence[Sequence[Letter]] = ()
+    """If letters were timed, these are each word's."""
 
 
 class SpokenWord(Struct, kw_only=True):
@@ -32,6 +42,7 @@ class SpokenWord(Struct, kw_only=True):
     score: float
     confidence: float | None
     is_repeat: bool
+    letters: list[Letter]
 
     @property
     def shown(self) -> str:
@@ -147,10 +158,10 @@ def _segments(clip: TimedClip, said: set[object]) -> Iterator[Segment]:
         """What a mended clip has taken from the files beside it lies outside its own."""
         return min(max(round(at.start - at.lead + time, 3), at.start), at.end)
 
-    pairs = zip(clip.words, printed_words(clip), strict=True)
-    for aya, own in groupby(pairs, lambda pair: pair[0].aya):
+    words = zip_longest(clip.words, printed_words(clip), clip.letters)
+    for aya, own in groupby(words, lambda each: each[0].aya):
         spoken = []
-        for word, printed in own:
+        for word, printed, letters in own:
             place = sura, aya, word.word, word.text  # One word may be written as two.
             spoken.append(
                 SpokenWord(
@@ -162,6 +173,10 @@ def _segments(clip: TimedClip, said: set[object]) -> Iterator[Segment]:
                     score=round(word.score, 3),
                     confidence=None if word.confidence is None else round(word.confidence, 4),
                     is_repeat=bool(aya) and place in said,
+                    letters=[
+                        Letter(each.text, in_recording(each.start), in_recording(each.end))
+                        for each in letters or ()
+                    ],
                 )
             )
             said.add(place)

@@ -8,7 +8,7 @@ from tahqiq.core.digests import digest_of
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.export_formats import ExportFormat
 from tahqiq.datasets.published import Dataset
-from tahqiq.export.formats import export_dataset
+from tahqiq.export.formats import export_dataset, is_exportable
 from tahqiq.export.tensors.plan import TensorPlan, make_plan
 from tahqiq.pipeline.artifacts import Artifact
 from tahqiq.pipeline.manifests import DatasetState
@@ -17,7 +17,7 @@ from tahqiq.stages.review_files import read_decisions
 from tahqiq.store import join
 
 REPORT_VERSION = 3
-EXPORT_VERSION = 2
+EXPORT_VERSION = 3
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,12 @@ class ExportTarget:
     @classmethod
     def of(cls, project: Project, datasets: Sequence[Dataset]) -> list["ExportTarget"]:
         formats = project.config.export.formats
-        return [cls(project, d, format_) for d in datasets if d.is_speech for format_ in formats]
+        return [
+            cls(project, dataset, format_)
+            for dataset in datasets
+            for format_ in formats
+            if dataset.is_speech and is_exportable(dataset.card.kind, format_)
+        ]
 
     @property
     def folder(self) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from tahqiq.audio.decode import decode
-from tahqiq.core.clips import Riwaya, TimedWord
+from tahqiq.core.clips import TimedWord
 from tahqiq.core.evidence import Span
 from tahqiq.core.items import Split
 from tahqiq.core.rows import RecitationRow
@@ -15,10 +15,7 @@ from tahqiq.datasets.published import Dataset
 from tahqiq.datasets.splits.like_names import LikeNames
 from tahqiq.labels.pieces import within
 from tahqiq.listen.interface import SAMPLE_RATE, Wave
-from tahqiq.quran.mushaf import words_of
-from tahqiq.quran.phonemes import phonemes, phonemes_of
-from tahqiq.quran.spelling import folded, is_disjoined
-from tahqiq.quran.text import words_at
+from tahqiq.quran.forms import phonemes_in
 from tahqiq.store.containers.blobs import MAX_OPEN_CONTAINERS, BlobReader
 from tahqiq.training.batches import Example
 
@@ -71,23 +68,6 @@ def _not_held_out(rows: list[RecitationRow], others: Sequence[Dataset]) -> list[
     alike = LikeNames(tested)
     namesakes = {name for name in {row.reciter for row in rows} if name and alike.of(name)}
     return [row for row in rows if row.sha256 not in held_out and row.reciter not in namesakes]
-
-
-def phonemes_in(text: str) -> str:
-    """Spells a vowelled text as the aligner does, with disjoined letters by their names."""
-    return "".join(_letter_names(word) or phonemes(word) for word in text.split())
-
-
-def _letter_names(word: str) -> str | None:
-    """Spells disjoined letters. Some riwayat vowel them, and then only a madda marks them."""
-    is_a_word = folded(word) == "الم" and "\u0653" not in word
-    return None if is_a_word else _disjoined().get(folded(word))
-
-
-@functools.cache
-def _disjoined() -> dict[str, str]:
-    places = [at for at, word in enumerate(words_of(Riwaya.HAFS)) if word and is_disjoined(word)]
-    return {folded(word.diacritized): phonemes_of(word) for word in words_at(places, Riwaya.HAFS)}
 
 
 def _parts(row: RecitationRow, timed: Sequence[TimedWord]) -> Iterator[tuple[str, float, float]]:

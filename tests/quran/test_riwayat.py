@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 
 from tahqiq.config.readings import reading_of
 from tahqiq.core.clips import Numbering, Riwaya
+from tahqiq.quran.forms import phonemes_in
 from tahqiq.quran.mushaf import words_of
 from tahqiq.quran.phonemes import phonemes_of
 from tahqiq.quran.riwaya_names import riwaya_called, riwaya_of_folder
 from tahqiq.quran.spelling import LETTERS, folded
 from tahqiq.quran.text import Passage, ayah_count, words_at
 from tahqiq.quran.text_file import read_edition
-from tahqiq.training.examples import phonemes_in
 from tests.builders import make_config
 
 FILES = {

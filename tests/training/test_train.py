@@ -10,12 +10,13 @@ from tahqiq.core.errors import ConfigError
 from tahqiq.core.items import Blob, Split
 from tahqiq.core.progress import Progress
 from tahqiq.listen.acoustic import large
+from tahqiq.quran.forms import phonemes_in
 from tahqiq.quran.mushaf import PACKAGED, words_of
 from tahqiq.quran.phonemes import phonemes_of
 from tahqiq.quran.text import Passage, words_at
 from tahqiq.training import train as training
 from tahqiq.training.batches import Example
-from tahqiq.training.examples import examples_of, phonemes_in
+from tahqiq.training.examples import examples_of
 from tests.builders import babble, encoded
 from tests.listen.builders import random_whisper
 from tests.splits.builders import make_clip, publish_clips, speech_config

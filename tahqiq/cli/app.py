@@ -314,13 +314,16 @@ def score(
     version: Version = None,
     rows: ChosenRows = None,
     as_json: AsJson = False,
+    diacritics: Annotated[
+        bool, typer.Option("--diacritics", help="Give the rate of wrong diacritics too.")
+    ] = False,
 ) -> None:
     """Give the word and letter error rates of a model's hypotheses."""
     from tahqiq.cli import score
     from tahqiq.pipeline.manifests import dataset_named
 
     published = dataset_named(_project(config), dataset, version).version(version)
-    score.score(file, published, rows, split, as_json=as_json)
+    score.score(file, published, rows, split, as_json=as_json, diacritics=diacritics)
 
 
 @app.command()

@@ -15,8 +15,12 @@ _MOST_GROUPS = 12
 _WORST_SHOWN = 3
 
 
-def score(file: str, dataset: Dataset, rows: str | None, split: str, *, as_json: bool) -> None:
-    found = results.score(file, select(rows or dataset, split, dataset=dataset))
+def score(
+    file: str, dataset: Dataset, rows: str | None, split: str, *, as_json: bool, diacritics: bool
+) -> None:
+    found = results.score(
+        file, select(rows or dataset, split, dataset=dataset), diacritics=diacritics
+    )
     if as_json:
         out.print(json.dumps(found.to_dict(), ensure_ascii=False, indent=2))
         return
@@ -26,6 +30,8 @@ def score(file: str, dataset: Dataset, rows: str | None, split: str, *, as_json:
         f"{clips.words.sum():,} words, version {found.version}",
         style="bold",
     )
+    if found.der is not None:
+        out.print(f"DER {found.der:.2%}: {clips.diacritics.sum():,} diacritics", style="bold")
     if found.missing:
         answered = found.by("is_missing").wer[False]
         out.print(
@@ -58,12 +64,13 @@ def _some(ids: Sequence[str]) -> str:
 
 
 def _show_groups(name: str, rates: pd.DataFrame) -> None:
-    shown = table(name, "clips", "words", "WER", "CER")
+    shown = table(name, "clips", "words", "WER", "CER", *(["DER"] if "der" in rates else []))
     worst_first = rates.sort_values("wer", ascending=False, kind="stable")
     for group in worst_first.head(_MOST_GROUPS).itertuples():
         title = "-" if pd.isna(group.Index) else str(group.Index)
         counts = f"{group.clips:,}", f"{group.words:,}"
-        shown.add_row(title, *counts, f"{group.wer:.1%}", f"{group.cer:.1%}")
+        own = (getattr(group, rate) for rate in ("wer", "cer", "der") if rate in rates)
+        shown.add_row(title, *counts, *(f"{rate:.1%}" for rate in own))
     out.print()
     show(shown)
     if len(rates) > _MOST_GROUPS:

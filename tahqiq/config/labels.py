@@ -24,8 +24,16 @@ class ClipsConfig(Section):
 
 
 class TextConfig(Section):
-    script: Annotated[Literal["uthmani", "imlai"], AnyCase] = "uthmani"
-    """The field `text` has the Quran's printed spelling, or with `imlai` the everyday one."""
+    script: Annotated[Literal["uthmani", "imlai", "spoken", "diacritized", "phonemes"], AnyCase] = (
+        "uthmani"
+    )
+    """A recitation's `text` has the letters of the Quran's print, or with `imlai` the everyday
+    spelling. [The other forms](text.md) name disjoined letters, keep the diacritics, or give the
+    sounds."""
+
+    @property
+    def is_everyday(self) -> bool:
+        return self.script in ("imlai", "spoken")
 
 
 class LabelsConfig(Section):

@@ -10,7 +10,7 @@ from tahqiq.config.split import SplitConfig
 from tahqiq.core.clips import Clip, Mistake
 from tahqiq.core.digests import seeded_fraction
 from tahqiq.core.items import Blob, Item, Origin, Reason, Rejection, Split
-from tahqiq.core.rows import Row, rejected_row
+from tahqiq.core.rows import SpeechRow, rejected_row
 from tahqiq.datasets.draft import BuildInput, EncodedRow
 from tahqiq.datasets.filtering import FieldFilter
 from tahqiq.datasets.splits.benchmarks import load_benchmarks
@@ -53,9 +53,9 @@ class Placement:
     voice: bytes | None
 
     def __init__(
-        self, clip: Clip, partition: str, split: Split, encoded: bytes, spool: WordSpool
+        self, clip: Clip, partition: str, split: Split, row: SpeechRow | None, spool: WordSpool
     ) -> None:
-        label, sound = clip.label, clip.sound
+        label, sound, encoded = clip.label, clip.sound, row.to_line() if row else b""
         self.id, self.blob, self.sha256 = clip.id, clip.blob, clip.sha256
         self.partition, self.split, self.encoded = partition, split, encoded
         self.given_split = Split.TRAIN if clip.is_filed_under_train else clip.split
@@ -70,7 +70,7 @@ class Placement:
         # One copy of each string that repeats. Every reciter says the same texts.
         self.source = sys.intern(clip.source)
         self.speaker = clip.speaker and sys.intern(clip.speaker)
-        self.text = sys.intern(label.text) if label else ""
+        self.text = sys.intern(row.text) if row else ""
 
     @property
     def holds_out_its_voice(self) -> bool:
@@ -112,7 +112,7 @@ class PlacedClips:
 def place_clips(
     gathered: BuildInput[Clip],
     split_of: Callable[[Clip], Split],
-    row_of: Callable[[Clip, str], Row],
+    row_of: Callable[[Clip, str], SpeechRow],
     spool: WordSpool,
 ) -> PlacedClips:
     """Gives each clip its split, and a kept one the row that `row_of` makes with its partition."""
@@ -130,7 +130,7 @@ def place_clips(
                 if not (clip.label and clip.sound):
                     clip = clip.rejected(Reason.NO_LABEL, _UNLABELLED)
                 row = None if clip.rejection else row_of(clip, key)
-                entry = Placement(clip, key, split_of(clip), row.to_line() if row else b"", spool)
+                entry = Placement(clip, key, split_of(clip), row, spool)
                 if row:  # before copies are dropped, so that one which passes is the one kept
                     entry.rejection = row_filter.rejection(row, entry.split)
                 placed.append(entry)

@@ -5,13 +5,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
+from msgspec import structs
+
 from tahqiq.config import Config
 from tahqiq.config.partitions import Partition
 from tahqiq.core.clips import Clip
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.hours import Hours
+from tahqiq.core.items import Reason
 from tahqiq.core.names import comma_separated
-from tahqiq.core.rows import Row
+from tahqiq.core.rows import SpeechRow
 from tahqiq.datasets import leaks
 from tahqiq.datasets.accounting import seconds_add_up
 from tahqiq.datasets.copies import DUPLICATES, duplicates_jsonl
@@ -26,29 +29,52 @@ from tahqiq.datasets.placing import (
 )
 from tahqiq.datasets.prints import group_unnamed_speakers
 from tahqiq.datasets.published import MISTAKES, WORDS
+from tahqiq.datasets.scripts import SCRIPTS
 from tahqiq.datasets.small_corpora import fill_valid
 from tahqiq.datasets.speech_rows import recitation_row, sample_tar_row, speech_folder_row
 from tahqiq.datasets.splits.assign import RecitationSplits, SpeakerSplits
 from tahqiq.datasets.splits.benchmark_lists import read_benchmark_list
 from tahqiq.datasets.splits.speakers import Speakers
-from tahqiq.datasets.tokens import IMLAI_LETTERS, TOKENS, Tokens, tokens_cover_labels
+from tahqiq.datasets.tokens import TOKENS, Tokens, tokens_cover_labels
 from tahqiq.datasets.voices import drop_test_voices, voice_warnings
 from tahqiq.datasets.words import WordSpool
-from tahqiq.quran.spelling import LETTERS, folded, undiacritized
+from tahqiq.quran.forms import is_named
+from tahqiq.quran.spelling import is_disjoined
 from tahqiq.store import Store
-
-_SCRIPTS = {"uthmani": (LETTERS, folded), "imlai": (IMLAI_LETTERS, undiacritized)}
-"""Each `text.script` has an alphabet, and a function that spells a text in it."""
 
 
 def _build_recitation(gathered: BuildInput[Clip]) -> DatasetDraft:
-    alphabet, spell = _SCRIPTS[gathered.config.text.script]
-    return _build(RecitationSplits, partial(recitation_row, spell), gathered, alphabet)
+    name, read = gathered.config.text.script, gathered.read
+    script = SCRIPTS[name]
+    if script.needs_vowels:
+        gathered = replace(gathered, read=lambda key: [_if_vowelled(c, name) for c in read(key)])
+
+    def row_of(clip: Clip, partition: str) -> SpeechRow:
+        row = recitation_row(script.spell, clip, partition)
+        return structs.replace(row, text=script.write(row.text, row.text_diacritized or ""))
+
+    return _build(RecitationSplits, row_of, gathered, script.alphabet())
+
+
+def _if_vowelled(clip: Clip, script: str) -> Clip:
+    if clip.label is None or _is_vowelled(clip.label.text_diacritized or ""):
+        return clip
+    return clip.rejected(
+        Reason.NO_LABEL,
+        f"Its text was typed without diacritics, which `text.script: {script}` needs. Give its "
+        "ayat or its vowelled words in `tahqiq review`.",
+    )
+
+
+def _is_vowelled(printed: str) -> bool:
+    """Asks it of most words, as Warsh prints a few with no vowel."""
+    words = printed.split()
+    return 2 * sum(not is_disjoined(word) or is_named(word) for word in words) > len(words)
 
 
 def _build(
     splits_of: type[RecitationSplits | SpeakerSplits],
-    row_of: Callable[[Clip, str], Row],
+    row_of: Callable[[Clip, str], SpeechRow],
     gathered: BuildInput[Clip],
     alphabet: str = "",
     *,

@@ -46,7 +46,7 @@ def claimed_label(config: Config, clip: Clip, numbering: Numbering) -> Label | N
 
 
 def spelled(config: Config, word: Word) -> str:
-    return word.imlai if config.text.script == "imlai" else _folded(word.diacritized)
+    return word.imlai if config.text.is_everyday else _folded(word.diacritized)
 
 
 _folded = cache(folded)

@@ -112,7 +112,7 @@ def _worded_label(config: Config, clip: Clip, words: str, place: Passage | None)
         return Label(text=" ".join(words.split()))
     letters = "".join(c if unicodedata.category(c)[0] in "LM" else " " for c in _visible(words))
     text = " ".join(filter(undiacritized, letters.split()))
-    plain = (undiacritized if config.text.script == "imlai" else folded)(text)
+    plain = (undiacritized if config.text.is_everyday else folded)(text)
     near = place or clip.label or clip.claim
     numbering = place.numbering if place else _numbering(clip)
     numbers = _located(config, riwaya, numbering, Claim(sura=near.sura, aya=near.aya, text=text))

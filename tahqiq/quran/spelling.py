@@ -90,7 +90,7 @@ def letter_names(word: str) -> str:
 
 
 def with_vocative_apart(imlai: str, printed: str) -> str:
-    """Parts "ya" from the name that the Quran joins it to, as a model writes two words."""
+    """Parts "ya" from the name that the Quran joins it to, as everyday spelling does."""
     vocative = _VOCATIVE.match(printed)
     return imlai.replace("يا", "يا ", 1) if vocative and " " not in imlai else imlai
 

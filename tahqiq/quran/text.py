@@ -109,7 +109,8 @@ def _word(printed: str, hafs: str, listed: str | None) -> Word:
         return Word(printed, hafs_imlai, letter_names(hafs))
     is_same = printed == hafs or sounded(printed) == sounded(hafs)
     imlai = undiacritized(hafs_imlai) if is_same else modernized(printed)
-    return Word(printed, imlai, with_vocative_apart(imlai, hafs))
+    imlai = with_vocative_apart(imlai, hafs)
+    return Word(printed, imlai, imlai)
 
 
 @cache

@@ -113,7 +113,8 @@ def test_disjoined_letters_are_spoken_by_name(riwaya):
 @pytest.mark.parametrize("riwaya", PACKAGED)
 def test_the_vocative_is_spoken_as_a_word_of_its_own(riwaya):
     called = words(109, 1, riwaya)[1]
-    assert called.spoken.split() == [called.imlai[:2], called.imlai[2:]]
+    assert called.spoken == called.imlai
+    assert called.imlai.split()[:-1] == ["يا"]
 
 
 def test_reading_warsh_does_not_import_its_package():

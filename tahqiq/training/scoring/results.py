@@ -14,12 +14,14 @@ from tahqiq.datasets.frames import open_dataset
 from tahqiq.datasets.selection import Rows, Selection, raw_location, select
 from tahqiq.datasets.user_tables import Table, records_of, title_of
 from tahqiq.store import Store
+from tahqiq.training.scoring.diacritics import count_diacritic_errors
 from tahqiq.training.scoring.distance import Errors, count_errors
-from tahqiq.training.scoring.spellings import plain, positions_of, spellings_of
+from tahqiq.training.scoring.spellings import is_in_phonemes, plain, positions_of, spellings_of
 
 MAX_HYPOTHESIS_CHARACTERS = 100_000
 WORST = 10
 
+_OF_DIACRITICS = ("diacritics", "diacritic_errors")
 _TEXT_COLUMNS = ("pred_text", "text")
 """NeMo writes its hypothesis in the first, and leaves the label in the second."""
 
@@ -48,6 +50,13 @@ class Score:
         return float(self.clips.letter_errors.sum() / max(self.clips.letters.sum(), 1))
 
     @property
+    def der(self) -> float | None:
+        """Gives the rate of wrong diacritics, if they were counted."""
+        if "diacritics" not in self.clips:
+            return None
+        return float(self.clips.diacritic_errors.sum() / self.clips.diacritics.sum())
+
+    @property
     def missing(self) -> list[str]:
         """Lists the clips with no hypothesis. They count as wholly wrong."""
         return list(self.clips.id[self.clips.is_missing])
@@ -64,7 +73,8 @@ class Score:
     def by(self, *columns: str) -> pd.DataFrame:
         """Returns the counts and the rates of each group of clips."""
         grouped = self.clips.assign(clips=1).groupby(list(columns), dropna=False)
-        return _with_rates(grouped[["clips", *Errors._fields]].sum())
+        counts = ("clips", *Errors._fields, *(() if self.der is None else _OF_DIACRITICS))
+        return _with_rates(grouped[[*counts]].sum())
 
     def worst(self, count: int = WORST) -> pd.DataFrame:
         """Returns the answered clips with the most wrong words."""
@@ -76,6 +86,7 @@ class Score:
             "version": self.version,
             "wer": self.wer,
             "cer": self.cer,
+            **({} if self.der is None else {"der": self.der}),
             "clips": len(self.clips),
             **{name: int(self.clips[name].sum()) for name in Errors._fields},
             "share_in_train": self.share_in_train,
@@ -90,10 +101,13 @@ def score(
     hypotheses: "Mapping[str, str] | Table",
     reference: "Rows | None" = None,
     split: str | None = None,
+    *,
+    diacritics: bool = False,
 ) -> Score:
     """Scores texts by id, or a table of `id` and `text`, against a dataset's test split.
 
-    `reference` is what `open_dataset` takes or gives, or else some rows of a dataset.
+    `reference` is what `open_dataset` takes or gives, or else some rows of a dataset. With
+    `diacritics`, the result has `der` too.
     """
     place = raw_location(reference)
     if reference is None or (place and not place.endswith(".json")):
@@ -108,10 +122,13 @@ def score(
         {
             **_groups(row),
             **_compared(row, heard.get(id_)),
+            **(_diacritics(row, heard.get(id_)) if diacritics else {}),
             "is_in_train": trained and row in trained,
         }
         for id_, row in rows.items()
     )
+    if diacritics and not clips.diacritics.any():
+        raise BadInputError("These labels have no Arabic diacritics to count. Score without them.")
     groups = tuple(_groups(next(iter(rows.values()))))[1:]
     return Score(
         version=selection.version,
@@ -143,13 +160,23 @@ def _groups(row: SpeechRow) -> dict[str, object]:
 
 
 def _compared(row: SpeechRow, hypothesis: str | None) -> dict[str, object]:
-    heard = plain(hypothesis or "", is_recitation=isinstance(row, RecitationRow))
-    errors = count_errors(spellings_of(row, heard), heard)
+    if is_in_phonemes(row):  # Each character is a sound, and a capital is a long one.
+        heard = " ".join((hypothesis or "").split())
+        errors = count_errors([(word,) for word in row.text.split()], heard)
+    else:
+        heard = plain(hypothesis or "", is_recitation=isinstance(row, RecitationRow))
+        errors = count_errors(spellings_of(row, heard), heard)
     texts = {"text": row.text, "hypothesis": hypothesis, "is_missing": hypothesis is None}
     return texts | errors._asdict()
 
 
+def _diacritics(row: SpeechRow, hypothesis: str | None) -> dict[str, int]:
+    return count_diacritic_errors(row.text_diacritized or row.text, hypothesis or "")
+
+
 def _with_rates(counts: pd.DataFrame) -> pd.DataFrame:
+    if "diacritics" in counts:
+        counts = counts.assign(der=counts.diacritic_errors / counts.diacritics.clip(lower=1))
     return counts.assign(
         wer=counts.word_errors / counts.words.clip(lower=1),
         cer=counts.letter_errors / counts.letters.clip(lower=1),

@@ -62,6 +62,11 @@ def _stand_in(character: str, is_recitation: bool) -> str:
     return " " if category[0] in ("PSCN" if is_recitation else "PSC") else character
 
 
+def is_in_phonemes(row: SpeechRow) -> bool:
+    """Tells by the vowels, which are the only Latin letters that a recitation's text can have."""
+    return isinstance(row, RecitationRow) and bool(re.search("[aiuAIU]", row.text))
+
+
 def spellings_of(row: SpeechRow, heard: str) -> list[Spellings]:
     """Returns each word of a label in every right spelling. Only recitations have several."""
     own = plain(row.text, is_recitation=isinstance(row, RecitationRow)).split()

@@ -9,6 +9,7 @@ ExportFormat = Literal[
     "hf",
     "webdataset",
     "ljspeech",
+    "everyayah",
     "timings",
     "quran-com",
     "qul",

@@ -13,6 +13,7 @@ from tahqiq.core.rows import Row, SpeechRow
 from tahqiq.datasets.selection import Rows, select
 from tahqiq.datasets.tokens import TOKENS
 from tahqiq.export.destination import ExportRecord, open_destination
+from tahqiq.export.everyayah import write_ayat
 from tahqiq.export.format import ExportWriter
 from tahqiq.export.hf import AudioFolder
 from tahqiq.export.kaldi import Kaldi
@@ -39,7 +40,10 @@ FORMATS: dict[ExportFormat, type[ExportWriter]] = {
 class ExportResult:
     location: str
     clips: dict[str, int]
-    """They are counted by split, and an empty one gets no files. Timings count `recordings`."""
+    """They are counted by split, and an empty one gets no files.
+
+    Timings count `recordings`, and `everyayah` counts `ayat` and those that are `incomplete`.
+    """
     converted: int
     """So many clips were written anew."""
     seconds: float
@@ -89,6 +93,11 @@ def export_dataset(
             found = timelines(selection, letters=options.letters, progress=progress)
             lengths = write_timings(found, format, destination)
             counts, converted = {"recordings": len(lengths)}, 0
+        elif format == "everyayah":
+            files, incomplete = write_ayat(selection.within(options.splits), destination, progress)
+            counts = {"ayat": len(files), "incomplete": incomplete}
+            lengths = [file.seconds for file in files]
+            converted = sum(file.is_converted for file in files)
         else:
             writer = FORMATS[format](selection.within(options.splits), destination, options)
             splits = _write_clips(writer, progress)

@@ -40,7 +40,7 @@ class ListenConfig(Section):
     first ayah and a sample are. A clip that is not heard keeps the label that its name gives."""
     aligner: ModelName | None = None
     """This model takes the place of Tahqiq's own aligner. Give a file from `tahqiq train`, a CTC
-    model, or a plug-in."""
+    model of transformers or in ONNX, or a plug-in."""
     large_aligner: ModelName = "auto"
     """This model hears again what Tahqiq's own aligner is unsure of. With `auto` it is Tahqiq's
     large model, whose encoder is downloaded when first needed. Give `none` to do without, or a file

@@ -115,17 +115,28 @@ def _open_aligners(config: ListenConfig, progress: Progress, key: str) -> list[A
     from tahqiq.listen.compute import choose_computes
     from tahqiq.listen.ctc import Ctc
 
-    if (path := Path(name)).is_file():
+    if (path := Path(name)).suffix == ".onnx":
+        raise ConfigError(
+            f"{key}: name the model's folder, not {path.name}. It must hold model.onnx or "
+            "model.int8.onnx, and tokens.txt."
+        )
+    if path.is_file():
         computes = choose_computes(config.device, config.precision, progress)
         encoder = find_model(large.ENCODER, None, progress, key) if large.is_head(path) else None
         return [PhonemeModel(path, _revision_of(path), each, encoder) for each in computes]
     if path.suffix == ".safetensors":
         raise ConfigError(f"{key}: there is no file {path}. `tahqiq train` writes one.")
-    files = find_model(name, None, progress, key, allow_pickle=config.allow_pickle)
-    if files.is_onnx or not _architecture(files).endswith("ForCTC"):
+    files = find_model(
+        PRESETS.get(name.lower(), name), None, progress, key, allow_pickle=config.allow_pickle
+    )
+    if files.is_onnx:
+        from tahqiq.listen.acoustic.exported import ExportedModel
+
+        return [ExportedModel(files)]
+    if not _architecture(files).endswith("ForCTC"):
         raise ConfigError(
             f"{key}: {name} is not a CTC model of transformers. Name one, such as "
-            "facebook/wav2vec2-base-960h, or a file that `tahqiq train` wrote."
+            "facebook/wav2vec2-base-960h, or an ONNX export, or a file that `tahqiq train` wrote."
         )
     # The setting may be meant for a Whisper that listens in the same project.
     precision = "auto" if config.precision == "int8" else config.precision

@@ -13,12 +13,16 @@ from onnxruntime import InferenceSession, SessionOptions
 
 
 def open_session(graph: GraphProto) -> InferenceSession:
-    """Returns a session that works on the thread that calls it. Several may call it at once."""
-    options = SessionOptions()
-    options.intra_op_num_threads = 1
-    options.enable_cpu_mem_arena = False  # Each session would keep its largest outputs' memory.
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=9)
     # A session that is given bytes keeps them, beside its own copy of the weights.
     with TemporaryDirectory() as folder:
         (path := Path(folder, "model.onnx")).write_bytes(model.SerializeToString())
-        return InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        return open_file(path)
+
+
+def open_file(path: Path) -> InferenceSession:
+    """Returns a session that works on the thread that calls it. Several may call it at once."""
+    options = SessionOptions()
+    options.intra_op_num_threads = 1
+    options.enable_cpu_mem_arena = False  # Each session would keep its largest outputs' memory.
+    return InferenceSession(path, options, providers=["CPUExecutionProvider"])

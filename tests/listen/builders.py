@@ -18,7 +18,7 @@ from tahqiq.core.progress import Progress
 from tahqiq.listen.files import find_model
 from tahqiq.listen.interface import SAMPLE_RATE, Query
 from tahqiq.listen.load import open_listener
-from tahqiq.listen.whisper.features import _mel_filters, log_mel
+from tahqiq.listen.whisper.features import log_mel, mel_filters
 from tahqiq.quran.text import Passage, words_at
 
 TINY = "openai/whisper-tiny"
@@ -137,11 +137,12 @@ def hissed(text, seed=0):
 def _band_detectors():
     """A CTC model of the toy language, with FastConformer's 8 frames a step and 1,025 tokens."""
     hertz = np.linspace(0, SAMPLE_RATE / 2, 201)
-    centres = hertz[_mel_filters(80, torch.device("cpu")).argmax(0)]
+    centres = hertz[mel_filters(80, torch.device("cpu")).argmax(0)]
     inside = np.array([(low < centres) & (centres < high) for low, high in _BANDS])
     first = np.repeat(inside[..., None] / inside.sum(1)[:, None, None] / 8, 8, axis=2)
     bias = np.where(np.arange(1025) == 1024, 1, 0)  # The blank wins under a deviation of 1.
-    return [part.astype("f") for part in (first, np.zeros(4), np.eye(1025, 4)[..., None], bias)]
+    sure = 30 * np.eye(1025, 4)[..., None], 30 * bias  # as sure of its tokens as a real model
+    return [part.astype("f") for part in (first, np.zeros(4), *sure)]
 
 
 def nemo_export(folder, *, has_metadata=True, vocab_size=1025):

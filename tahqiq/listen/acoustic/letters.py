@@ -48,7 +48,7 @@ class LetterModel:
             chances = np.maximum.reduceat(
                 merged.T, np.arange(len(level)) * len(heard) // len(level)
             )
-            voice = _voice(chances.argmax(1) != BLANK, level)
+            voice = voice_around(chances.argmax(1) != BLANK, level)
             return Frames.of(np.log(np.ascontiguousarray(chances)), voice, level, RATE)
 
         return frames_in_windows(lambda windows: self._ctc.hear(windows, frames_of), waves, RATE)
@@ -70,7 +70,7 @@ class LetterModel:
         return {token: letters[letters_of(token)] for token in tokens}
 
 
-def _voice(is_letter: np.ndarray, level: Floats) -> Floats:
+def voice_around(is_letter: np.ndarray, level: Floats) -> Floats:
     """Takes for a voice what lies around a letter, and each loud stretch that holds one."""
     if not is_letter.any():
         return np.zeros_like(level)

@@ -27,16 +27,16 @@ def mel_power(waves: Tensor, bins: int) -> Tensor:
     window = torch.hann_window(_FFT_SIZE, device=waves.device)
     spectrum = torch.stft(waves, _FFT_SIZE, _HOP, window=window, return_complex=True)
     squares = torch.view_as_real(spectrum.mT[..., :-1, :]).square_()
-    return (squares[..., 0] + squares[..., 1]) @ _mel_filters(bins, waves.device)
+    return (squares[..., 0] + squares[..., 1]) @ mel_filters(bins, waves.device)
 
 
 @functools.cache
-def _mel_filters(bins: int, device: torch.device) -> Tensor:
+def mel_filters(bins: int, device: torch.device, fft_size: int = _FFT_SIZE) -> Tensor:
     """Makes triangles of equal area on Slaney's scale: linear up to 1 kHz, logarithmic above."""
     knee, step = 15, np.log(6.4) / 27
     mels = np.linspace(0, knee + np.log(SAMPLE_RATE / 2 / 1000) / step, bins + 2)
     edges = 1000 * np.where(mels < knee, mels / knee, np.exp((mels - knee) * step))
-    hertz = np.fft.rfftfreq(_FFT_SIZE, 1 / SAMPLE_RATE)
+    hertz = np.fft.rfftfreq(fft_size, 1 / SAMPLE_RATE)
     triangles = [
         np.interp(hertz, (low, middle, high), (0, 2 / (high - low), 0))
         for low, middle, high in np.lib.stride_tricks.sliding_window_view(edges, 3)

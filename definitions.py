@@ -10,7 +10,7 @@ from tahqiq.core.errors import ConfigError
 from tahqiq.pipeline.chains import CHAINS
 from tahqiq.pipeline.project import Project
 from tahqiq.store import is_url
-from tahqiq_dagster.assets import derived, manifests, stages
+from tahqiq_dagster.assets import derived, manifests, models, stages
 from tahqiq_dagster.assets.automation import Automation
 from tahqiq_dagster.assets.jobs import Jobs
 from tahqiq_dagster.resources.executor import executor_for
@@ -36,6 +36,8 @@ def build_definitions(config: Config | None, project: Project | ProjectResource)
             *(derived.cspace_asset(chain) for chain in CHAINS if chain.is_audio),
             derived.exports,
             derived.report,
+            models.model,
+            models.evaluation,
         ],
         jobs=jobs.definitions,
         sensors=automation.sensors if automation else None,

@@ -13,6 +13,7 @@ from tahqiq.pipeline.planner import Task
 from . import tags
 from .derived import CSPACE, exports, report
 from .manifests import MANIFESTS, dataset_keys
+from .models import evaluation, model
 from .stages import stage_key
 
 
@@ -38,6 +39,7 @@ class Jobs:
         self._add(planner.PUBLISH, [MANIFESTS, *datasets.values()], "Publishes the datasets.")
         self._add(planner.EXPORT, [exports.key], "Writes the config's exports.")
         self._add(planner.REPORT, [report.key], "Writes the report.")
+        self._add(planner.TRAIN, [model.key, evaluation.key], "Trains and scores the recognizer.")
 
     def _add(self, name: str, assets: list[dg.AssetKey], description: str) -> None:
         self._assets[name] = assets

@@ -444,6 +444,28 @@ def train(
 
 
 @app.command()
+def transcribe(
+    files: Annotated[list[str], typer.Argument(help="Transcribe these recordings.")],
+    config: ConfigPath = None,
+    model: Annotated[
+        str | None,
+        typer.Option(
+            help="Use this listener, named as in `listen.model`.",
+            show_default="the project's trained model",
+        ),
+    ] = None,
+    language: Annotated[
+        str, typer.Option(help="Tell a Whisper that they are in this language, or auto.")
+    ] = "ar",
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON lines.")] = False,
+) -> None:
+    """Print each file's name, a tab, and what the model hears in it."""
+    from tahqiq.cli import transcribe
+
+    _finish(transcribe.transcribe(files, config, model, language, as_json=as_json))
+
+
+@app.command()
 def worker(
     queue: Annotated[
         list[Queue],

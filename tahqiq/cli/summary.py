@@ -13,9 +13,11 @@ from tahqiq.labels.decisions import not_taken_back
 from tahqiq.pipeline.applied import applied_decisions
 from tahqiq.pipeline.derived import DerivedOutputs
 from tahqiq.pipeline.manifests import DatasetState
+from tahqiq.pipeline.models import ModelTarget
 from tahqiq.pipeline.states import PartitionState
 from tahqiq.stages.review import REVIEW_NOTE
 from tahqiq.stages.review_files import read_decisions
+from tahqiq.training.evaluation import scores_of
 
 
 def show_partition(state: PartitionState, failure: str | None) -> None:
@@ -44,6 +46,19 @@ def show_outcome(derived: DerivedOutputs) -> None:
             out.print(f"Export: {export.folder}")
     if derived.report.is_current():
         out.print(f"Report: {derived.report_page}")
+    _show_model(derived)
+
+
+def _show_model(derived: DerivedOutputs) -> None:
+    config = derived.project.config
+    is_published = any(dataset.card.name == config.name for dataset in derived.datasets)
+    target = ModelTarget.of(derived.project) if config.model and is_published else None
+    if not (target and target.evaluation.is_current()):
+        return
+    out.print(f"Model: {target.folder}")
+    if scores := scores_of(target):
+        rates = f"WER {scores['wer']:.2%}, CER {scores['cer']:.2%}"
+        out.print(f"Evaluation: {rates}, on {counted(scores['clips'], 'test clip')}")
 
 
 def _show_review(derived: DerivedOutputs) -> None:

@@ -13,6 +13,7 @@ from tahqiq.config.labels import ClipsConfig, LabelsConfig, TextConfig
 from tahqiq.config.listen import ListenConfig
 from tahqiq.config.operating import AutomationConfig, ClusterConfig
 from tahqiq.config.quality import QualityConfig
+from tahqiq.config.recognizer import RecognizerConfig
 from tahqiq.config.riwayat import UnpackagedRiwaya
 from tahqiq.config.section import Location, Name, Section
 from tahqiq.config.source import SourceConfig, read_source
@@ -58,6 +59,7 @@ class Config(Section):
     split: SplitConfig = SplitConfig()
     cspace: CSpaceConfig = CSpaceConfig()
     export: ExportConfig = ExportConfig()
+    model: RecognizerConfig | None = None
     allow_incomplete: bool = False
     """If true, a dataset is published without its failed partitions."""
     allow_missing: bool = False
@@ -92,6 +94,12 @@ class Config(Section):
         for name, joined in self.datasets.items():
             if len({source.is_recitation or source.kind for source in joined}) > 1:
                 raise ValueError(f"{name!r} would name two datasets: rename it or that source")
+        return self
+
+    @model_validator(mode="after")
+    def _model_has_recitation(self) -> Self:
+        if self.model and not any(source.is_recitation for source in self.sources):
+            raise ValueError("model needs a source of recitation. For other speech, export it")
         return self
 
     @model_validator(mode="after")

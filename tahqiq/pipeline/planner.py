@@ -2,16 +2,18 @@
 
 import time
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from tahqiq.core.collector import cycle_collector_paused
 from tahqiq.core.digests import digest_of
+from tahqiq.core.errors import ConfigError
 from tahqiq.export.tensors.plan import TensorPlan
 from tahqiq.pipeline.chains import Chain
 from tahqiq.pipeline.derived import DerivedOutputs, tensor_plan
 from tahqiq.pipeline.kinds import chain_of
 from tahqiq.pipeline.manifests import DatasetState
+from tahqiq.pipeline.models import ModelTarget
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.states import PartitionState, Status
 from tahqiq.stages.review_files import read_decisions
@@ -19,6 +21,7 @@ from tahqiq.stages.review_files import read_decisions
 PUBLISH = "publish"
 EXPORT = "export"
 REPORT = "write_report"
+TRAIN = "train_model"
 
 
 def preparing_job(chain: Chain) -> str:
@@ -36,6 +39,7 @@ class Phase(StrEnum):
     PUBLISH = "Publishing"
     ENCODE = "C-Space"
     DERIVE = "Writing exports and the report"
+    TRAIN = "Training and scoring the model"
 
 
 @dataclass(frozen=True, slots=True)
@@ -150,7 +154,7 @@ class Planner:
                 return
         published = [dataset for dataset in ready if dataset.name in names]
         encoding = self._to_encode(plan, unencoded, published, history)
-        for candidates in (encoding, self._to_derive()):
+        for candidates in (encoding, self._to_derive(), self._to_train(published)):
             for task, is_due in candidates:
                 if not is_due:
                     self.current.append(task)
@@ -203,6 +207,22 @@ class Planner:
         yield Task(Phase.DERIVE, EXPORT, self._inputs), not are_current
         if not any(dataset.is_changing for dataset in self.datasets):
             yield Task(Phase.DERIVE, REPORT, self._inputs), not derived.report.is_current()
+
+    def _to_train(self, published: list[DatasetState]) -> Iterator[tuple[Task, bool]]:
+        """Waits for the dataset to be up to date, so that no hour goes into a passing version."""
+        config, task = self.project.config, Task(Phase.TRAIN, TRAIN, self._inputs)
+        if not any(dataset.name == config.name for dataset in published):
+            return
+        try:
+            target = ModelTarget.of(self.project)
+        except ConfigError:  # The run will say what is wrong, and hold back nothing else.
+            yield task, True
+            return
+        if target and not target.model.is_current():
+            yield task, True
+        elif target:
+            is_scored = target.evaluation.is_current()
+            yield replace(task, stages_done=0 if is_scored else 1), not is_scored
 
     def _is_held(self, task: Task, history: RunHistory) -> bool:
         if reason := history.why_held(task):

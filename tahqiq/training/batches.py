@@ -26,6 +26,7 @@ _CORES_FOR_EACH_THREAD = 2
 class Example:
     read: Callable[[], Wave]
     phonemes: str
+    """Each character is one token. A recognizer's are those of its dataset's text."""
     voice: str
 
 

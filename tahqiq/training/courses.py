@@ -19,6 +19,7 @@ from tahqiq.listen.compute import choose_computes
 from tahqiq.listen.files import ModelFiles, find_model
 from tahqiq.listen.whisper.model import read_shape
 from tahqiq.listen.whisper.network import StoredTensors
+from tahqiq.quran.phonemes import PHONEMES
 from tahqiq.store import Store, resolve
 from tahqiq.training.augment import Surroundings
 from tahqiq.training.batches import Batch, Draw, Example
@@ -50,6 +51,8 @@ class Course:
     learning_rate: float
     batches: Callable[[int], Iterator[Batch]]
     """Given a seed, it yields the network's inputs without end."""
+    alphabet: str = PHONEMES
+    """The network has an output for each of these characters, after the blank."""
 
 
 def course_from(start: str, plan: Plan) -> Course:

@@ -1,7 +1,7 @@
 """Makes examples for the trainer out of a published dataset's rows."""
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -30,10 +30,15 @@ class Examples:
     """Counts the rows, and parts of rows, that could not be divided to fit the network."""
 
 
-def examples_of(datasets: Sequence[Dataset], split: Split) -> Examples:
+def examples_of(
+    datasets: Sequence[Dataset],
+    split: Split,
+    spell: Callable[[str, str], str] = lambda text, printed: phonemes_in(printed),
+) -> Examples:
     """Takes each row of a split. A long one is divided at the pauses between its timed words.
 
-    What one of the datasets holds out is not taken from another's train.
+    What one of the datasets holds out is not taken from another's train. `spell` makes an
+    example's tokens of its text and its vowelled print.
     """
     usable, too_long = [], 0
     for dataset in datasets:
@@ -44,12 +49,12 @@ def examples_of(datasets: Sequence[Dataset], split: Split) -> Examples:
         long = {row.id for row in rows if row.duration > LONGEST_SECONDS}
         timed = {id_: words for id_, words in dataset.words() if id_ in long} if long else {}
         for row in rows:
-            for words, start, end in _parts(row, timed.get(row.id, [])):
+            for text, printed, start, end in _parts(row, timed.get(row.id, [])):
                 if end - start > LONGEST_SECONDS:
                     too_long += 1
                     continue
                 read = functools.partial(_read, reader, row, start, end)
-                usable.append(Example(read, phonemes_in(words), row.reciter or row.source))
+                usable.append(Example(read, spell(text, printed), row.reciter or row.source))
     return Examples(usable, too_long)
 
 
@@ -70,24 +75,30 @@ def _not_held_out(rows: list[RecitationRow], others: Sequence[Dataset]) -> list[
     return [row for row in rows if row.sha256 not in held_out and row.reciter not in namesakes]
 
 
-def _parts(row: RecitationRow, timed: Sequence[TimedWord]) -> Iterator[tuple[str, float, float]]:
-    """Yields the text, start and end of each part. A row with no timed words is one part."""
+def _parts(
+    row: RecitationRow, timed: Sequence[TimedWord]
+) -> Iterator[tuple[str, str, float, float]]:
+    """Yields the text, print, start and end of each part. A row with no timed words is one part."""
     words = (row.text_diacritized or "").split()
     spans: list[Span] = []
+    texts: list[str] = []
     for before, word in zip([None, *timed], timed, strict=False):
         # Modern spelling writes some words as two, which then share their numbers.
         is_same = before and word.word and (before.aya, before.word) == (word.aya, word.word)
         is_half = before and is_same and before.text != word.text and len(timed) != len(words)
         start = spans.pop().start if is_half else word.start
+        texts.append(f"{texts.pop()} {word.text}" if is_half else word.text)
         spans.append(Span(position=len(spans), start=start, end=word.end, score=word.score))
     if len(spans) != len(words):
-        yield " ".join(words), 0, row.duration
+        yield row.text, " ".join(words), 0, row.duration
         return
     pieces = within(spans, LONGEST_SECONDS - 2)
     cuts = [0, *((a[-1].end + b[0].start) / 2 for a, b in pairwise(pieces)), row.duration]
     for piece, (start, end) in zip(pieces, pairwise(cuts), strict=True):
-        text = " ".join(words[piece[0].position :][: len(piece)])
-        yield text, max(start, piece[0].start - 1), min(end, piece[-1].end + 1)
+        text, printed = (
+            " ".join(each[piece[0].position :][: len(piece)]) for each in (texts, words)
+        )
+        yield text, printed, max(start, piece[0].start - 1), min(end, piece[-1].end + 1)
 
 
 def _read(reader: BlobReader, row: RecitationRow, start: float, end: float) -> Wave:

@@ -5,12 +5,14 @@ import os
 import pickle
 import shutil
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from statistics import fmean
 
 import torch
 from rapidfuzz.distance import Levenshtein
+from torch import Tensor
 
 from tahqiq.config.listen import ListenConfig
 from tahqiq.core.digests import digest_of
@@ -23,7 +25,7 @@ from tahqiq.quran.phonemes import PHONEMES
 from tahqiq.store import Store, resolve
 from tahqiq.training.augment import Surroundings
 from tahqiq.training.batches import Example
-from tahqiq.training.courses import Plan, course_from
+from tahqiq.training.courses import Course, Plan, course_from
 from tahqiq.training.trainer import Trainer
 
 STEPS_PER_CHECKPOINT = 100
@@ -67,30 +69,39 @@ def train(
         progress=progress,
     )
     course = course_from(start, plan)
-    peak = learning_rate or course.learning_rate
-    checkpoint, warm_up = f"{target}.checkpoint", _WARM_UP_SHARE * steps
+    course = replace(course, learning_rate=learning_rate or course.learning_rate)
+    tensors, losses = fit(course, plan, checkpoint := f"{target}.checkpoint", signature)
+    store.write(target, network.pack(tensors))
+    store.delete(checkpoint)
+    shutil.rmtree(plan.scratch.parent, ignore_errors=True)
+    return losses
+
+
+def fit(
+    course: Course, plan: Plan, checkpoint: str, signature: str
+) -> tuple[dict[str, Tensor], list[float]]:
+    """Returns the weights and each step's loss. It goes on from a checkpoint of that signature."""
+    store, steps, progress = Store(), plan.steps, plan.progress
+    compute, warm_up = choose_computes(plan.device, "fp32", progress)[0], _WARM_UP_SHARE * steps
     # The optimizer knows its tensors by their order, and a file gives them in none.
     tensors = dict(sorted(course.tensors.items()))
-    trainer = Trainer(tensors, course.network, choose_computes(device, "fp32", progress)[0])
+    trainer = Trainer(tensors, course.network, compute, course.alphabet)
     try:
         losses = _resume(trainer, store, checkpoint, signature, progress)
         with progress.task("Training", steps - trainer.steps) as advance:
             while trainer.steps < steps:
                 # Drawing anew at each checkpoint leaves no random state to be saved.
-                drawn = course.batches(int(digest_of(seed, trainer.steps)[:8], 16))
+                drawn = course.batches(int(digest_of(plan.seed, trainer.steps)[:8], 16))
                 for batch in islice(drawn, min(STEPS_PER_CHECKPOINT, steps - trainer.steps)):
                     share = min((trainer.steps + 1) / warm_up, 1) * (1 - trainer.steps / steps)
-                    losses.append(trainer.step(batch, peak * share))
+                    losses.append(trainer.step(batch, course.learning_rate * share))
                     advance(1)
                 store.write(checkpoint, _state_of(trainer, signature, losses))
                 loss = fmean(losses[-STEPS_PER_CHECKPOINT:])
                 progress.say(f"Step {trainer.steps:,} of {steps:,}: loss {loss:.3f}")
     finally:
         torch.set_flush_denormal(False)
-    store.write(target, network.pack(trainer.average))
-    store.delete(checkpoint)
-    shutil.rmtree(plan.scratch.parent, ignore_errors=True)
-    return losses
+    return trainer.average, losses
 
 
 def phoneme_error(

@@ -28,8 +28,14 @@ Network = Callable[[Mapping[str, Tensor], Compute], Callable[[Tensor], tuple[Ten
 class Trainer:
     """Holds the weights in training, and their running average, which is the result."""
 
-    def __init__(self, tensors: Mapping[str, Tensor], network: Network, compute: Compute) -> None:
-        self._network, self._compute = network, compute
+    def __init__(
+        self,
+        tensors: Mapping[str, Tensor],
+        network: Network,
+        compute: Compute,
+        alphabet: str = PHONEMES,
+    ) -> None:
+        self._network, self._compute, self._alphabet = network, compute, alphabet
         torch.set_flush_denormal(True)  # Sharp attention is full of them, and they are slow.
         self.tensors = {
             name: tensor.to(compute.device, copy=True).requires_grad_(name != POSITIONS)
@@ -57,7 +63,7 @@ class Trainer:
             _quickest_attention(device),
         ):
             tokens, voice = self._network(self.tensors, self._compute)(batch.inputs.to(device))
-        wanted = [1 + PHONEMES.index(phoneme) for said in batch.phonemes for phoneme in said]
+        wanted = [1 + self._alphabet.index(token) for said in batch.phonemes for token in said]
         spelling = F.ctc_loss(
             tokens.transpose(0, 1),
             torch.tensor(wanted, dtype=torch.long),

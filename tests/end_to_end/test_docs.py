@@ -156,6 +156,8 @@ def test_the_tutorial_and_then_every_example_run_once_installed_and_upgraded(ins
     for line in "".join(examples(TUTORIAL, "text")).splitlines():
         assert any(one.startswith(shape(line)) for one in printed), f"{line}\n{said}"
     assert float(re.search(r"WER [\d.]+%, CER ([\d.]+)%", said)[1]) < 75, said
+    assert float(re.search(r"Evaluation: WER [\d.]+%, CER ([\d.]+)%", said)[1]) < 60, said
+    assert re.search("sherpa-onnx hears .*[\u0621-\u064a]{3}", said), said
 
     assert "machine voice" in said
     assert (work / "demo/out/report/index.html").exists()

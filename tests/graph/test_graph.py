@@ -107,6 +107,7 @@ def test_each_chain_leads_through_its_stages_to_the_manifests(deployment):
     paths = [[*(f"{c.name}/{s.name}" for s in c.stages()), "manifests"] for c in CHAINS]
     paths += [[paths[0][-2], "datasets/default"]]
     paths += [["manifests", a] for a in ("reciters/cspace", "shards/cspace", "exports", "report")]
+    paths += [["manifests", "model", "evaluation"]]
     specs = deployment.defs.resolve_all_asset_specs()
     edges = {(d.asset_key.to_user_string(), s.key.to_user_string()) for s in specs for d in s.deps}
     assert edges == {pair for path in paths for pair in pairwise(path)}

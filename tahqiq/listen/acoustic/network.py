@@ -24,11 +24,11 @@ OUTPUTS = 1 + len(PHONEMES) + 1
 POSITIONS = "encoder.embed_positions.weight"
 MAX_FRAMES = 640
 
-_DECADES = 8
-_QUIETEST_PEAK = 1e-5
+DECADES = 8
+QUIETEST_PEAK = 1e-5
 """Anything fainter is not made louder, as it is only the noise of the format."""
-_PEAK_FEATURE = 1.3
-_LEVELS = 63
+PEAK_FEATURE = 1.3
+LEVELS = 63
 """The most that `Int8Linear` takes, so that it rounds nothing a second time."""
 
 
@@ -42,8 +42,8 @@ def in_pairs(frames: Tensor) -> Tensor:
 
 
 def under_the_peak(power: Tensor) -> Tensor:
-    relative = power / power.amax((-2, -1), keepdim=True).clamp(min=_QUIETEST_PEAK)
-    return relative.clamp_(min=10.0**-_DECADES).log10_() / 4 + _PEAK_FEATURE
+    relative = power / power.amax((-2, -1), keepdim=True).clamp(min=QUIETEST_PEAK)
+    return relative.clamp_(min=10.0**-DECADES).log10_() / 4 + PEAK_FEATURE
 
 
 def outputs_of(logits: Tensor) -> tuple[Tensor, Tensor]:
@@ -74,7 +74,7 @@ def pack(tensors: Mapping[str, Tensor]) -> bytes:
             packed[name] = tensor.cpu().half()
         else:
             peaks = tensor.detach().cpu().abs().amax(tuple(range(1, tensor.dim())), keepdim=True)
-            packed[f"{name}.scale"] = scale = peaks.clamp(min=1e-12) / _LEVELS
+            packed[f"{name}.scale"] = scale = peaks.clamp(min=1e-12) / LEVELS
             packed[name] = (tensor.detach().cpu() / scale).round().to(torch.int8)
     return save(packed)
 

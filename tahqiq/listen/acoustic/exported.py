@@ -62,7 +62,8 @@ class ExportedModel:
                 f"{len(self._tokens)} lines. List every token of its CTC decoder, and then <blk>."
             )
         chances: Floats = np.exp(logits - logits.max(1, keepdims=True))
-        return chances / chances.sum(1, keepdims=True)
+        chances /= chances.sum(1, keepdims=True)
+        return chances
 
     @cached_property
     def _session(self) -> Any:

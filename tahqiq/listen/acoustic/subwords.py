@@ -71,7 +71,8 @@ class Subwords:
     def _letter_chances(self, heard: Floats, place: int) -> Floats:
         """Adds up the tokens by their letter at that place. A shorter one counts as the blank."""
         owners = np.eye(1 + len(self._columns), dtype=np.float32)[self._owners[place]]
-        return heard @ owners
+        chances: Floats = heard @ owners
+        return chances
 
 
 def _letters(text: str) -> str:

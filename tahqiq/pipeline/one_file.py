@@ -10,6 +10,7 @@ from tahqiq.config import parse_config
 from tahqiq.config.partitions import Partition
 from tahqiq.config.readings import reading_of
 from tahqiq.core.clips import Claim, Clip, Riwaya
+from tahqiq.core.collector import cycle_collector_paused
 from tahqiq.core.digests import sha256_of
 from tahqiq.core.errors import BadInputError, ConfigError
 from tahqiq.core.items import Blob, Reason
@@ -32,6 +33,7 @@ _PLACE = re.compile(r"(\d{1,3})(?::(\d{1,3})(?:-(\d{1,3}))?)?")
 _NAME = "recording"
 
 
+@cycle_collector_paused()
 def align_audio(
     path: str | os.PathLike[str],
     text: str | None = None,

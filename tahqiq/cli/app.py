@@ -10,7 +10,7 @@ import typer
 from tahqiq.cli.terminal import err, out, terminal_progress
 from tahqiq.core.collector import tune_interpreter
 from tahqiq.core.errors import ConfigError, describe
-from tahqiq.core.export_formats import ExportFormat
+from tahqiq.core.export_formats import ExportFormat, TimelineFormat
 from tahqiq.core.items import Split
 
 if TYPE_CHECKING:
@@ -106,6 +106,48 @@ def run(
 
     config = run.config_for(path, output)
     _finish(run.run(config, only or (), rehash=rehash, allow_missing=allow_missing))
+
+
+@app.command()
+def align(
+    file: Annotated[str, typer.Argument(help="Time the words of this recitation.")],
+    to: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE",
+            help="Write this .json, .srt, .vtt or .TextGrid file.",
+            show_default="a table of the ayat on the screen",
+        ),
+    ] = None,
+    format_: Annotated[
+        TimelineFormat | None,
+        typer.Option(
+            "--format", case_sensitive=False, help="Print json, srt, vtt or textgrid instead."
+        ),
+    ] = None,
+    text: Annotated[
+        str | None,
+        typer.Option(
+            help="Expect these words, or a place such as 112, 2:255 or 2:1-5.",
+            show_default="what the file's name says, or anything",
+        ),
+    ] = None,
+    riwaya: Annotated[
+        str | None, typer.Option(help="Use this riwaya's text.", show_default="the one heard")
+    ] = None,
+    large_aligner: Annotated[
+        str | None,
+        typer.Option(metavar="MODEL", help="Hear doubtful words again with this model, or none."),
+    ] = None,
+    config: Annotated[
+        str | None,
+        typer.Option("-c", "--config", help="Take the models and the texts from this config."),
+    ] = None,
+) -> None:
+    """Find the ayat in one recording and time each word. It needs no project."""
+    from tahqiq.cli import align
+
+    align.align(file, to, format_, text, riwaya, align.settings_of(config, large_aligner))
 
 
 @app.command()
@@ -236,6 +278,9 @@ def export(
     shard_clips: Annotated[
         int | None, typer.Option(min=1, help="Put this many clips in each tar.")
     ] = None,
+    letters: Annotated[
+        bool, typer.Option("--letters", help="For timings, hear the clips again to time letters.")
+    ] = False,
     version: Version = None,
     rows: ChosenRows = None,
 ) -> None:
@@ -248,6 +293,7 @@ def export(
         "copy_audio": copy_audio,
         "tarred": tarred,
         "shard_clips": shard_clips,
+        "letters": letters,
     }
     project = _project(config)
     published = dataset_named(project, dataset, version).version(version)
@@ -268,13 +314,16 @@ def score(
     version: Version = None,
     rows: ChosenRows = None,
     as_json: AsJson = False,
+    diacritics: Annotated[
+        bool, typer.Option("--diacritics", help="Give the rate of wrong diacritics too.")
+    ] = False,
 ) -> None:
     """Give the word and letter error rates of a model's hypotheses."""
     from tahqiq.cli import score
     from tahqiq.pipeline.manifests import dataset_named
 
     published = dataset_named(_project(config), dataset, version).version(version)
-    score.score(file, published, rows, split, as_json=as_json)
+    score.score(file, published, rows, split, as_json=as_json, diacritics=diacritics)
 
 
 @app.command()
@@ -392,6 +441,28 @@ def train(
     from tahqiq.cli import train
 
     train.train(manifests, to, start, device, steps=steps, seed=seed, learning_rate=learning_rate)
+
+
+@app.command()
+def transcribe(
+    files: Annotated[list[str], typer.Argument(help="Transcribe these recordings.")],
+    config: ConfigPath = None,
+    model: Annotated[
+        str | None,
+        typer.Option(
+            help="Use this listener, named as in `listen.model`.",
+            show_default="the project's trained model",
+        ),
+    ] = None,
+    language: Annotated[
+        str, typer.Option(help="Tell a Whisper that they are in this language, or auto.")
+    ] = "ar",
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON lines.")] = False,
+) -> None:
+    """Print each file's name, a tab, and what the model hears in it."""
+    from tahqiq.cli import transcribe
+
+    _finish(transcribe.transcribe(files, config, model, language, as_json=as_json))
 
 
 @app.command()

@@ -2,4 +2,17 @@
 
 from typing import Literal
 
-ExportFormat = Literal["nemo", "lhotse", "kaldi", "hf", "webdataset", "ljspeech", "timings"]
+ExportFormat = Literal[
+    "nemo",
+    "lhotse",
+    "kaldi",
+    "hf",
+    "webdataset",
+    "ljspeech",
+    "everyayah",
+    "timings",
+    "quran-com",
+    "qul",
+    "quran-align",
+]
+TimelineFormat = Literal["json", "srt", "vtt", "textgrid"]

@@ -13,13 +13,15 @@ from tahqiq.core.rows import Row, SpeechRow
 from tahqiq.datasets.selection import Rows, select
 from tahqiq.datasets.tokens import TOKENS
 from tahqiq.export.destination import ExportRecord, open_destination
+from tahqiq.export.everyayah import write_ayat
 from tahqiq.export.format import ExportWriter
 from tahqiq.export.hf import AudioFolder
 from tahqiq.export.kaldi import Kaldi
 from tahqiq.export.lhotse import Lhotse
 from tahqiq.export.ljspeech import LJSpeech
 from tahqiq.export.nemo import Nemo
-from tahqiq.export.timings import write_timings
+from tahqiq.export.recordings import timelines
+from tahqiq.export.timings import TIMING_FORMATS, write_timings
 from tahqiq.export.utterances import Utterance, prepare_audio
 from tahqiq.export.webdataset import WebDataset
 from tahqiq.store import join, resolve
@@ -38,12 +40,20 @@ FORMATS: dict[ExportFormat, type[ExportWriter]] = {
 class ExportResult:
     location: str
     clips: dict[str, int]
-    """They are counted by split, and an empty one gets no files. Timings count `recordings`."""
+    """They are counted by split, and an empty one gets no files.
+
+    Timings count `recordings`, and `everyayah` counts `ayat` and those that are `incomplete`.
+    """
     converted: int
     """So many clips were written anew."""
     seconds: float
     indexes: tuple[str, ...]
     """A trainer opens these files to find the audio."""
+
+
+def is_exportable(kind: str, format: ExportFormat) -> bool:
+    """Tells whether a speech dataset of that kind fits the format. Those of apps number ayat."""
+    return kind == "recitation" or format in (*FORMATS, "timings")
 
 
 def export_dataset(
@@ -65,7 +75,9 @@ def export_dataset(
     if not issubclass(selection.require(Row), SpeechRow):
         kind = selection.kind
         raise ConfigError(f"{name or 'This'} is a {kind} dataset. Only speech can be exported.")
-    if selection.has_unplaced and format != "timings":
+    if not is_exportable(selection.kind, format):
+        raise ConfigError(f"{name or 'This'} holds no recitation, which {format} needs.")
+    if selection.has_unplaced and format in FORMATS:
         raise BadInputError(
             "Some of these rows name no split, so test rows could end in train. Give them a "
             "`split` column, as `frame.assign(split='train')` does."
@@ -77,9 +89,15 @@ def export_dataset(
                 f"{folder} holds the {last.format} export of {last.dataset or 'other rows'}. "
                 "Remove it, or export to another folder."
             )
-        if format == "timings":
-            lengths = write_timings(selection, destination)
+        if format in TIMING_FORMATS:
+            found = timelines(selection, letters=options.letters, progress=progress)
+            lengths = write_timings(found, format, destination)
             counts, converted = {"recordings": len(lengths)}, 0
+        elif format == "everyayah":
+            files, incomplete = write_ayat(selection.within(options.splits), destination, progress)
+            counts = {"ayat": len(files), "incomplete": incomplete}
+            lengths = [file.seconds for file in files]
+            converted = sum(file.is_converted for file in files)
         else:
             writer = FORMATS[format](selection.within(options.splits), destination, options)
             splits = _write_clips(writer, progress)

@@ -77,7 +77,7 @@ def features(
     is_word = np.array([span.position is not None for span in spans])
     times = np.array([(span.start, span.end) for span in spans])[is_word]
     heard_from = np.rint(times * frames.rate).astype(int)
-    for at in np.flatnonzero(times[:, 0] > [-1, *times[:-1, 1]]):
+    for at in np.flatnonzero(times[:, 0] > [-1, *times[:-1, 1]]).tolist():
         if text.starts_doubled(words[at].position):  # After a pause, its joining hamza is said.
             unexplained[heard_from[at, 0] : firsts[at]] = 0
             heard_from[at, 0] = firsts[at]

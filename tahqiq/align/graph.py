@@ -92,7 +92,7 @@ def best_path(frames: Frames, nodes: Sequence[Node], arcs: Arcs = _USUAL) -> Ali
         graph.hops,
         graph.firsts,
         graph.boundaries,
-        np.float32([*arcs, PER_WORD]),
+        np.array([*arcs, PER_WORD], np.float32),
     )
     if cost >= NEVER / 2:
         return None
@@ -146,7 +146,7 @@ class _States:
     def __init__(self, nodes: Sequence[Node], gap: int) -> None:
         _, spellings, *boundaries = zip(*nodes, strict=True)
         tokens = np.array([len(spelling) for spelling in spellings])
-        self.boundaries = np.float32([*boundaries, REWARD * tokens])
+        self.boundaries = np.array([*boundaries, REWARD * tokens], np.float32)
         self.firsts = np.cumsum([0, *(2 * tokens)], dtype=np.int32)
         self.columns = np.full(self.firsts[-1], BLANK, np.int32)
         self.columns[::2] = [token for spelling in spellings for token in spelling]

@@ -81,7 +81,12 @@ def viterbi(
 
 @numba.njit(cache=True, nogil=True, fastmath={"nnan", "ninf"})
 def _arrive(
-    said: Floats, before: float, boundaries: Floats, arcs: Floats, costs: Floats, sources: Indices
+    said: Floats,
+    before: np.float32,
+    boundaries: Floats,
+    arcs: Floats,
+    costs: Floats,
+    sources: Indices,
 ) -> None:
     """Finds the cheapest way to begin each word, given the cost of having just said each one.
 

@@ -1,7 +1,6 @@
 """Finds where a publisher cut a recording into files inside its speech, and where to cut it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -20,7 +19,7 @@ _PADDING_SHARE = 0.02
 """Samples under this share of the loudest one near the edge are the encoder's."""
 _REACH_SECONDS = 2.0
 """A cut that is further than this from the end of an ayah was not meant for it."""
-_SLACK_SECONDS, _ONSET_SECONDS = 0.08, 0.4
+_SLACK_SECONDS, _ONSET_SECONDS = 0.09, 0.4
 """The times of words are no better than the first, and a word may sound for the second before its
 first token."""
 
@@ -50,16 +49,19 @@ def padding(edge: Wave) -> float:
 
 
 def joined(parts: Sequence[Frames]) -> Frames:
-    """Lays files end to end. No seam is left to look like a pause."""
+    """Lays files end to end. A model misses a voice at a file's edge, so there loudness tells."""
     whole = Frames.joined(parts)
-    voice = whole.voice.copy()
-    for seam in np.cumsum([len(part) for part in parts[:-1]]):
-        around = voice[max(seam - 3, 0) : seam + 3]
-        around[:] = around.max()
-    return replace(whole, voice=voice)
+    edge, seam = round(EDGE_SECONDS * whole.rate), 0
+    for before, after in pairwise(parts):
+        seam += len(before)
+        usual = np.median(before.level[before.is_voiced]) if before.is_voiced.any() else np.inf
+        around = slice(seam - min(edge, len(before)), seam + min(edge, len(after)))
+        is_loud = whole.level[around] > usual - 2 * _QUIETER_DECIBELS
+        whole.voice[around][is_loud] = 255
+    return whole
 
 
-def cut_for(seam: float, spans: Sequence[Span], text: Transcript) -> float:
+def cut_for(seam: float, spans: Sequence[Span], text: Transcript, frames: Frames) -> float:
     """Gives the second at which to part two files: the seam itself, unless that is in speech."""
     gaps = []
     for before, after in pairwise(spans):
@@ -71,6 +73,11 @@ def cut_for(seam: float, spans: Sequence[Span], text: Transcript) -> float:
     if not gaps:
         return seam
     _, distance, end, start = min(gaps)
-    # With no pause to go by, what follows the seam may just be the next word's slow start.
-    slack = _ONSET_SECONDS if seam < end == start else _SLACK_SECONDS
+    at = round(seam * frames.rate)
+    last, usual = frames.level[at - 1], np.median(frames.level[at : at + round(frames.rate)])
+    slack = _SLACK_SECONDS
+    if seam < end == start:  # With no pause to go by, this may be the next word's slow start.
+        slack = _ONSET_SECONDS
+    elif end < start < seam and last > usual - _QUIETER_DECIBELS:  # The word has surely begun.
+        slack = 0.0
     return seam if distance <= slack else round((end + start) / 2, 3)

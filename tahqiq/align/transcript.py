@@ -72,13 +72,13 @@ class Transcript:
         self, expected: Sequence[range], near: Iterable[range], far: Iterable[range] = ()
     ) -> list[Node]:
         """Offers the words of these stretches, and the asides, with what their boundaries cost."""
-        near = {*chain(*near)}
-        offered = near.union(*far)
+        nearby = {*chain(*near)}
+        offered = nearby.union(*far)
         starts, stops = [each.start for each in expected], [each.stop for each in expected]
         nodes, last = [], self.size
         for at, tokens in self.words(sorted(offered.union(*self._asides))):
             entry, exit_ = (0.0 if self.is_break(edge) else _IN_A_SENTENCE for edge in (at, at + 1))
-            start = _off(at, starts, entry, 1) if at in near else entry + _FAR_AWAY
+            start = _off(at, starts, entry, 1) if at in nearby else entry + _FAR_AWAY
             end = _off(at + 1, stops, exit_, 1 / 2)
             for aside in self._asides if self.is_aside(at) else ():
                 if at in aside and not any(at in each for each in expected):

@@ -24,4 +24,4 @@ def to_bytes(voice: Print) -> bytes:
 
 
 def from_bytes(stored: bytes) -> Print:
-    return np.frombuffer(stored, np.int8) / np.float32(127)
+    return unit(np.frombuffer(stored, np.int8).astype(np.float32))

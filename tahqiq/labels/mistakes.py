@@ -22,9 +22,8 @@ def mistakes_in(
     found = [*_in_words(spans, printed, least), *_between_words(spans, claim, numbering)]
     for at, kind, start, end, heard in sorted(found, key=lambda each: (each[2], each[0])):
         if ayah_at(at, numbering) and printed[at]:
-            place = place_of(at, numbering, riwaya)._asdict()
-            times = {"start": start, "end": end}
-            mistakes.append(Mistake(**place, kind=kind, expected=printed[at], heard=heard, **times))
+            place = place_of(at, numbering, riwaya)._asdict() | {"start": start, "end": end}
+            mistakes.append(Mistake(**place, kind=kind, expected=printed[at], heard=heard))
     return mistakes
 
 

@@ -174,8 +174,8 @@ def _listen(
         hamza, heard = model.spell(Word("ء", "ء", "ء")), [clip for clip, _ in witnesses.values()]
         for clip, frames in frames_of(context, model, heard, "Checking the riwaya"):
             expected = [words for each in numberings if (words := expected_words(clip.claim, each))]
-            words = decode(frames, texts[claimed], expected)
-            told[witnesses[clip.id][1]] += telling_words(frames, words, texts, hamza)
+            said = decode(frames, texts[claimed], expected)
+            told[witnesses[clip.id][1]] += telling_words(frames, said, texts, hamza)
     return {speaker: posterior(told[speaker], claimed) for speaker in speakers}
 
 

@@ -75,7 +75,7 @@ class Take:
         """Gives each file its spans and, if a seam beside it moves, the sound that they are on."""
         moves = [0.0]
         for (before, after), seam in zip(pairwise(self.files), self.starts[1:], strict=True):
-            move = seams.cut_for(seam, spans, text) - seam
+            move = seams.cut_for(seam, spans, text, self.frames) - seam
             giver = before if move < 0 else after
             moves.append(move if abs(move) < (giver.end - giver.start) / 2 else 0.0)
         moves.append(0.0)

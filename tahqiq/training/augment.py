@@ -135,7 +135,7 @@ def _noise(
 ) -> Tensor:
     """Gives the spectrum of a noise, at any level."""
     if recorded and random.random() < 0.4:
-        wave = recorded[random.integers(len(recorded))]
+        wave = recorded[int(random.integers(len(recorded)))]
         looped = np.resize(np.roll(wave, random.integers(len(wave))), 2 * (len(hertz) - 1))
         spectrum: Tensor = torch.fft.rfft(torch.from_numpy(looped))
         return spectrum
@@ -148,7 +148,7 @@ def _room(random: np.random.Generator, recorded: Sequence[Wave]) -> Tensor:
     """Makes an impulse response: the direct sound, a dying tail, and perhaps a mosque's echo."""
     seconds = torch.arange(_ROOM_SAMPLES) / SAMPLE_RATE
     if recorded and random.random() < 0.5:
-        wave = recorded[random.integers(len(recorded))]
+        wave = recorded[int(random.integers(len(recorded)))]
         tail = wave[abs(wave).argmax() :][:_ROOM_SAMPLES]
         response = torch.from_numpy(np.pad(tail, (0, _ROOM_SAMPLES - len(tail))))
     else:

@@ -1,4 +1,4 @@
-"""The first run after an upgrade repeats no slow work, keeps people's decisions and the rows."""
+"""The first run after an upgrade keeps people's decisions, and each recording's split and words."""
 
 import json
 import shutil

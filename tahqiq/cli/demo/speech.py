@@ -40,7 +40,7 @@ _TALKS = {
 def write_reciters(folder: Path, voice: MachineVoice) -> list[str]:
     ayat = [(sura, aya + 1) for sura in _SURAS for aya in range(ayah_count(sura, Numbering.HAFS))]
     waves = {
-        f"{reciter}/{sura:03}{aya:03}.mp3": voice.speak(_ayah(sura, aya), *manner)
+        f"{reciter}/{sura:03}{aya:03}.mp3": voice.speak(in_everyday_print(sura, aya), *manner)
         for reciter, manner in _RECITERS.items()
         for sura, aya in ayat
     }
@@ -48,7 +48,10 @@ def write_reciters(folder: Path, voice: MachineVoice) -> list[str]:
     waves[opened] = np.concatenate([waves["Machine_Plain/001001.mp3"], waves[opened]])
     waves[inverted] = np.stack([waves[inverted], -waves[inverted]], axis=1)
     whole = f"Machine_Plain/{_WHOLE_SURA}.mp3"
-    recited = (_ayah(_WHOLE_SURA, n + 1) for n in range(ayah_count(_WHOLE_SURA, Numbering.HAFS)))
+    recited = (
+        in_everyday_print(_WHOLE_SURA, n + 1)
+        for n in range(ayah_count(_WHOLE_SURA, Numbering.HAFS))
+    )
     waves[whole] = np.concatenate([voice.speak(t, *_RECITERS["Machine_Plain"]) for t in recited])
     files = {name: _encoded(wave, voice, "MP3") for name, wave in waves.items()}
     cut, altered = "Machine_Low/114004.mp3", "Machine_Low/001005.mp3"
@@ -72,7 +75,9 @@ def write_crowd(folder: Path, voice: MachineVoice) -> list[str]:
     spoken = [(1, 2), (1, 3), (1, 4), (1, 6), (112, 3), (114, 1)]
     labels = [{"file": f"phone_{n}.wav", "sura": s, "aya": a} for n, (s, a) in enumerate(spoken)]
     files = {
-        f"phone_{n}.wav": _encoded(voice.speak(_ayah(*ayah), "ar+m2", 125), voice, "WAV")
+        f"phone_{n}.wav": _encoded(
+            voice.speak(in_everyday_print(*ayah), "ar+m2", 125), voice, "WAV"
+        )
         for n, ayah in enumerate(spoken)
     }
     labels[0] |= {"aya": 3}
@@ -97,7 +102,7 @@ def write_sample_tars(folder: Path, voice: MachineVoice) -> list[str]:
     return ["garden-1 has no audio.", "weather-0 has no transcript."]
 
 
-def _ayah(sura: int, aya: int) -> str:
+def in_everyday_print(sura: int, aya: int) -> str:
     """Writes an ayah in the marks of everyday print."""
     words = words_at(Passage(Numbering.HAFS, sura, aya, aya).positions, Riwaya.HAFS)
     printed = " ".join(word.diacritized for word in words).translate(_COMMON_MARKS)

@@ -4,10 +4,11 @@ import argparse
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import cycle, groupby
 from pathlib import Path
 
 import numpy as np
+import soxr
 import torch
 
 from benchmarks.harness import SHARED
@@ -18,6 +19,8 @@ from recipes.aligner import COMMANDS, commands, surroundings, wave_in
 from recipes.gather import Clones
 from tahqiq.align import confidence
 from tahqiq.audio.decode import decode
+from tahqiq.cli.demo.speech import in_everyday_print
+from tahqiq.cli.demo.voice import MachineVoice
 from tahqiq.config import parse_config
 from tahqiq.config.partitions import Partition
 from tahqiq.core.clips import Claim, Numbering, Riwaya
@@ -47,6 +50,11 @@ def _clean(corpus: Path) -> Iterator[Spoken | None]:
     studio = [voices.reciter(SHARED / name) for name in voices.STUDIO["tuning"][:2]]
     for case in (*studio[0], *studio[1], *voices.phones("tuning")):
         yield spoken(case.path.parent.name, wave_of(case.path), case.claim, Numbering.HAFS)
+    machine = MachineVoice()
+    for aya, manner in zip(range(1, 30), cycle(("ar+m4", "ar+f3"))):
+        wave = machine.speak(in_everyday_print(81, aya), manner, 125)
+        wave = soxr.resample(wave, machine.sample_rate, SAMPLE_RATE)
+        yield spoken(manner, wave, Claim(riwaya=Riwaya.HAFS, sura=81, aya=aya), Numbering.HAFS)
 
 
 def cases(clones: Clones, corpus: Path) -> list[Spoken]:

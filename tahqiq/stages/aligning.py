@@ -12,6 +12,7 @@ from tahqiq.align.graph import forced_path
 from tahqiq.align.timing import score_of, timed
 from tahqiq.align.transcript import Transcript, quran_transcript
 from tahqiq.align.voices import print_of, without_second_voice
+from tahqiq.config.listen import ListenConfig
 from tahqiq.config.readings import reading_for
 from tahqiq.core import voices
 from tahqiq.core.clips import Clip, Numbering
@@ -35,6 +36,8 @@ SURE = 0.95
 """A word whose confidence is lower is heard again, as all other speech is."""
 
 _MOST_PHONEMES_NOTED = 60
+_MOST_SECONDS_WAITING = 3600
+"""Takes that are in doubt wait for one another, to give the large model work for all cores."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,21 +95,34 @@ def decode_all(
     if not clips:
         return
     model, large = arabic_aligner(context), large_aligner_of(context.config.listen)
-    heard, in_doubt = frames_of(context, model, clips, description), []
+    heard, in_doubt, seconds = frames_of(context, model, clips, description), [], 0.0
     with SoundReader(context.store, context.scratch) as reader:
         takes: Iterator[Take] = (Take([File(clip, frames)]) for clip, frames in heard)
         if context.partition.source.has_reciter_partitions and len(numberings) == 1:
             takes = takes_of(clips, heard, numberings[0], reader)
         for take in takes:
             found = _decoded(context, model, take, numberings)
-            if large and (spans := _doubts(found)):
-                in_doubt.append((take, spans))
-            else:
+            if not (large and (spans := _doubts(found))):
                 yield found
+                continue
+            in_doubt.append((take, spans))
+            if (seconds := seconds + take.seconds) > _MOST_SECONDS_WAITING:
+                yield from _reheard(context, large, in_doubt, numberings)
+                in_doubt, seconds = [], 0.0
     if large and in_doubt:
-        rehear(context, second := open_large(context, large), in_doubt)
-        for take, _ in in_doubt:
-            yield replace(_decoded(context, model, take, numberings), large_aligner=second.identity)
+        yield from _reheard(context, large, in_doubt, numberings)
+
+
+def _reheard(
+    context: StageContext,
+    large: ListenConfig,
+    in_doubt: Sequence[tuple[Take, Sequence[Span]]],
+    numberings: Sequence[Numbering],
+) -> Iterator[Decoded]:
+    rehear(context, model := open_large(context, large), in_doubt)
+    for take, _ in in_doubt:
+        found = _decoded(context, arabic_aligner(context), take, numberings)
+        yield replace(found, large_aligner=model.identity)
 
 
 def _decoded(

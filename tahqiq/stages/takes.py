@@ -1,5 +1,6 @@
 """A take is what was recorded in one go: a file, or several whose sound runs on into the next."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
@@ -17,6 +18,10 @@ from tahqiq.labels.claims import ayah_words
 from tahqiq.listen.feed import SoundReader, feed_stretches
 from tahqiq.listen.frames import Frames
 from tahqiq.listen.interface import SAMPLE_RATE
+
+_MOST_FILES_BEFORE_A_SURAH, _MOST_FILES = 200, 500
+"""These bound a take's memory. No surah has as many ayat as lie between the two."""
+_SPANS_BESIDE_A_SEAM = 8
 
 
 @dataclass(slots=True)
@@ -73,18 +78,21 @@ class Take:
         self, spans: Sequence[Span], text: Transcript
     ) -> Iterator[tuple[File, list[Span], tuple[Stretch, ...]]]:
         """Gives each file its spans and, if a seam beside it moves, the sound that they are on."""
-        moves = [0.0]
+        moves, middles = [0.0], [(span.start + span.end) / 2 for span in spans]
         for (before, after), seam in zip(pairwise(self.files), self.starts[1:], strict=True):
-            move = seams.cut_for(seam, spans, text, self.frames) - seam
+            at = bisect_left(middles, seam)
+            near = spans[max(at - _SPANS_BESIDE_A_SEAM, 0) : at + _SPANS_BESIDE_A_SEAM]
+            move = seams.cut_for(seam, near, text, self.frames) - seam
             giver = before if move < 0 else after
             moves.append(move if abs(move) < (giver.end - giver.start) / 2 else 0.0)
         moves.append(0.0)
         cuts = [*map(sum, zip([*self.starts, self.seconds], moves, strict=True))]
+        edges = [0, *(bisect_left(middles, cut) for cut in cuts[1:-1]), len(spans)]
         for at, file in enumerate(self.files):
             stretches = self._stretches(at, moves[at], moves[at + 1])
             zero = cuts[at] if moves[at] else cuts[at] - file.start
             length = sum(s.end - s.start for s in stretches) or file.clip.seconds
-            own = (s for s in spans if cuts[at] <= (s.start + s.end) / 2 < cuts[at + 1])
+            own = spans[edges[at] : edges[at + 1]]
             yield file, [_from(span, zero, length) for span in own], stretches
 
     def _stretches(self, at: int, early: float, late: float) -> tuple[Stretch, ...]:
@@ -117,7 +125,8 @@ def takes_of(
             other, frames = next(heard)
             waiting[other.id] = frames
         file = File(clip, waiting.pop(clip.id))
-        if files and _runs_on(files[-1], file, numbering):
+        most = _MOST_FILES_BEFORE_A_SURAH if clip.claim.aya == 1 else _MOST_FILES
+        if 0 < len(files) < most and _runs_on(files[-1], file, numbering):
             files[-1].end -= _padding(reader, files[-1].clip, is_at_the_end=True)
             file.start = _padding(reader, clip, is_at_the_end=False)
         elif files:

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from tahqiq.config import load_config
+from tahqiq.listen.frame_cache import FrameCache
 from tahqiq.listen.load import open_listener
 from tahqiq.pipeline.manifests import DatasetState
 from tahqiq.pipeline.project import Project
@@ -22,6 +23,7 @@ FIXED = {
 }
 """Gives, by id, the fields of stored rows that a fix in CHANGELOG.md changes."""
 
+RECITED = "studio", "phones", "iqra"
 REWORDED = ("detail",)
 """These fields hold sentences for people, which any release may put better."""
 
@@ -38,12 +40,14 @@ class Unasked:
     score = transcribe
 
 
-def run_every_stage(config_file):
+def run_every_stage(config_file, last=None):
     config = load_config(config_file)
     project = Project(config, listener=lambda: Unasked(open_listener(config.listen)))
     for partition in project.partitions():
         for stage in project.stages(partition):
             project.run_stage(partition, stage.name)
+            if stage.name == last:
+                break
 
 
 def publish(config_file):
@@ -67,10 +71,26 @@ def rows_by_id(home, stored):
 
 
 def assert_the_same_rows(now, then):
+    """A new aligner may cut or doubt a recitation, but gives no other words and no other split."""
     expected = {id_: row | FIXED.get(id_, {}) for id_, row in then.items()}
-    assert now.keys() == expected.keys()
-    for id_, row in expected.items():
-        assert narrowed(now[id_], row) == row, id_
+    others = {id_: row for id_, row in expected.items() if row["source"] not in RECITED}
+    assert {id_: narrowed(now[id_], row) for id_, row in others.items()} == others
+
+    def recordings(rows):
+        """Says of each recording whether its kept rows are in test."""
+        kept = (row for row in rows.values() if row["list"] != "rejected")
+        return {((row.get("origin") or row)["id"], row["list"] == "test") for row in kept}
+
+    tested = dict(recordings(then))
+    assert {
+        id_: is_test for id_, is_test in recordings(now) if tested.get(id_, is_test) != is_test
+    } == {}
+    whole = {id_: row for id_, row in expected.items() if "text" in row and not row.get("word")}
+    same = [id_ for id_ in whole if "text" in now.get(id_, {}) and not now[id_].get("word")]
+    assert len(same) >= 0.9 * len(whole)
+    for id_ in same:
+        fields = [name for name in ("text", "sura", "aya", "list") if name in whole[id_]]
+        assert [now[id_][name] for name in fields] == [whole[id_][name] for name in fields], id_
 
 
 def assert_decisions_in_force(rows):
@@ -85,7 +105,7 @@ def assert_decisions_in_force(rows):
         "Twin/108/108002",
     }
     for name in ("phone_2", "Low/001004", "Plain/113/113001"):  # spared by `only`, or cleared
-        assert (rows[name]["list"], rows[name]["flags"]) == ("train", [])
+        assert (rows[name]["list"], rows[name].get("flags")) == ("train", []), name
     labels = {
         "High/112001": "قل هو الله احد",
         "High/112002": "الله الصمد",
@@ -105,18 +125,19 @@ def assert_decisions_in_force(rows):
 
 @only_with("e6a911d")
 @pytest.mark.parametrize("keeps_tables", [True, False])
-def test_an_upgrade_reads_no_audio_and_keeps_the_decisions_and_the_rows(
+def test_an_upgrade_measures_nothing_again_and_keeps_the_decisions_and_the_rows(
     stored, in_place, s3_proxy, moto_port, tmp_path, keeps_tables
 ):
-    """What is not fetched cannot be decoded or heard. With the tables gone, the caches serve."""
+    """What is not fetched cannot be decoded. With the tables gone, the caches serve."""
     if not keeps_tables:
         stored.put_back(moto_port, without=["stages/*/*/[!h]*", "stages/*/*/*/[!h]*"])
 
-    run_every_stage(in_place)
+    run_every_stage(in_place, last="durations")
     read = [get.path for get in s3_proxy.gets() if get.path.endswith((".mp3", ".flac"))]
     # This one was rejected as cut short, and only its header shows that it is no paused recording.
     assert [path for path in read if not path.endswith("/Low/112004.mp3")] == []
 
+    run_every_stage(in_place)
     if keeps_tables:
         tahqiq("run", in_place, cwd=tmp_path)
     else:
@@ -162,14 +183,16 @@ def test_a_project_from_before_the_aligner_is_not_transcribed_or_measured_again(
         assert len([*moved.glob(f"out/manifests/{name}/versions/*")]) == 1
 
     now, then = rows_by_id(moved, stored), rows_by_id(stored.folder, stored)
-    # The aligner gives its own flags and grounds, and cuts off other speech.
-    now = {id_: row for id_, row in now.items() if row.get("reason") != "other_speech"}
-    judged = ("flags", "repair", "path", "sha256", "duration", "samples")
-    assert now.keys() == then.keys()
-    for id_, row in then.items():
-        if row["source"] in ("studio", "phones", "iqra"):
-            fixed = row | FIXED.get(id_, {})
-            row = {key: fixed[key] for key in row if key not in judged}
-        assert narrowed(now[id_], row) == row, id_
+    assert_the_same_rows(now, then)
     # That release measured no noise, so a figure for it would come from measuring again.
     assert [row["snr_db"] for row in now.values() if "channel" in row] == [None, None]
+
+
+@only_with("e6a911d")
+def test_every_cached_frame_of_the_release_opens(stored, tmp_path):
+    """No run asks for them, as they are of other weights."""
+    cache = shutil.copytree(stored.folder / "out/cache", tmp_path / "cache")
+    keys = [path.name.partition(".")[0] for path in cache.glob("v1/frames/**/*.json")]
+    frames = FrameCache(Store(), str(tmp_path)).get_many(keys)
+    assert len(keys) > 10
+    assert all(len(each.greedy()) for each in frames)

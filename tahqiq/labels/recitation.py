@@ -36,7 +36,7 @@ from tahqiq.quran.formulas import FORMULAS, OPENING, text_among
 from tahqiq.quran.mushaf import BASMALA
 from tahqiq.quran.text import ayah_at, ayah_count
 
-UNSURE = "label_unsure"
+LABEL_UNSURE = "label_unsure"
 
 _REVIEW = "Listen to it in `tahqiq review`, where you can keep it with the right text."
 _NOT_IN_QURAN = "Its text is not in the Quran. Correct the text, if it should be."
@@ -251,7 +251,7 @@ class _Labeller:
             "identified": self._is_identified,
             "part_of_ayah": label.word is not None,
             "repeats": len({span.position for span in piece}) < len(piece),
-            UNSURE: is_unsure and not is_confirmed(row, label, config.labels),
+            LABEL_UNSURE: is_unsure and not is_confirmed(row, label, config.labels),
         }
         label = replace(label, repair=self._repair(label, words))
         row = replace(row, label=label).flagged(*(flag for flag, is_set in flags.items() if is_set))

@@ -14,7 +14,7 @@ from tahqiq.core.evidence import Check, Evidence, Span
 from tahqiq.core.items import Reason
 from tahqiq.core.names import comma_separated, letters_of
 from tahqiq.labels.pieces import SHORTEST_BREATH, Piece, cut_up, within
-from tahqiq.labels.recitation import UNSURE
+from tahqiq.labels.recitation import LABEL_UNSURE
 from tahqiq.labels.spoken import sentence_starts
 from tahqiq.labels.word_times import words_in
 
@@ -218,7 +218,7 @@ class _TimedText:
         forms = self._evidence.spoken or self._words
         spoken = "".join(forms[at] for _, at in said).strip()
         label = replace(label, fit=fit, text_spoken=None if spoken == text else spoken)
-        return _with_label(clip.flagged(UNSURE) if faults else clip, label)
+        return _with_label(clip.flagged(LABEL_UNSURE) if faults else clip, label)
 
     def _name(self, span: Span, zero: float) -> str:
         if span.position is None:

@@ -18,7 +18,7 @@ from tahqiq.core.names import comma_separated, counted
 from tahqiq.core.results import Note, Result
 from tahqiq.labels.limits import longest, within_limits
 from tahqiq.labels.pieces import with_pauses
-from tahqiq.labels.recitation import UNSURE
+from tahqiq.labels.recitation import LABEL_UNSURE
 from tahqiq.labels.speech import given_text, label_speech
 from tahqiq.labels.spoken import english_readings, is_english
 from tahqiq.labels.word_times import aligned, as_given, speller, words_in
@@ -199,10 +199,12 @@ def _notes(context: StageContext, clips: Sequence[Clip], rows: Sequence[Clip]) -
     doubts = [
         f"{row.id} ({' '.join(w.text for w in row.label.words if w.score < least) or 'a gap'})"
         for row in rows
-        if row.label and UNSURE in row.flags
+        if row.label and LABEL_UNSURE in row.flags
     ]
     if doubts:
-        yield Note("Words in doubt", f"These are kept as {UNSURE}: {comma_separated(doubts)}.")
+        yield Note(
+            "Words in doubt", f"These are kept as {LABEL_UNSURE}: {comma_separated(doubts)}."
+        )
     if uncut := [c.id for c in _too_long(context, rows) if c.label and not c.label.words]:
         why = "cannot be cut without word times. Name the source's `aligner`."
         yield Note("Long samples", f"{comma_separated(uncut)} {why}", is_warning=True)

@@ -15,7 +15,7 @@ from tahqiq.listen.acoustic.network import BINS
 from tahqiq.listen.interface import SAMPLE_RATE, Wave
 from tahqiq.listen.whisper.features import mel_power
 
-UNSURE = -1.0
+UNCLEAR = -1.0
 """The voice target of a frame that is neither clearly loud nor clearly quiet."""
 
 STEPS_PER_FRAME = 4
@@ -30,7 +30,7 @@ class Augmented:
     power: Tensor
     """Mel power for each 10 ms."""
     is_voiced: Tensor
-    """For each 10 ms, 1, 0 or `UNSURE`, as the clip showed before any noise was added."""
+    """For each 10 ms, 1, 0 or `UNCLEAR`, as the clip showed before any noise was added."""
 
     def padded(self, frames: int) -> "Augmented":
         spare = frames * STEPS_PER_FRAME - len(self.power)
@@ -95,7 +95,7 @@ def _voice_targets(wave: Tensor) -> Tensor:
     is_quiet = (level < loud - 32) | ((level < floor + 4) & (level < loud - 17))
     # Where a recording has an echo of its own, even its pauses are fairly loud.
     is_loud = level > torch.maximum(loud - 14, (loud + floor) / 2 + 2)
-    return torch.where(is_loud, 1.0, torch.where(is_quiet, 0.0, UNSURE))
+    return torch.where(is_loud, 1.0, torch.where(is_quiet, 0.0, UNCLEAR))
 
 
 def through_a_channel(wave: Tensor, random: np.random.Generator, around: Surroundings) -> Tensor:

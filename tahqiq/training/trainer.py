@@ -12,7 +12,7 @@ from tahqiq.listen.acoustic.network import POSITIONS
 from tahqiq.listen.compute import Compute
 from tahqiq.listen.devices import cpu_has
 from tahqiq.quran.phonemes import PHONEMES
-from tahqiq.training.augment import UNSURE
+from tahqiq.training.augment import UNCLEAR
 from tahqiq.training.batches import Batch
 
 _OUTPUT_RATE_FACTOR = 8
@@ -73,7 +73,7 @@ class Trainer:
             zero_infinity=True,
         ) / max(len(wanted), 50)
         is_voiced = batch.is_voiced.to(device)
-        is_sure = (is_voiced != UNSURE).float()
+        is_sure = (is_voiced != UNCLEAR).float()
         voicing = F.binary_cross_entropy_with_logits(voice, is_voiced * is_sure, is_sure)
         self.optimizer.zero_grad()
         torch.autograd.backward(spelling + 0.5 * voicing)

@@ -192,7 +192,8 @@ def test_a_project_from_before_the_aligner_is_not_transcribed_or_measured_again(
 def test_every_cached_frame_of_the_release_opens(stored, tmp_path):
     """No run asks for them, as they are of other weights."""
     cache = shutil.copytree(stored.folder / "out/cache", tmp_path / "cache")
-    keys = [path.name.partition(".")[0] for path in cache.glob("v1/frames/**/*.json")]
+    entries = (path for path in cache.glob("v1/frames/*/*") if '"data"' in path.read_text())
+    keys = [path.parent.name + path.stem for path in entries]  # The others only count parts.
     frames = FrameCache(Store(), str(tmp_path)).get_many(keys)
     assert len(keys) > 10
     assert all(len(each.greedy()) for each in frames)

@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from tahqiq.config import load_config
 from tahqiq.pipeline.project import Project
+from tahqiq.quran.spelling import folded
 from tests.builders import encoded
 from tests.end_to_end.harness import write_config
 from tests.labels.builders import SCRIPTED, positions, said, text, text_at
@@ -90,6 +91,17 @@ def test_the_texts_follow_an_edge_that_is_moved_across_a_word(workplace, url, ta
     move(page, FIRST, "End", (start + end) / 2)
     expect(page.locator(".outcome")).to_contain_text("the words between them are not certain")
     assert run(page, workplace)[FIRST]["reason"] == "no_label"
+
+
+def test_a_mistake_names_the_word_that_was_expected_and_plays_its_place(workplace, url, tabs):
+    page = tabs.open(url)
+    open_clip(page, PART)
+    mistakes = page.locator(".mistakes p")
+    expect(mistakes).to_have_count(3)
+    expect(mistakes.first).to_contain_text("110:3, word 5: left out")
+    assert folded(mistakes.first.locator(".said").text_content()) == text_at(positions(110, 3)[4:5])
+    mistakes.first.get_by_text("Hear it").click()
+    page.wait_for_function("() => document.querySelector('.player audio').currentTime > 1")
 
 
 def test_two_overlapping_moves_settle_and_the_later_counts(workplace, url, tabs):

@@ -22,14 +22,14 @@ def in_two_breaths(sura, aya, first_words):
 def report(tmp_path_factory):
     folder = tmp_path_factory.mktemp("faults")
     first, _, third = whole_sura(108).values()
-    broken_up = np.r_[said(positions(1, 4)[:2]), chatter(0.4), said(positions(1, 4)[2:])]
+    quoted = np.r_[said(positions(1, 7)[:4]), chatter(5)]
     waves = {
         "108": np.r_[first, pause(0.4), chatter(2), pause(0.4), third],
         "110002": in_two_breaths(110, 2, 6),
         "110003": in_two_breaths(110, 3, 3),
         "112001": np.r_[said(range(4), frames_each=2), recited(112, 1, frames_each=2)],
         "112003": recited(112, 4),
-        "081002": broken_up,
+        "081002": quoted,
     }
     files = {name: encoded(wave) for name, wave in waves.items()} | {"113": b"<html>"}
     (folder / "audio/A").mkdir(parents=True)
@@ -71,7 +71,7 @@ def test_a_report_shows_a_basmala_that_the_files_name_does_not_tell(report, tabs
 def test_a_claim_that_was_not_heard_has_a_true_reason_and_is_never_kept_unseen(report, tabs):
     page = tabs.open(report)
     open_clip(page, "studio/A/081002")
-    expect(page.locator(".detail")).to_contain_text("81:2 in its speech. Some words sound like 1:4")
+    expect(page.locator(".detail")).to_contain_text("81:2 in its speech. Some words sound like 1:7")
     page.keyboard.press("a")
     expect(page.locator(".decide button:visible")).to_have_text(["Relabel… L", "Reject R"])
     expect(page.locator("#tally")).to_have_text("No decisions yet.")

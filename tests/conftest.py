@@ -37,6 +37,16 @@ def _own_cache(tmp_path_factory):
         yield
 
 
+@pytest.fixture(autouse=True)
+def _own_config_variable():
+    """A command that runs in this process names its config in the environment."""
+    before = os.environ.get("TAHQIQ_CONFIG")
+    yield
+    os.environ.pop("TAHQIQ_CONFIG", None)
+    if before is not None:
+        os.environ["TAHQIQ_CONFIG"] = before
+
+
 def pytest_collection_modifyitems(items):
     """Starts the longest tests first, so that none of them is left to run alone at the end."""
     items.sort(key=lambda item: item.path.parent.name != "end_to_end")

@@ -22,8 +22,19 @@ def mistakes_in(
     found = [*_in_words(spans, printed, least), *_between_words(spans, claim, numbering)]
     for at, kind, start, end, heard in sorted(found, key=lambda each: (each[2], each[0])):
         if ayah_at(at, numbering) and printed[at]:
-            place = place_of(at, numbering, riwaya)._asdict() | {"start": start, "end": end}
-            mistakes.append(Mistake(**place, kind=kind, expected=printed[at], heard=heard))
+            sura, aya, word = place_of(at, numbering, riwaya)
+            mistakes.append(
+                Mistake(
+                    sura=sura,
+                    aya=aya,
+                    word=word,
+                    kind=kind,
+                    expected=printed[at],
+                    heard=heard,
+                    start=start,
+                    end=end,
+                )
+            )
     return mistakes
 
 

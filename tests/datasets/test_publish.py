@@ -20,6 +20,7 @@ from tests.splits.builders import make_clip, publish_clips, speech_config
 
 CLIPS = [make_clip(f"studio/A/{n}", text="سطر\u2028ثان") for n in (3, 1, 2)]
 FILES = {
+    "mistakes.parquet",
     "train.jsonl",
     "valid.jsonl",
     "test.jsonl",

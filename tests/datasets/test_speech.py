@@ -47,7 +47,7 @@ def test_a_recitation_row(tmp_path):
             "heard": "قل",
             "flags": ["loud"],
             "is_listened": True,
-            **dict.fromkeys(("fit", "origin", "word", "word_end")),
+            **dict.fromkeys(("fit", "origin", "word", "word_end", "confidence")),
             "level_db": -20,
             **dict.fromkeys(("clipped_share", "snr_db", "bandwidth_hz")),
             "reciter": "warsh/a b",

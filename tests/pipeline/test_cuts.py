@@ -168,10 +168,8 @@ def test_each_piece_is_a_file_with_a_row_and_timed_words(folder):
         "score",
         "sura",
         "confidence",
-        "sura",
-        "confidence",
     ]
-    assert [*table.to_pylist()[-1].values()] == [LAST, "d", 282, 4, 1.25, 2, 0.5]
+    assert [*table.to_pylist()[-1].values()] == [LAST, "d", 282, 4, 1.25, 2, 0.5, None, None]
     words = only_dataset(cutting(folder)).published().words()
     assert [(id_, [w.word for w in own]) for id_, own in words] == [(FIRST, [1, 2]), (LAST, [3, 4])]
 

@@ -166,5 +166,6 @@ def test_what_cannot_be_trained_or_transcribed_says_what_to_do(tmp_path, monkeyp
     with pytest.raises(ConfigError, match="model needs a source of recitation"):
         make_config(tmp_path, "speech", model={})
     monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("TAHQIQ_CONFIG", raising=False)
     with pytest.raises(ConfigError, match="Name a project with -c, or a model with --model"):
         CliRunner().invoke(app, ["transcribe", "a.mp3"], catch_exceptions=False)

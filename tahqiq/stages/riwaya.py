@@ -1,9 +1,9 @@
 """Checks a folder's riwaya by the words on which the riwayat differ."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import accumulate, islice, takewhile
 from typing import NamedTuple
 
@@ -18,6 +18,8 @@ from tahqiq.core.names import comma_separated
 from tahqiq.core.results import Note, Result
 from tahqiq.labels.claims import expected_words
 from tahqiq.listen.frames import Tokens
+from tahqiq.listen.interface import AcousticModel
+from tahqiq.listen.load import large_aligner_of
 from tahqiq.quran.formulas import said_at
 from tahqiq.quran.mushaf import Reading
 from tahqiq.quran.phonemes import phonemes_of
@@ -25,6 +27,7 @@ from tahqiq.quran.riwaya_names import may_be_a_surname
 from tahqiq.quran.text import Passage, Word
 from tahqiq.stages.aligning import arabic_aligner
 from tahqiq.stages.frames import frames_of
+from tahqiq.stages.rehearing import open_large
 from tahqiq.stages.stage import StageContext
 from tahqiq.stages.stretches import Run
 
@@ -157,7 +160,20 @@ def _without_a_text(
 def _listen(
     context: StageContext, speakers: Mapping[str, Sequence[Clip]], claimed: Riwaya
 ) -> dict[str, Likelihoods]:
-    """Gives for each speaker the probability of each riwaya."""
+    """Gives each speaker's probability of each riwaya. The large model settles any doubt."""
+    heard = _listen_with(context, partial(arabic_aligner, context), speakers, claimed)
+    in_doubt = {name: own for name, own in speakers.items() if _verdict(heard[name], claimed).other}
+    if large := large_aligner_of(context.config.listen):
+        heard |= _listen_with(context, partial(open_large, context, large), in_doubt, claimed)
+    return heard
+
+
+def _listen_with(
+    context: StageContext,
+    open_model: Callable[[], AcousticModel],
+    speakers: Mapping[str, Sequence[Clip]],
+    claimed: Riwaya,
+) -> dict[str, Likelihoods]:
     readings = {riwaya: reading_of(context.config, riwaya) for riwaya in available(context.config)}
     witnesses = {
         clip.id: (clip, speaker)
@@ -168,7 +184,7 @@ def _listen(
     }
     told: dict[str, list[tuple[frozenset[Tokens], Likelihoods]]] = defaultdict(list)
     if witnesses:
-        model = arabic_aligner(context)
+        model = open_model()
         texts = {r: quran_transcript(reading, model.spell) for r, reading in readings.items()}
         numberings = dict.fromkeys([Numbering.HAFS, Numbering.WARSH, claimed.numbering])
         hamza, heard = model.spell(Word("ء", "ء", "ء")), [clip for clip, _ in witnesses.values()]

@@ -207,6 +207,15 @@ class Blind:
                 a + 1 in whole for a in range(ayah_count(int(path.stem), labels[0].numbering))
             )
         _share("Ayat kept whole of the rough reciter", flags, at_least=97)
+        reasons = (
+            row.rejection.reason
+            for _, own in self._recordings(ROUGH)
+            for row in own
+            if row.rejection
+        )
+        print(
+            "  " + ", ".join(f"{count} rows {reason}" for reason, count in Counter(reasons).items())
+        )
         seconds = Counter()
         for row in (row for _, rows in self._recordings("live") for row in rows):
             seconds[row.rejection.reason if row.rejection else "kept"] += row.seconds

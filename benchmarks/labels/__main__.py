@@ -78,16 +78,18 @@ class Figures:
                 )
 
     def _word_times(self, outcomes: Sequence[Outcome]) -> None:
-        words = {
-            (str(outcome.case.path.relative_to(SHARED)), word.word): word
+        starts = {
+            (str(outcome.case.path.relative_to(SHARED)), word.word): word.start
+            + (row.origin.start - row.origin.lead if row.origin else 0)
             for outcome in outcomes
-            if outcome.kept and not outcome.rows[0].origin and SHARED in outcome.case.path.parents
-            for word in reversed(outcome.kept[0].label.words)  # Of a repeat, the first counts.
+            if SHARED in outcome.case.path.parents
+            for row in reversed(outcome.kept)
+            for word in reversed(row.label.words)  # Of a repeat, the first counts.
         }
         files = {str(outcome.case.path) for outcome in outcomes}
         errors = np.array(
             [
-                word.start - row["start"] if (word := words.get((row["file"], row["word"]))) else 9
+                starts.get((row["file"], row["word"]), np.inf) - row["start"]
                 for row in map(
                     json.loads, (SHARED / "timings/words.jsonl").read_text().splitlines()
                 )

@@ -118,6 +118,9 @@ def features(
         for index, edge in (first, run[0].position), (stop - 1, run[-1].position + 1):
             is_usual = edge in bounds or text.is_break(edge) or text.is_aside(edge - 1)
             loose_ends[index] += not is_usual
+        # Whole sentences with no other speech beside them are no chance, wherever they are from.
+        if not loose_ends[first:stop].any() and {first, stop}.isdisjoint(after_others):
+            is_expected[first:stop] = True
     is_at_a_cut = np.zeros(len(words))
     is_at_a_cut[0] += is_word[0] and is_cut_off(frames, at_the_end=False)
     is_at_a_cut[-1] += is_word[-1] and is_cut_off(frames, at_the_end=True)

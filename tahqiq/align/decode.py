@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from tahqiq.align.graph import REWARD, AlignedWord, Alignment, best_path, other_speech
+from tahqiq.align.graph import REWARD, AlignedWord, best_path, other_speech
 from tahqiq.align.transcript import Transcript
 from tahqiq.listen.frames import Frames
 
@@ -17,9 +17,9 @@ _UNDECIDED_SECONDS = 12
 _SURE_TOKENS = 16
 """So many in a row show where the speaker is, and no stray word does."""
 _CLEAN_COST = 1.0
-"""A path that costs no more for each sound leaves no reason to search the whole text."""
+"""A word that costs no more for each token explains its sound."""
 _STRAY_SOUNDS = 5
-"""So many sounds between two words do give a reason."""
+"""So many sounds in a row that no word explains are searched for in the whole text."""
 
 
 def decode(frames: Frames, text: Transcript, expected: Sequence[range] = ()) -> list[AlignedWord]:
@@ -51,7 +51,8 @@ def _in_stretch(frames: Frames, text: Transcript, expected: Sequence[range]) -> 
     tokens = round(1.2 * len(spikes)) + 2 * _SURE_TOKENS
     near = [text.reach(edge, tokens) for each in expected for edge in (each.start, each.stop)]
     path = best_path(frames, text.nodes(expected, near))
-    if not _is_clean(path, spikes) and (far := text.search(frames)):
+    unexplained = _unexplained(path.words if path else [], spikes, len(frames))
+    if far := [place for own in unexplained for place in text.search(frames[own])]:
         path = best_path(frames, text.nodes(expected, near, far))
     if path is None:
         return []
@@ -59,9 +60,10 @@ def _in_stretch(frames: Frames, text: Transcript, expected: Sequence[range]) -> 
     return path.words if path.cost - earned < other_speech(frames).sum() else []
 
 
-def _is_clean(path: Alignment | None, spikes: NDArray[np.intp]) -> bool:
-    if path is None or path.cost > _CLEAN_COST * len(spikes):
-        return False
-    edges = [edge for word in path.words for edge in (word.first, word.last + 1)]
-    before = [0, *spikes.searchsorted(edges).tolist(), len(spikes)]
-    return bool(np.diff(before)[::2].max() < _STRAY_SOUNDS)
+def _unexplained(words: Sequence[AlignedWord], spikes: NDArray[np.intp], size: int) -> list[slice]:
+    """Finds the frames between the words that fit well, and are beside one that does too."""
+    fits = [False, *(word.cost <= _CLEAN_COST * word.tokens for word in words), False]
+    clean = [w for at, w in enumerate(words, 1) if fits[at] and (fits[at - 1] or fits[at + 1])]
+    edges = np.array([0, *(edge for w in clean for edge in (w.first, w.last + 1)), size])
+    sounds = np.diff(spikes.searchsorted(edges))[::2]
+    return [slice(*own) for own in edges.reshape(-1, 2)[sounds >= _STRAY_SOUNDS].tolist()]

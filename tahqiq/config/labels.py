@@ -39,7 +39,7 @@ class TextConfig(Section):
 class LabelsConfig(Section):
     """Holds the thresholds. Changing one judges again and listens to nothing."""
 
-    min_confidence: float = Field(default=0.8, ge=0, le=1)
+    min_confidence: float = Field(default=0.7, ge=0, le=1)
     """A recitation that is less likely than this to be exactly its text is cut back to its sure
     words, or rejected as `unsure`."""
     min_fit: float = Field(default=0.3, le=1)

@@ -51,8 +51,10 @@ def _in_stretch(frames: Frames, text: Transcript, expected: Sequence[range]) -> 
     tokens = round(1.2 * len(spikes)) + 2 * _SURE_TOKENS
     near = [text.reach(edge, tokens) for each in expected for edge in (each.start, each.stop)]
     path = best_path(frames, text.nodes(expected, near))
-    unexplained = _unexplained(path.words if path else [], spikes, len(frames))
-    if far := [place for own in unexplained for place in text.search(frames[own])]:
+    if unexplained := _unexplained(path.words if path else [], spikes, len(frames)):
+        # The words that fit may do so by chance, so the whole stretch is searched for as well.
+        queries = {(0, len(frames)), *unexplained}
+        far = [place for a, b in sorted(queries) for place in text.search(frames[a:b])]
         path = best_path(frames, text.nodes(expected, near, far))
     if path is None:
         return []
@@ -60,10 +62,12 @@ def _in_stretch(frames: Frames, text: Transcript, expected: Sequence[range]) -> 
     return path.words if path.cost - earned < other_speech(frames).sum() else []
 
 
-def _unexplained(words: Sequence[AlignedWord], spikes: NDArray[np.intp], size: int) -> list[slice]:
+def _unexplained(
+    words: Sequence[AlignedWord], spikes: NDArray[np.intp], size: int
+) -> list[tuple[int, int]]:
     """Finds the frames between the words that fit well, and are beside one that does too."""
     fits = [False, *(word.cost <= _CLEAN_COST * word.tokens for word in words), False]
     clean = [w for at, w in enumerate(words, 1) if fits[at] and (fits[at - 1] or fits[at + 1])]
     edges = np.array([0, *(edge for w in clean for edge in (w.first, w.last + 1)), size])
     sounds = np.diff(spikes.searchsorted(edges))[::2]
-    return [slice(*own) for own in edges.reshape(-1, 2)[sounds >= _STRAY_SOUNDS].tolist()]
+    return [(a, b) for a, b in edges.reshape(-1, 2)[sounds >= _STRAY_SOUNDS].tolist()]

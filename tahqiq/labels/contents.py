@@ -60,15 +60,16 @@ def _without_quotations(
 ) -> Iterator[Span]:
     """Takes for other speech the words that a prayer or a talk borrows from the Quran.
 
-    Those are less than an ayah, amid more of other speech, and far either from every ayah that is
-    expected or recited whole, or from the words on both sides.
+    Those are less than an ayah, amid more of other speech and whole ayat, and far either from every
+    ayah that is expected or recited whole, or from the words on both sides.
     """
     groups = [*runs(spans, riwaya)]
     said = [text_among([s.position for s in own if s.position is not None], None) for own in groups]
     ayat = [{a.positions for at in own if (a := ayah_at(at, numbering))} for own in said]
     whole = [{a for a in own if {a[0], a[-1]} <= {*at}} for own, at in zip(ayat, said, strict=True)]
     recited, with_words = {expected}.union(*whole), [at for at, own in enumerate(ayat) if own]
-    others = sum(span.end - span.start for span in spans if span.position is None)
+    rest = (own for at, own in enumerate(groups) if whole[at] or own[0].position is None)
+    others = sum(span.end - span.start for own in rest for span in own)
 
     def touch(some: set[range], more: set[range]) -> bool:
         return any(a.start <= b.stop and b.start <= a.stop for a in some for b in more)

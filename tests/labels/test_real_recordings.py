@@ -162,3 +162,10 @@ def test_phone_recordings(tmp_path, shared):
         3: (10, 106, 106),
         4: Reason.FORMULA_ONLY,
     }
+
+
+def test_words_of_a_wrong_claim_that_fit_by_chance_do_not_hide_the_true_ayah(tmp_path, shared):
+    wave = decode((shared / "crowd/retasy_016.wav").read_bytes(), 16_000).wave
+    clips = label_shard(tmp_path, "crowd", [(wave, {"sura": 95, "aya": 6})], aligner=None)
+    kept = [piece.label for piece in clips.pieces[0] if not piece.rejection]
+    assert {(label.sura, label.aya) for label in kept} == {(3, 2)}

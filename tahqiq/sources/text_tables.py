@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
 from itertools import chain, islice
 from math import inf
@@ -101,6 +101,7 @@ def _rows_below(
     *,
     is_bare: bool,
 ) -> Iterator[TableRow]:
+    lines = whole_rows(lines, separator) if is_bare else lines
     following = (line for _, line in lines)  # A quoted cell may go on over several lines.
     for number, line in lines:
         reader = csv.reader(
@@ -131,10 +132,34 @@ def _rows_below(
         yield TableRow(number, line, dict(zip(columns, cells, strict=False)), fault)
 
 
+def whole_rows(lines: Iterable[tuple[int, str]], separator: str) -> Iterator[tuple[int, str]]:
+    """Joins the lines of a quoted cell, in a table where a quote may also be just a character.
+
+    A quote that opens a sentence may never close, so a line that starts like a row is a new one.
+    """
+    first, is_open = 0, False
+    parts: list[str] = []
+    for number, line in lines:
+        is_odd = line.count('"') % 2 == 1
+        starts_a_row = separator in line.replace('""', "").partition('"')[0]
+        # Sentences hold commas too, but a table of commas pairs all its quotes.
+        if is_open and (not starts_a_row or separator in ",;"):
+            is_open = not is_odd
+        else:
+            if parts:
+                yield first, "\n".join(parts)
+            first, parts, is_open = number, [], is_odd and f'{separator}"' in line
+        parts.append(line.rstrip("\n"))
+    if parts:
+        yield first, "\n".join(parts)
+
+
 def _unquoted_cells(line: str) -> list[str]:
-    """Splits at tabs, and leaves a sentence its quotes unless a CSV writer has doubled them."""
-    cells = line.rstrip("\n").split("\t")
-    return [c[1:-1].replace('""', '"') if '""' in c and _QUOTED.fullmatch(c) else c for c in cells]
+    """Splits at tabs, and leaves a sentence its quotes unless a CSV writer had to add them."""
+    return [
+        c[1:-1].replace('""', '"') if ('""' in c or "\n" in c) and _QUOTED.fullmatch(c) else c
+        for c in line.rstrip("\n").split("\t")
+    ]
 
 
 def _loose_cells(line: str, separator: str) -> list[str]:

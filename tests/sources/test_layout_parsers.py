@@ -1,5 +1,7 @@
 """Seeded properties of the layouts' parsers, on files that other libraries write."""
 
+import csv
+import io
 import random
 import time
 
@@ -8,7 +10,9 @@ import webvtt
 from praatio import textgrid
 
 from tahqiq.core.errors import BadInputError
+from tahqiq.sources.tables.layouts import ljspeech
 from tahqiq.sources.tables.layouts.cues import subtitle_cues, textgrid_cues
+from tahqiq.sources.text_tables import csv_rows
 from tests.sources.builders import Run, jsonl, put
 from tests.sources.test_speech_layouts import seen
 
@@ -152,3 +156,24 @@ def test_time_grows_no_faster_than_the_file(junk):
         return time.process_time() - start
 
     assert seconds(80_000) < 0.2 + 40 * seconds(8_000)
+
+
+@pytest.mark.parametrize("separator", ["|", ",", ";", "\t"])
+def test_a_text_with_a_line_break_is_read_whole(separator):
+    texts = ["First line,\nsecond, and\nthird line.", "Plain one.", 'He said\n"no" twice.']
+    texts += [f"Plain number {number}." for number in range(5)]
+    table = io.StringIO()
+    rows = [(f"LJ-{number}", text, text) for number, text in enumerate(texts)]
+    csv.writer(table, delimiter=separator).writerows(rows)
+    found = ljspeech._rows(None, separator, lambda _: table.getvalue())
+    assert [row.text.split() for row in found] == [text.split() for text in texts]
+
+
+def test_common_voice_joins_a_quoted_line_break_but_no_row_after_an_unclosed_quote():
+    table = 'client_id\tsentence\tsplit\na\t"One\ntwo"\ttest\nb\t"Open\tdev\nc\tShut."\tdev\n'
+    rows = csv_rows("a.tsv", table, lambda headings: "client_id" in headings)
+    assert [(row.number, *row.cells.values()) for row in rows] == [
+        (2, "a", "One\ntwo", "test"),
+        (4, "b", '"Open', "dev"),
+        (5, "c", 'Shut."', "dev"),
+    ]

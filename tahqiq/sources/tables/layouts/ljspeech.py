@@ -11,7 +11,7 @@ from tahqiq.core.names import stem_of
 from tahqiq.sources.tables.indexes import holds_labels, is_index, start_of
 from tahqiq.sources.tables.label_files import Index, LabelRow, Read, row_of
 from tahqiq.sources.tables.layouts.corpus import Corpus
-from tahqiq.sources.text_tables import COMMENTS
+from tahqiq.sources.text_tables import COMMENTS, whole_rows
 from tahqiq.store import Entry, join, name_of, parent_of
 from tahqiq.store.reading import lines_of
 
@@ -44,7 +44,8 @@ def _separator(corpus: Corpus, entry: Entry) -> str | None:
 
 def _rows(entry: Entry, separator: str, read: Read) -> Iterator[LabelRow]:
     """Takes the text as it is written, as Lhotse does."""
-    rows = [(number, _cells(line, separator)) for number, line in _lines(read(entry))]
+    lines = whole_rows(_lines(read(entry)), separator)
+    rows = [(number, _cells(line, separator)) for number, line in lines]
     # Piper's form of it is `ID|SPEAKER|TEXT`.
     threes = [cells for _, cells in rows if len(cells) == 3]
     one_word = [len(second.split()) == 1 for _, second, _ in threes]
@@ -58,9 +59,9 @@ def _rows(entry: Entry, separator: str, read: Read) -> Iterator[LabelRow]:
 def _cells(line: str, separator: str) -> list[str]:
     """Takes a quote for just a character, unless a spreadsheet wrote the line."""
     line = line.rstrip(separator)
-    if separator != "|" or line.startswith('"'):
+    if separator != "|" or line.startswith('"') or "\n" in line:
         with suppress(csv.Error):
-            return next(csv.reader([line], delimiter=separator))
+            return next(csv.reader([line], delimiter=separator, strict="\n" in line))
     return line.split(separator)
 
 

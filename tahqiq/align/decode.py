@@ -54,8 +54,8 @@ def _in_stretch(frames: Frames, text: Transcript, expected: Sequence[range]) -> 
     if unexplained := _unexplained(path.words if path else [], spikes, len(frames)):
         # The words that fit may do so by chance, so the whole stretch is searched for as well.
         queries = {(0, len(frames)), *unexplained}
-        far = [place for a, b in sorted(queries) for place in text.search(frames[a:b])]
-        path = best_path(frames, text.nodes(expected, near, far))
+        if far := [place for a, b in sorted(queries) for place in text.search(frames[a:b])]:
+            path = best_path(frames, text.nodes(expected, near, far))
     if path is None:
         return []
     earned = REWARD * sum(word.tokens for word in path.words)

@@ -68,11 +68,14 @@ def align(
     context: StageContext, clips: Sequence[Clip], numberings: Sequence[Numbering], description: str
 ) -> dict[str, Evidence]:
     """Returns each clip's evidence by its id. Its numbers may be in any of these numberings."""
-    heard = {}
+    if not clips:
+        return {}
+    model, heard = arabic_aligner(context), {}
+    has_phonemes = _spells_phonemes(model)
     for found in decode_all(context, clips, numberings, description):
-        model, frames = arabic_aligner(context), found.take.frames
+        frames = found.take.frames
         spans = without_second_voice(frames, [*breaths(found.spans, found.reading)])
-        if _spells_phonemes(model):
+        if has_phonemes:
             spans = [_with_phonemes(span, frames) for span in spans]
         for file, own, stretches in found.take.divided(spans, found.text):
             voice = print_of(file.frames, own)
@@ -120,8 +123,9 @@ def _reheard(
     numberings: Sequence[Numbering],
 ) -> Iterator[Decoded]:
     rehear(context, model := open_large(context, large), in_doubt)
+    fast = arabic_aligner(context)
     for take, _ in in_doubt:
-        found = _decoded(context, arabic_aligner(context), take, numberings)
+        found = _decoded(context, fast, take, numberings)
         yield replace(found, large_aligner=model.identity)
 
 

@@ -126,6 +126,11 @@ class Origin(Stretch):
         return self.taken_before.end - self.taken_before.start if self.taken_before else 0.0
 
     @property
+    def zero(self) -> float:
+        """Returns the second of its own file from which the piece's times count."""
+        return self.start - self.lead
+
+    @property
     def taken(self) -> float:
         """Returns the seconds that the piece has from other files."""
         after = self.taken_after

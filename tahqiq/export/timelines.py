@@ -156,7 +156,7 @@ def _segments(clip: TimedClip, said: set[object]) -> Iterator[Segment]:
 
     def in_recording(time: float) -> float:
         """What a mended clip has taken from the files beside it lies outside its own."""
-        return min(max(round(at.start - at.lead + time, 3), at.start), at.end)
+        return min(max(round(at.zero + time, 3), at.start), at.end)
 
     words = zip_longest(clip.words, printed_words(clip), clip.letters)
     for aya, own in groupby(words, lambda each: each[0].aya):

@@ -99,7 +99,7 @@ def retimed(label: Label, zero: float, edges: Interval) -> Label:
 def _words_of(clip: Clip) -> Iterator[_PlacedWord]:
     if not ((label := clip.label) and label.words):
         return
-    zero = clip.origin.start - clip.origin.lead if clip.origin else 0.0
+    zero = clip.origin.zero if clip.origin else 0.0
     written = words_in(f"{label.text} ")
     if len(written) != len(label.words):
         written = [f"{word.text} " for word in label.words]

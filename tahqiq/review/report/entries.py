@@ -117,7 +117,7 @@ def entry_for(listed: ListedRow, clip: Clip | None, index: RowIndex, config: Con
 
 
 def _mistakes(clip: Clip) -> list[Mistake]:
-    zero = clip.origin.start - clip.origin.lead if clip.origin else 0.0
+    zero = clip.origin.zero if clip.origin else 0.0
     timed = (replace(m, start=m.start - zero, end=m.end - zero) for m in clip.mistakes)
     return [m for m in timed if m.end >= 0 and m.start <= clip.seconds]
 

@@ -102,7 +102,7 @@ def against_torch(folder: Path, tensors: Mapping[str, Tensor], waves: Sequence[W
     model = network.PhonemeNetwork(tensors, choose_computes("cpu", "fp32", Progress())[0])
     session, furthest, texts = open_file(folder / "model.onnx"), 0.0, []
     for wave in waves:
-        power = mel_power(torch.from_numpy(wave[: len(wave) // 640 * 640]), network.BINS)[None]
+        power = mel_power(torch.from_numpy(wave[: len(wave) // 1280 * 1280]), network.BINS)[None]
         with torch.inference_mode():
             expected = model(network.features(power))[0][0]
         signal = np.log(power.numpy() * emphasis() + FLOOR).transpose(0, 2, 1)

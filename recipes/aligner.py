@@ -2,7 +2,10 @@
 
 import argparse
 import random
+import re
 import threading
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -18,10 +21,7 @@ from tahqiq.cli.terminal import terminal_progress
 from tahqiq.core.clips import Numbering, Riwaya
 from tahqiq.core.items import Split
 from tahqiq.datasets.published import Dataset
-from tahqiq.listen.acoustic.large import ENCODER
-from tahqiq.listen.acoustic.network import pack, unpack
 from tahqiq.listen.interface import SAMPLE_RATE, Wave
-from tahqiq.listen.load import ALIGNER_WEIGHTS, LARGE_WEIGHTS
 from tahqiq.quran.phonemes import phonemes_of
 from tahqiq.quran.text import Passage, ayah_count, words_at
 from tahqiq.training.augment import Surroundings
@@ -30,6 +30,7 @@ from tahqiq.training.examples import examples_of
 from tahqiq.training.train import train
 
 COMMANDS = "abdulkaderghandoura+arabic-speech-commands-dataset"
+LEARNERS = "jimbozhang+speechocean762"
 _ROOMS = "burnson+Reverb.js"
 _KEYWORDS = {
     "zero": "صiفر", "one": "وAحiد", "three": "ثaلAثaة", "four": "ءaربaعaة", "five": "خaمسaة",
@@ -42,13 +43,19 @@ _KEYWORDS = {
     "undo": "تaرAجuع",
 }  # fmt: skip
 """Spells the keywords by their authors' table. Those with a joining hamza are left out."""
+_ARPABET = {
+    "AA": "A", "AE": "a", "AH": "a", "AO": "U", "AW": "aو", "AY": "aي", "B": "ب", "CH": "تش",
+    "D": "د", "DH": "ذ", "EH": "a", "ER": "aر", "EY": "aي", "F": "ف", "G": "ج", "HH": "ه",
+    "IH": "i", "IY": "I", "JH": "ج", "K": "ك", "L": "ل", "M": "م", "N": "ن", "NG": "ن", "OW": "U",
+    "OY": "uي", "P": "ب", "R": "ر", "S": "س", "SH": "ش", "T": "ت", "TH": "ث", "UH": "u", "UW": "U",
+    "V": "ف", "W": "و", "Y": "ي", "Z": "ز", "ZH": "ج",
+}  # fmt: skip
+"""Gives each sound of English as an Arab would say it."""
 _SPEAKERS, _TAKES, _WORDS_IN_A_ROW, _ROWS = 30, 10, 4, 20
 _MANNERS, _MOST_WORDS_READ = (
     ("ar", "ar+m1", "ar+m2", "ar+m3", "ar+m7", "ar+f1", "ar+f2", "ar+f4"),
     9,
 )
-_POOLS_OF_READERS = 2
-"""All readers say the same three ayat, so they are drawn as often as this many voices are."""
 
 
 def wave_in(clones: Clones, repository: str, path: object) -> Wave:
@@ -70,6 +77,17 @@ def commands(clones: Clones) -> list[Example]:
             said = "".join(_KEYWORDS[word] for word in words)
             examples.append(Example(partial(read, paths), said, f"commands {speaker}"))
     return examples
+
+
+def learners(clones: Clones) -> list[Example]:
+    """Gives English by 125 learners, half of them children and half of them girls or women."""
+    said: dict[str, str] = defaultdict(str)
+    for line in clones.read(LEARNERS, "resource/text-phone").decode().splitlines():
+        word, *phones = line.split()
+        sounds = "".join(_ARPABET[phone[:-2].rstrip("012")] for phone in phones)
+        said[word.partition(".")[0]] += re.sub("^(?=[aiuAIU])", "ء", sounds).rstrip("aiu")
+    rows = map(str.split, clones.read(LEARNERS, "train/wav.scp").decode().splitlines())
+    return [Example(partial(wave_in, clones, LEARNERS, path), said[id_], "") for id_, path in rows]
 
 
 def machine_voices() -> list[Example]:
@@ -113,38 +131,41 @@ def recitations(corpus: Path) -> list[Example]:
     return [each for split in Split for each in examples_of([dataset], split).usable]
 
 
+def all_examples(clones: Clones, corpora: Sequence[Path]) -> list[Example]:
+    """Pools the many voices that say little, so that they do not crowd out the reciters."""
+
+    def pooled(name: str, examples: Sequence[Example], pools: int) -> list[Example]:
+        return [replace(each, voice=f"{name} {at % pools}") for at, each in enumerate(examples)]
+
+    recited = [each for corpus in corpora for each in recitations(corpus)]
+    return [
+        *(each for each in recited if not each.voice.startswith("reader")),
+        *pooled("readers", [each for each in recited if each.voice.startswith("reader")], 3),
+        *pooled("commands", commands(clones), 1),
+        *pooled("learners", learners(clones), 1),
+        *pooled("machine", machine_voices(), 1),
+    ]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", choices=("fast", "large"))
     parser.add_argument("clones", type=Path)
-    parser.add_argument("corpus", type=Path, help="the folder `train`, once it has been run")
-    parser.add_argument("to", type=Path)
+    parser.add_argument("corpora", type=Path, nargs="+", help="`train`, once it has been run")
+    parser.add_argument("--from", dest="start", required=True, help="weights, or a Whisper")
+    parser.add_argument("--to", type=Path, required=True)
     parser.add_argument("--steps", type=int, required=True)
-    parser.add_argument("--again", action="store_true", help="go on, with machine voices too")
+    parser.add_argument("--learning-rate", type=float)
     options = parser.parse_args()
     clones = Clones(options.clones)
-    examples = [replace(each, voice="commands") for each in commands(clones)]
-    for at, each in enumerate(recitations(options.corpus)):
-        is_reader = each.voice.startswith("reader")
-        examples.append(replace(each, voice=str(at % _POOLS_OF_READERS)) if is_reader else each)
-    if options.again:
-        examples += machine_voices()
-    start = LARGE_WEIGHTS if options.again else ENCODER
-    before = unpack(ALIGNER_WEIGHTS.read_bytes())
     train(
-        examples,
+        all_examples(clones, options.corpora),
         options.to,
-        seed=int(options.again),
-        start=start if options.model == "large" else ALIGNER_WEIGHTS,
+        start=options.start,
         steps=options.steps,
-        learning_rate=None if options.model == "large" or options.again else 2e-4,
+        learning_rate=options.learning_rate,
         surroundings=surroundings(clones),
         progress=terminal_progress(),
     )
-    if options.model == "fast" and not options.again:
-        # Halfway between the two, it keeps what it knew of voices that this corpus lacks.
-        after = unpack(options.to.read_bytes())
-        options.to.write_bytes(pack({name: (before[name] + after[name]) / 2 for name in after}))
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from benchmarks.harness import SHARED
 from benchmarks.labels import voices
 from benchmarks.labels.faults import wave_of
 from benchmarks.planting import Said, Spoken, WordFaults, spoken
-from recipes.aligner import COMMANDS, commands, surroundings, wave_in
+from recipes.aligner import COMMANDS, LEARNERS, commands, surroundings, wave_in
 from recipes.gather import Clones
 from tahqiq.align import confidence
 from tahqiq.audio.decode import decode
@@ -32,7 +32,6 @@ from tahqiq.stages.stage import StageContext
 from tahqiq.store import Store
 from tahqiq.training.augment import through_a_channel
 
-LEARNERS = "jimbozhang+speechocean762"
 FAULT_WEIGHT = 0.2
 """A faulty clip counts for this much, so a confidence assumes that about one in six has a fault."""
 _LONGEST_SECONDS, _PENALTY = 14, 0.02
@@ -73,8 +72,7 @@ def cases(clones: Clones, corpus: Path) -> list[Spoken]:
 
     def roughened(clip: Spoken) -> Spoken:
         wave = torch.from_numpy(clip.wave / clip.wave.std())
-        for _ in range(2):
-            wave = through_a_channel(wave, random, around)
+        wave = through_a_channel(wave, random, around, is_in_a_hall=random.random() < 0.7)
         return replace(clip, wave=(wave / wave.abs().max()).numpy(), voice=f"rough {clip.voice}")
 
     return [*found, *map(roughened, clean[::2]), *map(roughened, found[len(clean) :: 5])]

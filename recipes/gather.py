@@ -124,12 +124,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clones", type=Path)
     parser.add_argument("to", type=Path)
-    parser.add_argument("--every", type=int, default=6, help="take one ayah in so many from a set")
+    parser.add_argument("--every", type=int, default=3, help="take one ayah in so many from a set")
     options = parser.parse_args()
     clones, to = Clones(options.clones), options.to
     for turn, (voice, repository) in enumerate(_PER_AYAH.items()):
         ayat = [path for path in clones.paths(repository) if path.suffix == ".mp3"]
-        for path in ayat[2 * turn :: options.every]:
+        for path in ayat[2 * turn % options.every :: options.every]:
             _write(to / "train/reciters" / voice / path.name, clones.read(repository, path))
     for use, voices in _SURAHS.items():
         for voice, (repository, folder, minutes) in voices.items():

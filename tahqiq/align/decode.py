@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tahqiq.align.graph import REWARD, AlignedWord, best_path, other_speech
-from tahqiq.align.transcript import Transcript
-from tahqiq.listen.frames import Frames
+from tahqiq.align.transcript import FAR_AWAY, Transcript
+from tahqiq.listen.frames import Frames, runs_of
 
 STRETCH_SECONDS = 60
 """This much is aligned at a time, so time and memory grow in step with the recording."""
@@ -18,8 +17,10 @@ _SURE_TOKENS = 16
 """So many in a row show where the speaker is, and no stray word does."""
 _CLEAN_COST = 1.0
 """A word that costs no more for each token explains its sound."""
-_STRAY_SOUNDS = 5
-"""So many sounds in a row that no word explains are searched for in the whole text."""
+_NEARBY_TOKENS = 200
+"""A speaker may go so far back, or past an expected end, without being searched for."""
+_SOUNDS_OF_CONTEXT = 24
+"""The words that fit may do so by chance, so a search takes in this much of them on either side."""
 
 
 def decode(frames: Frames, text: Transcript, expected: Sequence[range] = ()) -> list[AlignedWord]:
@@ -47,27 +48,32 @@ def decode(frames: Frames, text: Transcript, expected: Sequence[range] = ()) -> 
 
 
 def _in_stretch(frames: Frames, text: Transcript, expected: Sequence[range]) -> list[AlignedWord]:
-    spikes = frames.spikes()
-    tokens = round(1.2 * len(spikes)) + 2 * _SURE_TOKENS
-    near = [text.reach(edge, tokens) for each in expected for edge in (each.start, each.stop)]
+    onward = round(1.2 * len(frames.spikes())) + 2 * _SURE_TOKENS
+    aside = min(onward, _NEARBY_TOKENS)
+    near = [text.reach(each.start, aside, onward) for each in expected]
+    near += [text.reach(each.stop, aside, aside) for each in expected]
     path = best_path(frames, text.nodes(expected, near))
-    if unexplained := _unexplained(path.words if path else [], spikes, len(frames)):
-        # The words that fit may do so by chance, so the whole stretch is searched for as well.
-        queries = {(0, len(frames)), *unexplained}
-        if far := [place for a, b in sorted(queries) for place in text.search(frames[a:b])]:
-            path = best_path(frames, text.nodes(expected, near, far))
+    unexplained = _unexplained(frames, path.words if path else [])
+    if far := [place for own in unexplained for place in text.search(frames[own.start : own.stop])]:
+        path = best_path(frames, text.nodes(expected, near, far))
     if path is None:
         return []
     earned = REWARD * sum(word.tokens for word in path.words)
     return path.words if path.cost - earned < other_speech(frames).sum() else []
 
 
-def _unexplained(
-    words: Sequence[AlignedWord], spikes: NDArray[np.intp], size: int
-) -> list[tuple[int, int]]:
-    """Finds the frames between the words that fit well, and are beside one that does too."""
+def _unexplained(frames: Frames, words: Sequence[AlignedWord]) -> list[range]:
+    """Finds the frames that cost so much that words from anywhere else could do better."""
+    costs, is_in_doubt = other_speech(frames), np.ones(len(frames), np.bool_)
     fits = [False, *(word.cost <= _CLEAN_COST * word.tokens for word in words), False]
-    clean = [w for at, w in enumerate(words, 1) if fits[at] and (fits[at - 1] or fits[at + 1])]
-    edges = np.array([0, *(edge for w in clean for edge in (w.first, w.last + 1)), size])
-    sounds = np.diff(spikes.searchsorted(edges))[::2]
-    return [(a, b) for a, b in edges.reshape(-1, 2)[sounds >= _STRAY_SOUNDS].tolist()]
+    for at, word in enumerate(words, 1):
+        own = slice(word.first, word.last + 1)
+        costs[own] = word.cost / (own.stop - own.start)
+        is_in_doubt[own] = not (fits[at] and (fits[at - 1] or fits[at + 1]))
+    sounds, is_due = frames.spikes(), np.zeros(len(frames), np.bool_)
+    edges = np.r_[[0] * _SOUNDS_OF_CONTEXT, sounds, [len(frames)] * (_SOUNDS_OF_CONTEXT + 1)]
+    for gap in runs_of(is_in_doubt):
+        if costs[gap.start : gap.stop].sum() > FAR_AWAY:
+            first, stop = sounds.searchsorted([gap.start, gap.stop])
+            is_due[edges[first] : edges[stop + 2 * _SOUNDS_OF_CONTEXT]] = True
+    return runs_of(is_due)

@@ -20,7 +20,7 @@ _IN_A_SENTENCE = 8.0
 _ELSEWHERE, _NEARBY = 4.0, 5.0
 """Starting at another sentence than the expected costs the first, and more by its distance, up to
 the second. Ending costs half as much, so that an expected end draws no speaker to a refrain."""
-_FAR_AWAY = 12.0
+FAR_AWAY = 12.0
 """Starting at words that only a search found costs this: of so many, some fit anything a little."""
 _ASIDE = 2.0
 """Starting a formula costs this."""
@@ -57,11 +57,11 @@ class Transcript:
             return True
         return 0 <= before < position and not any(map(self.spell, range(before + 1, position)))
 
-    def reach(self, position: int, tokens: int) -> range:
-        """Gives the words on either side of a position that hold this many tokens each."""
+    def reach(self, position: int, back: int, onward: int) -> range:
+        """Gives the words before and after a position that hold so many tokens."""
         ends = []
-        for way in range(position - 1, -1, -1), range(position, self.size):
-            end, left = way.start, tokens
+        for way, left in (range(position - 1, -1, -1), back), (range(position, self.size), onward):
+            end = way.start
             for end in way:
                 if (left := left - len(self.spell(end))) <= 0:
                     break
@@ -78,7 +78,7 @@ class Transcript:
         nodes, last = [], self.size
         for at, tokens in self.words(sorted(offered.union(*self._asides))):
             entry, exit_ = (0.0 if self.is_break(edge) else _IN_A_SENTENCE for edge in (at, at + 1))
-            start = _off(at, starts, entry, 1) if at in nearby else entry + _FAR_AWAY
+            start = _off(at, starts, entry, 1) if at in nearby else entry + FAR_AWAY
             end = _off(at + 1, stops, exit_, 1 / 2)
             for aside in self._asides if self.is_aside(at) else ():
                 if at in aside and not any(at in each for each in expected):

@@ -71,11 +71,10 @@ class Frames:
 
     def breaths(self) -> list[range]:
         """Finds the stretches of voice that pauses divide."""
-        edges = np.flatnonzero(np.diff(self.is_voiced, prepend=False, append=False))
         found: list[range] = []
-        for start, stop in edges.reshape(-1, 2).tolist():
-            is_same = found and start - found[-1].stop < SHORTEST_PAUSE * self.rate
-            found.append(range(found.pop().start if is_same else start, stop))
+        for own in runs_of(self.is_voiced):
+            is_same = found and own.start - found[-1].stop < SHORTEST_PAUSE * self.rate
+            found.append(range(found.pop().start, own.stop) if is_same else own)
         return found
 
     def spikes(self) -> NDArray[np.intp]:
@@ -87,6 +86,11 @@ class Frames:
         """Gives the tokens that are heard when no text is expected."""
         tokens: NDArray[np.int32] = self.costs[self.spikes()].argmin(axis=1).astype(np.int32)
         return tokens
+
+
+def runs_of(is_set: NDArray[np.bool_]) -> list[range]:
+    edges = np.flatnonzero(np.diff(is_set, prepend=False, append=False))
+    return [range(start, stop) for start, stop in edges.reshape(-1, 2).tolist()]
 
 
 def _bytes(values: Floats) -> NDArray[np.uint8]:

@@ -13,7 +13,7 @@ from tahqiq.core.errors import ConfigError
 from tahqiq.core.evidence import Span
 from tahqiq.listen.feed import SECONDS_PER_CORE, SoundReader, feed_stretches
 from tahqiq.listen.frame_cache import FrameCache
-from tahqiq.listen.frames import BLANK, Frames
+from tahqiq.listen.frames import BLANK, Frames, runs_of
 from tahqiq.listen.interface import NUMERICS_VERSION, AcousticModel, Wave
 from tahqiq.listen.load import open_aligner
 from tahqiq.stages.stage import StageContext
@@ -80,7 +80,7 @@ def _stretches(take: Take, spans: Sequence[Span]) -> Iterator[_Doubt]:
     step, margin = round(SECONDS_PER_CORE * rate), round(_MARGIN_SECONDS * rate)
     for span in spans:
         is_due[max(round(span.start * rate) - margin, 0) : round(span.end * rate) + margin] = True
-    for own in _runs(is_due):
+    for own in runs_of(is_due):
         # Whatever is long is heard in parts, which bounds memory and what a kill loses.
         for first in range(0, max(len(own) - margin, 1), step):
             yield _Doubt(take, own[first : first + step + margin])
@@ -124,10 +124,5 @@ def _splice(stretch: _Doubt, heard: Frames) -> None:
 
 
 def _calmest(is_blank: NDArray[np.bool_]) -> int:
-    longest = max(_runs(is_blank), key=len, default=range(len(is_blank)))
+    longest = max(runs_of(is_blank), key=len, default=range(len(is_blank)))
     return (longest.start + longest.stop) // 2
-
-
-def _runs(is_set: NDArray[np.bool_]) -> list[range]:
-    edges = np.flatnonzero(np.diff(is_set, prepend=False, append=False))
-    return [range(start, stop) for start, stop in edges.reshape(-1, 2).tolist()]

@@ -21,7 +21,10 @@ UNCLEAR = -1.0
 STEPS_PER_FRAME = 4
 """Spectra of 10 ms in one frame of the network."""
 _MOST_PHONEMES_PER_FRAME = 0.62
-_ROOM_SAMPLES = 16_000
+_ROOM_SAMPLES = 20_000
+_SHARE_IN_A_HALL = 0.42
+_ECHO_IN_A_ROOM, _ECHO_IN_A_HALL = (-16, 1), (-1, 12)
+"""The echo is so many decibels louder than the direct sound."""
 _FFT_SIZES = [factor << power for power in range(12, 22) for factor in (4, 5, 6)]
 
 
@@ -66,11 +69,15 @@ def augment(
     is_voiced = _voice_targets(clean)
     if not phonemes:
         clean, is_voiced = torch.zeros_like(clean), torch.zeros_like(is_voiced)
-    power = mel_power(through_a_channel(clean, random, around), BINS)
-    if random.random() < 0.3:
+    is_in_a_hall = random.random() < _SHARE_IN_A_HALL
+    power = mel_power(through_a_channel(clean, random, around, is_in_a_hall=is_in_a_hall), BINS)
+    # A hall leaves too little of the speech for what a telephone does to come on top.
+    if not is_in_a_hall and random.random() < 0.35:
         power = _at_a_speaking_pitch(power, random)
-    if random.random() < 0.35:
+    if not is_in_a_hall and random.random() < 0.4:
         power = _denoised(power, random)
+    if random.random() < 0.15:
+        power = _compressed(power, random)
     steps = _retimed(power, phonemes, random)
     return Augmented(power[steps], is_voiced[steps])
 
@@ -98,22 +105,26 @@ def _voice_targets(wave: Tensor) -> Tensor:
     return torch.where(is_loud, 1.0, torch.where(is_quiet, 0.0, UNCLEAR))
 
 
-def through_a_channel(wave: Tensor, random: np.random.Generator, around: Surroundings) -> Tensor:
+def through_a_channel(
+    wave: Tensor, random: np.random.Generator, around: Surroundings, *, is_in_a_hall: bool
+) -> Tensor:
     """Adds a room, a microphone, noise and overload, each by chance."""
-    if wave.any() and random.random() < 0.15:
+    if wave.any() and not is_in_a_hall and random.random() < 0.15:
         return wave
     size = next(size for size in _FFT_SIZES if size >= len(wave) + _ROOM_SAMPLES)
     spectrum = torch.fft.rfft(wave, size)
     hertz = np.fft.rfftfreq(size, 1 / SAMPLE_RATE)
-    if random.random() < 0.45:
-        spectrum = spectrum * torch.fft.rfft(_room(random, around.rooms), size)
+    if is_in_a_hall or random.random() < 0.4:
+        decibels = random.uniform(*(_ECHO_IN_A_HALL if is_in_a_hall else _ECHO_IN_A_ROOM))
+        echo = torch.fft.rfft(_echo(decibels, random, around.rooms), size)
+        spectrum = spectrum * (1 + echo * _curve(hertz, 3, random))
     spectrum = spectrum * _curve(hertz, 5, random)
     if not wave.any() or random.random() < 0.75:
         noise = _noise(hertz, random, around.noises)
         level = spectrum.abs().square().mean().sqrt().clamp(min=1) / noise.std()
         spectrum = spectrum + noise * level * 10 ** (-random.uniform(4, 40) / 20)
     if random.random() < 0.35:
-        low, high = random.uniform(50, 400), random.uniform(3200, 7500)
+        low, high = random.uniform(50, 400), random.uniform(2800, 7500)
         spectrum = (
             spectrum
             / torch.from_numpy((1 + (hertz / high) ** 32) * (1 + (low / (hertz + 1)) ** 3)).float()
@@ -144,22 +155,21 @@ def _noise(
     return white * _curve(hertz, 9, random) * slope
 
 
-def _room(random: np.random.Generator, recorded: Sequence[Wave]) -> Tensor:
-    """Makes an impulse response: the direct sound, a dying tail, and perhaps a mosque's echo."""
-    seconds = torch.arange(_ROOM_SAMPLES) / SAMPLE_RATE
-    if recorded and random.random() < 0.5:
+def _echo(decibels: float, random: np.random.Generator, recorded: Sequence[Wave]) -> Tensor:
+    """Makes what follows the direct sound: a dying tail, and perhaps an amplifier's repeats."""
+    if recorded and random.random() < 0.4:
         wave = recorded[int(random.integers(len(recorded)))]
-        tail = wave[abs(wave).argmax() :][:_ROOM_SAMPLES]
+        tail = wave[abs(wave).argmax() + 16 :][:_ROOM_SAMPLES]
         response = torch.from_numpy(np.pad(tail, (0, _ROOM_SAMPLES - len(tail))))
     else:
-        decay = 10 ** (-3 * seconds / np.exp(random.uniform(-1.8, 1)))
+        seconds = torch.arange(_ROOM_SAMPLES) / SAMPLE_RATE
+        decay = 10 ** (-3 * seconds / np.exp(random.uniform(-1.3, 0.8)))
         response = _white(_ROOM_SAMPLES, random) * decay
-    response *= random.uniform(0.15, 1.1) / response.norm()
-    response[0] = 1
-    if random.random() < 0.3:
+    response *= 10 ** (decibels / 20) / response.norm()
+    if random.random() < 0.25:
         delay = int(random.integers(1500, 6000))
         echoes = response[delay::delay]
-        echoes += random.uniform(0.15, 0.45) ** torch.arange(1, len(echoes) + 1)
+        echoes += random.uniform(0.15, 0.55) ** torch.arange(1, len(echoes) + 1)
     return response
 
 
@@ -188,6 +198,13 @@ def _harmonics() -> tuple[Tensor, Tensor]:
     pulses = [(torch.arange(4000) % int(period) == 0).float() for period in periods]
     combs = torch.stack([mel_power(wave - wave.mean(), BINS)[3:-3].mean(0) for wave in pulses])
     return blur, (combs / (combs @ blur)).clamp(min=0.02)
+
+
+def _compressed(power: Tensor, random: np.random.Generator) -> Tensor:
+    """Turns up what is faint, as an amplifier's limiter and a recorder's automatic gain do."""
+    reach = int(random.integers(2, 30))
+    level = F.avg_pool1d(F.pad(power.sum(1)[None], (reach - 1, 0), "replicate"), reach, 1)[0]
+    return power / (level[:, None] + level.max() / 1000 + 1e-12) ** random.uniform(0.3, 0.8)
 
 
 def _denoised(power: Tensor, random: np.random.Generator) -> Tensor:

@@ -92,6 +92,7 @@ def _from_whisper_tiny(name: str, files: ModelFiles) -> dict[str, Tensor]:
     stored = StoredTensors(files.weights)
     tensors = {name: stored[name] for name in stored if name.startswith("encoder")}
     tensors[network.POSITIONS] = tensors[network.POSITIONS][: network.MAX_FRAMES].clone()
+    tensors[network.HALVED] = torch.arange(1.0, network.LAYERS - 1)
     tensors["output.weight"] = torch.zeros(network.OUTPUTS, shape.d_model)
     tensors["output.bias"] = _BLANK_AT_FIRST * torch.eye(network.OUTPUTS)[0]
     return tensors

@@ -4,7 +4,7 @@ sherpa-onnx gives such a model NeMo's features, so the graph first turns those i
 It is built node by node, as torch's exporter cannot divide a sound of any length into windows.
 """
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any
 
 import numpy as np
@@ -32,7 +32,8 @@ def onnx_model(tensors: Mapping[str, Tensor], *, is_int8: bool) -> bytes:
     """Takes the network's tensors. Its last output, which tells a voice, is left out."""
     arrays = {name: tensor.detach().cpu().float().numpy() for name, tensor in tensors.items()}
     arrays |= {name: arrays[name][:-1] for name in ("output.weight", "output.bias")}
-    graph, tokens = _OnnxNetwork(arrays, is_int8), len(arrays["output.bias"])
+    graph = _OnnxNetwork(arrays, network.halved_in(tensors), is_int8)
+    tokens = len(arrays["output.bias"])
     graph.nodes.append(helper.make_node("Identity", [graph.build("audio_signal")], ["logprobs"]))
     inputs = [
         helper.make_tensor_value_info("audio_signal", TensorProto.FLOAT, ["N", network.BINS, "T"]),
@@ -60,8 +61,11 @@ def emphasis() -> Floats:
 class _OnnxNetwork:
     """Mirrors `PhonemeNetwork`. Each method takes and returns the name of a value."""
 
-    def __init__(self, arrays: Mapping[str, NDArray[Any]], is_int8: bool) -> None:
-        self._arrays, self._is_int8 = arrays, is_int8
+    def __init__(
+        self, arrays: Mapping[str, NDArray[Any]], halved: Container[int], is_int8: bool
+    ) -> None:
+        self._arrays, self._halved, self._is_int8 = arrays, halved, is_int8
+        self._width = arrays[network.POSITIONS].shape[1]
         self.nodes: list[NodeProto] = []
         self.constants: list[TensorProto] = []
 
@@ -85,7 +89,7 @@ class _OnnxNetwork:
         count = self._divided(frames, [_MOST_OWN_FRAMES])
         own = self._divided(frames, count)
         context = op("Mul", op("Min", op("Sub", count, [1]), [1]), [_CONTEXT])
-        size = op("Add", own, op("Mul", context, [2]))
+        size = op("Mul", op("Add", self._divided(own, [2]), context), [2])
         starts = op("Sub", op("Mul", self._range(count), own), context)
         wanted = op(
             "Add",
@@ -119,21 +123,33 @@ class _OnnxNetwork:
             states = self._gelu(op("Conv", states, *self._of(name), strides=[stride], pads=[1, 1]))
         positions = op("Slice", self._arrays[network.POSITIONS], [0], frames, [0])
         states = op("Add", op("Transpose", states, perm=[0, 2, 1]), positions)
-        for layer in map("encoder.layers.{}".format, range(network.LAYERS)):
-            normed = self._norm(f"{layer}.self_attn_layer_norm", states)
-            states = op("Add", states, self._attention(f"{layer}.self_attn", normed))
-            wide = self._linear(f"{layer}.fc1", self._norm(f"{layer}.final_layer_norm", states))
-            states = op("Add", states, self._linear(f"{layer}.fc2", self._gelu(wide)))
+        for number in range(network.LAYERS):
+            if number in self._halved:
+                pairs = op("Reshape", states, [0, -1, 2, self._width])
+                change = self._change(number, op("ReduceMean", pairs, axes=[2], keepdims=0))
+                pairs = op("Add", pairs, op("Unsqueeze", change, [2]))
+                states = op("Reshape", pairs, [0, -1, self._width])
+            else:
+                states = op("Add", states, self._change(number, states))
         weight, bias = self._of("output")
         logits = op("Add", op("MatMul", self._norm("encoder.layer_norm", states), weight.T), bias)
         return op("LogSoftmax", logits, axis=2)
+
+    def _change(self, number: int, states: str) -> str:
+        """Gives what a layer adds to its input."""
+        layer = f"encoder.layers.{number}"
+        normed = self._norm(f"{layer}.self_attn_layer_norm", states)
+        attended = self._attention(f"{layer}.self_attn", normed)
+        normed = self._norm(f"{layer}.final_layer_norm", self.op("Add", states, attended))
+        wide = self._gelu(self._linear(f"{layer}.fc1", normed))
+        return self.op("Add", attended, self._linear(f"{layer}.fc2", wide))
 
     def _attention(self, name: str, states: str) -> str:
         def heads(part: str, *order: int) -> str:
             projected = self._linear(f"{name}.{part}_proj", states)
             return op("Transpose", op("Reshape", projected, [0, 0, network.HEADS, -1]), perm=order)
 
-        op, width = self.op, self._arrays[network.POSITIONS].shape[1] // network.HEADS
+        op, width = self.op, self._width // network.HEADS
         scores = op(
             "MatMul", op("Mul", heads("q", 0, 2, 1, 3), width**-0.5), heads("k", 0, 2, 3, 1)
         )

@@ -8,13 +8,14 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from tahqiq.listen.acoustic.network import POSITIONS
+from tahqiq.listen.acoustic.network import HALVED, POSITIONS
 from tahqiq.listen.compute import Compute
 from tahqiq.listen.devices import cpu_has
 from tahqiq.quran.phonemes import PHONEMES
 from tahqiq.training.augment import UNCLEAR
 from tahqiq.training.batches import Batch
 
+_FIXED = POSITIONS, HALVED
 _OUTPUT_RATE_FACTOR = 8
 """The output layer may start from nothing, so it learns faster than an encoder under it."""
 _AVERAGED_STEPS = 150
@@ -38,7 +39,7 @@ class Trainer:
         self._network, self._compute, self._alphabet = network, compute, alphabet
         torch.set_flush_denormal(True)  # Sharp attention is full of them, and they are slow.
         self.tensors = {
-            name: tensor.to(compute.device, copy=True).requires_grad_(name != POSITIONS)
+            name: tensor.to(compute.device, copy=True).requires_grad_(name not in _FIXED)
             for name, tensor in tensors.items()
         }
         self.average = {name: tensor.detach().clone() for name, tensor in self.tensors.items()}

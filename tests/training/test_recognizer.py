@@ -67,7 +67,7 @@ def test_stock_sherpa_hears_what_torch_does_in_a_sound_of_any_length(exported, s
     from rapidfuzz.distance import Levenshtein
 
     wave = real(shared, "Ibrahim_Akhdar_32kbps", "112003")
-    wave = wave[: len(wave) // 640 * 640]
+    wave = wave[: len(wave) // 1280 * 1280]
     tokens = torch.from_numpy(by_torch(wave)[1][0]).argmax(1).unique_consecutive()
     expected = "".join(PHONEMES[token - 1] for token in tokens if token)
     assert len(expected) > 15

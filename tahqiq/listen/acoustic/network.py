@@ -22,6 +22,8 @@ HEADS = 6
 OUTPUTS = 1 + len(PHONEMES) + 1
 """The blank, each phoneme, and whether a voice sounds."""
 POSITIONS = "encoder.embed_positions.weight"
+HALVED = "encoder.halved_layers"
+"""This tensor lists the layers that run at half the rate again. Weights need not have any."""
 MAX_FRAMES = 640
 
 DECADES = 8
@@ -51,9 +53,13 @@ def outputs_of(logits: Tensor) -> tuple[Tensor, Tensor]:
     return logits[..., :-1].float().log_softmax(-1), logits[..., -1].float()
 
 
+def halved_in(tensors: Mapping[str, Tensor]) -> list[int]:
+    return tensors[HALVED].int().tolist() if HALVED in tensors else []
+
+
 class PhonemeNetwork:
     def __init__(self, tensors: Mapping[str, Tensor], compute: Compute) -> None:
-        self.encoder = Encoder(Weights(tensors, compute), LAYERS, HEADS)
+        self.encoder = Encoder(Weights(tensors, compute), LAYERS, HEADS, halved_in(tensors))
         weight, bias = (tensors[f"output.{part}"].to(compute.device) for part in ("weight", "bias"))
         self._output = functools.partial(F.linear, weight=weight, bias=bias)
 

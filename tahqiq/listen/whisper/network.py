@@ -2,7 +2,7 @@
 
 import functools
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -148,7 +148,11 @@ class _FeedForward:
 
 
 class Encoder:
-    def __init__(self, weights: Weights, layers: int, heads: int) -> None:
+    def __init__(
+        self, weights: Weights, layers: int, heads: int, halved: Container[int] = ()
+    ) -> None:
+        """The `halved` layers see the mean of each two frames, and change both alike."""
+
         def kernel(name: str) -> Tensor:
             return weights[f"encoder.{name}.weight"].transpose(1, 2).flatten(1)
 
@@ -163,6 +167,7 @@ class Encoder:
             (_SelfAttention(weights, layer, heads), _FeedForward(weights, layer))
             for layer in map("encoder.layers.{}".format, range(layers))
         ]
+        self._halved = halved
         self._norm = weights.norm("encoder.layer_norm")
 
     def __call__(self, features: Tensor) -> Tensor:
@@ -180,9 +185,15 @@ class Encoder:
     def layers(self, convolved: Tensor) -> Iterator[Tensor]:
         """Yields the states after each layer, before the last norm."""
         states = convolved + self._positions[: convolved.shape[1]]
-        for attention, feed_forward in self._layers:
-            states = states + attention(states)
-            states = states + feed_forward(states)
+        for number, (attention, feed_forward) in enumerate(self._layers):
+            if number in self._halved:
+                pairs = torch.unflatten(states, 1, (-1, 2))
+                change = attention(means := (pairs[:, :, 0] + pairs[:, :, 1]) / 2)
+                change = change + feed_forward(means + change)
+                states = (pairs + change[:, :, None]).flatten(1, 2)
+            else:
+                states = states + attention(states)
+                states = states + feed_forward(states)
             yield states
 
 

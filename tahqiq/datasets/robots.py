@@ -10,7 +10,6 @@ from tahqiq.config import Config
 from tahqiq.config.robots import MultiViewOptions, ReleaseConfig
 from tahqiq.core.digests import digest_of
 from tahqiq.core.items import Blob, Reason, Split
-from tahqiq.core.names import comma_separated
 from tahqiq.core.rows import MultiViewRow, PartLocation, ReleaseRow, Row, item_fields, rejected_row
 from tahqiq.datasets.checks import DatasetCheck, StagedVersion, check
 from tahqiq.datasets.draft import Builder, BuildInput, DatasetDraft, EncodedRow
@@ -24,6 +23,9 @@ from tahqiq.store import join
 
 ACTION_STATISTICS = "action_stats.json"
 STATISTICS_VERSION = 1
+
+_MOST_SAMPLES_OF_A_VIDEO = 3
+"""A video that is in more samples, which otherwise differ, stands in for a missing camera."""
 
 
 def _split(gathered: BuildInput[Any], group: str | None) -> Split:
@@ -74,14 +76,14 @@ def _build_multiview(gathered: BuildInput[MultiViewSample]) -> DatasetDraft:
     lines, trained = [], []
     row_filter = FieldFilter(gathered.config, gathered.name)
     found: Counter[tuple[str, int]] = Counter()
-    holders: defaultdict[str | None, dict[Split, str]] = defaultdict(dict)
     held_out = _held_out(gathered)
     for sample in gathered.items():
         found[sample.wdinfo, sample.total_key_count or 0] += 1
         split = _split(gathered, sample.episode)
-        other, copy = held_out.get(_content(sample), (split, ""))
+        holders = (held_out[key] for key in _keys(sample) if key in held_out)
+        other, copy = min(holders, default=(split, ""))
         if other != split:
-            detail = f"It is a copy of {copy}, which is in {other}. One copy is enough."
+            detail = f"It has a video of {copy}, which is in {other}. One copy is enough."
             sample = sample.rejected(Reason.DUPLICATE, detail)
         if rejection := sample.rejection or row_filter.rejection(_row_of(sample), split):
             lines.append(EncodedRow.of(rejected_row(replace(sample, rejection=rejection))))
@@ -89,39 +91,34 @@ def _build_multiview(gathered: BuildInput[MultiViewSample]) -> DatasetDraft:
         lines.append(EncodedRow.of(_row_of(sample), split))
         if split == Split.TRAIN and sample.actions:
             trained.append(sample.actions)
-        for part in sample.parts:
-            if camera_of(part.data_key):
-                holders[part.sha256][split] = min(
-                    sample.id, holders[part.sha256].get(split, sample.id)
-                )
     warnings = [
         miscount(f"The wdinfo of {name or gathered.name}", claimed, count)
         for (name, claimed), count in sorted(found.items())
         if count != claimed
     ]
-    if copies := sorted({" and ".join(sorted(h.values())) for h in holders.values() if len(h) > 1}):
-        warnings.append(
-            f"The same video lies in two splits: {comma_separated(copies)}. "
-            "Give copies one episode_id in their annotations, or remove them."
-        )
     files = {ACTION_STATISTICS: _action_statistics(gathered, trained)} if trained else {}
     return DatasetDraft(lines=lines, files=files, warnings=warnings + row_filter.warnings)
 
 
-def _held_out(gathered: BuildInput[MultiViewSample]) -> dict[str, tuple[Split, str]]:
+def _held_out(gathered: BuildInput[MultiViewSample]) -> dict[str | None, tuple[Split, str]]:
     """Gives, for what is held out, the split and id of a sample: one in test, or else in valid."""
-    holders: dict[str, tuple[Split, str]] = {}
-    for sample in gathered.items():
-        split = _split(gathered, sample.episode)
-        if not sample.rejection and split != Split.TRAIN:
-            content, own = _content(sample), (split, sample.id)
-            holders[content] = min(holders.get(content, own), own)
-    return holders
+    holders: dict[str | None, tuple[Split, str]] = {}
+    contents: defaultdict[str | None, set[str | None]] = defaultdict(set)
+    for sample in (sample for sample in gathered.items() if not sample.rejection):
+        own, keys = (_split(gathered, sample.episode), sample.id), _keys(sample)
+        for key in keys:
+            contents[key].add(keys[0])
+            if own[0] != Split.TRAIN:
+                holders[key] = min(holders.get(key, own), own)
+    return {
+        key: own for key, own in holders.items() if len(contents[key]) <= _MOST_SAMPLES_OF_A_VIDEO
+    }
 
 
-def _content(sample: MultiViewSample) -> str:
-    """Identifies a sample by its videos and actions, as a copy may have other names and words."""
-    return digest_of([p.sha256 for p in sample.parts if camera_of(p.data_key)], sample.actions)
+def _keys(sample: MultiViewSample) -> list[str | None]:
+    """Identifies all its videos with its actions, and then each video. A copy has other names."""
+    videos = [part.sha256 for part in sample.parts if camera_of(part.data_key)]
+    return [digest_of(videos, sample.actions), *videos]
 
 
 def _row_of(sample: MultiViewSample) -> MultiViewRow:
@@ -198,5 +195,5 @@ MULTIVIEW: Builder[MultiViewSample] = Builder(
     kind="multiview",
     build=_build_multiview,
     checks=(_no_leak(lambda config, name: "episode"),),
-    version=2,
+    version=3,
 )

@@ -112,22 +112,24 @@ class _TimedText:
             turn, end, others = span.position + 1, span.end, []
 
     def labelled(self, max_seconds: float) -> list[Clip]:
-        if self._clip.seconds <= max_seconds:
-            return [self._judged(self._clip, self._spans, False)]
         starts = sentence_starts(self._clip.claim.text or "", self._words)
         in_sentences = set(range(len(self._words))) - starts
-        if not (spans := [*self._without_the_unsaid(starts)]):
+        is_short = self._clip.seconds <= max_seconds
+        if not (spans := [*self._without_the_unsaid(starts, least_edges=2 if is_short else 1)]):
             return [self._judged(self._clip, self._spans, True)]
+        if is_short:
+            return [self._judged(self._clip, spans, False)]
         pieces, flaws = [], []
         for run, is_flawed in self._around_flaws(spans, in_sentences, max_seconds):
             pieces += (own := within(run, max_seconds, in_sentences))
             flaws += [is_flawed] * len(own)
         return list(map(self._judged, cut_up(self._clip, pieces), pieces, flaws))
 
-    def _without_the_unsaid(self, starts: set[int]) -> Iterator[Span]:
+    def _without_the_unsaid(self, starts: set[int], least_edges: int) -> Iterator[Span]:
         """Leaves out what only the text has, such as a heading or a line that was skipped.
 
         Inside a sentence, and in a single word at its edge, the model may be the one at fault.
+        So many of the two ends of such words must lie between sentences.
         """
 
         def is_unsaid(span: Span) -> bool:
@@ -137,7 +139,8 @@ class _TimedText:
         for are_unsaid, group in groupby(self._spans, is_unsaid):
             run = list(group)
             edges = len(starts & {run[0].position, (run[-1].position or 0) + 1})
-            if not (are_unsaid and self._is_checked and edges and edges + len(run) >= 3):
+            is_apart = edges >= least_edges and edges + len(run) >= 3
+            if not (are_unsaid and self._is_checked and is_apart):
                 yield from run
 
     def _around_flaws(

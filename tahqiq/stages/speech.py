@@ -190,7 +190,7 @@ def _notes(context: StageContext, clips: Sequence[Clip], rows: Sequence[Clip]) -
         yield Note("Trusted text", text)
     words = Counter({clip.id: len(given_text(clip).split()) for clip in given})
     for row in rows:
-        words[(row.origin or row).id] -= len(given_text(row).split())
+        words[(row.origin or row).id] -= len(_text_of(row).split())
     if unsaid := [f"{id_} ({counted(count, 'word')})" for id_, count in words.items() if count > 0]:
         yield Note(
             "Unspoken text", f"Text that nobody says is left out of {comma_separated(unsaid)}."
@@ -208,6 +208,10 @@ def _notes(context: StageContext, clips: Sequence[Clip], rows: Sequence[Clip]) -
     if uncut := [c.id for c in _too_long(context, rows) if c.label and not c.label.words]:
         why = "cannot be cut without word times. Name the source's `aligner`."
         yield Note("Long samples", f"{comma_separated(uncut)} {why}", is_warning=True)
+
+
+def _text_of(row: Clip) -> str:
+    return row.label.text if row.label else given_text(row)
 
 
 def _section(context: StageContext) -> SampleTarsConfig | SpeechConfig:

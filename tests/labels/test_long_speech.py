@@ -75,6 +75,12 @@ def test_what_only_the_text_or_the_sound_has_is_left_out(heading):
     assert [row.rejection.reason for row in rows if row.rejection] == ["other_speech"]
 
 
+@pytest.mark.parametrize("heading", ["THE FIRST PART", "Chapter 12"])
+def test_a_chapter_that_is_not_cut_loses_its_unread_heading_too(heading):
+    (row,) = rows_of(LINES[:3], f"{heading}\n\n{' '.join(LINES[:3])}", 40)
+    assert (row.label.text, row.flags, row.origin) == (" ".join(LINES[:3]), (), None)
+
+
 def test_one_wrong_line_is_not_hidden_by_the_right_ones_around_it():
     said = [*LINES[:3], "my uncle sold his grey mule for a song", *LINES[4:]]
     assert kept(rows_of([*said, 40], " ".join(LINES), 40)) == " ".join([*LINES[:3], *LINES[4:]])

@@ -290,6 +290,15 @@ def test_a_copy_of_a_held_out_sample_is_not_trained_on(tmp_path):
     assert dataset.card.rejections.keys() == {"duplicate"}
 
 
+def test_a_video_of_a_held_out_sample_is_not_trained_on_with_other_actions(tmp_path):
+    shard = tars(["00", "01", "02"])
+    shard["annotations"] = {f"{n:02d}.json": annotation(14, n) for n in range(3)}
+    split = {"test_fraction": 0.5, "valid_fraction": 0}
+    card = corpus_of(tmp_path, shard, split=split).publish().card
+    assert card.counts["train"] == 0 < card.counts["test"]
+    assert card.rejections.keys() == {"duplicate"}
+
+
 def test_an_episode_stays_in_one_split_and_only_training_makes_the_statistics(tmp_path):
     shard = tars([f"{number:02d}" for number in range(24)])
     shard["annotations"] = {
@@ -301,7 +310,6 @@ def test_an_episode_stays_in_one_split_and_only_training_makes_the_statistics(tm
     episodes = [{row["episode"] for row in dataset.rows(name)} for name in Split]
     assert all(episodes)
     assert sum(map(len, episodes)) == 8
-    assert "The same video lies in two splits" in dataset.card.warnings[0]
 
     stats = json.loads(dataset.store.read(dataset.location("action_stats.json")))
     actions = np.concatenate([w["action"].double() for w in MultiViewDataset(dataset.folder)])

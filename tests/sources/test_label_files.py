@@ -117,3 +117,15 @@ def test_csv_and_json_lines_agree(labels, separator):
 def test_a_sentence_keeps_its_quotes_between_tabs(table, text):
     first = parse_labels("train.tsv", table).rows[0]
     assert (first.file, first.text, first.fault) == ("a.mp3", text, None)
+
+
+def test_a_comma_in_a_time_is_decimal_unless_it_may_mark_thousands():
+    def offsets(*cells):
+        text = "file;offset\n" + "".join(f"a.wav;{cell}\n" for cell in cells)
+        return [row.offset for row in parse_labels("a.csv", text).rows]
+
+    assert offsets("850", "1,203", "2,5") == [850, 1.203, 2.5]
+    assert offsets("0", "1,203", "12,345") == [0, 1.203, 12.345]
+    for plain in "850", "850.5":
+        with pytest.raises(BadInputError, match="1,203, whose comma may be"):
+            offsets(plain, "1,203")

@@ -44,6 +44,8 @@ _AYAT = re.compile(
     r"'?(?:(?P<sura>\d{1,3}):)?(?P<aya>\d{1,3})(?:[-–—−](?:(?P=sura):)?(?P<aya_end>\d{1,3}))?"
 )
 _SECONDS = re.compile(r"'?(?:(?:(\d{1,3}):)?(\d{1,4}):)?(\d{0,9}[.,]?\d+(?:[eE][+-]?0?\d)?) ?s?")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
+_TIMES = "offset", "duration", "end"
 _FILE_THEN_LABEL = re.compile(
     rf"(.+?\.(?:{'|'.join(AUDIO_EXTENSIONS)}))\s*[\s|,;:]\s*([^\t|]+)", re.IGNORECASE
 )
@@ -149,10 +151,13 @@ def parse_labels(location: str, text: str) -> LabelFile:
     """Raises `BadInputError` if the file is no table of labels at all."""
     rows: list[LabelRow] = []
     headings: dict[str, str | None] = {}
+    times: set[str] = set()
     for row in _table_rows(location, text):
         rows.append(row_of(f"line {row.number}", row.cells, row.fault))
-        headings.update(columns_of(tuple(row.cells)))
+        headings.update(columns := columns_of(tuple(row.cells)))
+        times.update(str(row.cells[own]).strip() for own in columns if columns[own] in _TIMES)
     require_a_file(location, rows)
+    _require_clear_commas(location, times)
     return _label_file(rows, headings)
 
 
@@ -162,6 +167,17 @@ def require_a_file(location: str, rows: list[LabelRow]) -> None:
         raise BadInputError(
             f"{location} has no row that names a `file`{fault}. "
             "Correct it or, if it holds no labels, move it out of the source."
+        )
+
+
+def _require_clear_commas(location: str, times: set[str]) -> None:
+    """Refuses `1,203` beside `850`, unless another time shows that the comma is a decimal one."""
+    with_commas = {time for time in times if "," in time}
+    has_plain = any(time.strip("0.").replace(".", "").isdecimal() for time in times)
+    if has_plain and with_commas and all(map(_THOUSANDS.fullmatch, with_commas)):
+        raise BadInputError(
+            f"{location} has the time {min(with_commas)}, whose comma may be a decimal one or mark "
+            "thousands. Write the times with a decimal point, and with no comma."
         )
 
 
@@ -205,7 +221,7 @@ def _values(column: str, cell: object) -> Mapping[str, object]:
     """Reads a cell, which may give several fields, as `2:1-3` does."""
     if column in ("sura", "aya", "aya_end", "shard"):
         return _numbers(column, str(cell))
-    if column in ("offset", "duration", "end"):
+    if column in _TIMES:
         return _seconds(column, _visible(str(cell)).strip())
     if column == "label":
         return _ayat(str(cell))

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import cycle, groupby
@@ -32,11 +33,11 @@ from tahqiq.stages.stage import StageContext
 from tahqiq.store import Store
 from tahqiq.training.augment import through_a_channel
 
-FAULT_WEIGHT = 0.2
-"""A faulty clip counts for this much, so a confidence assumes that about one in six has a fault."""
-_LONGEST_SECONDS, _PENALTY = 14, 0.02
+FAULTS_FOR_A_CLEAN_CLIP = 0.2
+"""The faulty clips are weighted so that a confidence assumes a fault in one clip of six."""
+_LONGEST_SECONDS, _REGRESSIONS, _PENALTY = 14, 4, 0.2
 _FAULTS = "dropped", "replaced", "added", "dropped", "replaced", "cut_short", "misfiled", "repeated"
-_MAY_HELP = {"bias", "tokens", "usual_cost", "usual_edits"}
+_MAY_HELP = {"bias", "tokens", "usual_cost", "usual_doubt", "usual_edits"}
 """Every other feature can only speak against a word, however unlike the tuning a recording is."""
 
 
@@ -100,11 +101,14 @@ def rows_of(clip: Spoken, found: Decoded) -> Iterator[tuple[range, bool]]:
             yield range(first, first := first + len(spans)), is_exact
 
 
-def fit(heard: Sequence[tuple[Spoken, Decoded]], *, is_large: bool) -> dict[str, float]:
+def fit(heard: Sequence[tuple[Spoken, Decoded]], *, is_large: bool) -> confidence.Fit:
     """Fits one model's weights. The words that the other model heard keep their confidence."""
     heard = [(clip, found) for clip, found in heard if found.features]
     names = list(heard[0][1].features)
     values = torch.tensor(np.concatenate([np.stack([*f.features.values()], 1) for _, f in heard]))
+    means, spreads = values.mean(0), values.std(0)
+    means[0], spreads[0] = 0, 1  # The bias comes first.
+    values = (values - means) / spreads
     is_own = torch.tensor(np.concatenate([f.is_reheard == is_large for _, f in heard]))
     known = torch.tensor(
         [s.confidence for _, f in heard for s in f.spans if s.position is not None]
@@ -112,29 +116,32 @@ def fit(heard: Sequence[tuple[Spoken, Decoded]], *, is_large: bool) -> dict[str,
     rows = [(c, len(words), exact) for c, f in heard for words, exact in rows_of(c, f)]
     owners = torch.repeat_interleave(torch.tensor([size for _, size, _ in rows]))
     is_exact = torch.tensor([exact for _, _, exact in rows])
-    shares = torch.tensor([1 if clip.fault == "none" else FAULT_WEIGHT for clip, _, _ in rows])
-    weights = torch.zeros(len(names), dtype=torch.float64)
-    weights[0] = 4
-    most = torch.tensor([np.inf if name in _MAY_HELP else 0 for name in names])
-    optimizer = torch.optim.Adam([weights.requires_grad_()], 0.05)
-    for _ in range(2000):
-        logs = torch.nn.functional.logsigmoid(values @ weights)
+    is_clean = torch.tensor([clip.fault == "none" for clip, _, _ in rows])
+    shares = torch.where(is_clean, 1, FAULTS_FOR_A_CLEAN_CLIP * is_clean.sum() / (~is_clean).sum())
+    most = torch.tensor([[np.inf if name in _MAY_HELP else 0] for name in names])
+    random = torch.Generator().manual_seed(0)
+    weights = 0.3 * torch.randn(len(names), _REGRESSIONS, dtype=torch.float64, generator=random)
+    weights[0] = 7
+    optimizer = torch.optim.Adam([weights.requires_grad_()], 0.1)
+    for _ in range(600):
+        logs = torch.nn.functional.logsigmoid(values @ weights).sum(1)
         logs = torch.where(is_own, logs, known.clamp(min=1e-4).log())
-        row = (
-            torch.zeros(len(rows), dtype=torch.float64).index_add(0, owners, logs).clamp(max=-1e-6)
-        )
+        row = torch.zeros(len(rows), dtype=torch.float64).index_add(0, owners, logs).exp()
         # One label in two hundred is taken to be wrong, so that no single clip bends the fit.
-        chance = 0.005 + 0.99 * torch.where(is_exact, row.exp(), 1 - row.exp())
+        chance = 0.005 + 0.99 * torch.where(is_exact, row, 1 - row)
         optimizer.zero_grad()
         (-(shares * chance.log()).sum() + _PENALTY * weights[1:].square().sum()).backward()
         optimizer.step()
         weights.data = torch.minimum(weights.data, most)
-    return {name: round(weight, 3) for name, weight in zip(names, weights.tolist(), strict=True)}
+    weights = weights.detach() / spreads[:, None]
+    weights[0] -= means @ weights
+    return dict(zip(names, weights.round(decimals=3).tolist(), strict=True))
 
 
-def save(**fitted: dict[str, float]) -> None:
+def save(**fitted: confidence.Fit) -> None:
     weights = json.loads(confidence.WEIGHTS.read_bytes()) | fitted
-    confidence.WEIGHTS.write_text(json.dumps(weights, indent=2) + "\n")
+    text = re.sub(r"\s+(?=[-\d\]])", " ", json.dumps(weights, indent=2))  # a feature to a line
+    confidence.WEIGHTS.write_text(text + "\n")
     confidence.fitted.cache_clear()
 
 

@@ -8,6 +8,8 @@ from tahqiq.align.graph import REWARD, AlignedWord, best_path, other_speech
 from tahqiq.align.transcript import FAR_AWAY, Transcript
 from tahqiq.listen.frames import Frames, runs_of
 
+Known = dict[object, list[AlignedWord]]
+
 STRETCH_SECONDS = 60
 """This much is aligned at a time, so time and memory grow in step with the recording."""
 
@@ -23,16 +25,26 @@ _SOUNDS_OF_CONTEXT = 24
 """The words that fit may do so by chance, so a search takes in this much of them on either side."""
 
 
-def decode(frames: Frames, text: Transcript, expected: Sequence[range] = ()) -> list[AlignedWord]:
+def decode(
+    frames: Frames, text: Transcript, expected: Sequence[range] = (), known: Known | None = None
+) -> list[AlignedWord]:
     """Finds the words that are said, with their repeats, skips and asides.
 
     The speaker is thought to say one of the `expected` stretches, and is searched for otherwise.
+    Given the same `known` again, it aligns only the stretches whose frames have changed.
     """
+    paths = {} if known is None else known
+
+    def in_stretch(own: Frames) -> list[AlignedWord]:
+        if (key := (hash(own.costs.tobytes()), *expected)) not in paths:
+            paths[key] = _in_stretch(own, text, expected)
+        return paths[key]
+
     size, undecided = (round(s * frames.rate) for s in (STRETCH_SECONDS, _UNDECIDED_SECONDS))
     words: list[AlignedWord] = []
     start = 0
     while len(frames) - start > size + undecided:
-        found = _in_stretch(frames[start : start + size], text, expected)
+        found = in_stretch(frames[start : start + size])
         decided = sum(word.first < size - undecided for word in found)
         while decided < len(found) and text.is_aside(found[decided].position):
             decided += 1  # No stretch can start inside one.
@@ -44,7 +56,7 @@ def decode(frames: Frames, text: Transcript, expected: Sequence[range] = ()) -> 
                 onward = run[-1].position + 1
                 ends = {stretch.stop for stretch in expected} or {text.size}
                 expected = [range(onward, max(end, onward)) for end in sorted(ends)]
-    return words + [word.later(start) for word in _in_stretch(frames[start:], text, expected)]
+    return words + [word.later(start) for word in in_stretch(frames[start:])]
 
 
 def _in_stretch(frames: Frames, text: Transcript, expected: Sequence[range]) -> list[AlignedWord]:

@@ -25,6 +25,8 @@ FAR_AWAY = 12.0
 _ASIDE = 2.0
 """Starting a formula costs this."""
 _WORDS_AROUND_A_HIT = 10
+_CASES, _TANWIN = Word("مَنِمُنْ", "منمن", "منمن"), Word("نْمْ", "نم", "نم")
+"""These made-up words have the three short vowels, and the two sounds that tanwin adds."""
 
 
 class Transcript:
@@ -38,12 +40,17 @@ class Transcript:
         asides: Sequence[range] = (),
         starts_doubled: Callable[[int], bool] = lambda position: False,
         held_vowels: Callable[[int], int] = lambda position: 0,
+        endings: Sequence[Tokens] = (),
     ) -> None:
-        """`breaks` are where sentences start. `asides` come first, and may be said anywhere."""
+        """`breaks` are where sentences start. `asides` come first, and may be said anywhere.
+
+        A word may be followed by a token of each of the `endings`, which its spelling leaves off.
+        """
         self.spell = cache(spell)
         self.size = size
         self.starts_doubled = starts_doubled
         self.held_vowels = cache(held_vowels)
+        self.endings = endings
         self._breaks = breaks
         self._asides = asides
         self._asides_end = max((aside.stop for aside in asides), default=0)
@@ -136,4 +143,5 @@ def quran_transcript(riwaya: Reading, spell: Callable[[Word], Tokens]) -> Transc
         asides=list(FORMULAS.values()),
         starts_doubled=lambda at: leans_back(said_at((at,), Riwaya.HAFS)[0].diacritized),
         held_vowels=lambda at: said_at((at,), Riwaya.HAFS)[0].diacritized.count("\u0653"),
+        endings=[tuple({*spell(_CASES)} - {*spell(_TANWIN)}), spell(_TANWIN)],
     )

@@ -7,7 +7,7 @@ from tahqiq.align.graph import forced_path
 from tahqiq.export.timelines import Letter, TimedClip, printed_words
 from tahqiq.listen.frames import Frames
 from tahqiq.quran.forms import sounded_letters
-from tahqiq.quran.phonemes import PHONEMES
+from tahqiq.quran.phonemes import tokens_of
 
 _LEAD = 0.08
 """A sound begins so many seconds before its token."""
@@ -26,7 +26,7 @@ def with_letters(clip: TimedClip, frames: Frames) -> TimedClip:
 def _timed(word: str, frames: Frames, start: float, end: float) -> list[Letter]:
     """Shares out the word's time. It gives nothing if the word has fewer frames than sounds."""
     letters = sounded_letters(word) if word else ()
-    tokens = [tuple(1 + PHONEMES.index(each) for each in said) for _, said in letters]
+    tokens = [tokens_of(said) for _, said in letters]
     first = int(start * frames.rate)
     own = frames[first : ceil(end * frames.rate) + 1]
     if (path := forced_path(own, [(at, some) for at, some in enumerate(tokens) if some])) is None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, pairwise, zip_longest
-from math import prod
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
@@ -11,6 +10,7 @@ from msgspec import Struct
 from tahqiq.core.clips import TimedWord
 from tahqiq.core.items import Origin, Reason
 from tahqiq.labels.pieces import SHORTEST_BREATH
+from tahqiq.labels.spans import confidence_of
 
 
 class Letter(Struct):
@@ -203,9 +203,7 @@ def _sum_up(segment: Segment) -> None:
         return
     if all(word.text_diacritized is not None for word in words):
         segment.text_diacritized = _shown(words)
-    chances = [word.confidence for word in words if word.confidence is not None]
-    if len(chances) == len(words):
-        segment.confidence = round(prod(chances), 4)
+    segment.confidence = confidence_of(words)
     pauses = (
         at for at, (a, b) in enumerate(pairwise(words), 1) if b.start - a.end >= SHORTEST_BREATH
     )

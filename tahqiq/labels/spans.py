@@ -4,15 +4,21 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby, pairwise
 from math import prod
+from typing import Protocol
 
-from tahqiq.core.clips import Numbering, TimedWord
+from tahqiq.core.clips import Numbering
 from tahqiq.core.evidence import Span
 from tahqiq.quran.formulas import letters_at
 from tahqiq.quran.mushaf import Reading
 from tahqiq.quran.text import ayah_at, follows
 
 
-def confidence_of(words: Iterable[Span | TimedWord]) -> float | None:
+class _Weighed(Protocol):
+    @property
+    def confidence(self) -> float | None: ...
+
+
+def confidence_of(words: Iterable[_Weighed]) -> float | None:
     """Gives the chance that every one of the words is right, if each has a confidence."""
     chances = [word.confidence for word in words]
     known = [chance for chance in chances if chance is not None]

@@ -50,7 +50,7 @@ def sounds_like_recitation(store: Store, recordings: Sequence[Entry]) -> bool | 
     with suppress(OSError):
         if known := cache.get(key):
             return known.is_recited
-    is_recited = _is_recited(listen, _starts(store, chosen))
+    is_recited = _is_recited(listen, _starts(store, chosen), len(chosen))
     with suppress(OSError):  # A home that cannot be written to costs only time.
         cache.put(key, _Verdict(is_recited))
     return is_recited
@@ -62,9 +62,9 @@ def _starts(store: Store, recordings: Sequence[Entry]) -> Iterator[Wave]:
             yield decode(store.read(entry.path), SAMPLE_RATE, _SECONDS).wave
 
 
-def _is_recited(listen: ListenConfig, waves: Iterator[Wave]) -> bool | None:
+def _is_recited(listen: ListenConfig, waves: Iterator[Wave], count: int) -> bool | None:
     heard, recited, seconds = 0, 0, 0.0
-    for wave in waves:
+    for number, wave in enumerate(waves, 1):
         model = open_aligner(listen)
         (frames,) = model.frames([wave])
         phonemes = len(frames.spikes())
@@ -76,6 +76,8 @@ def _is_recited(listen: ListenConfig, waves: Iterator[Wave]) -> bool | None:
                 recited += tokens
         heard += phonemes
         seconds += frames.is_voiced.sum() / frames.rate
+        if recited > _LEAST_SHARE_RECITED * heard * count / number:
+            break  # It is enough, even if all the others hold as much speech and no recitation.
     if recited > _LEAST_SHARE_RECITED * heard:
         return True
     return False if heard >= max(_FEWEST_PHONEMES, _FEWEST_PHONEMES_A_SECOND * seconds) else None

@@ -6,6 +6,7 @@ left out: the joining hamza, the last short vowel, and tanwin. So is doubling, w
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from functools import cache
 
 from tahqiq.quran.spelling import folded
@@ -126,6 +127,15 @@ def phonemes_of(word: Word) -> str:
     if word.spoken.replace(" ", "") != word.imlai.replace(" ", ""):
         return "".join(_LETTER_NAMES[letter] for letter in folded(word.imlai))
     return "".join(map(phonemes, word.diacritized.split()))
+
+
+def tokens_of(sounds: str) -> tuple[int, ...]:
+    """Numbers the phonemes as the aligner's outputs do, which start with the blank."""
+    return tuple(1 + PHONEMES.index(sound) for sound in sounds)
+
+
+def sounds_of(tokens: Iterable[int]) -> str:
+    return "".join(PHONEMES[token - 1] for token in tokens)
 
 
 def vowelled(sounds: str) -> str:

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from tahqiq.align.confidence import Values, confidences, features
+from tahqiq.align.confidence import confidences
 from tahqiq.align.decode import STRETCH_SECONDS, decode
+from tahqiq.align.features import Features, Heard
 from tahqiq.align.graph import forced_path
 from tahqiq.align.timing import score_of, timed
 from tahqiq.align.transcript import Transcript, quran_transcript
@@ -26,15 +27,15 @@ from tahqiq.listen.interface import AcousticModel
 from tahqiq.listen.load import large_aligner_of, open_aligner
 from tahqiq.quran.formulas import basmala, text_among
 from tahqiq.quran.mushaf import Reading
-from tahqiq.quran.phonemes import PHONEMES, phonemes_of, vowelled
+from tahqiq.quran.phonemes import phonemes_of, sounds_of, tokens_of, vowelled
+from tahqiq.stages.doubts import doubts
 from tahqiq.stages.frames import frames_of
 from tahqiq.stages.rehearing import open_large, rehear
 from tahqiq.stages.stage import StageContext
 from tahqiq.stages.takes import File, Take, takes_of
 
-SURE = 0.95
-"""A word whose confidence is lower is heard again, as all other speech is."""
-
+_NOTED_UNDER = 0.95
+"""For a word whose confidence is lower, and for other speech, the evidence says what was heard."""
 _MOST_PHONEMES_NOTED = 60
 _MOST_SECONDS_WAITING = 3600
 """Takes that are in doubt wait for one another, to give the large model work for all cores."""
@@ -48,7 +49,7 @@ class Decoded:
     reading: Reading
     text: Transcript
     spans: list[Span]
-    features: dict[str, Values]
+    features: Features
     is_reheard: NDArray[np.bool_]
     expected: list[range]
     large_aligner: str | None = None
@@ -71,7 +72,7 @@ def align(
     if not clips:
         return {}
     model, heard = arabic_aligner(context), {}
-    has_phonemes = _spells_phonemes(model)
+    has_phonemes = model.spell(word := basmala()[0]) == tokens_of(phonemes_of(word))
     for found in decode_all(context, clips, numberings, description):
         frames = found.take.frames
         spans = without_second_voice(frames, [*breaths(found.spans, found.reading)])
@@ -105,7 +106,7 @@ def decode_all(
             takes = takes_of(clips, heard, numberings[0], reader)
         for take in takes:
             found = _decoded(context, model, take, numberings)
-            if not (large and (spans := _doubts(found))):
+            if not (large and (spans := [*doubts(found.spans, found.text, found.expected)])):
                 yield found
                 continue
             in_doubt.append((take, spans))
@@ -137,41 +138,20 @@ def _decoded(
     text = quran_transcript(reading, model.spell)
     claims = ((expected_words(c.claim, each) for c in (first, last)) for each in numberings)
     expected = [range(start.start, end.stop) for start, end in claims if start and end]
-    words = decode(frames, text, expected)
+    words = decode(frames, text, expected, take.known)
     spans = timed(frames, words, take.seconds, text)
     is_reheard = take.is_reheard[[word.first for word in words]]
-    measured = features(frames, words, spans, text, expected) if words else {}
+    measured = Heard(frames, words, spans, text).features(expected) if words else {}
     chances = iter(confidences(measured, is_reheard).round(4).tolist() if words else ())
     spans = [s if s.position is None else replace(s, confidence=next(chances)) for s in spans]
     return Decoded(take, reading, text, spans, measured, is_reheard, expected)
 
 
-def _doubts(found: Decoded) -> list[Span]:
-    """Gives the spans that are unsure, and the words at which the text is skipped or left."""
-    doubts = [span for span in found.spans if (span.confidence or 0) < SURE]
-    last, was_expected = None, True
-    for span in found.spans:
-        if (at := span.position) is not None and not found.text.is_aside(at):
-            is_expected = not found.expected or any(at in own for own in found.expected)
-            is_skip = last is not None and last < at and not found.text.follows(last, at)
-            if is_skip or (was_expected and not is_expected):
-                doubts.append(span)
-            last, was_expected = at, is_expected
-    return doubts
-
-
-def _spells_phonemes(model: AcousticModel) -> bool:
-    word = basmala()[0]
-    return model.spell(word) == tuple(1 + PHONEMES.index(each) for each in phonemes_of(word))
-
-
 def _with_phonemes(span: Span, frames: Frames) -> Span:
-    if (span.confidence or 0) >= SURE:
+    if (span.confidence or 0) >= _NOTED_UNDER:
         return span
     tokens = frames[round(span.start * frames.rate) : round(span.end * frames.rate)].greedy()
-    return replace(
-        span, heard=vowelled("".join(PHONEMES[t - 1] for t in tokens[:_MOST_PHONEMES_NOTED]))
-    )
+    return replace(span, heard=vowelled(sounds_of(tokens[:_MOST_PHONEMES_NOTED])))
 
 
 def _claim_fit(

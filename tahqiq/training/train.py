@@ -21,7 +21,7 @@ from tahqiq.core.progress import Progress
 from tahqiq.listen.acoustic import network
 from tahqiq.listen.compute import choose_computes
 from tahqiq.listen.load import ALIGNER_WEIGHTS, open_aligner
-from tahqiq.quran.phonemes import PHONEMES
+from tahqiq.quran.phonemes import sounds_of
 from tahqiq.store import Store, resolve
 from tahqiq.training.augment import Surroundings
 from tahqiq.training.batches import Example
@@ -113,7 +113,7 @@ def phoneme_error(
     for first in range(0, len(examples), _CLIPS_HEARD_AT_ONCE):
         some = examples[first : first + _CLIPS_HEARD_AT_ONCE]
         for example, frames in zip(some, model.frames([e.read() for e in some]), strict=True):
-            heard = "".join(PHONEMES[token - 1] for token in frames.greedy())
+            heard = sounds_of(frames.greedy())
             edits += Levenshtein.distance(heard, example.phonemes)
     return edits / max(sum(len(example.phonemes) for example in examples), 1)
 

@@ -18,7 +18,7 @@ from tahqiq.listen.files import ModelFiles
 from tahqiq.listen.frames import Floats, Frames, Tokens
 from tahqiq.listen.interface import SAMPLE_RATE, Wave
 from tahqiq.listen.whisper.features import mel_power
-from tahqiq.quran.phonemes import PHONEMES, phonemes_of
+from tahqiq.quran.phonemes import phonemes_of, tokens_of
 from tahqiq.quran.text import Word
 
 RATE = 25
@@ -46,7 +46,7 @@ class PhonemeModel:
 
     @staticmethod
     def spell(word: Word) -> Tokens:
-        return tuple(1 + PHONEMES.index(phoneme) for phoneme in phonemes_of(word))
+        return tokens_of(phonemes_of(word))
 
     def frames(self, waves: Sequence[Wave]) -> list[Frames]:
         return frames_in_windows(self._hear_windows, waves, RATE)

@@ -1,0 +1,151 @@
+"""Measures all that speaks for or against each word of an alignment."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from rapidfuzz.distance import LCSseq
+
+from tahqiq.align.graph import REWARD, AlignedWord, other_speech
+from tahqiq.align.seams import is_cut_off
+from tahqiq.align.transcript import Transcript
+from tahqiq.core.evidence import Span
+from tahqiq.listen.frames import BLANK, SHORTEST_PAUSE, Frames
+
+Values = NDArray[np.float64]
+Features = dict[str, Values]
+
+_NEIGHBOURS = 8
+"""So many words on either side show how well the recording usually fits, and how fast it goes."""
+_BESIDE_SECONDS = 1.0
+"""A stray sound counts against the words that are this near to it."""
+_BEATS_OF_A_HELD_VOWEL = 8
+"""A vowel with a madda lasts as long as so many phonemes, and one before a pause half as long."""
+_SURE_GAIN = 40.0
+"""A passage that beats other speech by so many nats is surely there."""
+
+
+class Heard:
+    """Holds at least one word. `spans` are the same words in seconds, amid any other speech."""
+
+    def __init__(
+        self, frames: Frames, words: Sequence[AlignedWord], spans: Sequence[Span], text: Transcript
+    ) -> None:
+        self._frames, self._words, self._spans, self._text = frames, words, spans, text
+        _, firsts, lasts, self._costs, self._tokens = np.array(words).T
+        self._firsts, self._stops = firsts.astype(int), lasts.astype(int) + 1
+        self._is_word = np.array([span.position is not None for span in spans])
+        self._times = np.array([(span.start, span.end) for span in spans])[self._is_word]
+
+    def features(self, expected: Sequence[range]) -> Features:
+        measured = self._fit() | self._strays() | self._timing() | self._passage(expected)
+        return {"bias": np.ones(len(self._words)), **measured}
+
+    def _fit(self) -> Features:
+        """Says how well the word's own phonemes are heard, and how well those around it are."""
+        costs, tokens, nats = self._costs, self._tokens, self._frames.nats()
+        chances = np.exp(-nats)
+        entropy = _sums((chances * nats).sum(1) / chances.sum(1), self._firsts, self._stops)
+        sounds = self._frames.greedy().tolist()
+        own = self._frames.spikes().searchsorted([self._firsts - 1, self._stops + 1]).T.tolist()
+        spelt = (self._text.spell(word.position) for word in self._words)
+        found = [LCSseq.similarity(sounds[a:b], w) for w, (a, b) in zip(spelt, own, strict=True)]
+        extra = np.diff(own)[:, 0] - found
+        return {
+            "tokens": np.log(tokens),
+            "cost": np.sqrt(costs),
+            "cost_for_a_token": costs / tokens,
+            "extra_sounds": extra.clip(max=6),
+            "doubt": np.sqrt(entropy),
+            "usual_cost": np.log((_around(costs) + 2) / (_around(tokens) + 4)),
+            "usual_doubt": np.log((_around(entropy) + 1) / (_around(tokens) + 4)),
+            "usual_edits": np.log((_around(tokens - found + extra) + 1) / (_around(tokens) + 8)),
+        }
+
+    def _strays(self) -> Features:
+        """Weighs the sounds beside the word that no word explains, nor any word's ending."""
+        frames, firsts, stops, times = self._frames, self._firsts, self._stops, self._times
+        costs, reach = frames.nats()[:, BLANK], round(_BESIDE_SECONDS * frames.rate)
+        lows = np.maximum([0, *stops[:-1]], firsts - reach)
+        highs = np.minimum([*firsts[1:], len(frames)], stops + reach)
+        for other in (span for span in self._spans if span.position is None):
+            costs[round(other.start * frames.rate) : round(other.end * frames.rate) + 1] = 0
+        for at in np.flatnonzero(times[:, 0] > [-1, *times[:-1, 1]]).tolist():
+            if self._text.starts_doubled(self._words[at].position):  # Its joining hamza is said.
+                costs[round(times[at, 0] * frames.rate) : firsts[at]] = 0
+        spikes, sounds = np.r_[frames.spikes(), len(frames)], np.r_[frames.greedy(), BLANK]
+        onward = spikes.searchsorted(stops)
+        for ending in self._text.endings:
+            onward += (spikes[onward] < highs) & np.isin(sounds[onward], ending)
+        ends = np.where(onward > spikes.searchsorted(stops), spikes[onward].clip(max=highs), stops)
+        for stop, end in zip(stops.tolist(), ends.tolist(), strict=True):
+            costs[stop:end] = 0
+        touches = np.zeros(len(self._spans))
+        for at, (a, b) in enumerate(pairwise(self._spans)):
+            if b.start - a.end < SHORTEST_PAUSE and None in (a.position, b.position):
+                touches[at : at + 2] = 1
+        return {
+            "strays": np.sqrt(_sums(costs, lows, firsts) + _sums(costs, stops, highs)),
+            "touches_other_speech": touches[self._is_word],
+        }
+
+    def _timing(self) -> Features:
+        """Says whether the word takes too little time or too much, or the file's edge cuts it."""
+        starts, ends = self._times.T
+        seconds = ends - starts + 1 / self._frames.rate
+        held = np.array([self._text.held_vowels(word.position) for word in self._words])
+        beats = self._tokens + _BEATS_OF_A_HELD_VOWEL * (held + (ends < [*starts[1:], np.inf]) / 2)
+        pace = np.log(seconds / beats * (_around(beats) + 2) / (_around(seconds) + 0.3))
+        is_at_a_cut = np.zeros(len(seconds))
+        for at, at_the_end in (0, False), (-1, True):
+            is_at_a_cut[at] += self._is_word[at] and is_cut_off(self._frames, at_the_end=at_the_end)
+        return {
+            "haste": (-pace).clip(0, 1.5),
+            "slowness": pace.clip(0, 1.5),
+            "at_a_cut": is_at_a_cut,
+        }
+
+    def _passage(self, expected: Sequence[range]) -> Features:
+        """Says whether the run of words that it lies in may fit its sound by chance."""
+        text, words = self._text, self._words
+        after_others = np.cumsum(self._is_word)[~self._is_word].tolist()
+        parts = (words[a:b] for a, b in pairwise([0, *after_others, len(words)]))
+        runs = [run for part in parts for run in text.runs(part)]
+        gains = _sums(other_speech(self._frames), self._firsts, self._stops)
+        gains += REWARD * self._tokens - self._costs
+        bounds = {edge for own in expected for edge in (own.start, own.stop)}
+        weakness, is_unexpected, loose_ends = np.zeros((3, len(words)))
+        edges = pairwise(np.cumsum([0, *map(len, runs)]).tolist())
+        for run, (first, stop) in zip(runs, edges, strict=True):
+            weakness[first:stop] = np.clip(1 - gains[first:stop].sum() / _SURE_GAIN, 0, 2)
+            for at, edge in (first, run[0].position), (stop - 1, run[-1].position + 1):
+                loose_ends[at] += not (
+                    edge in bounds or text.is_break(edge) or text.is_aside(edge - 1)
+                )
+            # Whole sentences with no other speech beside them are no chance, wherever they are from.
+            if loose_ends[first:stop].any() or not {first, stop}.isdisjoint(after_others):
+                is_unexpected[first:stop] = [
+                    not (
+                        text.is_aside(word.position)
+                        or any(word.position in own for own in expected)
+                    )
+                    for word in run
+                ]
+        return {
+            "weakness": weakness,
+            "weakness_if_unexpected": weakness * is_unexpected,
+            "loose_ends": loose_ends,
+        }
+
+
+def _sums(values: NDArray[np.floating], starts: ArrayLike, stops: ArrayLike) -> Values:
+    totals = np.concatenate([[0], np.cumsum(values, dtype=np.float64)])
+    found: Values = totals[np.asarray(stops)] - totals[np.asarray(starts)]
+    return found
+
+
+def _around(values: Values) -> Values:
+    """Adds up each word's neighbours, without the word itself."""
+    totals = np.convolve(values, np.ones(2 * _NEIGHBOURS + 1))[_NEIGHBOURS:-_NEIGHBOURS]
+    return (totals - values).clip(min=0)

@@ -75,8 +75,8 @@ def read_case(path: Path, sura: int, aya: int) -> Case:
     )
 
 
-def open_peer() -> WhisperModel:
-    files = find_model(CONFIG.model, None, Progress())
+def open_peer(model: str = CONFIG.model) -> WhisperModel:
+    files = find_model(model, None, Progress())
     folder = cached_assets_path("tahqiq", "faster-whisper") / files.revision
     if not (folder / "tokenizer.json").exists():
         from ctranslate2.converters import TransformersConverter

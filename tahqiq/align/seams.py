@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tahqiq.align.transcript import Transcript
 from tahqiq.core.evidence import Span
@@ -19,9 +20,10 @@ _PADDING_SHARE = 0.02
 """Samples under this share of the loudest one near the edge are the encoder's."""
 _REACH_SECONDS = 2.0
 """A cut that is further than this from the end of an ayah was not meant for it."""
-_SLACK_SECONDS, _ONSET_SECONDS = 0.09, 0.4
-"""The times of words are no better than the first, and a word may sound for the second before its
-first token."""
+_SLACK_SECONDS = 0.09
+"""The times of words are no better than this."""
+_AS_QUIET_DECIBELS = 5
+"""Any moment that is no louder than the quietest by so much is as good a place to cut."""
 
 
 def is_cut_off(frames: Frames, *, at_the_end: bool) -> bool:
@@ -73,11 +75,23 @@ def cut_for(seam: float, spans: Sequence[Span], text: Transcript, frames: Frames
     if not gaps:
         return seam
     _, distance, end, start = min(gaps)
-    at = round(seam * frames.rate)
-    last, usual = frames.level[at - 1], np.median(frames.level[at : at + round(frames.rate)])
-    slack = _SLACK_SECONDS
-    if seam < end == start:  # With no pause to go by, this may be the next word's slow start.
-        slack = _ONSET_SECONDS
-    elif end < start < seam and last > usual - _QUIETER_DECIBELS:  # The word has surely begun.
-        slack = 0.0
-    return seam if distance <= slack else round((end + start) / 2, 3)
+    quiet = _quiet_moments(frames, end, start)
+    # The further the seam seems to lie inside a word, the nearer it must be to a quiet moment.
+    if not distance or abs(quiet - seam).min() + min(distance, _SLACK_SECONDS) <= 2 * _SLACK_SECONDS:
+        return seam
+    return round(float(quiet[abs(quiet - (end + start) / 2).argmin()]), 3)
+
+
+def _quiet_moments(frames: Frames, end: float, start: float) -> NDArray[np.float64]:
+    """Finds the quietest seconds between the last sound of one word and the first of the next.
+
+    An echo blurs where the words end and start, but hardly moves their tokens.
+    """
+    zero = max(round((end - _REACH_SECONDS) * frames.rate), 0)
+    around = frames[zero : round((start + _REACH_SECONDS) * frames.rate)]
+    spikes, last = np.r_[0, around.spikes(), len(around) - 1], len(around) - 1
+    edges = np.clip([end * frames.rate - zero, start * frames.rate - zero], 0, last)
+    between = np.arange(spikes[spikes <= edges[0]][-1], spikes[spikes >= edges[1]][0] + 1)
+    # Each frame counts as its loudest neighbour, since an encoder leaves a dip at any seam.
+    levels = around.level[(between + [[-1], [0], [1]]).clip(0, last)].max(0) / 2
+    return (zero + between[levels <= levels.min() + _AS_QUIET_DECIBELS] + 0.5) / frames.rate

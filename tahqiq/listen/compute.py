@@ -1,5 +1,6 @@
 """Runs batches on one device and in one precision, such that a clip's result is its own alone."""
 
+import ctypes
 import functools
 import math
 import pickle
@@ -84,6 +85,7 @@ class Compute:
         if self.precision == "int8":
             from tahqiq.listen.linear import Int8Linear
 
+            _return_freed_memory()
             return Int8Linear(weight.float(), bias)
         return functools.partial(F.linear, weight=self.place(weight), bias=bias)
 
@@ -198,6 +200,12 @@ def choose_computes(
         precision = "int8" if has_int8 and is_x86 else "fp32"
     workers = min(core_count(), MAX_WORKERS)
     return [Compute(CPU, precision, workers, batch_size=2 if precision == "int8" else 1)]
+
+
+def _return_freed_memory() -> None:
+    """glibc seldom reuses the aligned scraps of rounding a layer, which add up to 8 times its size."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _start_single_threaded(workers: int) -> ThreadPoolExecutor:

@@ -32,7 +32,7 @@ from tahqiq.training.examples import phonemes_in
 from tahqiq.training.train import phoneme_error
 
 STUDIO = "words/Alafasy", "words/Shuraim", "reciters/Hudhaify_64kbps"
-WARSH, ROUGH = "reciters/warsh/Aboul_Barakat_64kbps", "rough/Rahmoun"
+WARSH, ROUGH, LIVE = "reciters/warsh/Aboul_Barakat_64kbps", "rough/Rahmoun", SHARED / "live"
 _FAULTY_SHARE = 1 / 6
 
 
@@ -70,12 +70,14 @@ def _share(name: str, flags: Sequence[bool], **target: float) -> None:
 
 
 class Blind:
-    def __init__(self, folder: Path, revision: str) -> None:
-        self._folder, self._revision, self._trial = folder, revision, Trial(folder, None)
+    def __init__(self, options: argparse.Namespace) -> None:
+        self._folder, self._revision = options.folder, options.revision
+        self._trial = Trial(options.folder, None)
+        self._per_ayah, self._surahs = options.studio, options.surahs
 
     @cached_property
     def _studio(self) -> list[Spoken]:
-        cases = (case for name in STUDIO for case in voices.reciter(SHARED / name))
+        cases = (case for folder in self._per_ayah for case in voices.reciter(folder))
         return [spoken(c.path.parent.name, wave_of(c.path), c.claim, Numbering.HAFS) for c in cases]
 
     @cached_property
@@ -97,9 +99,9 @@ class Blind:
                 rows[int(row.id[:5])].append(row)
         return [(clip, rows[at]) for at, clip in enumerate(clips)]
 
-    def _recordings(self, folder: str) -> Iterator[tuple[Path, list[Clip]]]:
+    def _recordings(self, folder: Path) -> Iterator[tuple[Path, list[Clip]]]:
         """Labels whole recordings. A file's name gives its surah, or nothing."""
-        paths = sorted((SHARED / folder).glob("*.mp3"))
+        paths = sorted(folder.glob("*.mp3"))
         suras = [int(path.stem) if path.stem.isdecimal() else None for path in paths]
         clips = [
             replace(measured(path), id=path.stem, claim=Claim(riwaya=Riwaya.HAFS, sura=sura))
@@ -116,7 +118,7 @@ class Blind:
             words = said_at([each.position for each in clip.said], clip.claim.riwaya)
             return Example(lambda: clip.wave, "".join(map(phonemes_of, words)), "")
 
-        def cuts(folder: str) -> list[Example]:
+        def cuts(folder: Path) -> list[Example]:
             def read(path: Path, start: float, end: float) -> np.ndarray:
                 return wave_of(path)[round(start * SAMPLE_RATE) : round(end * SAMPLE_RATE)]
 
@@ -135,7 +137,7 @@ class Blind:
         ]
         sets = {"studio": self._studio, "Warsh": warsh, **self._phones}
         sets = {name: [*map(example, clips)] for name, clips in sets.items()}
-        sets |= {"mosques": cuts("live"), "rough": cuts(ROUGH)}
+        sets |= {"mosques": cuts(LIVE), **{folder.name: cuts(folder) for folder in self._surahs}}
         old = self._folder / f"{self._revision}.safetensors"
         stored = f"{self._revision}:tahqiq/listen/acoustic/phonemes.safetensors"
         old.write_bytes(subprocess.check_output(["git", "show", stored]))
@@ -198,26 +200,21 @@ class Blind:
                 name = f"{len(own)} rows from {low} to {high:.2f}, with a mean of {said:.3f}: exact"
                 show(name, 100 * found, "%")
 
-    def recordings(self) -> None:
-        flags = []
-        for path, rows in self._recordings(ROUGH):
-            labels = [row.label for row in _kept(rows) if "part_of_ayah" not in row.flags]
-            whole = {aya for label in labels for aya in range(label.aya, label.aya_end + 1)}
-            flags += (
-                a + 1 in whole for a in range(ayah_count(int(path.stem), labels[0].numbering))
-            )
-        _share("Ayat kept whole of the rough reciter", flags, at_least=97)
-        reasons = (
-            row.rejection.reason
-            for _, own in self._recordings(ROUGH)
-            for row in own
-            if row.rejection
-        )
-        print(
-            "  " + ", ".join(f"{count} rows {reason}" for reason, count in Counter(reasons).items())
-        )
+    def surahs(self) -> None:
+        for folder in self._surahs:
+            flags, reasons = [], Counter()
+            for path, rows in self._recordings(folder):
+                labels = [row.label for row in _kept(rows) if "part_of_ayah" not in row.flags]
+                whole = {aya for label in labels for aya in range(label.aya, label.aya_end + 1)}
+                numbering = labels[0].numbering if labels else Numbering.HAFS
+                flags += (aya + 1 in whole for aya in range(ayah_count(int(path.stem), numbering)))
+                reasons.update(row.rejection.reason for row in rows if row.rejection)
+            _share(f"Ayat kept whole of {folder.name}", flags, at_least=97)
+            print("  " + ", ".join(f"{count} rows {reason}" for reason, count in reasons.items()))
+
+    def imams(self) -> None:
         seconds = Counter()
-        for row in (row for _, rows in self._recordings("live") for row in rows):
+        for row in (row for _, rows in self._recordings(LIVE) for row in rows):
             seconds[row.rejection.reason if row.rejection else "kept"] += row.seconds
         del seconds[Reason.FORMULA_ONLY]
         lost = 100 * (1 - seconds["kept"] / seconds.total())
@@ -226,14 +223,17 @@ class Blind:
 
 
 def main() -> None:
-    parts = "phonemes", "words", "recordings"
+    parts = "phonemes", "words", "surahs", "imams"
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"some of {', '.join(parts)}; by default all")
     parser.add_argument("--revision", default="e6a911d", help="the model to compare with")
     parser.add_argument("--folder", type=Path, default=user_cache_path("tahqiq") / "labels")
+    studio = [SHARED / name for name in STUDIO]
+    parser.add_argument("--studio", nargs="+", type=Path, default=studio, help="per-ayah folders")
+    parser.add_argument("--surahs", nargs="+", type=Path, default=[SHARED / ROUGH])
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
-    blind = Blind(options.folder, options.revision)
+    blind = Blind(options)
     for part in options.parts or parts:
         getattr(blind, part)()
 

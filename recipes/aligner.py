@@ -13,6 +13,8 @@ from pathlib import Path
 import numpy as np
 import soxr
 
+from benchmarks.labels import voices
+from benchmarks.labels.faults import wave_of
 from recipes.gather import Clones
 from tahqiq.audio.decode import decode
 from tahqiq.cli.demo.speech import in_everyday_print
@@ -22,12 +24,13 @@ from tahqiq.core.clips import Numbering, Riwaya
 from tahqiq.core.items import Split
 from tahqiq.datasets.published import Dataset
 from tahqiq.listen.interface import SAMPLE_RATE, Wave
+from tahqiq.listen.load import ALIGNER_WEIGHTS
 from tahqiq.quran.phonemes import phonemes_of
 from tahqiq.quran.text import Passage, ayah_count, words_at
 from tahqiq.training.augment import Surroundings
 from tahqiq.training.batches import Example
 from tahqiq.training.examples import examples_of
-from tahqiq.training.train import train
+from tahqiq.training.train import phoneme_error, train
 
 COMMANDS = "abdulkaderghandoura+arabic-speech-commands-dataset"
 LEARNERS = "jimbozhang+speechocean762"
@@ -51,6 +54,7 @@ _ARPABET = {
     "V": "ف", "W": "و", "Y": "ي", "Z": "ز", "ZH": "ج",
 }  # fmt: skip
 """Gives each sound of English as an Arab would say it."""
+_ERROR_OF_ANOTHER_TEXT = 0.3
 _SPEAKERS, _TAKES, _WORDS_IN_A_ROW, _ROWS = 30, 10, 4, 20
 _MANNERS, _MOST_WORDS_READ = (
     ("ar", "ar+m1", "ar+m2", "ar+m3", "ar+m7", "ar+f1", "ar+f2", "ar+f4"),
@@ -88,6 +92,21 @@ def learners(clones: Clones) -> list[Example]:
         said[word.partition(".")[0]] += re.sub("^(?=[aiuAIU])", "ء", sounds).rstrip("aiu")
     rows = map(str.split, clones.read(LEARNERS, "train/wav.scp").decode().splitlines())
     return [Example(partial(wave_in, clones, LEARNERS, path), said[id_], "") for id_, path in rows]
+
+
+def phone_clips() -> list[Example]:
+    """Gives the shared phone clips that are for tuning, but for those with another text."""
+    examples = (
+        Example(
+            partial(wave_of, case.path),
+            "".join(map(phonemes_of, case.truth.words(Riwaya.HAFS))),
+            "",
+        )
+        for case in voices.phones("tuning")
+    )
+    return [
+        each for each in examples if phoneme_error(ALIGNER_WEIGHTS, [each]) < _ERROR_OF_ANOTHER_TEXT
+    ]
 
 
 def machine_voices() -> list[Example]:
@@ -141,6 +160,7 @@ def all_examples(clones: Clones, corpora: Sequence[Path]) -> list[Example]:
     return [
         *(each for each in recited if not each.voice.startswith("reader")),
         *pooled("readers", [each for each in recited if each.voice.startswith("reader")], 3),
+        *pooled("phones", phone_clips(), 4),
         *pooled("commands", commands(clones), 1),
         *pooled("learners", learners(clones), 1),
         *pooled("machine", machine_voices(), 1),
@@ -155,6 +175,7 @@ def main() -> None:
     parser.add_argument("--to", type=Path, required=True)
     parser.add_argument("--steps", type=int, required=True)
     parser.add_argument("--learning-rate", type=float)
+    parser.add_argument("--seed", type=int, default=0, help="give each round another")
     options = parser.parse_args()
     clones = Clones(options.clones)
     train(
@@ -162,6 +183,7 @@ def main() -> None:
         options.to,
         start=options.start,
         steps=options.steps,
+        seed=options.seed,
         learning_rate=options.learning_rate,
         surroundings=surroundings(clones),
         progress=terminal_progress(),

@@ -61,7 +61,10 @@ def cases(clones: Clones, corpus: Path) -> list[Spoken]:
     """Gives clean clips and faulty ones, some of each in a poor room, and speech of other kinds."""
     random, around, faults = np.random.default_rng(0), surroundings(clones), WordFaults(0)
     clean = [*filter(None, _clean(corpus))]
-    found = [*clean, *faults.planted(clean, *_FAULTS), *faults.planted(clean[1:], *_FAULTS)]
+    found = [
+        *clean,
+        *(each for turn in range(3) for each in faults.planted(clean[turn:], *_FAULTS)),
+    ]
     english = clones.read(LEARNERS, "train/wav.scp").decode().split()[1::100]
     others = [wave_in(clones, LEARNERS, path) for path in english]
     others += [example.read() for example in commands(clones)[::40]]
@@ -76,7 +79,7 @@ def cases(clones: Clones, corpus: Path) -> list[Spoken]:
         wave = through_a_channel(wave, random, around, is_in_a_hall=random.random() < 0.7)
         return replace(clip, wave=(wave / wave.abs().max()).numpy(), voice=f"rough {clip.voice}")
 
-    return [*found, *map(roughened, clean[::2]), *map(roughened, found[len(clean) :: 5])]
+    return [*found, *map(roughened, clean), *map(roughened, found[len(clean) :: 5])]
 
 
 def decoded(clips: Sequence[Spoken], folder: Path, large: str) -> list[tuple[Spoken, Decoded]]:

@@ -1,7 +1,7 @@
 """Lays out public recordings as corpora that `tahqiq run` labels.
 
-CLONES holds a git clone of each repository below, in a folder named OWNER+NAME. No voice of the
-blind set (benchmarks/blind.py) is among them.
+CLONES holds a git clone of each repository below, in a folder named OWNER+NAME. No voice that
+benchmarks/blind.py tests on is in `train` or `tuning`.
 """
 
 import argparse
@@ -53,6 +53,13 @@ _SURAHS = {
     },
 }
 """Gives each voice's repository, its folder there, and the minutes to take."""
+_BLIND = {
+    "Per_Ayah": ("taha-majdlawi+werd_yawme_last_5_sections", "assets/audio/0[78][890]/*.opus"),
+    "Studio": ("ruhmag27007-os+deenify-audio", "09[1-9].mp3"),
+    "Telephone": ("TRKBKR+Quran-by-T4R1K", "assets/audio/09[1-9].mp3"),
+    "Rahmoun": ("abderahmanrahmoun+quran-audio-apii", "09[013-8].mp3"),
+}
+"""These are for final figures alone. The first three do not name their reciters."""
 _LONGEST_SECONDS = 720
 _RESERVED_EVERY, _TUNING_EVERY, _COPY_OF_ANOTHER = 3, 7, 196
 
@@ -136,6 +143,10 @@ def main() -> None:
             for name, data in _surahs(clones, repository, folder, 60 * minutes):
                 _write(to / use / "reciters" / voice / name, data)
     _readers(clones, to)
+    for voice, (repository, pattern) in _BLIND.items():
+        for path in (path for path in clones.paths(repository) if path.match(pattern)):
+            if data := clones.read(repository, path):
+                _write(to / "blind" / voice / path.name, data)
     for use in _SURAHS:
         sources = "".join(
             f"  - {{name: {name}, kind: {kind}, path: {name}}}\n"

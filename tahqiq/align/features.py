@@ -123,7 +123,7 @@ class Heard:
                 loose_ends[at] += not (
                     edge in bounds or text.is_break(edge) or text.is_aside(edge - 1)
                 )
-            # Whole sentences with no other speech beside them are no chance, wherever they are from.
+            # Whole sentences with no other speech beside them are no chance, wherever they lie.
             if loose_ends[first:stop].any() or not {first, stop}.isdisjoint(after_others):
                 is_unexpected[first:stop] = [
                     not (

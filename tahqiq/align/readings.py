@@ -16,8 +16,9 @@ Likelihoods = dict[Riwaya | None, float]
 
 _PRIOR = 0.99
 """So often a folder is in the riwaya that its path suggests, and a crowd's speaker in Hafs."""
-_MISHEARD, _HAMZA_MISHEARD = 0.08, 0.18
-"""So often a word tells nothing of its reading. It is oftener where only a hamza differs."""
+_MISHEARD, _MISHEARD_FOR_A_NAT = 0.08, 0.33
+"""A word tells nothing of its reading at least so often, and oftener the more the words around it
+cost for each token. It is twice as often where only a hamza differs, which any echo hides."""
 _OVERCONFIDENCE = 1.5
 """The model's costs are so many times too large to be taken for log-likelihoods."""
 _HOW_COMMON: dict[Riwaya | None, float] = {Riwaya.HAFS: 20, Riwaya.WARSH: 6, None: 1.5}
@@ -41,7 +42,9 @@ def telling_words(
             continue
         chances = {t: exp((min(costs.values()) - c) / _OVERCONFIDENCE) for t, c in costs.items()}
         is_by_hamza = len({tuple(t for t in tokens if t not in hamza) for tokens in distinct}) == 1
-        doubt = _HAMZA_MISHEARD if is_by_hamza else _MISHEARD
+        others = [*words[max(index - 8, 0) : index], *words[index + 1 : index + 9]]
+        usual = sum(w.cost for w in others) / max(sum(w.tokens for w in others), 1)
+        doubt = min(max(_MISHEARD, _MISHEARD_FOR_A_NAT * usual) * (2 if is_by_hamza else 1), 1)
         mean = fmean(chances.values())
         own = {r: (1 - doubt) * chances[tokens] + doubt * mean for r, tokens in spelled.items()}
         either = fmean(own[riwaya] for riwaya in PACKAGED)

@@ -77,7 +77,10 @@ def cut_for(seam: float, spans: Sequence[Span], text: Transcript, frames: Frames
     _, distance, end, start = min(gaps)
     quiet = _quiet_moments(frames, end, start)
     # The further the seam seems to lie inside a word, the nearer it must be to a quiet moment.
-    if not distance or abs(quiet - seam).min() + min(distance, _SLACK_SECONDS) <= 2 * _SLACK_SECONDS:
+    if (
+        not distance
+        or abs(quiet - seam).min() + min(distance, _SLACK_SECONDS) <= 2 * _SLACK_SECONDS
+    ):
         return seam
     return round(float(quiet[abs(quiet - (end + start) / 2).argmin()]), 3)
 
@@ -93,5 +96,6 @@ def _quiet_moments(frames: Frames, end: float, start: float) -> NDArray[np.float
     edges = np.clip([end * frames.rate - zero, start * frames.rate - zero], 0, last)
     between = np.arange(spikes[spikes <= edges[0]][-1], spikes[spikes >= edges[1]][0] + 1)
     # Each frame counts as its loudest neighbour, since an encoder leaves a dip at any seam.
-    levels = around.level[(between + [[-1], [0], [1]]).clip(0, last)].max(0) / 2
-    return (zero + between[levels <= levels.min() + _AS_QUIET_DECIBELS] + 0.5) / frames.rate
+    levels = around.level[(between + np.arange(-1, 2)[:, None]).clip(0, last)].max(0) / 2
+    quiet: NDArray[np.intp] = between[levels <= levels.min() + _AS_QUIET_DECIBELS]
+    return (zero + quiet + 0.5) / frames.rate

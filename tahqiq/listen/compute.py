@@ -203,7 +203,7 @@ def choose_computes(
 
 
 def _return_freed_memory() -> None:
-    """glibc seldom reuses the aligned scraps of rounding a layer, which add up to 8 times its size."""
+    """Frees the aligned scraps of rounding a layer. glibc would keep 8 times the model's size."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 

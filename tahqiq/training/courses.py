@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from tahqiq.core.progress import Progress
 from tahqiq.listen.acoustic import large, network
 from tahqiq.listen.compute import choose_computes
 from tahqiq.listen.files import ModelFiles, find_model
+from tahqiq.listen.load import ALIGNER_WEIGHTS
 from tahqiq.listen.whisper.model import read_shape
 from tahqiq.listen.whisper.network import StoredTensors
 from tahqiq.quran.phonemes import PHONEMES
@@ -27,8 +28,8 @@ from tahqiq.training.trainer import Network
 
 _BLANK_AT_FIRST = 4.0
 """Most frames are blank, so a new output layer starts with this logit for it."""
-_USES_OF_AN_ENCODED_BATCH = 12
-_SHARE_DROPPED = 0.25
+_USES_OF_AN_ENCODED_BATCH = 3
+_SHARE_DROPPED, _SHARE_WITHOUT_THE_FAST_MODEL = 0.25, 0.3
 _BATCHES_DRAWN_TOGETHER = 64
 
 
@@ -47,6 +48,8 @@ class Plan:
 @dataclass(frozen=True, kw_only=True)
 class Course:
     tensors: Mapping[str, Tensor]
+    frozen: Mapping[str, Tensor] = field(default_factory=dict)
+    """These belong in the file too, and are not trained."""
     network: Network
     learning_rate: float
     batches: Callable[[int], Iterator[Batch]]
@@ -61,12 +64,12 @@ def course_from(start: str, plan: Plan) -> Course:
         tensors = _from_a_file(Path(start))
         if large.is_head(Path(start)):
             files = find_model(large.ENCODER, None, plan.progress, key="--from")
-            return _large(tensors, files, plan, 2e-4)
+            return _large(tensors, files, plan, 3e-4)
         return _fast(tensors, plan, 1e-4)
     is_local = Path(start).exists() or start.endswith(".safetensors")
     if start == large.ENCODER:
         files = find_model(start, None, plan.progress, key="--from")
-        return _large(None, files, plan, 1.2e-3)
+        return _large(large.new_weights(files, _from_a_file(ALIGNER_WEIGHTS)), files, plan, 1.2e-3)
     files = find_model(resolve(start) if is_local else start, None, plan.progress, key="--from")
     return _fast(_from_whisper_tiny(start, files), plan, 3e-4)
 
@@ -117,7 +120,7 @@ def _fast(tensors: Mapping[str, Tensor], plan: Plan, learning_rate: float) -> Co
 
 
 def _large(
-    tensors: Mapping[str, Tensor] | None, files: ModelFiles, plan: Plan, learning_rate: float
+    tensors: Mapping[str, Tensor], files: ModelFiles, plan: Plan, learning_rate: float
 ) -> Course:
     """Encodes the clips once and keeps them on the disk, as that costs far more than the head."""
     paths = [
@@ -125,7 +128,7 @@ def _large(
         for number in range(-(-plan.steps // _USES_OF_AN_ENCODED_BATCH))
     ]
     compute = choose_computes(plan.device, "auto", plan.progress)[0]
-    encoder = large.FrozenEncoder(files, compute)
+    encoder = large.FrozenEncoder(files, tensors, compute)
 
     def encode(pairs: list[tuple[Path, Batch]], rows: int) -> list[None]:
         ((path, batch),) = pairs
@@ -140,7 +143,7 @@ def _large(
             for first in range(0, len(paths), _BATCHES_DRAWN_TOGETHER):
                 some = paths[first : first + _BATCHES_DRAWN_TOGETHER]
                 if not all(path.exists() for path in some):
-                    drawn = Draw(plan.examples, plan.surroundings, 0.45).batches(plan.seed + first)
+                    drawn = Draw(plan.examples, plan.surroundings, 0.25).batches(plan.seed + first)
                     pairs = zip(some, islice(drawn, len(some)), strict=True)
                     due = [pair for pair in pairs if not pair[0].exists()]
                     advance(len(compute.run(encode, due, lambda pair: 1)))
@@ -148,8 +151,15 @@ def _large(
         while True:
             yield from (_dropped_out(paths[at], random) for at in random.permutation(len(paths)))
 
-    tensors = tensors or large.new_head(encoder.width)
-    return Course(tensors=tensors, network=large.Head, learning_rate=learning_rate, batches=batches)
+    head = large.head_in(tensors)
+    frozen = {name: tensors[name] for name in tensors.keys() - head.keys()}
+    return Course(
+        tensors=head,
+        frozen=frozen,
+        network=large.Head,
+        learning_rate=learning_rate,
+        batches=batches,
+    )
 
 
 def _dropped_out(path: Path, random: np.random.Generator) -> Batch:
@@ -158,5 +168,7 @@ def _dropped_out(path: Path, random: np.random.Generator) -> Batch:
         inputs, is_voiced = stored.get_tensor("inputs").float(), stored.get_tensor("is_voiced")
         phonemes = json.loads(stored.metadata()["phonemes"])
     is_kept = random.random((len(inputs), 1, inputs.shape[-1])) >= _SHARE_DROPPED
+    # The fast model has learnt from such clips, so the head would trust it too far on others.
+    is_kept[random.random(len(inputs)) < _SHARE_WITHOUT_THE_FAST_MODEL, :, -network.WIDTH :] = False
     scale = torch.from_numpy(is_kept).float() / (1 - _SHARE_DROPPED)
     return Batch(inputs.mul_(scale), is_voiced, phonemes)

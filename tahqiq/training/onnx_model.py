@@ -65,7 +65,6 @@ class _OnnxNetwork:
         self, arrays: Mapping[str, NDArray[Any]], halved: Container[int], is_int8: bool
     ) -> None:
         self._arrays, self._halved, self._is_int8 = arrays, halved, is_int8
-        self._width = arrays[network.POSITIONS].shape[1]
         self.nodes: list[NodeProto] = []
         self.constants: list[TensorProto] = []
 
@@ -125,10 +124,10 @@ class _OnnxNetwork:
         states = op("Add", op("Transpose", states, perm=[0, 2, 1]), positions)
         for number in range(network.LAYERS):
             if number in self._halved:
-                pairs = op("Reshape", states, [0, -1, 2, self._width])
+                pairs = op("Reshape", states, [0, -1, 2, network.WIDTH])
                 change = self._change(number, op("ReduceMean", pairs, axes=[2], keepdims=0))
                 pairs = op("Add", pairs, op("Unsqueeze", change, [2]))
-                states = op("Reshape", pairs, [0, -1, self._width])
+                states = op("Reshape", pairs, [0, -1, network.WIDTH])
             else:
                 states = op("Add", states, self._change(number, states))
         weight, bias = self._of("output")
@@ -149,7 +148,7 @@ class _OnnxNetwork:
             projected = self._linear(f"{name}.{part}_proj", states)
             return op("Transpose", op("Reshape", projected, [0, 0, network.HEADS, -1]), perm=order)
 
-        op, width = self.op, self._width // network.HEADS
+        op, width = self.op, network.WIDTH // network.HEADS
         scores = op(
             "MatMul", op("Mul", heads("q", 0, 2, 1, 3), width**-0.5), heads("k", 0, 2, 3, 1)
         )

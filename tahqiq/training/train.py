@@ -71,7 +71,7 @@ def train(
     course = course_from(start, plan)
     course = replace(course, learning_rate=learning_rate or course.learning_rate)
     tensors, losses = fit(course, plan, checkpoint := f"{target}.checkpoint", signature)
-    store.write(target, network.pack(tensors))
+    store.write(target, network.pack({**course.frozen, **tensors}))
     store.delete(checkpoint)
     shutil.rmtree(plan.scratch.parent, ignore_errors=True)
     return losses

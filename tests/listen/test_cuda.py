@@ -1,6 +1,5 @@
 """Parity of a real GPU with the CPU. `make gpu` runs these, with nothing downloaded."""
 
-import json
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +10,6 @@ from rapidfuzz.distance import Levenshtein
 from tahqiq.config.listen import ListenConfig
 from tahqiq.core.errors import ConfigError
 from tahqiq.listen.acoustic import large
-from tahqiq.listen.acoustic.network import pack
 from tahqiq.listen.interface import SAMPLE_RATE
 from tahqiq.listen.load import open_aligner
 from tests.listen.builders import (
@@ -24,6 +22,7 @@ from tests.listen.builders import (
     random_ctc,
     random_whisper,
     speech,
+    untrained_large_model,
 )
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -82,8 +81,7 @@ def test_transcripts_match_the_cpu(model):
 
 def test_the_large_model_matches_the_cpu(tmp_path, monkeypatch):
     monkeypatch.setattr(large, "ENCODER", whisper := str(random_whisper(tmp_path)))
-    width = 3 * json.loads(Path(whisper, "config.json").read_text())["d_model"]
-    (head := tmp_path / "head.safetensors").write_bytes(pack(large.new_head(width)))
+    head = untrained_large_model(whisper, tmp_path)
     wave = np.resize(speech(ayah(114, 2), "ar"), round(3.75 * SAMPLE_RATE))
     configs = (ListenConfig(aligner=str(head), device=d, precision="fp32") for d in ("cpu", "cuda"))
     on_cpu, on_card = (open_aligner(config).frames([wave])[0].nats() for config in configs)

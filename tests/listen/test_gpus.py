@@ -1,8 +1,6 @@
 """Which GPUs are taken, and their code on fake tensors. test_cuda.py needs a real one."""
 
-import json
 from dataclasses import astuple
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,7 +11,6 @@ from tahqiq.core.errors import ConfigError
 from tahqiq.core.progress import LineProgress
 from tahqiq.cspace import CSpace
 from tahqiq.listen.acoustic import large
-from tahqiq.listen.acoustic.network import pack
 from tahqiq.listen.compute import choose_computes
 from tahqiq.listen.devices import choose_devices
 from tahqiq.listen.interface import AcousticModel, Query, Scorer
@@ -21,7 +18,7 @@ from tahqiq.listen.load import aligner_settings, model_settings, open_aligner, o
 from tahqiq.listen.replicas import AlignerReplicas, ListenerReplicas
 from tests.builders import babble
 from tests.listen import cards
-from tests.listen.builders import ayah, random_ctc, random_whisper
+from tests.listen.builders import ayah, random_ctc, random_whisper, untrained_large_model
 from tests.listen.cards import GTX_1080, H100, T4
 
 on_fake_tensors = pytest.mark.skipif(
@@ -182,7 +179,6 @@ def test_the_large_model_runs_on_a_card(monkeypatch, whisper, tmp_path):
     cards.install(monkeypatch, H100)
     traffic = cards.fake_kernels(monkeypatch)
     monkeypatch.setattr(large, "ENCODER", whisper)
-    width = 3 * json.loads(Path(whisper, "config.json").read_text())["d_model"]
-    (head := tmp_path / "head.safetensors").write_bytes(pack(large.new_head(width)))
+    head = untrained_large_model(whisper, tmp_path)
     (frames,) = open_aligner(ListenConfig(aligner=str(head))).frames([babble(2)])
     assert (len(frames), traffic.read_from) == (50, {0})

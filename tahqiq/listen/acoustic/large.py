@@ -1,4 +1,8 @@
-"""The large network: a small head on the frozen encoder of whisper-small."""
+"""The large network: a small head on two frozen encoders, whisper-small's and the fast model's.
+
+One knows voices of every kind, and the other knows recitation and its rooms. A file of weights
+holds the head and its own copy of the fast encoder, so a new fast model spoils no head.
+"""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -9,7 +13,15 @@ import torch.nn.functional as F
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
-from tahqiq.listen.acoustic.network import OUTPUTS, in_pairs, outputs_of, under_the_peak
+from tahqiq.listen.acoustic.network import (
+    OUTPUTS,
+    WIDTH,
+    encoder_of,
+    features,
+    in_pairs,
+    outputs_of,
+    under_the_peak,
+)
 from tahqiq.listen.compute import Compute
 from tahqiq.listen.files import ModelFiles
 from tahqiq.listen.whisper.model import read_shape
@@ -29,14 +41,13 @@ def is_head(weights: Path) -> bool:
 
 
 class FrozenEncoder:
-    def __init__(self, files: ModelFiles, compute: Compute) -> None:
+    def __init__(self, files: ModelFiles, fast: Mapping[str, Tensor], compute: Compute) -> None:
         shape = read_shape(files)
         with compute.loading(files, "a Whisper"):
             weights = Weights(StoredTensors(files.weights), compute)
             self._encoder = Encoder(weights, shape.encoder_layers, shape.encoder_attention_heads)
-        self._compute = compute
+        self._fast, self._compute = encoder_of(fast, compute), compute
         self._read = [-(-share * shape.encoder_layers // 12) for share in _TWELFTHS_READ]
-        self.width = len(self._read) * shape.d_model
 
     def __call__(self, power: Tensor) -> Tensor:
         """Turns mel power for each 10 ms into what the head reads for each 40 ms."""
@@ -46,14 +57,15 @@ class FrozenEncoder:
             for number, states in enumerate(self._encoder.layers(convolved), 1)
             if number in self._read
         }
-        return torch.cat([read[number] for number in self._read], -1)
+        fast = self._fast(self._compute.place(features(power)))
+        return torch.cat([*map(read.__getitem__, self._read), F.layer_norm(fast, (WIDTH,))], -1)
 
 
 class Head:
     """Is a linear layer and a few convolutions, which together see half a second."""
 
     def __init__(self, tensors: Mapping[str, Tensor], compute: Compute) -> None:
-        self._tensors = {name: tensor.to(compute.device) for name, tensor in tensors.items()}
+        self._tensors = {name: own.to(compute.device) for name, own in head_in(tensors).items()}
 
     def __call__(self, encoded: Tensor) -> tuple[Tensor, Tensor]:
         states = self._linear("head.input", encoded.float())
@@ -67,12 +79,17 @@ class Head:
         return F.linear(inputs, self._tensors[f"{name}.weight"], self._tensors[f"{name}.bias"])
 
 
-def new_head(width: int) -> dict[str, Tensor]:
-    """Gives seeded weights for a head that has learnt nothing."""
+def head_in(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {name: tensor for name, tensor in tensors.items() if not name.startswith("encoder")}
+
+
+def new_weights(files: ModelFiles, fast: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Gives the fast model's encoder a seeded head that has learnt nothing."""
+    width = len(_TWELFTHS_READ) * read_shape(files).d_model + WIDTH
     random = torch.Generator().manual_seed(0)
     blocks = {f"head.blocks.{block}": (_WIDTH, _KERNEL * _WIDTH) for block in range(_BLOCKS)}
     shapes = {"head.input": (_WIDTH, width), **blocks, "output": (OUTPUTS, _WIDTH)}
-    tensors = {}
+    tensors = dict(fast)
     for name, shape in shapes.items():
         tensors[f"{name}.weight"] = torch.randn(shape, generator=random) / (2 * shape[1] ** 0.5)
         tensors[f"{name}.bias"] = torch.zeros(shape[0])

@@ -19,6 +19,7 @@ from tahqiq.quran.phonemes import PHONEMES
 BINS = 80
 LAYERS = 4
 HEADS = 6
+WIDTH = 384
 OUTPUTS = 1 + len(PHONEMES) + 1
 """The blank, each phoneme, and whether a voice sounds."""
 POSITIONS = "encoder.embed_positions.weight"
@@ -57,9 +58,13 @@ def halved_in(tensors: Mapping[str, Tensor]) -> list[int]:
     return tensors[HALVED].int().tolist() if HALVED in tensors else []
 
 
+def encoder_of(tensors: Mapping[str, Tensor], compute: Compute) -> Encoder:
+    return Encoder(Weights(tensors, compute), LAYERS, HEADS, halved_in(tensors))
+
+
 class PhonemeNetwork:
     def __init__(self, tensors: Mapping[str, Tensor], compute: Compute) -> None:
-        self.encoder = Encoder(Weights(tensors, compute), LAYERS, HEADS, halved_in(tensors))
+        self.encoder = encoder_of(tensors, compute)
         weight, bias = (tensors[f"output.{part}"].to(compute.device) for part in ("weight", "bias"))
         self._output = functools.partial(F.linear, weight=weight, bias=bias)
 

@@ -79,7 +79,8 @@ class PhonemeModel:
         try:
             tensors = unpack(self._path.read_bytes())
             if self._encoder:
-                encoder, head = FrozenEncoder(self._encoder, compute), Head(tensors, compute)
+                encoder = FrozenEncoder(self._encoder, tensors, compute)
+                head = Head(tensors, compute)
                 return lambda power: head(encoder(power))
             return partial(_fast, PhonemeNetwork(tensors, compute), compute)
         except (OSError, KeyError, SafetensorError) as error:

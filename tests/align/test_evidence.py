@@ -1,0 +1,75 @@
+"""What frames say of a word, a seam or a riwaya. The frames are made up, and exact."""
+
+import numpy as np
+import pytest
+
+from tahqiq.align import decode as decoding
+from tahqiq.align.features import Heard
+from tahqiq.align.graph import AlignedWord
+from tahqiq.align.readings import telling_words
+from tahqiq.align.seams import cut_for
+from tahqiq.align.timing import timed
+from tahqiq.align.transcript import Transcript
+from tahqiq.core.clips import Riwaya
+from tahqiq.core.evidence import Span
+from tahqiq.listen.frames import Frames
+
+VOWEL, NASAL = 7, 8
+
+
+def frames_of(tokens, decibels=None):
+    """Each token takes one frame of three."""
+    best = np.array([[token, 0, 0] for token in tokens]).ravel()
+    chances = np.where(np.eye(9)[best], 0, -20).astype("f")
+    levels = np.full(len(best), -20.0) if decibels is None else decibels
+    return Frames.of(chances, np.ones(len(best)), levels, 25)
+
+
+@pytest.mark.parametrize(
+    ("between", "is_stray"),
+    [([VOWEL], False), ([VOWEL, NASAL], False), ([NASAL, VOWEL], True), ([5], True)],
+)
+def test_only_a_case_ending_after_a_word_is_no_stray_sound(between, is_stray):
+    text = Transcript([(1, 2), (3, 4)].__getitem__, 2, {0, 2}, endings=[(VOWEL,), (NASAL,)])
+    frames = frames_of([1, 2, *between, 3, 4])
+    words = decoding.decode(frames, text, [range(2)])
+    spans = timed(frames, words, len(frames) / 25, text)
+    strays = Heard(frames, words, spans, text).features([range(2)])["strays"]
+    assert (strays > 0).tolist() == [is_stray, is_stray]
+
+
+@pytest.mark.parametrize(("seam", "wanted"), [(1.7, 1.7), (1.0, 1.6), (2.3, 1.6)])
+def test_a_seam_goes_by_the_quiet_and_not_by_word_times_that_an_echo_has_misled(seam, wanted):
+    decibels = np.full(75, -20.0)
+    decibels[38:46] = -32  # The pause lies from 1.52 s to 1.84 s.
+    frames = frames_of([1, 0, 0, 0, 2, *[0] * 11, 3, 0, 4, *[0] * 6], decibels)
+    spans = [
+        Span(position=0, start=0, end=1.2, score=1),
+        Span(position=1, start=1.3, end=3, score=1),
+    ]
+    text = Transcript(lambda at: (1,), 2, {0, 1, 2})
+    assert cut_for(seam, spans, text, frames) == pytest.approx(wanted, abs=0.03)
+
+
+def test_a_word_amid_badly_heard_ones_tells_less_of_the_riwaya():
+    spellings = {Riwaya.HAFS: [(1,), (2, 3), (4,)], Riwaya.WARSH: [(1,), (3,), (4,)]}
+    texts = {riwaya: Transcript(own.__getitem__, 3) for riwaya, own in spellings.items()}
+
+    def for_warsh(cost):
+        words = [AlignedWord(at, 3 * at, 3 * at, cost, 1) for at in range(3)]
+        ((_, told),) = telling_words(frames_of([1, 3, 4]), words, texts, hamza=(2,))
+        return told[Riwaya.WARSH] - told[Riwaya.HAFS]
+
+    assert for_warsh(0) > 2 > 1 > for_warsh(1) > for_warsh(2) == 0
+
+
+def test_decoding_again_aligns_only_the_stretch_that_has_changed():
+    spellings = np.random.default_rng(0).integers(1, 7, (500, 4))
+    text = Transcript(lambda at: tuple(spellings[at].tolist()), 500, {0, 500})
+    frames, known = frames_of(spellings.ravel()), {}
+    first = decoding.decode(frames, text, [range(500)], known)
+    assert [word.position for word in first] == [*range(500)]
+    stretches = len(known)
+    frames.costs[-2, 0] = 1
+    assert decoding.decode(frames, text, [range(500)], known)[:-1] == first[:-1]
+    assert len(known) == stretches + 1 > 4

@@ -1,5 +1,6 @@
 """Measures all that speaks for or against each word of an alignment."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -74,13 +75,14 @@ class Heard:
         for at in np.flatnonzero(times[:, 0] > [-1, *times[:-1, 1]]).tolist():
             if self._text.starts_doubled(self._words[at].position):  # Its joining hamza is said.
                 costs[round(times[at, 0] * frames.rate) : firsts[at]] = 0
-        spikes, sounds = np.r_[frames.spikes(), len(frames)], np.r_[frames.greedy(), BLANK]
-        onward = spikes.searchsorted(stops)
-        for ending in self._text.endings:
-            onward += (spikes[onward] < highs) & np.isin(sounds[onward], ending)
-        ends = np.where(onward > spikes.searchsorted(stops), spikes[onward].clip(max=highs), stops)
-        for stop, end in zip(stops.tolist(), ends.tolist(), strict=True):
-            costs[stop:end] = 0
+        spikes = [*frames.spikes().tolist(), len(frames)]
+        sounds = [*frames.greedy().tolist(), BLANK]
+        for word, high in zip(self._words, highs.tolist(), strict=True):
+            at = bisect_right(spikes, word.last)
+            for ending in self._text.endings(word.position):
+                at += spikes[at] < high and sounds[at] in ending
+            if spikes[at] >= high:
+                costs[word.last : high] = 0
         touches = np.zeros(len(self._spans))
         for at, (a, b) in enumerate(pairwise(self._spans)):
             if b.start - a.end < SHORTEST_PAUSE and None in (a.position, b.position):
@@ -96,13 +98,15 @@ class Heard:
         seconds = ends - starts + 1 / self._frames.rate
         held = np.array([self._text.held_vowels(word.position) for word in self._words])
         beats = self._tokens + _BEATS_OF_A_HELD_VOWEL * (held + (ends < [*starts[1:], np.inf]) / 2)
-        pace = np.log(seconds / beats * (_around(beats) + 2) / (_around(seconds) + 0.3))
+        taken = seconds * (_around(beats) + 2) / (_around(seconds) + 0.3)
+        # A model may mark a held vowel only at its end, which gives its time to the word before.
+        most = beats + _BEATS_OF_A_HELD_VOWEL * np.r_[held[1:], 0]
         is_at_a_cut = np.zeros(len(seconds))
         for at, at_the_end in (0, False), (-1, True):
             is_at_a_cut[at] += self._is_word[at] and is_cut_off(self._frames, at_the_end=at_the_end)
         return {
-            "haste": (-pace).clip(0, 1.5),
-            "slowness": pace.clip(0, 1.5),
+            "haste": np.log(beats / taken).clip(0, 1.5),
+            "slowness": np.log(taken / most).clip(0, 1.5),
             "at_a_cut": is_at_a_cut,
         }
 

@@ -12,7 +12,7 @@ from tahqiq.core.clips import Numbering, Riwaya
 from tahqiq.listen.frames import NEVER, Frames, Indices, Tokens
 from tahqiq.quran.formulas import FORMULAS, said_at
 from tahqiq.quran.mushaf import Reading, riwaya_of, starts_of, words_of
-from tahqiq.quran.phonemes import leans_back
+from tahqiq.quran.phonemes import has_tanwin, leans_back
 from tahqiq.quran.text import Word
 
 _IN_A_SENTENCE = 8.0
@@ -40,11 +40,11 @@ class Transcript:
         asides: Sequence[range] = (),
         starts_doubled: Callable[[int], bool] = lambda position: False,
         held_vowels: Callable[[int], int] = lambda position: 0,
-        endings: Sequence[Tokens] = (),
+        endings: Callable[[int], Sequence[Tokens]] = lambda position: (),
     ) -> None:
         """`breaks` are where sentences start. `asides` come first, and may be said anywhere.
 
-        A word may be followed by a token of each of the `endings`, which its spelling leaves off.
+        A word may be followed by a token of each of its `endings`, which its spelling leaves off.
         """
         self.spell = cache(spell)
         self.size = size
@@ -136,12 +136,18 @@ def _off(position: int, edges: Sequence[int], boundary: float, share: float) -> 
 def quran_transcript(riwaya: Reading, spell: Callable[[Word], Tokens]) -> Transcript:
     """Makes the transcript of a riwaya. An ayah of its own, or of Hafs or Warsh, is a sentence."""
     spell, numberings = cache(spell), (Numbering.HAFS, Numbering.WARSH, riwaya_of(riwaya).numbering)
+    nasals = spell(_TANWIN)
+    vowels = tuple({*spell(_CASES)} - {*nasals})
+
+    def printed(position: int) -> str:
+        return said_at((position,), Riwaya.HAFS)[0].diacritized
+
     return Transcript(
         lambda at: tuple(chain(*map(spell, said_at((at,), riwaya)))),
         size=len(words_of(riwaya)),
         breaks={start for each in numberings for sura in starts_of(each) for start in sura},
         asides=list(FORMULAS.values()),
-        starts_doubled=lambda at: leans_back(said_at((at,), Riwaya.HAFS)[0].diacritized),
-        held_vowels=lambda at: said_at((at,), Riwaya.HAFS)[0].diacritized.count("\u0653"),
-        endings=[tuple({*spell(_CASES)} - {*spell(_TANWIN)}), spell(_TANWIN)],
+        starts_doubled=lambda at: leans_back(printed(at)),
+        held_vowels=lambda at: printed(at).count("\u0653"),
+        endings=lambda at: (vowels, nasals) if has_tanwin(printed(at)) else (vowels,),
     )

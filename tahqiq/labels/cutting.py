@@ -15,8 +15,10 @@ from tahqiq.quran.text import Passage, ayah_at, follows
 LONG_SILENCE = 10.0
 """A pause of more seconds is cut out, even from the middle of an ayah."""
 
-_WORTH_A_ROW = 2.0
+_WORTH_A_CUT = 1.0
 """So many seconds of sure words are worth a cut where there is no pause."""
+_UNTOUCHED = 0.999
+"""A word with this confidence holds none of the sound of a doubtful one beside it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,12 +96,13 @@ def cut_back(piece: Piece, least: float) -> list[Piece]:
 def _words_lost(onward: Piece) -> int:
     """Counts the words that go with a doubtful one, which is the first of these.
 
-    They reach to the next pause. If that is far, one word is enough to keep the doubt out.
+    They reach to the next pause. If that is far, at most one is enough to keep the doubt out.
     """
     gaps = (max(b.start - a.end, a.start - b.end) for a, b in pairwise(onward))
     words = next((at for at, gap in enumerate(gaps) if gap >= SHORTEST_BREATH), len(onward) - 1)
-    spared = sum(word.end - word.start for word in onward[2 : words + 1])
-    return 1 if spared >= _WORTH_A_ROW else words
+    fewest = 1 if words and (onward[1].confidence or 0) < _UNTOUCHED else 0
+    spared = sum(word.end - word.start for word in onward[fewest + 1 : words + 1])
+    return fewest if spared >= _WORTH_A_CUT else words
 
 
 def is_sure(piece: Piece, least: float) -> bool:

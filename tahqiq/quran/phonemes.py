@@ -49,7 +49,7 @@ _MARKS = str.maketrans(
         **dict.fromkeys("\u064b\u064c\u064d\u0656\u0657\u065e\u08f0\u08f1\u08f2", "N"),
         **dict.fromkeys("\u0652\u06e1\u06e0", "0"),
         **dict.fromkeys("\u06df\u06ea\u06ec\u065c", "*"),
-        **dict.fromkeys("أإؤئٮ\u0654\u0655", "ء"),
+        **dict.fromkeys("أإؤئۓٮ\u0654\u0655", "ء"),
         "ے": "ي",
         "\u06e6": "ي",
         "\u06e7": "ي",
@@ -67,6 +67,9 @@ _SEATS = [
         (f"\u0640({_VOWELLING})([\u0654\u0655\u06e7])", r"\2\1"),
         (f"[وي]({_VOWELLING})\u0655", r"ء\1"),
         (f"ص({_VOWELLING})\u06dc", r"س\1"),
+        # Warsh prints the hamza of shay' over its ya, and a tanwin that turns to m after its alif.
+        ("(?<=ش\u064e)ئ\u0652", "ي\u0652ء"),
+        ("ا\u064e\u06e2", "\u064eا"),
         # The vowel that a small letter adds to the pronoun falls away at a stop.
         ("(ه[\u064f-\u0651]+)[\u06e5\u06e6]\u0653?(?=\\W*$)", r"\1-"),
     )
@@ -83,7 +86,7 @@ _RULES = [
         # The joining hamza, as Hafs and Warsh print it, and the article's lam before a sun letter.
         ("^ا[aiu]\\*|^ا\\*[aiu]|(?<=i)ا(?!0)|(?<=a)ا(?=.[02]|ن[^aiu02*N])", "ٱ"),
         ("^((?:[وفكت]2?a)+)ا[aiu](?=.[02]|ل|ن[^aiu02*N])", r"\1ٱ"),  # Abu Amr's has a vowel
-        ("^((?:[وفكت]2?a)*)ا(?=ل(?![iu][^ا]|N))", r"\1ٱ"),
+        ("^((?:[وفكت]2?a)*)ا(?=ل(?![iu][^اu]|N))", r"\1ٱ"),
         ("(?<=[ٱi~])ل(?:2a|2|a)?(?:ل2?a?)?ه(?=[aiu]?(?:م2a)?$)", "لAه"),
         ("(?<=[ٱi])ل(?=[^aiu02]2)", ""),
         # A consonant with no mark merges into the doubled one after it.
@@ -120,6 +123,12 @@ def phonemes(word: str) -> str:
 def leans_back(word: str) -> bool:
     """Tells whether a word of Hafs starts with a consonant that closes the syllable before it."""
     return word.startswith(("ٱ", "ال")) or "\u0651" in word[1:3]
+
+
+@cache
+def has_tanwin(word: str) -> bool:
+    """Tells whether a word ends in tanwin, which the print may show as a small mim."""
+    return bool(re.search("[N\u06e2\u06ed]", word.translate(_MARKS)))
 
 
 def phonemes_of(word: Word) -> str:

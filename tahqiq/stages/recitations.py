@@ -172,7 +172,7 @@ def _listening(name: str, description: str) -> Callable[[Run, Settings], Stage[C
         record=Clip,
         run=run,
         settings=settings,
-        version=4,
+        version=5,
         listens=True,
     )
 
@@ -201,7 +201,7 @@ def _labels(run: Run, own_settings: Settings = lambda context: None) -> Stage[Cl
         record=Clip,
         run=labelling_stretches(run),
         settings=settings,
-        version=4,
+        version=5,
     )
 
 

@@ -30,7 +30,9 @@ def frames_of(tokens, decibels=None):
     [([VOWEL], False), ([VOWEL, NASAL], False), ([NASAL, VOWEL], True), ([5], True)],
 )
 def test_only_a_case_ending_after_a_word_is_no_stray_sound(between, is_stray):
-    text = Transcript([(1, 2), (3, 4)].__getitem__, 2, {0, 2}, endings=[(VOWEL,), (NASAL,)])
+    text = Transcript(
+        [(1, 2), (3, 4)].__getitem__, 2, {0, 2}, endings=lambda at: [(VOWEL,), (NASAL,)]
+    )
     frames = frames_of([1, 2, *between, 3, 4])
     words = decoding.decode(frames, text, [range(2)])
     spans = timed(frames, words, len(frames) / 25, text)

@@ -37,7 +37,7 @@ def contents_of(
     clips = sorted(clips, key=lambda clip: (clip.claim.sura or 0, clip.claim.aya or 0, clip.id))
     found = []
     for clip in clips:
-        spans = [*_without_chance_words((clip.evidence or Evidence()).spans, reading_for(clip))]
+        spans = [*without_chance_words((clip.evidence or Evidence()).spans, reading_for(clip))]
         expected = expected_words(clip.claim, numbering) or range(0)
         found.append(
             Contents(
@@ -48,7 +48,7 @@ def contents_of(
     return {clip.id: contents for clip, contents in zip(clips, placed, strict=True)}
 
 
-def _without_chance_words(spans: Sequence[Span], riwaya: Reading) -> Iterator[Span]:
+def without_chance_words(spans: Sequence[Span], riwaya: Reading) -> Iterator[Span]:
     """Takes a run for other speech if most of its words are likelier to be wrong than right."""
     for run in runs(spans, riwaya):
         is_chance = median(span.confidence or 0 for span in run) < 1 / 2

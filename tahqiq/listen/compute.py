@@ -138,6 +138,7 @@ class Compute:
             return zip(indices, outputs, strict=True)
 
         found = dict(chain.from_iterable(self._pool.map(run_batch, batches)))
+        _return_freed_memory()
         return [found[index] for index in range(len(inputs))]
 
     def stack(self, waves: Sequence[Wave], rows: int, samples: int, lead: int = 0) -> Tensor:
@@ -203,7 +204,7 @@ def choose_computes(
 
 
 def _return_freed_memory() -> None:
-    """Frees the aligned scraps of rounding a layer. glibc would keep 8 times the model's size."""
+    """glibc seldom reuses torch's aligned blocks, and would keep 8 times a model's size."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 

@@ -20,6 +20,7 @@ from tahqiq.core.clips import Clip, Numbering
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.evidence import Evidence, Span
 from tahqiq.labels.claims import ayah_words, expected_words
+from tahqiq.labels.contents import without_chance_words
 from tahqiq.labels.spans import breaths
 from tahqiq.listen.feed import SoundReader
 from tahqiq.listen.frames import Frames
@@ -106,7 +107,8 @@ def decode_all(
             takes = takes_of(clips, heard, numberings[0], reader)
         for take in takes:
             found = _decoded(context, model, take, numberings)
-            if not (large and (spans := [*doubts(found.spans, found.text, found.expected)])):
+            believed = [*without_chance_words(found.spans, found.reading)]
+            if not (large and (spans := [*doubts(believed, found.text, found.expected)])):
                 yield found
                 continue
             in_doubt.append((take, spans))

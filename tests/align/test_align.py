@@ -174,6 +174,14 @@ def test_phonemes(numbers, riwaya, sounds):
     assert " ".join(map(phonemes_of, said_at(positions(*numbers), riwaya))) == sounds
 
 
+@pytest.mark.parametrize(("numbers", "word"), [((2, 15), 2), ((2, 48), 7), ((2, 213), 35)])
+def test_warshs_own_ways_of_printing_a_hamza_or_tanwin_change_no_sound(numbers, word):
+    at = [positions(*numbers)[word - 1]]
+    (hafs,), (warsh,) = said_at(at, HAFS), said_at(at, WARSH)
+    assert phonemes_of(warsh) == phonemes_of(hafs)
+    assert phonemes_of(hafs).endswith(("ء", "ءA", "يA"))
+
+
 @pytest.mark.parametrize("riwaya", [HAFS, WARSH])
 def test_every_word_has_phonemes(riwaya):
     every = [*range(len(words_of(riwaya))), *itertools.chain(*FORMULAS.values())]

@@ -65,6 +65,14 @@ def test_a_word_amid_badly_heard_ones_tells_less_of_the_riwaya():
     assert for_warsh(0) > 2 > 1 > for_warsh(1) > for_warsh(2) == 0
 
 
+def test_a_first_hamza_at_the_start_of_an_ayah_tells_nothing_of_the_riwaya():
+    spellings = {Riwaya.HAFS: [(1,), (2, 3)], Riwaya.WARSH: [(1,), (3,)]}
+    words = [AlignedWord(0, 0, 0, 0, 1), AlignedWord(1, 3, 6, 0, 2)]
+    for breaks, count in ({0}, 1), ({0, 1}, 0):
+        texts = {r: Transcript(own.__getitem__, 2, breaks) for r, own in spellings.items()}
+        assert len([*telling_words(frames_of([1, 2, 3]), words, texts, hamza=(2,))]) == count
+
+
 def test_decoding_again_aligns_only_the_stretch_that_has_changed():
     spellings = np.random.default_rng(0).integers(1, 7, (500, 4))
     text = Transcript(lambda at: tuple(spellings[at].tolist()), 500, {0, 500})

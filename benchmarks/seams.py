@@ -6,7 +6,7 @@ start and end is taken from the aligner's run on the whole surah.
 
 import argparse
 import random
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -67,8 +67,11 @@ def _are_mended(trial: Trial, path: Path, chance: random.Random) -> Iterator[boo
         starts_well = [0, *ends][at] - _SLACK <= start <= starts[at] + _SLACK
         return starts_well and ends[at] - _SLACK <= end <= [*starts, np.inf][at + 1] + _SLACK
 
+    # A per-ayah set cannot have two files of one ayah, so a passage that is said twice is left out.
+    ayat = Counter(file.claim.aya for file in files)
     for at in range(0, len(rows) - 1, 2):
-        if files[at].claim.aya_end + 1 == files[at + 1].claim.aya:
+        one, other = files[at].claim, files[at + 1].claim
+        if one.aya_end + 1 == other.aya and ayat[one.aya] == ayat[other.aya] == 1:
             yield is_whole(at) and is_whole(at + 1)
 
 

@@ -79,7 +79,9 @@ def cases(clones: Clones, corpus: Path) -> list[Spoken]:
         wave = through_a_channel(wave, random, around, is_in_a_hall=random.random() < 0.7)
         return replace(clip, wave=(wave / wave.abs().max()).numpy(), voice=f"rough {clip.voice}")
 
-    return [*found, *map(roughened, clean), *map(roughened, found[len(clean) :: 5])]
+    # Some publishers leave no pause at either end of a file.
+    tight = [clip.part(clip.said[0].start, clip.said[-1].end) for clip in clean[::3]]
+    return [*found, *tight, *map(roughened, clean), *map(roughened, found[len(clean) :: 5])]
 
 
 def decoded(clips: Sequence[Spoken], folder: Path, large: str) -> list[tuple[Spoken, Decoded]]:

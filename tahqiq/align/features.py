@@ -98,16 +98,16 @@ class Heard:
         seconds = ends - starts + 1 / self._frames.rate
         held = np.array([self._text.held_vowels(word.position) for word in self._words])
         beats = self._tokens + _BEATS_OF_A_HELD_VOWEL * (held + (ends < [*starts[1:], np.inf]) / 2)
-        taken = seconds * (_around(beats) + 2) / (_around(seconds) + 0.3)
+        taken = seconds * (_around(beats) + 6) / (_around(seconds) + 1)
         # A model may mark a held vowel only at its end, which gives its time to the word before.
         most = beats + _BEATS_OF_A_HELD_VOWEL * np.r_[held[1:], 0]
-        is_at_a_cut = np.zeros(len(seconds))
+        is_at_a_cut = np.zeros(len(seconds), np.bool_)
         for at, at_the_end in (0, False), (-1, True):
-            is_at_a_cut[at] += self._is_word[at] and is_cut_off(self._frames, at_the_end=at_the_end)
+            is_at_a_cut[at] |= self._is_word[at] and is_cut_off(self._frames, at_the_end=at_the_end)
         return {
             "haste": np.log(beats / taken).clip(0, 1.5),
             "slowness": np.log(taken / most).clip(0, 1.5),
-            "at_a_cut": is_at_a_cut,
+            "at_a_cut": is_at_a_cut.astype(np.float64),
         }
 
     def _passage(self, expected: Sequence[range]) -> Features:

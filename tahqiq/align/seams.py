@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,8 +64,14 @@ def joined(parts: Sequence[Frames]) -> Frames:
     return whole
 
 
-def cut_for(seam: float, spans: Sequence[Span], text: Transcript, frames: Frames) -> float:
-    """Gives the second at which to part two files: the seam itself, unless that is in speech."""
+class Parting(NamedTuple):
+    sound: float
+    """Two files' sounds are parted at this second: their seam, unless that is in speech."""
+    words: float
+    """Their spans are parted at this one, which an echo may have put beside the other."""
+
+
+def parting_for(seam: float, spans: Sequence[Span], text: Transcript, frames: Frames) -> Parting:
     gaps = []
     for before, after in pairwise(spans):
         distance = max(before.end - seam, seam - after.start, 0)
@@ -73,16 +80,14 @@ def cut_for(seam: float, spans: Sequence[Span], text: Transcript, frames: Frames
             is_between_ayat = position is not None and text.is_break(position)
             gaps.append((not is_between_ayat, distance, before.end, after.start))
     if not gaps:
-        return seam
+        return Parting(seam, seam)
     _, distance, end, start = min(gaps)
-    quiet = _quiet_moments(frames, end, start)
+    quiet, middle = _quiet_moments(frames, end, start), (end + start) / 2
     # The further the seam seems to lie inside a word, the nearer it must be to a quiet moment.
-    if (
-        not distance
-        or abs(quiet - seam).min() + min(distance, _SLACK_SECONDS) <= 2 * _SLACK_SECONDS
-    ):
-        return seam
-    return round(float(quiet[abs(quiet - (end + start) / 2).argmin()]), 3)
+    slack = 2 * _SLACK_SECONDS - min(distance, _SLACK_SECONDS)
+    if not distance or abs(quiet - seam).min() <= slack:
+        return Parting(seam, middle)
+    return Parting(round(float(quiet[abs(quiet - middle).argmin()]), 3), middle)
 
 
 def _quiet_moments(frames: Frames, end: float, start: float) -> NDArray[np.float64]:

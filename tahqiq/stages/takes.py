@@ -80,16 +80,18 @@ class Take:
         self, spans: Sequence[Span], text: Transcript
     ) -> Iterator[tuple[File, list[Span], tuple[Stretch, ...]]]:
         """Gives each file its spans and, if a seam beside it moves, the sound that they are on."""
-        moves, middles = [0.0], [(span.start + span.end) / 2 for span in spans]
+        moves, edges, middles = [0.0], [0], [(span.start + span.end) / 2 for span in spans]
         for (before, after), seam in zip(pairwise(self.files), self.starts[1:], strict=True):
             at = bisect_left(middles, seam)
             near = spans[max(at - _SPANS_BESIDE_A_SEAM, 0) : at + _SPANS_BESIDE_A_SEAM]
-            move = seams.cut_for(seam, near, text, self.frames) - seam
-            giver = before if move < 0 else after
-            moves.append(move if abs(move) < (giver.end - giver.start) / 2 else 0.0)
-        moves.append(0.0)
+            parting = seams.parting_for(seam, near, text, self.frames)
+            giver = before if parting.words < seam else after
+            if max(abs(each - seam) for each in parting) >= (giver.end - giver.start) / 2:
+                parting = seams.Parting(seam, seam)
+            moves.append(parting.sound - seam)
+            edges.append(bisect_left(middles, parting.words))
+        moves, edges = [*moves, 0.0], [*edges, len(spans)]
         cuts = [*map(sum, zip([*self.starts, self.seconds], moves, strict=True))]
-        edges = [0, *(bisect_left(middles, cut) for cut in cuts[1:-1]), len(spans)]
         for at, file in enumerate(self.files):
             stretches = self._stretches(at, moves[at], moves[at + 1])
             zero = cuts[at] if moves[at] else cuts[at] - file.start

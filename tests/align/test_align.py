@@ -174,7 +174,7 @@ def test_phonemes(numbers, riwaya, sounds):
     assert " ".join(map(phonemes_of, said_at(positions(*numbers), riwaya))) == sounds
 
 
-@pytest.mark.parametrize(("numbers", "word"), [((2, 15), 2), ((2, 48), 7), ((2, 213), 35)])
+@pytest.mark.parametrize(("numbers", "word"), [((2, 15), 2), ((2, 48), 8), ((2, 213), 31)])
 def test_warshs_own_ways_of_printing_a_hamza_or_tanwin_change_no_sound(numbers, word):
     at = [positions(*numbers)[word - 1]]
     (hafs,), (warsh,) = said_at(at, HAFS), said_at(at, WARSH)

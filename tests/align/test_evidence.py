@@ -7,7 +7,7 @@ from tahqiq.align import decode as decoding
 from tahqiq.align.features import Heard
 from tahqiq.align.graph import AlignedWord
 from tahqiq.align.readings import telling_words
-from tahqiq.align.seams import cut_for
+from tahqiq.align.seams import parting_for
 from tahqiq.align.timing import timed
 from tahqiq.align.transcript import Transcript
 from tahqiq.core.clips import Riwaya
@@ -50,7 +50,7 @@ def test_a_seam_goes_by_the_quiet_and_not_by_word_times_that_an_echo_has_misled(
         Span(position=1, start=1.3, end=3, score=1),
     ]
     text = Transcript(lambda at: (1,), 2, {0, 1, 2})
-    assert cut_for(seam, spans, text, frames) == pytest.approx(wanted, abs=0.03)
+    assert parting_for(seam, spans, text, frames) == pytest.approx((wanted, 1.25), abs=0.03)
 
 
 def test_a_word_amid_badly_heard_ones_tells_less_of_the_riwaya():

@@ -39,12 +39,12 @@ def test_no_kept_row_claims_a_word_that_is_dropped_or_replaced(tmp_path, at, ins
     assert at + 1 in {word for _, word, _ in kinds(pieces)}
 
 
-def test_a_row_in_doubt_is_cut_back_to_its_sure_breaths(tmp_path):
+def test_a_row_in_doubt_is_cut_back_to_its_sure_words(tmp_path):
     words = [*positions(2, 255)[:19]]
     wave = np.r_[said(words[:7]), said([*words[7:9], STRANGER, *words[10:12]]), said(words[12:])]
     clips = label_reciter(tmp_path, {(2, 255): wave}, labels={"min_confidence": 0.9})
     first, *middle, last = clips.pieces[2, 255]
-    assert (first.label.text, last.label.text) == (text_at(words[:7]), text_at(words[12:]))
+    assert (first.label.text, last.label.text) == (text_at(words[:9]), text_at(words[12:]))
     assert min(first.label.confidence, last.label.confidence) >= 0.9
     assert (first.rejection, last.rejection) == (None, None)
     assert any(piece.rejection for piece in middle)
@@ -83,13 +83,13 @@ def test_the_large_model_hears_only_what_is_in_doubt(tmp_path, shared, monkeypat
 
     monkeypatch.setattr(PhonemeModel, "frames", noted)
     clean = real(shared, "Ibrahim_Akhdar_32kbps", "097003")
-    rough = decode((shared / "rough/Rahmoun/112.mp3").read_bytes(), 16_000).wave
+    rough = decode((shared / "rough/Rahmoun/101.mp3").read_bytes(), 16_000).wave
     for _ in range(2):  # The second time, all comes from the cache.
-        clips = label_reciter(tmp_path, {(97, 3): clean, (112, None): rough}, aligner=None)
+        clips = label_reciter(tmp_path, {(97, 3): clean, (101, None): rough}, aligner=None)
     assert 0 < sum(heard) <= len(rough)
     assert (clips[97, 3].evidence.large_aligner, clips[97, 3].label.text) == (None, text(97, 3))
-    assert "whisper-small" in clips[112, None].evidence.large_aligner
-    kept = [piece.label for piece in clips.pieces[112, None] if not piece.rejection]
+    assert "whisper-small" in clips[101, None].evidence.large_aligner
+    kept = [piece.label for piece in clips.pieces[101, None] if not piece.rejection]
     assert {label.aya for label in kept} >= {1, 2}
 
 

@@ -74,8 +74,8 @@ def _in_stretch(frames: Frames, text: Transcript, expected: Sequence[range]) -> 
     return path.words if path.cost - earned < other_speech(frames).sum() else []
 
 
-def _unexplained(frames: Frames, words: Sequence[AlignedWord]) -> list[range]:
-    """Finds the frames that cost so much that words from anywhere else could do better."""
+def _unexplained(frames: Frames, words: Sequence[AlignedWord]) -> set[range]:
+    """Finds the frames where words from elsewhere could do better, alone and with their context."""
     costs, is_in_doubt = other_speech(frames), np.ones(len(frames), np.bool_)
     fits = [False, *(word.cost <= _CLEAN_COST * word.tokens for word in words), False]
     for at, word in enumerate(words, 1):
@@ -84,8 +84,8 @@ def _unexplained(frames: Frames, words: Sequence[AlignedWord]) -> list[range]:
         is_in_doubt[own] = not (fits[at] and (fits[at - 1] or fits[at + 1]))
     sounds, is_due = frames.spikes(), np.zeros(len(frames), np.bool_)
     edges = np.r_[[0] * _SOUNDS_OF_CONTEXT, sounds, [len(frames)] * (_SOUNDS_OF_CONTEXT + 1)]
-    for gap in runs_of(is_in_doubt):
-        if costs[gap.start : gap.stop].sum() > FAR_AWAY:
-            first, stop = sounds.searchsorted([gap.start, gap.stop])
-            is_due[edges[first] : edges[stop + 2 * _SOUNDS_OF_CONTEXT]] = True
-    return runs_of(is_due)
+    gaps = [gap for gap in runs_of(is_in_doubt) if costs[gap.start : gap.stop].sum() > FAR_AWAY]
+    for gap in gaps:
+        first, stop = sounds.searchsorted([gap.start, gap.stop])
+        is_due[edges[first] : edges[stop + 2 * _SOUNDS_OF_CONTEXT]] = True
+    return {*gaps, *runs_of(is_due)}

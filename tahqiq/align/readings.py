@@ -36,10 +36,10 @@ def telling_words(
         before, after = words[index - 1 : index], words[index + 1 : index + 2]
         first = before[0].last + 1 if before else 0
         # Whoever starts with a word says its first hamza, in every riwaya.
-        may_start = not (before and frames[first : word.first].is_voiced.all())
-        if may_start or any(text.is_break(word.position) for text in texts.values()):
-            if len({tokens[tokens[0] in hamza :] for tokens in distinct}) == 1:
-                continue
+        is_joined = bool(before) and frames[first : word.first].is_voiced.all()
+        may_start = not is_joined or any(text.is_break(word.position) for text in texts.values())
+        if may_start and len({tokens[tokens[0] in hamza :] for tokens in distinct}) == 1:
+            continue
         around = frames[first : after[0].first if after else len(frames)]
         paths = {tokens: forced_path(around, [(word.position, tokens)]) for tokens in distinct}
         costs = {tokens: path.cost for tokens, path in paths.items() if path}

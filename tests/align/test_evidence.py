@@ -83,3 +83,11 @@ def test_decoding_again_aligns_only_the_stretch_that_has_changed():
     frames.costs[-2, 0] = 1
     assert decoding.decode(frames, text, [range(500)], known)[:-1] == first[:-1]
     assert len(known) == stretches + 1 > 4
+
+
+def test_a_sentence_from_far_away_is_found_between_two_that_are_expected():
+    spellings = np.random.default_rng(1).integers(1, 9, (2000, 4))
+    text = Transcript(lambda at: tuple(spellings[at].tolist()), 2000, range(0, 2001, 5))
+    said = [*range(10), *range(1500, 1505), *range(15, 25)]
+    words = decoding.decode(frames_of(spellings[said].ravel()), text, [range(25)])
+    assert [word.position for word in words] == said

@@ -44,7 +44,7 @@ def test_a_row_in_doubt_is_cut_back_to_its_sure_words(tmp_path):
     wave = np.r_[said(words[:7]), said([*words[7:9], STRANGER, *words[10:12]]), said(words[12:])]
     clips = label_reciter(tmp_path, {(2, 255): wave}, labels={"min_confidence": 0.9})
     first, *middle, last = clips.pieces[2, 255]
-    assert (first.label.text, last.label.text) == (text_at(words[:9]), text_at(words[12:]))
+    assert (first.label.text, last.label.text) == (text_at(words[:9]), text_at(words[10:]))
     assert min(first.label.confidence, last.label.confidence) >= 0.9
     assert (first.rejection, last.rejection) == (None, None)
     assert any(piece.rejection for piece in middle)
@@ -90,7 +90,7 @@ def test_the_large_model_hears_only_what_is_in_doubt(tmp_path, shared, monkeypat
     assert (clips[97, 3].evidence.large_aligner, clips[97, 3].label.text) == (None, text(97, 3))
     assert "whisper-small" in clips[101, None].evidence.large_aligner
     kept = [piece.label for piece in clips.pieces[101, None] if not piece.rejection]
-    assert {label.aya for label in kept} >= {1, 2}
+    assert {label.aya for label in kept} >= {1, 3, 4, 5}
 
 
 def test_without_its_encoder_a_run_says_what_to_fetch_and_how_to_do_without(

@@ -54,7 +54,7 @@ _SURAHS = {
 }
 """Gives each voice's repository, its folder there, and the minutes to take."""
 _BLIND = {
-    "Per_Ayah": ("taha-majdlawi+werd_yawme_last_5_sections", "assets/audio/0[78][890]/*.opus"),
+    "Per_Ayah": ("taha-majdlawi+werd_yawme_last_5_sections", "assets/audio/0[78][08]/*.opus"),
     "Studio": ("ruhmag27007-os+deenify-audio", "09[1-9].mp3"),
     "Telephone": ("TRKBKR+Quran-by-T4R1K", "assets/audio/09[1-9].mp3"),
     "Rahmoun": ("abderahmanrahmoun+quran-audio-apii", "09[013-8].mp3"),

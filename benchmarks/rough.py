@@ -18,7 +18,7 @@ from tahqiq.listen.acoustic.large import ENCODER
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus", nargs="?", type=Path, default=SHARED / "rough")
+    parser.add_argument("corpus", nargs="?", type=Path, default=SHARED / "rough/Rahmoun")
     corpus, peer = parser.parse_args().corpus.resolve(), open_peer(ENCODER)
 
     def transcribe(path: Path) -> float:

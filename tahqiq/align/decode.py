@@ -22,7 +22,7 @@ _CLEAN_COST = 1.0
 _NEARBY_TOKENS = 200
 """A speaker may go so far back, or past an expected end, without being searched for."""
 _SOUNDS_OF_CONTEXT = 24
-"""The words that fit may do so by chance, so a search takes in this much of them on either side."""
+"""The words that fit may do so by chance, so fewer sounds are also sought amid so many."""
 
 
 def decode(
@@ -75,7 +75,7 @@ def _in_stretch(frames: Frames, text: Transcript, expected: Sequence[range]) -> 
 
 
 def _unexplained(frames: Frames, words: Sequence[AlignedWord]) -> set[range]:
-    """Finds the frames where words from elsewhere could do better, alone and with their context."""
+    """Finds the frames where words from elsewhere could do better, alone and in their context."""
     costs, is_in_doubt = other_speech(frames), np.ones(len(frames), np.bool_)
     fits = [False, *(word.cost <= _CLEAN_COST * word.tokens for word in words), False]
     for at, word in enumerate(words, 1):
@@ -84,8 +84,10 @@ def _unexplained(frames: Frames, words: Sequence[AlignedWord]) -> set[range]:
         is_in_doubt[own] = not (fits[at] and (fits[at - 1] or fits[at + 1]))
     sounds, is_due = frames.spikes(), np.zeros(len(frames), np.bool_)
     edges = np.r_[[0] * _SOUNDS_OF_CONTEXT, sounds, [len(frames)] * (_SOUNDS_OF_CONTEXT + 1)]
-    gaps = [gap for gap in runs_of(is_in_doubt) if costs[gap.start : gap.stop].sum() > FAR_AWAY]
-    for gap in gaps:
-        first, stop = sounds.searchsorted([gap.start, gap.stop])
-        is_due[edges[first] : edges[stop + 2 * _SOUNDS_OF_CONTEXT]] = True
+    # No long passage occurs twice, so there the speaker would also have to come back.
+    least = FAR_AWAY if len(sounds) <= _NEARBY_TOKENS else 2 * FAR_AWAY
+    gaps = [gap for gap in runs_of(is_in_doubt) if costs[gap.start : gap.stop].sum() > least]
+    for first, stop in (sounds.searchsorted([gap.start, gap.stop]) for gap in gaps):
+        if stop - first < _SOUNDS_OF_CONTEXT:
+            is_due[edges[first] : edges[stop + 2 * _SOUNDS_OF_CONTEXT]] = True
     return {*gaps, *runs_of(is_due)}

@@ -85,7 +85,7 @@ class Compute:
         if self.precision == "int8":
             from tahqiq.listen.linear import Int8Linear
 
-            _return_freed_memory()
+            return_freed_memory()
             return Int8Linear(weight.float(), bias)
         return functools.partial(F.linear, weight=self.place(weight), bias=bias)
 
@@ -138,7 +138,6 @@ class Compute:
             return zip(indices, outputs, strict=True)
 
         found = dict(chain.from_iterable(self._pool.map(run_batch, batches)))
-        _return_freed_memory()
         return [found[index] for index in range(len(inputs))]
 
     def stack(self, waves: Sequence[Wave], rows: int, samples: int, lead: int = 0) -> Tensor:
@@ -203,7 +202,7 @@ def choose_computes(
     return [Compute(CPU, precision, workers, batch_size=2 if precision == "int8" else 1)]
 
 
-def _return_freed_memory() -> None:
+def return_freed_memory() -> None:
     """glibc seldom reuses torch's aligned blocks, and would keep 8 times a model's size."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)

@@ -13,7 +13,7 @@ from tahqiq.listen.acoustic import voices
 from tahqiq.listen.acoustic.large import FrozenEncoder, Head
 from tahqiq.listen.acoustic.network import BINS, PhonemeNetwork, features, unpack
 from tahqiq.listen.acoustic.windows import frames_in_windows, loudness
-from tahqiq.listen.compute import Compute
+from tahqiq.listen.compute import Compute, return_freed_memory
 from tahqiq.listen.files import ModelFiles
 from tahqiq.listen.frames import Floats, Frames, Tokens
 from tahqiq.listen.interface import SAMPLE_RATE, Wave
@@ -67,7 +67,10 @@ class PhonemeModel:
 
         # On a CPU one window already fills the core, and stays in its caches.
         total = 0 if compute.is_exact else _BATCH_SECONDS * RATE
-        return compute.run(hear, windows, self._bucket, total)
+        heard = compute.run(hear, windows, self._bucket, total)
+        if self._encoder:
+            return_freed_memory()
+        return heard
 
     def _bucket(self, wave: Wave) -> int:
         seconds = self._compute.padded_seconds(len(wave) / SAMPLE_RATE + 2 * _LEAD_FRAMES / RATE)

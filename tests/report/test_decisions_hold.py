@@ -281,7 +281,8 @@ def test_decisions_on_a_real_surah_survive_codecs_but_not_a_replaced_word(tmp_pa
         shutil.rmtree(tmp_path / "audio", ignore_errors=True)
         (tmp_path / "audio/A").mkdir(parents=True)
         (tmp_path / "audio/A" / name).write_bytes(content)
-        rows = reviewer.run()
+        # A piece that is heard from a later word on has that word in its id.
+        rows = {id_.partition("_w")[0]: row for id_, row in reviewer.run().items()}
         return rows, [rows[id_].get("reason") or rows[id_]["text"] for id_ in (second, third)]
 
     second, third = "studio/A/113/113002", "studio/A/113/113003"

@@ -70,11 +70,15 @@ _SEATS = [
         # Warsh prints the hamza of shay' over its ya, and a tanwin that turns to m after its alif.
         ("(?<=ش\u064e)ئ\u0652", "ي\u0652ء"),
         ("ا\u064e\u06e2", "\u064eا"),
+        # A dot under the seat of a hamza that Warsh drops is its kasra.
+        ("^ا\u06ea(?![\u064e-\u0650])", "ا\u0650"),
         # The vowel that a small letter adds to the pronoun falls away at a stop.
         ("(ه[\u064f-\u0651]+)[\u06e5\u06e6]\u0653?(?=\\W*$)", r"\1-"),
     )
 ]
 _BARE = "(?![aiuAN02])"
+_WITH_A_MADDA = "خ[ia]ر|يa?\u0670ت|يaة|نa?$|صaا|زiف|[ثفمك]i[ملرن][iu][يو]ن|لiه|فaا"
+"""These stems start with a long vowel. After the article, Warsh prints them like any other."""
 _RULES = [
     (re.compile(pattern), sounds)
     for pattern, sounds in (
@@ -86,7 +90,9 @@ _RULES = [
         # The joining hamza, as Hafs and Warsh print it, and the article's lam before a sun letter.
         ("^ا[aiu]\\*|^ا\\*[aiu]|(?<=i)ا(?!0)|(?<=a)ا(?=.[02]|ن[^aiu02*N])", "ٱ"),
         ("^((?:[وفكت]2?a)+)ا[aiu](?=.[02]|ل|ن[^aiu02*N])", r"\1ٱ"),  # Abu Amr's has a vowel
-        ("^((?:[وفكت]2?a)*)ا(?=ل(?![iu][^اu]|N))", r"\1ٱ"),
+        ("^((?:[وفكت]2?a)*)ا(?=ل(?![iu][^اٱu]|N))", r"\1ٱ"),
+        (f"(?:(?<=ٱلa)|(?<=^لiلa))ا(?!{_WITH_A_MADDA})", ""),
+        ("^ا(?=[^aiu\u0670~*])", "a"),
         ("(?<=[ٱi~])ل(?:2a|2|a)?(?:ل2?a?)?ه(?=[aiu]?(?:م2a)?$)", "لAه"),
         ("(?<=[ٱi])ل(?=[^aiu02]2)", ""),
         # A consonant with no mark merges into the doubled one after it.
@@ -96,8 +102,8 @@ _RULES = [
         ("ا0|(?<=u)و0|(?<=i)ي0", ""),
         # Long vowels.
         ("^ا(?=[aiu])", ""),
-        (f"[aN*]?[وىي]?\u0670|[aN*]?[اى]{_BARE}", "A"),
-        (f"i[يى]{_BARE}", "I"),
+        (f"[aN*]?(?:(?<![i0])[وىي])?\u0670|[aN*]?[اى]{_BARE}|aي$", "A"),
+        (f"iٱ?[يى]{_BARE}", "I"),
         (f"uو{_BARE}", "U"),
         ("ى", "ي"),
         (f"[^{PHONEMES}]", ""),

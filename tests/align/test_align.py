@@ -1,6 +1,7 @@
 """The aligner's numerics, against plain and slow ways to the same result."""
 
 import itertools
+import re
 from dataclasses import astuple
 from functools import cache
 
@@ -180,6 +181,20 @@ def test_warshs_own_ways_of_printing_a_hamza_or_tanwin_change_no_sound(numbers, 
     (hafs,), (warsh,) = said_at(at, HAFS), said_at(at, WARSH)
     assert phonemes_of(warsh) == phonemes_of(hafs)
     assert phonemes_of(hafs).endswith(("ء", "ءA", "يA"))
+
+
+def test_the_vowel_that_warsh_moves_to_the_article_is_as_long_as_in_hafs():
+    pairs = (
+        ["".join(map(phonemes_of, said_at((at,), own))) for own in (HAFS, WARSH)]
+        for at in range(len(words_of(HAFS)))
+    )
+    after_the_lam = {
+        (found[2], warsh[len(found[1]) :][:1], warsh)
+        for hafs, warsh in pairs
+        if (found := re.match("((?:[وفبكل][ai])*ل)ء(.)", hafs))
+    }
+    assert len(after_the_lam) > 200
+    assert [each for each in after_the_lam if each[0] != each[1]] == []
 
 
 @pytest.mark.parametrize("riwaya", [HAFS, WARSH])

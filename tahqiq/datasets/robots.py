@@ -24,9 +24,6 @@ from tahqiq.store import join
 ACTION_STATISTICS = "action_stats.json"
 STATISTICS_VERSION = 1
 
-_MOST_SAMPLES_OF_A_VIDEO = 3
-"""A video that is in more samples, which otherwise differ, stands in for a missing camera."""
-
 
 def _split(gathered: BuildInput[Any], group: str | None) -> Split:
     split = gathered.config.split
@@ -103,22 +100,18 @@ def _build_multiview(gathered: BuildInput[MultiViewSample]) -> DatasetDraft:
 def _held_out(gathered: BuildInput[MultiViewSample]) -> dict[str | None, tuple[Split, str]]:
     """Gives, for what is held out, the split and id of a sample: one in test, or else in valid."""
     holders: dict[str | None, tuple[Split, str]] = {}
-    contents: defaultdict[str | None, set[str | None]] = defaultdict(set)
     for sample in (sample for sample in gathered.items() if not sample.rejection):
-        own, keys = (_split(gathered, sample.episode), sample.id), _keys(sample)
-        for key in keys:
-            contents[key].add(keys[0])
-            if own[0] != Split.TRAIN:
-                holders[key] = min(holders.get(key, own), own)
-    return {
-        key: own for key, own in holders.items() if len(contents[key]) <= _MOST_SAMPLES_OF_A_VIDEO
-    }
+        own = _split(gathered, sample.episode), sample.id
+        for key in _keys(sample) if own[0] != Split.TRAIN else ():
+            holders[key] = min(holders.get(key, own), own)
+    return holders
 
 
 def _keys(sample: MultiViewSample) -> list[str | None]:
-    """Identifies all its videos with its actions, and then each video. A copy has other names."""
-    videos = [part.sha256 for part in sample.parts if camera_of(part.data_key)]
-    return [digest_of(videos, sample.actions), *videos]
+    """Identifies all its videos with its actions, and then each video in which something moves."""
+    videos = [part for part in sample.parts if camera_of(part.data_key)]
+    whole = digest_of([video.sha256 for video in videos], sample.actions)
+    return [whole, *(video.sha256 for video in videos if not video.is_still)]
 
 
 def _row_of(sample: MultiViewSample) -> MultiViewRow:
@@ -195,5 +188,5 @@ MULTIVIEW: Builder[MultiViewSample] = Builder(
     kind="multiview",
     build=_build_multiview,
     checks=(_no_leak(lambda config, name: "episode"),),
-    version=3,
+    version=4,
 )

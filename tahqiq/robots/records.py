@@ -29,6 +29,8 @@ class SamplePart:
     """This is the tar's folder under the root, such as `videos/wrist`."""
     blob: Blob
     sha256: str | None = None
+    is_still: bool = False
+    """It is a video in which nothing changes, such as the stand-in for a missing camera."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import av
+import numpy as np
 
 from tahqiq.robots.documents import damaged, require_at_most
 from tahqiq.store.containers.media import open_container
@@ -13,6 +14,8 @@ from tahqiq.store.containers.media import open_container
 MAX_FRAMES = 200_000
 MAX_FRAME_PIXELS = 4096 * 4096
 
+_THUMBNAIL, _LEVELS_OF_CODEC_NOISE = (16, 16), 32
+"""In so small a picture, a codec's noise stays under so many of the 256 levels of grey."""
 # Playlists and the like would have FFmpeg open other files and hosts.
 _OPTIONS = {"format_whitelist": "mov,matroska", "max_pixels": str(MAX_FRAME_PIXELS)}
 
@@ -65,6 +68,14 @@ class Video(AbstractContextManager["Video"]):
             raise damaged(
                 f"Frame {min(wanted.values())} of {self._name} cannot be decoded. Copy it again."
             )
+
+    def is_still(self) -> bool:
+        """Tells whether all frames show one picture. It stops at the first that does not."""
+        frames = self.frames(range(len(self)))
+        small = (f.reformat(*_THUMBNAIL, "gray", interpolation="AREA") for _, f in frames)
+        pictures = (frame.to_ndarray().astype(np.int16) for frame in small)
+        first = next(pictures, 0)
+        return all(abs(each - first).max() <= _LEVELS_OF_CODEC_NOISE for each in pictures)
 
     def __exit__(self, *exception: object) -> None:
         self._container.close()

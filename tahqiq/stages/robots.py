@@ -14,10 +14,15 @@ from tahqiq.robots.episode import Episode
 from tahqiq.robots.manifest import CORE
 from tahqiq.robots.records import MultiViewSample, Rollout, SamplePart
 from tahqiq.robots.samples import check_sample, part_name, part_reader, read_part
+from tahqiq.robots.wdinfo import camera_of
 from tahqiq.stages.stage import Stage, StageContext
 from tahqiq.store.cache import Cache
 
 Record = TypeVar("Record", bound=Item)
+Value = TypeVar("Value")
+
+_VIDEO_VERSION = 1
+"""Raise it when the same video comes to give another count of frames."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,19 +71,27 @@ def _find_windows(
     from tahqiq.robots.video import Video
 
     options = cast(MultiViewOptions, context.partition.source)
-    cache = Cache(context.store, context.config.output, "frames", int)
+    counts = Cache(context.store, context.config.output, "frames", int)
+    stills = Cache(context.store, context.config.output, "stills", bool)
     reader = part_reader(context.store, whole=True)
 
-    def decoded_frames(part: SamplePart) -> int:
-        key = digest_of(WINDOWS.version, part.sha256)
-        if (count := cache.get(key)) is None:
+    def measured(part: SamplePart, cache: Cache[Value], measure: Callable[[Video], Value]) -> Value:
+        if (value := cache.get(key := digest_of(_VIDEO_VERSION, part.sha256))) is None:
             with Video(read_part(reader, part), part_name(part)) as video:
-                count = sum(1 for _ in video.frames(range(len(video))))
-            cache.put(key, count)
-        return count
+                cache.put(key, value := measure(video))
+        return value
+
+    def decoded_frames(part: SamplePart) -> int:
+        return measured(part, counts, lambda video: sum(1 for _ in video.frames(range(len(video)))))
 
     def check(sample: MultiViewSample) -> MultiViewSample:
-        return check_sample(sample, options, reader, decoded_frames)
+        if (sample := check_sample(sample, options, reader, decoded_frames)).rejection:
+            return sample
+        parts = (
+            replace(p, is_still=measured(p, stills, Video.is_still)) if camera_of(p.data_key) else p
+            for p in sample.parts
+        )
+        return replace(sample, parts=tuple(parts))
 
     with reader:
         return Result(_on_all_cores(context, "Decoding videos", check, samples))
@@ -113,4 +126,5 @@ WINDOWS: Stage[MultiViewSample, MultiViewSample] = Stage(
     settings=lambda context: context.partition.source.model_dump(
         include={*MultiViewOptions.model_fields}
     ),
+    version=2,
 )

@@ -96,6 +96,11 @@ def video(frames, seed=0):
     return demo.encode_video(demo.picture(frame, seed) for frame in range(frames))
 
 
+def own_copy(data, key):
+    """The same pictures in other bytes, so that samples do not share a video. Players skip the box."""
+    return data + (8 + len(key.encode())).to_bytes(4, "big") + b"free" + key.encode()
+
+
 def remuxed(data, path, hidden_frames=0, **options):
     """The same video in the container that `path` names. An edit list hides its first frames."""
     with av.open(io.BytesIO(data)) as old, av.open(path, "w", options=options) as new:
@@ -116,7 +121,7 @@ def annotation(frames, seed=0, **changes):
 def tars(keys, frames=14, cameras=CAMERAS):
     """One shard: the members of each data key's tar."""
     views = {
-        f"videos/{camera}": {f"{key}.mp4": video(frames, view) for key in keys}
+        f"videos/{camera}": {f"{key}.mp4": own_copy(video(frames, view), key) for key in keys}
         for view, camera in enumerate(cameras)
     }
     notes = {f"{key}.json": annotation(frames, seed) for seed, key in enumerate(keys)}

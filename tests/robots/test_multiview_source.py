@@ -282,21 +282,38 @@ def test_a_tar_that_rehashing_finds_damaged_stays_failed(tmp_path):
             corpus.verified("0", rehash=rehash)
 
 
+def sharing(camera_videos, count):
+    shard = tars([f"{number:02d}" for number in range(count)])
+    for key, data in camera_videos.items():
+        shard[key] = dict.fromkeys(shard[key], data)
+    return shard
+
+
 def test_a_copy_of_a_held_out_sample_is_not_trained_on(tmp_path):
-    shard = tars([f"{number:02d}" for number in range(12)])
+    still = demo.encode_video([demo.picture(0, 1)] * 14)
+    shard = sharing({key: still for key in tars([]) if key.startswith("videos")}, 12)
     shard["annotations"] = {name: annotation(14, 0) for name in shard["annotations"]}
     dataset = corpus_of(tmp_path, shard, split={"test_fraction": 0.5}).publish()
     assert dataset.card.counts["train"] == 0 < dataset.card.counts["test"]
     assert dataset.card.rejections.keys() == {"duplicate"}
 
 
-def test_a_video_of_a_held_out_sample_is_not_trained_on_with_other_actions(tmp_path):
-    shard = tars(["00", "01", "02"])
-    shard["annotations"] = {f"{n:02d}.json": annotation(14, n) for n in range(3)}
+@pytest.mark.parametrize("count", [3, 24])
+def test_a_video_of_a_held_out_sample_is_not_trained_on_with_other_actions(tmp_path, count):
+    shard = sharing({"videos/base_1": video(14, 1)}, count)
     split = {"test_fraction": 0.5, "valid_fraction": 0}
     card = corpus_of(tmp_path, shard, split=split).publish().card
     assert card.counts["train"] == 0 < card.counts["test"]
     assert card.rejections.keys() == {"duplicate"}
+
+
+@pytest.mark.parametrize("picture", [np.zeros((48, 64, 3), np.uint8), demo.picture(3, 1)])
+def test_samples_may_share_the_stand_in_for_a_missing_camera(tmp_path, picture):
+    shard = sharing({"videos/base_1": demo.encode_video([picture] * 14)}, 3)
+    split = {"test_fraction": 0.5, "valid_fraction": 0}
+    card = corpus_of(tmp_path, shard, split=split).publish().card
+    assert card.counts["train"] > 0 < card.counts["test"]
+    assert not card.rejections
 
 
 def test_an_episode_stays_in_one_split_and_only_training_makes_the_statistics(tmp_path):

@@ -31,6 +31,8 @@ class BuildInput(Generic[Found]):
     progress: Progress = field(default_factory=Progress)
     missing: Sequence[str] = ()
     """These are the keys of the partitions that failed, and that the dataset goes without."""
+    speakers_elsewhere: Callable[[], Iterable[tuple[str, Collection[str] | None]]] = tuple
+    """It gives the key and the speakers of each partition of other datasets, or None if unread."""
 
     def items(self) -> Iterator[Found]:
         for partition in self.partitions:

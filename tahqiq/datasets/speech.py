@@ -135,20 +135,19 @@ def _check_speakers(
     gathered: BuildInput[Clip], placed: Sequence[Placement], speakers: Speakers
 ) -> list[str]:
     """Returns warnings. An unknown test reciter is an error, unless unread data may hold it."""
-    config = gathered.config
-    is_recitation = config.datasets[gathered.name][0].is_recitation
-    if not is_recitation and any(source.is_recitation for source in config.sources):
-        return []  # The names are checked against the recitation dataset.
-    failed = [Partition.from_key(config, key) for key in gathered.missing]
+    failed = [Partition.from_key(gathered.config, key) for key in gathered.missing]
     names = {p.name for p in (*gathered.partitions, *failed) if p.source.has_reciter_partitions}
     names |= {entry.speaker for entry in placed if entry.speaker}
-    (problems, harmless), elsewhere = speakers.unknown_names(names), ""
-    if unread := [p.key for p in failed if not p.source.has_reciter_partitions]:
-        elsewhere = f"It may be in {comma_separated(unread)}, which failed."
-    elif not is_recitation and len(config.datasets) > 1:
-        elsewhere = "It may be in another dataset."
-    elif problems:
+    unread = [p.key for p in failed if not p.source.has_reciter_partitions]
+    for key, others in gathered.speakers_elsewhere() if any(speakers.unknown_names(names)) else ():
+        if others is None:
+            unread.append(key)
+        else:
+            names.update(others)
+    problems, harmless = speakers.unknown_names(names)
+    if problems and not unread:
         raise ConfigError("\n".join(problems))
+    elsewhere = f"It may be in {comma_separated(unread)}, which could not be read."
     return [*(f"{problem} {elsewhere}" for problem in problems), *harmless]
 
 

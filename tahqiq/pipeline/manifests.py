@@ -1,6 +1,6 @@
 """Finished partitions fan in to published datasets."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -168,7 +168,20 @@ class DatasetState:
             read=lambda partition: self.project.rows(states[partition.key]),
             progress=self.project.progress,
             missing=sorted(state.partition.key for state in self.missing),
+            speakers_elsewhere=self._speakers_elsewhere,
         )
+
+    def _speakers_elsewhere(self) -> Iterator[tuple[str, set[str] | None]]:
+        own = self.project.config.datasets[self.name]
+        for partition in self.project.partitions():
+            if partition.source in own or not chain_of(partition.source).is_audio:
+                continue
+            if partition.source.has_reciter_partitions:
+                yield partition.key, {partition.name}
+            elif (state := self.project.state(partition)).status is Status.DONE:
+                yield partition.key, {c.speaker for c in self.project.rows(state) if c.speaker}
+            else:
+                yield partition.key, None
 
 
 def dataset_named(project: Project, name: str | None, version: str | None = None) -> DatasetState:

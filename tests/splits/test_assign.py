@@ -76,7 +76,7 @@ def test_a_test_speaker_who_may_be_in_a_failed_shard_is_only_warned_of(tmp_path)
     config = speech_config(tmp_path, test_reciters=["user_7"])
     (warning,) = publish_clips(config, folders("A"), missing=["phones/00003"]).dataset.card.warnings
     assert "no reciter is named 'user_7'" in warning
-    assert warning.endswith("It may be in phones/00003, which failed.")
+    assert warning.endswith("It may be in phones/00003, which could not be read.")
     with pytest.raises(ConfigError, match="no reciter is named 'user_7'"):
         publish_clips(config, folders("A"), missing=["studio/B"])
 

@@ -97,7 +97,7 @@ def video(frames, seed=0):
 
 
 def own_copy(data, key):
-    """The same pictures in other bytes, so that samples do not share a video. Players skip the box."""
+    """The same pictures in other bytes, so that samples share no video. Players skip the box."""
     return data + (8 + len(key.encode())).to_bytes(4, "big") + b"free" + key.encode()
 
 

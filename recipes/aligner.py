@@ -24,13 +24,12 @@ from tahqiq.core.clips import Numbering, Riwaya
 from tahqiq.core.items import Split
 from tahqiq.datasets.published import Dataset
 from tahqiq.listen.interface import SAMPLE_RATE, Wave
-from tahqiq.listen.load import ALIGNER_WEIGHTS
 from tahqiq.quran.phonemes import phonemes_of
 from tahqiq.quran.text import Passage, ayah_count, words_at
 from tahqiq.training.augment import Surroundings
 from tahqiq.training.batches import Example
 from tahqiq.training.examples import examples_of
-from tahqiq.training.train import phoneme_error, train
+from tahqiq.training.train import train
 
 COMMANDS = "abdulkaderghandoura+arabic-speech-commands-dataset"
 LEARNERS = "jimbozhang+speechocean762"
@@ -54,7 +53,6 @@ _ARPABET = {
     "V": "ف", "W": "و", "Y": "ي", "Z": "ز", "ZH": "ج",
 }  # fmt: skip
 """Gives each sound of English as an Arab would say it."""
-_ERROR_OF_ANOTHER_TEXT = 0.3
 _SPEAKERS, _TAKES, _WORDS_IN_A_ROW, _ROWS = 30, 10, 4, 20
 _MANNERS, _MOST_WORDS_READ = (
     ("ar", "ar+m1", "ar+m2", "ar+m3", "ar+m7", "ar+f1", "ar+f2", "ar+f4"),
@@ -95,17 +93,14 @@ def learners(clones: Clones) -> list[Example]:
 
 
 def phone_clips() -> list[Example]:
-    """Gives the shared phone clips that are for tuning, but for those with another text."""
-    examples = (
+    """Gives the shared phone clips that are for tuning."""
+    return [
         Example(
             partial(wave_of, case.path),
             "".join(map(phonemes_of, case.truth.words(Riwaya.HAFS))),
             "",
         )
         for case in voices.phones("tuning")
-    )
-    return [
-        each for each in examples if phoneme_error(ALIGNER_WEIGHTS, [each]) < _ERROR_OF_ANOTHER_TEXT
     ]
 
 

@@ -64,6 +64,13 @@ class Figures:
         outcomes = self._trial.crowd(self._phones)
         self._share("Right phone labels kept", outcomes, lambda o: o.is_right, at_least=96)
         self._share("Right phone labels flagged", outcomes, lambda o: o.is_flagged, at_most=100)
+        outcomes = self._trial.crowd(voices.phones(self._options.voices, are_mislabelled=True))
+        self._share(
+            "Wrong phone labels of the source, kept",
+            outcomes,
+            lambda o: [row.label.text for row in o.kept if not row.origin] == [o.true_text],
+            at_most=0,
+        )
 
     def riwayat(self) -> None:
         for folder, cases in self._studio.items():

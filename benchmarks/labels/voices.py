@@ -22,6 +22,17 @@ STUDIO = {
 """The held-out voices took no part in training. docs/labels.md says how blind they are."""
 
 _SPLIT_AYAH = "Aboul_Barakat_64kbps/110003", "Aboul_Barakat_64kbps/110004"
+MISLABELLED = {
+    "phone_000.m4a": "It stops half way through the ayah.",
+    "tlog_000.wav": "It opens with the basmala, and runs on into the next ayah.",
+    "tlog_002.wav": "It starts inside its first word.",
+    "tlog_008.wav": "It has 106:4 before its own ayah.",
+    "tlog_010.wav": "It opens with the basmala.",
+    "tlog_020.wav": "It runs on into the next ayah.",
+    "tlog_044.wav": "It holds the ayah before.",
+}
+"""These phone clips do not say their source's label. This is model-labelled: openai/whisper-small
+transcribed all 52, and Tahqiq's aligner hears the same in each of these."""
 
 
 @dataclass(frozen=True)
@@ -52,14 +63,14 @@ def reciter(folder: Path) -> list[Case]:
     return cases
 
 
-def phones(voices: str) -> list[Case]:
-    """Gives every second phone clip: the first half for tuning, and the other held out."""
+def phones(voices: str, *, are_mislabelled: bool = False) -> list[Case]:
+    """Takes every second phone clip: the first half for tuning, and the other held out."""
     rows = [*map(json.loads, (SHARED / "crowd/labels.jsonl").read_text().splitlines())]
     cases = []
     for row in rows[voices == "held-out" :: 2]:
         sura, aya, aya_end = row["sura"], row["aya"], row.get("aya_end")
         passage = Passage(Numbering.HAFS, sura, aya, aya_end or aya)
-        truth = Excerpt(passage, Formulas(has_basmala=row["file"] == "tlog_000.wav"))
         claim = Claim(riwaya=Riwaya.HAFS, sura=sura, aya=aya, aya_end=aya_end)
-        cases.append(Case(SHARED / "crowd" / row["file"], claim, truth))
+        if (row["file"] in MISLABELLED) == are_mislabelled:
+            cases.append(Case(SHARED / "crowd" / row["file"], claim, Excerpt(passage)))
     return cases

@@ -1,14 +1,13 @@
 """Follows a speaker through a text, for a recording of any length."""
 
 from collections.abc import Sequence
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from tahqiq.align.graph import REWARD, AlignedWord, best_path, other_speech
 from tahqiq.align.transcript import FAR_AWAY, Transcript
 from tahqiq.listen.frames import Frames, runs_of
-
-Known = dict[object, list[AlignedWord]]
 
 STRETCH_SECONDS = 60
 """This much is aligned at a time, so time and memory grow in step with the recording."""
@@ -23,22 +22,26 @@ _NEARBY_TOKENS = 200
 """A speaker may go so far back, or past an expected end, without being searched for."""
 _SOUNDS_OF_CONTEXT = 24
 """The words that fit may do so by chance, so fewer sounds are also sought amid so many."""
+_MOST_REMEMBERED = 2000
+
+_remembered: WeakKeyDictionary[Transcript, dict[object, list[AlignedWord]]] = WeakKeyDictionary()
+"""Several stages decode a recording, and a second hearing changes few of its stretches."""
 
 
-def decode(
-    frames: Frames, text: Transcript, expected: Sequence[range] = (), known: Known | None = None
-) -> list[AlignedWord]:
+def decode(frames: Frames, text: Transcript, expected: Sequence[range] = ()) -> list[AlignedWord]:
     """Finds the words that are said, with their repeats, skips and asides.
 
     The speaker is thought to say one of the `expected` stretches, and is searched for otherwise.
-    Given the same `known` again, it aligns only the stretches whose frames have changed.
     """
-    paths = {} if known is None else known
+    paths = _remembered.setdefault(text, {})
 
     def in_stretch(own: Frames) -> list[AlignedWord]:
-        if (key := (hash(own.costs.tobytes()), *expected)) not in paths:
-            paths[key] = _in_stretch(own, text, expected)
-        return paths[key]
+        key = hash(own.costs.tobytes() + own.voice.tobytes()), own.rate, frozenset(expected)
+        if (found := paths.get(key)) is None:
+            if len(paths) == _MOST_REMEMBERED:
+                paths.clear()
+            found = paths[key] = _in_stretch(own, text, expected)
+        return found
 
     size, undecided = (round(s * frames.rate) for s in (STRETCH_SECONDS, _UNDECIDED_SECONDS))
     words: list[AlignedWord] = []
@@ -84,7 +87,7 @@ def _unexplained(frames: Frames, words: Sequence[AlignedWord]) -> set[range]:
         is_in_doubt[own] = not (fits[at] and (fits[at - 1] or fits[at + 1]))
     sounds, is_due = frames.spikes(), np.zeros(len(frames), np.bool_)
     edges = np.r_[[0] * _SOUNDS_OF_CONTEXT, sounds, [len(frames)] * (_SOUNDS_OF_CONTEXT + 1)]
-    # No long passage occurs twice, so there the speaker would also have to come back.
+    # Amid a long stretch, words from elsewhere must pay for the leap and for the way back.
     least = FAR_AWAY if len(sounds) <= _NEARBY_TOKENS else 2 * FAR_AWAY
     gaps = [gap for gap in runs_of(is_in_doubt) if costs[gap.start : gap.stop].sum() > least]
     for first, stop in (sounds.searchsorted([gap.start, gap.stop]) for gap in gaps):

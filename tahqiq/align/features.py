@@ -59,9 +59,9 @@ class Heard:
             "cost_for_a_token": costs / tokens,
             "extra_sounds": extra.clip(max=6),
             "doubt": np.sqrt(entropy),
-            "usual_cost": np.log((_around(costs) + 2) / (_around(tokens) + 4)),
-            "usual_doubt": np.log((_around(entropy) + 1) / (_around(tokens) + 4)),
-            "usual_edits": np.log((_around(tokens - found + extra) + 1) / (_around(tokens) + 8)),
+            "usual_cost": np.log((around(costs) + 2) / (around(tokens) + 4)),
+            "usual_doubt": np.log((around(entropy) + 1) / (around(tokens) + 4)),
+            "usual_edits": np.log((around(tokens - found + extra) + 1) / (around(tokens) + 8)),
         }
 
     def _strays(self) -> Features:
@@ -98,7 +98,7 @@ class Heard:
         seconds = ends - starts + 1 / self._frames.rate
         held = np.array([self._text.held_vowels(word.position) for word in self._words])
         beats = self._tokens + _BEATS_OF_A_HELD_VOWEL * (held + (ends < [*starts[1:], np.inf]) / 2)
-        taken = seconds * (_around(beats) + 6) / (_around(seconds) + 1)
+        taken = seconds * (around(beats) + 6) / (around(seconds) + 1)
         # A model may mark a held vowel only at its end, which gives its time to the word before.
         most = beats + _BEATS_OF_A_HELD_VOWEL * np.r_[held[1:], 0]
         is_at_a_cut = np.zeros(len(seconds), np.bool_)
@@ -149,7 +149,7 @@ def _sums(values: NDArray[np.floating], starts: ArrayLike, stops: ArrayLike) -> 
     return found
 
 
-def _around(values: Values) -> Values:
+def around(values: Values) -> Values:
     """Adds up each word's neighbours, without the word itself."""
     totals = np.convolve(values, np.ones(2 * _NEIGHBOURS + 1))[_NEIGHBOURS:-_NEIGHBOURS]
     return (totals - values).clip(min=0)

@@ -5,6 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from math import exp, log
 from statistics import fmean
 
+import numpy as np
+
+from tahqiq.align.features import around
 from tahqiq.align.graph import AlignedWord, forced_path
 from tahqiq.align.transcript import Transcript
 from tahqiq.core.clips import Riwaya
@@ -29,6 +32,10 @@ def telling_words(
     frames: Frames, words: Sequence[AlignedWord], texts: Mapping[Riwaya, Transcript], hamza: Tokens
 ) -> Iterator[tuple[frozenset[Tokens], Likelihoods]]:
     """Aligns each word on which the riwayat differ in every reading, and yields its spellings."""
+    if not words:
+        return
+    *_, spent, sizes = np.array(words).T
+    usual = around(spent) / around(sizes).clip(min=1)
     for index, word in enumerate(words):
         spelled = {riwaya: text.spell(word.position) for riwaya, text in texts.items()}
         if len(distinct := frozenset(spelled.values())) == 1 or not all(distinct):
@@ -40,16 +47,15 @@ def telling_words(
         may_start = not is_joined or any(text.is_break(word.position) for text in texts.values())
         if may_start and len({tokens[tokens[0] in hamza :] for tokens in distinct}) == 1:
             continue
-        around = frames[first : after[0].first if after else len(frames)]
-        paths = {tokens: forced_path(around, [(word.position, tokens)]) for tokens in distinct}
+        own_frames = frames[first : after[0].first if after else len(frames)]
+        paths = {t: forced_path(own_frames, [(word.position, t)]) for t in distinct}
         costs = {tokens: path.cost for tokens, path in paths.items() if path}
         if len(costs) < len(distinct):
             continue
         chances = {t: exp((min(costs.values()) - c) / _OVERCONFIDENCE) for t, c in costs.items()}
         is_by_hamza = len({tuple(t for t in tokens if t not in hamza) for tokens in distinct}) == 1
-        others = [*words[max(index - 8, 0) : index], *words[index + 1 : index + 9]]
-        usual = sum(w.cost for w in others) / max(sum(w.tokens for w in others), 1)
-        doubt = min(max(_MISHEARD, _MISHEARD_FOR_A_NAT * usual) * (2 if is_by_hamza else 1), 1)
+        doubt = max(_MISHEARD, _MISHEARD_FOR_A_NAT * usual[index])
+        doubt = min(2 * doubt if is_by_hamza else doubt, 1)
         mean = fmean(chances.values())
         own = {r: (1 - doubt) * chances[tokens] + doubt * mean for r, tokens in spelled.items()}
         either = fmean(own[riwaya] for riwaya in PACKAGED)

@@ -107,8 +107,7 @@ def decode_all(
             takes = takes_of(clips, heard, numberings[0], reader)
         for take in takes:
             found = _decoded(context, model, take, numberings)
-            believed = [*without_chance_words(found.spans, found.reading)]
-            if not (large and (spans := [*doubts(believed, found.text, found.expected)])):
+            if not (large and (spans := _doubts_in(found))):
                 yield found
                 continue
             in_doubt.append((take, spans))
@@ -117,6 +116,11 @@ def decode_all(
                 in_doubt, seconds = [], 0.0
     if large and in_doubt:
         yield from _reheard(context, large, in_doubt, numberings)
+
+
+def _doubts_in(found: Decoded) -> list[Span]:
+    believed = [*without_chance_words(found.spans, found.reading)]
+    return [*doubts(believed, found.text, found.expected)]
 
 
 def _reheard(
@@ -140,7 +144,7 @@ def _decoded(
     text = quran_transcript(reading, model.spell)
     claims = ((expected_words(c.claim, each) for c in (first, last)) for each in numberings)
     expected = [range(start.start, end.stop) for start, end in claims if start and end]
-    words = decode(frames, text, expected, take.known)
+    words = decode(frames, text, expected)
     spans = timed(frames, words, take.seconds, text)
     is_reheard = take.is_reheard[[word.first for word in words]]
     measured = Heard(frames, words, spans, text).features(expected) if words else {}

@@ -9,7 +9,6 @@ from typing import cast
 import numpy as np
 
 from tahqiq.align import seams
-from tahqiq.align.decode import Known
 from tahqiq.align.transcript import Transcript
 from tahqiq.core.clips import Clip, Numbering
 from tahqiq.core.evidence import Span
@@ -58,7 +57,6 @@ class Take:
         self.frames = seams.joined([file.frames[file.steps] for file in files])
         self.is_reheard = np.zeros(len(self.frames), np.bool_)
         """It says for each frame whether the large model gave it."""
-        self.known: Known = {}
 
     def samples(self, frames: range) -> Iterator[tuple[Clip, range]]:
         """Yields the recordings, and their samples, that some of the take's frames are of."""

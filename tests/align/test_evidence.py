@@ -73,16 +73,19 @@ def test_a_first_hamza_at_the_start_of_an_ayah_tells_nothing_of_the_riwaya():
         assert len([*telling_words(frames_of([1, 2, 3]), words, texts, hamza=(2,))]) == count
 
 
-def test_decoding_again_aligns_only_the_stretch_that_has_changed():
+def test_decoding_again_aligns_only_the_stretch_that_has_changed(monkeypatch):
     spellings = np.random.default_rng(0).integers(1, 7, (500, 4))
     text = Transcript(lambda at: tuple(spellings[at].tolist()), 500, {0, 500})
-    frames, known = frames_of(spellings.ravel()), {}
-    first = decoding.decode(frames, text, [range(500)], known)
+    frames, aligned, align = frames_of(spellings.ravel()), [], decoding.best_path
+    monkeypatch.setattr(decoding, "best_path", lambda *own: aligned.append(1) or align(*own))
+    first = decoding.decode(frames, text, [range(500)])
     assert [word.position for word in first] == [*range(500)]
-    stretches = len(known)
+    stretches = len(aligned)
     frames.costs[-2, 0] = 1
-    assert decoding.decode(frames, text, [range(500)], known)[:-1] == first[:-1]
-    assert len(known) == stretches + 1 > 4
+    assert decoding.decode(frames, text, [range(500)])[:-1] == first[:-1]
+    frames.voice[-2] -= 1
+    decoding.decode(frames, text, [range(500), range(500)])
+    assert len(aligned) == stretches + 2 > 5
 
 
 def test_a_sentence_from_far_away_is_found_between_two_that_are_expected():

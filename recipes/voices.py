@@ -7,12 +7,14 @@ from pathlib import Path
 import numpy as np
 import soxr
 import torch
+import torch.nn.functional as F
 from safetensors.numpy import save_file
 
 from benchmarks.voices import UNSEEN_IN_TRAIN
 from recipes.aligner import recitations
 from tahqiq.core.progress import Progress
 from tahqiq.listen.acoustic import network, voices
+from tahqiq.listen.acoustic.pace import STEPS, paced
 from tahqiq.listen.acoustic.windows import loudness
 from tahqiq.listen.compute import choose_computes
 from tahqiq.listen.interface import SAMPLE_RATE
@@ -27,13 +29,16 @@ _CLIPS_OF_A_VOICE, _CLIPS_IN_A_PRINT, _SIZE, _SHRINKAGE, _USUAL_SIZE = 40, 2, 25
 def _heard(corpus: Path) -> list[list[np.ndarray]]:
     """Gives for each voice the inputs of the loud frames of each clip."""
     compute = choose_computes("cpu", "fp32", Progress())[0]
-    encoder = network.PhonemeNetwork(network.unpack(ALIGNER_WEIGHTS.read_bytes()), compute).encoder
+    tensors = network.unpack(ALIGNER_WEIGHTS.read_bytes())
+    encoder = network.encoder_of(tensors, compute)
 
     def inputs(wave: np.ndarray, speed: float) -> np.ndarray:
         wave = soxr.resample(wave, SAMPLE_RATE * speed, SAMPLE_RATE)
         wave = wave[: len(wave) // 640 * 640]
-        heard = network.features(mel_power(torch.from_numpy(wave), network.BINS))[None]
-        found = voices.inputs_of(heard, encoder.convolved(heard))[0].numpy()
+        power = mel_power(torch.from_numpy(wave), network.BINS)
+        power, heard_in = paced(power, network.pace_in(tensors))
+        heard = network.features(F.pad(power, (0, 0, 0, STEPS - len(power) % STEPS)))[None]
+        found = voices.inputs_of(heard, encoder.convolved(heard))[0].numpy()[heard_in]
         return found[voices.is_loud(loudness(wave, 25))].astype(np.float16)
 
     people = defaultdict(list)

@@ -34,6 +34,7 @@ MAX_WORKERS = 16
 
 _MOST_ROWS_ON_A_GPU = 64
 _LARGEST_REUSED_BYTES = 31 << 20
+_IS_GLIBC = platform.libc_ver()[0] == "glibc"
 _loading = threading.RLock()
 """transformers changes torch's global defaults while it loads a model."""
 
@@ -204,7 +205,7 @@ def choose_computes(
 
 def return_freed_memory() -> None:
     """glibc seldom reuses torch's aligned blocks, and would keep 8 times a model's size."""
-    if platform.libc_ver()[0] == "glibc":
+    if _IS_GLIBC:
         ctypes.CDLL(None).malloc_trim(0)
 
 

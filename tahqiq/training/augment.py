@@ -1,30 +1,38 @@
 """Making a studio clip sound like other voices, rooms and telephones."""
 
+import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+import soundfile
 import soxr
 import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
+from tahqiq.audio.decode import Audio
+from tahqiq.audio.mp3_encoding import encode_mp3
 from tahqiq.listen.acoustic.network import BINS
+from tahqiq.listen.acoustic.pace import STEPS, change_in, steps_to_hear
 from tahqiq.listen.interface import SAMPLE_RATE, Wave
 from tahqiq.listen.whisper.features import mel_power
 
 UNCLEAR = -1.0
 """The voice target of a frame that is neither clearly loud nor clearly quiet."""
 
-STEPS_PER_FRAME = 4
-"""Spectra of 10 ms in one frame of the network."""
 _MOST_PHONEMES_PER_FRAME = 0.62
 _ROOM_SAMPLES = 20_000
 _SHARE_IN_A_HALL = 0.42
 _ECHO_IN_A_ROOM, _ECHO_IN_A_HALL = (-16, 1), (-1, 12)
 """The echo is so many decibels louder than the direct sound."""
+_SHARE_IN_A_POOR_MP3 = 0.2
+_POOR_MP3S = (8000, 0.99), (8000, 0.9), (11_025, 0.9), (16_000, 0.95), (22_050, 0.9)
+"""These sample rates and levels of compression give 8 to 24 kbps."""
+_MP3_DELAY = 1105
+"""A file with frames as small as these has no room to say that it starts so many samples late."""
 _FFT_SIZES = [factor << power for power in range(12, 22) for factor in (4, 5, 6)]
 
 
@@ -36,12 +44,19 @@ class Augmented:
     """For each 10 ms, 1, 0 or `UNCLEAR`, as the clip showed before any noise was added."""
 
     def padded(self, frames: int) -> "Augmented":
-        spare = frames * STEPS_PER_FRAME - len(self.power)
+        spare = frames * STEPS - len(self.power)
         return Augmented(F.pad(self.power, (0, 0, 0, spare)), F.pad(self.is_voiced, (0, spare)))
+
+    def paced(self, pace: float, phonemes: int) -> "Augmented":
+        """Shortens what is steady, unless too few frames would be left for the phonemes."""
+        steps = steps_to_hear(self.power, pace)
+        if len(steps) < _steps_for(phonemes):
+            return self
+        return Augmented(self.power[steps], self.is_voiced[steps])
 
     @property
     def frames(self) -> int:
-        return -(-len(self.power) // STEPS_PER_FRAME)
+        return -(-len(self.power) // STEPS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +85,10 @@ def augment(
     if not phonemes:
         clean, is_voiced = torch.zeros_like(clean), torch.zeros_like(is_voiced)
     is_in_a_hall = random.random() < _SHARE_IN_A_HALL
-    power = mel_power(through_a_channel(clean, random, around, is_in_a_hall=is_in_a_hall), BINS)
+    heard = through_a_channel(clean, random, around, is_in_a_hall=is_in_a_hall)
+    if phonemes and random.random() < _SHARE_IN_A_POOR_MP3:
+        heard = _through_a_poor_mp3(heard, random)
+    power = mel_power(heard, BINS)
     # A hall leaves too little of the speech for what a telephone does to come on top.
     if not is_in_a_hall and random.random() < 0.35:
         power = _at_a_speaking_pitch(power, random)
@@ -139,6 +157,15 @@ def through_a_channel(
     if random.random() < 0.12:
         heard = torch.tanh(heard / heard.std() * random.uniform(0.5, 2))
     return heard
+
+
+def _through_a_poor_mp3(wave: Tensor, random: np.random.Generator) -> Tensor:
+    rate, compression = _POOR_MP3S[random.integers(len(_POOR_MP3S))]
+    sound = soxr.resample((wave / wave.abs().max()).numpy() / 2, SAMPLE_RATE, rate, "LQ")
+    stream = io.BytesIO(encode_mp3(Audio(sound, rate), compression))
+    coded = soundfile.read(stream, dtype="float32")[0][_MP3_DELAY:]
+    heard = torch.from_numpy(soxr.resample(coded, rate, SAMPLE_RATE, "LQ"))
+    return F.pad(heard, (0, len(wave) - len(heard)))
 
 
 def _noise(
@@ -222,13 +249,14 @@ def _retimed(power: Tensor, phonemes: int, random: np.random.Generator) -> Tenso
     Ordinary readers differ from reciters mostly in holding no sound for long. So steady stretches
     may be shortened more than the changes between them.
     """
-    roots = (power / power.mean().clamp(min=1e-12)) ** 0.2
-    change = F.pad((roots[4:] - roots[:-4]).abs().mean(1), (2, 2))
-    change = F.avg_pool1d(change[None], 5, 1, 2)[0].clamp(min=1e-4)
+    change = F.avg_pool1d(change_in(power)[None], 5, 1, 2)[0].clamp(min=1e-4)
     weights = (change / change.mean()).clamp(max=1.2) ** random.choice([0, 0.7, 1.4])
     tempo = np.exp(random.uniform(np.log(0.8), np.log(1.45)))
-    needed = phonemes / _MOST_PHONEMES_PER_FRAME * STEPS_PER_FRAME
-    count = int(max(float(weights.sum() / weights.max()) / tempo, needed, 8))
+    count = int(max(float(weights.sum() / weights.max()) / tempo, _steps_for(phonemes)))
     clock = weights.cumsum(0)
     moments = torch.linspace(float(clock[0]), float(clock[-1]), count)
     return torch.searchsorted(clock, moments).clamp(max=len(power) - 1)
+
+
+def _steps_for(phonemes: int) -> float:
+    return max(phonemes / _MOST_PHONEMES_PER_FRAME * STEPS, 8)

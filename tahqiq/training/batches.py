@@ -13,12 +13,14 @@ from torch import Tensor
 from tahqiq.core.errors import BadInputError
 from tahqiq.core.parallel import core_count, map_ahead
 from tahqiq.listen.acoustic.network import MAX_FRAMES
+from tahqiq.listen.acoustic.pace import STEPS
 from tahqiq.listen.interface import SAMPLE_RATE, Wave
-from tahqiq.training.augment import STEPS_PER_FRAME, Augmented, Surroundings, augment, untouched
+from tahqiq.training.augment import Augmented, Surroundings, augment, untouched
 
 FRAMES_PER_BATCH = 1100
 _CLIPS_SORTED_TOGETHER = 96
 _SHARE_OF_NOISE = 0.015
+_AROUND_THE_PACE = 0.75, 1.15
 _CORES_FOR_EACH_THREAD = 2
 
 
@@ -45,6 +47,8 @@ class Draw:
     examples: Sequence[Example]
     surroundings: Surroundings
     share_untouched: float
+    pace: float = 0.0
+    """The network shortens steady sound at this pace, if at all."""
 
     def batches(self, seed: int) -> Iterator[Batch]:
         """Yields clips of like lengths without end, the same on any number of threads."""
@@ -69,6 +73,7 @@ class Draw:
                 clip = untouched(wave, random)
             else:
                 clip = augment(wave, len(said), random, self.surroundings)
+            clip = clip.paced(self.pace * random.uniform(*_AROUND_THE_PACE), len(said))
             if clip.frames < MAX_FRAMES - 32:
                 drawn.append((clip, said))
         if not drawn:
@@ -96,5 +101,5 @@ def _batch(group: list[tuple[Augmented, str]]) -> Batch:
     # Few distinct shapes let the kernels that were compiled for one batch serve later ones.
     frames = -(-group[0][0].frames // 16) * 16
     clips = [clip.padded(frames) for clip, _ in group]
-    is_voiced = torch.stack([clip.is_voiced[::STEPS_PER_FRAME] for clip in clips])
+    is_voiced = torch.stack([clip.is_voiced[::STEPS] for clip in clips])
     return Batch(torch.stack([clip.power for clip in clips]), is_voiced, [s for _, s in group])

@@ -28,6 +28,8 @@ from tahqiq.training.trainer import Network
 
 _BLANK_AT_FIRST = 4.0
 """Most frames are blank, so a new output layer starts with this logit for it."""
+PACE = 0.125
+"""It leaves about three fifths of a recitation to be heard."""
 _USES_OF_AN_ENCODED_BATCH = 3
 _SHARE_DROPPED, _SHARE_WITHOUT_THE_FAST_MODEL = 0.25, 0.3
 _BATCHES_DRAWN_TOGETHER = 64
@@ -65,13 +67,13 @@ def course_from(start: str, plan: Plan) -> Course:
         if large.is_head(Path(start)):
             files = find_model(large.ENCODER, None, plan.progress, key="--from")
             return _large(tensors, files, plan, 3e-4)
-        return _fast(tensors, plan, 1e-4)
+        return fast_course(tensors, plan, 1e-4)
     is_local = Path(start).exists() or start.endswith(".safetensors")
     if start == large.ENCODER:
         files = find_model(start, None, plan.progress, key="--from")
         return _large(large.new_weights(files, _from_a_file(ALIGNER_WEIGHTS)), files, plan, 1.2e-3)
     files = find_model(resolve(start) if is_local else start, None, plan.progress, key="--from")
-    return _fast(_from_whisper_tiny(start, files), plan, 3e-4)
+    return fast_course(_from_whisper_tiny(start, files), plan, 3e-4)
 
 
 def _from_a_file(path: Path) -> dict[str, Tensor]:
@@ -96,15 +98,18 @@ def _from_whisper_tiny(name: str, files: ModelFiles) -> dict[str, Tensor]:
     tensors = {name: stored[name] for name in stored if name.startswith("encoder")}
     tensors[network.POSITIONS] = tensors[network.POSITIONS][: network.MAX_FRAMES].clone()
     tensors[network.HALVED] = torch.arange(1.0, network.LAYERS - 1)
+    tensors[network.PACE] = torch.tensor([PACE])
     tensors["output.weight"] = torch.zeros(network.OUTPUTS, shape.d_model)
     tensors["output.bias"] = _BLANK_AT_FIRST * torch.eye(network.OUTPUTS)[0]
     return tensors
 
 
-def _fast(tensors: Mapping[str, Tensor], plan: Plan, learning_rate: float) -> Course:
+def fast_course(tensors: Mapping[str, Tensor], plan: Plan, learning_rate: float) -> Course:
+    draw = Draw(plan.examples, plan.surroundings, 0.15, network.pace_in(tensors))
+
     def batches(seed: int) -> Iterator[Batch]:
         random = np.random.default_rng(seed)
-        for batch in Draw(plan.examples, plan.surroundings, 0.15).batches(seed):
+        for batch in draw.batches(seed):
             for clip in (heard := network.features(batch.inputs)):
                 for width in random.integers(0, 9, 2):
                     low = random.integers(0, network.BINS - width)

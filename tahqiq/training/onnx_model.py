@@ -14,12 +14,12 @@ from onnx import NodeProto, TensorProto, helper, numpy_helper
 from torch import Tensor
 
 from tahqiq.listen.acoustic import network
+from tahqiq.listen.acoustic.pace import STEPS
 from tahqiq.listen.acoustic.phonemes import RATE
 from tahqiq.listen.acoustic.windows import CONTEXT_SECONDS, WINDOW_SECONDS
 from tahqiq.listen.frames import Floats
 from tahqiq.listen.nemo_features import FFT_SIZE, PRE_EMPHASIS
 from tahqiq.listen.whisper.features import mel_filters
-from tahqiq.training.augment import STEPS_PER_FRAME
 
 FLOOR = np.finfo(np.float32).eps
 """sherpa-onnx raises any lower power to this."""
@@ -45,7 +45,7 @@ def onnx_model(tensors: Mapping[str, Tensor], *, is_int8: bool) -> bytes:
         opset_imports=[helper.make_opsetid("", 17)],
         ir_version=8,
     )
-    sizes = {"vocab_size": str(tokens), "subsampling_factor": str(STEPS_PER_FRAME)}
+    sizes = {"vocab_size": str(tokens), "subsampling_factor": str(STEPS)}
     helper.set_model_props(model, sizes | {"normalize_type": "", "model_type": "EncDecCTCModel"})
     return bytes(model.SerializeToString())
 
@@ -84,7 +84,7 @@ class _OnnxNetwork:
         """Hears a long sound in windows of one length, which overlap, as the aligner does."""
         op = self.op
         steps = op("Shape", signal, start=2)
-        frames = self._divided(steps, [STEPS_PER_FRAME])
+        frames = self._divided(steps, [STEPS])
         count = self._divided(frames, [_MOST_OWN_FRAMES])
         own = self._divided(frames, count)
         context = op("Mul", op("Min", op("Sub", count, [1]), [1]), [_CONTEXT])
@@ -92,8 +92,8 @@ class _OnnxNetwork:
         starts = op("Sub", op("Mul", self._range(count), own), context)
         wanted = op(
             "Add",
-            op("Unsqueeze", op("Mul", starts, [STEPS_PER_FRAME]), [1]),
-            self._range(op("Mul", size, [STEPS_PER_FRAME])),
+            op("Unsqueeze", op("Mul", starts, [STEPS]), [1]),
+            self._range(op("Mul", size, [STEPS])),
         )
         # Whatever lies outside the sound is taken from one step of silence on either side of it.
         power = op("Pad", self._power(signal), [0, 1, 0, 0, 1, 0])

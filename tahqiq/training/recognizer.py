@@ -16,12 +16,13 @@ from tahqiq.datasets.published import Dataset
 from tahqiq.datasets.scripts import SCRIPTS
 from tahqiq.datasets.tokens import SEPARATOR, TOKENS, Tokens
 from tahqiq.datasets.versions import Versions
+from tahqiq.listen.acoustic import network
 from tahqiq.listen.load import ALIGNER_WEIGHTS
 from tahqiq.pipeline.models import INT8, ModelTarget
 from tahqiq.quran.phonemes import PHONEMES
 from tahqiq.store import Store, join
 from tahqiq.training.augment import Surroundings
-from tahqiq.training.courses import Plan, course_from
+from tahqiq.training.courses import Plan, fast_course
 from tahqiq.training.examples import LONGEST_SECONDS, examples_of
 from tahqiq.training.onnx_model import onnx_model
 from tahqiq.training.train import fit
@@ -71,13 +72,10 @@ def train_recognizer(
         scratch=Path(),
         progress=progress,
     )
-    course = course_from(str(ALIGNER_WEIGHTS), plan)
-    course = replace(
-        course,
-        tensors={**course.tensors, **_output_layer(course.tensors, tokens)},
-        learning_rate=settings.learning_rate,
-        alphabet="".join(tokens.symbols[1:]),
-    )
+    tensors = network.unpack(ALIGNER_WEIGHTS.read_bytes())
+    tensors.pop(network.PACE, None)  # sherpa-onnx times its tokens by frames of one length.
+    course = fast_course(tensors | _output_layer(tensors, tokens), plan, settings.learning_rate)
+    course = replace(course, alphabet="".join(tokens.symbols[1:]))
     signature = digest_of(dataset.card.version, settings.model_dump(exclude={"version"}))
     return fit(course, plan, checkpoint, signature)[0]
 

@@ -8,14 +8,14 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from tahqiq.listen.acoustic.network import HALVED, POSITIONS
+from tahqiq.listen.acoustic.network import HALVED, PACE, POSITIONS
 from tahqiq.listen.compute import Compute
 from tahqiq.listen.devices import cpu_has
 from tahqiq.quran.phonemes import PHONEMES
 from tahqiq.training.augment import UNCLEAR
 from tahqiq.training.batches import Batch
 
-_FIXED = POSITIONS, HALVED
+_FIXED = POSITIONS, HALVED, PACE
 _OUTPUT_RATE_FACTOR = 8
 """The output layer may start from nothing, so it learns faster than an encoder under it."""
 _AVERAGED_STEPS = 150

@@ -25,6 +25,8 @@ OUTPUTS = 1 + len(PHONEMES) + 1
 POSITIONS = "encoder.embed_positions.weight"
 HALVED = "encoder.halved_layers"
 """This tensor lists the layers that run at half the rate again. Weights need not have any."""
+PACE = "encoder.pace"
+"""This tensor says how far steady sound is shortened. Weights need not have it."""
 MAX_FRAMES = 640
 
 DECADES = 8
@@ -56,6 +58,10 @@ def outputs_of(logits: Tensor) -> tuple[Tensor, Tensor]:
 
 def halved_in(tensors: Mapping[str, Tensor]) -> list[int]:
     return tensors[HALVED].int().tolist() if HALVED in tensors else []
+
+
+def pace_in(tensors: Mapping[str, Tensor]) -> float:
+    return tensors[PACE].item() if PACE in tensors else 0.0
 
 
 def encoder_of(tensors: Mapping[str, Tensor], compute: Compute) -> Encoder:

@@ -4,14 +4,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
 from safetensors import SafetensorError
 from torch import Tensor
 
 from tahqiq.core.errors import ConfigError
 from tahqiq.listen.acoustic import voices
 from tahqiq.listen.acoustic.large import FrozenEncoder, Head
-from tahqiq.listen.acoustic.network import BINS, PhonemeNetwork, features, unpack
+from tahqiq.listen.acoustic.network import BINS, PhonemeNetwork, features, pace_in, unpack
+from tahqiq.listen.acoustic.pace import STEPS, paced
 from tahqiq.listen.acoustic.windows import frames_in_windows, loudness
 from tahqiq.listen.compute import Compute, return_freed_memory
 from tahqiq.listen.files import ModelFiles
@@ -34,6 +40,20 @@ Heard = tuple[Tensor, ...]
 """Has for each frame the tokens' log-probabilities, a voice's logit, and a print's inputs."""
 
 
+class _Network(NamedTuple):
+    hear: Callable[[Tensor], Heard]
+    pace: float
+
+
+class _Spectrum(NamedTuple):
+    """Is a window as the network is given it."""
+
+    power: Tensor
+    heard_in: NDArray[np.intp]
+    """For each frame of the window, it names the network's frame that stands for it."""
+    level: Floats
+
+
 class PhonemeModel:
     """Runs a file of weights, which is the fast model or the head of the large one."""
 
@@ -53,39 +73,50 @@ class PhonemeModel:
 
     def _hear_windows(self, windows: list[Wave]) -> list[Frames]:
         network, compute = self._network, self._compute
-
-        def hear(batch: list[Wave], rows: int) -> list[Frames]:
-            waves = compute.stack(batch, rows, self._bucket(batch[0]) * _HOP, _LEAD_FRAMES * _HOP)
-            tokens, voice, *rest = network(mel_power(waves, BINS))
-            levels = [loudness(wave, RATE) for wave in batch]  # A GPU is still at work meanwhile.
-            heard = (tokens, voice.sigmoid(), *rest)
-            columns = (column[:, _LEAD_FRAMES:].cpu().numpy() for column in heard)
-            return [
-                _frames(level, *(column[: len(level)] for column in row))
-                for level, *row in zip(levels, *columns, strict=False)
-            ]
-
         # On a CPU one window already fills the core, and stays in its caches.
         total = 0 if compute.is_exact else _BATCH_SECONDS * RATE
-        heard = compute.run(hear, windows, self._bucket, total)
+        spectra = compute.run(partial(self._spectra, network), windows, self._bucket_of, total)
+        heard = compute.run(
+            partial(self._hear, network), spectra, lambda own: len(own.power) // STEPS, total
+        )
         if self._encoder:
             return_freed_memory()
         return heard
 
-    def _bucket(self, wave: Wave) -> int:
-        seconds = self._compute.padded_seconds(len(wave) / SAMPLE_RATE + 2 * _LEAD_FRAMES / RATE)
-        return -(-round(seconds * RATE) // 8) * 8
+    def _spectra(self, network: _Network, batch: list[Wave], rows: int) -> list[_Spectrum]:
+        samples, spectra = self._bucket_of(batch[0]) * _HOP, []
+        waves = self._compute.stack(batch, rows, samples, _LEAD_FRAMES * _HOP)
+        for wave, whole in zip(batch, mel_power(waves, BINS).cpu(), strict=False):
+            (power, heard_in), level = paced(whole, network.pace), loudness(wave, RATE)
+            if len(power) < len(whole):
+                frames = self._bucket(-(-len(power) // STEPS) / RATE)
+                power = F.pad(power, (0, 0, 0, frames * STEPS - len(power)))
+            spectra.append(_Spectrum(power, heard_in[_LEAD_FRAMES:][: len(level)], level))
+        return spectra
+
+    def _hear(self, network: _Network, batch: list[_Spectrum], rows: int) -> list[Frames]:
+        power = torch.stack([own.power for own in batch]).to(self._compute.device)
+        tokens, voice, *rest = network.hear(F.pad(power, (0, 0, 0, 0, 0, rows - len(batch))))
+        columns = (column.cpu().numpy() for column in (tokens, voice.sigmoid(), *rest))
+        return [_frames(*row) for row in zip(batch, *columns, strict=False)]
+
+    def _bucket_of(self, wave: Wave) -> int:
+        return self._bucket(len(wave) / SAMPLE_RATE + 2 * _LEAD_FRAMES / RATE)
+
+    def _bucket(self, seconds: float) -> int:
+        return -(-round(self._compute.padded_seconds(seconds) * RATE) // 8) * 8
 
     @cached_property
-    def _network(self) -> Callable[[Tensor], Heard]:
+    def _network(self) -> _Network:
         compute = self._compute
         try:
             tensors = unpack(self._path.read_bytes())
             if self._encoder:
                 encoder = FrozenEncoder(self._encoder, tensors, compute)
                 head = Head(tensors, compute)
-                return lambda power: head(encoder(power))
-            return partial(_fast, PhonemeNetwork(tensors, compute), compute)
+                return _Network(lambda power: head(encoder(power)), pace=0)
+            network = PhonemeNetwork(tensors, compute)
+            return _Network(partial(_fast, network, compute), pace_in(tensors))
         except (OSError, KeyError, SafetensorError) as error:
             raise ConfigError(
                 f"listen.aligner: {self._path} cannot be loaded ({error!r}). "
@@ -99,8 +130,9 @@ def _fast(network: PhonemeNetwork, compute: Compute, power: Tensor) -> Heard:
     return *network.above(convolved), voices.inputs_of(heard, convolved)
 
 
-def _frames(level: Floats, tokens: Floats, voice: Floats, inputs: Floats | None = None) -> Frames:
-    frames = Frames.of(tokens, voice, level, RATE)
+def _frames(own: _Spectrum, tokens: Floats, voice: Floats, inputs: Floats | None = None) -> Frames:
+    frames = Frames.of(tokens[own.heard_in], voice[own.heard_in], own.level, RATE)
     if inputs is None:
         return frames
-    return replace(frames, prints=voices.prints(inputs, frames.is_voiced & voices.is_loud(level)))
+    is_voice = frames.is_voiced & voices.is_loud(own.level)
+    return replace(frames, prints=voices.prints(inputs, own.heard_in, is_voice))

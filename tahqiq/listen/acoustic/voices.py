@@ -36,14 +36,20 @@ def moments(inputs: Floats, centre: Floats) -> Floats:
     return np.concatenate([offsets, abs(offsets)], -1)
 
 
-def prints(inputs: Floats, is_voice: NDArray[np.bool_]) -> NDArray[np.int8]:
-    """Gives each frame a vector. Their mean over someone's speech is that person's print."""
+def prints(
+    inputs: Floats, heard_in: NDArray[np.intp], is_voice: NDArray[np.bool_]
+) -> NDArray[np.int8]:
+    """Gives each frame a vector. Their mean over someone's speech is that person's print.
+
+    `heard_in` names each frame's row of the inputs.
+    """
     centre, mean, whitening = _weights()
-    measured = (moments(inputs, centre) - mean) * is_voice[:, None]
-    sums = np.add.reduceat(measured, np.arange(0, len(inputs), FRAMES_POOLED))
-    projected = (torch.from_numpy(sums / FRAMES_POOLED) @ whitening).numpy()
+    counts = np.zeros((-(-len(heard_in) // FRAMES_POOLED), len(inputs)), np.float32)
+    np.add.at(counts, (np.arange(len(heard_in)) // FRAMES_POOLED, heard_in), is_voice)
+    sums = torch.from_numpy(counts) @ torch.from_numpy(moments(inputs, centre) - mean)
+    projected = (sums / FRAMES_POOLED @ whitening).numpy()
     rows = np.rint(projected).clip(-127, 127).astype(np.int8)
-    return np.repeat(rows, FRAMES_POOLED, 0)[: len(inputs)]
+    return np.repeat(rows, FRAMES_POOLED, 0)[: len(heard_in)]
 
 
 @cache

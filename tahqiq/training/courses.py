@@ -17,7 +17,7 @@ from tahqiq.core.progress import Progress
 from tahqiq.listen.acoustic import large, network
 from tahqiq.listen.compute import choose_computes
 from tahqiq.listen.files import ModelFiles, find_model
-from tahqiq.listen.load import ALIGNER_WEIGHTS
+from tahqiq.listen.load import LARGE_WEIGHTS
 from tahqiq.listen.whisper.model import read_shape
 from tahqiq.listen.whisper.network import StoredTensors
 from tahqiq.quran.phonemes import PHONEMES
@@ -71,7 +71,7 @@ def course_from(start: str, plan: Plan) -> Course:
     is_local = Path(start).exists() or start.endswith(".safetensors")
     if start == large.ENCODER:
         files = find_model(start, None, plan.progress, key="--from")
-        return _large(large.new_weights(files, _from_a_file(ALIGNER_WEIGHTS)), files, plan, 1.2e-3)
+        return _large(large.new_weights(files, _from_a_file(LARGE_WEIGHTS)), files, plan, 1.2e-3)
     files = find_model(resolve(start) if is_local else start, None, plan.progress, key="--from")
     return fast_course(_from_whisper_tiny(start, files), plan, 3e-4)
 

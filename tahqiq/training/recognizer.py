@@ -73,7 +73,7 @@ def train_recognizer(
         progress=progress,
     )
     tensors = network.unpack(ALIGNER_WEIGHTS.read_bytes())
-    tensors.pop(network.PACE, None)  # sherpa-onnx times its tokens by frames of one length.
+    del tensors[network.PACE]  # sherpa-onnx times its tokens by frames of one length.
     course = fast_course(tensors | _output_layer(tensors, tokens), plan, settings.learning_rate)
     course = replace(course, alphabet="".join(tokens.symbols[1:]))
     signature = digest_of(dataset.card.version, settings.model_dump(exclude={"version"}))

@@ -1,7 +1,7 @@
-"""The large network: a small head on two frozen encoders, whisper-small's and the fast model's.
+"""The large network: a small head on two frozen encoders, whisper-small's and a fast model's.
 
 One knows voices of every kind, and the other knows recitation and its rooms. A file of weights
-holds the head and its own copy of the fast encoder, so a new fast model spoils no head.
+holds the head and its own fast encoder, which has no pace, so a new fast model spoils no head.
 """
 
 from collections.abc import Mapping
@@ -84,7 +84,7 @@ def head_in(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
 
 
 def new_weights(files: ModelFiles, fast: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """Gives the fast model's encoder a seeded head that has learnt nothing."""
+    """Gives a fast encoder a seeded head that has learnt nothing."""
     width = len(_TWELFTHS_READ) * read_shape(files).d_model + WIDTH
     random = torch.Generator().manual_seed(0)
     blocks = {f"head.blocks.{block}": (_WIDTH, _KERNEL * _WIDTH) for block in range(_BLOCKS)}

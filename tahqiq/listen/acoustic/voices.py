@@ -13,7 +13,7 @@ from tahqiq.listen.acoustic.network import in_pairs
 from tahqiq.listen.frames import Floats
 
 WEIGHTS = Path(__file__).with_name("voices.safetensors")
-REVISION = 2
+REVISION = 3
 """Raise it with new weights, whose prints cannot be compared with the old ones."""
 FRAMES_POOLED = 10
 """So many frames share one print, which saves time and lets the cache compress them."""

@@ -1,5 +1,6 @@
 """Settles which words each recording holds, from its spans and the files beside it."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -60,7 +61,7 @@ def _without_quotations(
 ) -> Iterator[Span]:
     """Takes for other speech the words that a prayer or a talk borrows from the Quran.
 
-    Those are less than an ayah, amid more of other speech and whole ayat, and far either from every
+    Those are less than an ayah, amid more of other speech or other ayat, and far either from every
     ayah that is expected or recited whole, or from the words on both sides.
     """
     groups = [*runs(spans, riwaya)]
@@ -68,14 +69,19 @@ def _without_quotations(
     ayat = [{a.positions for at in own if (a := ayah_at(at, numbering))} for own in said]
     whole = [{a for a in own if {a[0], a[-1]} <= {*at}} for own, at in zip(ayat, said, strict=True)]
     recited, with_words = {expected}.union(*whole), [at for at, own in enumerate(ayat) if own]
-    rest = (own for at, own in enumerate(groups) if whole[at] or own[0].position is None)
-    others = sum(span.end - span.start for own in rest for span in own)
+    total, seconds_in = 0.0, defaultdict[range, float](float)
+    for group, own in zip(groups, ayat, strict=True):
+        seconds = sum(span.end - span.start for span in group)
+        if own or group[0].position is None:
+            total += seconds
+        for ayah in own:
+            seconds_in[ayah] += seconds
 
     def touch(some: set[range], more: set[range]) -> bool:
         return any(a.start <= b.stop and b.start <= a.stop for a in some for b in more)
 
     for turn, at in enumerate(with_words):
-        if not whole[at] and groups[at][-1].end - groups[at][0].start < others:
+        if not whole[at] and max(seconds_in[ayah] for ayah in ayat[at]) < total / 2:
             beside = [ayat[o] for o in with_words[max(turn - 1, 0) : turn + 2] if o != at]
             is_alone = len(beside) == 2 and not touch(ayat[at], set().union(*beside))
             if is_alone or not touch(ayat[at], recited):

@@ -139,6 +139,13 @@ def test_a_prayer_that_borrows_words_of_an_ayah_is_other_speech(tmp_path):
     assert clips.texts((114, None)) == [*(text(114, a) for a in range(1, 7)), Reason.OTHER_SPEECH]
 
 
+def test_a_few_words_from_far_away_are_other_speech_beside_more_of_an_unfinished_ayah(tmp_path):
+    wave = np.r_[said(positions(2, 255)[2:18]), pause(1), said(positions(2, 127)[-7:])]
+    clips = label_reciter(tmp_path, {(2, 255): wave})
+    begun, rest = clips.texts((2, 255))
+    assert (begun.split(), rest) == (text(2, 255).split()[2:18], Reason.OTHER_SPEECH)
+
+
 def test_a_translation_after_each_ayah_is_cut_out_with_one_warning(tmp_path):
     waves = {key: np.r_[wave, chatter(4, key[1])] for key, wave in whole_sura(97).items()}
     clips = label_reciter(tmp_path, waves)

@@ -157,6 +157,7 @@ def test_phone_recordings(tmp_path, shared):
     clips = label_shard(tmp_path, "crowd", rows, aligner=None)
     assert clips[0].label.has_basmala
     assert clips.changes == {
+        0: (100, 1, 2),
         1: (112, 2, 3),
         2: (10, 46, 46),
         3: (10, 106, 106),

@@ -49,6 +49,9 @@ def test_verifying_again_leaves_the_next_stage_done_and_the_same_rows_keep_their
     project = Project(load_config(in_place))
     for partition in project.partitions():
         project.run_stage(partition, "verified")
+        if partition.source.name == "arms":  # This stage finds the videos in which nothing moves.
+            assert project.state(partition).next_stage == "windows"
+            project.run_stage(partition, "windows")
         if partition.source.name in ("dojo", "arms"):
             assert project.state(partition).next_stage is None
         else:  # This stage migrates the measurements.

@@ -67,7 +67,7 @@ def reviewed(config, clips):
     return [row for clip in clips for row in decided(clip)]
 
 
-def publish_clips(config, clips, builder=RECITATION, missing=()):
+def publish_clips(config, clips, builder=RECITATION, **options):
     """`clips` is a list, parted by source and speaker, or a dict by partition key."""
     if not isinstance(clips, dict):
         clips, loose = {}, clips
@@ -81,7 +81,7 @@ def publish_clips(config, clips, builder=RECITATION, missing=()):
         store=Store(),
         partitions=[Partition.from_key(config, key) for key in partitions],
         read=lambda partition: reviewed(config, partitions[partition.key]),
-        missing=missing,
+        **options,
     )
     return publish(builder, gathered, sum(map(len, clips.values())))
 

@@ -162,7 +162,9 @@ def test_a_test_reciter_is_held_out_of_the_projects_other_datasets(tmp_path):
     clips = [make_clip(f"talks/{name}-1", speaker=name, claim=Claim()) for name in channels]
     config = speech_config(tmp_path, test_reciters=["Husary_64kbps"], valid_fraction=0)
     assert fates(config, clips, SAMPLE_TARS) == {f"talks/{c}-1": channels[c] for c in channels}
-    assert fates(config, clips[1:2], SAMPLE_TARS) == {clips[1].id: "test_voice"}
+    elsewhere = [("studio/Husary_64kbps", ["Husary_64kbps"])]
+    found = fates(config, clips[1:2], SAMPLE_TARS, speakers_elsewhere=lambda: elsewhere)
+    assert found == {clips[1].id: "test_voice"}
 
 
 @pytest.mark.parametrize("seed", range(40))

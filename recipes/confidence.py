@@ -35,9 +35,10 @@ from tahqiq.training.augment import through_a_channel
 
 FAULTS_FOR_A_CLEAN_CLIP = 0.2
 """The faulty clips are weighted so that a confidence assumes a fault in one clip of six."""
-_LONGEST_SECONDS, _REGRESSIONS, _PENALTY = 14, 4, 0.2
+_LONGEST_SECONDS, _REGRESSIONS, _PENALTY = 14, 8, 0.5
 _FAULTS = "dropped", "replaced", "added", "dropped", "replaced", "cut_short", "misfiled", "repeated"
-_MAY_HELP = {"bias", "tokens", "usual_cost", "usual_doubt", "usual_edits"}
+_USUAL = "usual_cost", "usual_doubt", "usual_edits"
+_MAY_HELP = {"bias", "tokens", *_USUAL}
 """Every other feature can only speak against a word, however unlike the tuning a recording is."""
 
 
@@ -110,7 +111,7 @@ def fit(heard: Sequence[tuple[Spoken, Decoded]], *, is_large: bool) -> confidenc
     """Fits one model's weights. The words that the other model heard keep their confidence."""
     heard = [(clip, found) for clip, found in heard if found.features]
     names = list(heard[0][1].features)
-    values = torch.tensor(np.concatenate([np.stack([*f.features.values()], 1) for _, f in heard]))
+    values = torch.tensor(np.concatenate([confidence.floored(f.features) for _, f in heard]))
     means, spreads = values.mean(0), values.std(0)
     means[0], spreads[0] = 0, 1  # The bias comes first.
     values = (values - means) / spreads
@@ -143,7 +144,13 @@ def fit(heard: Sequence[tuple[Spoken, Decoded]], *, is_large: bool) -> confidenc
     return dict(zip(names, weights.round(decimals=3).tolist(), strict=True))
 
 
-def save(**fitted: confidence.Fit) -> None:
+def floors(heard: Sequence[tuple[Spoken, Decoded]]) -> dict[str, float]:
+    measured = [found.features for _, found in heard if found.features]
+    medians = (np.median(np.concatenate([each[name] for each in measured])) for name in _USUAL)
+    return {name: round(float(value), 3) for name, value in zip(_USUAL, medians, strict=True)}
+
+
+def save(**fitted: confidence.Fit | dict[str, float]) -> None:
     weights = json.loads(confidence.WEIGHTS.read_bytes()) | fitted
     text = re.sub(r"\s+(?=[-\d\]])", " ", json.dumps(weights, indent=2))  # a feature to a line
     confidence.WEIGHTS.write_text(text + "\n")
@@ -156,7 +163,9 @@ def main() -> None:
     parser.add_argument("corpus", type=Path, help="the folder `tuning`, once it has been run")
     options = parser.parse_args()
     clips, folder = cases(Clones(options.clones), options.corpus), options.corpus / "planted"
-    save(fast=fit(decoded(clips, folder, "none"), is_large=False))
+    heard = decoded(clips, folder, "none")
+    save(floors=floors(heard))
+    save(fast=fit(heard, is_large=False))
     # The large model hears only what the fast one doubts, and is fitted on just that.
     save(large=fit(decoded(clips, folder, "auto"), is_large=True))
 

@@ -8,6 +8,7 @@ is exact. A new acoustic model needs a new fit, and nothing here.
 import json
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,12 +22,30 @@ Fit = dict[str, list[float]]
 """Gives each feature's weight in each regression."""
 
 
+class Fits(NamedTuple):
+    fast: Fit
+    large: Fit
+    floors: dict[str, float]
+    """A recording that is heard more cleanly than the typical tuning one is taken for that one.
+    Else its very cleanness would count against its words, where no fit has ever looked."""
+
+
 def confidences(measured: Features, is_reheard: NDArray[np.bool_]) -> Values:
     """Takes the words' features, and for each word whether it was the large model that heard it."""
-    values = np.stack([*measured.values()], 1)
-    fast, large = (values @ np.array([fit[name] for name in measured]) for fit in fitted())
-    chances: Values = np.exp(-np.logaddexp(0, -np.where(is_reheard[:, None], large, fast)).sum(1))
-    return chances
+    values = floored(measured)
+
+    def chances(fit: Fit) -> Values:
+        logits = values @ np.array([fit[name] for name in measured])
+        found: Values = np.exp(-np.logaddexp(0, -logits).sum(1))
+        return found
+
+    return np.where(is_reheard, chances(fitted().large), chances(fitted().fast))
+
+
+def floored(measured: Features) -> Values:
+    """Gives a row for each word, and a column for each feature."""
+    floors = [fitted().floors.get(name, -np.inf) for name in measured]
+    return np.stack([*measured.values()], 1).clip(min=floors)
 
 
 def fitted_digest() -> str:
@@ -34,6 +53,5 @@ def fitted_digest() -> str:
 
 
 @cache
-def fitted() -> tuple[Fit, Fit]:
-    fitted = json.loads(WEIGHTS.read_bytes())
-    return fitted["fast"], fitted["large"]
+def fitted() -> Fits:
+    return Fits(**json.loads(WEIGHTS.read_bytes()))

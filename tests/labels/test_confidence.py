@@ -83,14 +83,14 @@ def test_the_large_model_hears_only_what_is_in_doubt(tmp_path, shared, monkeypat
 
     monkeypatch.setattr(PhonemeModel, "frames", noted)
     clean = real(shared, "Ibrahim_Akhdar_32kbps", "097003")
-    rough = decode((shared / "rough/Rahmoun/101.mp3").read_bytes(), 16_000).wave
+    rough = decode((shared / "rough/Rahmoun/100.mp3").read_bytes(), 16_000).wave
     for _ in range(2):  # The second time, all comes from the cache.
-        clips = label_reciter(tmp_path, {(97, 3): clean, (101, None): rough}, aligner=None)
+        clips = label_reciter(tmp_path, {(97, 3): clean, (100, None): rough}, aligner=None)
     assert 0 < sum(heard) <= len(rough)
     assert (clips[97, 3].evidence.large_aligner, clips[97, 3].label.text) == (None, text(97, 3))
-    assert "whisper-small" in clips[101, None].evidence.large_aligner
-    kept = [piece.label for piece in clips.pieces[101, None] if not piece.rejection]
-    assert {label.aya for label in kept} >= {1, 3, 4, 5}
+    assert "whisper-small" in clips[100, None].evidence.large_aligner
+    kept = [piece.label for piece in clips.pieces[100, None] if not piece.rejection]
+    assert {label.aya for label in kept} >= {1, 3, 4, 6}
 
 
 def test_without_its_encoder_a_run_says_what_to_fetch_and_how_to_do_without(

@@ -5,10 +5,12 @@ import io
 import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from rapidfuzz.distance import Levenshtein
 import soundfile
 
 from tahqiq.align.decode import decode
@@ -123,6 +125,17 @@ class WordFaults:
     def replaced(self, clip: Spoken, other: Spoken) -> Spoken:
         word = self._word(clip)
         return clip.part(0, word.start) + self._other_word(clip, other, word) + clip.part(word.end)
+
+    def confused(self, clip: Spoken, other: Spoken) -> Spoken:
+        """Replaces a word by one of `other`, taking the two that sound most alike."""
+        spell = quran_transcript(clip.claim.riwaya, open_aligner(ListenConfig()).spell).spell
+
+        def difference(pair: tuple[Said, Said]) -> float:
+            spelt = (spell(word.position) for word in pair)
+            return Levenshtein.normalized_distance(*spelt) or np.inf
+
+        word, slip = min(product(clip.said, other.said), key=difference)
+        return clip.part(0, word.start) + other.part(slip.start, slip.end) + clip.part(word.end)
 
     def added(self, clip: Spoken, other: Spoken) -> Spoken:
         word = self._word(clip)

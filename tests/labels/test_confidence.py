@@ -22,7 +22,8 @@ from tests.labels.builders import (
 from tests.pipeline.builders import publish
 
 WORDS = [*positions(98, 7)]
-STRANGER = positions(105, 3)[2]
+STRANGER = positions(105, 3)[3]
+"""It sounds like none of them. docs/labels.md says how often a word that does is missed."""
 
 
 def kinds(pieces):

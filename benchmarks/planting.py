@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from rapidfuzz.distance import Levenshtein
 import soundfile
+from rapidfuzz.distance import Levenshtein
 
 from tahqiq.align.decode import decode
 from tahqiq.align.graph import forced_path

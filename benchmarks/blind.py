@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import cycle, pairwise
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -165,11 +165,11 @@ class Blind:
         )
         readers = self._outcomes("crowd", [c for own in self._phones.values() for c in own])
         _share("Phone clips kept whole with no doubt", [is_whole(*o) for o in readers], at_least=97)
-        faults, planted = WordFaults(1), []
+        faults, planted, claims = WordFaults(1), [], []
         able = [clip for clip in self._studio if len(clip.said) >= 3]
 
         def are_claimed(outcomes: Sequence[tuple[Spoken, list[Clip]]]) -> Iterator[bool]:
-            for before, (clip, rows) in zip(cycle(able), outcomes):
+            for before, (clip, rows) in zip(able, outcomes, strict=True):
                 was, now = (
                     Counter(_places(c, [s.position for s in c.said])) for c in (before, clip)
                 )
@@ -177,8 +177,9 @@ class Blind:
                 yield any(said[place] > now[place] for place in was - now)
 
         for kinds in ("dropped", "replaced"), ("replaced", "dropped"):
-            planted += self._outcomes("reciters", [*faults.planted(self._studio, *kinds)])
-        claims = [*are_claimed(planted)]
+            outcomes = self._outcomes("reciters", [*faults.planted(self._studio, *kinds)])
+            planted += outcomes
+            claims += are_claimed(outcomes)
         _share("Dropped or replaced words that a kept row still claims", claims, at_most=5)
         planted += (added := self._outcomes("reciters", [*faults.planted(self._studio, "added")]))
         inexact = [any(not _is_exact(clip, row) for row in _kept(rows)) for clip, rows in added]

@@ -22,6 +22,7 @@ from tahqiq.config.listen import ListenConfig
 from tahqiq.core.clips import Claim, Clip, Numbering
 from tahqiq.core.items import Blob
 from tahqiq.labels.claims import ayah_words
+from tahqiq.listen.frames import Tokens
 from tahqiq.listen.interface import SAMPLE_RATE, Wave
 from tahqiq.listen.load import open_aligner
 
@@ -45,6 +46,10 @@ class Spoken:
 
     def between(self, start: float, end: float) -> list[int | None]:
         return [each.position for each in self.said if start <= (each.start + each.end) / 2 <= end]
+
+    def spell(self, word: Said) -> Tokens:
+        text = quran_transcript(self.claim.riwaya, open_aligner(ListenConfig()).spell)
+        return text.spell(word.position)
 
     def part(self, start: float, end: float = 1e4) -> "Spoken":
         wave = self.wave[round(start * SAMPLE_RATE) : round(end * SAMPLE_RATE)].copy()
@@ -113,8 +118,7 @@ class WordFaults:
         return self.random.choice([s for s in clip.said if s.position > 3] or clip.said)
 
     def _other_word(self, clip: Spoken, other: Spoken, beside: Said) -> Spoken:
-        spell = quran_transcript(clip.claim.riwaya, open_aligner(ListenConfig()).spell).spell
-        unlike = [s for s in other.said if spell(s.position) != spell(beside.position)]
+        unlike = [s for s in other.said if clip.spell(s) != clip.spell(beside)]
         _, start, end = self.random.choice(unlike or other.said)
         return other.part(start, end)
 
@@ -128,10 +132,9 @@ class WordFaults:
 
     def confused(self, clip: Spoken, other: Spoken) -> Spoken:
         """Replaces a word by one of `other`, taking the two that sound most alike."""
-        spell = quran_transcript(clip.claim.riwaya, open_aligner(ListenConfig()).spell).spell
 
         def difference(pair: tuple[Said, Said]) -> float:
-            spelt = (spell(word.position) for word in pair)
+            spelt = map(clip.spell, pair)
             return Levenshtein.normalized_distance(*spelt) or np.inf
 
         word, slip = min(product(clip.said, other.said), key=difference)

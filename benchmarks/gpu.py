@@ -33,7 +33,7 @@ from tahqiq.store import Store
 from tests.builders import encoded, make_config, make_context
 from tests.listen.builders import ayah, random_whisper, speech
 
-CLIPS = 1600
+CLIPS = 800
 TRANSCRIBED = 256
 WINDOWS_IN_A_BATCH = 64
 _SURA, _AYAT = 36, 83
@@ -77,7 +77,8 @@ def open_whisper(folder: Path, device: str) -> Listener:
 
 def fresh_work(folder: Path, device: str, listener: Listener | None = None) -> StageContext:
     """Gives a stage an output of its own, so that its cache is empty."""
-    config = make_config(tempfile.mkdtemp(dir=folder), "crowd", listen={"device": device})
+    listen = {"device": device, "large_aligner": "none"}
+    config = make_config(tempfile.mkdtemp(dir=folder), "crowd", listen=listen)
     return make_context(config, listener=listener)
 
 

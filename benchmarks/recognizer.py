@@ -104,7 +104,7 @@ def against_torch(folder: Path, tensors: Mapping[str, Tensor], waves: Sequence[W
     for wave in waves:
         power = mel_power(torch.from_numpy(wave[: len(wave) // 1280 * 1280]), network.BINS)[None]
         with torch.inference_mode():
-            expected = model(network.features(power))[0][0]
+            expected = model(power)[0][0]
         signal = np.log(power.numpy() * emphasis() + FLOOR).transpose(0, 2, 1)
         (found,) = session.run(None, {"audio_signal": signal, "length": np.array(signal.shape[2:])})
         furthest = max(furthest, float(abs(np.exp(found[0]) - expected.exp().numpy()).max()))

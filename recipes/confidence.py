@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import cycle, groupby
+from itertools import cycle, groupby, product
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +16,7 @@ from benchmarks.harness import SHARED
 from benchmarks.labels import voices
 from benchmarks.labels.faults import wave_of
 from benchmarks.planting import Said, Spoken, WordFaults, spoken
-from recipes.aligner import COMMANDS, LEARNERS, commands, surroundings, wave_in
+from recipes.collect import COMMANDS, LEARNERS, commands, surroundings, wave_in
 from recipes.gather import Clones
 from tahqiq.align import confidence
 from tahqiq.audio.decode import decode
@@ -27,16 +27,19 @@ from tahqiq.config.partitions import Partition
 from tahqiq.core.clips import Claim, Numbering, Riwaya
 from tahqiq.core.rows import RecitationRow
 from tahqiq.datasets.published import Dataset
+from tahqiq.listen.devices import CPU
 from tahqiq.listen.interface import SAMPLE_RATE
 from tahqiq.stages.aligning import Decoded, decode_all
 from tahqiq.stages.stage import StageContext
 from tahqiq.store import Store
-from tahqiq.training.augment import through_a_channel
+from tahqiq.training.chance import Chance
+from tahqiq.training.channel import ECHO_SAMPLES, ROW_SIZES, Channel
 
 FAULTS_FOR_A_CLEAN_CLIP = 0.2
 """The faulty clips are weighted so that a confidence assumes a fault in one clip of six."""
 _LONGEST_SECONDS, _REGRESSIONS, _PENALTY = 14, 8, 0.5
-_FAULTS = "dropped", "replaced", "added", "dropped", "replaced", "cut_short", "misfiled", "repeated"
+_FAULTS = (*("dropped", "replaced") * 2, "confused", "added", "cut_short", "misfiled", "repeated")
+_SPEEDS = 1, 0.8, 0.9, 1.12, 1.25
 _USUAL = "usual_cost", "usual_doubt", "usual_edits"
 _MAY_HELP = {"bias", "tokens", *_USUAL}
 """Every other feature can only speak against a word, however unlike the tuning a recording is."""
@@ -49,8 +52,12 @@ def _clean(corpus: Path) -> Iterator[Spoken | None]:
             wave = decode(Path(row.path).read_bytes(), SAMPLE_RATE).wave
             yield spoken(row.reciter, wave, claim, Numbering.HAFS)
     studio = [voices.reciter(SHARED / name) for name in voices.STUDIO["tuning"][:2]]
-    for case in (*studio[0], *studio[1], *voices.phones("tuning")):
+    for case in *studio[0], *studio[1]:
         yield spoken(case.path.parent.name, wave_of(case.path), case.claim, Numbering.HAFS)
+    # There are few ordinary people to fit on, so at another speed each stands for one more.
+    for speed, case in product(_SPEEDS, voices.phones("tuning")):
+        wave = soxr.resample(wave_of(case.path), SAMPLE_RATE * speed, SAMPLE_RATE)
+        yield spoken(f"phones {speed}", wave, case.claim, Numbering.HAFS)
     machine = MachineVoice()
     for aya, manner in zip(range(1, 30), cycle(("ar+m4", "ar+f3"))):
         wave = machine.speak(in_everyday_print(81, aya), manner, 125)
@@ -60,15 +67,18 @@ def _clean(corpus: Path) -> Iterator[Spoken | None]:
 
 def cases(clones: Clones, corpus: Path) -> list[Spoken]:
     """Gives clean clips and faulty ones, some of each in a poor room, and speech of other kinds."""
-    random, around, faults = np.random.default_rng(0), surroundings(clones), WordFaults(0)
+    chance, channel, faults = Chance(0, CPU), Channel(surroundings(clones), CPU), WordFaults(0)
     clean = [*filter(None, _clean(corpus))]
     found = [
         *clean,
         *(each for turn in range(3) for each in faults.planted(clean[turn:], *_FAULTS)),
     ]
     english = clones.read(LEARNERS, "train/wav.scp").decode().split()[1::100]
+    words = commands(clones)
     others = [wave_in(clones, LEARNERS, path) for path in english]
-    others += [example.read() for example in commands(clones)[::40]]
+    others += [
+        np.concatenate([e.read() for e in words[at : at + 8 : 2]]) for at in range(0, 2000, 134)
+    ]
     others.append(wave_in(clones, COMMANDS, "background_noise/boiler.wav")[: 8 * SAMPLE_RATE])
     for wave, clip in zip(others, clean[::7], strict=False):
         said = tuple(Said(None, at / 4, at / 4) for at in range(2, 4 * len(wave) // SAMPLE_RATE))
@@ -76,8 +86,12 @@ def cases(clones: Clones, corpus: Path) -> list[Spoken]:
         found += other, replace(clip + other, fault="speech")
 
     def roughened(clip: Spoken) -> Spoken:
-        wave = torch.from_numpy(clip.wave / clip.wave.std())
-        wave = through_a_channel(wave, random, around, is_in_a_hall=random.random() < 0.7)
+        step, samples = ROW_SIZES[0], len(clip.wave)
+        wave = np.pad(
+            clip.wave / clip.wave.std(), (0, ECHO_SAMPLES + -(samples + ECHO_SAMPLES) % step)
+        )
+        is_in_a_hall = chance.random.random(1) < 0.7
+        wave = channel(torch.from_numpy(wave)[None], is_in_a_hall, chance)[0, :samples]
         return replace(clip, wave=(wave / wave.abs().max()).numpy(), voice=f"rough {clip.voice}")
 
     # Some publishers leave no pause at either end of a file.

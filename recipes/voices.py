@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from safetensors.numpy import save_file
 
 from benchmarks.voices import UNSEEN_IN_TRAIN
-from recipes.aligner import recitations
+from recipes.collect import recitations
 from tahqiq.core.progress import Progress
 from tahqiq.listen.acoustic import network, voices
 from tahqiq.listen.acoustic.pace import STEPS, paced
@@ -30,15 +30,15 @@ def _heard(corpus: Path) -> list[list[np.ndarray]]:
     """Gives for each voice the inputs of the loud frames of each clip."""
     compute = choose_computes("cpu", "fp32", Progress())[0]
     tensors = network.unpack(ALIGNER_WEIGHTS.read_bytes())
-    encoder = network.encoder_of(tensors, compute)
+    fast = network.PhonemeNetwork(tensors, compute)
 
     def inputs(wave: np.ndarray, speed: float) -> np.ndarray:
         wave = soxr.resample(wave, SAMPLE_RATE * speed, SAMPLE_RATE)
         wave = wave[: len(wave) // 640 * 640]
         power = mel_power(torch.from_numpy(wave), network.BINS)
         power, heard_in = paced(power, network.pace_in(tensors))
-        heard = network.features(F.pad(power, (0, 0, 0, STEPS - len(power) % STEPS)))[None]
-        found = voices.inputs_of(heard, encoder.convolved(heard))[0].numpy()[heard_in]
+        heard = fast.features(F.pad(power, (0, 0, 0, STEPS - len(power) % STEPS)))[None]
+        found = voices.inputs_of(heard, fast.encoder.convolved(heard))[0].numpy()[heard_in]
         return found[voices.is_loud(loudness(wave, 25))].astype(np.float16)
 
     people = defaultdict(list)

@@ -421,12 +421,19 @@ def train(
         typer.Option(
             "--from",
             help="Start from this aligner's file, or afresh from openai/whisper-tiny. "
-            "openai/whisper-small starts a large model.",
+            "openai/whisper-base starts a large model.",
             show_default="Tahqiq's own",
         ),
     ] = None,
+    teacher: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Also learn to hear as this large model does."),
+    ] = None,
     steps: Annotated[
-        int, typer.Option(min=1, help="Train for this many steps, each on about 45 s of sound.")
+        int,
+        typer.Option(
+            min=1, help="Train for this many steps, each on a minute of sound, or five on a GPU."
+        ),
     ] = 1000,
     seed: Annotated[int, typer.Option(help="Seed the random choices.")] = 0,
     learning_rate: Annotated[
@@ -440,7 +447,8 @@ def train(
     """Fit the aligner to the voices of published datasets. Run it again to resume."""
     from tahqiq.cli import train
 
-    train.train(manifests, to, start, device, steps=steps, seed=seed, learning_rate=learning_rate)
+    options = {"teacher": teacher, "steps": steps, "seed": seed, "learning_rate": learning_rate}
+    train.train(manifests, to, start, device, **options)
 
 
 @app.command()

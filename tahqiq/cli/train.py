@@ -12,11 +12,13 @@ from tahqiq.config.listen import ListenConfig
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.items import Split
 from tahqiq.datasets.published import Dataset
-from tahqiq.listen.acoustic import large
+from tahqiq.listen.acoustic import network
 from tahqiq.listen.load import ALIGNER_WEIGHTS, LARGE_WEIGHTS
 from tahqiq.store import is_url, resolve
 from tahqiq.training import train as training
-from tahqiq.training.examples import LONGEST_SECONDS, examples_of
+from tahqiq.training.batches import LONGEST_SECONDS
+from tahqiq.training.examples import examples_of
+from tahqiq.training.weights import weights_from
 
 _MOST_CLIPS_MEASURED = 500
 
@@ -53,12 +55,11 @@ def train(
         return errors
 
     # New weights have to beat those that they would replace, and not only those they start from.
-    is_large = start == large.ENCODER or large.is_head(Path(start))
+    is_large = network.FULL_RATE in weights_from(start, progress := terminal_progress())
     rivals = {str(LARGE_WEIGHTS if is_large else ALIGNER_WEIGHTS): "of Tahqiq's own aligner"}
     if Path(start).is_file():
         rivals[start] = "before"
     before = [measure(weights, when) for weights, when in rivals.items()]
-    progress = terminal_progress()
     training.train(found.usable, target, start=start, device=device, progress=progress, **options)
     out.print(
         _advice(

@@ -109,7 +109,6 @@ def _open_aligners(config: ListenConfig, progress: Progress, key: str) -> list[A
                 "model. Return an object with `identity`, `spell(word)` and `frames(waves)`."
             )
         return [model]
-    from tahqiq.listen.acoustic import large
     from tahqiq.listen.acoustic.letters import LetterModel
     from tahqiq.listen.acoustic.phonemes import PhonemeModel
     from tahqiq.listen.compute import choose_computes
@@ -122,8 +121,7 @@ def _open_aligners(config: ListenConfig, progress: Progress, key: str) -> list[A
         )
     if path.is_file():
         computes = choose_computes(config.device, config.precision, progress)
-        encoder = find_model(large.ENCODER, None, progress, key) if large.is_head(path) else None
-        return [PhonemeModel(path, _revision_of(path), each, encoder) for each in computes]
+        return [PhonemeModel(path, _revision_of(path), each) for each in computes]
     if path.suffix == ".safetensors":
         raise ConfigError(f"{key}: there is no file {path}. `tahqiq train` writes one.")
     files = find_model(

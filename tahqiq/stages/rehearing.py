@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from tahqiq.config.listen import ListenConfig
 from tahqiq.core.digests import digest_of
-from tahqiq.core.errors import ConfigError
 from tahqiq.core.evidence import Span
 from tahqiq.listen.feed import SECONDS_PER_CORE, SoundReader, feed_stretches
 from tahqiq.listen.frame_cache import FrameCache
@@ -33,14 +32,7 @@ class _Doubt(NamedTuple):
 
 
 def open_large(context: StageContext, listen: ListenConfig) -> AcousticModel:
-    try:
-        return open_aligner(listen, context.progress, "listen.large_aligner")
-    except ConfigError as error:
-        raise ConfigError(
-            f"{error} `hf download openai/whisper-small` fetches the large model's encoder "
-            "beforehand. To do without, and lose more of poor recordings, set "
-            "`listen.large_aligner: none`."
-        ) from error
+    return open_aligner(listen, context.progress, "listen.large_aligner")
 
 
 def rehear(

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from tahqiq.audio.decode import decode
 from tahqiq.core.clips import TimedWord
@@ -17,10 +17,7 @@ from tahqiq.labels.pieces import within
 from tahqiq.listen.interface import SAMPLE_RATE, Wave
 from tahqiq.quran.forms import phonemes_in
 from tahqiq.store.containers.blobs import MAX_OPEN_CONTAINERS, BlobReader
-from tahqiq.training.batches import Example
-
-LONGEST_SECONDS = 22
-"""The network takes a little more, which leaves room for slowing a clip down."""
+from tahqiq.training.batches import LONGEST_SECONDS, Example
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,15 +43,19 @@ def examples_of(
         rows = [row for _, row in dataset.kept(RecitationRow, split) if row.text_diacritized]
         if split == Split.TRAIN:
             rows = _not_held_out(rows, [other for other in datasets if other is not dataset])
-        long = {row.id for row in rows if row.duration > LONGEST_SECONDS}
-        timed = {id_: words for id_, words in dataset.words() if id_ in long} if long else {}
+        ids = {row.id for row in rows}
+        timed = {id_: words for id_, words in dataset.words() if id_ in ids}
         for row in rows:
-            for text, printed, start, end in _parts(row, timed.get(row.id, [])):
+            for words, times in _parts(row, timed.get(row.id, [])):
+                start, end = times[0], times[-1]
                 if end - start > LONGEST_SECONDS:
                     too_long += 1
                     continue
+                said = [spell(*word) for word in words]
+                counts = accumulate(map(len, said), initial=0)
+                joints = [(time - start, n) for time, n in zip(times, counts, strict=True)]
                 read = functools.partial(_read, reader, row, start, end)
-                usable.append(Example(read, spell(text, printed), row.reciter or row.source))
+                usable.append(Example(read, "".join(said), row.reciter or row.source, joints))
     return Examples(usable, too_long)
 
 
@@ -77,8 +78,11 @@ def _not_held_out(rows: list[RecitationRow], others: Sequence[Dataset]) -> list[
 
 def _parts(
     row: RecitationRow, timed: Sequence[TimedWord]
-) -> Iterator[tuple[str, str, float, float]]:
-    """Yields the text, print, start and end of each part. A row with no timed words is one part."""
+) -> Iterator[tuple[list[tuple[str, str]], list[float]]]:
+    """Yields for each part the text and print of its words, and the times between and around them.
+
+    A row with no timed words is one part, as if of one word.
+    """
     words = (row.text_diacritized or "").split()
     spans: list[Span] = []
     texts: list[str] = []
@@ -90,15 +94,15 @@ def _parts(
         texts.append(f"{texts.pop()} {word.text}" if is_half else word.text)
         spans.append(Span(position=len(spans), start=start, end=word.end, score=word.score))
     if len(spans) != len(words):
-        yield row.text, " ".join(words), 0, row.duration
+        yield [(row.text, " ".join(words))], [0, row.duration]
         return
-    pieces = within(spans, LONGEST_SECONDS - 2)
-    cuts = [0, *((a[-1].end + b[0].start) / 2 for a, b in pairwise(pieces)), row.duration]
-    for piece, (start, end) in zip(pieces, pairwise(cuts), strict=True):
-        text, printed = (
-            " ".join(each[piece[0].position :][: len(piece)]) for each in (texts, words)
-        )
-        yield text, printed, max(start, piece[0].start - 1), min(end, piece[-1].end + 1)
+    joints = [0, *((a.end + b.start) / 2 for a, b in pairwise(spans)), row.duration]
+    is_long = row.duration > LONGEST_SECONDS
+    for piece in within(spans, LONGEST_SECONDS - 2) if is_long else [spans]:
+        first, stop = piece[0].position, piece[-1].position + 1
+        start, *inner, end = joints[first : stop + 1]
+        times = [max(start, piece[0].start - 1), *inner, min(end, piece[-1].end + 1)]
+        yield [*zip(texts[first:stop], words[first:stop], strict=True)], times
 
 
 def _read(reader: BlobReader, row: RecitationRow, start: float, end: float) -> Wave:

@@ -4,7 +4,7 @@ sherpa-onnx gives such a model NeMo's features, so the graph first turns those i
 It is built node by node, as torch's exporter cannot divide a sound of any length into windows.
 """
 
-from collections.abc import Container, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -32,7 +32,7 @@ def onnx_model(tensors: Mapping[str, Tensor], *, is_int8: bool) -> bytes:
     """Takes the network's tensors. Its last output, which tells a voice, is left out."""
     arrays = {name: tensor.detach().cpu().float().numpy() for name, tensor in tensors.items()}
     arrays |= {name: arrays[name][:-1] for name in ("output.weight", "output.bias")}
-    graph = _OnnxNetwork(arrays, network.halved_in(tensors), is_int8)
+    graph = _OnnxNetwork(arrays, tensors, is_int8)
     tokens = len(arrays["output.bias"])
     graph.nodes.append(helper.make_node("Identity", [graph.build("audio_signal")], ["logprobs"]))
     inputs = [
@@ -59,12 +59,14 @@ def emphasis() -> Floats:
 
 
 class _OnnxNetwork:
-    """Mirrors `PhonemeNetwork`. Each method takes and returns the name of a value."""
+    """Mirrors the fast model that ships. Each method takes and returns the name of a value."""
 
     def __init__(
-        self, arrays: Mapping[str, NDArray[Any]], halved: Container[int], is_int8: bool
+        self, arrays: Mapping[str, NDArray[Any]], tensors: Mapping[str, Tensor], is_int8: bool
     ) -> None:
-        self._arrays, self._halved, self._is_int8 = arrays, halved, is_int8
+        self._arrays, self._is_int8 = arrays, is_int8
+        self._layers, self._halved = network.layers_in(tensors), network.halved_in(tensors)
+        self._width = network.width_of(tensors)
         self.nodes: list[NodeProto] = []
         self.constants: list[TensorProto] = []
 
@@ -107,7 +109,7 @@ class _OnnxNetwork:
 
     def _power(self, signal: str) -> str:
         op = self.op
-        power = op("Relu", op("Sub", op("Exp", op("Transpose", signal, perm=[0, 2, 1])), FLOOR))
+        power = op("Relu", op("Sub", op("Exp", self._turned(signal)), FLOOR))
         return op("Div", power, emphasis())
 
     def _features(self, pairs: str) -> str:
@@ -117,17 +119,17 @@ class _OnnxNetwork:
         return op("Add", op("Div", op("Log", relative), 4 * np.log(10)), network.PEAK_FEATURE)
 
     def _tokens(self, features: str, frames: str) -> str:
-        op, states = self.op, self.op("Transpose", features, perm=[0, 2, 1])
+        op, states = self.op, self._turned(features)
         for name, stride in ("encoder.conv1", 1), ("encoder.conv2", 2):
             states = self._gelu(op("Conv", states, *self._of(name), strides=[stride], pads=[1, 1]))
         positions = op("Slice", self._arrays[network.POSITIONS], [0], frames, [0])
-        states = op("Add", op("Transpose", states, perm=[0, 2, 1]), positions)
-        for number in range(network.LAYERS):
+        states = op("Add", self._linear("encoder.projection", self._turned(states)), positions)
+        for number in range(self._layers):
             if number in self._halved:
-                pairs = op("Reshape", states, [0, -1, 2, network.WIDTH])
+                pairs = op("Reshape", states, [0, -1, 2, self._width])
                 change = self._change(number, op("ReduceMean", pairs, axes=[2], keepdims=0))
                 pairs = op("Add", pairs, op("Unsqueeze", change, [2]))
-                states = op("Reshape", pairs, [0, -1, network.WIDTH])
+                states = op("Reshape", pairs, [0, -1, self._width])
             else:
                 states = op("Add", states, self._change(number, states))
         weight, bias = self._of("output")
@@ -140,15 +142,18 @@ class _OnnxNetwork:
         normed = self._norm(f"{layer}.self_attn_layer_norm", states)
         attended = self._attention(f"{layer}.self_attn", normed)
         normed = self._norm(f"{layer}.final_layer_norm", self.op("Add", states, attended))
-        wide = self._gelu(self._linear(f"{layer}.fc1", normed))
+        blend = self._arrays[f"{layer}.blend.weight"][:, None]
+        pads = [blend.shape[-1] // 2] * 2
+        blended = self.op("Conv", self._turned(normed), blend, group=self._width, pads=pads)
+        wide = self._gelu(self._linear(f"{layer}.fc1", self._turned(blended)))
         return self.op("Add", attended, self._linear(f"{layer}.fc2", wide))
 
     def _attention(self, name: str, states: str) -> str:
         def heads(part: str, *order: int) -> str:
             projected = self._linear(f"{name}.{part}_proj", states)
-            return op("Transpose", op("Reshape", projected, [0, 0, network.HEADS, -1]), perm=order)
+            return op("Transpose", op("Reshape", projected, [0, 0, -1, width]), perm=order)
 
-        op, width = self.op, network.WIDTH // network.HEADS
+        op, width = self.op, network.HEAD_WIDTH
         scores = op(
             "MatMul", op("Mul", heads("q", 0, 2, 1, 3), width**-0.5), heads("k", 0, 2, 3, 1)
         )
@@ -168,6 +173,9 @@ class _OnnxNetwork:
         else:
             product = op("MatMul", states, weight.T)
         return op("Add", product, *bias) if bias else product
+
+    def _turned(self, states: str) -> str:
+        return self.op("Transpose", states, perm=[0, 2, 1])
 
     def _gelu(self, states: str) -> str:
         gate = self.op("Add", self.op("Erf", self.op("Div", states, 2**0.5)), 1.0)

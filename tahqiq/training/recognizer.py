@@ -1,8 +1,6 @@
 """Trains a small CTC recognizer from the aligner's encoder, and writes it for sherpa-onnx."""
 
 from collections.abc import Mapping
-from dataclasses import replace
-from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -21,11 +19,11 @@ from tahqiq.listen.load import ALIGNER_WEIGHTS
 from tahqiq.pipeline.models import INT8, ModelTarget
 from tahqiq.quran.phonemes import PHONEMES
 from tahqiq.store import Store, join
-from tahqiq.training.augment import Surroundings
-from tahqiq.training.courses import Plan, fast_course
-from tahqiq.training.examples import LONGEST_SECONDS, examples_of
+from tahqiq.training.batches import LONGEST_SECONDS
+from tahqiq.training.examples import examples_of
 from tahqiq.training.onnx_model import onnx_model
 from tahqiq.training.train import fit
+from tahqiq.training.trainer import Course
 
 _CHECKPOINT = ".checkpoint"
 _NEAREST_PHONEMES = str.maketrans("اىأإآؤئے\u064e\u0650\u064f\u0670", "AAءءءءءيaiuA")
@@ -63,21 +61,19 @@ def train_recognizer(
         )
     if found.too_long:
         progress.say(f"Left out, as over {LONGEST_SECONDS} s with no pause: {found.too_long:,}.")
-    plan = Plan(
-        examples=found.usable,
-        surroundings=Surroundings(),
-        steps=settings.steps,
-        seed=settings.seed,
-        device=device,
-        scratch=Path(),
-        progress=progress,
-    )
     tensors = network.unpack(ALIGNER_WEIGHTS.read_bytes())
     del tensors[network.PACE]  # sherpa-onnx times its tokens by frames of one length.
-    course = fast_course(tensors | _output_layer(tensors, tokens), plan, settings.learning_rate)
-    course = replace(course, alphabet="".join(tokens.symbols[1:]))
+    course = Course(
+        tensors=tensors | _output_layer(tensors, tokens),
+        examples=found.usable,
+        alphabet="".join(tokens.symbols[1:]),
+        steps=settings.steps,
+        seed=settings.seed,
+        learning_rate=settings.learning_rate,
+        device=device,
+    )
     signature = digest_of(dataset.card.version, settings.model_dump(exclude={"version"}))
-    return fit(course, plan, checkpoint, signature)[0]
+    return fit(course, checkpoint, signature, progress)[0]
 
 
 def write_recognizer(

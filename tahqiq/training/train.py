@@ -3,12 +3,9 @@
 import io
 import os
 import pickle
-import shutil
+import time
 from collections.abc import Sequence
-from dataclasses import replace
-from itertools import islice
 from pathlib import Path
-from statistics import fmean
 
 import torch
 from rapidfuzz.distance import Levenshtein
@@ -19,18 +16,16 @@ from tahqiq.core.digests import digest_of
 from tahqiq.core.errors import BadInputError, ConfigError
 from tahqiq.core.progress import Progress
 from tahqiq.listen.acoustic import network
-from tahqiq.listen.compute import choose_computes
 from tahqiq.listen.load import ALIGNER_WEIGHTS, open_aligner
 from tahqiq.quran.phonemes import sounds_of
 from tahqiq.store import Store, resolve
-from tahqiq.training.augment import Surroundings
 from tahqiq.training.batches import Example
-from tahqiq.training.courses import Course, Plan, course_from
-from tahqiq.training.trainer import Trainer
+from tahqiq.training.channel import Surroundings
+from tahqiq.training.trainer import Course, Trainer
+from tahqiq.training.weights import weights_from, weights_in
 
-STEPS_PER_CHECKPOINT = 100
+SECONDS_PER_CHECKPOINT = 60
 
-_WARM_UP_SHARE = 0.06
 _CLIPS_HEARD_AT_ONCE = 32
 _QUIET = Progress()
 
@@ -40,6 +35,7 @@ def train(
     to: str | os.PathLike[str],
     *,
     start: str | os.PathLike[str] = ALIGNER_WEIGHTS,
+    teacher: str | os.PathLike[str] | None = None,
     steps: int = 1000,
     seed: int = 0,
     learning_rate: float | None = None,
@@ -49,56 +45,48 @@ def train(
 ) -> list[float]:
     """Writes a file for `listen.aligner`, and returns the loss of each step.
 
-    `start` is such a file, or a Whisper to start afresh from: tiny for the fast model, or small
-    for the large one. A run that was killed goes on from its checkpoint, which lies beside `to`,
-    and gives the same weights.
+    `start` is such a file, or a Whisper to start afresh from: tiny for a fast model, or base for a
+    large one. `teacher` is the file of a large model, whose frames are then learnt too. A run that
+    was killed goes on from its checkpoint, which lies beside `to`, and gives the same weights.
     """
     if not examples:
         raise BadInputError("There is no clip to train on. Give a dataset with rows in train.")
     store, target, start = Store(), resolve(to), os.fspath(start)
-    signature = digest_of(
-        [(e.phonemes, e.voice) for e in examples], start, steps, seed, learning_rate
-    )
-    plan = Plan(
+    course = Course(
+        tensors=weights_from(start, progress),
         examples=examples,
         surroundings=surroundings or Surroundings(),
+        teacher=weights_in(Path(teacher), "--teacher") if teacher else None,
         steps=steps,
         seed=seed,
+        learning_rate=learning_rate or (1e-4 if Path(start).is_file() else 3e-4),
         device=device,
-        scratch=Path(f"{target}.encoded", signature[:16]),
-        progress=progress,
     )
-    course = course_from(start, plan)
-    course = replace(course, learning_rate=learning_rate or course.learning_rate)
-    tensors, losses = fit(course, plan, checkpoint := f"{target}.checkpoint", signature)
-    store.write(target, network.pack({**course.frozen, **tensors}))
+    said = [(example.phonemes, example.voice) for example in examples]
+    signature = digest_of(said, start, str(teacher), steps, seed, learning_rate)
+    tensors, losses = fit(course, checkpoint := f"{target}.checkpoint", signature, progress)
+    store.write(target, network.pack(tensors))
     store.delete(checkpoint)
-    shutil.rmtree(plan.scratch.parent, ignore_errors=True)
     return losses
 
 
 def fit(
-    course: Course, plan: Plan, checkpoint: str, signature: str
+    course: Course, checkpoint: str, signature: str, progress: Progress
 ) -> tuple[dict[str, Tensor], list[float]]:
     """Returns the weights and each step's loss. It goes on from a checkpoint of that signature."""
-    store, steps, progress = Store(), plan.steps, plan.progress
-    compute, warm_up = choose_computes(plan.device, "fp32", progress)[0], _WARM_UP_SHARE * steps
-    # The optimizer knows its tensors by their order, and a file gives them in none.
-    tensors = dict(sorted(course.tensors.items()))
-    trainer = Trainer(tensors, course.network, compute, course.alphabet)
+    store, steps, trainer = Store(), course.steps, Trainer(course, progress)
     try:
         losses = _resume(trainer, store, checkpoint, signature, progress)
+        recent, saved_at = [], time.monotonic()
         with progress.task("Training", steps - trainer.steps) as advance:
-            while trainer.steps < steps:
-                # Drawing anew at each checkpoint leaves no random state to be saved.
-                drawn = course.batches(int(digest_of(plan.seed, trainer.steps)[:8], 16))
-                for batch in islice(drawn, min(STEPS_PER_CHECKPOINT, steps - trainer.steps)):
-                    share = min((trainer.steps + 1) / warm_up, 1) * (1 - trainer.steps / steps)
-                    losses.append(trainer.step(batch, course.learning_rate * share))
-                    advance(1)
-                store.write(checkpoint, _state_of(trainer, signature, losses))
-                loss = fmean(losses[-STEPS_PER_CHECKPOINT:])
-                progress.say(f"Step {trainer.steps:,} of {steps:,}: loss {loss:.3f}")
+            for loss in trainer.losses():
+                recent.append(loss)
+                advance(1)
+                if time.monotonic() - saved_at >= SECONDS_PER_CHECKPOINT or trainer.steps == steps:
+                    losses += (latest := torch.stack(recent)).tolist()
+                    store.write(checkpoint, _state_of(trainer, signature, losses))
+                    progress.say(f"Step {trainer.steps:,} of {steps:,}: loss {latest.mean():.3f}")
+                    recent, saved_at = [], time.monotonic()
     finally:
         torch.set_flush_denormal(False)
     return trainer.average, losses

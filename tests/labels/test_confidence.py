@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from tahqiq.audio.decode import decode
-from tahqiq.core.errors import ConfigError
+from tahqiq.config.listen import ListenConfig
 from tahqiq.datasets.frames import open_dataset
-from tahqiq.listen.acoustic import large
 from tahqiq.listen.acoustic.phonemes import PhonemeModel
+from tahqiq.listen.load import LARGE_WEIGHTS, open_aligner
 from tahqiq.pipeline.project import Project
 from tests.builders import encoded, make_config
 from tests.labels.builders import (
@@ -77,9 +77,10 @@ def test_mistakes_and_confidences_are_published(tmp_path):
 
 def test_the_large_model_hears_only_what_is_in_doubt(tmp_path, shared, monkeypatch):
     heard, frames = [], PhonemeModel.frames
+    large = open_aligner(ListenConfig(aligner=str(LARGE_WEIGHTS))).identity
 
     def noted(self, waves):
-        heard.extend(len(wave) for wave in waves if "whisper-small" in self.identity)
+        heard.extend(len(wave) for wave in waves if self.identity == large)
         return frames(self, waves)
 
     monkeypatch.setattr(PhonemeModel, "frames", noted)
@@ -89,19 +90,17 @@ def test_the_large_model_hears_only_what_is_in_doubt(tmp_path, shared, monkeypat
         clips = label_reciter(tmp_path, {(97, 3): clean, (100, None): rough}, aligner=None)
     assert 0 < sum(heard) <= len(rough)
     assert (clips[97, 3].evidence.large_aligner, clips[97, 3].label.text) == (None, text(97, 3))
-    assert "whisper-small" in clips[100, None].evidence.large_aligner
+    assert clips[100, None].evidence.large_aligner == large
     kept = [piece.label for piece in clips.pieces[100, None] if not piece.rejection]
     assert {label.aya for label in kept} >= {1, 3, 4, 6}
 
 
-def test_without_its_encoder_a_run_says_what_to_fetch_and_how_to_do_without(
-    tmp_path, shared, monkeypatch
-):
-    monkeypatch.setattr(large, "ENCODER", str(tmp_path / "whisper-small"))
+@pytest.mark.parametrize("large", ["auto", "none"])
+def test_a_translation_is_rejected_with_nothing_downloaded(tmp_path, shared, monkeypatch, large):
+    monkeypatch.delattr("tahqiq.listen.load.find_model")
     monkeypatch.setattr("tahqiq.listen.load._aligners", {})
     english = decode((shared / "surahs/Alafasy_With_English/001.m4a").read_bytes(), 16_000, 16.6)
     waves = {(1, 2): english.wave[round(12.8 * 16_000) :]}
-    with pytest.raises(ConfigError, match=r"hf download openai/whisper-small.*large_aligner: none"):
-        label_reciter(tmp_path, waves, aligner=None)
-    clips = label_reciter(tmp_path, waves, aligner=None, listen={"large_aligner": "none"})
+    clips = label_reciter(tmp_path, waves, aligner=None, listen={"large_aligner": large})
     assert all(piece.rejection for piece in clips.pieces[1, 2])
+    assert bool(clips[1, 2].evidence.large_aligner) == (large == "auto")

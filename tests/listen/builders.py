@@ -15,10 +15,9 @@ from tahqiq.cli.demo.voice import MachineVoice
 from tahqiq.config.listen import ListenConfig
 from tahqiq.core.clips import Numbering, Riwaya
 from tahqiq.core.progress import Progress
-from tahqiq.listen.acoustic import large, network
 from tahqiq.listen.files import find_model
 from tahqiq.listen.interface import SAMPLE_RATE, Query
-from tahqiq.listen.load import ALIGNER_WEIGHTS, open_listener
+from tahqiq.listen.load import open_listener
 from tahqiq.listen.whisper.features import log_mel, mel_filters
 from tahqiq.quran.text import Passage, words_at
 
@@ -219,10 +218,3 @@ def serve_hub(repository, folder):
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}", asked
         server.shutdown()
-
-
-def untrained_large_model(whisper, folder):
-    fast = network.unpack(ALIGNER_WEIGHTS.read_bytes())
-    weights = large.new_weights(find_model(whisper, None, Progress()), fast)
-    (path := folder / "large.safetensors").write_bytes(network.pack(weights))
-    return path

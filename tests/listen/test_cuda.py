@@ -9,9 +9,8 @@ from rapidfuzz.distance import Levenshtein
 
 from tahqiq.config.listen import ListenConfig
 from tahqiq.core.errors import ConfigError
-from tahqiq.listen.acoustic import large
 from tahqiq.listen.interface import SAMPLE_RATE
-from tahqiq.listen.load import open_aligner
+from tahqiq.listen.load import ALIGNER_WEIGHTS, LARGE_WEIGHTS, open_aligner
 from tests.listen.builders import (
     TINY,
     ayah,
@@ -22,7 +21,6 @@ from tests.listen.builders import (
     random_ctc,
     random_whisper,
     speech,
-    untrained_large_model,
 )
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -63,8 +61,13 @@ def test_scores_are_bit_identical_whatever_the_batch_mates_and_the_card(model, q
     assert listener(model, device="cuda").score(queries) == [last.score([q])[0] for q in queries]
 
 
+def _talkative_whisper(folder):
+    """With smaller weights, it writes nothing that can be printed."""
+    return random_whisper(folder, init_std=0.4)
+
+
 @pytest.mark.parametrize(
-    "model", [*WHISPERS, random_ctc, "facebook/wav2vec2-base-960h"], indirect=True
+    "model", [_talkative_whisper, TINY, random_ctc, "facebook/wav2vec2-base-960h"], indirect=True
 )
 def test_transcripts_match_the_cpu(model):
     sentences = "we will see you in the morning", "the little children are happy"
@@ -79,10 +82,11 @@ def test_transcripts_match_the_cpu(model):
     assert Levenshtein.normalized_distance(" ".join(heard), " ".join(expected)) < 0.1
 
 
-def test_the_large_model_matches_the_cpu(tmp_path, monkeypatch):
-    monkeypatch.setattr(large, "ENCODER", whisper := str(random_whisper(tmp_path)))
-    head = untrained_large_model(whisper, tmp_path)
+@pytest.mark.parametrize("weights", [ALIGNER_WEIGHTS, LARGE_WEIGHTS], ids=["fast", "large"])
+def test_the_aligners_match_the_cpu(weights):
     wave = np.resize(speech(ayah(114, 2), "ar"), round(3.75 * SAMPLE_RATE))
-    configs = (ListenConfig(aligner=str(head), device=d, precision="fp32") for d in ("cpu", "cuda"))
+    configs = (
+        ListenConfig(aligner=str(weights), device=d, precision="fp32") for d in ("cpu", "cuda")
+    )
     on_cpu, on_card = (open_aligner(config).frames([wave])[0].nats() for config in configs)
     assert abs(on_cpu - on_card).mean() < 0.25

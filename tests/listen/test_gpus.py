@@ -10,15 +10,20 @@ from tahqiq.config.listen import ListenConfig
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.progress import LineProgress
 from tahqiq.cspace import CSpace
-from tahqiq.listen.acoustic import large
 from tahqiq.listen.compute import choose_computes
 from tahqiq.listen.devices import choose_devices
 from tahqiq.listen.interface import AcousticModel, Query, Scorer
-from tahqiq.listen.load import aligner_settings, model_settings, open_aligner, open_listener
+from tahqiq.listen.load import (
+    LARGE_WEIGHTS,
+    aligner_settings,
+    model_settings,
+    open_aligner,
+    open_listener,
+)
 from tahqiq.listen.replicas import AlignerReplicas, ListenerReplicas
 from tests.builders import babble
 from tests.listen import cards
-from tests.listen.builders import ayah, random_ctc, random_whisper, untrained_large_model
+from tests.listen.builders import ayah, random_ctc, random_whisper
 from tests.listen.cards import GTX_1080, H100, T4
 
 on_fake_tensors = pytest.mark.skipif(
@@ -175,10 +180,8 @@ def test_a_card_that_fails_is_named(monkeypatch):
 
 
 @on_fake_tensors
-def test_the_large_model_runs_on_a_card(monkeypatch, whisper, tmp_path):
+def test_the_large_model_runs_on_a_card(monkeypatch):
     cards.install(monkeypatch, H100)
     traffic = cards.fake_kernels(monkeypatch)
-    monkeypatch.setattr(large, "ENCODER", whisper)
-    head = untrained_large_model(whisper, tmp_path)
-    (frames,) = open_aligner(ListenConfig(aligner=str(head))).frames([babble(2)])
+    (frames,) = open_aligner(ListenConfig(aligner=str(LARGE_WEIGHTS))).frames([babble(2)])
     assert (len(frames), traffic.read_from) == (50, {0})

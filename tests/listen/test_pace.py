@@ -6,7 +6,7 @@ import torch
 
 from tahqiq.listen.acoustic.network import BINS
 from tahqiq.listen.acoustic.pace import STEPS, paced
-from tahqiq.training.courses import PACE
+from tahqiq.training.weights import PACE
 
 
 def sounds(lengths, seed=0):

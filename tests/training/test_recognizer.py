@@ -25,6 +25,7 @@ from tahqiq.pipeline.models import ModelTarget
 from tahqiq.pipeline.planner import Phase, Planner, RunHistory
 from tahqiq.quran.phonemes import PHONEMES
 from tahqiq.store import Store
+from tahqiq.training import batches
 from tahqiq.training import train as training
 from tahqiq.training.onnx_model import FLOOR, emphasis
 from tahqiq.training.recognizer import make_model, train_recognizer, write_recognizer
@@ -48,7 +49,7 @@ def by_torch(wave):
     compute = choose_computes("cpu", "fp32", Progress())[0]
     power = mel_power(torch.from_numpy(wave), network.BINS)[None]
     with torch.inference_mode():
-        tokens, _ = network.PhonemeNetwork(TENSORS, compute)(network.features(power))
+        tokens, _ = network.PhonemeNetwork(TENSORS, compute)(power)
     return power.numpy(), tokens.numpy()
 
 
@@ -86,9 +87,8 @@ def test_stock_sherpa_hears_what_torch_does_in_a_sound_of_any_length(exported, s
 
 @pytest.fixture
 def project_with(tmp_path, monkeypatch):
-    monkeypatch.setattr("tahqiq.training.batches.FRAMES_PER_BATCH", 40)
-    monkeypatch.setattr("tahqiq.training.batches._CLIPS_SORTED_TOGETHER", 2)
-    monkeypatch.setattr(training, "STEPS_PER_CHECKPOINT", 1)
+    monkeypatch.setitem(batches.SECONDS_PER_BATCH, "cpu", 2)
+    monkeypatch.setattr(training, "SECONDS_PER_CHECKPOINT", 0)
     write_recitals(tmp_path / "audio/A")
     write_recitals(tmp_path / "audio/T", slowness=4)
     split = {"test_reciters": ["T"], "valid_fraction": 0}

@@ -2,23 +2,27 @@ import hashlib
 from dataclasses import replace
 
 import pytest
+import torch
 from typer.testing import CliRunner
 
 from tahqiq.cli.app import app
+from tahqiq.config.listen import ListenConfig
 from tahqiq.core.clips import Label, Numbering, Riwaya, TimedWord
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.items import Blob, Split
 from tahqiq.core.progress import Progress
-from tahqiq.listen.acoustic import large
+from tahqiq.listen.acoustic import network
+from tahqiq.listen.load import ALIGNER_WEIGHTS, LARGE_WEIGHTS, open_aligner
 from tahqiq.quran.forms import phonemes_in
 from tahqiq.quran.mushaf import PACKAGED, words_of
-from tahqiq.quran.phonemes import phonemes_of
+from tahqiq.quran.phonemes import PHONEMES, phonemes_of
 from tahqiq.quran.text import Passage, words_at
+from tahqiq.training import batches
 from tahqiq.training import train as training
 from tahqiq.training.batches import Example
 from tahqiq.training.examples import examples_of
+from tahqiq.training.weights import weights_in
 from tests.builders import babble, encoded
-from tests.listen.builders import random_whisper
 from tests.splits.builders import make_clip, publish_clips, speech_config
 
 WORD = Label(text="قل", text_diacritized="قُلْ")
@@ -26,9 +30,8 @@ WORD = Label(text="قل", text_diacritized="قُلْ")
 
 @pytest.fixture(autouse=True)
 def _small_batches(monkeypatch):
-    monkeypatch.setattr("tahqiq.training.batches.FRAMES_PER_BATCH", 60)
-    monkeypatch.setattr("tahqiq.training.batches._CLIPS_SORTED_TOGETHER", 8)
-    monkeypatch.setattr(training, "STEPS_PER_CHECKPOINT", 4)
+    monkeypatch.setitem(batches.SECONDS_PER_BATCH, "cpu", 3)
+    monkeypatch.setattr(training, "SECONDS_PER_CHECKPOINT", 0)
 
 
 def clip_in(folder, id_, seconds, label):
@@ -137,18 +140,34 @@ def test_a_long_row_is_divided_between_its_timed_words_or_else_counted(tmp_path)
     parts = [(example.phonemes, len(example.read()) / 16_000) for example in found.usable]
     assert parts == [(phonemes_in(printed[0]), 14.5), (phonemes_in(printed[1]), 15.5)]
     assert found.too_long == 1
+    assert found.usable[1].joints == [(0, 0), (15.5, len(parts[1][0]))]
 
 
-def test_the_large_models_head_learns_and_a_killed_run_encodes_nothing_again(tmp_path, monkeypatch):
-    (folder := tmp_path / "whisper").mkdir()
-    monkeypatch.setattr(large, "ENCODER", whisper := str(random_whisper(folder)))
-    examples, target = [Example(lambda: babble(0.6), "قuل", "voice")], tmp_path / "head.safetensors"
-    options = {"start": whisper, "steps": 24, "device": "cpu"}
-    with pytest.raises(KeyboardInterrupt):
-        training.train(examples, target, progress=Killing(), **options)
-    with monkeypatch.context() as patch:
-        patch.delattr(large.FrozenEncoder, "__call__")
-        losses = training.train(examples, target, **options)
-    assert sum(losses[-3:]) < sum(losses[:3]) / 2
-    assert sorted(tmp_path.iterdir()) == [target, folder]
-    assert training.phoneme_error(target, examples, "cpu") <= 1
+def test_whisper_base_starts_a_large_model_which_gives_frames_at_the_usual_rate(tmp_path):
+    examples, target = [Example(lambda: babble(0.6), "قuل", "voice")], tmp_path / "large"
+    training.train(examples, target, start="openai/whisper-base", steps=1, device="cpu")
+    assert network.unpack(target.read_bytes()).keys() == weights_in(LARGE_WEIGHTS, "").keys()
+    (frames,) = open_aligner(ListenConfig(aligner=str(target))).frames([babble(2)])
+    assert (len(frames), frames.prints) == (50, None)
+
+
+def test_a_pupil_comes_to_hear_what_its_teacher_does_and_keeps_its_voice_prints(tmp_path):
+    def trained(name, **options):
+        examples = [Example(lambda: babble(0.6), "قuل", "voice")]
+        training.train(examples, tmp_path / name, steps=6, learning_rate=2e-3, **options)
+        (frames,) = open_aligner(ListenConfig(aligner=str(tmp_path / name))).frames([babble(2)])
+        return frames.nats()[:, favourite].mean(), weights_in(tmp_path / name, "")
+
+    teacher, favourite = weights_in(LARGE_WEIGHTS, ""), 1 + PHONEMES.index("ش")
+    teacher["output.bias"][favourite] += 50
+    (tmp_path / "teacher").write_bytes(network.pack(teacher))
+    (alone, _), (taught, pupil) = trained("alone"), trained("pupil", teacher=tmp_path / "teacher")
+    assert taught < alone - 2
+    for name, tensor in weights_in(ALIGNER_WEIGHTS, "").items():
+        assert torch.allclose(pupil[name], tensor) or not name.startswith("encoder.conv")
+
+
+def test_a_teacher_that_is_no_aligner_is_refused(tmp_path):
+    examples = [Example(lambda: babble(0.6), "قuل", "voice")]
+    with pytest.raises(ConfigError, match=r"--teacher: .*gone is no aligner"):
+        training.train(examples, tmp_path / "new", teacher=tmp_path / "gone")

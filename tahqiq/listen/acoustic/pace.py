@@ -26,30 +26,22 @@ _LEAST_SHARE, _MOST_SHARE = 1 / 3, 0.85
 def change_in(power: Tensor) -> Tensor:
     """Says how fast mel power changes at each 10 ms, the same at any loudness."""
     bands = torch.unflatten(power, -1, (-1, _BINS_IN_A_BAND)).sum(-1)
-    roots = (bands / bands.mean().clamp(min=1e-12)) ** _ROOT
-    return F.pad((roots[2 * _REACH :] - roots[: -2 * _REACH]).abs().mean(-1), (_REACH, _REACH))
+    roots = (bands / bands.mean((-2, -1), keepdim=True).clamp(min=1e-12)) ** _ROOT
+    changes = roots[..., 2 * _REACH :, :] - roots[..., : -2 * _REACH, :]
+    return F.pad(changes.abs().mean(-1), (_REACH, _REACH))
+
+
+def clock_of(power: Tensor, pace: float | Tensor) -> Tensor:
+    """Gives for each step how many have been heard by its end, at one for each `pace` of change."""
+    return (change_in(power) / pace).clamp(_LEAST_SHARE, _MOST_SHARE).cumsum(-1)
 
 
 def paced(power: Tensor, pace: float) -> tuple[Tensor, NDArray[np.intp]]:
-    """Gives the spectra to hear, and for each frame of the sound the frame that it is heard in."""
-    clock = _clock(power, pace)
-    return power[_steps(clock)], (clock[1::STEPS] // STEPS).long().numpy()
-
-
-def steps_to_hear(power: Tensor, pace: float) -> Tensor:
-    return _steps(_clock(power, pace))
-
-
-def _clock(power: Tensor, pace: float) -> Tensor:
-    """Gives for each step how many have been heard by its end, at one for each `pace` of change.
+    """Gives the spectra to hear, and for each frame of the sound the frame that it is heard in.
 
     With a `pace` of 0, all are heard.
     """
-    if not pace:
-        return torch.arange(1.0, len(power) + 1)
-    return (change_in(power) / pace).clamp(_LEAST_SHARE, _MOST_SHARE).cumsum(0)
-
-
-def _steps(clock: Tensor) -> Tensor:
+    clock = clock_of(power, pace) if pace else torch.arange(1.0, len(power) + 1)
     moments = torch.arange(math.ceil(clock[-1])) + 0.5
-    return torch.searchsorted(clock, moments).clamp(max=len(clock) - 1)
+    steps = torch.searchsorted(clock, moments).clamp(max=len(clock) - 1)
+    return power[steps], (clock[1::STEPS] // STEPS).long().numpy()

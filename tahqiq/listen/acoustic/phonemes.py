@@ -15,12 +15,10 @@ from torch import Tensor
 
 from tahqiq.core.errors import ConfigError
 from tahqiq.listen.acoustic import voices
-from tahqiq.listen.acoustic.large import FrozenEncoder, Head
-from tahqiq.listen.acoustic.network import BINS, PhonemeNetwork, features, pace_in, unpack
+from tahqiq.listen.acoustic.network import BINS, FULL_RATE, PhonemeNetwork, pace_in, unpack
 from tahqiq.listen.acoustic.pace import STEPS, paced
 from tahqiq.listen.acoustic.windows import frames_in_windows, loudness
-from tahqiq.listen.compute import Compute, return_freed_memory
-from tahqiq.listen.files import ModelFiles
+from tahqiq.listen.compute import Compute
 from tahqiq.listen.frames import Floats, Frames, Tokens
 from tahqiq.listen.interface import SAMPLE_RATE, Wave
 from tahqiq.listen.whisper.features import mel_power
@@ -55,14 +53,11 @@ class _Spectrum(NamedTuple):
 
 
 class PhonemeModel:
-    """Runs a file of weights, which is the fast model or the head of the large one."""
+    """Runs a file of weights, which is a fast model or a large one."""
 
-    def __init__(
-        self, weights: Path, revision: str, compute: Compute, encoder: ModelFiles | None = None
-    ) -> None:
-        self._path, self._compute, self._encoder = weights, compute, encoder
-        under = f"+{encoder.identity}" if encoder else f"+voices@{voices.REVISION}"
-        self.identity = f"tahqiq-phonemes@{revision}{under} {compute.identity}"
+    def __init__(self, weights: Path, revision: str, compute: Compute) -> None:
+        self._path, self._compute = weights, compute
+        self.identity = f"tahqiq-phonemes@{revision}+voices@{voices.REVISION} {compute.identity}"
 
     @staticmethod
     def spell(word: Word) -> Tokens:
@@ -76,12 +71,9 @@ class PhonemeModel:
         # On a CPU one window already fills the core, and stays in its caches.
         total = 0 if compute.is_exact else _BATCH_SECONDS * RATE
         spectra = compute.run(partial(self._spectra, network), windows, self._bucket_of, total)
-        heard = compute.run(
+        return compute.run(
             partial(self._hear, network), spectra, lambda own: len(own.power) // STEPS, total
         )
-        if self._encoder:
-            return_freed_memory()
-        return heard
 
     def _spectra(self, network: _Network, batch: list[Wave], rows: int) -> list[_Spectrum]:
         samples, spectra = self._bucket_of(batch[0]) * _HOP, []
@@ -108,15 +100,11 @@ class PhonemeModel:
 
     @cached_property
     def _network(self) -> _Network:
-        compute = self._compute
         try:
             tensors = unpack(self._path.read_bytes())
-            if self._encoder:
-                encoder = FrozenEncoder(self._encoder, tensors, compute)
-                head = Head(tensors, compute)
-                return _Network(lambda power: head(encoder(power)), pace=0)
-            network = PhonemeNetwork(tensors, compute)
-            return _Network(partial(_fast, network, compute), pace_in(tensors))
+            network = PhonemeNetwork(tensors, self._compute)
+            hear = network if FULL_RATE in tensors else partial(_with_prints, network)
+            return _Network(hear, pace_in(tensors))
         except (OSError, KeyError, SafetensorError) as error:
             raise ConfigError(
                 f"listen.aligner: {self._path} cannot be loaded ({error!r}). "
@@ -124,9 +112,8 @@ class PhonemeModel:
             ) from error
 
 
-def _fast(network: PhonemeNetwork, compute: Compute, power: Tensor) -> Heard:
-    heard = compute.place(features(power))
-    convolved = network.encoder.convolved(heard)
+def _with_prints(network: PhonemeNetwork, power: Tensor) -> Heard:
+    convolved = network.encoder.convolved(heard := network.features(power))
     return *network.above(convolved), voices.inputs_of(heard, convolved)
 
 

@@ -9,10 +9,10 @@ from torch import Tensor
 from tahqiq.listen.interface import SAMPLE_RATE
 
 _FFT_SIZE = 400
-_HOP = 160
+HOP = 160
 _DECADES = 8
 
-SAMPLES_PER_POSITION = 2 * _HOP
+SAMPLES_PER_POSITION = 2 * HOP
 """The encoder halves the frame rate."""
 
 
@@ -25,7 +25,7 @@ def log_mel(waves: Tensor, bins: int) -> Tensor:
 def mel_power(waves: Tensor, bins: int) -> Tensor:
     """Gives the power in each band for each 10 ms, as [..., frames, bins]."""
     window = torch.hann_window(_FFT_SIZE, device=waves.device)
-    spectrum = torch.stft(waves, _FFT_SIZE, _HOP, window=window, return_complex=True)
+    spectrum = torch.stft(waves, _FFT_SIZE, HOP, window=window, return_complex=True)
     squares = torch.view_as_real(spectrum.mT[..., :-1, :]).square_()
     return (squares[..., 0] + squares[..., 1]) @ mel_filters(bins, waves.device)
 

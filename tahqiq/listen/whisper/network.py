@@ -138,20 +138,40 @@ class _CrossAttention:
 
 
 class _FeedForward:
+    """In an aligner, it may first blend each channel with the same one of the frames nearby."""
+
     def __init__(self, weights: Weights, layer: str) -> None:
         self._norm = weights.norm(f"{layer}.final_layer_norm")
         self._widen = weights.linear(f"{layer}.fc1")
         self._narrow = weights.linear(f"{layer}.fc2")
+        blend = weights.tensors.get(f"{layer}.blend.weight")
+        self._blend = None if blend is None else weights.compute.place(blend)[:, None, None]
 
     def __call__(self, states: Tensor) -> Tensor:
-        return self._narrow(F.gelu(self._widen(self._norm(states))))
+        states = self._norm(states)
+        if self._blend is not None:
+            states = _blended(states, self._blend)
+        return self._narrow(F.gelu(self._widen(states)))
+
+
+def _blended(states: Tensor, weight: Tensor) -> Tensor:
+    """Convolves each channel along time, as an image one pixel high, which a CPU does fastest."""
+    image = states[:, None].permute(0, 3, 1, 2)
+    if image.is_cuda:
+        # With the channels last it would go to cuDNN, which takes a second for each new length.
+        image = image.clone(memory_format=torch.contiguous_format)
+    padding = 0, weight.shape[-1] // 2
+    return F.conv2d(image, weight, padding=padding, groups=len(weight))[:, :, 0].mT
 
 
 class Encoder:
     def __init__(
         self, weights: Weights, layers: int, heads: int, halved: Container[int] = ()
     ) -> None:
-        """The `halved` layers see the mean of each two frames, and change both alike."""
+        """The `halved` layers see the mean of each two frames, and change both alike.
+
+        With a projection among the weights, the layers are narrower than the convolutions.
+        """
 
         def kernel(name: str) -> Tensor:
             return weights[f"encoder.{name}.weight"].transpose(1, 2).flatten(1)
@@ -162,6 +182,8 @@ class Encoder:
             F.linear, weight=place(kernel("conv1")), bias=place(weights["encoder.conv1.bias"])
         )
         self._second = weights.compute.linear(kernel("conv2"), weights["encoder.conv2.bias"])
+        is_narrow = "encoder.projection.weight" in weights.tensors
+        self._project = weights.linear("encoder.projection") if is_narrow else torch.nn.Identity()
         self._positions = place(weights["encoder.embed_positions.weight"])
         self._layers = [
             (_SelfAttention(weights, layer, heads), _FeedForward(weights, layer))
@@ -184,7 +206,7 @@ class Encoder:
 
     def layers(self, convolved: Tensor) -> Iterator[Tensor]:
         """Yields the states after each layer, before the last norm."""
-        states = convolved + self._positions[: convolved.shape[1]]
+        states = self._project(convolved) + self._positions[: convolved.shape[1]]
         for number, (attention, feed_forward) in enumerate(self._layers):
             if number in self._halved:
                 pairs = torch.unflatten(states, 1, (-1, 2))

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from onnx import GraphProto, helper
+from onnx import GraphProto, ModelProto, helper
 
 # Unless this is set when it starts, ONNX Runtime sends events and an identifier to its makers.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -12,11 +12,14 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 from onnxruntime import InferenceSession, SessionOptions
 
 
+def model_of(graph: GraphProto) -> ModelProto:
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+
+
 def open_session(graph: GraphProto) -> InferenceSession:
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=9)
     # A session that is given bytes keeps them, beside its own copy of the weights.
     with TemporaryDirectory() as folder:
-        (path := Path(folder, "model.onnx")).write_bytes(model.SerializeToString())
+        (path := Path(folder, "model.onnx")).write_bytes(model_of(graph).SerializeToString())
         return open_file(path)
 
 

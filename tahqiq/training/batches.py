@@ -109,7 +109,7 @@ class Draw:
         row.fill(0)
         room = len(row) - ECHO_SAMPLES
         if random.random() < _SHARE_OF_NOISE:
-            return room, ""
+            return random.randint(SAMPLE_RATE // 2, room), ""
         pieces: list[tuple[Wave, str]] = []
         while not pieces:
             speed = round(random.triangular(0.76, 1.4, 0.92), 2)

@@ -99,7 +99,8 @@ def _parts(
     joints = [0, *((a.end + b.start) / 2 for a, b in pairwise(spans)), row.duration]
     is_long = row.duration > LONGEST_SECONDS
     for piece in within(spans, LONGEST_SECONDS - 2) if is_long else [spans]:
-        first, stop = piece[0].position, piece[-1].position + 1
+        first = piece[0].position or 0
+        stop = first + len(piece)
         start, *inner, end = joints[first : stop + 1]
         times = [max(start, piece[0].start - 1), *inner, min(end, piece[-1].end + 1)]
         yield [*zip(texts[first:stop], words[first:stop], strict=True)], times

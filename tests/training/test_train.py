@@ -96,7 +96,7 @@ def test_weights_are_recommended_only_if_they_beat_what_they_would_replace(
     monkeypatch.setattr(training, "train", lambda *_, **options: [])
     clips = [make_clip(f"studio/{name}/1", label=WORD, split=name) for name in Split]
     dataset = publish_clips(speech_config(tmp_path), clips).dataset
-    (tmp_path / "start").touch()
+    (tmp_path / "start").symlink_to(ALIGNER_WEIGHTS)
     options = ["--to", str(tmp_path / "new"), "--from", str(tmp_path / "start")]
     done = CliRunner().invoke(app, ["train", dataset.folder, *options], catch_exceptions=False)
     assert (f'listen: {{aligner: "{tmp_path}/new"}}' in done.stdout) == is_recommended

@@ -39,6 +39,17 @@ LEVELS = 63
 """The most that `Int8Linear` takes, so that it rounds nothing a second time."""
 
 
+def features(power: Tensor) -> Tensor:
+    """Turns mel power into features that are the same at any loudness."""
+    relative = power / power.amax((-2, -1), keepdim=True).clamp(min=QUIETEST_PEAK)
+    return relative.clamp_(min=10.0**-DECADES).log10_() / 4 + PEAK_FEATURE
+
+
+def outputs_of(logits: Tensor) -> tuple[Tensor, Tensor]:
+    """Gives for each 40 ms the log-probability of each token, and the logit of a voice."""
+    return logits[..., :-1].float().log_softmax(-1), logits[..., -1].float()
+
+
 def in_pairs(frames: Tensor) -> Tensor:
     return torch.unflatten(frames, -2, (-1, 2)).mean(-2)
 
@@ -68,22 +79,16 @@ class PhonemeNetwork:
         self._output = functools.partial(F.linear, weight=weight, bias=bias)
 
     def __call__(self, power: Tensor) -> tuple[Tensor, Tensor]:
-        """Takes mel power for each 10 ms.
-
-        It gives for each 40 ms the log-probability of each token, and the logit of a voice.
-        """
+        """Takes mel power for each 10 ms."""
         return self.above(self.encoder.convolved(self.features(power)))
 
     def features(self, power: Tensor) -> Tensor:
-        """They are the same at any loudness."""
-        power = power if self._is_full_rate else in_pairs(power)
-        relative = power / power.amax((-2, -1), keepdim=True).clamp(min=QUIETEST_PEAK)
-        return self._compute.place(relative.clamp_(min=10.0**-DECADES).log10_() / 4 + PEAK_FEATURE)
+        return self._compute.place(features(power if self._is_full_rate else in_pairs(power)))
 
     def above(self, convolved: Tensor) -> tuple[Tensor, Tensor]:
         states = self.encoder.above(convolved)
-        logits = self._output((in_pairs(states) if self._is_full_rate else states).float()).float()
-        return logits[..., :-1].log_softmax(-1), logits[..., -1]
+        states = in_pairs(states) if self._is_full_rate else states
+        return outputs_of(self._output(states.float()))
 
 
 def pack(tensors: Mapping[str, Tensor]) -> bytes:

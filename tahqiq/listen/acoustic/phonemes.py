@@ -1,10 +1,10 @@
 """Tahqiq's own acoustic models, which hear the phonemes of recitation."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -14,8 +14,7 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 from tahqiq.core.errors import ConfigError
-from tahqiq.listen.acoustic import voices
-from tahqiq.listen.acoustic.network import BINS, FULL_RATE, PhonemeNetwork, pace_in, unpack
+from tahqiq.listen.acoustic import network, voices
 from tahqiq.listen.acoustic.pace import STEPS, paced
 from tahqiq.listen.acoustic.windows import frames_in_windows, loudness
 from tahqiq.listen.compute import Compute
@@ -67,28 +66,28 @@ class PhonemeModel:
         return frames_in_windows(self._hear_windows, waves, RATE)
 
     def _hear_windows(self, windows: list[Wave]) -> list[Frames]:
-        network, compute = self._network, self._compute
-        # On a CPU one window already fills the core, and stays in its caches.
+        loaded, compute = self._network, self._compute
+        # On a CPU one window already fills the core, and a graph must be given no other with it.
         total = 0 if compute.is_exact else _BATCH_SECONDS * RATE
-        spectra = compute.run(partial(self._spectra, network), windows, self._bucket_of, total)
+        spectra = compute.run(partial(self._spectra, loaded.pace), windows, self._bucket_of, total)
         return compute.run(
-            partial(self._hear, network), spectra, lambda own: len(own.power) // STEPS, total
+            partial(self._hear, loaded), spectra, lambda own: len(own.power) // STEPS, total
         )
 
-    def _spectra(self, network: _Network, batch: list[Wave], rows: int) -> list[_Spectrum]:
+    def _spectra(self, pace: float, batch: list[Wave], rows: int) -> list[_Spectrum]:
         samples, spectra = self._bucket_of(batch[0]) * _HOP, []
         waves = self._compute.stack(batch, rows, samples, _LEAD_FRAMES * _HOP)
-        for wave, whole in zip(batch, mel_power(waves, BINS).cpu(), strict=False):
-            (power, heard_in), level = paced(whole, network.pace), loudness(wave, RATE)
+        for wave, whole in zip(batch, mel_power(waves, network.BINS).cpu(), strict=False):
+            (power, heard_in), level = paced(whole, pace), loudness(wave, RATE)
             if len(power) < len(whole):
                 frames = self._bucket(-(-len(power) // STEPS) / RATE)
                 power = F.pad(power, (0, 0, 0, frames * STEPS - len(power)))
             spectra.append(_Spectrum(power, heard_in[_LEAD_FRAMES:][: len(level)], level))
         return spectra
 
-    def _hear(self, network: _Network, batch: list[_Spectrum], rows: int) -> list[Frames]:
+    def _hear(self, loaded: _Network, batch: list[_Spectrum], rows: int) -> list[Frames]:
         power = torch.stack([own.power for own in batch]).to(self._compute.device)
-        tokens, voice, *rest = network.hear(F.pad(power, (0, 0, 0, 0, 0, rows - len(batch))))
+        tokens, voice, *rest = loaded.hear(F.pad(power, (0, 0, 0, 0, 0, rows - len(batch))))
         columns = (column.cpu().numpy() for column in (tokens, voice.sigmoid(), *rest))
         return [_frames(*row) for row in zip(batch, *columns, strict=False)]
 
@@ -101,10 +100,8 @@ class PhonemeModel:
     @cached_property
     def _network(self) -> _Network:
         try:
-            tensors = unpack(self._path.read_bytes())
-            network = PhonemeNetwork(tensors, self._compute)
-            hear = network if FULL_RATE in tensors else partial(_with_prints, network)
-            return _Network(hear, pace_in(tensors))
+            tensors = network.unpack(self._path.read_bytes())
+            return _Network(_hearing(tensors, self._compute), network.pace_in(tensors))
         except (OSError, KeyError, SafetensorError) as error:
             raise ConfigError(
                 f"listen.aligner: {self._path} cannot be loaded ({error!r}). "
@@ -112,9 +109,26 @@ class PhonemeModel:
             ) from error
 
 
-def _with_prints(network: PhonemeNetwork, power: Tensor) -> Heard:
-    convolved = network.encoder.convolved(heard := network.features(power))
-    return *network.above(convolved), voices.inputs_of(heard, convolved)
+def _hearing(tensors: Mapping[str, Tensor], compute: Compute) -> Callable[[Tensor], Heard]:
+    # A graph rounds all frames to one scale, which the outliers in Whisper's own width would spoil.
+    if compute.precision == "int8" and network.PROJECTION in tensors:
+        from tahqiq.listen.acoustic.graph import NetworkGraph
+        from tahqiq.listen.sessions import open_session
+
+        return partial(_in_a_graph, open_session(NetworkGraph(tensors, is_int8=True).whole()))
+    layers = network.PhonemeNetwork(tensors, compute)
+    return layers if network.FULL_RATE in tensors else partial(_in_torch, layers)
+
+
+def _in_a_graph(session: Any, power: Tensor) -> Heard:
+    heard = network.features(network.in_pairs(power))
+    logits, convolved = map(torch.from_numpy, session.run(None, {"features": heard.numpy()}))
+    return *network.outputs_of(logits), voices.inputs_of(heard, convolved)
+
+
+def _in_torch(layers: network.PhonemeNetwork, power: Tensor) -> Heard:
+    convolved = layers.encoder.convolved(heard := layers.features(power))
+    return *layers.above(convolved), voices.inputs_of(heard, convolved)
 
 
 def _frames(own: _Spectrum, tokens: Floats, voice: Floats, inputs: Floats | None = None) -> Frames:

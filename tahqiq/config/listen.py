@@ -43,8 +43,7 @@ class ListenConfig(Section):
     model of transformers or in ONNX, or a plug-in."""
     large_aligner: ModelName = "auto"
     """This model hears again what Tahqiq's own aligner is unsure of. With `auto` it is Tahqiq's
-    large model. Give `none` to do without, or a file
-    from `tahqiq train`."""
+    large model. Give `none` to do without, or a file from `tahqiq train`."""
     transcribe_all: bool = False
     """If true, every clip is transcribed into the field `heard`, even if it has a label."""
 

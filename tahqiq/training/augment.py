@@ -11,6 +11,7 @@ from torch import Tensor
 
 from tahqiq.listen.acoustic.network import BINS, DECADES, MAX_FRAMES
 from tahqiq.listen.acoustic.pace import STEPS, change_in, clock_of
+from tahqiq.listen.acoustic.windows import LEAD_FRAMES
 from tahqiq.listen.interface import SAMPLE_RATE
 from tahqiq.listen.whisper.features import HOP, mel_filters, mel_power
 from tahqiq.training.chance import Chance
@@ -21,6 +22,8 @@ UNCLEAR = -1.0
 
 _MOST_TOKENS_PER_FRAME = 0.62
 _SHARE_UNTOUCHED, _SHARE_IN_A_HALL, _SHARE_GATED = 0.2, 0.35, 0.5
+_SHARE_AFTER_SILENCE = 0.75
+"""Without noisy rows that start so, a model takes any sound after silence for a voice."""
 _AROUND_THE_PACE = 0.75, 1.15
 _DIGITAL_SILENCE = -80
 
@@ -44,6 +47,10 @@ class Augmented:
         is_inside = steps < lengths
         power = self.power.gather(1, chosen[..., None].expand(-1, -1, BINS)) * is_inside[..., None]
         return Augmented(power, self.is_voiced.gather(1, chosen) * is_inside, lengths)
+
+    def after_silence(self, steps: int) -> "Augmented":
+        power, is_voiced = F.pad(self.power, (0, 0, steps, 0)), F.pad(self.is_voiced, (steps, 0))
+        return Augmented(power, is_voiced, self.lengths + steps)
 
     def at_the_end(self, clock: Tensor) -> Tensor:
         return clock.gather(1, self.lengths - 1)
@@ -79,6 +86,8 @@ def augment(
     chance.change_some(power, 0.2 * is_touched, _compressed)
     chance.change_some(power, 0.5 * is_touched, _with_hidden_bands)
     heard = Augmented(power, _voice_targets(clean)[:, : power.shape[1]], lengths // HOP)
+    if chance.random.random() < _SHARE_AFTER_SILENCE:
+        heard = heard.after_silence(LEAD_FRAMES * STEPS)
     fewest = chance.placed(np.maximum(np.divide(tokens, _MOST_TOKENS_PER_FRAME), 2) * STEPS)
     heard = _retimed(heard, chance.placed(is_touched)[:, None], fewest[:, None], chance)
     paces = pace * chance.uniform(*_AROUND_THE_PACE, rows, 1)

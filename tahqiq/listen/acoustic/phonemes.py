@@ -16,7 +16,7 @@ from torch import Tensor
 from tahqiq.core.errors import ConfigError
 from tahqiq.listen.acoustic import network, voices
 from tahqiq.listen.acoustic.pace import STEPS, paced
-from tahqiq.listen.acoustic.windows import frames_in_windows, loudness
+from tahqiq.listen.acoustic.windows import LEAD_FRAMES, frames_in_windows, loudness
 from tahqiq.listen.compute import Compute
 from tahqiq.listen.frames import Floats, Frames, Tokens
 from tahqiq.listen.interface import SAMPLE_RATE, Wave
@@ -29,8 +29,6 @@ RATE = 25
 _HOP = SAMPLE_RATE // RATE
 _BATCH_SECONDS = 120
 """More would mostly be the silence that fills up each length bucket's last batch."""
-_LEAD_FRAMES = 3
-"""Of silence before the sound, as in training. As much follows it."""
 
 
 Heard = tuple[Tensor, ...]
@@ -76,13 +74,13 @@ class PhonemeModel:
 
     def _spectra(self, pace: float, batch: list[Wave], rows: int) -> list[_Spectrum]:
         samples, spectra = self._bucket_of(batch[0]) * _HOP, []
-        waves = self._compute.stack(batch, rows, samples, _LEAD_FRAMES * _HOP)
+        waves = self._compute.stack(batch, rows, samples, LEAD_FRAMES * _HOP)
         for wave, whole in zip(batch, mel_power(waves, network.BINS).cpu(), strict=False):
             (power, heard_in), level = paced(whole, pace), loudness(wave, RATE)
             if len(power) < len(whole):
                 frames = self._bucket(-(-len(power) // STEPS) / RATE)
                 power = F.pad(power, (0, 0, 0, frames * STEPS - len(power)))
-            spectra.append(_Spectrum(power, heard_in[_LEAD_FRAMES:][: len(level)], level))
+            spectra.append(_Spectrum(power, heard_in[LEAD_FRAMES:][: len(level)], level))
         return spectra
 
     def _hear(self, loaded: _Network, batch: list[_Spectrum], rows: int) -> list[Frames]:
@@ -92,7 +90,7 @@ class PhonemeModel:
         return [_frames(*row) for row in zip(batch, *columns, strict=False)]
 
     def _bucket_of(self, wave: Wave) -> int:
-        return self._bucket(len(wave) / SAMPLE_RATE + 2 * _LEAD_FRAMES / RATE)
+        return self._bucket(len(wave) / SAMPLE_RATE + 2 * LEAD_FRAMES / RATE)
 
     def _bucket(self, seconds: float) -> int:
         return -(-round(self._compute.padded_seconds(seconds) * RATE) // 8) * 8

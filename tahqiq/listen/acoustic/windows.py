@@ -12,6 +12,8 @@ from tahqiq.listen.interface import SAMPLE_RATE, Wave
 WINDOW_SECONDS = 18
 CONTEXT_SECONDS = 1.2
 """Of each window's inner edges, this much is heard and then left to the next window."""
+LEAD_FRAMES = 3
+"""Tahqiq's own models hear so much silence before each window, and at least as much after it."""
 
 
 class _Window(NamedTuple):

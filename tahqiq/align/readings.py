@@ -19,9 +19,11 @@ Likelihoods = dict[Riwaya | None, float]
 
 _PRIOR = 0.99
 """So often a folder is in the riwaya that its path suggests, and a crowd's speaker in Hafs."""
-_MISHEARD, _MISHEARD_FOR_A_NAT = 0.08, 0.33
+_MISHEARD, _MISHEARD_FOR_A_NAT = 0.05, 0.33
 """A word tells nothing of its reading at least so often, and oftener the more the words around it
 cost for each token. It is twice as often where only a hamza differs, which any echo hides."""
+_HEARD_AS_HAFS = 0.15
+"""A model that learnt mostly from Hafs hears that reading so often where another one is said."""
 _OVERCONFIDENCE = 1.5
 """The model's costs are so many times too large to be taken for log-likelihoods."""
 _HOW_COMMON: dict[Riwaya | None, float] = {Riwaya.HAFS: 20, Riwaya.WARSH: 6, None: 1.5}
@@ -58,6 +60,7 @@ def telling_words(
         doubt = min(2 * doubt if is_by_hamza else doubt, 1)
         mean = fmean(chances.values())
         own = {r: (1 - doubt) * chances[tokens] + doubt * mean for r, tokens in spelled.items()}
+        own = {r: each + _HEARD_AS_HAFS * (own[Riwaya.HAFS] - each) for r, each in own.items()}
         either = fmean(own[riwaya] for riwaya in PACKAGED)
         yield distinct, {None: log(either), **{riwaya: log(own[riwaya]) for riwaya in own}}
 

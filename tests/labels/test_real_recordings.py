@@ -48,7 +48,9 @@ def test_disjoined_letters_and_near_twins_keep_their_labels(tmp_path, shared, re
     waves = {}
     for sura, ayat in (2, [1]), (36, [1]), (94, [4, 5, 6, 7]), (101, [1, 2, 3]):
         waves |= files(shared, reciter, sura, ayat)
-    assert not heard(tmp_path, waves).changes
+    # Al Lahdan's 101:2 was cut after its first word, so it says 101:1, as whisper-small hears too.
+    cut_late = {} if reciter == FAST else {(101, 2): (101, 1, 1)}
+    assert heard(tmp_path, waves).changes == cut_late
 
 
 def test_telephone_quality_keeps_its_labels(tmp_path, shared):
@@ -165,8 +167,10 @@ def test_phone_recordings(tmp_path, shared):
     }
 
 
-def test_words_of_a_wrong_claim_that_fit_by_chance_do_not_hide_the_true_ayah(tmp_path, shared):
+def test_words_of_a_wrong_claim_that_fit_by_chance_do_not_hide_the_true_ones(tmp_path, shared):
+    """The clip says 3:2, but its last two words are too faint, and its first five have twins."""
     wave = decode((shared / "crowd/retasy_016.wav").read_bytes(), 16_000).wave
     clips = label_shard(tmp_path, "crowd", [(wave, {"sura": 95, "aya": 6})], aligner=None)
     kept = [piece.label for piece in clips.pieces[0] if not piece.rejection]
-    assert {(label.sura, label.aya) for label in kept} == {(3, 2)}
+    assert " ".join(label.text for label in kept).split()[:5] == text(3, 2).split()[:5]
+    assert all(label.text in text(3, 2) for label in kept)

@@ -38,29 +38,17 @@ class NetworkGraph:
     def whole(self) -> GraphProto:
         """Takes `features`, and gives their logits and what the convolutions made of them."""
         convolved = self.convolved("features")
+        sizes = {"features": network.BINS, self.logits(convolved): None, convolved: None}
         given, *made = (
             helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, None, size])
-            for name, size in (
-                ("features", network.BINS),
-                (self.logits(convolved), None),
-                (convolved, None),
-            )
+            for name, size in sizes.items()
         )
         return helper.make_graph(self.nodes, "aligner", [given], made, self.constants)
 
     def convolved(self, features: str) -> str:
-        states = features
-        for name, stride in ("encoder.conv1", 1), ("encoder.conv2", 2):
-            padded, (weight, bias) = self.op("Pad", states, [0, 1, 0, 0, 1, 0]), self._of(name)
-            beside = (
-                self.op("Slice", padded, [at], [at - 2 or _END], [1], [stride]) for at in range(3)
-            )
-            kernel = weight.transpose(0, 2, 1).reshape(len(weight), -1)
-            joined = self.op("Concat", *beside, axis=2)
-            states = self._gelu(
-                self._product(joined, kernel, bias, is_int8=self._is_int8 and stride > 1)
-            )
-        return states
+        """The spectrogram itself stays in floating point, as it does in torch."""
+        states = self._convolution("encoder.conv1", features, stride=1, is_int8=False)
+        return self._convolution("encoder.conv2", states, stride=2, is_int8=self._is_int8)
 
     def logits(self, convolved: str) -> str:
         op, frames = self.op, self.op("Shape", convolved, start=1, end=2)
@@ -74,8 +62,19 @@ class NetworkGraph:
                 states = op("Reshape", pairs, [0, -1, self._width])
             else:
                 states = op("Add", states, self._change(number, states))
-        return self._product(
-            self._norm("encoder.layer_norm", states), *self._of("output"), is_int8=False
+        states = self._norm("encoder.layer_norm", states)
+        return self._product(states, *self._of("output"), is_int8=False)
+
+    def _convolution(self, name: str, states: str, stride: int, *, is_int8: bool) -> str:
+        """Puts each frame between the two beside it, which makes the convolution a product."""
+        op, (weight, bias) = self.op, self._of(name)
+        padded = op("Pad", states, [0, 1, 0, 0, 1, 0])
+        beside = [
+            op("Slice", padded, [a], [b], [1], [stride]) for a, b in enumerate((-2, -1, _END))
+        ]
+        kernel = weight.transpose(0, 2, 1).reshape(len(weight), -1)
+        return self._gelu(
+            self._product(op("Concat", *beside, axis=2), kernel, bias, is_int8=is_int8)
         )
 
     def _change(self, number: int, states: str) -> str:
@@ -120,10 +119,8 @@ class NetworkGraph:
 
     def _blended(self, name: str, states: str) -> str:
         op, (weight,) = self.op, self._of(name)
-        image, pads = (
-            op("Transpose", op("Unsqueeze", states, [1]), perm=[0, 3, 1, 2]),
-            [0, weight.shape[1] // 2] * 2,
-        )
+        image = op("Transpose", op("Unsqueeze", states, [1]), perm=[0, 3, 1, 2])
+        pads = [0, weight.shape[1] // 2] * 2
         blended = op("Conv", image, weight[:, None, None], group=len(weight), pads=pads)
         return op("Squeeze", op("Transpose", blended, perm=[0, 2, 3, 1]), [1])
 

@@ -17,7 +17,7 @@ from tahqiq.core.errors import ConfigError
 from tahqiq.listen.acoustic import network, voices
 from tahqiq.listen.acoustic.pace import STEPS, paced
 from tahqiq.listen.acoustic.windows import LEAD_FRAMES, frames_in_windows, loudness
-from tahqiq.listen.compute import Compute
+from tahqiq.listen.compute import Compute, return_freed_memory
 from tahqiq.listen.frames import Floats, Frames, Tokens
 from tahqiq.listen.interface import SAMPLE_RATE, Wave
 from tahqiq.listen.whisper.features import mel_power
@@ -68,9 +68,11 @@ class PhonemeModel:
         # On a CPU one window already fills the core, and a graph must be given no other with it.
         total = 0 if compute.is_exact else _BATCH_SECONDS * RATE
         spectra = compute.run(partial(self._spectra, loaded.pace), windows, self._bucket_of, total)
-        return compute.run(
+        heard = compute.run(
             partial(self._hear, loaded), spectra, lambda own: len(own.power) // STEPS, total
         )
+        return_freed_memory()
+        return heard
 
     def _spectra(self, pace: float, batch: list[Wave], rows: int) -> list[_Spectrum]:
         samples, spectra = self._bucket_of(batch[0]) * _HOP, []

@@ -13,13 +13,12 @@ from benchmarks.harness import SHARED, show
 from benchmarks.listen import open_peer
 from benchmarks.release import CHECKOUT, importable, linked, run
 from tahqiq.core.parallel import core_count, map_threads
-from tahqiq.listen.acoustic.large import ENCODER
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", nargs="?", type=Path, default=SHARED / "rough/Rahmoun")
-    corpus, peer = parser.parse_args().corpus.resolve(), open_peer(ENCODER)
+    corpus, peer = parser.parse_args().corpus.resolve(), open_peer("openai/whisper-small")
 
     def transcribe(path: Path) -> float:
         options = {"language": "ar", "beam_size": 1, "temperature": 0, "word_timestamps": True}

@@ -35,19 +35,19 @@ def decode(frames: Frames, text: Transcript, expected: Sequence[range] = ()) -> 
     """
     paths = _remembered.setdefault(text, {})
 
-    def in_stretch(own: Frames) -> list[AlignedWord]:
-        key = hash(own.costs.tobytes() + own.voice.tobytes()), own.rate, frozenset(expected)
+    def in_stretch(own: Frames, *, is_last: bool) -> list[AlignedWord]:
+        key = hash(own.costs.tobytes() + own.voice.tobytes()), own.rate, is_last, *expected
         if (found := paths.get(key)) is None:
             if len(paths) == _MOST_REMEMBERED:
                 paths.clear()
-            found = paths[key] = _in_stretch(own, text, expected)
+            found = paths[key] = _in_stretch(own, text, expected, is_last=is_last)
         return found
 
     size, undecided = (round(s * frames.rate) for s in (STRETCH_SECONDS, _UNDECIDED_SECONDS))
     words: list[AlignedWord] = []
     start = 0
     while len(frames) - start > size + undecided:
-        found = in_stretch(frames[start : start + size])
+        found = in_stretch(frames[start : start + size], is_last=False)
         decided = sum(word.first < size - undecided for word in found)
         while decided < len(found) and text.is_aside(found[decided].position):
             decided += 1  # No stretch can start inside one.
@@ -59,14 +59,16 @@ def decode(frames: Frames, text: Transcript, expected: Sequence[range] = ()) -> 
                 onward = run[-1].position + 1
                 ends = {stretch.stop for stretch in expected} or {text.size}
                 expected = [range(onward, max(end, onward)) for end in sorted(ends)]
-    return words + [word.later(start) for word in in_stretch(frames[start:])]
+    return words + [word.later(start) for word in in_stretch(frames[start:], is_last=True)]
 
 
-def _in_stretch(frames: Frames, text: Transcript, expected: Sequence[range]) -> list[AlignedWord]:
+def _in_stretch(
+    frames: Frames, text: Transcript, expected: Sequence[range], *, is_last: bool
+) -> list[AlignedWord]:
     onward = round(1.2 * len(frames.spikes())) + 2 * _SURE_TOKENS
     aside = min(onward, _NEARBY_TOKENS)
     near = [text.reach(each.start, aside, onward) for each in expected]
-    near += [text.reach(each.stop, aside, aside) for each in expected]
+    near += [text.reach(each.stop, aside, aside) for each in expected if is_last]
     path = best_path(frames, text.nodes(expected, near))
     unexplained = _unexplained(frames, path.words if path else [])
     if far := [place for own in unexplained for place in text.search(frames[own.start : own.stop])]:

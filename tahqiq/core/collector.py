@@ -12,6 +12,8 @@ from contextlib import contextmanager
 from tahqiq.core.parallel import core_count
 
 _M_ARENA_MAX = -8
+_FEWEST_ARENAS = 3
+"""With fewer, threads wait for each other to allocate."""
 
 
 def tune_interpreter() -> None:
@@ -23,7 +25,7 @@ def tune_interpreter() -> None:
     sys.setswitchinterval(0.0002)
     # By default each thread keeps the memory that it has freed, which adds up to 100 MB.
     if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, math.ceil(core_count() / 4))
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, max(math.ceil(core_count() / 4), _FEWEST_ARENAS))
 
 
 @contextmanager

@@ -2,11 +2,12 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cache
 from importlib import import_module
+from itertools import count
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -38,7 +39,7 @@ def _thread_pools() -> ThreadpoolController:
 
 def map_ahead(
     pool: Executor, function: Callable[[In], Out], inputs: Iterable[In], ahead: int
-) -> Iterator[Out]:
+) -> Generator[Out, None, None]:
     """Maps like `pool.map`, but never more than `ahead` inputs in front of the reader."""
     pending: deque[Future[Out]] = deque()
     try:
@@ -51,6 +52,16 @@ def map_ahead(
     finally:
         for future in pending:
             future.cancel()
+
+
+def read_ahead(values: Iterator[Out], ahead: int) -> Generator[Out, None, None]:
+    """Makes the values on another thread, up to `ahead` in front of the reader."""
+    with (
+        ThreadPoolExecutor(1) as pool,
+        closing(map_ahead(pool, lambda _: next(values, None), count(), ahead)) as made,
+    ):
+        while (value := next(made)) is not None:
+            yield value
 
 
 def map_threads(function: Callable[[In], Out], inputs: Iterable[In], threads: int) -> Iterator[Out]:

@@ -2,15 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 from typing import NamedTuple
 
 from tahqiq.core.clips import Clip
 from tahqiq.core.digests import digest_of
 from tahqiq.core.errors import ConfigError
-from tahqiq.core.parallel import map_ahead
+from tahqiq.core.parallel import read_ahead
 from tahqiq.listen.feed import SoundReader, feed, feed_stretches
 from tahqiq.listen.frame_cache import FrameCache
 from tahqiq.listen.frames import Frames
@@ -23,6 +22,8 @@ PART_SECONDS = 240
 
 _CONTEXT_SECONDS = 2
 _LOOKUPS_AT_ONCE = 256
+_BATCHES_AHEAD = 12
+"""The model goes on while its caller aligns, which for a long surah takes as long as so many."""
 
 
 class _Part(NamedTuple):
@@ -94,13 +95,16 @@ class _Hearing:
         with (
             self._reader,
             closing(self._batches(unheard)) as batches,
-            # The model goes on while the caller aligns the batch before.
-            ThreadPoolExecutor(1) as listener,
             self._cache.saving() as save,
         ):
-            for batch in map_ahead(listener, self._hear, batches, ahead=1):
-                save({self._key(part): frames for part, frames in batch})
-                yield from batch
+
+            def hear(batch: list[tuple[_Part, Wave]]) -> list[tuple[_Part, Frames]]:
+                heard = self._hear(batch)
+                save({self._key(part): frames for part, frames in heard})
+                return heard
+
+            with closing(read_ahead(map(hear, batches), _BATCHES_AHEAD)) as heard:
+                yield from chain.from_iterable(heard)
 
     def _batches(self, parts: Sequence[_Part]) -> Generator[list[tuple[_Part, Wave]], None, None]:
         """Yields the parts of long clips one by one, and then short clips, which end sooner."""

@@ -38,6 +38,7 @@ Heard = tuple[Tensor, ...]
 class _Network(NamedTuple):
     hear: Callable[[Tensor], Heard]
     pace: float
+    is_large: bool
 
 
 class _Spectrum(NamedTuple):
@@ -71,7 +72,8 @@ class PhonemeModel:
         heard = compute.run(
             partial(self._hear, loaded), spectra, lambda own: len(own.power) // STEPS, total
         )
-        return_freed_memory()
+        if loaded.is_large:
+            return_freed_memory()
         return heard
 
     def _spectra(self, pace: float, batch: list[Wave], rows: int) -> list[_Spectrum]:
@@ -101,7 +103,8 @@ class PhonemeModel:
     def _network(self) -> _Network:
         try:
             tensors = network.unpack(self._path.read_bytes())
-            return _Network(_hearing(tensors, self._compute), network.pace_in(tensors))
+            hear = _hearing(tensors, self._compute)
+            return _Network(hear, network.pace_in(tensors), network.FULL_RATE in tensors)
         except (OSError, KeyError, SafetensorError) as error:
             raise ConfigError(
                 f"listen.aligner: {self._path} cannot be loaded ({error!r}). "

@@ -70,7 +70,7 @@ def _in_stretch(
     near = [text.reach(each.start, aside, onward) for each in expected]
     near += [text.reach(each.stop, aside, aside) for each in expected if is_last]
     path = best_path(frames, text.nodes(expected, near))
-    unexplained = _unexplained(frames, path.words if path else [])
+    unexplained = _unexplained(frames, text.runs(path.words) if path else [])
     if far := [place for own in unexplained for place in text.search(frames[own.start : own.stop])]:
         path = best_path(frames, text.nodes(expected, near, far))
     if path is None:
@@ -79,14 +79,15 @@ def _in_stretch(
     return path.words if path.cost - earned < other_speech(frames).sum() else []
 
 
-def _unexplained(frames: Frames, words: Sequence[AlignedWord]) -> set[range]:
+def _unexplained(frames: Frames, runs: Sequence[Sequence[AlignedWord]]) -> set[range]:
     """Finds the frames where words from elsewhere could do better, alone and in their context."""
     costs, is_in_doubt = other_speech(frames), np.ones(len(frames), np.bool_)
-    fits = [False, *(word.cost <= _CLEAN_COST * word.tokens for word in words), False]
-    for at, word in enumerate(words, 1):
-        own = slice(word.first, word.last + 1)
-        costs[own] = word.cost / (own.stop - own.start)
-        is_in_doubt[own] = not (fits[at] and (fits[at - 1] or fits[at + 1]))
+    for run in runs:
+        fits = [False, *(word.cost <= _CLEAN_COST * word.tokens for word in run), False]
+        for at, word in enumerate(run, 1):
+            own = slice(word.first, word.last + 1)
+            costs[own] = word.cost / (own.stop - own.start)
+            is_in_doubt[own] = not (fits[at] and (fits[at - 1] or fits[at + 1]))
     sounds, is_due = frames.spikes(), np.zeros(len(frames), np.bool_)
     edges = np.r_[[0] * _SOUNDS_OF_CONTEXT, sounds, [len(frames)] * (_SOUNDS_OF_CONTEXT + 1)]
     # Amid a long stretch, words from elsewhere must pay for the leap and for the way back.

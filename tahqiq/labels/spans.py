@@ -49,7 +49,7 @@ def is_whole(first: int, final: int, numbering: Numbering) -> bool:
     return (opening.positions.start, closing.positions.stop) == (first, final + 1)
 
 
-def joined(spans: Sequence[Span]) -> Iterator[Span]:
+def joined(spans: Iterable[Span]) -> Iterator[Span]:
     """Makes one span of each stretch of other speech."""
     for is_other, group in groupby(spans, key=lambda span: span.position is None):
         members = list(group)

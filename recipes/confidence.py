@@ -37,7 +37,7 @@ from tahqiq.training.channel import ECHO_SAMPLES, ROW_SIZES, Channel
 
 FAULTS_FOR_A_CLEAN_CLIP = 0.125
 """The faulty clips are weighted so that a confidence assumes a fault in one clip of nine."""
-_LONGEST_SECONDS, _REGRESSIONS, _PENALTY = 14, 8, 0.5
+_LONGEST_SECONDS, _REGRESSIONS, _PENALTY = 14, 4, 0.5
 _FAULTS = (*("dropped", "replaced") * 2, "confused", "added", "cut_short", "misfiled", "repeated")
 _SPEEDS = 1, 0.8, 0.9, 1.12, 1.25
 _USUAL = "usual_cost", "usual_doubt", "usual_edits"

@@ -12,7 +12,7 @@ from tahqiq.align.graph import REWARD, AlignedWord, other_speech
 from tahqiq.align.seams import is_cut_off
 from tahqiq.align.transcript import Transcript
 from tahqiq.core.evidence import Span
-from tahqiq.listen.frames import BLANK, SHORTEST_PAUSE, Frames
+from tahqiq.listen.frames import BLANK, SHORTEST_PAUSE, Frames, Tokens
 
 Values = NDArray[np.float64]
 Features = dict[str, Values]
@@ -21,6 +21,8 @@ _NEIGHBOURS = 8
 """So many words on either side show how well the recording usually fits, and how fast it goes."""
 _BESIDE_SECONDS = 1.0
 """A stray sound counts against the words that are this near to it."""
+_SECONDS_OF_A_SYLLABLE = 0.32
+"""A sound this near to a word may be a part of what was said in its place."""
 _BEATS_OF_A_HELD_VOWEL = 8
 """A vowel with a madda lasts as long as so many phonemes, and one before a pause half as long."""
 _SURE_GAIN = 40.0
@@ -40,7 +42,8 @@ class Heard:
         self._times = np.array([(span.start, span.end) for span in spans])[self._is_word]
 
     def features(self, expected: Sequence[range]) -> Features:
-        measured = self._fit() | self._strays() | self._timing() | self._passage(expected)
+        measured = self._fit() | self._slips() | self._strays()
+        measured |= self._timing() | self._passage(expected)
         return {"bias": np.ones(len(self._words)), **measured}
 
     def _fit(self) -> Features:
@@ -63,6 +66,24 @@ class Heard:
             "usual_doubt": np.log((around(entropy) + 1) / (around(tokens) + 4)),
             "usual_edits": np.log((around(tokens - found + extra) + 1) / (around(tokens) + 8)),
         }
+
+    def _slips(self) -> Features:
+        """Looks for a like word in the word's place, which costs little more than the right one.
+
+        A model's own mistakes are seldom sure of themselves, and seldom make another word.
+        """
+        frames, text, nats = self._frames, self._text, self._frames.nats()
+        reach = round(_SECONDS_OF_A_SYLLABLE * frames.rate)
+        lows = np.maximum([0, *self._stops[:-1]], self._firsts - reach)
+        highs = np.minimum([*self._firsts[1:], len(frames)], self._stops + reach)
+        sounds, edges = frames.greedy().tolist(), frames.spikes().searchsorted([lows, highs]).T
+        worst, is_another = [], []
+        for word, (first, stop) in zip(self._words, edges.tolist(), strict=True):
+            spelt = text.spell(word.position)
+            worst.append(nats[word.first : word.last + 1].min(0).take(spelt).max())
+            heard = _stems((*sounds[first:stop],), text.endings(word.position)[0])
+            is_another.append(spelt not in heard and bool(heard & text.vocabulary))
+        return {"worst_token": np.array(worst, float), "another_word": np.array(is_another, float)}
 
     def _strays(self) -> Features:
         """Weighs the sounds beside the word that no word explains, nor any word's ending."""
@@ -141,6 +162,12 @@ class Heard:
             "weakness_if_unexpected": weakness * is_unexpected,
             "loose_ends": loose_ends,
         }
+
+
+def _stems(sounds: Tokens, vowels: Tokens) -> set[Tokens]:
+    """Gives the spellings that some sounds may have, as a spelling has no outer short vowels."""
+    starts = {sounds, sounds[1:]} if sounds and sounds[0] in vowels else {sounds}
+    return starts | {own[:-1] for own in starts if own and own[-1] in vowels}
 
 
 def _sums(values: NDArray[np.floating], starts: ArrayLike, stops: ArrayLike) -> Values:

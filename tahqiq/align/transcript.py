@@ -117,6 +117,10 @@ class Transcript:
         ]
 
     @cached_property
+    def vocabulary(self) -> set[Tokens]:
+        return {*filter(None, map(self.spell, range(self.size)))}
+
+    @cached_property
     def _joined(self) -> tuple[Indices, Indices]:
         """Holds all tokens in one array, and where each word starts in it."""
         words = list(map(self.spell, range(self.size)))

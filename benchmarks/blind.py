@@ -33,6 +33,7 @@ from tahqiq.training.train import phoneme_error
 
 STUDIO = "words/Alafasy", "words/Shuraim", "reciters/Hudhaify_64kbps"
 WARSH, ROUGH, LIVE = "reciters/warsh/Aboul_Barakat_64kbps", "rough/Rahmoun", SHARED / "live"
+_ROUGH_IN_HAFS = "rough/Abba_Zaria"
 _FAULTY_SHARE = 1 / 6
 
 
@@ -42,6 +43,10 @@ def _kept(rows: Sequence[Clip]) -> list[Clip]:
 
 def _edges(row: Clip) -> tuple[float, float]:
     return (row.origin.start, row.origin.end) if row.origin else (0, row.seconds)
+
+
+def _cut(path: Path, start: float, end: float) -> np.ndarray:
+    return wave_of(path)[round(start * SAMPLE_RATE) : round(end * SAMPLE_RATE)]
 
 
 def _places(clip: Spoken, positions: Sequence[int | None]) -> list[object]:
@@ -63,6 +68,17 @@ def _is_exact(clip: Spoken, row: Clip) -> bool:
     return printed is not None and phonemes_in(" ".join(printed)) == phonemes_in(
         row.label.text_diacritized
     )
+
+
+def _are_claimed(
+    clean: Sequence[Spoken], outcomes: Sequence[tuple[Spoken, list[Clip]]]
+) -> Iterator[bool]:
+    """Tells for each clip that was given a fault whether a kept row claims the word it lost."""
+    able = [clip for clip in clean if len(clip.said) >= 3]
+    for before, (clip, rows) in zip(able, outcomes, strict=True):
+        was, now = (Counter(_places(c, [s.position for s in c.said])) for c in (before, clip))
+        said = Counter(place for row in _kept(rows) for place in _said_in(row))
+        yield any(said[place] > now[place] for place in was - now)
 
 
 def _share(name: str, flags: Sequence[bool], **target: float) -> None:
@@ -119,12 +135,9 @@ class Blind:
             return Example(lambda: clip.wave, "".join(map(phonemes_of, words)), "")
 
         def cuts(folder: Path) -> list[Example]:
-            def read(path: Path, start: float, end: float) -> np.ndarray:
-                return wave_of(path)[round(start * SAMPLE_RATE) : round(end * SAMPLE_RATE)]
-
             return [
                 Example(
-                    partial(read, path, *_edges(row)), phonemes_in(row.label.text_diacritized), ""
+                    partial(_cut, path, *_edges(row)), phonemes_in(row.label.text_diacritized), ""
                 )
                 for path, rows in self._recordings(folder)
                 for row in rows
@@ -166,27 +179,35 @@ class Blind:
         readers = self._outcomes("crowd", [c for own in self._phones.values() for c in own])
         _share("Phone clips kept whole with no doubt", [is_whole(*o) for o in readers], at_least=97)
         faults, planted, claims = WordFaults(1), [], []
-        able = [clip for clip in self._studio if len(clip.said) >= 3]
-
-        def are_claimed(outcomes: Sequence[tuple[Spoken, list[Clip]]]) -> Iterator[bool]:
-            for before, (clip, rows) in zip(able, outcomes, strict=True):
-                was, now = (
-                    Counter(_places(c, [s.position for s in c.said])) for c in (before, clip)
-                )
-                said = Counter(place for row in _kept(rows) for place in _said_in(row))
-                yield any(said[place] > now[place] for place in was - now)
-
         for kinds in ("dropped", "replaced"), ("replaced", "dropped"):
             outcomes = self._outcomes("reciters", [*faults.planted(self._studio, *kinds)])
             planted += outcomes
-            claims += are_claimed(outcomes)
+            claims += _are_claimed(self._studio, outcomes)
         _share("Dropped or replaced words that a kept row still claims", claims, at_most=5)
         planted += (added := self._outcomes("reciters", [*faults.planted(self._studio, "added")]))
         inexact = [any(not _is_exact(clip, row) for row in _kept(rows)) for clip, rows in added]
         _share("Added words that a kept row holds without their text", inexact)
         slips = self._outcomes("reciters", [*faults.planted(self._studio, "confused")])
-        _share("Words replaced by a like one that a kept row still claims", [*are_claimed(slips)])
+        claims = [*_are_claimed(self._studio, slips)]
+        _share("Words replaced by a like one that a kept row still claims", claims)
         self._calibration([*clean, *readers], planted)
+
+    def poor_words(self) -> None:
+        """Plants words in phone clips, and in the ayat that a default run cuts from rough ones."""
+
+        def ayat(folder: Path) -> Iterator[Spoken | None]:
+            for path, rows in self._recordings(folder):
+                for row in (row for row in _kept(rows) if not row.label.word):
+                    own = {name: getattr(row.label, name) for name in ("sura", "aya", "aya_end")}
+                    wave, claim = _cut(path, *_edges(row)), Claim(riwaya=Riwaya.HAFS, **own)
+                    yield spoken(folder.name, wave, claim, Numbering.HAFS)
+
+        sets = {"phones": [clip for own in self._phones.values() for clip in own]}
+        sets["rough"] = [*filter(None, ayat(SHARED / _ROUGH_IN_HAFS))]
+        for name, clean in sets.items():
+            planted = [*WordFaults(1).planted(clean, "dropped", "replaced")]
+            claims = [*_are_claimed(clean, self._outcomes("crowd", planted))]
+            _share(f"Dropped or replaced words that a kept row still claims, {name}", claims)
 
     @staticmethod
     def _calibration(*outcomes: Sequence[tuple[Spoken, list[Clip]]]) -> None:
@@ -229,7 +250,7 @@ class Blind:
 
 
 def main() -> None:
-    parts = "phonemes", "words", "surahs", "imams"
+    parts = "phonemes", "words", "poor_words", "surahs", "imams"
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"some of {', '.join(parts)}; by default all")
     parser.add_argument("--revision", default="e6a911d", help="the model to compare with")

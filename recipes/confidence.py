@@ -80,7 +80,9 @@ def cases(clones: Clones, corpus: Path) -> list[Spoken]:
         np.concatenate([e.read() for e in words[at : at + 8 : 2]]) for at in range(0, 2000, 134)
     ]
     others.append(wave_in(clones, COMMANDS, "background_noise/boiler.wav")[: 8 * SAMPLE_RATE])
-    for wave, clip in zip(others, clean[::7], strict=False):
+    # Recitation played backwards stands for that which is too unclear for any word to be found.
+    backwards = [(clip.wave[::-1].copy(), clip) for clip in clean[1::4]]
+    for wave, clip in (*zip(others, clean[::7], strict=False), *backwards):
         said = tuple(Said(None, at / 4, at / 4) for at in range(2, 4 * len(wave) // SAMPLE_RATE))
         other = replace(clip, wave=wave * (clip.wave.std() / wave.std()), said=said, fault="speech")
         found += other, replace(clip + other, fault="speech")
@@ -155,6 +157,7 @@ def fit(heard: Sequence[tuple[Spoken, Decoded]], *, is_large: bool) -> confidenc
         weights.data = torch.minimum(weights.data, most)
     weights = weights.detach() / spreads[:, None]
     weights[0] -= means @ weights
+    weights = weights[:, weights[1:].abs().amax(0) > 0.1]  # The others have found no fault to seek.
     return dict(zip(names, weights.round(decimals=3).tolist(), strict=True))
 
 

@@ -36,7 +36,12 @@ def decode(frames: Frames, text: Transcript, expected: Sequence[range] = ()) -> 
     paths = _remembered.setdefault(text, {})
 
     def in_stretch(own: Frames, *, is_last: bool) -> list[AlignedWord]:
-        key = hash(own.costs.tobytes() + own.voice.tobytes()), own.rate, is_last, *expected
+        key = (
+            hash(own.costs.tobytes() + own.voice.tobytes()),
+            own.rate,
+            is_last,
+            frozenset(expected),
+        )
         if (found := paths.get(key)) is None:
             if len(paths) == _MOST_REMEMBERED:
                 paths.clear()

@@ -141,21 +141,20 @@ class Heard:
         gains += REWARD * self._tokens - self._costs
         bounds = {edge for own in expected for edge in (own.start, own.stop)}
         weakness, is_unexpected, loose_ends = np.zeros((3, len(words)))
-        edges = pairwise(np.cumsum([0, *map(len, runs)]).tolist())
+        edges = [*pairwise(np.cumsum([0, *map(len, runs)]).tolist())]
         for run, (first, stop) in zip(runs, edges, strict=True):
             weakness[first:stop] = np.clip(1 - gains[first:stop].sum() / _SURE_GAIN, 0, 2)
             for at, edge in (first, run[0].position), (stop - 1, run[-1].position + 1):
                 loose_ends[at] += not (
                     edge in bounds or text.is_break(edge) or text.is_aside(edge - 1)
                 )
-            # Whole sentences with no other speech beside them are no chance, wherever they lie.
-            if loose_ends[first:stop].any() or not {first, stop}.isdisjoint(after_others):
+        for run, (first, stop) in zip(runs, edges, strict=True):
+            # Whole sentences amid nothing but whole sentences are no chance, wherever they lie.
+            if loose_ends[max(first - 1, 0) : stop + 1].any() or {first, stop} & {*after_others}:
+                positions = (word.position for word in run)
                 is_unexpected[first:stop] = [
-                    not (
-                        text.is_aside(word.position)
-                        or any(word.position in own for own in expected)
-                    )
-                    for word in run
+                    not (text.is_aside(at) or any(at in own for own in expected))
+                    for at in positions
                 ]
         return {
             "weakness": weakness,

@@ -11,9 +11,9 @@ import numpy as np
 
 from tahqiq.listen.frames import BLANK, NEVER, OUTSIDE, Floats, Frames, Tokens
 
-OTHER_SOUND = 2.0
+OTHER_SOUND = 1.7
 """Each sound of other speech costs this, since any sound could have stood there."""
-REWARD = 1.0
+REWARD = 1.5
 """Each token of a word earns this, so that a word outweighs other speech that is hardly heard."""
 PER_WORD = 0.25
 """A jump costs this for each word that it passes."""

@@ -6,7 +6,7 @@ from itertools import chain, pairwise
 
 import numpy as np
 
-from tahqiq.align.graph import PER_WORD, AlignedWord, Node
+from tahqiq.align.graph import AlignedWord, Node
 from tahqiq.align.search import likeliest_places
 from tahqiq.core.clips import Numbering, Riwaya
 from tahqiq.listen.frames import NEVER, Frames, Indices, Tokens
@@ -15,15 +15,15 @@ from tahqiq.quran.mushaf import Reading, riwaya_of, starts_of, words_of
 from tahqiq.quran.phonemes import has_tanwin, leans_back
 from tahqiq.quran.text import Word
 
-_IN_A_SENTENCE = 8.0
+_IN_A_SENTENCE = 9.0
 """It costs this to start, end or jump anywhere but between two sentences."""
-_ELSEWHERE, _NEARBY = 4.0, 5.0
-"""Starting at another sentence than the expected costs the first, and more by its distance, up to
-the second. Ending costs half as much, so that an expected end draws no speaker to a refrain."""
-FAR_AWAY = 12.0
+_ELSEWHERE = 4.0
+"""Starting at another sentence than the expected costs this. Ending costs half as much, so that an
+expected end draws no speaker to a refrain."""
+FAR_AWAY = 16.0
 """Starting at words that only a search found costs this: of so many, some fit anything a little."""
-_ASIDE = 2.0
-"""Starting a formula costs this."""
+_ASIDE = 6.0
+"""Starting a formula costs this, or the short ones would be found in any unclear speech."""
 _WORDS_AROUND_A_HIT = 10
 _CASES, _TANWIN = Word("مَنِمُنْ", "منمن", "منمن"), Word("نْمْ", "نم", "نم")
 """These made-up words have the three short vowels, and the two sounds that tanwin adds."""
@@ -81,12 +81,13 @@ class Transcript:
         """Offers the words of these stretches, and the asides, with what their boundaries cost."""
         nearby = {*chain(*near)}
         offered = nearby.union(*far)
-        starts, stops = [each.start for each in expected], [each.stop for each in expected]
+        starts, stops = {each.start for each in expected}, {each.stop for each in expected}
         nodes, last = [], self.size
         for at, tokens in self.words(sorted(offered.union(*self._asides))):
             entry, exit_ = (0.0 if self.is_break(edge) else _IN_A_SENTENCE for edge in (at, at + 1))
-            start = _off(at, starts, entry, 1) if at in nearby else entry + FAR_AWAY
-            end = _off(at + 1, stops, exit_, 1 / 2)
+            start = 0.0 if at in starts else max(entry, _ELSEWHERE)
+            start = start if at in nearby else entry + FAR_AWAY
+            end = 0.0 if at + 1 in stops else max(exit_, _ELSEWHERE / 2)
             for aside in self._asides if self.is_aside(at) else ():
                 if at in aside and not any(at in each for each in expected):
                     start, entry = (_ASIDE, _ASIDE) if at == aside[0] else (NEVER, NEVER)
@@ -126,14 +127,6 @@ class Transcript:
         words = list(map(self.spell, range(self.size)))
         lengths = np.fromiter(map(len, words), np.int32)
         return np.fromiter(chain(*words), np.int32), np.cumsum(lengths, dtype=np.int32) - lengths
-
-
-def _off(position: int, edges: Sequence[int], boundary: float, share: float) -> float:
-    """Gives the cost of starting or ending here, where one of the edges is expected."""
-    distance = min((abs(position - edge) for edge in edges), default=0)
-    if edges and not distance:
-        return 0.0
-    return max(boundary, share * _ELSEWHERE) + share * min(PER_WORD * distance, _NEARBY)
 
 
 @cache

@@ -100,7 +100,9 @@ def _with_twins_placed(
 ) -> list[Contents]:
     """Lets a clip's words move unless they are its claim, and even then amid a shifted run."""
     claims = [ayah_words(clip.claim, numbering) for clip in clips]
-    texts = [text_among(_likely(own.spans), claim) for own, claim in zip(found, claims, strict=True)]
+    texts = [
+        text_among(_likely(own.spans), claim) for own, claim in zip(found, claims, strict=True)
+    ]
     are_shifted = [
         bool(claim and text) and not all(at in (claim or ()) for at in (text[0], text[-1]))
         for text, claim in zip(texts, claims, strict=True)

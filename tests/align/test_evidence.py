@@ -5,7 +5,7 @@ import pytest
 
 from tahqiq.align import decode as decoding
 from tahqiq.align.features import Heard
-from tahqiq.align.graph import AlignedWord
+from tahqiq.align.graph import AlignedWord, forced_path
 from tahqiq.align.readings import telling_words
 from tahqiq.align.seams import parting_for
 from tahqiq.align.timing import timed
@@ -71,6 +71,31 @@ def test_a_first_hamza_at_the_start_of_an_ayah_tells_nothing_of_the_riwaya():
     for breaks, count in ({0}, 1), ({0, 1}, 0):
         texts = {r: Transcript(own.__getitem__, 2, breaks) for r, own in spellings.items()}
         assert len([*telling_words(frames_of([1, 2, 3]), words, texts, hamza=(2,))]) == count
+
+
+@pytest.mark.parametrize(
+    ("said", "is_another"),
+    [([3, 4, 5], False), ([3, 4, 5, VOWEL], False), ([3, 6, 5], True), ([3, 1, 5], False)],
+)
+def test_only_sounds_that_spell_another_word_look_like_a_slip(said, is_another):
+    spellings = [(1, 2), (3, 4, 5), (2, 1), (3, 6, 5)]
+    text = Transcript(spellings.__getitem__, 4, {0, 3}, endings=lambda at: [(VOWEL,)])
+    frames = frames_of([1, 2, *said, 2, 1])
+    words = forced_path(frames, text.words(range(3))).words
+    found = Heard(frames, words, timed(frames, words, 9, text), text).features([range(3)])
+    assert found["another_word"].tolist() == [0, is_another, 0]
+    assert (found["worst_token"] > 0).tolist() == [False, 4 not in said, False]
+
+
+def test_a_sentence_from_far_away_is_found_whole_though_its_middle_is_like_a_formula():
+    spellings = np.random.default_rng(2).integers(1, 9, (2000, 4))
+    spellings[0] = spellings[1502]
+    text = Transcript(
+        lambda at: tuple(spellings[at].tolist()), 2000, range(0, 2001, 5), asides=[range(1)]
+    )
+    said = [*range(5, 15), *range(1500, 1505)]
+    words = decoding.decode(frames_of(spellings[said].ravel()), text, [range(5, 20)])
+    assert [word.position for word in words] == said
 
 
 def test_decoding_again_aligns_only_the_stretch_that_has_changed(monkeypatch):

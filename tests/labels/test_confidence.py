@@ -86,14 +86,14 @@ def test_the_large_model_hears_only_what_is_in_doubt(tmp_path, shared, monkeypat
     monkeypatch.setattr(PhonemeModel, "frames", noted)
     clean = real(shared, "Ibrahim_Akhdar_32kbps", "097003")
     rough = decode((shared / "rough/Rahmoun/100.mp3").read_bytes(), 16_000).wave
-    rough = rough + np.random.default_rng(0).normal(0, rough.std() / 1.5, len(rough)).astype("f")
+    rough = rough + np.random.default_rng(0).normal(0, rough.std(), len(rough)).astype("f")
     for _ in range(2):  # The second time, all comes from the cache.
         clips = label_reciter(tmp_path, {(97, 3): clean, (100, None): rough}, aligner=None)
     assert 0 < sum(heard) <= len(rough)
     assert (clips[97, 3].evidence.large_aligner, clips[97, 3].label.text) == (None, text(97, 3))
     assert clips[100, None].evidence.large_aligner == large
     kept = [piece.label for piece in clips.pieces[100, None] if not piece.rejection]
-    assert {label.aya for label in kept} >= {1, 3, 4, 6}
+    assert {label.aya for label in kept} >= {1, 3, 6, 7, 8, 9}
 
 
 @pytest.mark.parametrize("large", ["auto", "none"])

@@ -167,10 +167,12 @@ def test_phone_recordings(tmp_path, shared):
     }
 
 
-def test_words_of_a_wrong_claim_that_fit_by_chance_do_not_hide_the_true_ones(tmp_path, shared):
-    """The clip says 3:2, but its last two words are too faint, and its first five have twins."""
-    wave = decode((shared / "crowd/retasy_016.wav").read_bytes(), 16_000).wave
-    clips = label_shard(tmp_path, "crowd", [(wave, {"sura": 95, "aya": 6})], aligner=None)
-    kept = [piece.label for piece in clips.pieces[0] if not piece.rejection]
-    assert " ".join(label.text for label in kept).split()[:5] == text(3, 2).split()[:5]
-    assert all(label.text in text(3, 2) for label in kept)
+@pytest.mark.parametrize(
+    ("name", "sura", "aya"),
+    [("016", 95, 6), ("016", 50, 21), ("020", 98, 6), ("020", 1, 6), ("024", 108, 3)],
+)
+def test_unclear_speech_keeps_no_scrap_of_an_ayah(tmp_path, shared, name, sura, aya):
+    """A few words of each clip fit its wrong claim, or some ayah that a search finds."""
+    wave = decode((shared / f"crowd/retasy_{name}.wav").read_bytes(), 16_000).wave
+    clips = label_shard(tmp_path, "crowd", [(wave, {"sura": sura, "aya": aya})], aligner=None)
+    assert [piece.rejection.reason for piece in clips.pieces[0]] == [Reason.WRONG_LABEL]

@@ -25,34 +25,36 @@ _PER_AYAH = {
 }
 _SURAHS = {
     "train": {
-        "Khalafallah": ("Abdelrhman0911+Quran1", "audio", 45),
-        "Shoqanebi": ("husseinshoqanebi+Quran", "", 45),
-        "Tammar": ("alkarartech+quran-audio", "reciters/ maytham-altammar", 45),
-        "Abba_Zaria": ("martavajmr+goni-abba-zaria", "", 70),
-        "Ghamdi": ("AnifahmOlawale+gahmidi_part_two", "assets/audios", 45),
-        "Sudais": ("alvaronobility+QuranAudio-Abdur-Rahman-as-Sudays", "", 45),
-        "Lohaidan": ("emilbagirov30+Quran", "app/src/main/res/raw", 45),
-        "Minshawi": ("opeyemiademon+quran-tahalim", "", 45),
-        "Nufais": ("FarhaJamal+Quran-player", "sound", 45),
-        "Qasim": ("kep-sticker+myquran", "qasm", 45),
-        "Mazroey": ("kep-sticker+myquran", "mzroyee", 45),
-        "Suwaid": ("mohamedkholy+Quran_teacher_app", "app/src/main/res/raw", 45),
-        "Abdul_Basit": (_MANHUW, "audio/abdulbasit_abdulsamad", 45),
-        "Jaber": (_MANHUW, "audio/ali_jaber", 45),
-        "Abkar": (_MANHUW, "audio/idrees_abkr", 45),
-        "Sobhi": (_MANHUW, "audio/islam_sobhi", 45),
-        "Salimi": (_MANHUW, "audio/mansour_al_salimi", 45),
-        "Abbad": (_MANHUW, "audio/fares_abbad", 45),
-        "warsh/Husary": ("Op-Lib+hossari", "audio", 45),
+        "Khalafallah": ("Abdelrhman0911+Quran1", "audio"),
+        "Shoqanebi": ("husseinshoqanebi+Quran", ""),
+        "Tammar": ("alkarartech+quran-audio", "reciters/ maytham-altammar"),
+        "Abba_Zaria": ("martavajmr+goni-abba-zaria", ""),
+        "Ghamdi": ("AnifahmOlawale+gahmidi_part_two", "assets/audios"),
+        "Sudais": ("alvaronobility+QuranAudio-Abdur-Rahman-as-Sudays", ""),
+        "Lohaidan": ("emilbagirov30+Quran", "app/src/main/res/raw"),
+        "Minshawi": ("opeyemiademon+quran-tahalim", ""),
+        "Nufais": ("FarhaJamal+Quran-player", "sound"),
+        "Qasim": ("kep-sticker+myquran", "qasm"),
+        "Mazroey": ("kep-sticker+myquran", "mzroyee"),
+        "Suwaid": ("mohamedkholy+Quran_teacher_app", "app/src/main/res/raw"),
+        "Abdul_Basit": (_MANHUW, "audio/abdulbasit_abdulsamad"),
+        "Jaber": (_MANHUW, "audio/ali_jaber"),
+        "Abkar": (_MANHUW, "audio/idrees_abkr"),
+        "Sobhi": (_MANHUW, "audio/islam_sobhi"),
+        "Salimi": (_MANHUW, "audio/mansour_al_salimi"),
+        "Abbad": (_MANHUW, "audio/fares_abbad"),
+        "warsh/Husary": ("Op-Lib+hossari", "audio"),
     },
     "tuning": {
-        "Alamaal": ("Alamaal+quran", "", 12),
-        "Tunaiji": ("ajitiok+quran30Player", "assets", 8),
-        "Muaiqly": (_MANHUW, "audio/maher_al_muaiqly", 6),
-        "Otaibi": (_MANHUW, "audio/salman_al_otaibi", 8),
+        "Alamaal": ("Alamaal+quran", ""),
+        "Tunaiji": ("ajitiok+quran30Player", "assets"),
+        "Muaiqly": (_MANHUW, "audio/maher_al_muaiqly"),
+        "Otaibi": (_MANHUW, "audio/salman_al_otaibi"),
     },
 }
-"""Gives each voice's repository, its folder there, and the minutes to take."""
+"""Gives each voice's repository, and its folder there."""
+_MINUTES = {"Abba_Zaria": 70, "Alamaal": 12, "Tunaiji": 8, "Muaiqly": 6, "Otaibi": 8}
+"""These voices give other than the usual minutes."""
 _BLIND = {
     "Per_Ayah": ("taha-majdlawi+werd_yawme_last_5_sections", "assets/audio/0[78][08]/*.opus"),
     "Studio": ("ruhmag27007-os+deenify-audio", "09[1-9].mp3"),
@@ -139,7 +141,8 @@ def main() -> None:
         for path in ayat[2 * turn % options.every :: options.every]:
             _write(to / "train/reciters" / voice / path.name, clones.read(repository, path))
     for use, voices in _SURAHS.items():
-        for voice, (repository, folder, minutes) in voices.items():
+        for voice, (repository, folder) in voices.items():
+            minutes = _MINUTES.get(voice, 45)
             for name, data in _surahs(clones, repository, folder, 60 * minutes):
                 _write(to / use / "reciters" / voice / name, data)
     _readers(clones, to)

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from tahqiq.core.parallel import core_count
 
 _M_ARENA_MAX = -8
-_FEWEST_ARENAS = 3
+_FEWEST_ARENAS = 2
 """With fewer, threads wait for each other to allocate."""
 
 

@@ -13,7 +13,6 @@ from tahqiq.align.graph import forced_path
 from tahqiq.align.timing import score_of, timed
 from tahqiq.align.transcript import Transcript, quran_transcript
 from tahqiq.align.voices import print_of, without_second_voice
-from tahqiq.config.listen import ListenConfig
 from tahqiq.config.readings import reading_for
 from tahqiq.core import voices
 from tahqiq.core.clips import Clip, Numbering
@@ -25,13 +24,13 @@ from tahqiq.labels.spans import breaths
 from tahqiq.listen.feed import SoundReader
 from tahqiq.listen.frames import Frames
 from tahqiq.listen.interface import AcousticModel
-from tahqiq.listen.load import large_aligner_of, open_aligner
+from tahqiq.listen.load import open_aligner
 from tahqiq.quran.formulas import basmala, text_among
 from tahqiq.quran.mushaf import Reading
 from tahqiq.quran.phonemes import phonemes_of, sounds_of, tokens_of, vowelled
 from tahqiq.stages.doubts import doubts
 from tahqiq.stages.frames import frames_of
-from tahqiq.stages.rehearing import open_large, rehear
+from tahqiq.stages.rehearing import large_opener, rehear
 from tahqiq.stages.stage import StageContext
 from tahqiq.stages.takes import File, Take, takes_of
 
@@ -99,7 +98,7 @@ def decode_all(
     """Decodes each take. One that leaves doubts is heard again there, and decoded anew."""
     if not clips:
         return
-    model, large = arabic_aligner(context), large_aligner_of(context.config.listen)
+    model, open_large = arabic_aligner(context), large_opener(context)
     heard, in_doubt, seconds = frames_of(context, model, clips, description), [], 0.0
     with SoundReader(context.store, context.scratch) as reader:
         takes: Iterator[Take] = (Take([File(clip, frames)]) for clip, frames in heard)
@@ -107,15 +106,15 @@ def decode_all(
             takes = takes_of(clips, heard, numberings[0], reader)
         for take in takes:
             found = _decoded(context, model, take, numberings)
-            if not (large and (spans := _doubts_in(found))):
+            if not (open_large and (spans := _doubts_in(found))):
                 yield found
                 continue
             in_doubt.append((take, spans))
             if (seconds := seconds + take.seconds) > _MOST_SECONDS_WAITING:
-                yield from _reheard(context, large, in_doubt, numberings)
+                yield from _reheard(context, open_large(), in_doubt, numberings)
                 in_doubt, seconds = [], 0.0
-    if large and in_doubt:
-        yield from _reheard(context, large, in_doubt, numberings)
+    if open_large and in_doubt:
+        yield from _reheard(context, open_large(), in_doubt, numberings)
 
 
 def _doubts_in(found: Decoded) -> list[Span]:
@@ -125,15 +124,15 @@ def _doubts_in(found: Decoded) -> list[Span]:
 
 def _reheard(
     context: StageContext,
-    large: ListenConfig,
+    large: AcousticModel,
     in_doubt: Sequence[tuple[Take, Sequence[Span]]],
     numberings: Sequence[Numbering],
 ) -> Iterator[Decoded]:
-    rehear(context, model := open_large(context, large), in_doubt)
+    rehear(context, large, in_doubt)
     fast = arabic_aligner(context)
     for take, _ in in_doubt:
         found = _decoded(context, fast, take, numberings)
-        yield replace(found, large_aligner=model.identity)
+        yield replace(found, large_aligner=large.identity)
 
 
 def _decoded(

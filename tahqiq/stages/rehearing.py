@@ -1,20 +1,20 @@
 """Has the large model hear again the stretches that the fast one is unsure of."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import chain, groupby, islice
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tahqiq.config.listen import ListenConfig
 from tahqiq.core.digests import digest_of
 from tahqiq.core.evidence import Span
 from tahqiq.listen.feed import SECONDS_PER_CORE, SoundReader, feed_stretches
 from tahqiq.listen.frame_cache import FrameCache
 from tahqiq.listen.frames import BLANK, Frames, runs_of
 from tahqiq.listen.interface import NUMERICS_VERSION, AcousticModel, Wave
-from tahqiq.listen.load import open_aligner
+from tahqiq.listen.load import large_aligner_of, open_aligner
 from tahqiq.stages.stage import StageContext
 from tahqiq.stages.takes import Take
 
@@ -31,8 +31,10 @@ class _Doubt(NamedTuple):
         return len(self.frames) / self.take.frames.rate
 
 
-def open_large(context: StageContext, listen: ListenConfig) -> AcousticModel:
-    return open_aligner(listen, context.progress, "listen.large_aligner")
+def large_opener(context: StageContext) -> Callable[[], AcousticModel] | None:
+    """Gives what opens the large model, if the config has one for its aligner."""
+    large = large_aligner_of(context.config.listen)
+    return large and partial(open_aligner, large, context.progress, "listen.large_aligner")
 
 
 def rehear(

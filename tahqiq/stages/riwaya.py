@@ -19,7 +19,6 @@ from tahqiq.core.results import Note, Result
 from tahqiq.labels.claims import expected_words
 from tahqiq.listen.frames import Tokens
 from tahqiq.listen.interface import AcousticModel
-from tahqiq.listen.load import large_aligner_of
 from tahqiq.quran.formulas import said_at
 from tahqiq.quran.mushaf import Reading
 from tahqiq.quran.phonemes import phonemes_of
@@ -27,7 +26,7 @@ from tahqiq.quran.riwaya_names import may_be_a_surname
 from tahqiq.quran.text import Passage, Word
 from tahqiq.stages.aligning import arabic_aligner
 from tahqiq.stages.frames import frames_of
-from tahqiq.stages.rehearing import open_large
+from tahqiq.stages.rehearing import large_opener
 from tahqiq.stages.stage import StageContext
 from tahqiq.stages.stretches import Run
 
@@ -163,8 +162,8 @@ def _listen(
     """Gives each speaker's probability of each riwaya. The large model settles any doubt."""
     heard = _listen_with(context, partial(arabic_aligner, context), speakers, claimed)
     in_doubt = {name: own for name, own in speakers.items() if _verdict(heard[name], claimed).other}
-    if large := large_aligner_of(context.config.listen):
-        heard |= _listen_with(context, partial(open_large, context, large), in_doubt, claimed)
+    if open_large := large_opener(context):
+        heard |= _listen_with(context, open_large, in_doubt, claimed)
     return heard
 
 

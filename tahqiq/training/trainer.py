@@ -17,12 +17,12 @@ from tahqiq.listen.acoustic.network import (
     HALVED,
     PACE,
     POSITIONS,
-    PROJECTION,
     PhonemeNetwork,
     pace_in,
 )
 from tahqiq.listen.compute import choose_computes
 from tahqiq.listen.devices import cpu_has
+from tahqiq.listen.whisper.network import PROJECTION
 from tahqiq.quran.phonemes import PHONEMES
 from tahqiq.training import weights
 from tahqiq.training.augment import UNCLEAR

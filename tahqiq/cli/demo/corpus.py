@@ -20,7 +20,7 @@ sources:
   - {name: dojo, kind: release, path: corpus/release}
   - {name: arms, kind: multiview, path: corpus/multiview/wdinfo.json}
 listen:
-  large_aligner: none  # It would have to be downloaded.
+  large_aligner: none  # A machine voice is clear enough for the fast model.
 split:
   valid_fraction: 0.15
   test_fraction: 0.15

@@ -49,6 +49,7 @@ class MachineVoice:
         self._library.espeak_SetSynthCallback(self._callback)
         self._library.espeak_SetVoiceByName(voice.encode())
         self._library.espeak_SetParameter(_RATE, words_per_minute, 0)
+        self._library.espeak_ng_SetRandSeed(ctypes.c_long(1))  # Or the clock seeds its breath.
         data = text.encode() + b"\0"
         self._library.espeak_Synth(data, ctypes.c_size_t(len(data)), 0, 0, 0, _UTF8, None, None)
         wave = np.frombuffer(b"".join(self._chunks), np.int16).astype(np.float32) / 2**16

@@ -25,8 +25,6 @@ HALVED = "encoder.halved_layers"
 """This tensor lists the layers that run at half the rate again. Weights need not have any."""
 PACE = "encoder.pace"
 """This tensor says how far steady sound is shortened. Weights need not have it."""
-PROJECTION = "encoder.projection.weight"
-"""With this tensor, the layers are narrower than the convolutions."""
 FULL_RATE = "encoder.full_rate"
 """A large model has this tensor. It hears at Whisper's own frame rate, and not at half of it."""
 MAX_FRAMES = 640

@@ -21,6 +21,7 @@ from tahqiq.listen.compute import Compute, return_freed_memory
 from tahqiq.listen.frames import Floats, Frames, Tokens
 from tahqiq.listen.interface import SAMPLE_RATE, Wave
 from tahqiq.listen.whisper.features import mel_power
+from tahqiq.listen.whisper.network import PROJECTION
 from tahqiq.quran.phonemes import phonemes_of, tokens_of
 from tahqiq.quran.text import Word
 
@@ -38,7 +39,6 @@ Heard = tuple[Tensor, ...]
 class _Network(NamedTuple):
     hear: Callable[[Tensor], Heard]
     pace: float
-    is_large: bool
 
 
 class _Spectrum(NamedTuple):
@@ -69,12 +69,9 @@ class PhonemeModel:
         # On a CPU one window already fills the core, and a graph must be given no other with it.
         total = 0 if compute.is_exact else _BATCH_SECONDS * RATE
         spectra = compute.run(partial(self._spectra, loaded.pace), windows, self._bucket_of, total)
-        heard = compute.run(
+        return compute.run(
             partial(self._hear, loaded), spectra, lambda own: len(own.power) // STEPS, total
         )
-        if loaded.is_large:
-            return_freed_memory()
-        return heard
 
     def _spectra(self, pace: float, batch: list[Wave], rows: int) -> list[_Spectrum]:
         samples, spectra = self._bucket_of(batch[0]) * _HOP, []
@@ -103,8 +100,7 @@ class PhonemeModel:
     def _network(self) -> _Network:
         try:
             tensors = network.unpack(self._path.read_bytes())
-            hear = _hearing(tensors, self._compute)
-            return _Network(hear, network.pace_in(tensors), network.FULL_RATE in tensors)
+            return _Network(_hearing(tensors, self._compute), network.pace_in(tensors))
         except (OSError, KeyError, SafetensorError) as error:
             raise ConfigError(
                 f"listen.aligner: {self._path} cannot be loaded ({error!r}). "
@@ -114,13 +110,13 @@ class PhonemeModel:
 
 def _hearing(tensors: Mapping[str, Tensor], compute: Compute) -> Callable[[Tensor], Heard]:
     # A graph rounds all frames to one scale, which the outliers in Whisper's own width would spoil.
-    if compute.precision == "int8" and network.PROJECTION in tensors:
+    if compute.precision == "int8" and PROJECTION in tensors:
         from tahqiq.listen.acoustic.graph import NetworkGraph
         from tahqiq.listen.sessions import open_session
 
         return partial(_in_a_graph, open_session(NetworkGraph(tensors, is_int8=True).whole()))
     layers = network.PhonemeNetwork(tensors, compute)
-    return layers if network.FULL_RATE in tensors else partial(_in_torch, layers)
+    return partial(_without_prints if network.FULL_RATE in tensors else _in_torch, layers)
 
 
 def _in_a_graph(session: Any, power: Tensor) -> Heard:
@@ -132,6 +128,12 @@ def _in_a_graph(session: Any, power: Tensor) -> Heard:
 def _in_torch(layers: network.PhonemeNetwork, power: Tensor) -> Heard:
     convolved = layers.encoder.convolved(heard := layers.features(power))
     return *layers.above(convolved), voices.inputs_of(heard, convolved)
+
+
+def _without_prints(layers: network.PhonemeNetwork, power: Tensor) -> Heard:
+    """Runs a large model, whose states are large enough to leave holes in the heap."""
+    return_freed_memory()
+    return layers(power)
 
 
 def _frames(own: _Spectrum, tokens: Floats, voice: Floats, inputs: Floats | None = None) -> Frames:

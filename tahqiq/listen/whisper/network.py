@@ -13,6 +13,9 @@ from torch import Tensor
 
 from tahqiq.listen.compute import Compute, Linear
 
+PROJECTION = "encoder.projection.weight"
+"""With this tensor, an encoder's layers are narrower than its convolutions."""
+
 Memory = list[Tensor]
 """For each decoder layer, its keys and values: [2, batch, heads, positions, head width]."""
 
@@ -182,7 +185,7 @@ class Encoder:
             F.linear, weight=place(kernel("conv1")), bias=place(weights["encoder.conv1.bias"])
         )
         self._second = weights.compute.linear(kernel("conv2"), weights["encoder.conv2.bias"])
-        is_narrow = "encoder.projection.weight" in weights.tensors
+        is_narrow = PROJECTION in weights.tensors
         self._project = weights.linear("encoder.projection") if is_narrow else torch.nn.Identity()
         self._positions = place(weights["encoder.embed_positions.weight"])
         self._layers = [

@@ -79,10 +79,12 @@ def cases(clones: Clones, corpus: Path) -> list[Spoken]:
     others += [
         np.concatenate([e.read() for e in words[at : at + 8 : 2]]) for at in range(0, 2000, 134)
     ]
+    native = [*map(wave_of, sorted((SHARED / "speech/common_voice").rglob("*.mp3")))]
+    others += [np.concatenate(native[at : at + 2]) for at in range(len(native))]
     others.append(wave_in(clones, COMMANDS, "background_noise/boiler.wav")[: 8 * SAMPLE_RATE])
     # Recitation played backwards stands for that which is too unclear for any word to be found.
     backwards = [(clip.wave[::-1].copy(), clip) for clip in clean[1::4]]
-    for wave, clip in (*zip(others, clean[::7], strict=False), *backwards):
+    for wave, clip in (*zip(others, clean[::5], strict=False), *backwards):
         said = tuple(Said(None, at / 4, at / 4) for at in range(2, 4 * len(wave) // SAMPLE_RATE))
         other = replace(clip, wave=wave * (clip.wave.std() / wave.std()), said=said, fault="speech")
         found += other, replace(clip + other, fault="speech")

@@ -76,7 +76,7 @@ def _in_stretch(
     near += [text.reach(each.stop, aside, aside) for each in expected if is_last]
     path = best_path(frames, text.nodes(expected, near))
     unexplained = _unexplained(frames, text.runs(path.words) if path else [])
-    if far := [place for own in unexplained for place in text.search(frames[own.start : own.stop])]:
+    if far := text.search([frames[own.start : own.stop] for own in unexplained]):
         path = best_path(frames, text.nodes(expected, near, far))
     if path is None:
         return []

@@ -2,11 +2,8 @@
 
 import numba
 import numpy as np
-from numpy.typing import NDArray
 
-from tahqiq.listen.frames import NEVER, OUTSIDE, Floats, Indices
-
-Costs = NDArray[np.int16]
+from tahqiq.listen.frames import NEVER, OUTSIDE, Costs, Floats, Indices
 
 _IN_TOKEN, _IN_GAP, _ELSEWHERE = range(3)
 """A speaker who has said a word is still in its last token, after it, or in other speech."""

@@ -1,10 +1,14 @@
 """Finds where in a long text some sounds may lie, for the aligner to look there closely."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
-from tahqiq.listen.frames import BLANK, STEPS_PER_NAT, Frames, Indices
+from tahqiq.core.parallel import core_count, map_threads
+from tahqiq.listen.frames import BLANK, STEPS_PER_NAT, Costs, Frames, Indices
 
 _SOUNDS_AT_ONCE = 48
 _FEWEST_SOUNDS = 4
@@ -16,13 +20,24 @@ _HOPELESS = 4 * STEPS_PER_NAT
 """Nor is one that costs this much for each sound."""
 
 
-def likeliest_places(frames: Frames, text: Indices) -> Iterator[range]:
+class _Sounds(NamedTuple):
+    """Holds a few seconds of speech, as `match_costs` takes them."""
+
+    heard_as: Costs
+    unheard: Costs
+    stray: Costs
+
+
+def likeliest_places(parts: Iterable[Frames], text: Indices) -> Iterator[range]:
     """Yields a few stretches of `text`, which is tokens, for each few seconds of speech.
 
     It weighs every token that a sound might be, as a poor recording hides the right one.
     """
-    from tahqiq.align.kernels import match_costs
+    queries = chain.from_iterable(map(_in_groups, parts))
+    return chain.from_iterable(map_threads(partial(_hits, text), queries, core_count()))
 
+
+def _in_groups(frames: Frames) -> Iterator[_Sounds]:
     spikes = frames.spikes()
     if len(spikes) < _FEWEST_SOUNDS:
         return
@@ -32,10 +47,16 @@ def likeliest_places(frames: Frames, text: Indices) -> Iterator[range]:
     costs[spikes] = costs.max()
     unheard = np.minimum.reduceat(costs, spikes).T
     for some in np.array_split(np.arange(len(spikes)), -(-len(spikes) // _SOUNDS_AT_ONCE)):
-        found = match_costs(heard_as.take(some, 1), unheard.take(some, 1), stray[some], text)
-        ends = np.flatnonzero(found <= min(found.min() + _SPREAD, _HOPELESS * len(some)))
-        ends = ends[found[ends].argsort(kind="stable")]
-        for _ in range(_HITS):
-            if len(ends):
-                yield range(ends[0] - len(some), ends[0])
-                ends = ends[abs(ends - ends[0]) > len(some)]
+        yield _Sounds(heard_as.take(some, 1), unheard.take(some, 1), stray[some])
+
+
+def _hits(text: Indices, sounds: _Sounds) -> list[range]:
+    from tahqiq.align.kernels import match_costs
+
+    found, count, hits = match_costs(*sounds, text), len(sounds.stray), list[range]()
+    ends = np.flatnonzero(found <= min(found.min() + _SPREAD, _HOPELESS * count))
+    ends = ends[found[ends].argsort(kind="stable")]
+    while len(ends) and len(hits) < _HITS:
+        hits.append(range(ends[0] - count, ends[0]))
+        ends = ends[abs(ends - ends[0]) > count]
+    return hits

@@ -20,8 +20,9 @@ _IN_A_SENTENCE = 9.0
 _ELSEWHERE = 4.0
 """Starting at another sentence than the expected costs this. Ending costs half as much, so that an
 expected end draws no speaker to a refrain."""
-FAR_AWAY = 16.0
-"""Starting at words that only a search found costs this: of so many, some fit anything a little."""
+FAR_AWAY, _RARITY = 16.0, 1.0
+"""Words that only a search found cost the first to start at, and the second for each token: of so
+many, some fit anything a little."""
 _ASIDE = 6.0
 """Starting a formula costs this, or the short ones would be found in any unclear speech."""
 _WORDS_AROUND_A_HIT = 10
@@ -92,7 +93,8 @@ class Transcript:
                 if at in aside and not any(at in each for each in expected):
                     start, entry = (_ASIDE, _ASIDE) if at == aside[0] else (NEVER, NEVER)
                     end = exit_ = 0.0 if at == aside[-1] else NEVER
-            nodes.append(Node(at, tokens, self.follows(last, at), start, end, entry, exit_))
+            rarity = 0.0 if at in nearby else _RARITY
+            nodes.append(Node(at, tokens, self.follows(last, at), start, end, entry, exit_, rarity))
             last = at
         return nodes
 
@@ -108,12 +110,14 @@ class Transcript:
     def is_break(self, position: int) -> bool:
         return position in self._breaks
 
-    def search(self, frames: Frames) -> list[range]:
-        """Finds the stretches of the whole text that are most like some part of what was heard."""
+    def search(self, parts: Sequence[Frames]) -> list[range]:
+        """Finds the stretches of the whole text that are most like some of what was heard."""
+        if not parts:
+            return []
         text, starts = self._joined
         return [
             range(max(first - _WORDS_AROUND_A_HIT, 0), min(last + _WORDS_AROUND_A_HIT, self.size))
-            for hit in likeliest_places(frames, text)
+            for hit in likeliest_places(parts, text)
             for first, last in [starts.searchsorted([hit.start, hit.stop]).tolist()]
         ]
 

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 
 from tahqiq.core.parallel import core_count
 
+_IS_GLIBC = platform.libc_ver()[0] == "glibc"
 _M_ARENA_MAX = -8
 _FEWEST_ARENAS = 2
 """With fewer, threads wait for each other to allocate."""
@@ -24,8 +25,14 @@ def tune_interpreter() -> None:
     # By default, while one thread runs Python, the model's threads wait 5 ms after each operator.
     sys.setswitchinterval(0.0002)
     # By default each thread keeps the memory that it has freed, which adds up to 100 MB.
-    if platform.libc_ver()[0] == "glibc":
+    if _IS_GLIBC:
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, max(math.ceil(core_count() / 4), _FEWEST_ARENAS))
+
+
+def return_freed_memory() -> None:
+    """glibc seldom reuses torch's aligned blocks, and would keep 8 times a model's size."""
+    if _IS_GLIBC:
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 @contextmanager

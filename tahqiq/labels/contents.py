@@ -41,14 +41,21 @@ def contents_of(
     clips = sorted(clips, key=lambda clip: (clip.claim.sura or 0, clip.claim.aya or 0, clip.id))
     found = []
     for clip in clips:
-        reading, expected = reading_for(clip), expected_words(clip.claim, numbering) or range(0)
-        spans = [*without_chance_words((clip.evidence or Evidence()).spans, reading)]
-        found.append(Contents((*joined(_without_scraps(spans, expected, numbering, reading)),)))
+        spans, expected = (clip.evidence or Evidence()).spans, expected_words(clip.claim, numbering)
+        found.append(Contents(believed(spans, expected or range(0), numbering, reading_for(clip))))
     placed = _with_twins_placed(clips, found, numbering, is_studio=is_studio)
     return {clip.id: contents for clip, contents in zip(clips, placed, strict=True)}
 
 
-def without_chance_words(spans: Sequence[Span], riwaya: Reading) -> Iterator[Span]:
+def believed(
+    spans: Sequence[Span], expected: range, numbering: Numbering, riwaya: Reading
+) -> tuple[Span, ...]:
+    """Takes for other speech the words that were heard, but are not thought to be recited."""
+    likely = [*_without_chance_words(spans, riwaya)]
+    return (*joined(_without_scraps(likely, expected, numbering, riwaya)),)
+
+
+def _without_chance_words(spans: Sequence[Span], riwaya: Reading) -> Iterator[Span]:
     """Takes a run for other speech if most of its words are likelier to be wrong than right."""
     for run in runs(spans, riwaya):
         is_chance = median(span.confidence or 0 for span in run) < 1 / 2

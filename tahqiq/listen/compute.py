@@ -1,6 +1,5 @@
 """Runs batches on one device and in one precision, such that a clip's result is its own alone."""
 
-import ctypes
 import functools
 import math
 import pickle
@@ -18,6 +17,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from tahqiq.core.collector import return_freed_memory
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.parallel import core_count
 from tahqiq.core.progress import Progress
@@ -34,7 +34,6 @@ MAX_WORKERS = 16
 
 _MOST_ROWS_ON_A_GPU = 64
 _LARGEST_REUSED_BYTES = 31 << 20
-_IS_GLIBC = platform.libc_ver()[0] == "glibc"
 _loading = threading.RLock()
 """transformers changes torch's global defaults while it loads a model."""
 
@@ -201,12 +200,6 @@ def choose_computes(
         precision = "int8" if has_int8 and is_x86 else "fp32"
     workers = min(core_count(), MAX_WORKERS)
     return [Compute(CPU, precision, workers, batch_size=2 if precision == "int8" else 1)]
-
-
-def return_freed_memory() -> None:
-    """glibc seldom reuses torch's aligned blocks, and would keep 8 times a model's size."""
-    if _IS_GLIBC:
-        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _start_single_threaded(workers: int) -> ThreadPoolExecutor:

@@ -21,6 +21,7 @@ OUTSIDE = -1
 
 Tokens = tuple[int, ...]
 Floats = NDArray[np.float32]
+Costs = NDArray[np.int16]
 Indices = NDArray[np.int32]
 
 

@@ -19,7 +19,7 @@ from tahqiq.core.clips import Clip, Numbering
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.evidence import Evidence, Span
 from tahqiq.labels.claims import ayah_words, expected_words
-from tahqiq.labels.contents import without_chance_words
+from tahqiq.labels.contents import believed
 from tahqiq.labels.spans import breaths
 from tahqiq.listen.feed import SoundReader
 from tahqiq.listen.frames import Frames
@@ -106,7 +106,7 @@ def decode_all(
             takes = takes_of(clips, heard, numberings[0], reader)
         for take in takes:
             found = _decoded(context, model, take, numberings)
-            if not (open_large and (spans := _doubts_in(found))):
+            if not (open_large and (spans := _doubts_in(found, numberings[0]))):
                 yield found
                 continue
             in_doubt.append((take, spans))
@@ -117,9 +117,9 @@ def decode_all(
         yield from _reheard(context, open_large(), in_doubt, numberings)
 
 
-def _doubts_in(found: Decoded) -> list[Span]:
-    believed = [*without_chance_words(found.spans, found.reading)]
-    return [*doubts(believed, found.text, found.expected)]
+def _doubts_in(found: Decoded, numbering: Numbering) -> list[Span]:
+    spans = believed(found.spans, next(iter(found.expected), range(0)), numbering, found.reading)
+    return [*doubts(spans, found.text, found.expected)]
 
 
 def _reheard(

@@ -7,6 +7,7 @@ from itertools import chain, groupby, islice
 from typing import NamedTuple
 
 from tahqiq.core.clips import Clip
+from tahqiq.core.collector import return_freed_memory
 from tahqiq.core.digests import digest_of
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.parallel import read_ahead
@@ -92,6 +93,7 @@ class _Hearing:
                     unheard.append(part)
                 else:
                     yield part, frames
+        return_freed_memory()  # Hearing is when a run holds most.
         with (
             self._reader,
             closing(self._batches(unheard)) as batches,

@@ -13,11 +13,12 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError
 from torch import Tensor
 
+from tahqiq.core.collector import return_freed_memory
 from tahqiq.core.errors import ConfigError
 from tahqiq.listen.acoustic import network, voices
 from tahqiq.listen.acoustic.pace import STEPS, paced
 from tahqiq.listen.acoustic.windows import LEAD_FRAMES, frames_in_windows, loudness
-from tahqiq.listen.compute import Compute, return_freed_memory
+from tahqiq.listen.compute import Compute
 from tahqiq.listen.frames import Floats, Frames, Tokens
 from tahqiq.listen.interface import SAMPLE_RATE, Wave
 from tahqiq.listen.whisper.features import mel_power

@@ -50,8 +50,6 @@ class Node(NamedTuple):
     entry: float = NEVER
     """A repeat or skip that lands on it costs this, as one that leaves it costs `exit`."""
     exit: float = NEVER
-    rarity: float = 0.0
-    """Each of its tokens costs this."""
 
 
 class AlignedWord(NamedTuple):
@@ -146,9 +144,9 @@ class _States:
     """Lays out two states for each token: itself, and the blank or the gap after it."""
 
     def __init__(self, nodes: Sequence[Node], gap: int) -> None:
-        _, spellings, *boundaries, rarities = zip(*nodes, strict=True)
+        _, spellings, *boundaries = zip(*nodes, strict=True)
         tokens = np.array([len(spelling) for spelling in spellings])
-        self.boundaries = np.array([*boundaries, (REWARD - np.array(rarities)) * tokens], np.float32)
+        self.boundaries = np.array([*boundaries, REWARD * tokens], np.float32)
         self.firsts = np.cumsum([0, *(2 * tokens)], dtype=np.int32)
         self.columns = np.full(self.firsts[-1], BLANK, np.int32)
         self.columns[::2] = [token for spelling in spellings for token in spelling]

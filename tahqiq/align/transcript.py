@@ -20,9 +20,8 @@ _IN_A_SENTENCE = 9.0
 _ELSEWHERE = 4.0
 """Starting at another sentence than the expected costs this. Ending costs half as much, so that an
 expected end draws no speaker to a refrain."""
-FAR_AWAY, _RARITY = 16.0, 1.0
-"""Words that only a search found cost the first to start at, and the second for each token: of so
-many, some fit anything a little."""
+FAR_AWAY = 14.0
+"""Starting at words that only a search found costs this: of so many, some fit anything a little."""
 _ASIDE = 6.0
 """Starting a formula costs this, or the short ones would be found in any unclear speech."""
 _WORDS_AROUND_A_HIT = 10
@@ -93,8 +92,7 @@ class Transcript:
                 if at in aside and not any(at in each for each in expected):
                     start, entry = (_ASIDE, _ASIDE) if at == aside[0] else (NEVER, NEVER)
                     end = exit_ = 0.0 if at == aside[-1] else NEVER
-            rarity = 0.0 if at in nearby else _RARITY
-            nodes.append(Node(at, tokens, self.follows(last, at), start, end, entry, exit_, rarity))
+            nodes.append(Node(at, tokens, self.follows(last, at), start, end, entry, exit_))
             last = at
         return nodes
 

@@ -18,6 +18,9 @@ from tahqiq.core.digests import digest_of
 
 WEIGHTS = Path(__file__).with_name("confidence.json")
 
+_MOST = 0.9999
+"""No word is certain, though its chance would round to 1."""
+
 Fit = dict[str, list[float]]
 """Gives each feature's weight in each regression."""
 
@@ -37,7 +40,7 @@ def confidences(measured: Features, is_reheard: NDArray[np.bool_]) -> Values:
     def chances(fit: Fit) -> Values:
         logits = values @ np.array([fit[name] for name in measured])
         found: Values = np.exp(-np.logaddexp(0, -logits).sum(1))
-        return found
+        return found.clip(max=_MOST)
 
     return np.where(is_reheard, chances(fitted().large), chances(fitted().fast))
 

@@ -55,7 +55,7 @@ def map_ahead(
 
 
 def read_ahead(values: Iterator[Out], ahead: int) -> Generator[Out, None, None]:
-    """Makes the values on another thread, up to `ahead` in front of the reader."""
+    """Makes the values on another thread, up to `ahead` in front of the reader, until a None."""
     with (
         ThreadPoolExecutor(1) as pool,
         closing(map_ahead(pool, lambda _: next(values, None), count(), ahead)) as made,

@@ -18,8 +18,8 @@ from tahqiq.core import voices
 from tahqiq.core.clips import Clip, Numbering
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.evidence import Evidence, Span
+from tahqiq.labels.belief import believed
 from tahqiq.labels.claims import ayah_words, expected_words
-from tahqiq.labels.contents import believed
 from tahqiq.labels.spans import breaths
 from tahqiq.listen.feed import SoundReader
 from tahqiq.listen.frames import Frames

@@ -33,8 +33,9 @@ class _Doubt(NamedTuple):
 
 def large_opener(context: StageContext) -> Callable[[], AcousticModel] | None:
     """Gives what opens the large model, if the config has one for its aligner."""
-    large = large_aligner_of(context.config.listen)
-    return large and partial(open_aligner, large, context.progress, "listen.large_aligner")
+    if (large := large_aligner_of(context.config.listen)) is None:
+        return None
+    return partial(open_aligner, large, context.progress, "listen.large_aligner")
 
 
 def rehear(

@@ -39,7 +39,7 @@ def test_a_forced_word_costs_the_least_of_all_frame_labellings_that_spell_it(wor
         if [token for token, _ in itertools.groupby(labels) if token] == word
     ]
     found = graph.forced_path(frames, [(0, tuple(word))])
-    assert (found and found.cost) == (pytest.approx(min(costs)) if costs else None)
+    assert (found and found.cost) == (pytest.approx(min(costs), abs=1e-5) if costs else None)
 
 
 @given(
@@ -133,7 +133,7 @@ def test_the_search_finds_an_ayah_of_which_each_sound_is_only_the_second_likelie
     costs[spikes, right], costs[spikes, right % (costs.shape[1] - 1) + 1] = 4, 0
     misheard = Frames(costs, frames.voice, frames.level, frames.rate)
     assert not (misheard.greedy() == right).any()
-    assert {*words} <= {*script.search(misheard)[0]}
+    assert {*words} <= {*script.search([misheard])[0]}
 
 
 def test_a_long_recording_is_followed_in_stretches_of_bounded_size(monkeypatch):

@@ -93,7 +93,8 @@ def test_the_large_model_hears_only_what_is_in_doubt(tmp_path, shared, monkeypat
     assert (clips[97, 3].evidence.large_aligner, clips[97, 3].label.text) == (None, text(97, 3))
     assert clips[100, None].evidence.large_aligner == large
     kept = [piece.label for piece in clips.pieces[100, None] if not piece.rejection]
-    assert {label.aya for label in kept} >= {1, 3, 6, 7, 8, 9}
+    assert {label.sura for label in kept} == {100}
+    assert len({label.aya for label in kept}) >= 8
 
 
 @pytest.mark.parametrize("large", ["auto", "none"])

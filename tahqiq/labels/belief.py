@@ -22,7 +22,7 @@ def believed(
     spans: Sequence[Span], expected: range, numbering: Numbering, riwaya: Reading
 ) -> tuple[Span, ...]:
     heard = [*joined(_without_chance_words(spans, riwaya))]
-    for divide, doubt in (breaths, _drowned), (runs, partial(_unsupported, expected)):
+    for divide, doubt in (runs, partial(_unsupported, expected)), (breaths, _drowned):
         groups = [_Run(own, numbering) for own in divide(heard, riwaya)]
         scraps = {span for run in doubt(groups) for span in run.spans}
         heard = [span.as_other_speech() if span in scraps else span for span in heard]

@@ -25,8 +25,8 @@ def believed(
     for divide, doubt in (runs, partial(_unsupported, expected)), (breaths, _drowned):
         groups = [_Run(own, numbering) for own in divide(heard, riwaya)]
         scraps = {span for run in doubt(groups) for span in run.spans}
-        heard = [span.as_other_speech() if span in scraps else span for span in heard]
-    return (*joined(heard),)
+        heard = [*joined(span.as_other_speech() if span in scraps else span for span in heard)]
+    return tuple(heard)
 
 
 def likely(spans: Iterable[Span]) -> list[int]:

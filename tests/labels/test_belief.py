@@ -39,4 +39,4 @@ def test_a_word_that_runs_into_longer_other_speech_is_a_part_of_it():
     start = [*LONG, PAUSE, NEXT[0]]
     assert kept([*start, PAUSE, None, None, PAUSE, *NEXT]) == [*LONG, NEXT[0], *NEXT]
     assert kept([*start, None, None, PAUSE, *NEXT]) == [*LONG, *NEXT]
-    assert kept([*start, *FAR[:2], PAUSE, *NEXT]) == [*LONG, *NEXT]
+    assert kept([*start, FAR[0], PAUSE, FAR[1], PAUSE, *NEXT]) == [*LONG, *NEXT]

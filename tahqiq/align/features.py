@@ -36,6 +36,8 @@ class Heard:
         self, frames: Frames, words: Sequence[AlignedWord], spans: Sequence[Span], text: Transcript
     ) -> None:
         self._frames, self._words, self._spans, self._text = frames, words, spans, text
+        self._nats, self._spikes = frames.nats(), frames.spikes()
+        self._sounds: list[int] = frames.greedy().tolist()
         _, firsts, lasts, self._costs, self._tokens = np.array(words).T
         self._firsts, self._stops = firsts.astype(int), lasts.astype(int) + 1
         self._is_word = np.array([span.position is not None for span in spans])
@@ -48,11 +50,11 @@ class Heard:
 
     def _fit(self) -> Features:
         """Says how well the word's own phonemes are heard, and how well those around it are."""
-        costs, tokens, nats = self._costs, self._tokens, self._frames.nats()
+        costs, tokens, nats = self._costs, self._tokens, self._nats
         chances = np.exp(-nats)
         entropy = _sums((chances * nats).sum(1) / chances.sum(1), self._firsts, self._stops)
-        sounds = self._frames.greedy().tolist()
-        own = self._frames.spikes().searchsorted([self._firsts - 1, self._stops + 1]).T.tolist()
+        sounds = self._sounds
+        own = self._spikes.searchsorted([self._firsts - 1, self._stops + 1]).T.tolist()
         spelt = (self._text.spell(word.position) for word in self._words)
         found = [LCSseq.similarity(sounds[a:b], w) for w, (a, b) in zip(spelt, own, strict=True)]
         extra = np.diff(own)[:, 0] - found
@@ -72,11 +74,8 @@ class Heard:
 
         A model's own mistakes are seldom sure of themselves, and seldom make another word.
         """
-        frames, text, nats = self._frames, self._text, self._frames.nats()
-        reach = round(_SECONDS_OF_A_SYLLABLE * frames.rate)
-        lows = np.maximum([0, *self._stops[:-1]], self._firsts - reach)
-        highs = np.minimum([*self._firsts[1:], len(frames)], self._stops + reach)
-        sounds, edges = frames.greedy().tolist(), frames.spikes().searchsorted([lows, highs]).T
+        text, nats, sounds = self._text, self._nats, self._sounds
+        edges = self._spikes.searchsorted(self._widened(_SECONDS_OF_A_SYLLABLE)).T
         worst, is_another = [], []
         for word, (first, stop) in zip(self._words, edges.tolist(), strict=True):
             spelt = text.spell(word.position)
@@ -88,16 +87,13 @@ class Heard:
     def _strays(self) -> Features:
         """Weighs the sounds beside the word that no word explains, nor any word's ending."""
         frames, firsts, stops, times = self._frames, self._firsts, self._stops, self._times
-        costs, reach = frames.nats()[:, BLANK], round(_BESIDE_SECONDS * frames.rate)
-        lows = np.maximum([0, *stops[:-1]], firsts - reach)
-        highs = np.minimum([*firsts[1:], len(frames)], stops + reach)
+        costs, (lows, highs) = self._nats[:, BLANK].copy(), self._widened(_BESIDE_SECONDS)
         for other in (span for span in self._spans if span.position is None):
             costs[round(other.start * frames.rate) : round(other.end * frames.rate) + 1] = 0
         for at in np.flatnonzero(times[:, 0] > [-1, *times[:-1, 1]]).tolist():
             if self._text.starts_doubled(self._words[at].position):  # Its joining hamza is said.
                 costs[round(times[at, 0] * frames.rate) : firsts[at]] = 0
-        spikes = [*frames.spikes().tolist(), len(frames)]
-        sounds = [*frames.greedy().tolist(), BLANK]
+        spikes, sounds = [*self._spikes.tolist(), len(frames)], [*self._sounds, BLANK]
         for word, high in zip(self._words, highs.tolist(), strict=True):
             at = bisect_right(spikes, word.last)
             for ending in self._text.endings(word.position):
@@ -112,6 +108,12 @@ class Heard:
             "strays": np.sqrt(_sums(costs, lows, firsts) + _sums(costs, stops, highs)),
             "touches_other_speech": touches[self._is_word],
         }
+
+    def _widened(self, seconds: float) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """Gives each word's frames with so much on either side, but none of its neighbours'."""
+        reach = round(seconds * self._frames.rate)
+        lows = np.maximum([0, *self._stops[:-1]], self._firsts - reach)
+        return lows, np.minimum([*self._firsts[1:], len(self._frames)], self._stops + reach)
 
     def _timing(self) -> Features:
         """Says whether the word takes too little time or too much, or the file's edge cuts it."""

@@ -49,7 +49,7 @@ class Transcript:
         self.spell = cache(spell)
         self.size = size
         self.starts_doubled = starts_doubled
-        self.held_vowels = cache(held_vowels)
+        self.held_vowels = held_vowels
         self.endings = endings
         self._breaks = breaks
         self._asides = asides
@@ -138,8 +138,10 @@ def quran_transcript(riwaya: Reading, spell: Callable[[Word], Tokens]) -> Transc
     nasals = spell(_TANWIN)
     vowels = tuple({*spell(_CASES)} - {*nasals})
 
-    def printed(position: int) -> str:
-        return said_at((position,), Riwaya.HAFS)[0].diacritized
+    hafs = words_of(Riwaya.HAFS)
+
+    def printed(at: int) -> str:
+        return hafs[at] if at >= 0 else said_at((at,), Riwaya.HAFS)[0].diacritized
 
     return Transcript(
         lambda at: tuple(chain(*map(spell, said_at((at,), riwaya)))),

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from enum import IntEnum
 from itertools import chain
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import soxr
@@ -20,6 +20,14 @@ _HIGHEST_FLAC_RATE = 384_000
 Block = NDArray[Any]
 Converter = Callable[[Samples | None], Block]
 """It takes each block in turn, and then None, for which it gives what it still holds."""
+
+
+class Sliceable(Protocol):
+    """Is a block, or stands for one whose samples are read only when a slice asks for them."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, span: slice, /) -> Block: ...
 
 
 class Rendition(IntEnum):
@@ -60,12 +68,12 @@ def converted(blocks: Iterable[Samples], convert: Converter) -> Iterator[Block]:
     return map(convert, chain(blocks, [None]))
 
 
-def stretches_of(blocks: Iterator[Block], stretches: Iterable[range]) -> Iterator[list[Block]]:
+def stretches_of(blocks: Iterator[Sliceable], stretches: Iterable[range]) -> Iterator[list[Block]]:
     """Yields the parts of the blocks that lie in each stretch of samples, and holds no others.
 
     The stretches must be in the order of their starts. They may overlap.
     """
-    held: deque[tuple[range, Block]] = deque()
+    held: deque[tuple[range, Sliceable]] = deque()
     position = 0
     for stretch in stretches:
         while True:

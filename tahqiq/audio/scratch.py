@@ -5,13 +5,14 @@ import tempfile
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from io import RawIOBase
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from tahqiq.audio.renditions import Block, Rendition
+from tahqiq.audio.renditions import Block, Rendition, Sliceable
 
 MAX_BYTES = 16 * 10**9
 """This holds 69 hours that are only heard, or 39 that are also cut."""
@@ -24,6 +25,25 @@ class Extent(NamedTuple):
     file: RawIOBase
     offset: int
     size: int
+
+
+@dataclass(frozen=True, slots=True)
+class _KeptBlock:
+    extent: Extent
+    dtype: np.dtype[np.generic]
+    lock: "threading.Lock"
+
+    def __len__(self) -> int:
+        return self.extent.size // self.dtype.itemsize
+
+    def __getitem__(self, span: slice) -> Block:
+        samples, file = range(len(self))[span], self.extent.file
+        block = np.empty(len(samples), self.dtype)
+        with self.lock:
+            file.seek(self.extent.offset + samples.start * self.dtype.itemsize)
+            if file.readinto(block.data) != block.nbytes:
+                raise OSError("The scratch file of decoded sound could not be read back.")
+        return block
 
 
 class Scratch:
@@ -78,15 +98,7 @@ class Scratch:
         if len(own) == len(extents):
             self._held[sha256, rendition] = own
 
-    def blocks(self, sha256: str, rendition: Rendition) -> Iterator[Block] | None:
+    def blocks(self, sha256: str, rendition: Rendition) -> Iterator[Sliceable] | None:
         if (extents := self._held.get((sha256, rendition))) is None:
             return None
-        return (self._read(extent).view(rendition.dtype) for extent in extents)
-
-    def _read(self, extent: Extent) -> Block:
-        block = np.empty(extent.size, np.uint8)
-        with self._lock:
-            extent.file.seek(extent.offset)
-            if extent.file.readinto(block.data) != extent.size:
-                raise OSError("The scratch file of decoded sound could not be read back.")
-        return block
+        return (_KeptBlock(extent, np.dtype(rendition.dtype), self._lock) for extent in extents)

@@ -76,8 +76,9 @@ def _unsupported(expected: range, groups: Sequence[_Run]) -> Iterator[_Run]:
     for run in worded:
         due = (a for a in run.ayat if a[0] < expected.stop and expected.start <= a[-1])
         recited |= run.whole | {a for a in due if 2 * len(said.intersection(a)) >= len(a)}
+        seconds = sum(span.end - span.start for span in run.spans if likely([span]))
         for ayah in run.ayat:
-            seconds_in[ayah] += sum(span.end - span.start for span in run.spans if likely([span]))
+            seconds_in[ayah] += seconds
     for at, run in enumerate(worded):
         most = 1 / 2 if _touch(run.ayat, {expected}) else _MOST_IF_UNEXPECTED
         if run.is_scrap and max(seconds_in[ayah] for ayah in run.ayat) < most * total:

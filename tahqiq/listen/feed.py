@@ -1,6 +1,7 @@
 """Gives the stages the sound of clips, and makes it ready while a model hears the ones before."""
 
 import hashlib
+import sys
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
@@ -34,12 +35,14 @@ class SoundReader(AbstractContextManager["SoundReader"]):
     def __exit__(self, *exception: object) -> None:
         self._files.close()
 
-    def blocks(self, clip: Clip, rendition: Rendition) -> Iterator[Block]:
+    def stretches(
+        self, clip: Clip, rendition: Rendition, stretches: Iterable[range]
+    ) -> Iterator[list[Block]]:
         """Reads the clip's file now, if it is needed. The thread that iterates decodes it."""
         if kept := self._scratch.blocks(cast(str, clip.sha256), rendition):
-            return kept
+            return stretches_of(kept, stretches)
         try:
-            return _decoded(clip, self._files.read(clip.blob), rendition)
+            return stretches_of(_decoded(clip, self._files.read(clip.blob), rendition), stretches)
         except FileNotFoundError as error:
             raise _changed(clip) from error
 
@@ -55,8 +58,8 @@ def feed(
     threads = decoder_count()
 
     def prepare(some: list[Clip]) -> list[tuple[Clip, Wave]]:
-        sounds = (reader.blocks(clip, Rendition.FOR_HEARING) for clip in some)
-        return list(zip(some, map_threads(_joined, sounds, threads), strict=True))
+        sounds = (feed_stretches(reader, clip, [range(sys.maxsize)]) for clip in some)
+        return list(zip(some, map_threads(next, sounds, threads), strict=True))
 
     ordered, seconds = sorted(clips, key=reading_order), SECONDS_PER_CORE * threads
     with ThreadPoolExecutor(1) as pool:
@@ -71,11 +74,7 @@ def feed(
 
 def feed_stretches(reader: SoundReader, clip: Clip, stretches: Iterable[range]) -> Iterator[Wave]:
     """Yields stretches of one long clip, given in samples, and holds little more than one."""
-    return map(_joined, stretches_of(reader.blocks(clip, Rendition.FOR_HEARING), stretches))
-
-
-def _joined(blocks: Iterable[Block]) -> Wave:
-    return np.concatenate(list(blocks))
+    return map(np.concatenate, reader.stretches(clip, Rendition.FOR_HEARING, stretches))
 
 
 def _batches(clips: Sequence[Clip], seconds: float) -> Iterator[list[Clip]]:

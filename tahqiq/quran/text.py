@@ -1,10 +1,9 @@
 """Gives passages of the Quran, and their words in each script."""
 
-from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from tahqiq.core.clips import Numbering, Riwaya
@@ -58,12 +57,18 @@ def ayah_count(sura: int, numbering: Numbering) -> int:
 
 def ayah_at(position: int, numbering: Numbering) -> Passage | None:
     """Returns the ayah that holds a word, or None outside the numbered text."""
+    ayat = _ayah_of_each_word(numbering)
+    return ayat[position] if 0 <= position < len(ayat) else None
+
+
+@cache
+def _ayah_of_each_word(numbering: Numbering) -> list[Passage | None]:
     suras = starts_of(numbering)
-    if not suras[0][0] <= position < suras[-1][-1]:
-        return None
-    sura = bisect_right(suras, position, key=lambda starts: starts[0])
-    aya = bisect_right(suras[sura - 1], position)
-    return Passage(numbering, sura, aya, aya)
+    ayat: list[Passage | None] = [None] * suras[0][0]
+    for sura, starts in enumerate(suras, 1):
+        for aya, (start, stop) in enumerate(pairwise(starts), 1):
+            ayat += [Passage(numbering, sura, aya, aya)] * (stop - start)
+    return ayat
 
 
 class Place(NamedTuple):

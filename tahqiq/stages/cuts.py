@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, cast
 
 from tahqiq.audio.cut import encode_cut
-from tahqiq.audio.renditions import HIGHEST_CUT_RATE, Block, Rendition, stretches_of
+from tahqiq.audio.renditions import HIGHEST_CUT_RATE, Block, Rendition
 from tahqiq.audio.stream import FILE_FLAGS
 from tahqiq.config import Config
 from tahqiq.core.clips import Clip
@@ -179,13 +179,12 @@ class _CutWriter:
         def taken(stretch: Stretch | None) -> list[Block]:
             if stretch is None:
                 return []
-            blocks = reader.blocks(self._recordings[stretch.id].whole, rendition)
-            return next(stretches_of(blocks, [stretch.steps(rate)]))
+            whole = self._recordings[stretch.id].whole
+            return next(reader.stretches(whole, rendition, [stretch.steps(rate)]))
 
         origins = [*map(_origin, pieces)]
         ends = [(taken(origin.taken_before), taken(origin.taken_after)) for origin in origins]
-        blocks = reader.blocks(pieces[0].whole, rendition)
-        found = stretches_of(blocks, (origin.steps(rate) for origin in origins))
+        found = reader.stretches(pieces[0].whole, rendition, (own.steps(rate) for own in origins))
         return (
             _Stretch(_name_of(config, piece), [*before, *own, *after], rate)
             for piece, own, (before, after) in zip(pieces, found, ends, strict=True)

@@ -90,6 +90,7 @@ class Blind:
         self._folder, self._revision = options.folder, options.revision
         self._trial = Trial(options.folder, None)
         self._per_ayah, self._surahs = options.studio, options.surahs
+        self._readers = options.readers
 
     @cached_property
     def _studio(self) -> list[Spoken]:
@@ -99,7 +100,7 @@ class Blind:
     @cached_property
     def _phones(self) -> dict[str, list[Spoken]]:
         claim = Claim(riwaya=Riwaya.HAFS, sura=83, aya=1, aya_end=3)
-        readers = [(path, claim) for path in sorted((SHARED / "readers").glob("*-1.*"))]
+        readers = [(path, claim) for path in sorted(self._readers.glob("*-?.*"))]
         crowd = [(case.path, case.claim) for case in voices.phones("held-out")]
         return {
             name: [spoken(path.stem, wave_of(path), claim, Numbering.HAFS) for path, claim in own]
@@ -176,8 +177,10 @@ class Blind:
         _share(
             "Clean studio clips doubted or cut back", [not is_whole(*o) for o in clean], at_most=2
         )
-        readers = self._outcomes("crowd", [c for own in self._phones.values() for c in own])
-        _share("Phone clips kept whole with no doubt", [is_whole(*o) for o in readers], at_least=97)
+        readers = []
+        for name, clips in self._phones.items():
+            readers += (own := self._outcomes("crowd", clips))
+            _share(f"Kept whole with no doubt, {name}", [is_whole(*o) for o in own], at_least=97)
         faults, planted, claims = WordFaults(1), [], []
         for kinds in ("dropped", "replaced"), ("replaced", "dropped"):
             outcomes = self._outcomes("reciters", [*faults.planted(self._studio, *kinds)])
@@ -258,6 +261,7 @@ def main() -> None:
     studio = [SHARED / name for name in STUDIO]
     parser.add_argument("--studio", nargs="+", type=Path, default=studio, help="per-ayah folders")
     parser.add_argument("--surahs", nargs="+", type=Path, default=[SHARED / ROUGH])
+    parser.add_argument("--readers", type=Path, default=SHARED / "readers", help="of 83:1-3")
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
     blind = Blind(options)

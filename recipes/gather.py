@@ -116,15 +116,17 @@ def _surahs(
 
 def _readers(clones: Clones, to: Path) -> None:
     blind = {int(path.name.split("-")[0]) for path in (SHARED / "readers").glob("*-1.*")}
-    rows = {"train": ["file,sura,aya,speaker"], "tuning": ["file,sura,aya,speaker"]}
+    rows = {use: ["file,sura,aya,speaker"] for use in ("train", "tuning", "blind")}
     for path in clones.paths(_READERS):
         reader, _, take = path.stem.partition("-")
-        if path.suffix in (".aac", ".ogg") and reader.isdecimal() and take in ("1", "3"):
-            number = int(reader)
-            if number % _RESERVED_EVERY and number not in (*blind, _COPY_OF_ANOTHER):
-                use = "train" if number % _TUNING_EVERY else "tuning"
-                _write(to / use / "readers" / path.name, clones.read(_READERS, path))
-                rows[use].append(f"{path.name},83,1-3,reader{number}")
+        if path.suffix not in (".aac", ".ogg") or not reader.isdecimal():
+            continue
+        number = int(reader)
+        use = "blind" if number in blind else "train" if number % _TUNING_EVERY else "tuning"
+        is_allowed = number % _RESERVED_EVERY and number != _COPY_OF_ANOTHER
+        if is_allowed and (use == "blind" or take in ("1", "3")):
+            _write(to / use / "readers" / path.name, clones.read(_READERS, path))
+            rows[use].append(f"{path.name},83,1-3,reader{number}")
     for use, lines in rows.items():
         _write(to / use / "readers/labels.csv", "\n".join(lines).encode())
 

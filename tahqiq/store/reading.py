@@ -4,6 +4,7 @@ import errno
 import io
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 import webencodings
 
@@ -28,6 +29,17 @@ def why_unreadable(location: str, error: OSError) -> str:
     return f"Cannot read {location}: {cause}. Check its permissions, or copy it again."
 
 
+@contextmanager
+def unreadable_as_bad_input(location: str) -> Iterator[None]:
+    """Raises `BadInputError` if the file itself cannot be read, so that it stops nothing else."""
+    try:
+        yield
+    except OSError as error:
+        if not is_unreadable(error):
+            raise
+        raise BadInputError(why_unreadable(location, error)) from error
+
+
 def text_of(data: bytes, errors: str = "strict", encoding: str | None = None) -> str:
     """Decodes what a byte order mark announces, or else `encoding` or UTF-8, and drops the mark."""
     return str(webencodings.decode(data, encoding or webencodings.UTF8, errors)[0])
@@ -45,10 +57,7 @@ def read_text(
     if entry.size > limit:
         raise BadInputError(f"{entry.path} is past the limit of {limit >> 20} MiB. Split it.")
     try:
-        return text_of(store.read(entry.path), errors, encoding)
+        with unreadable_as_bad_input(entry.path):
+            return text_of(store.read(entry.path), errors, encoding)
     except UnicodeDecodeError as error:
         raise BadInputError(f"{entry.path} is not UTF-8 text. Save it as UTF-8.") from error
-    except OSError as error:
-        if not is_unreadable(error):
-            raise
-        raise BadInputError(why_unreadable(entry.path, error)) from error

@@ -429,3 +429,32 @@ def test_a_folder_of_videos_is_what_it_sounds_like(tmp_path, monkeypatch):
     for is_recitation, kind in ((True, "reciters"), (False, "speech")):
         monkeypatch.setattr(detect, "sounds_like_recitation", lambda *_, said=is_recitation: said)
         assert kinds(tmp_path) == {kind: kind}
+
+
+@pytest.mark.parametrize(
+    "name", ["metadata.csv", "metadata.parquet", "cuts.jsonl", "cuts.jsonl.gz"]
+)
+def test_a_table_that_cannot_be_opened_fails_only_its_own_partition(tmp_path, name):
+    put(tmp_path / "corpus/train", "a.wav")
+    put(tmp_path / "corpus/train", "metadata.csv", data="file,text\na.wav,Hello")
+    put(tmp_path / "corpus/test", "b.wav")
+    (tmp_path / "corpus/test" / name).symlink_to("nowhere")
+    if name.startswith("cuts"):  # A layout is read only where no table gives labels.
+        (tmp_path / "corpus/train/metadata.csv").unlink()
+        put(tmp_path / "corpus/train", "cuts.jsonl", data="{}")
+    run = Run(tmp_path, "speech")
+    assert len(run.source.names()) == 2
+    with pytest.raises(BadInputError, match=f"Cannot read .*test/{name}"):
+        run.verify(f"test/{name}")
+
+
+def test_a_parquet_table_with_any_byte_damaged_stops_no_other(tmp_path):
+    put(tmp_path / "corpus/train", "a.wav")
+    put(tmp_path / "corpus/train", "metadata.csv", data="file,text\na.wav,Hello")
+    table = tmp_path / "corpus/test/metadata.parquet"
+    put_parquet(table, [{"file": "b.wav", "text": "Goodbye"}], store_schema=False)
+    sound = table.read_bytes()
+    for at in range(len(sound)):
+        table.write_bytes(sound[:at] + bytes([sound[at] ^ 0xFF]) + sound[at + 1 :])
+        names = Run(tmp_path, "speech").source.names()
+        assert names == ["test/metadata.parquet", "train/metadata.csv"]

@@ -11,7 +11,6 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any, Self
 
-import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tahqiq.core.errors import BadInputError
@@ -28,8 +27,8 @@ from tahqiq.sources.text_tables import (
     json_rows,
 )
 from tahqiq.store import Entry, Store
-from tahqiq.store.containers.parquet import MAX_PARQUET_ROWS
-from tahqiq.store.reading import lines_of, read_text, text_of
+from tahqiq.store.containers.parquet import MAX_PARQUET_ROWS, damage_as_bad_input
+from tahqiq.store.reading import lines_of, read_text, text_of, unreadable_as_bad_input
 
 MAX_LABEL_FILE_BYTES = 1 << 30
 
@@ -130,10 +129,11 @@ class Index:
 def read_table_text(store: Store, entry: Entry, encoding: str | None = None) -> str:
     """Returns a table as text, and one in Parquet as JSON lines. JSON is always Unicode."""
     name = entry.name.lower()
-    if name.endswith(".parquet") and entry.size <= MAX_LABEL_FILE_BYTES:
-        return _as_json_lines(store, entry)
-    if name.endswith(".gz"):
-        return _unpacked_text(store, entry)
+    with unreadable_as_bad_input(entry.path):
+        if name.endswith(".parquet") and entry.size <= MAX_LABEL_FILE_BYTES:
+            return _as_json_lines(store, entry)
+        if name.endswith(".gz"):
+            return _unpacked_text(store, entry)
     if name.endswith((".json", ".jsonl", ".ndjson", ".parquet")):
         return read_text(store, entry, MAX_LABEL_FILE_BYTES)
     try:
@@ -324,17 +324,14 @@ def _unpacked_text(store: Store, entry: Entry) -> str:
 
 
 def _as_json_lines(store: Store, entry: Entry) -> str:
-    try:
-        with store.open(entry.path) as stream:
-            file = pq.ParquetFile(stream)
-            groups = map(file.metadata.row_group, range(file.num_row_groups))
-            size = sum(group.total_byte_size for group in groups)
-            if size > MAX_LABEL_FILE_BYTES or file.metadata.num_rows > MAX_PARQUET_ROWS:
-                raise BadInputError(
-                    f"{entry.path} is past the limit of {MAX_LABEL_FILE_BYTES >> 20} MiB or "
-                    f"{MAX_PARQUET_ROWS} rows. Split it."
-                )
-            rows = (row for batch in file.iter_batches() for row in batch.to_pylist())
-            return "\n".join(json.dumps(row, ensure_ascii=False, default=str) for row in rows)
-    except pa.ArrowException as error:
-        raise BadInputError(f"{entry.path} is not a whole Parquet file. Copy it again.") from error
+    with damage_as_bad_input(entry.path), store.open(entry.path) as stream:
+        file = pq.ParquetFile(stream)
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        size = sum(group.total_byte_size for group in groups)
+        if size > MAX_LABEL_FILE_BYTES or file.metadata.num_rows > MAX_PARQUET_ROWS:
+            raise BadInputError(
+                f"{entry.path} is past the limit of {MAX_LABEL_FILE_BYTES >> 20} MiB or "
+                f"{MAX_PARQUET_ROWS} rows. Split it."
+            )
+        rows = (row for batch in file.iter_batches() for row in batch.to_pylist())
+        return "\n".join(json.dumps(row, ensure_ascii=False, default=str) for row in rows)

@@ -35,7 +35,7 @@ class ParquetAudio:
         self._path = path
         self._stream = store.open_whole(path) if whole else store.open(path)
         try:
-            with self._mapped_errors():
+            with damage_as_bad_input(self._path):
                 self._file = pq.ParquetFile(
                     self._stream,
                     buffer_size=1 << 20,
@@ -103,14 +103,14 @@ class ParquetAudio:
     def _read_all(self, columns: list[str]) -> Iterator[dict[str, Any]]:
         for group in range(len(self._groups)):
             for batch in self._batches(group, columns):
-                with self._mapped_errors():
+                with damage_as_bad_input(self._path):
                     rows = batch.to_pylist()
                 yield from rows
 
     def _batches(self, group: int, columns: list[str]) -> Iterator[pa.RecordBatch]:
         size = self._groups[group]
         fitting = _BATCH_BYTES * size.num_rows // max(size.total_byte_size, 1)
-        with self._mapped_errors():
+        with damage_as_bad_input(self._path):
             yield from self._file.iter_batches(
                 max(1, min(fitting, _BATCH_ROWS)), [group], columns, use_threads=False
             )
@@ -137,15 +137,17 @@ class ParquetAudio:
                 f"{MAX_ROW_GROUP_BYTES >> 30} GiB in a row group. Split it."
             )
 
-    @contextmanager
-    def _mapped_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-            # Arrow reports bad pages as an OSError with no number; one with a number is the disk's.
-            if isinstance(error, MemoryError) or getattr(error, "errno", None):
-                raise
-            cause = str(error).partition("\n")[0].rstrip(".")
-            raise BadInputError(
-                f"{self._path} is not a whole Parquet file ({cause!a:.200}). Download it again."
-            ) from error
+
+@contextmanager
+def damage_as_bad_input(path: str) -> Iterator[None]:
+    """Raises `BadInputError` for what Arrow finds wrong with the Parquet file at `path`."""
+    try:
+        yield
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+        # Arrow reports bad pages as an OSError with no number; one with a number is the disk's.
+        if isinstance(error, MemoryError) or getattr(error, "errno", None):
+            raise
+        cause = str(error).partition("\n")[0].rstrip(".")
+        raise BadInputError(
+            f"{path} is not a whole Parquet file ({cause!a:.200}). Download it again."
+        ) from error

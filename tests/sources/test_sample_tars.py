@@ -354,3 +354,16 @@ def test_any_json_gives_one_clean_line_or_a_rejection(value):
     with suppress(ItemError):
         text = transcript_in(JSON, json.dumps(value))
         assert text is None or text.encode().splitlines() == [text.strip().encode()]
+
+
+def test_a_tar_that_was_in_an_archive_class_is_read_once_it_is_restored(corpus, monkeypatch):
+    """Restoring an object changes neither its size nor its stamp."""
+
+    def archived(store, location):
+        raise BadInputError(f"{location} is in an archive storage class. Restore it first.")
+
+    corpus.write({f"c-1-{AUDIO}": b"A"})
+    with monkeypatch.context() as patch:
+        patch.setattr(Store, "open_whole", archived)
+        assert "Restore it first" in str(corpus.run()["batch_1.tar"])
+    assert [clip.id for clip in corpus.clips()] == ["src/c/1"]

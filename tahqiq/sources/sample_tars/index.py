@@ -32,7 +32,8 @@ def index_of(
     cache = Cache(context.store, context.config.output, "sample-tar-indexes", SampleIndex)
     key = digest_of(tar.path, tar.size, tar.stamp)
     index = None if anew else cache.get(key)
-    if not (index and (index.damage or algorithms <= index.digests.keys())):
+    # A failure before any member may not be the tar's own: an archived object can be restored.
+    if not (index and (index.members if index.damage else algorithms <= index.digests.keys())):
         cache.put(key, index := _read_index(context, tar, algorithms))
     return index
 

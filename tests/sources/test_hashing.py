@@ -139,3 +139,14 @@ def test_a_digest_taken_by_the_caller_shows_rot_too(tmp_path):
     context, entry = make_context(make_config(tmp_path)), Store().stat(str(tmp_path / "a.tar"))
     assert Hasher(context).observe(entry, sha256("a")) is None
     assert Hasher(context).observe(entry, sha256("b")).reason == "checksum"
+
+
+def test_the_digest_of_every_edited_table_is_saved_though_no_audio_is_new(tmp_path):
+    put(tmp_path / "corpus", "a.wav")
+    put(tmp_path / "corpus", "wav.scp", data="a a.wav")
+    for text, speaker in (("a Hello", "a Ann"), ("a Goodbye", "a Barbara")):
+        put(tmp_path / "corpus", "text", data=text)
+        put(tmp_path / "corpus", "utt2spk", data=speaker)
+        Run(tmp_path, "speech").clips()
+        (memo,) = (tmp_path / "out").rglob("hashes-v2.parquet")
+        assert {sha256(text), sha256(speaker)} <= set(pq.read_table(memo)["sha256"].to_pylist())

@@ -102,10 +102,11 @@ class ShardSource(Source[Settings, Clip]):
         tables = [] if not index or index.recordings else [*map(with_printable_path, index.files)]
         if tables and self._is_other_parquet(tables[0]):
             return Result([], list(Tables(others=[name]).notes(self.form.kind)))
-        listed, hasher = self.checksums.read(files), Hasher(context)
-        for table in tables:
-            if fault := self._fault_of_table(table, hasher, listed):
-                raise BadInputError(f"{table.path}: {fault.detail}")
+        listed = self.checksums.read(files)
+        with Hasher(context) as hasher:
+            for table in tables:
+                if fault := self._fault_of_table(table, hasher, listed):
+                    raise BadInputError(f"{table.path}: {fault.detail}")
         maker = ClipMaker(context, self.form, shard, self._layout)
         if tables and is_parquet(tables[0].path):
             return Result(maker.from_parquet(hasher), listed.notes([tables[0].path]))

@@ -6,6 +6,7 @@ import posixpath
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import starmap
 from typing import Literal
 
 from tahqiq.core.errors import BadInputError
@@ -188,7 +189,7 @@ class ChecksumReader:
 
     def _fault_of(self, entry: Entry) -> str | None:
         parsed = self._parsed[entry]
-        if parsed.fault or any(map(self._holds_any, *zip(*parsed.by_folder.items(), strict=True))):
+        if parsed.fault or any(starmap(self._holds_any, parsed.by_folder.items())):
             return parsed.fault
         name = next(iter(parsed.by_folder.values()))[0].name
         return (
@@ -257,11 +258,7 @@ class ChecksumReader:
     def _find(self, home: str, path: str) -> str | None:
         """Returns the folder at that path below `home`, in the letter case that it has there."""
         for name in filter(None, path.split("/")):
-            wanted, there = f"{home.rstrip('/')}/{name}", self._folders.list(home).folders
-            if wanted not in there:
-                wanted = next(
-                    (folder for folder in there if caseless(folder) == caseless(wanted)), ""
-                )
-            if not (home := wanted):
+            if not (found := self._folders.as_spelled(f"{home.rstrip('/')}/{name}")):
                 return None
+            home = found
         return home

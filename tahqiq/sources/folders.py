@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from tahqiq.config.load import LAST_RUN_NAME
 from tahqiq.core.errors import BadInputError, ConfigError
-from tahqiq.core.names import comma_separated, is_audio, is_litter, printable
+from tahqiq.core.names import caseless, comma_separated, is_audio, is_litter, printable
 from tahqiq.core.parallel import map_threads
 from tahqiq.core.results import Note
 from tahqiq.store import Entry, Listing, Store, is_url, name_of, parent_of
@@ -58,6 +58,13 @@ class Folders:
         if folder not in self._audio:
             self._audio[folder] = [e for e in self.list(folder).files if is_audio(e.name)]
         return self._audio[folder]
+
+    def as_spelled(self, folder: str) -> str | None:
+        """Returns the folder with its last name in the letter case that it has, if it is there."""
+        there = self.list(parent_of(folder)).folders
+        if folder in there:
+            return folder
+        return next((other for other in there if caseless(other) == caseless(folder)), None)
 
     def is_text(self, entry: Entry) -> bool:
         """Goes by its first bytes, of which some are zero in any file of sound."""

@@ -151,7 +151,10 @@ class ShardLayout:
         return split if is_held_out and lies_beside_train(self.folders, self.root) else None
 
     def _possible_homes(self, beside: str, audio_folder: str | None, written: str) -> list[str]:
-        starts = [self._in_tree(beside, audio_folder), beside] if audio_folder else [beside]
+        starts = [beside]
+        if audio_folder:
+            in_tree = f"{_audio_tree(beside)}/{audio_folder}"
+            starts.insert(0, self.folders.as_spelled(in_tree) or in_tree)
         usual = (
             f for f in self.folders.list(beside).folders if name_of(f).lower() in _AUDIO_FOLDERS
         )
@@ -180,14 +183,6 @@ class ShardLayout:
             if is_url(beside) or not written:
                 homes = [home for home in homes if self._is_inside(home, beside)]
         return [home for home in homes if self.folders.audio(home)][:1] or homes[:1]
-
-    def _in_tree(self, beside: str, audio_folder: str) -> str:
-        """Returns the folder under `../audio`, in the letter case that it has there."""
-        wanted = f"{_audio_tree(beside)}/{audio_folder}"
-        there = self.folders.list(parent_of(wanted)).folders
-        if wanted in there:
-            return wanted
-        return next((folder for folder in there if folder.lower() == wanted.lower()), wanted)
 
     def _is_inside(self, location: str, beside: str) -> bool:
         return f"{location}/".startswith((f"{self.root.rstrip('/')}/", f"{_audio_tree(beside)}/"))

@@ -86,7 +86,7 @@ class Reciters(Source[RecitersConfig, Clip]):
         else:
             hashes = Hasher(context).hash_files(entries, listed)
             notes = [*listed.notes(list(hashes)), *self._folder_notes(reciter, listed)]
-        riwaya, split = self._riwaya_of(name), self._split_of(name)
+        riwaya, split = self._riwaya_of(name), self._layout.split_of(reciter)
         is_under_train = not split and Split.TRAIN in map(split_called, name.split("/"))
         id_parts = self._id_parts(reciter)
         clips = []
@@ -125,7 +125,7 @@ class Reciters(Source[RecitersConfig, Clip]):
         held = (
             f"{counted(n, 'file')} {unit}{examples.get(unit, '')}" for unit, n in counts.items()
         )
-        riwaya, split = self._riwaya_of(name), self._split_of(name)
+        riwaya, split = self._riwaya_of(name), self._layout.split_of(reciter)
         title = riwaya.title() if riwaya in PACKAGED else f"{riwaya.title()} (needs `text_files`)"
         described = ", ".join((title, *held))
         return f"{described}, all in {split}" if split else described
@@ -162,13 +162,8 @@ class Reciters(Source[RecitersConfig, Clip]):
         return {step for end in ends for step in self._layout.way_to(end)}
 
     def _riwaya_of(self, name: str) -> Riwaya:
-        reciter = self._layout.reciters.get(name)
-        above = name_of(parent_of(reciter.home)) if reciter else ""
+        above = name_of(parent_of(self._layout.reciters[name].home))
         return self.settings.riwaya.get(name) or riwaya_of_folder(name, above)
-
-    def _split_of(self, name: str) -> Split | None:
-        reciter = self._layout.reciters.get(name)
-        return self._layout.split_of(reciter) if reciter else None
 
     def _selected(self, reciter: Reciter) -> dict[str, Entry]:
         return {n: e for n, e in reciter.recordings.items() if self._is_selected(reciter, e.path)}

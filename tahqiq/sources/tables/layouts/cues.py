@@ -3,7 +3,7 @@
 import html
 import re
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, islice
 from typing import NamedTuple
 
 from tahqiq.store.reading import lines_of
@@ -81,7 +81,7 @@ def _interval_tiers(text: str) -> Iterator[tuple[str, list[Cue]]]:
     values = (match[2] or match[1].replace('""', '"') for match in found)
 
     def take(count: int) -> list[str]:
-        taken = [value for _, value in zip(range(count), values, strict=False)]
+        taken = list(islice(values, count))
         if len(taken) < count:
             raise ValueError("The file ends too early")
         return taken

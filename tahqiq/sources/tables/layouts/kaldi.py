@@ -18,14 +18,10 @@ def find(corpus: Corpus) -> Iterator[Index]:
         if entry.name == "wav.scp":
             beside = corpus.folders.list(parent_of(entry.path)).files
             # Notepad adds `.txt` to a name that has no extension.
-            named = {e.name.removesuffix(".txt"): e for e in sorted(beside, key=_longest_first)}
+            named = {e.name.removesuffix(".txt"): e for e in beside} | {e.name: e for e in beside}
             files = {name: named[name] for name in _NAMES if name in named}
             rows = partial(_rows, files)
             yield Index(entry.path, (*files.values(),), "Kaldi", rows, has_free_paths=True)
-
-
-def _longest_first(entry: Entry) -> int:
-    return -len(entry.name)
 
 
 def _rows(files: Mapping[str, Entry], read: Read) -> Iterator[LabelRow]:

@@ -1,6 +1,5 @@
 """Reads LibriSpeech: `SUBSET/SPEAKER/CHAPTER/`, with a `.trans.txt` in each chapter."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -13,14 +12,11 @@ _NUMBERED_LEVELS = 2
 
 def find(corpus: Corpus) -> Iterator[Index]:
     """Gives one index to each subset, as there are thousands of chapters."""
-    subsets: defaultdict[str, list[Entry]] = defaultdict(list)
-    for subset in (corpus.root, *corpus.folders.subfolders(corpus.root)):
-        if subset == corpus.root or not name_of(subset).isdecimal():
-            subsets[subset] += _transcripts(corpus, subset, _NUMBERED_LEVELS)
-    for subset, files in subsets.items():
-        if files:
+    named = (f for f in corpus.folders.subfolders(corpus.root) if not name_of(f).isdecimal())
+    for subset in (corpus.root, *named):
+        if files := tuple(_transcripts(corpus, subset, _NUMBERED_LEVELS)):
             rows = partial(_rows, subset, files)
-            yield Index(join(subset, "transcripts"), (*files,), "LibriSpeech", rows)
+            yield Index(join(subset, "transcripts"), files, "LibriSpeech", rows)
 
 
 def _transcripts(corpus: Corpus, folder: str, depth: int) -> Iterator[Entry]:

@@ -38,7 +38,7 @@ class ListedFile(JsonObject):
             raise self._mismatch(f"{entry.size:,} bytes", f"{self.bytes:,}")
         return entry
 
-    def require_hash(self, sha256: str | None) -> None:
+    def require_hash(self, sha256: str) -> None:
         if sha256 != self.sha256:
             raise self._mismatch(f"the SHA-256 {sha256}", self.sha256)
 

@@ -83,8 +83,7 @@ class LocalBackend(Backend):
             partial.unlink(missing_ok=True)
 
     def delete(self, location: str) -> None:
-        with suppress(FileNotFoundError):
-            Path(location).unlink()
+        Path(location).unlink(missing_ok=True)
 
     def discard_partials(self, folder: str) -> None:
         _discard(Path(folder).rglob(_PARTIALS))

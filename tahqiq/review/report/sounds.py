@@ -27,6 +27,7 @@ MAX_SECONDS = 60
 FOLDER = "audio"
 SAMPLE_RATE = 16_000
 
+_FULL_SCALE = 1 << 15
 _UNPLAYABLE = (Reason.TOO_LARGE, Reason.UNRECOGNIZED)
 _NAME = re.compile(r"[0-9a-f]{32}\.flac")
 
@@ -63,9 +64,8 @@ def write_sounds(
             for name in names:
                 location = join(folder, name)
                 wave = _read_back(store, location) if name in held else None
-                if wave is None and (flac := _as_flac(reader, by_name[name])):
-                    store.write(location, flac)
-                    wave = decode(flac).wave
+                if wave is None:
+                    wave = _copy(reader, by_name[name], store, location)
                 if wave is not None:
                     waveforms[name] = Waveform.of(wave, SAMPLE_RATE)
         return len(names)
@@ -89,12 +89,16 @@ def _read_back(store: Store, location: str) -> Samples | None:
         return None
 
 
-def _as_flac(reader: BlobReader, row: Row) -> bytes | None:
-    """Encodes a clip's start. MP3 is a fifth of the size, but takes 20 times as long."""
+def _copy(reader: BlobReader, row: Row, store: Store, location: str) -> Samples | None:
+    """Stores a clip's start as FLAC. MP3 is a fifth of the size, but takes 20 times as long.
+
+    It returns just what `_read_back` will, so that the next report draws the same waveform.
+    """
     try:
         wave = read_wave(reader, row, MAX_SECONDS)
     except (BadInputError, OSError):  # the page says that there is nothing to play
         return None
-    stream = io.BytesIO()
-    soundfile.write(stream, wave, SAMPLE_RATE, format="FLAC")
-    return stream.getvalue()
+    samples, stream = np.rint(wave * _FULL_SCALE).clip(max=_FULL_SCALE - 1), io.BytesIO()
+    soundfile.write(stream, samples.astype(np.int16), SAMPLE_RATE, format="FLAC")
+    store.write(location, stream.getvalue())
+    return samples / _FULL_SCALE

@@ -1,5 +1,6 @@
 """Each clip gets a split, or is left out as a benchmark, as a duplicate or by the cap."""
 
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -217,6 +218,11 @@ def cap_hours(placed: Iterable[Placement], config: SplitConfig, speakers: Speake
             seconds_left -= entry.seconds
             if seconds_left < 0:
                 entry.reject(Reason.OVER_CAP, detail)
+
+
+def id_in_partition(id_: str) -> str:
+    """Takes off the `~2` that publishing adds to an id which another shard has too."""
+    return re.sub(r"~\d+$", "", id_)
 
 
 def _drop_copies_of_wholes(placed: Sequence[Placement], recordings: Recordings) -> None:

@@ -1,6 +1,6 @@
 """A row's claim, evidence and timed words lie in its partition's stage tables."""
 
-import re
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
@@ -10,6 +10,7 @@ from tahqiq.core.clips import Clip
 from tahqiq.core.errors import ConfigError, StaleError, TransientError
 from tahqiq.core.items import Blob, Origin
 from tahqiq.core.rows import Row
+from tahqiq.datasets.placing import id_in_partition
 from tahqiq.pipeline.changes import StoredTable, combine, narrowed
 from tahqiq.pipeline.stage_tables import StageTables
 from tahqiq.review.report.overview import partition_of
@@ -26,16 +27,28 @@ class StoredClips:
 
     def clip_of(self, row: Row) -> Clip | None:
         """Returns the row's clip, unless it has changed since."""
+        return self.clips_of(partition_of(row), [row]).get(row.id)
+
+    def clips_of(self, key: str, rows: Sequence[Row]) -> dict[str, Clip]:
+        """Does as `clip_of` for many rows of one partition at once, and answers by their ids."""
+        found: dict[str, Clip] = {}
         for stage in "cuts", "labels":  # A run may have come only as far as `labels`.
-            for clip in self._named(row, stage, row.id):
-                if clip.sha256 == row.sha256:
-                    return clip
-        return None
+            lacking = [row for row in rows if row.id not in found]
+            ids = {id_ for row in lacking for id_ in (row.id, id_in_partition(row.id))}
+            clips = self._matching(key, stage, ids.__contains__) if lacking else []
+            held = {(clip.id, clip.sha256): clip for clip in reversed(clips)}
+            for row in lacking:
+                own = held.get((row.id, row.sha256))
+                if clip := own or held.get((id_in_partition(row.id), row.sha256)):
+                    found[row.id] = clip
+        return found
 
     def pieces_of(self, row: Row, origin: Origin) -> list[Clip]:
         """Returns what the model made of the row's recording, before any review."""
-        named = self._named(row, "labels", origin.id, with_pieces=True)
-        whole = origin.id, origin.sha256
+        whole, inside = (origin.id, origin.sha256), f"{origin.id}/"
+        named = self._matching(
+            partition_of(row), "labels", lambda id_: f"{id_}/".startswith(inside)
+        )
         return [c for c in named if ((c.origin or c).id, (c.origin or c).sha256) == whole]
 
     def recording_of(self, row: Row, origin: Origin) -> Blob:
@@ -45,16 +58,13 @@ class StoredClips:
             replace(uncut[0].blob, path=origin.path) if uncut else Blob(origin.path, origin.member)
         )
 
-    def _named(self, row: Row, stage: str, name: str, *, with_pieces: bool = False) -> list[Clip]:
-        key = partition_of(row)
+    def _matching(self, key: str, stage: str, is_wanted: Callable[[str], bool]) -> list[Clip]:
         try:
             entry = self._store.stat(self._stage_tables(key).location(stage))
             ids, tables = self._tables(key, stage, entry) if entry else ([], [])
         except (ConfigError, TransientError):  # Its source is gone, or a run is replacing a table.
             return []
-        names = name, re.sub(r"~\d+$", "", name)
-        starts = (f"{name}/",) if with_pieces else ()
-        places = [at for at, id_ in enumerate(ids) if id_ in names or id_.startswith(starts)]
+        places = [at for at, id_ in enumerate(ids) if is_wanted(id_)]
         if not places:
             return []
         return to_records(Clip, combine(Clip, narrowed(tables, places), field_names(Clip)))

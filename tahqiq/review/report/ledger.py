@@ -1,7 +1,6 @@
 """The ledger sets each decision beside the rows that it is on."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from tahqiq.config import Config
+from tahqiq.datasets.placing import id_in_partition
 from tahqiq.labels.decisions import Action, ReviewDecision, not_taken_back
 from tahqiq.pipeline.applied import applied_decisions
 from tahqiq.review.report.index import ListedRow, RowIndex
@@ -107,7 +107,7 @@ class Ledger:
         # Publishing adds `~2` to an id that another shard has too.
         named = self._index.among("id", ids) | self._index.holding("id", "~")
         found = {
-            (partition_of(listed.row), re.sub(r"~\d+$", "", listed.row.id)): listed
+            (partition_of(listed.row), id_in_partition(listed.row.id)): listed
             for listed in self._index.rows(named)
         }
         return {

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import nullcontext
-from itertools import chain, islice, zip_longest
+from itertools import chain, groupby, islice, zip_longest
 
 from filelock import FileLock
 
@@ -55,13 +55,11 @@ def write_report(
     folder = join(config.output, "report")
     index = RowIndex(config, datasets, progress)
     ledger = Ledger(config, store, index).entries(read_decisions(config, store))
-    finder, sampled = RowFinder(index), sample_of(index)
+    finder = RowFinder(index)
+    sampled = sample_of(finder)
     decided = [*dict.fromkeys(row.number for entry in ledger for row in entry.rows)]
     shown = finder.ordered(finder.mask_of([*sampled, *decided]), SortOrder.DOUBT).tolist()
-    stored, entries = StoredClips(config, store), dict[int, ReviewEntry]()
-    for listed in sorted((index[n] for n in shown), key=lambda listed: partition_of(listed.row)):
-        clip = stored.clip_of(listed.row) if listed.dataset.is_speech else None
-        entries[listed.number] = entry_for(listed, clip, index, config)
+    entries = _entries(config, store, index, shown)
     heard = (entries[number].listed for number in (*sampled, *decided[:MAX_SAMPLED]))
     rows = [listed.row for listed in heard if listed.dataset.is_speech]
     cuts = {e.listed.origin.id: e.listed.origin for e in entries.values() if e.listed.origin}
@@ -93,9 +91,9 @@ def write_report(
     return location
 
 
-def sample_of(index: RowIndex) -> list[int]:
+def sample_of(finder: RowFinder) -> list[int]:
     """Draws at random from each tag of each dataset in turn, so that none crowds out another."""
-    finder, groups = RowFinder(index), []
+    index, groups = finder.index, []
     for name, overview in index.overviews.items():
         own = index.among("dataset", [name])
         for tag in sorted({*overview.flags, *overview.card.rejections}):
@@ -106,6 +104,20 @@ def sample_of(index: RowIndex) -> list[int]:
         groups.append(untagged[:ORDINARY_ROWS].tolist())
     in_turn = (number for number in chain(*zip_longest(*groups)) if number is not None)
     return list(islice(dict.fromkeys(in_turn), MAX_SAMPLED))
+
+
+def _entries(
+    config: Config, store: Store, index: RowIndex, numbers: Sequence[int]
+) -> dict[int, ReviewEntry]:
+    """Describes these rows, and decodes each partition's tables once."""
+    stored, entries = StoredClips(config, store), {}
+    ordered = sorted((index[n] for n in numbers), key=lambda listed: partition_of(listed.row))
+    for key, group in groupby(ordered, key=lambda listed: partition_of(listed.row)):
+        own = list(group)
+        clips = stored.clips_of(key, [listed.row for listed in own if listed.dataset.is_speech])
+        for listed in own:
+            entries[listed.number] = entry_for(listed, clips.get(listed.row.id), index, config)
+    return entries
 
 
 def _write_assets(

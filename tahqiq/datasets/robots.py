@@ -12,7 +12,7 @@ from tahqiq.core.digests import digest_of
 from tahqiq.core.items import Blob, Reason, Split
 from tahqiq.core.rows import MultiViewRow, PartLocation, ReleaseRow, Row, item_fields, rejected_row
 from tahqiq.datasets.checks import DatasetCheck, StagedVersion, check
-from tahqiq.datasets.draft import Builder, BuildInput, DatasetDraft, EncodedRow
+from tahqiq.datasets.draft import Builder, BuildInput, DatasetDraft, EncodedRow, Found
 from tahqiq.datasets.filtering import FieldFilter
 from tahqiq.datasets.splits.fractions import split_of
 from tahqiq.robots.actions import COLUMNS, pooled, statistics
@@ -35,6 +35,18 @@ def _split(gathered: BuildInput[Any], group: str | None) -> Split:
     )
 
 
+def _line(
+    item: Found, row_of: Callable[[Found], Row], split: Split, row_filter: FieldFilter
+) -> EncodedRow:
+    """Puts the item in its split, unless it is rejected already or the filter rejects it."""
+    if not item.rejection:
+        row = row_of(item)
+        if not (rejection := row_filter.rejection(row, split)):
+            return EncodedRow.of(row, split)
+        item = replace(item, rejection=rejection)
+    return EncodedRow.of(rejected_row(item))
+
+
 def _release_group(config: Config, name: str) -> str:
     (source,) = config.datasets[name]
     return "task" if cast(ReleaseConfig, source).split_by == "task" else "episode_id"
@@ -48,25 +60,22 @@ def _build_release(gathered: BuildInput[Rollout]) -> DatasetDraft:
         if not rollout.rejection and originals.setdefault(rollout.sha256, rollout.id) != rollout.id:
             detail = f"Its core is a copy of that of {originals[rollout.sha256]}, which is kept."
             rollout = rollout.rejected(Reason.DUPLICATE, detail)
-        if rollout.rejection:
-            lines.append(EncodedRow.of(rejected_row(rollout)))
-            continue
-        row = ReleaseRow(
-            **item_fields(rollout),
-            episode_id=rollout.episode_id,
-            method=rollout.method,
-            task=rollout.task,
-            steps=rollout.steps,
-            decisions=rollout.decisions,
-            core=rollout.core,
-            flags=rollout.flags,
-        )
-        split = _split(gathered, getattr(row, group))
-        if rejection := row_filter.rejection(row, split):
-            lines.append(EncodedRow.of(rejected_row(replace(rollout, rejection=rejection))))
-        else:
-            lines.append(EncodedRow.of(row, split))
+        split = _split(gathered, getattr(rollout, group))
+        lines.append(_line(rollout, _release_row, split, row_filter))
     return DatasetDraft(lines=lines, warnings=row_filter.warnings)
+
+
+def _release_row(rollout: Rollout) -> ReleaseRow:
+    return ReleaseRow(
+        **item_fields(rollout),
+        episode_id=rollout.episode_id,
+        method=rollout.method,
+        task=rollout.task,
+        steps=rollout.steps,
+        decisions=rollout.decisions,
+        core=rollout.core,
+        flags=rollout.flags,
+    )
 
 
 def _build_multiview(gathered: BuildInput[MultiViewSample]) -> DatasetDraft:
@@ -82,11 +91,8 @@ def _build_multiview(gathered: BuildInput[MultiViewSample]) -> DatasetDraft:
         if other != split:
             detail = f"It has a video of {copy}, which is in {other}. One copy is enough."
             sample = sample.rejected(Reason.DUPLICATE, detail)
-        if rejection := sample.rejection or row_filter.rejection(_row_of(sample), split):
-            lines.append(EncodedRow.of(rejected_row(replace(sample, rejection=rejection))))
-            continue
-        lines.append(EncodedRow.of(_row_of(sample), split))
-        if split == Split.TRAIN and sample.actions:
+        lines.append(line := _line(sample, _multiview_row, split, row_filter))
+        if line.split == Split.TRAIN and sample.actions:
             trained.append(sample.actions)
     warnings = [
         miscount(f"The wdinfo of {name or gathered.name}", claimed, count)
@@ -114,7 +120,7 @@ def _keys(sample: MultiViewSample) -> list[str | None]:
     return [whole, *(video.sha256 for video in videos if not video.is_still)]
 
 
-def _row_of(sample: MultiViewSample) -> MultiViewRow:
+def _multiview_row(sample: MultiViewSample) -> MultiViewRow:
     return MultiViewRow(
         **item_fields(sample),
         key=sample.key,

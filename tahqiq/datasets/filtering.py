@@ -1,5 +1,6 @@
 """The config's `filter` rejects a row for what one of its fields holds."""
 
+import json
 from difflib import get_close_matches
 from typing import Any
 
@@ -64,6 +65,5 @@ class FieldFilter:
 
 
 def _shown(value: object) -> str:
-    return (
-        "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
-    )
+    """Writes a value as the config does."""
+    return json.dumps(value) if value is None or isinstance(value, bool) else str(value)

@@ -43,10 +43,8 @@ def group_unnamed_speakers(clips: Sequence[Placement]) -> None:
         return not clip.speaker, clip.speaker or (clip.origin or clip).id
 
     drawn = sorted((c for c in clips if c.split != Split.TEST and not c.given_split), key=owner)
-    prints, splits = (
-        Prints((clip, owner(clip)) for clip in drawn),
-        {owner(c): c.split for c in drawn},
-    )
+    prints = Prints((clip, owner(clip)) for clip in drawn)
+    splits = {owner(clip): clip.split for clip in drawn}
     leaders: dict[tuple[bool, str], tuple[bool, str]] = {}
     for first in prints.owners:
         if leaders.setdefault(first, first) == first:

@@ -93,16 +93,14 @@ class Selection:
 
     def tokens(self) -> Tokens:
         """Returns the dataset's vocabulary, followed by any character that an edited text adds."""
-        published = Tokens.of(self.dataset) if self.dataset else None
-        if published and self.chosen is None:
-            return published
+        if self.dataset and self.chosen is None:
+            return Tokens.of(self.dataset)
         everything = replace(self, splits=tuple(Split))
         texts = {row.text for _, row in everything.kept(SpeechRow)}
-        if published:
-            return Tokens.covering(texts, published.alphabet)
-        return Tokens.covering(
-            texts, recitation_alphabet(texts) if self.kind == "recitation" else ""
-        )
+        if self.dataset:
+            return Tokens.covering(texts, Tokens.of(self.dataset).alphabet)
+        alphabet = recitation_alphabet(texts) if self.kind == "recitation" else ""
+        return Tokens.covering(texts, alphabet)
 
     def _lines(self) -> Iterator[tuple[Split, bytes]]:
         if self.dataset and self.chosen is None:
@@ -199,12 +197,8 @@ def _of_table(table: Table, store: Store, dataset: Dataset | None, named: str | 
     if not records:
         raise BadInputError(f"{title} has no rows. Loosen what filtered them.")
     ids = {record["id"] for record in records}
-    published = {
-        row["id"]: row | {"split": split}
-        for split in (Split if dataset else ())
-        for row in (dataset.rows(split) if dataset else ())
-        if row["id"] in ids
-    }
+    rows = ((split, row) for split in Split for row in dataset.rows(split)) if dataset else ()
+    published = {row["id"]: row | {"split": split} for split, row in rows if row["id"] in ids}
     dataset = dataset if published else None
     kind = dataset.card.kind if dataset else _kind_of({name for r in records for name in r})
     named = named or split_named(name_of(title))

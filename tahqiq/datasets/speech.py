@@ -81,32 +81,31 @@ def _build(
     fills_valid: bool = False,
 ) -> DatasetDraft:
     config, splits = gathered.config, splits_of(gathered.config)
+    is_recitation = splits_of is RecitationSplits
     with WordSpool() as spool:
         found = place_clips(gathered, splits.split, row_of, spool)
         placed, recordings = found.placed, found.recordings
         warnings = _check_speakers(gathered, placed, splits.speakers)
-        if splits_of is RecitationSplits and config.split.by == "speaker":
-            drawn = {source.name for source in config.sources if not source.has_given_splits}
-            group_unnamed_speakers([entry for entry in placed if entry.source in drawn])
+        drawn = _drawn_by_speaker(config, placed) if is_recitation else []
+        group_unnamed_speakers(drawn)
         drop_benchmarks(placed, recordings)
         drop_duplicates(placed, recordings)
         held_out = drop_test_voices(placed, splits.speakers, recordings)
-        if splits_of is RecitationSplits:
+        if is_recitation:
             cap_hours(placed, config.split, splits.speakers)
-            warnings += _unnamed_speakers(config, placed)
-        warnings += voice_warnings(placed)
+        warnings += [*_unnamed_speakers(drawn), *voice_warnings(placed)]
         if fills_valid:
             warnings += fill_valid(placed, config.split, splits.speakers)
         kept = [entry for entry in placed if not entry.rejection]
-        if splits_of is not RecitationSplits:
-            warnings += _unchecked_text(kept)
         tokens = Tokens.covering((entry.text for entry in kept), alphabet)
         timed = sorted((entry.id, entry.words) for entry in kept if entry.words is not None)
         files = {TOKENS: tokens.to_bytes(), WORDS: spool.to_parquet(timed)}
-        if splits_of is RecitationSplits:
+        if is_recitation:
             files[MISTAKES] = mistakes_parquet(found.mistakes)
             if copies := duplicates_jsonl(placed, spool):
                 files[DUPLICATES] = copies
+        else:
+            warnings += _unchecked_text(kept)
         return DatasetDraft(
             lines=(entry.line() for entry in placed),
             files=files,
@@ -151,14 +150,18 @@ def _check_speakers(
     return [*(f"{problem} {elsewhere}" for problem in problems), *harmless]
 
 
-def _unnamed_speakers(config: Config, placed: Sequence[Placement]) -> list[str]:
+def _drawn_by_speaker(config: Config, placed: Sequence[Placement]) -> list[Placement]:
     drawn = {source.name for source in config.sources if not source.has_given_splits}
-    count = sum(e.source in drawn and not (e.speaker or e.rejection) for e in placed)
+    return [e for e in placed if e.source in drawn] if config.split.by == "speaker" else []
+
+
+def _unnamed_speakers(drawn: Sequence[Placement]) -> list[str]:
+    count = sum(not (entry.speaker or entry.rejection) for entry in drawn)
     warning = (
         f"{count} clips name no speaker, so `split.by: speaker` grouped them by their sound, which "
         "misses some. Add `speaker` to their label files to keep each voice in one split."
     )
-    return [warning] if count and config.split.by == "speaker" else []
+    return [warning] if count else []
 
 
 def _unchecked_text(kept: Sequence[Placement]) -> list[str]:

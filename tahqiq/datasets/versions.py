@@ -1,7 +1,6 @@
 """A dataset's versions have an order, and a pin keeps one from being collected."""
 
 import re
-from contextlib import suppress
 from dataclasses import dataclass
 
 from pydantic import BaseModel, ValidationError
@@ -81,10 +80,10 @@ class Versions:
         return receipt_location(output, f"history/{name_of(self.folder)}")
 
     def _history(self) -> list[str]:
-        with suppress(FileNotFoundError):
-            try:
-                data = self.store.read(self._history_location)
-                return _History.model_validate_json(data).versions
-            except ValidationError:
-                self.store.journal.damaged.add(self._history_location)
-        return []
+        try:
+            return _History.model_validate_json(self.store.read(self._history_location)).versions
+        except FileNotFoundError:
+            return []
+        except ValidationError:
+            self.store.journal.damaged.add(self._history_location)
+            return []

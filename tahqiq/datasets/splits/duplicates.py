@@ -111,11 +111,9 @@ def _candidates(marks: Sequence[bytes]) -> Integers:
     for start in range(0, len(marks), _AT_ONCE):
         part = slice(start, start + _AT_ONCE)
         records = _records(marks[part])
-        frames[part], ticks[part], index[part] = (
-            records["frames"],
-            records["ticks"],
-            records["keys"],
-        )
+        frames[part] = records["frames"]
+        ticks[part] = records["ticks"]
+        index[part] = records["keys"]
     # With its place in the low half, a plain sort brings equal keys together, by length.
     entries = index.reshape(-1)
     entries <<= np.uint64(32)

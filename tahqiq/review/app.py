@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from pydantic import ValidationError
@@ -109,12 +110,12 @@ def make_app(project: Project, run_command: Sequence[str]) -> Starlette:
     )
 
 
-def _refusal(status: int, message: Callable[[Exception], str]) -> Callable[..., Response]:
+def _refusal(status: int, message: Callable[[Any], str]) -> Callable[..., Response]:
     return lambda request, error: PlainTextResponse(message(error), status)
 
 
-def _first_problem(error: Exception) -> str:
-    problem = error.errors()[0]["msg"] if isinstance(error, ValidationError) else str(error)
+def _first_problem(error: ValidationError) -> str:
+    problem = error.errors()[0]["msg"]
     return f"That decision is not possible: {problem.removeprefix('Value error, ')}."
 
 

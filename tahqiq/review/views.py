@@ -116,6 +116,7 @@ class Views:
         listed = self._listed(request)
         waveform, origin = self._recording(listed)[1], listed.origin
         clip = self._stored.clip_of(listed.row)
+        stretches = stretches_of(clip, None) if clip else []
 
         def around(second: float) -> object:
             start = round(max(second - _REACH_OF_AN_EDGE, 0), 2)
@@ -126,9 +127,7 @@ class Views:
             "edges",
             origin=origin,
             windows={name: around(getattr(origin, name)) for name in ("start", "end")},
-            words=[s for s in stretches_of(clip, None) if s.text and s.end > s.start]
-            if clip
-            else [],
+            words=[s for s in stretches if s.text and s.end > s.start],
             sound=f"recording?{request.url.query}",
         )
         return HTMLResponse(html)
@@ -145,10 +144,8 @@ class Views:
         return HTMLResponse(render("outcome", preview=shown))
 
     def picture(self, request: Request) -> Response:
-        path, space = (
-            self._sound(self._listed(request))[0],
-            CSpace.of(self._config.cspace.resonators),
-        )
+        path, _ = self._sound(self._listed(request))
+        space = CSpace.of(self._config.cspace.resonators)
         wave, _ = soundfile.read(path, PICTURE_SECONDS * SAMPLE_RATE, dtype="float32")
         states = space.encode(soxr.resample(wave, SAMPLE_RATE, space.sample_rate))
         return Response(draw_window(states, space), media_type="image/png")

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cached_property
+from functools import cache
 
 import numpy as np
 import pyarrow.compute as pc
@@ -41,7 +41,7 @@ class RowFilter:
 class RowFinder:
     def __init__(self, index: RowIndex) -> None:
         self.index = index
-        self._orders: dict[SortOrder, Numbers] = {}
+        self._order = cache(self._sorted)
 
     def matching(self, wanted: RowFilter) -> Mask:
         index = self.index
@@ -79,21 +79,13 @@ class RowFinder:
         earlier, later = order[:place], order[place + 1 :]
         return earlier[mask[earlier]], later[mask[later]]
 
-    def _order(self, sort: SortOrder) -> Numbers:
-        if sort not in self._orders:
-            self._orders[sort] = self._sorted(sort)
-        return self._orders[sort]
-
-    @cached_property
-    def _by_id(self) -> Numbers:
-        return np.asarray(pc.sort_indices(self.index.columns["id"]), np.intp)
-
     def _sorted(self, sort: SortOrder) -> Numbers:
         columns = self.index.columns
         if sort == SortOrder.ID:
-            return self._by_id
+            return np.asarray(pc.sort_indices(columns["id"]), np.intp)
         if sort == SortOrder.RANDOM:  # A hash is as good as a shuffle, and is the same every time.
             return np.asarray(pc.sort_indices(columns["sha256"]), np.intp)
-        values = columns["doubt" if sort == SortOrder.DOUBT else "seconds"].to_numpy()[self._by_id]
+        by_id = self._order(SortOrder.ID)
+        values = columns["doubt" if sort == SortOrder.DOUBT else "seconds"].to_numpy()[by_id]
         sign = 1 if sort == SortOrder.SHORTEST else -1
-        return self._by_id[np.argsort(sign * values, kind="stable")]
+        return by_id[np.argsort(sign * values, kind="stable")]

@@ -14,7 +14,7 @@ from tahqiq.quran.text import words_at
 
 # search.js folds a query in the same way, for a report that has no server.
 _FOLDS = str.maketrans("ٱےیکةى", "اييكهي", "\u0640\u06e5\u06e6\u200c\u200d\u200e\u200f")
-_DIGITS = str.maketrans("٠١٢٣٤٥٦٧٨٩۰۱۲۳۴۵۶۷۸۹", "0123456789" * 2)
+_FOLDS |= str.maketrans("٠١٢٣٤٥٦٧٨٩۰۱۲۳۴۵۶۷۸۹", "0123456789" * 2)
 _AYAH = re.compile(r"[0-9]+:[0-9]*")
 
 
@@ -26,7 +26,7 @@ def searchable(text: str) -> str:
 @lru_cache(1 << 16)
 def _searchable(word: str) -> str:
     apart = unicodedata.normalize("NFKD", word).lower()
-    return "".join(c for c in apart if unicodedata.category(c) != "Mn").translate(_FOLDS | _DIGITS)
+    return "".join(c for c in apart if unicodedata.category(c) != "Mn").translate(_FOLDS)
 
 
 def needles(query: str) -> list[str]:

@@ -1,7 +1,7 @@
 """Gathers a dataset's clips by the recording that they came from."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from heapq import merge
 from operator import attrgetter
 
@@ -15,7 +15,7 @@ from tahqiq.core.rows import RecitationRow, RejectedRow, SpeechRow
 from tahqiq.datasets.contents import read_row
 from tahqiq.datasets.copies import duplicates_of
 from tahqiq.datasets.published import REJECTED, WORDS, Dataset
-from tahqiq.datasets.selection import Selection
+from tahqiq.datasets.selection import Selection, select
 from tahqiq.export.letter_times import with_letters
 from tahqiq.export.timelines import TimedClip, Timeline, left_out, timeline_of
 from tahqiq.export.utterances import words_of
@@ -34,9 +34,7 @@ def timelines(selection: Selection, *, letters: bool, progress: Progress) -> Ite
             others[cut.origin.id].append(left_out(cut.id, cut.reason, cut.origin))
     wanted = {origin_of(row).id for row in chosen_rows(selection)}
     with progress.task("Timing recordings", len(wanted)) as advance:
-        for id_, rows in _recordings(dataset):
-            if id_ not in wanted:
-                continue
+        for id_, rows in _recordings(dataset, wanted):
             if any(words for _, words in rows):
                 first, own = rows[0][0], {row.id for row, _ in rows}
                 recited = first if isinstance(first, RecitationRow) else None
@@ -89,16 +87,15 @@ def _all_rows(dataset: Dataset) -> Iterator[TimedRow]:
     return merge(kept, duplicates_of(dataset), key=lambda timed: timed[0].id)
 
 
-def _recordings(dataset: Dataset) -> Iterator[tuple[str, list[TimedRow]]]:
-    """Yields each recording's rows in order, and holds no other's words meanwhile."""
-    counts = Counter(origin_of(row).id for _, row in dataset.kept(SpeechRow))
-    counts.update(origin_of(row).id for row, _ in duplicates_of(dataset))
+def _recordings(dataset: Dataset, wanted: Set[str]) -> Iterator[tuple[str, list[TimedRow]]]:
+    """Yields each wanted recording's rows in order, and holds no other's words meanwhile."""
+    counts = Counter(origin_of(row).id for row in chosen_rows(select(dataset)))
     begun: dict[str, list[TimedRow]] = defaultdict(list)
     for row, words in _all_rows(dataset):
-        id_ = origin_of(row).id
-        begun[id_].append((row, words))
-        if len(begun[id_]) == counts[id_]:
-            yield id_, sorted(begun.pop(id_), key=lambda timed: origin_of(timed[0]).start)
+        if (id_ := origin_of(row).id) in wanted:
+            begun[id_].append((row, words))
+            if len(begun[id_]) == counts[id_]:
+                yield id_, sorted(begun.pop(id_), key=lambda timed: origin_of(timed[0]).start)
 
 
 def _timed_clip(row: SpeechRow, words: Sequence[TimedWord]) -> TimedClip:

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from typing import Any, cast
 
-from tahqiq.core.clips import Clip, Label
+from tahqiq.core.clips import Clip, Label, Numbering
 from tahqiq.core.rows import RecitationRow, SampleTarRow, SpeechFolderRow, item_fields
 from tahqiq.core.sound import AudioInfo
+from tahqiq.quran.text import ayah_at
 
 
 def recitation_row(spell: Callable[[str], str], clip: Clip, partition: str) -> RecitationRow:
@@ -26,6 +27,13 @@ def recitation_row(spell: Callable[[str], str], clip: Clip, partition: str) -> R
         word_end=label.word_end,
         confidence=label.confidence,
     )
+
+
+def has_formula(row: RecitationRow) -> bool:
+    """Tells whether words come before its ayah. Some numberings count the basmala as 1:1."""
+    numbering = Numbering(row.numbering or Numbering.HAFS)
+    is_the_basmala = (row.sura, row.aya) == (1, 1) and ayah_at(0, numbering)
+    return row.has_istiadha or (row.has_basmala and not is_the_basmala)
 
 
 def sample_tar_row(clip: Clip, partition: str) -> SampleTarRow:

@@ -18,6 +18,7 @@ from tahqiq.core.progress import Progress
 from tahqiq.core.rows import RecitationRow
 from tahqiq.datasets.contents import read_row
 from tahqiq.datasets.selection import Selection
+from tahqiq.datasets.speech_rows import has_formula
 from tahqiq.export.destination import Destination, safe_path
 from tahqiq.export.recordings import origin_of, timed_rows
 from tahqiq.quran.mushaf import PACKAGED
@@ -102,8 +103,7 @@ def _parts(row: RecitationRow, words: Sequence[TimedWord]) -> Iterator[_AyahPart
     if not (row.numbering and row.sura and row.aya):
         return
     if not words:
-        has_formula = row.has_istiadha or (row.has_basmala and (row.sura, row.aya) != (1, 1))
-        is_just_the_ayah = row.aya_end == row.aya and row.word is None and not has_formula
+        is_just_the_ayah = row.aya_end == row.aya and row.word is None and not has_formula(row)
         for aya in range(row.aya, (row.aya_end or row.aya) + 1):
             count = _word_count(row, aya)
             said = frozenset(range(1, count + 1) if is_just_the_ayah else ())

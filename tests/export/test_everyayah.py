@@ -8,8 +8,11 @@ import pytest
 
 import tahqiq
 from tahqiq.audio.decode import decode
+from tahqiq.core.clips import Claim, Riwaya
+from tahqiq.labels.compose import label_for
 from tahqiq.pipeline.project import Project
 from tests.builders import encoded, make_config
+from tests.cspace.builders import write_clip
 from tests.labels.builders import (
     SCRIPTED,
     formula,
@@ -21,6 +24,8 @@ from tests.labels.builders import (
 )
 from tests.labels.test_seams import cut_badly
 from tests.pipeline.builders import publish
+from tests.report.builders import report_config
+from tests.splits.builders import publish_clips
 
 
 def voiced_seconds(wave):
@@ -56,6 +61,17 @@ def test_each_file_has_all_of_its_ayah_and_nothing_else(tmp_path):
         assert heard == pytest.approx(voiced_seconds(wave), abs=0.13), name
         lines.append(f"{hashlib.md5(data).hexdigest()}  {name}")
     assert (to / "A/000_checksum.md5").read_text().splitlines() == lines
+
+
+def test_an_untimed_basmala_is_part_of_the_first_ayah_only_where_it_is_numbered(tmp_path):
+    config, clips = report_config(tmp_path), []
+    for riwaya in Riwaya.HAFS, Riwaya.WARSH:
+        label = label_for(config, riwaya, riwaya, 1, 1, has_basmala=True)
+        claim = Claim(riwaya=riwaya, sura=1, aya=1)
+        clips.append(write_clip(tmp_path, f"{riwaya}/001001", claim=claim, label=label))
+    tahqiq.export_dataset(publish_clips(config, clips).dataset, "everyayah", to := tmp_path / "to")
+    assert [*to.glob("*/*.mp3")] == [to / "hafs/001001.mp3"]
+    assert (to / "incomplete.txt").read_text() == "warsh/001001.mp3\n"
 
 
 def test_exported_ayat_come_back_with_no_repair(shared, tmp_path):

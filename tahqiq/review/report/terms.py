@@ -4,11 +4,10 @@ from collections.abc import Iterable
 from enum import IntEnum
 from typing import NamedTuple
 
-from tahqiq.core.clips import Numbering
 from tahqiq.core.items import Reason
 from tahqiq.core.rows import RecitationRow, RejectedRow, Row
+from tahqiq.datasets.speech_rows import has_formula
 from tahqiq.labels.review import REVIEWED
-from tahqiq.quran.text import ayah_at
 
 REPAIRED, WITH_FORMULA, CUT = "repaired", "with_formula", "cut"
 """The page gives these tags, from a row's other fields."""
@@ -107,16 +106,11 @@ def tags_of(row: Row) -> tuple[str, ...]:
     if isinstance(row, RecitationRow):
         if row.repair:
             tags.insert(0, REPAIRED)
-        if row.has_istiadha or (row.has_basmala and not _is_the_basmala(row)):
+        if has_formula(row):
             tags.append(WITH_FORMULA)
     if getattr(row, "origin", None):
         tags.append(CUT)
     return tuple(tags)
-
-
-def _is_the_basmala(row: RecitationRow) -> bool:
-    """Tells whether the row starts at 1:1, in a numbering where that is the basmala."""
-    return (row.sura, row.aya) == (1, 1) and bool(ayah_at(0, Numbering(row.numbering or "hafs")))
 
 
 def doubt_of(tags: Iterable[str]) -> Doubt:

@@ -109,6 +109,15 @@ def test_sounds_are_kept_between_reports_and_stale_ones_go(tmp_path):
     assert len(sounds_of(page)) == len(list(tmp_path.glob("out/report/audio/*"))) == 1
 
 
+def test_an_earlier_text_that_differs_only_in_its_vowels_is_replaced(workplace):
+    workplace.report()
+    script = Path(workplace.config.output, "report/assets/hafs-hafs.js")
+    text = script.read_bytes()
+    script.write_bytes(text.replace("\N{ARABIC FATHA}".encode(), "\N{ARABIC KASRA}".encode()))
+    workplace.report()
+    assert script.read_bytes() == text
+
+
 @pytest.mark.parametrize("is_in_bucket", [False, True])
 def test_of_two_reports_at_once_the_last_one_plays(tmp_path, monkeypatch, request, is_in_bucket):
     output = f"{request.getfixturevalue('s3')}/out" if is_in_bucket else "out"

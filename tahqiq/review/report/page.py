@@ -130,6 +130,4 @@ def _write_assets(
         for numbering in riwaya.file_numberings
     )
     for name, data in (assets | {name: font_file(name) for name in FONT_FILES}).items():
-        held = store.stat(join(folder, name))
-        if held is None or held.size != len(data):
-            store.write(join(folder, name), data)
+        store.write(join(folder, name), data)

@@ -98,7 +98,8 @@ def _copy(reader: BlobReader, row: Row, store: Store, location: str) -> Samples 
         wave = read_wave(reader, row, MAX_SECONDS)
     except (BadInputError, OSError):  # the page says that there is nothing to play
         return None
-    samples, stream = np.rint(wave * _FULL_SCALE).clip(max=_FULL_SCALE - 1), io.BytesIO()
-    soundfile.write(stream, samples.astype(np.int16), SAMPLE_RATE, format="FLAC")
+    samples = np.rint(wave * _FULL_SCALE).clip(max=_FULL_SCALE - 1).astype(np.int16)
+    stream = io.BytesIO()
+    soundfile.write(stream, samples, SAMPLE_RATE, format="FLAC")
     store.write(location, stream.getvalue())
-    return samples / _FULL_SCALE
+    return np.asarray(samples / _FULL_SCALE, np.float32)

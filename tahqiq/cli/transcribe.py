@@ -4,17 +4,16 @@ import json
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 
-from tahqiq.audio.decode import decode
-from tahqiq.audio.limits import check_size
 from tahqiq.cli.terminal import err, terminal_progress
 from tahqiq.config import load_config
 from tahqiq.config.find import find_config
 from tahqiq.config.listen import ListenConfig
 from tahqiq.core.errors import BadInputError, ConfigError
-from tahqiq.listen.interface import SAMPLE_RATE, Listener, Wave
+from tahqiq.listen.interface import Listener, Wave
 from tahqiq.listen.load import open_listener
 from tahqiq.pipeline.models import trained_model
 from tahqiq.pipeline.project import Project
+from tahqiq.pipeline.waves import read_wave
 from tahqiq.store import Store, resolve
 from tahqiq.training.evaluation import open_recognizer
 
@@ -62,5 +61,4 @@ def _listener(config: str | None, model: str | None) -> AbstractContextManager[L
 def _wave_of(store: Store, location: str) -> Wave:
     if (entry := store.stat(location)) is None:
         raise BadInputError("There is no such file. For a folder's files, write FOLDER/*.")
-    check_size(entry.size)
-    return decode(store.read(location), SAMPLE_RATE).wave
+    return read_wave(store, entry)

@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from tahqiq.align.decode import decode as decode_words
+from tahqiq.align.decode import decode
 from tahqiq.align.transcript import quran_transcript
-from tahqiq.audio.decode import decode
 from tahqiq.config.listen import ListenConfig
 from tahqiq.core.clips import Riwaya
 from tahqiq.core.digests import digest_of
-from tahqiq.core.errors import BadInputError, ItemError
-from tahqiq.listen.interface import SAMPLE_RATE, Wave
+from tahqiq.core.errors import BadInputError
+from tahqiq.listen.interface import Wave
 from tahqiq.listen.load import aligner_settings, open_aligner
+from tahqiq.pipeline.waves import read_wave
 from tahqiq.store import Entry, Store
 from tahqiq.store.cache import Cache
 from tahqiq.store.file_cache import cache_root
@@ -58,8 +58,8 @@ def sounds_like_recitation(store: Store, recordings: Sequence[Entry]) -> bool | 
 
 def _starts(store: Store, recordings: Sequence[Entry]) -> Iterator[Wave]:
     for entry in recordings:
-        with suppress(ItemError, BadInputError):  # The run will say what is wrong with it.
-            yield decode(store.read(entry.path), SAMPLE_RATE, _SECONDS).wave
+        with suppress(BadInputError):  # The run will say what is wrong with it.
+            yield read_wave(store, entry, _SECONDS)
 
 
 def _is_recited(listen: ListenConfig, waves: Iterator[Wave], count: int) -> bool | None:
@@ -70,7 +70,7 @@ def _is_recited(listen: ListenConfig, waves: Iterator[Wave], count: int) -> bool
         phonemes = len(frames.spikes())
         quran = quran_transcript(Riwaya.HAFS, model.spell)
         least = min(_PHONEMES_OF_A_PASSAGE, _SHARE_OF_A_WHOLE_CLIP * phonemes)
-        for run in quran.runs(decode_words(frames, quran)):
+        for run in quran.runs(decode(frames, quran)):
             tokens, cost = sum(word.tokens for word in run), sum(word.cost for word in run)
             if tokens >= least and cost <= _MOST_NATS_A_PHONEME * tokens:
                 recited += tokens

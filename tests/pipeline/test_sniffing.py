@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 import soundfile
 
+from tahqiq.audio import limits
 from tahqiq.pipeline import sniffing
+from tahqiq.pipeline.detect import detect_sources
 from tahqiq.pipeline.sniffing import sounds_like_recitation
 from tahqiq.store import Store
 from tests.builders import babble, encoded
@@ -28,7 +30,7 @@ def sniffed(paths):
 def test_real_speech_is_told_from_poor_recitation(shared, pattern, is_recitation, monkeypatch):
     paths = sorted(shared.glob(pattern))
     assert sniffed(paths) is is_recitation
-    monkeypatch.setattr(sniffing, "decode", None)
+    monkeypatch.setattr(sniffing, "read_wave", None)
     assert sniffed(paths[::-1]) is is_recitation
 
 
@@ -45,3 +47,17 @@ def test_sound_without_speech_gives_no_answer(tmp_path):
     (tmp_path / "page.mp3").write_text("<html>")
     assert sniffed(tmp_path.iterdir()) is None
     assert sniffed([]) is None
+
+
+def test_a_link_to_nothing_does_not_stop_the_detection(tmp_path):
+    (tmp_path / "hum.wav").write_bytes(encoded(babble(2)))
+    (tmp_path / "lost.wav").symlink_to(tmp_path / "unmounted/lost.wav")
+    assert detect_sources(Store(), str(tmp_path))[0]["kind"] == "reciters"
+
+
+def test_a_recording_past_the_limit_is_not_read(tmp_path, monkeypatch):
+    (tmp_path / "film.wav").write_bytes(encoded(babble(2)))
+    monkeypatch.setattr(limits, "MAX_BYTES", 1000)
+    store = Store()
+    monkeypatch.setattr(store, "read", None)
+    assert sounds_like_recitation(store, store.list(str(tmp_path)).files) is None

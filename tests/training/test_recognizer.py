@@ -123,9 +123,11 @@ def test_a_run_trains_and_scores_once_and_transcribe_uses_that_model(project_wit
     worst = {record.data["id"]: record.data["heard"] for record in shown["worst clips"].records}
 
     file = str(tmp_path / "audio/T/112002.wav")
-    done = CliRunner().invoke(app, ["transcribe", "gone.mp3", file, "-c", str(tmp_path)])
+    (link := tmp_path / "link.mp3").symlink_to(tmp_path / "unmounted.mp3")
+    done = CliRunner().invoke(app, ["transcribe", "gone.mp3", str(link), file, "-c", str(tmp_path)])
     assert (done.exit_code, done.stdout) == (1, f"{file}\t{worst['studio/T/112002']}\n")
     assert "gone.mp3: There is no such file" in done.stderr
+    assert f"Cannot read {link}" in done.stderr
     done = CliRunner().invoke(app, ["transcribe", file, "--model", str(folder), "--json"])
     assert json.loads(done.stdout) == {"path": file, "text": worst["studio/T/112002"]}
 

@@ -1,7 +1,5 @@
 """These assets are made from the manifests."""
 
-from collections.abc import Iterator
-
 import dagster as dg
 
 from tahqiq.export.tensors.materialize import materialize
@@ -21,7 +19,7 @@ from . import metadata
 from .manifests import GROUP, MANIFESTS, PUBLISHING
 from .partitions import PARTITIONS
 from .stages import ON_CPU, stage_key
-from .steps import as_step, is_rehash
+from .steps import as_step, is_rehash, project_asset
 
 CSPACE = "cspace"
 
@@ -59,7 +57,7 @@ def cspace_asset(chain: Chain) -> dg.AssetsDefinition:
     return asset
 
 
-@dg.asset(
+@project_asset(
     deps=[MANIFESTS],
     description="Each speech dataset in the trainer formats that `export.formats` names.",
     group_name=GROUP,
@@ -68,32 +66,25 @@ def cspace_asset(chain: Chain) -> dg.AssetsDefinition:
     pool=PUBLISHING,
     op_tags=ON_CPU,
 )
-def exports(
-    context: dg.AssetExecutionContext, project: dg.ResourceParam[Project]
-) -> dg.MaterializeResult[None]:
-    with as_step(context):
-        wanted = ExportTarget.of(project, published_datasets(project))
-        for export in wanted:
-            if not export.artifact.is_current():
-                export.write()
+def exports(project: Project) -> metadata.Metadata:
+    wanted = ExportTarget.of(project, published_datasets(project))
+    for export in wanted:
+        if not export.artifact.is_current():
+            export.write()
     folders = {export.artifact.name: dg.MetadataValue.path(export.folder) for export in wanted}
-    return dg.MaterializeResult(metadata=folders or {"formats": "export.formats names none."})
+    return folders or {"formats": "export.formats names none."}
 
 
-@dg.asset(
+@project_asset(
     deps=[MANIFESTS],
     description="A page on which to see the datasets, hear what was rejected, and overrule it.",
     group_name=GROUP,
     kinds={"html"},
     code_version=str(REPORT_VERSION),
-    output_required=False,
     pool=PUBLISHING,
     op_tags=ON_CPU,
 )
-def report(
-    context: dg.AssetExecutionContext, project: dg.ResourceParam[Project]
-) -> Iterator[dg.MaterializeResult[None]]:
-    with as_step(context):
-        derived = DerivedOutputs.of(project)
-        refresh_report(derived)
-        yield dg.MaterializeResult(metadata={"page": dg.MetadataValue.path(derived.report_page)})
+def report(project: Project) -> metadata.Metadata:
+    derived = DerivedOutputs.of(project)
+    refresh_report(derived)
+    return {"page": dg.MetadataValue.path(derived.report_page)}

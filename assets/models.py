@@ -1,7 +1,5 @@
 """These assets train a recognizer on the recitation dataset and score it, if the config asks."""
 
-from collections.abc import Iterator
-
 import dagster as dg
 
 from tahqiq.core.errors import StaleError
@@ -13,7 +11,7 @@ from tahqiq.training.evaluation import Scores, all_scores, evaluate, scores_of
 from . import metadata
 from .manifests import MANIFESTS
 from .stages import GPU, ON_CPU, QUEUE_TAG
-from .steps import as_step
+from .steps import project_asset
 
 GROUP = "recognizer"
 TRAINING = "training"
@@ -23,7 +21,7 @@ _OFF = {"model": "The config has no section `model`. Add `model: {steps: 3000}` 
 _NO_TEST = "Test is empty. To hold out reciters, name them in `split.test_reciters`."
 
 
-@dg.asset(
+@project_asset(
     deps=[MANIFESTS],
     description="A small CTC recognizer for sherpa-onnx, trained on one version of the dataset.",
     group_name=GROUP,
@@ -32,53 +30,42 @@ _NO_TEST = "Test is empty. To hold out reciters, name them in `split.test_recite
     pool=TRAINING,
     op_tags={QUEUE_TAG: GPU},
 )
-def model(
-    context: dg.AssetExecutionContext, project: dg.ResourceParam[Project]
-) -> dg.MaterializeResult[None]:
-    with as_step(context):
-        target = ModelTarget.of(project)
-        if target and not target.model.is_current():
-            from tahqiq.training.recognizer import make_model  # It needs torch.
+def model(project: Project) -> metadata.Metadata:
+    if (target := ModelTarget.of(project)) is None:
+        return _OFF
+    if not target.model.is_current():
+        from tahqiq.training.recognizer import make_model  # It needs torch.
 
-            make_model(target)
-    if target is None:
-        return dg.MaterializeResult(metadata=_OFF)
+        make_model(target)
     card = target.dataset.card
-    shown: metadata.Metadata = {
+    return {
         "folder": dg.MetadataValue.path(target.folder),
         "dataset version": card.version,
         "hours in train": card.hours["train"],
         "steps": target.settings.steps,
     }
-    return dg.MaterializeResult(metadata=shown)
 
 
-@dg.asset(
+@project_asset(
     deps=[model],
     description="The recognizer's word and letter error on the test split, run by sherpa-onnx.",
     group_name=GROUP,
     kinds={"onnx"},
     code_version=str(EVALUATION_VERSION),
-    output_required=False,
     pool=TRAINING,
     op_tags=ON_CPU,
 )
-def evaluation(
-    context: dg.AssetExecutionContext, project: dg.ResourceParam[Project]
-) -> Iterator[dg.MaterializeResult[None]]:
-    with as_step(context):
-        if (target := ModelTarget.of(project)) is None:
-            yield dg.MaterializeResult(metadata=_OFF)
-            return
-        if not target.model.is_current():
-            raise StaleError("The recognizer", "model")
-        if not target.evaluation.is_current():
-            evaluate(target)
-        shown: metadata.Metadata = {"test": _NO_TEST}
-        if scores := scores_of(target):
-            shown = _of_scores(scores)
-            shown["across versions"] = metadata.picture(draw_error_rates(all_scores(target)))
-        yield dg.MaterializeResult(metadata=shown)
+def evaluation(project: Project) -> metadata.Metadata:
+    if (target := ModelTarget.of(project)) is None:
+        return _OFF
+    if not target.model.is_current():
+        raise StaleError("The recognizer", "model")
+    if not target.evaluation.is_current():
+        evaluate(target)
+    if not (scores := scores_of(target)):
+        return {"test": _NO_TEST}
+    plot = metadata.picture(draw_error_rates(all_scores(target)))
+    return _of_scores(scores) | {"across versions": plot}
 
 
 def _of_scores(scores: Scores) -> metadata.Metadata:

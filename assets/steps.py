@@ -1,13 +1,16 @@
 """Every step asks the same of its run, and turns the library's errors into Dagster's alike."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import dagster as dg
 
 from tahqiq.core.errors import ConfigError, StaleError, TahqiqError, TransientError, describe
+from tahqiq.pipeline.project import Project
 
 from . import tags
+from .metadata import Metadata
 
 RETRIES = 2
 CONFIG_FAULT = "is a fault of the config"
@@ -41,3 +44,19 @@ def as_step(context: dg.AssetExecutionContext) -> Iterator[None]:
             raise dg.RetryRequested(RETRIES, seconds_to_wait=3**context.retry_number) from error
         metadata = {CONFIG_FAULT: isinstance(error, ConfigError)}
         raise dg.Failure(describe(error), metadata, allow_retries=False) from None
+
+
+def project_asset(**options: Any) -> Callable[[Callable[[Project], Metadata]], dg.AssetsDefinition]:
+    """Makes an asset of a function that does its work and returns what the asset's page shows."""
+
+    def decorate(work: Callable[[Project], Metadata]) -> dg.AssetsDefinition:
+        @dg.asset(name=work.__name__, output_required=False, **options)
+        def asset(
+            context: dg.AssetExecutionContext, project: dg.ResourceParam[Project]
+        ) -> Iterator[dg.MaterializeResult[None]]:
+            with as_step(context):
+                yield dg.MaterializeResult(metadata=work(project))
+
+        return asset
+
+    return decorate

@@ -23,8 +23,11 @@ class Errors(NamedTuple):
 def count_errors(reference: Sequence[Spellings], heard: str) -> Errors:
     """Returns the fewest edits over all choices of spelling, and the lengths of the label's own."""
     label = " ".join(spellings[0] for spellings in reference)
+    words = len(label.split())
     if heard == label:
-        return Errors(len(label.split()), 0, len(label), 0)
+        return Errors(words, 0, len(label), 0)
+    if not heard:  # A shorter spelling would make silence look less than wholly wrong.
+        return Errors(words, words, len(label), len(label))
     if not reference:
         return Errors(0, len(heard.split()), 0, len(heard))
     forms = [*chain(*reference)]
@@ -40,9 +43,7 @@ def count_errors(reference: Sequence[Spellings], heard: str) -> Errors:
     spaced = [*reference[0], *(f" {form}" for form in forms[len(reference[0]) :])]
     letters = _code_points("".join(spaced))
     letter_errors = _distance(letters, _edges(map(len, spaced)), choices, _code_points(heard))
-    if not heard:  # A shorter spelling would make silence look less than wholly wrong.
-        word_errors, letter_errors = len(label.split()), len(label)
-    return Errors(len(label.split()), int(word_errors), len(label), int(letter_errors))
+    return Errors(words, int(word_errors), len(label), int(letter_errors))
 
 
 def _edges(lengths: Iterable[int]) -> NDArray[np.int64]:

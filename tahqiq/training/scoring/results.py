@@ -120,6 +120,7 @@ def score(
     trained = _TrainedTexts(selection) if selection.dataset else None
     clips = pd.DataFrame(
         {
+            "id": id_,
             **_groups(row),
             **_compared(row, heard.get(id_)),
             **(_diacritics(row, heard.get(id_)) if diacritics else {}),
@@ -129,7 +130,7 @@ def score(
     )
     if diacritics and not clips.diacritics.any():
         raise BadInputError("These labels have no Arabic diacritics to count. Score without them.")
-    groups = tuple(_groups(next(iter(rows.values()))))[1:]
+    groups = tuple(_groups(next(iter(rows.values()))))
     return Score(
         version=selection.version,
         clips=_with_rates(clips.astype({"sura": "Int64"} if "sura" in groups else {})),
@@ -155,8 +156,8 @@ class _TrainedTexts:
 
 def _groups(row: SpeechRow) -> dict[str, object]:
     if isinstance(row, RecitationRow):
-        return {"id": row.id, "reciter": row.reciter, "riwaya": row.riwaya, "sura": row.sura}
-    return {"id": row.id, "speaker": row.speaker}
+        return {"reciter": row.reciter, "riwaya": row.riwaya, "sura": row.sura}
+    return {"speaker": row.speaker}
 
 
 def _compared(row: SpeechRow, hypothesis: str | None) -> dict[str, object]:

@@ -132,16 +132,13 @@ def _of_clip(clip: Clip) -> Iterator[tuple[str, str]]:
 def _rejection(trail: Trail) -> dict[str, str | None] | None:
     """The published row has the last word, as splitting rejects too. It names no stage."""
     last = trail.item.rejection
-    if trail.stale_version:
-        return {"stage": None, **asdict(last)} if last else None
-    at = next(
-        (s for s, item in trail.stages.items() if last and item.rejection == last), "manifests"
-    )
+    stages = (stage for stage, item in trail.stages.items() if last and item.rejection == last)
+    at = next(stages, None if trail.stale_version else "manifests")
     if trail.row and trail.is_current:
         if not isinstance(trail.row, RejectedRow):
             return None
         return {"stage": at, "reason": trail.row.reason, "detail": trail.row.detail}
-    return {"stage": at, **asdict(trail.item.rejection)} if trail.item.rejection else None
+    return {"stage": at, **asdict(last)} if last else None
 
 
 def _as_data(

@@ -33,11 +33,11 @@ def dataset_keys(config: Config | None) -> dict[str, dg.AssetKey]:
     """Dagster makes an ASCII identifier of each key, so an unfit name gets a digest added."""
     names = list(config.datasets) if config else []
     plain = [re.sub(r"\W", "_", name, flags=re.ASCII) for name in names]
-    return {
-        name: dg.AssetKey([GROUP, name if is_fit else f"{spelt}_{digest_of(name)[:6]}"])
-        for name, spelt in zip(names, plain, strict=True)
-        for is_fit in [name == spelt or (name.isascii() and plain.count(spelt) == 1)]
-    }
+    keys = {}
+    for name, spelt in zip(names, plain, strict=True):
+        is_fit = name == spelt or (name.isascii() and plain.count(spelt) == 1)
+        keys[name] = dg.AssetKey([GROUP, name if is_fit else f"{spelt}_{digest_of(name)[:6]}"])
+    return keys
 
 
 def manifests_asset(config: Config | None) -> dg.AssetsDefinition:

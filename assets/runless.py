@@ -9,7 +9,7 @@ from functools import cache
 
 import dagster as dg
 
-from tahqiq.pipeline.kinds import chain_of, kind_of
+from tahqiq.pipeline.kinds import chain_of
 from tahqiq.pipeline.manifests import checks_of
 from tahqiq.pipeline.planner import Planner
 
@@ -54,6 +54,5 @@ def runless_events(
             shown = metadata.of_datasets(published) if published else {}
             yield dg.AssetMaterialization(asset, _FOUND, shown, partition)
             # The published files are the very ones that passed these checks.
-            builders = [kind_of(d.states[0].partition.source).dataset for d in datasets]
-            for name in checks_of(*builders) if builders else ():
+            for name in checks_of(*(d.builder for d in datasets)) if datasets else ():
                 yield dg.AssetCheckEvaluation(asset, name, passed=True, metadata={})

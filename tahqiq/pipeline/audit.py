@@ -9,11 +9,10 @@ from tahqiq.config import Config
 from tahqiq.core.errors import BadInputError, TransientError
 from tahqiq.core.items import Item, Reason
 from tahqiq.core.progress import Progress
+from tahqiq.pipeline.chains import CHECKING_STAGES
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.states import PartitionState
 
-_STAGES = 3
-"""The first stages of each chain check its files, their checksums, and their contents."""
 _NO_FAULT = (Reason.FORMULA_ONLY, Reason.EXCLUDED)
 
 
@@ -29,7 +28,7 @@ def audit(config: Config, progress: Progress) -> Iterator[Audit]:
         for partition in project.partitions():
             # A failure is stored, and so is part of the state.
             with suppress(BadInputError, TransientError, OSError):
-                for stage in project.stages(partition)[:_STAGES]:
+                for stage in project.stages(partition)[:CHECKING_STAGES]:
                     project.run_stage(partition, stage.name)
             state = project.state(partition)
             yield Audit(state, list(_problems(project, state)))

@@ -15,6 +15,8 @@ from tahqiq.store import Entry
 
 FILES = "files"
 VERIFIED = "verified"
+CHECKING_STAGES = 3
+"""The first stages of each chain check its files, their checksums, and their contents."""
 
 
 def _no_source() -> Source[Any, Any]:

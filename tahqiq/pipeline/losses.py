@@ -16,6 +16,7 @@ from tahqiq.core.items import Item, Reason
 from tahqiq.core.names import is_litter
 from tahqiq.core.rows import ReleaseRow, Row
 from tahqiq.datasets.published import Dataset
+from tahqiq.pipeline.chains import CHECKING_STAGES
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.states import PartitionState, Status
 from tahqiq.sources.folders import Folders
@@ -118,7 +119,7 @@ def _partition_of(row: Row) -> str:
 
 def _may_have_shrunk(states: Sequence[PartitionState], kept: int) -> bool:
     """Tells from the receipts alone. A partition that is not done is `allow_incomplete`'s case."""
-    checked = [state.receipts[:3][-1].summary for state in states if state.status is Status.DONE]
+    checked = [s.receipts[:CHECKING_STAGES][-1].summary for s in states if s.status is Status.DONE]
     unread = sum(summary.rejections.get(reason, 0) for summary in checked for reason in _UNREAD)
     read = sum(summary.found for summary in checked) - unread
     return len(checked) == len(states) and (read < kept or 2 * unread > kept)

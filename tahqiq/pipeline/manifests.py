@@ -85,9 +85,9 @@ class DatasetState:
     def artifact(self) -> Artifact:
         config = self.project.config
         signature = digest_of(
-            self._builder.version,
+            self.builder.version,
             dataset_settings(config, self.name),
-            self._builder.outside_inputs(config, self.project.store),
+            self.builder.outside_inputs(config, self.project.store),
             [(state.partition.key, state.receipts[-1].digest) for state in self.done],
             [state.partition.key for state in self.missing],
             self.can_publish,
@@ -115,14 +115,14 @@ class DatasetState:
     def publish(self) -> list[CheckOutcome]:
         """Publishes a new version if one is due. If a verdict has problems, the old one stays."""
         if self.artifact.is_current():  # These very files have passed every check.
-            return [CheckOutcome(name, ()) for name in checks_of(self._builder)]
+            return [CheckOutcome(name, ()) for name in checks_of(self.builder)]
         if not self.can_publish:
             return [CheckOutcome(IS_COMPLETE, tuple(str(state.problem) for state in self.missing))]
         if self.losses:
             return [CheckOutcome(IS_COMPLETE, (*self.losses, HOW_TO_GO_ON))]
         found = sum(state.summary.found for state in self.done)
         touched = {file: self._digest(file) for file in self.artifact.touched() or ()}
-        publication = publish(self._builder, self._gathered(), found)
+        publication = publish(self.builder, self._gathered(), found)
         if publication.is_published:
             dataset = publication.dataset
             names = [CARD, *dataset.card.files]
@@ -155,7 +155,7 @@ class DatasetState:
         return roots_of(dataset_settings(self.project.config, self.name))
 
     @property
-    def _builder(self) -> Builder[Any]:
+    def builder(self) -> Builder[Any]:
         return kind_of(self.project.config.datasets[self.name][0]).dataset
 
     def _gathered(self) -> BuildInput[Any]:

@@ -99,9 +99,8 @@ def _sign_cuts(project: Project) -> list[PartitionState]:
         if state.next_stage == CUTS.name and state.is_worth_a_run:
             with suppress(BadInputError):  # The state will tell of it.
                 project.run_stage(state.partition, CUTS.name)
-            states.append(project.state(state.partition))
-        else:
-            states.append(state)
+            state = project.state(state.partition)
+        states.append(state)
     return states
 
 
@@ -116,13 +115,20 @@ class _Search:
         self._project, self._keep = project, keep
         self._store, self._output = project.store, project.config.output
         self._stages = join(self._output, "stages")
-        self._spared: list[str] = []
         # They are listed before anything is read, so what a run writes meanwhile is in no list.
         self._cuts = self._store.walk(cuts_folder(self._output))
         self._tables = self._store.walk(self._stages)
         self._cache = self._store.walk(cache_folder(self._output))
         # A collection that was killed has left the listing of some cuts unsigned.
         self._datasets = DatasetState.of(project, _sign_cuts(project))
+        self._settled = [dataset for dataset in self._datasets if _is_settled(dataset)]
+        self._states = {s.partition.key: s for dataset in self._settled for s in dataset.states}
+        self._spared = [
+            f"{dataset.name} is not up to date, so its files and the cache stay. "
+            "Run `tahqiq run` first."
+            for dataset in self._datasets
+            if dataset not in self._settled
+        ]
 
     def garbage(self) -> Garbage:
         old = [version for dataset in self._settled for version in self._old_versions(dataset)]
@@ -135,21 +141,6 @@ class _Search:
             cache_entries=self._unused_entries(tables) if are_all_settled else [],
             spared=self._spared,
         )
-
-    @cached_property
-    def _settled(self) -> list[DatasetState]:
-        settled = [d for d in self._datasets if _is_settled(d)]
-        self._spared += (
-            f"{dataset.name} is not up to date, so its files and the cache stay. "
-            "Run `tahqiq run` first."
-            for dataset in self._datasets
-            if dataset not in settled
-        )
-        return settled
-
-    @cached_property
-    def _states(self) -> dict[str, PartitionState]:
-        return {s.partition.key: s for dataset in self._settled for s in dataset.states}
 
     @cached_property
     def _sources(self) -> set[str]:

@@ -50,13 +50,12 @@ def project_asset(**options: Any) -> Callable[[Callable[[Project], Metadata]], d
     """Makes an asset of a function that does its work and returns what the asset's page shows."""
 
     def decorate(work: Callable[[Project], Metadata]) -> dg.AssetsDefinition:
-        @dg.asset(name=work.__name__, output_required=False, **options)
-        def asset(
+        def step(
             context: dg.AssetExecutionContext, project: dg.ResourceParam[Project]
         ) -> Iterator[dg.MaterializeResult[None]]:
             with as_step(context):
                 yield dg.MaterializeResult(metadata=work(project))
 
-        return asset
+        return dg.asset(step, name=work.__name__, output_required=False, **options)
 
     return decorate

@@ -82,7 +82,7 @@ class _Gaps:
     def __init__(self, frames: Frames, text: Transcript) -> None:
         self._frames, self._rate, self._text = frames, frames.rate, text
         self._spikes: list[int] = frames.spikes().tolist()
-        self._voiced = frames.breaths()
+        self._voiced, self._is_quiet = frames.breaths(), ~frames.is_voiced
 
     def between(self, before: AlignedWord | None, after: AlignedWord | None) -> _Gap:
         low, high = before.last + 1 if before else 0, after.first if after else len(self._frames)
@@ -117,8 +117,9 @@ class _Gaps:
         is_jump = not self._text.follows(before.position, after.position)
         is_break = is_jump or self._text.is_break(after.position)
         is_drawn_out = after.first - low >= _DRAWN_OUT * self._rate and not is_doubled
-        quiet = low + np.flatnonzero(~self._frames[low : after.first].is_voiced)
-        if len(quiet) and (is_break or is_drawn_out):
+        is_quiet = self._is_quiet[low : after.first]
+        if (is_break or is_drawn_out) and is_quiet.any():
+            quiet = low + np.flatnonzero(is_quiet)
             last = int(quiet[-1])
             first = int(quiet[quiet > last - SHORTEST_PAUSE * self._rate][0])
             return _Gap(first, [], last + 1)

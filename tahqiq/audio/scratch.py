@@ -69,12 +69,14 @@ class Scratch:
             self._limit = limit
 
     def close(self) -> None:
-        if self._file:
-            self._file.close()
+        if self._file:  # The system takes seconds to free gigabytes.
+            threading.Thread(target=self._file.close).start()
         self._file, self._held = None, {}
         self._size = self._limit = 0
 
-    __del__ = close
+    def __del__(self) -> None:
+        if self._file:
+            self._file.close()
 
     @property
     def has_room(self) -> bool:

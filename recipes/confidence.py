@@ -3,6 +3,7 @@
 import argparse
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import cycle, groupby, product
@@ -35,8 +36,8 @@ from tahqiq.store import Store
 from tahqiq.training.chance import Chance
 from tahqiq.training.channel import ECHO_SAMPLES, ROW_SIZES, Channel
 
-FAULTS_FOR_A_CLEAN_CLIP = 0.125
-"""The faulty clips are weighted so that a confidence assumes a fault in one clip of nine."""
+FAULTS_FOR_A_CLEAN_CLIP = 0.1
+"""The faulty clips are weighted so that a confidence assumes a fault in one clip of eleven."""
 _LONGEST_SECONDS, _REGRESSIONS, _PENALTY = 14, 4, 0.5
 _FAULTS = (*("dropped", "replaced") * 2, "confused", "added", "cut_short", "misfiled", "repeated")
 _SPEEDS = 1, 0.8, 0.9, 1.12, 1.25
@@ -71,7 +72,7 @@ def cases(clones: Clones, corpus: Path) -> list[Spoken]:
     clean = [*filter(None, _clean(corpus))]
     found = [
         *clean,
-        *(each for turn in range(3) for each in faults.planted(clean[turn:], *_FAULTS)),
+        *(each for turn in range(6) for each in faults.planted(clean[turn:], *_FAULTS)),
     ]
     english = clones.read(LEARNERS, "train/wav.scp").decode().split()[1::100]
     words = commands(clones)
@@ -100,7 +101,7 @@ def cases(clones: Clones, corpus: Path) -> list[Spoken]:
 
     # Some publishers leave no pause at either end of a file.
     tight = [clip.part(clip.said[0].start, clip.said[-1].end) for clip in clean[::3]]
-    return [*found, *tight, *map(roughened, clean), *map(roughened, found[len(clean) :: 5])]
+    return [*found, *tight, *map(roughened, clean * 3), *map(roughened, found[len(clean) :: 5])]
 
 
 def decoded(clips: Sequence[Spoken], folder: Path, large: str) -> list[tuple[Spoken, Decoded]]:
@@ -125,12 +126,24 @@ def rows_of(clip: Spoken, found: Decoded) -> Iterator[tuple[range, bool]]:
             yield range(first, first := first + len(spans)), is_exact
 
 
+def _shares(clips: Sequence[Spoken]) -> torch.Tensor:
+    """Weighs the rows of these clips, such that faults are as rare in poor rooms as in others."""
+    kinds = [(clip.voice.startswith("rough"), clip.fault == "none") for clip in clips]
+    counts = Counter(kinds)
+    return torch.tensor(
+        [
+            1 if is_clean else FAULTS_FOR_A_CLEAN_CLIP * counts[room, True] / counts[room, False]
+            for room, is_clean in kinds
+        ]
+    )
+
+
 def fit(heard: Sequence[tuple[Spoken, Decoded]], *, is_large: bool) -> confidence.Fit:
     """Fits one model's weights. The words that the other model heard keep their confidence."""
     heard = [(clip, found) for clip, found in heard if found.features]
     names = list(heard[0][1].features)
     values = torch.tensor(np.concatenate([confidence.floored(f.features) for _, f in heard]))
-    means, spreads = values.mean(0), values.std(0)
+    means, spreads = values.mean(0), values.std(0).clamp(min=1e-9)
     means[0], spreads[0] = 0, 1  # The bias comes first.
     values = (values - means) / spreads
     is_own = torch.tensor(np.concatenate([f.is_reheard == is_large for _, f in heard]))
@@ -140,8 +153,7 @@ def fit(heard: Sequence[tuple[Spoken, Decoded]], *, is_large: bool) -> confidenc
     rows = [(c, len(words), exact) for c, f in heard for words, exact in rows_of(c, f)]
     owners = torch.repeat_interleave(torch.tensor([size for _, size, _ in rows]))
     is_exact = torch.tensor([exact for _, _, exact in rows])
-    is_clean = torch.tensor([clip.fault == "none" for clip, _, _ in rows])
-    shares = torch.where(is_clean, 1, FAULTS_FOR_A_CLEAN_CLIP * is_clean.sum() / (~is_clean).sum())
+    shares = _shares([clip for clip, _, _ in rows])
     most = torch.tensor([[np.inf if name in _MAY_HELP else 0] for name in names])
     random = torch.Generator().manual_seed(0)
     weights = 0.3 * torch.randn(len(names), _REGRESSIONS, dtype=torch.float64, generator=random)
@@ -157,7 +169,7 @@ def fit(heard: Sequence[tuple[Spoken, Decoded]], *, is_large: bool) -> confidenc
         (-(shares * chance.log()).sum() + _PENALTY * weights[1:].square().sum()).backward()
         optimizer.step()
         weights.data = torch.minimum(weights.data, most)
-    weights = weights.detach() / spreads[:, None]
+    weights = weights.detach() * values.any(0)[:, None] / spreads[:, None]
     weights[0] -= means @ weights
     weights = weights[:, weights[1:].abs().amax(0) > 0.1]  # The others have found no fault to seek.
     return dict(zip(names, weights.round(decimals=3).tolist(), strict=True))

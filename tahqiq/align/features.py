@@ -43,10 +43,22 @@ class Heard:
         self._is_word = np.array([span.position is not None for span in spans])
         self._times = np.array([(span.start, span.end) for span in spans])[self._is_word]
 
-    def features(self, expected: Sequence[range]) -> Features:
+    def features(self, expected: Sequence[range], earlier: Sequence[Span] = ()) -> Features:
+        """`earlier` is what another model found in the same sound, if one has heard it."""
         measured = self._fit() | self._slips() | self._strays()
-        measured |= self._timing() | self._passage(expected)
+        measured |= self._timing() | self._passage(expected) | self._first_hearing(earlier)
         return {"bias": np.ones(len(self._words)), **measured}
+
+    def _first_hearing(self, earlier: Sequence[Span]) -> Features:
+        """Says how far the other model doubted the word, which is wholly if it found another."""
+        spell, ends = self._text.spell, self._times[:-1, 1]
+        doubts = np.full(len(self._words), float(bool(earlier)))
+        for span in earlier:
+            if span.position is not None:
+                at = ends.searchsorted((span.start + span.end) / 2)
+                if spell(span.position) == spell(self._words[at].position):
+                    doubts[at] = 1 - (span.confidence or 0)
+        return {"earlier_doubt": doubts}
 
     def _fit(self) -> Features:
         """Says how well the word's own phonemes are heard, and how well those around it are."""

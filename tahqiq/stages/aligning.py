@@ -109,7 +109,7 @@ def decode_all(
             if not (open_large and (spans := _doubts_in(found, numberings[0]))):
                 yield found
                 continue
-            in_doubt.append((take, spans))
+            in_doubt.append((found, spans))
             if (seconds := seconds + take.seconds) > _MOST_SECONDS_WAITING:
                 yield from _reheard(context, open_large(), in_doubt, numberings)
                 in_doubt, seconds = [], 0.0
@@ -125,18 +125,22 @@ def _doubts_in(found: Decoded, numbering: Numbering) -> list[Span]:
 def _reheard(
     context: StageContext,
     large: AcousticModel,
-    in_doubt: Sequence[tuple[Take, Sequence[Span]]],
+    in_doubt: Sequence[tuple[Decoded, Sequence[Span]]],
     numberings: Sequence[Numbering],
 ) -> Iterator[Decoded]:
-    rehear(context, large, in_doubt)
+    rehear(context, large, [(first.take, spans) for first, spans in in_doubt])
     fast = arabic_aligner(context)
-    for take, _ in in_doubt:
-        found = _decoded(context, fast, take, numberings)
+    for first, _ in in_doubt:
+        found = _decoded(context, fast, first.take, numberings, first.spans)
         yield replace(found, large_aligner=large.identity)
 
 
 def _decoded(
-    context: StageContext, model: AcousticModel, take: Take, numberings: Sequence[Numbering]
+    context: StageContext,
+    model: AcousticModel,
+    take: Take,
+    numberings: Sequence[Numbering],
+    earlier: Sequence[Span] = (),
 ) -> Decoded:
     first, last = take.files[0].clip, take.files[-1].clip
     reading, frames = reading_for(context.config, first), take.frames
@@ -146,7 +150,7 @@ def _decoded(
     words = decode(frames, text, expected)
     spans = timed(frames, words, take.seconds, text)
     is_reheard = take.is_reheard[[word.first for word in words]]
-    measured = Heard(frames, words, spans, text).features(expected) if words else {}
+    measured = Heard(frames, words, spans, text).features(expected, earlier) if words else {}
     chances = iter(confidences(measured, is_reheard).round(4).tolist() if words else ())
     spans = [s if s.position is None else replace(s, confidence=next(chances)) for s in spans]
     return Decoded(take, reading, text, spans, measured, is_reheard, expected)

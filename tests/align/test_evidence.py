@@ -1,5 +1,7 @@
 """What frames say of a word, a seam or a riwaya. The frames are made up, and exact."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -85,6 +87,22 @@ def test_only_sounds_that_spell_another_word_look_like_a_slip(said, is_another):
     found = Heard(frames, words, timed(frames, words, 9, text), text).features([range(3)])
     assert found["another_word"].tolist() == [0, is_another, 0]
     assert (found["worst_token"] > 0).tolist() == [False, 4 not in said, False]
+
+
+def test_a_word_that_only_the_second_hearing_finds_has_all_the_first_ones_doubt():
+    text = Transcript(
+        [(1, 2), (3, 4), (5, 6), (1, 2)].__getitem__, 4, {0, 3}, endings=lambda at: [()]
+    )
+    frames = frames_of([1, 2, 3, 4, 5, 6])
+    words = forced_path(frames, text.words(range(3))).words
+    heard = Heard(frames, words, spans := timed(frames, words, len(frames) / 25, text), text)
+    twin, unsure, another = (
+        replace(span, position=at, confidence=confidence)
+        for span, at, confidence in zip(spans, (3, 1, 0), (1, 0.25, 1), strict=True)
+    )
+    doubts = heard.features([range(3)], [twin, unsure, another])["earlier_doubt"]
+    assert doubts.tolist() == [0, 0.75, 1]
+    assert not heard.features([range(3)])["earlier_doubt"].any()
 
 
 def test_a_sentence_from_far_away_is_found_whole_though_its_middle_is_like_a_formula():

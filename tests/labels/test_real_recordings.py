@@ -158,8 +158,8 @@ def test_phone_recordings(tmp_path, shared):
     ]
     clips = label_shard(tmp_path, "crowd", rows, aligner=None)
     assert clips[0].label.has_basmala
+    assert clips[0].origin.end < 4.35  # The file breaks off in the next word, which starts there.
     assert clips.changes == {
-        0: (100, 1, 2),
         1: (112, 2, 3),
         2: (10, 46, 46),
         3: (10, 106, 106),

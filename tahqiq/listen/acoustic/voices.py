@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
 from torch import Tensor
@@ -28,7 +27,7 @@ def inputs_of(features: Tensor, convolved: Tensor) -> Tensor:
 
 
 def is_loud(level: Floats) -> NDArray[np.bool_]:
-    loud: NDArray[np.bool_] = level > np.sort(level)[9 * len(level) // 10] - _FAINT_DECIBELS
+    loud: NDArray[np.bool_] = level > np.quantile(level, 0.9) - _FAINT_DECIBELS
     return loud
 
 
@@ -45,10 +44,9 @@ def prints(
     `heard_in` names each frame's row of the inputs.
     """
     centre, mean, whitening = _weights()
-    voiced = np.flatnonzero(is_voice)
-    firsts = voiced.searchsorted(np.arange(0, len(heard_in), FRAMES_POOLED))
-    bags = heard_in[voiced], moments(inputs, centre) - mean, firsts
-    sums = F.embedding_bag(*map(torch.from_numpy, bags), mode="sum")
+    counts = np.zeros((-(-len(heard_in) // FRAMES_POOLED), len(inputs)), np.float32)
+    np.add.at(counts, (np.arange(len(heard_in)) // FRAMES_POOLED, heard_in), is_voice)
+    sums = torch.from_numpy(counts) @ torch.from_numpy(moments(inputs, centre) - mean)
     projected = (sums / FRAMES_POOLED @ whitening).numpy()
     rows = np.rint(projected).clip(-127, 127).astype(np.int8)
     return np.repeat(rows, FRAMES_POOLED, 0)[: len(heard_in)]

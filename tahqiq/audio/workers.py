@@ -192,7 +192,6 @@ def _start() -> subprocess.Popen[bytes]:
     return subprocess.Popen(
         [sys.executable, "-P", "-m", "tahqiq.audio.worker", str(os.getpid())],
         bufsize=2**19,  # A batch of short files goes in one write.
-        pipesize=2**20,  # With less, the processes would take turns at each block of sound.
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         env={**os.environ, **_ENVIRONMENT, "PYTHONPATH": os.pathsep.join(map(str, sys.path))},

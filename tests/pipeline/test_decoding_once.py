@@ -142,6 +142,22 @@ def test_the_scratch_file_takes_a_quarter_of_the_free_space_at_most(tmp_path, mo
     assert [bool(kept.write(bytes(size))) for size in (60, 40, 1)] == [True, True, False]
 
 
+@pytest.mark.parametrize("rendition", scratch.Rendition)
+def test_only_the_wanted_samples_of_kept_sound_are_read(tmp_path, rendition, monkeypatch):
+    class Counting(io.BytesIO):
+        def readinto(self, buffer):
+            sizes.append(super().readinto(buffer))
+            return sizes[-1]
+
+    sizes, whole = [], np.arange(1000, dtype=rendition.dtype)
+    monkeypatch.setattr(scratch.tempfile, "TemporaryFile", lambda **options: Counting())
+    (kept := scratch.Scratch()).open(tmp_path)
+    kept.name("a", rendition, [kept.write(block.tobytes()) for block in np.split(whole, 4)])
+    (parts,) = stretches_of(kept.blocks("a", rendition), [range(745, 760)])
+    assert np.concatenate(parts).tolist() == [*range(745, 760)]
+    assert sum(sizes) == 15 * whole.itemsize
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_stretches_are_slices_however_they_overlap_and_the_blocks_fall(seed):
     chance, whole = np.random.default_rng(seed), np.arange(200)

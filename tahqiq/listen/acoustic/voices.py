@@ -27,7 +27,7 @@ def inputs_of(features: Tensor, convolved: Tensor) -> Tensor:
 
 
 def is_loud(level: Floats) -> NDArray[np.bool_]:
-    loud: NDArray[np.bool_] = level > np.quantile(level, 0.9) - _FAINT_DECIBELS
+    loud: NDArray[np.bool_] = level > np.sort(level)[9 * len(level) // 10] - _FAINT_DECIBELS
     return loud
 
 

@@ -37,6 +37,7 @@ from tahqiq.quran.mushaf import BASMALA
 from tahqiq.quran.text import ayah_at, ayah_count
 
 LABEL_UNSURE = "label_unsure"
+NUMBERING_UNSURE = "numbering_unsure"
 
 _REVIEW = "Listen to it in `tahqiq review`, where you can keep it with the right text."
 _NOT_IN_QURAN = "Its text is not in the Quran. Correct the text, if it should be."
@@ -56,7 +57,7 @@ def label_recitations(config: Config, partition: Partition, clips: Sequence[Clip
     rows: list[Clip] = []
     for clip in clips:
         if not (clip.rejection or numbering.is_settled or clip.claim.aya is None):
-            clip = clip.flagged("numbering_unsure")
+            clip = clip.flagged(NUMBERING_UNSURE)
         if clip.rejection or not numbering.covers(clip):
             rows.append(clip.rejected(Reason.NO_LABEL, unsettled))
         elif contents := found.get(clip.id):

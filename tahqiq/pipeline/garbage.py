@@ -22,8 +22,8 @@ from tahqiq.pipeline.manifests import DatasetState
 from tahqiq.pipeline.project import Project
 from tahqiq.pipeline.states import PartitionState, Status
 from tahqiq.stages.cuts import CUT_NAME, CUTS
-from tahqiq.store import Entry, is_url, join, name_of, parent_of, relative_to
-from tahqiq.store.backend import REQUESTS_AT_ONCE
+from tahqiq.store import Entry, join, name_of, parent_of, relative_to
+from tahqiq.store.backend import requests_at_once
 from tahqiq.store.cache import cache_folder, entry_of
 from tahqiq.store.roots import CUTS_ROOT, cuts_folder
 
@@ -80,7 +80,7 @@ def collect(project: Project, garbage: Garbage) -> None:
     cuts = garbage.cuts if are_cuts_unused else ()
     files = [*cuts, *garbage.tables, *garbage.cache_entries]
     with project.progress.task("Deleting", len(files)) as advance:
-        for _ in map_threads(delete, files, REQUESTS_AT_ONCE if is_url(output) else 1):
+        for _ in map_threads(delete, files, requests_at_once(output)):
             advance(1)
     for folder in {parent_of(file.path) for file in garbage.tables}:
         store.remove_empty_folders(folder)

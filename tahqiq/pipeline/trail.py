@@ -4,7 +4,6 @@ The stage tables tell the whole trail. While a partition's tables are stale or g
 upgrade, the published version tells what it can.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import PurePosixPath
@@ -14,6 +13,7 @@ from tahqiq.core.clips import Clip, Label
 from tahqiq.core.errors import ConfigError
 from tahqiq.core.items import Blob, Item, Origin, Reason
 from tahqiq.core.rows import RejectedRow, Row, SpeechRow
+from tahqiq.datasets.placing import id_in_partition
 from tahqiq.datasets.published import LISTS, Dataset
 from tahqiq.pipeline.manifests import DatasetState
 from tahqiq.pipeline.project import Project
@@ -205,11 +205,11 @@ def _in_version(dataset: DatasetState, published: Dataset) -> Iterator[_Match]:
 
 def _repeat_from_another_shard(datasets: Sequence[DatasetState], wanted: str) -> _Match | None:
     """Finds an item that is listed as `ID~2`, while its own shard knows it as `ID`."""
-    if not (repeat := re.fullmatch(r"(.+)~\d+", wanted)):
+    if (own := id_in_partition(wanted)) == wanted:
         return None
     for dataset in datasets:
         if row := _listing(dataset.published(), wanted)[1]:
-            place = repeat[1], row.path, row.member
+            place = own, row.path, row.member
             for match in (m for state in dataset.done for m in _in_tables(dataset, state)):
                 if (match.id, match.blob.path, match.blob.member) == place:
                     return match

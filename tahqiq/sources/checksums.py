@@ -15,8 +15,8 @@ from tahqiq.core.names import caseless, comma_separated, stem_of
 from tahqiq.core.parallel import map_threads
 from tahqiq.core.results import Note
 from tahqiq.sources.folders import Folders, is_checksum_list
-from tahqiq.store import Entry, Store, is_url, join, name_of, parent_of
-from tahqiq.store.backend import REQUESTS_AT_ONCE
+from tahqiq.store import Entry, Store, join, name_of, parent_of
+from tahqiq.store.backend import requests_at_once
 from tahqiq.store.reading import lines_of, read_text
 
 MAX_LIST_BYTES = 256 << 20
@@ -168,7 +168,7 @@ class ChecksumReader:
         """
         lists = [entry for entry in files if is_checksum_list(entry.name)]
         new = [entry for entry in lists if entry not in self._parsed]
-        threads = REQUESTS_AT_ONCE if new and is_url(new[0].path) else 1
+        threads = requests_at_once(new[0].path) if new else 1
         self._parsed.update(zip(new, map_threads(self._load, new, threads), strict=True))
         known = {entry.path for entry in files}
         in_any_case = {caseless(entry.path): entry.path for entry in files}

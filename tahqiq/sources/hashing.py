@@ -12,8 +12,8 @@ from tahqiq.core.items import Reason, Rejection
 from tahqiq.core.parallel import core_count, map_threads
 from tahqiq.sources.checksums import Checksums
 from tahqiq.sources.context import SourceContext
-from tahqiq.store import Entry, is_url, join, table_migrations
-from tahqiq.store.backend import REQUESTS_AT_ONCE
+from tahqiq.store import Entry, join, table_migrations
+from tahqiq.store.backend import requests_at_once
 from tahqiq.store.containers.parquet import ParquetAudio
 from tahqiq.store.reading import is_unreadable, why_unreadable
 from tahqiq.store.roots import Relocation, placeholders, roots_in
@@ -144,7 +144,7 @@ class Hasher:
     def _hash(self, files: Sequence[Entry], listed: Checksums) -> dict[str, Rejection]:
         """Returns the files that could not be read."""
         unreadable = {}
-        threads = max(core_count(), REQUESTS_AT_ONCE if is_url(files[0].path) else 1)
+        threads = max(core_count(), requests_at_once(files[0].path))
         results = map_threads(lambda e: self._digests(e, listed.needs_md5(e.path)), files, threads)
         total = sum(entry.size for entry in files)
         with self, self._context.progress.task("Hashing", total) as advance:

@@ -21,8 +21,8 @@ from tahqiq.core.sound import AudioInfo, sound_key
 from tahqiq.listen.feed import SoundReader, decoder_count
 from tahqiq.stages import durations
 from tahqiq.stages.stage import Stage, StageContext
-from tahqiq.store import Entry, Store, is_url, join
-from tahqiq.store.backend import REQUESTS_AT_ONCE
+from tahqiq.store import Entry, Store, join
+from tahqiq.store.backend import requests_at_once
 from tahqiq.store.cache import Cache
 from tahqiq.store.containers.blobs import reading_order
 from tahqiq.store.roots import cuts_folder
@@ -102,7 +102,7 @@ def _run(context: StageContext, clips: Sequence[Clip]) -> Result[Clip]:
     names = [_name_of(context.config, c) if c.origin and c.origin_sound else "" for c in clips]
     pieces = {name: clip for name, clip in zip(names, clips, strict=True) if name}
     written = _CutWriter(context, clips).write(pieces) if pieces else {}
-    context.scratch.close()  # No later stage reads the sound.
+    context.scratch.close(wait=False)  # No later stage reads the sound.
 
     def with_audio(clip: Clip, name: str) -> Clip:
         blob, own = Blob(join(_folder(context), name)), written[name]
@@ -121,7 +121,7 @@ class _CutWriter:
         self._context, self._store, self._folder = context, context.store, _folder(context)
         self._cache = _cache(context.store, context.config.output)
         self._stamps = {entry.name: entry.stamp for entry in _files(context)}
-        self._requests = REQUESTS_AT_ONCE if is_url(self._folder) else 1
+        self._requests = requests_at_once(self._folder)
 
     def write(self, pieces: dict[str, Clip]) -> dict[str, _WrittenCut]:
         """Writes the files that are missing or damaged, and returns all of them by name."""

@@ -1,6 +1,5 @@
 """Finds the recordings that hold the sound of each decision, and where in them it lies."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +8,7 @@ from typing import Self
 from tahqiq.core.clips import Clip
 from tahqiq.core.items import Blob
 from tahqiq.core.sound import AudioInfo
+from tahqiq.datasets.placing import id_in_partition
 from tahqiq.datasets.splits.duplicates import copies_among, is_alike_throughout
 from tahqiq.labels.decisions import Action, Interval, ReviewDecision
 from tahqiq.labels.timeline import MatchedDecision
@@ -111,7 +111,7 @@ class _Finder:
         yield from found.values()
 
     def _in_place_of(self, id_: str) -> Recording | None:
-        id_ = re.sub(r"~\d+$", "", id_)  # Publishing adds `~2` to a repeated id.
+        id_ = id_in_partition(id_)
         return self._by_id.get(id_) or self._by_id.get(id_.rpartition("/")[0])
 
 

@@ -5,10 +5,15 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import BinaryIO
 
-from tahqiq.store.locations import name_of
+from tahqiq.store.locations import is_url, name_of
 
 REQUESTS_AT_ONCE = 16
 """This many small remote files are read at once, since their cost is the wait."""
+
+
+def requests_at_once(location: str) -> int:
+    """Says on how many threads to read or write small files there. A disk gains nothing by more."""
+    return REQUESTS_AT_ONCE if is_url(location) else 1
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 from pydantic import ConfigDict, TypeAdapter
 
 from tahqiq.core.parallel import map_threads
-from tahqiq.store.backend import REQUESTS_AT_ONCE
+from tahqiq.store.backend import REQUESTS_AT_ONCE, requests_at_once
 from tahqiq.store.locations import is_url, join
 from tahqiq.store.store import Store
 
@@ -86,7 +86,7 @@ class BaseCache(ABC, Generic[Value]):
             list(saved)
             saved = savers.map(self.put, batch, batch.values())
 
-        with ThreadPoolExecutor(REQUESTS_AT_ONCE if is_url(self._folder) else 1) as savers:
+        with ThreadPoolExecutor(requests_at_once(self._folder)) as savers:
             yield save
             list(saved)
 

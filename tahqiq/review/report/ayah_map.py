@@ -11,12 +11,11 @@ from tahqiq.config import Config
 from tahqiq.core.clips import Numbering, Riwaya
 from tahqiq.core.items import Reason
 from tahqiq.core.rows import RecitationRow, RejectedRow, Row
+from tahqiq.labels.recitation import NUMBERING_UNSURE
 from tahqiq.quran.text import MOST_AYAT, SURAS, Passage, ayah_count, words_at
 from tahqiq.review.report.spellings import reading_at_hand
 from tahqiq.sources.recitations.file_names import Numbers, are_everyayah_names, numbers_in
 from tahqiq.store import name_of, parent_of
-
-UNSETTLED = "numbering_unsure"
 
 _ABSENT, _LOST, _PARTLY_KEPT, _KEPT = range(4)
 
@@ -50,7 +49,7 @@ class AyahMap:
     def add(self, row: Row) -> None:
         """Takes a kept row or a rejected one."""
         if isinstance(row, RecitationRow) and row.sura and row.aya and row.numbering:
-            if not (self.numbering or UNSETTLED in row.flags):
+            if not (self.numbering or NUMBERING_UNSURE in row.flags):
                 self.numbering = Numbering(row.numbering)
             for aya in range(row.aya, (row.aya_end or row.aya) + 1):
                 is_whole = row.word is None or self._completes(row, row.sura, aya)

@@ -12,8 +12,8 @@ from tahqiq.labels.compose import claimed_label
 from tahqiq.labels.decided_labels import acceptance
 from tahqiq.labels.decisions import ReviewDecision, Subject
 from tahqiq.labels.explain import Alternative, explain
+from tahqiq.labels.recitation import NUMBERING_UNSURE
 from tahqiq.labels.review import JUDGEMENTS, can_be_kept
-from tahqiq.review.report.ayah_map import UNSETTLED
 from tahqiq.review.report.differences import TextSpan, compare
 from tahqiq.review.report.index import ListedRow, RowIndex
 from tahqiq.review.report.overview import partition_of
@@ -131,7 +131,7 @@ def ayat_of(named: object) -> str:
 
 
 def _settled_numbering(listed: ListedRow, clip: Clip, index: RowIndex) -> Numbering | None:
-    if clip.claim.riwaya is None or UNSETTLED in clip.flags:
+    if clip.claim.riwaya is None or NUMBERING_UNSURE in clip.flags:
         return None
     folder = index.overviews[listed.dataset.card.name].maps.get(partition_of(listed.row))
     possible = clip.claim.riwaya.file_numberings

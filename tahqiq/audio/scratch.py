@@ -68,12 +68,9 @@ class Scratch:
             self._file = tempfile.TemporaryFile(buffering=0, dir=folder)  # noqa: SIM115
             self._limit = limit
 
-    def close(self, *, wait: bool = True) -> None:
-        """Frees what it holds. The system takes seconds over that, if it is some gigabytes."""
-        if self._file and wait:
+    def close(self) -> None:
+        if self._file:
             self._file.close()
-        elif self._file:
-            threading.Thread(target=self._file.close).start()
         self._file, self._held = None, {}
         self._size = self._limit = 0
 

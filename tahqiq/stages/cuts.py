@@ -102,7 +102,7 @@ def _run(context: StageContext, clips: Sequence[Clip]) -> Result[Clip]:
     names = [_name_of(context.config, c) if c.origin and c.origin_sound else "" for c in clips]
     pieces = {name: clip for name, clip in zip(names, clips, strict=True) if name}
     written = _CutWriter(context, clips).write(pieces) if pieces else {}
-    context.scratch.close(wait=False)  # No later stage reads the sound.
+    context.scratch.close()  # No later stage reads the sound.
 
     def with_audio(clip: Clip, name: str) -> Clip:
         blob, own = Blob(join(_folder(context), name)), written[name]

@@ -19,6 +19,7 @@ from tahqiq.listen.acoustic import network, voices
 from tahqiq.listen.acoustic.pace import STEPS, paced
 from tahqiq.listen.acoustic.windows import LEAD_FRAMES, frames_in_windows, loudness
 from tahqiq.listen.compute import Compute
+from tahqiq.listen.devices import CPU
 from tahqiq.listen.frames import Floats, Frames, Tokens
 from tahqiq.listen.interface import SAMPLE_RATE, Wave
 from tahqiq.listen.whisper.features import mel_power
@@ -66,13 +67,14 @@ class PhonemeModel:
         return frames_in_windows(self._hear_windows, waves, RATE)
 
     def _hear_windows(self, windows: list[Wave]) -> list[Frames]:
-        loaded, compute = self._network, self._compute
-        # On a CPU one window already fills the core, and a graph must be given no other with it.
-        total = 0 if compute.is_exact else _BATCH_SECONDS * RATE
-        spectra = compute.run(partial(self._spectra, loaded.pace), windows, self._bucket_of, total)
-        return compute.run(
-            partial(self._hear, loaded), spectra, lambda own: len(own.power) // STEPS, total
-        )
+        loaded, run, total = self._network, self._compute.run, _BATCH_SECONDS * RATE
+        spectra, hear = partial(self._spectra, loaded.pace), partial(self._hear, loaded)
+        if self._compute.device == CPU:
+            # One window already fills a core, and a graph must be given no other with it.
+            return run(lambda one, rows: hear(spectra(one, rows), rows), windows, self._bucket_of)
+        # A batch must be of one length, which shows only once the steady sound is shortened.
+        shortened = run(spectra, windows, self._bucket_of, total)
+        return run(hear, shortened, lambda own: len(own.power) // STEPS, total)
 
     def _spectra(self, pace: float, batch: list[Wave], rows: int) -> list[_Spectrum]:
         samples, spectra = self._bucket_of(batch[0]) * _HOP, []

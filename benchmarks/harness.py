@@ -1,8 +1,10 @@
 """What the benchmarks share: the recordings, a timer, and one way to print a figure."""
 
 import os
+import subprocess
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 SHARED = Path(os.environ.get("TAHQIQ_DATA") or Path(__file__).resolve().parents[2] / "shared/data")
@@ -49,3 +51,28 @@ def show(
     if at_most is not None:
         verdict = f"at most {at_most:g}: {'met' if value <= at_most else 'MISSED'}"
     print(f"{name:<68} {value:>10,.2f} {unit:<14} {verdict}".rstrip(), flush=True)
+
+
+def resident_megabytes(process: int) -> float:
+    """Adds up the resident memory of a process and all its descendants."""
+    total = 0.0
+    with suppress(FileNotFoundError, ProcessLookupError):
+        pages = int(Path(f"/proc/{process}/statm").read_text().split()[1])
+        total += pages * os.sysconf("SC_PAGE_SIZE") / 2**20
+        for children in Path(f"/proc/{process}/task").glob("*/children"):
+            with suppress(FileNotFoundError, ProcessLookupError):  # That thread has ended.
+                total += sum(map(resident_megabytes, map(int, children.read_text().split())))
+    return total
+
+
+def finished(process: subprocess.Popen) -> tuple[float, float]:
+    """Waits for it, and gives its CPU seconds and the most megabytes that all its processes held.
+
+    The system's own peak would count the memory of the program that started it.
+    """
+    peak = 0.0
+    while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+        peak = max(peak, resident_megabytes(process.pid))
+        time.sleep(0.1)
+    _, process.returncode, usage = ended
+    return usage.ru_utime + usage.ru_stime, peak

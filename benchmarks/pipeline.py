@@ -3,7 +3,6 @@
 The peer is the same work called as a library with no Dagster, or the same run on less data.
 """
 
-import os
 import subprocess
 import sys
 import time
@@ -16,7 +15,7 @@ import numpy as np
 import soundfile
 import yaml
 
-from benchmarks.harness import SHARED, show
+from benchmarks.harness import SHARED, finished, show
 from tahqiq.audio.decode import decode
 from tahqiq.config import load_config
 from tahqiq.core.clips import Numbering
@@ -40,10 +39,10 @@ def run(folder: Path, *arguments: object) -> Cost:
     command = [sys.executable, "-m", "tahqiq", "run", *map(str, arguments)]
     with (folder / "log").open("wb") as log:
         process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    _, megabytes = finished(process)
+    if process.returncode:
         raise SystemExit((folder / "log").read_text())
-    return Cost(time.perf_counter() - started, usage.ru_maxrss / 1024)
+    return Cost(time.perf_counter() - started, megabytes)
 
 
 def configure(folder: Path, **settings: object) -> Path:

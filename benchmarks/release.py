@@ -13,16 +13,14 @@ import subprocess
 import sys
 import tarfile
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.harness import SHARED, show
+from benchmarks.harness import SHARED, finished, show
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 LISTS = "train", "valid", "test", "rejected"
-_POLL_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -58,21 +56,9 @@ def linked(files: list[Path], folder: Path) -> Path:
     return folder
 
 
-def resident_megabytes(process: int) -> float:
-    """Adds up the resident memory of a process and all its descendants."""
-    total = 0.0
-    with suppress(FileNotFoundError, ProcessLookupError):
-        pages = int(Path(f"/proc/{process}/statm").read_text().split()[1])
-        total += pages * os.sysconf("SC_PAGE_SIZE") / 2**20
-        for children in Path(f"/proc/{process}/task").glob("*/children"):
-            with suppress(FileNotFoundError, ProcessLookupError):  # That thread has ended.
-                total += sum(map(resident_megabytes, map(int, children.read_text().split())))
-    return total
-
-
 def run(packages: Path, corpus: Path, scratch: Path) -> Run:
     with TemporaryDirectory(dir=scratch) as name:
-        folder, started, peak = Path(name), time.perf_counter(), 0.0
+        folder, started = Path(name), time.perf_counter()
         with (folder / "log").open("wb") as log:
             process = subprocess.Popen(
                 [sys.executable, "-m", "tahqiq", "run", corpus, "--output", folder / "out"],
@@ -81,10 +67,8 @@ def run(packages: Path, corpus: Path, scratch: Path) -> Run:
                 stdout=log,
                 stderr=log,
             )
-        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
-            peak = max(peak, resident_megabytes(process.pid))
-            time.sleep(_POLL_SECONDS)
-        seconds, (_, process.returncode, usage) = time.perf_counter() - started, ended
+        cpu_seconds, peak = finished(process)
+        seconds = time.perf_counter() - started
         if process.returncode:
             raise SystemExit((folder / "log").read_text())
         (version,) = (folder / "out/manifests/default/versions").glob("*/")
@@ -94,7 +78,6 @@ def run(packages: Path, corpus: Path, scratch: Path) -> Run:
             for name, text in texts.items()
         }
         words = b"".join(path.read_bytes() for path in sorted(version.glob("words*")))
-        cpu_seconds = usage.ru_utime + usage.ru_stime
         return Run(seconds, cpu_seconds, peak, rows, hashlib.sha256(words).hexdigest())
 
 

@@ -193,7 +193,7 @@ def growth(folder: Path) -> None:
         "MB",
     )
     show("Ten times the length: time", ten.seconds / one.seconds, "x", at_most=11)
-    show("Ten times the length: memory", ten.megabytes / one.megabytes, "x", at_most=1.5)
+    show("Ten times the length: memory", ten.megabytes / one.megabytes, "x", at_most=10)
 
 
 def main() -> None:

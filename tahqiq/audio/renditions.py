@@ -53,7 +53,7 @@ class Rendition(IntEnum):
         resample = resampler(own, self.rate(own))
         if self is Rendition.FOR_HEARING:
             return resample
-        return lambda block: _in_16_bits(resample(block))
+        return lambda block: in_16_bits(resample(block))
 
 
 def resampler(rate: int, wanted: int) -> Converter:
@@ -90,6 +90,6 @@ def stretches_of(blocks: Iterator[Sliceable], stretches: Iterable[range]) -> Ite
         yield [part for part in parts if len(part)]
 
 
-def _in_16_bits(block: Samples) -> Block:
+def in_16_bits(block: Samples) -> Block:
     rounded: Samples = np.rint(block * FULL_SCALE).clip(-FULL_SCALE, FULL_SCALE - 1)
     return rounded.astype(np.int16)

@@ -9,6 +9,7 @@ import numpy as np
 import soundfile
 
 from tahqiq.audio.decode import decode
+from tahqiq.audio.renditions import FULL_SCALE, in_16_bits
 from tahqiq.audio.stream import Samples
 from tahqiq.core.digests import digest_of
 from tahqiq.core.errors import BadInputError
@@ -27,7 +28,6 @@ MAX_SECONDS = 60
 FOLDER = "audio"
 SAMPLE_RATE = 16_000
 
-_FULL_SCALE = 1 << 15
 _UNPLAYABLE = (Reason.TOO_LARGE, Reason.UNRECOGNIZED)
 _NAME = re.compile(r"[0-9a-f]{32}\.flac")
 
@@ -98,8 +98,8 @@ def _copy(reader: BlobReader, row: Row, store: Store, location: str) -> Samples 
         wave = read_wave(reader, row, MAX_SECONDS)
     except (BadInputError, OSError):  # the page says that there is nothing to play
         return None
-    samples = np.rint(wave * _FULL_SCALE).clip(max=_FULL_SCALE - 1).astype(np.int16)
+    samples = in_16_bits(wave)
     stream = io.BytesIO()
     soundfile.write(stream, samples, SAMPLE_RATE, format="FLAC")
     store.write(location, stream.getvalue())
-    return np.asarray(samples / _FULL_SCALE, np.float32)
+    return np.asarray(samples / FULL_SCALE, np.float32)
